@@ -1,0 +1,1 @@
+"""Bytes in, runs out. Nothing here imports the rest of Bloatscope."""

@@ -1,0 +1,95 @@
+"""Message shapes, and how to tell which one a body is in."""
+
+from __future__ import annotations
+
+from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
+from ingest.dialects.base import Dialect
+from ingest.errors import Refusal
+from ingest.jsonio import Json, JsonObject
+
+_ALL: list[Dialect] = [openai_chat, openai_responses, anthropic, gemini, bedrock]
+DIALECTS = {dialect.NAME: dialect for dialect in _ALL}
+
+_ANTHROPIC_PARTS = {"tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document", "search_result"}
+_RESPONSES_TYPES = {"function_call", "function_call_output", "reasoning", "input_text", "output_text", "input_image"}
+_CHAT_KEYS = {"response_format", "max_completion_tokens", "functions", "stream_options", "n"}
+
+
+def of_response(body: Json) -> Dialect | None:
+    match body:
+        case {"choices": _}:
+            return openai_chat
+        case {"candidates": _} | {"usageMetadata": _} | {"usage_metadata": {"prompt_token_count": _}}:
+            return gemini
+        case {"output": {"message": _}} | {"usage": {"inputTokens": _}}:
+            return bedrock
+        case {"output": list()} | {"object": "response"} | {"usage": {"input_tokens_details": _}}:
+            return openai_responses
+        case {"content": list()} | {"usage": {"input_tokens": _}}:
+            return anthropic
+        case {"usage": {"prompt_tokens": _}}:
+            return openai_chat
+    return None
+
+
+def of_request(body: Json, response: Json = None, model: str | None = None) -> Dialect:
+    """Plain text messages are alike in Chat and Messages; then the response, or else the model, decides."""
+    if not isinstance(body, dict):
+        raise Refusal("the request must be an object")
+    if "contents" in body:
+        return gemini
+    if "messages" not in body:
+        if body.keys() & {"input", "instructions", "previous_response_id"}:
+            return openai_responses
+        raise Refusal("the request has no `messages`, `input` or `contents`")
+    if body.keys() & {"toolConfig", "inferenceConfig", "modelId"}:
+        return bedrock
+    if marked := _of_tools(body.get("tools")) or of_messages(body["messages"]):
+        return marked
+    if body.keys() & {"system", "anthropic_version"}:
+        return anthropic
+    if body.keys() & _CHAT_KEYS or _has_system_message(body):
+        return openai_chat
+    if answered := of_response(response):
+        return anthropic if answered is anthropic else openai_chat
+    return anthropic if "max_tokens" in body and str(body.get("model") or model).startswith("claude") else openai_chat
+
+
+def of_messages(messages: Json) -> Dialect | None:
+    """The dialect that a list of messages gives away; None if they would fit several."""
+    for message in messages if isinstance(messages, list) else ():
+        if not isinstance(message, dict):
+            continue
+        if "parts" in message:
+            return gemini
+        if message.get("role") == "tool" or message.get("tool_calls"):
+            return openai_chat
+        if str(message.get("type")) in _RESPONSES_TYPES:
+            return openai_responses
+        for part in message["content"] if isinstance(message.get("content"), list) else ():
+            if not isinstance(part, dict):
+                continue
+            if "type" not in part:
+                return bedrock
+            if str(part["type"]) in _ANTHROPIC_PARTS:
+                return anthropic
+            if str(part["type"]) in _RESPONSES_TYPES:
+                return openai_responses
+    return None
+
+
+def _of_tools(tools: Json) -> Dialect | None:
+    for tool in tools if isinstance(tools, list) else ():
+        match tool:
+            case {"function": _}:
+                return openai_chat
+            case {"input_schema": _}:
+                return anthropic
+    return None
+
+
+def _has_system_message(body: JsonObject) -> bool:
+    match body["messages"]:
+        case [{"role": "system" | "developer"}, *_]:
+            return True
+    return False

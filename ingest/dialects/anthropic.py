@@ -1,0 +1,131 @@
+"""Anthropic Messages."""
+
+from __future__ import annotations
+
+from ingest.dialects import base
+from ingest.dialects.base import Blocks, Content, Reply, Request
+from ingest.dialects.media import media_content
+from ingest.fields import count, total
+from ingest.jsonio import Json, JsonObject, as_text, dumps, loads
+from ingest.model import Block, Kind, Native, Role, Usage
+
+NAME = "anthropic-messages"
+
+
+def read_request(body: JsonObject) -> Request:
+    blocks = read_tools(body.get("tools"))
+    params = base.without(body, "tools", "system", "messages", "output_format")
+    outputs = {"output_format": body.get("output_format")}
+    if isinstance(config := body.get("output_config"), dict):
+        outputs["output_config.format"] = config.get("format")
+        params["output_config"] = base.without(config, "format")
+    for slot, output in outputs.items():
+        if output:
+            content = Content(Kind.OUTPUT_SCHEMA, dumps(output.get("schema", {})))
+            blocks += base.single(Role.SYSTEM, content, Native(NAME, slot, output))
+    blocks += _read_system(body.get("system"))
+    return Request(blocks + base.each(read_message, base.listed(body.get("messages"), "messages")), params)
+
+
+def read_response(body: JsonObject) -> Reply:
+    blocks = read_message({"role": "assistant", "content": body["content"]}) if body.get("content") else ()
+    return Reply(
+        blocks, read_usage(body.get("usage") or {}), body.get("model"), body.get("id"), body.get("stop_reason")
+    )
+
+
+def read_usage(usage: JsonObject) -> Usage:
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    whole = total(usage.get("input_tokens"), read, written)
+    return Usage(whole, count(read), count(written), count(usage.get("output_tokens")))
+
+
+@base.remembered
+def read_tools(tools: Json) -> Blocks:
+    return base.each(
+        lambda tool: base.single(Role.SYSTEM, _tool(tool), Native(NAME, "tools[]", tool)), base.listed(tools, "tools")
+    )
+
+
+def _tool(tool: JsonObject) -> Content:
+    if "input_schema" not in tool:
+        return base.built_in_tool(tool)
+    return base.tool_schema(tool.get("name"), tool.get("description"), tool["input_schema"])
+
+
+@base.remembered
+def _read_system(system: Json) -> Blocks:
+    return _content(Role.SYSTEM, system, "system", None) if system else ()
+
+
+@base.remembered
+def read_message(message: Json) -> Blocks:
+    role = base.role_of(message)
+    if not message.get("content"):
+        return base.single(role, Content(Kind.TEXT), Native(NAME, "messages[]", message))
+    return _content(role, message["content"], "messages[].content", base.without(message, "content"))
+
+
+def _content(role: Role, content: Json, slot: str, frame: JsonObject | None) -> Blocks:
+    if not isinstance(content, list):
+        return base.single(role, part_content(content), Native(NAME, slot, content, frame))
+    return base.message_blocks(role, [(part_content(part), Native(NAME, f"{slot}[]", part, frame)) for part in content])
+
+
+def part_content(part: Json) -> Content:
+    if not isinstance(part, dict):
+        return Content(Kind.TEXT, as_text(part))
+    match part.get("type"):
+        case "text":
+            return Content(Kind.TEXT, as_text(part.get("text")))
+        case "thinking" | "redacted_thinking":
+            return Content(Kind.REASONING, as_text(part.get("thinking")))
+        case "tool_use":
+            return Content(Kind.TOOL_CALL, as_text(part.get("input")), part.get("name"), part.get("id"))
+        case "tool_result":
+            parts = map(part_content, _as_parts(part.get("content")))
+            return base.tool_result(parts, part.get("tool_use_id"), error=bool(part.get("is_error")))
+        case "image":
+            source = part.get("source") or {}
+            return media_content(source.get("media_type") or "image", source.get("data") or source)
+        case "document":
+            return _document(part.get("source") or {}, part.get("title"))
+        case "search_result":
+            return _document(part, part.get("title"))
+        case "web_search_tool_result" | "web_fetch_tool_result":
+            return base.unknown(part, Kind.DOCUMENT)
+    return base.unknown(part)
+
+
+def _as_parts(content: Json) -> list[Json]:
+    return content if isinstance(content, list) else [content]
+
+
+def _document(source: JsonObject, title: Json) -> Content:
+    if source.get("type") == "text":
+        return Content(Kind.DOCUMENT, as_text(source.get("data")), title)
+    if "content" in source:
+        return Content(Kind.DOCUMENT, "\n".join(part_content(p).text for p in _as_parts(source["content"])), title)
+    return media_content(source.get("media_type") or "file", source.get("data") or source, kind=Kind.DOCUMENT)
+
+
+def write(block: Block) -> Native | None:
+    part: JsonObject
+    match block.kind:
+        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+            parameters = function.pop("parameters", None) or {"type": "object", "properties": {}}
+            return Native(NAME, "tools[]", function | {"input_schema": parameters})
+        case Kind.OUTPUT_SCHEMA:
+            return Native(NAME, "output_config.format", {"type": "json_schema", "schema": loads(block.text)})
+        case Kind.TOOL_CALL:
+            part = {"type": "tool_use", "id": block.call_id, "name": block.name, "input": base.arguments_of(block)}
+        case Kind.TOOL_RESULT:
+            part = {"type": "tool_result", "tool_use_id": block.call_id, "content": block.text}
+            part |= {"is_error": True} if block.error else {}
+        case Kind.TEXT | Kind.DOCUMENT if block.text.strip():
+            part = {"type": "text", "text": block.text}
+        case _:
+            return None
+    if block.role is Role.SYSTEM:
+        return Native(NAME, "system[]", part)
+    return Native(NAME, "messages[].content[]", part, {"role": "assistant" if block.role is Role.ASSISTANT else "user"})

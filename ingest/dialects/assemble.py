@@ -1,0 +1,89 @@
+"""Puts blocks back together as a request body: the inverse of a dialect's `read_request`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from ingest.dialects import DIALECTS
+from ingest.jsonio import Json, JsonObject
+from ingest.model import Block, Call, Native, Run, Seam
+
+
+def rebuild(run: Run, call: Call) -> JsonObject:
+    """The request as it was recorded."""
+    return assemble(run.input(call), call.dialect, call.params)
+
+
+def assemble(blocks: Sequence[Block], dialect: str, params: JsonObject) -> JsonObject:
+    """Blocks keep their own JSON where it is in this dialect, and are written afresh where it is not."""
+    body = deepcopy(params)
+    previous: Native | None = None
+    for block, native in _placed(blocks, dialect):
+        same_place = previous is not None and (previous.slot, previous.frame) == (native.slot, native.frame)
+        outer, nested, inner = native.slot.partition("[].")
+        if nested:
+            messages = _parent(body, outer).setdefault(outer.rpartition(".")[2], [])
+            if not (previous and messages and _continues(block, native, previous, messages[-1], inner)):
+                messages.append(deepcopy(native.frame or {}))
+                same_place = False
+            target = messages[-1]
+        else:
+            target, inner = body, native.slot
+            _parent(body, inner).update(deepcopy(native.frame or {}))
+        _put(target, inner, deepcopy(native.part), joined=same_place and block.seam is Seam.TEXT)
+        previous = native
+    return body
+
+
+def _placed(blocks: Sequence[Block], dialect: str) -> list[tuple[Block, Native]]:
+    write = DIALECTS[dialect].write
+    natives = [block.native if block.native and block.native.dialect == dialect else write(block) for block in blocks]
+    # A bare string, such as `system: "..."`, must become a list item once anything else joins it.
+    lists = {native.slot.partition("[]")[0] for native in natives if native and "[]" in native.slot}
+    natives = [
+        write(b) if native and native.slot in lists else native for b, native in zip(blocks, natives, strict=True)
+    ]
+    return [(block, native) for block, native in zip(blocks, natives, strict=True) if native]
+
+
+def _continues(block: Block, native: Native, previous: Native, message: JsonObject, field: str) -> bool:
+    if previous.frame != native.frame or previous.slot.partition("[].")[0] != native.slot.partition("[].")[0]:
+        return False
+    held = message.get(field.removesuffix("[]"))
+    if not field.endswith("[]"):
+        return block.seam is not Seam.MESSAGE and (held is None or isinstance(held, str))
+    # Providers want the calls of one turn, and their results, together in one message.
+    written = native is not block.native
+    return (block.seam is not Seam.MESSAGE or written) and (held is None or isinstance(held, list))
+
+
+def _parent(target: JsonObject, path: str) -> JsonObject:
+    for key in path.split(".")[:-1]:
+        if not target.get(key):
+            target[key] = {}
+        target = target[key]
+    return target
+
+
+def _put(target: JsonObject, path: str, part: Json, *, joined: bool) -> None:
+    parent, key = _parent(target, path), path.rpartition(".")[2].removesuffix("[]")
+    held = parent.get(key)
+    if not path.endswith("[]"):
+        parent[key] = _join(held, part, "" if joined else "\n\n") if held and _both_text(held, part) else part
+    elif held and joined and _both_text(held[-1], part):
+        held[-1] = _join(held[-1], part, "")
+    elif held:
+        held.append(part)
+    else:
+        parent[key] = [part]
+
+
+def _both_text(first: Json, second: Json) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return isinstance(first.get("text"), str) and isinstance(second.get("text"), str)
+    return isinstance(first, str) and isinstance(second, str)
+
+
+def _join(first: Json, second: Json, gap: str) -> Json:
+    return first + gap + second if isinstance(first, str) else first | {"text": first["text"] + gap + second["text"]}

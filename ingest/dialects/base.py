@@ -1,0 +1,176 @@
+"""What every dialect shares: its interface, and the cutting of a request into blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Protocol
+
+from msgspec import Struct
+
+from ingest.dialects import passages
+from ingest.errors import Refusal
+from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
+from ingest.model import Block, Kind, Media, Native, Role, Seam, Usage, block
+
+Blocks = tuple[Block, ...]
+_ROLES = {
+    "system": Role.SYSTEM,
+    "developer": Role.SYSTEM,
+    "user": Role.USER,
+    "human": Role.USER,
+    "assistant": Role.ASSISTANT,
+    "model": Role.ASSISTANT,
+    "ai": Role.ASSISTANT,
+    "tool": Role.TOOL,
+    "function": Role.TOOL,
+}
+_OPAQUE_LENGTH = 200
+_LARGEST_REMEMBERED = 200_000
+
+
+class Request(Struct, frozen=True):
+    blocks: Blocks
+    params: JsonObject
+    gap: str | None = None
+
+
+class Reply(Struct, frozen=True):
+    blocks: Blocks = ()
+    usage: Usage = Usage()
+    model: str | None = None
+    id: str | None = None
+    finish_reason: str | None = None
+
+
+class Content(Struct, frozen=True):
+    """What one part says, before it has a place in a request."""
+
+    kind: Kind
+    text: str = ""
+    name: str | None = None
+    call_id: str | None = None
+    error: bool = False
+    media: tuple[Media, ...] = ()
+
+
+class Dialect(Protocol):
+    """A provider's request shape. Each is a module in this package."""
+
+    NAME: str
+
+    def read_request(self, body: JsonObject) -> Request: ...
+    def read_response(self, body: JsonObject) -> Reply: ...
+    def read_message(self, message: Json) -> Blocks: ...
+    def read_usage(self, usage: JsonObject) -> Usage: ...
+    def write(self, block: Block) -> Native | None:
+        """The block in this dialect's JSON, or None if the dialect has no way to say it."""
+
+
+def remembered(read: Callable[[Json], Blocks]) -> Callable[[Json], Blocks]:
+    """A request log repeats every earlier message on every line, so each is read once."""
+
+    @lru_cache(maxsize=4096)
+    def read_text(text: str) -> Blocks:
+        return read(loads(text))
+
+    def read_value(message: Json) -> Blocks:
+        text = dumps(message)
+        return read_text(text) if len(text) <= _LARGEST_REMEMBERED else read(message)
+
+    return read_value
+
+
+def role_of(message: Json, default: Role | None = None) -> Role:
+    if not isinstance(message, dict):
+        raise Refusal(f"a message must be an object, not {dumps(message)[:40]}")
+    if not message.get("role") and default is None:
+        raise Refusal("a message has no role")
+    return _ROLES.get(str(message.get("role")).strip().lower(), default or Role.USER)
+
+
+def listed(value: Json, what: str) -> list[Json]:
+    if value is not None and not isinstance(value, list):
+        raise Refusal(f"`{what}` must be a list, not {dumps(value)[:40]}")
+    return value or []
+
+
+def without(source: JsonObject, *keys: str) -> JsonObject:
+    """What is left once the given keys have become blocks. An empty value makes no block, so it stays."""
+    return {key: value for key, value in source.items() if key not in keys or not value}
+
+
+def message_blocks(role: Role, parts: Iterable[tuple[Content, Native | None]]) -> Blocks:
+    """The blocks of one message, with retrieved passages cut out of its prompts."""
+    blocks: list[Block] = []
+    for content, native in parts:
+        made = block(
+            content.kind,
+            Role.TOOL if content.kind is Kind.TOOL_RESULT else role,
+            content.text,
+            name=content.name,
+            call_id=content.call_id,
+            error=content.error,
+            media=content.media,
+            seam=Seam.PART if blocks else Seam.MESSAGE,
+            native=native,
+        )
+        blocks += passages.split(made)
+    return tuple(blocks)
+
+
+def plain_message(role: Role, contents: Iterable[Content]) -> Blocks:
+    """A message from a log that holds no provider's JSON."""
+    return message_blocks(role, ((content, None) for content in contents))
+
+
+def single(role: Role, content: Content, native: Native) -> Blocks:
+    return message_blocks(role, [(content, native)])
+
+
+def each(read: Callable[[Json], Blocks], items: Sequence[Json]) -> Blocks:
+    return tuple([block for item in items for block in read(item)])
+
+
+def tool_schema(name: Json, description: Json, parameters: Json) -> Content:
+    """The same text for the same tool in every dialect."""
+    schema = {"name": name, "description": description, "parameters": parameters}
+    return Content(Kind.TOOL_SCHEMA, dumps({k: v for k, v in schema.items() if v is not None}), as_text(name))
+
+
+def built_in_tool(tool: JsonObject) -> Content:
+    """A tool that the provider defines, and whose real schema the request does not show."""
+    return Content(Kind.TOOL_SCHEMA, dumps(tool), as_text(tool.get("name") or tool.get("type") or next(iter(tool), "")))
+
+
+def function_of(schema: Block) -> JsonObject | None:
+    """Name, description and parameters of a tool schema; None for a provider's built-in tool."""
+    function: JsonObject = embedded(schema.text) or {}
+    return function if "name" in function and function.keys() <= {"name", "description", "parameters"} else None
+
+
+def arguments_of(call: Block) -> JsonObject:
+    """For providers that take only an object: free-form input is wrapped in one."""
+    value = embedded(call.text)
+    return value if isinstance(value, dict) else {"input": call.text} if call.text.strip() else {}
+
+
+def tool_result(parts: Iterable[Content], call_id: Json, name: Json = None, *, error: bool = False) -> Content:
+    contents = list(parts)
+    text = "\n".join(content.text for content in contents if content.text)
+    media = tuple(item for content in contents for item in content.media)
+    return Content(Kind.TOOL_RESULT, text, name, call_id, error, media)
+
+
+def unknown(part: Json, kind: Kind = Kind.OTHER) -> Content:
+    """A part with no special meaning to us, shown as JSON without its encrypted or encoded payloads."""
+    return Content(kind, as_text(_readable(part)))
+
+
+def _readable(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    opaque = isinstance(value, str) and len(value) > _OPAQUE_LENGTH and value.isascii() and " " not in value
+    return "…" if opaque else value

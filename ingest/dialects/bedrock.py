@@ -1,0 +1,103 @@
+"""Amazon Bedrock Converse: each part is an object whose one key names its type."""
+
+from __future__ import annotations
+
+from ingest.dialects import base
+from ingest.dialects.base import Blocks, Content, Reply, Request
+from ingest.dialects.media import media_content
+from ingest.fields import count, total
+from ingest.jsonio import Json, JsonObject, as_text
+from ingest.model import Block, Kind, Native, Role, Usage
+
+NAME = "bedrock-converse"
+
+
+def read_request(body: JsonObject) -> Request:
+    params = base.without(body, "system", "messages", "toolConfig")
+    config = body.get("toolConfig") or {}
+    if rest := base.without(config, "tools"):
+        params["toolConfig"] = rest
+    system = [(_part(part), Native(NAME, "system[]", part)) for part in base.listed(body.get("system"), "system")]
+    blocks = _read_tools(config.get("tools")) + base.message_blocks(Role.SYSTEM, system)
+    return Request(blocks + base.each(read_message, base.listed(body.get("messages"), "messages")), params)
+
+
+def read_response(body: JsonObject) -> Reply:
+    message = (body.get("output") or {}).get("message")
+    blocks = read_message(message) if message else ()
+    return Reply(blocks, read_usage(body.get("usage") or {}), finish_reason=body.get("stopReason"))
+
+
+def read_usage(usage: JsonObject) -> Usage:
+    read = usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount"))
+    written = usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount"))
+    whole = total(usage.get("inputTokens"), read, written)
+    return Usage(whole, count(read), count(written), count(usage.get("outputTokens")))
+
+
+@base.remembered
+def _read_tools(tools: Json) -> Blocks:
+    return base.each(
+        lambda tool: base.single(Role.SYSTEM, _tool(tool), Native(NAME, "toolConfig.tools[]", tool)),
+        base.listed(tools, "toolConfig.tools"),
+    )
+
+
+def _tool(tool: JsonObject) -> Content:
+    if spec := tool.get("toolSpec"):
+        return base.tool_schema(spec.get("name"), spec.get("description"), (spec.get("inputSchema") or {}).get("json"))
+    return Content(Kind.OTHER) if "cachePoint" in tool else base.built_in_tool(tool)
+
+
+@base.remembered
+def read_message(message: Json) -> Blocks:
+    role = base.role_of(message)
+    if not (parts := base.listed(message.get("content"), "content")):
+        return base.single(role, Content(Kind.TEXT), Native(NAME, "messages[]", message))
+    frame = base.without(message, "content")
+    return base.message_blocks(role, [(_part(p), Native(NAME, "messages[].content[]", p, frame)) for p in parts])
+
+
+def _part(part: Json) -> Content:
+    match part:
+        case {"text": value} | {"json": value}:
+            return Content(Kind.TEXT, as_text(value))
+        case {"toolUse": call}:
+            return Content(Kind.TOOL_CALL, as_text(call.get("input")), call.get("name"), call.get("toolUseId"))
+        case {"toolResult": result}:
+            parts = map(_part, base.listed(result.get("content"), "toolResult.content"))
+            return base.tool_result(parts, result.get("toolUseId"), error=result.get("status") == "error")
+        case {"reasoningContent": reasoning}:
+            return Content(Kind.REASONING, as_text((reasoning.get("reasoningText") or {}).get("text")))
+        case {"document": {"source": {"text": text}} as document}:
+            return Content(Kind.DOCUMENT, as_text(text), document.get("name"))
+        case {"document": document}:
+            return media_content("file", document.get("source"), kind=Kind.DOCUMENT)
+        case {"image": image}:
+            source = image.get("source") or {}
+            return media_content("image", source.get("bytes") or source)
+        case {"video": video}:
+            return media_content("video", video.get("source"))
+        case {"cachePoint": _}:
+            return Content(Kind.OTHER)
+    return base.unknown(part)
+
+
+def write(block: Block) -> Native | None:
+    part: JsonObject
+    match block.kind:
+        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+            parameters = function.pop("parameters", None) or {"type": "object", "properties": {}}
+            return Native(NAME, "toolConfig.tools[]", {"toolSpec": function | {"inputSchema": {"json": parameters}}})
+        case Kind.TOOL_CALL:
+            part = {"toolUse": {"toolUseId": block.call_id, "name": block.name, "input": base.arguments_of(block)}}
+        case Kind.TOOL_RESULT:
+            status = {"status": "error"} if block.error else {}
+            part = {"toolResult": {"toolUseId": block.call_id, "content": [{"text": block.text}], **status}}
+        case Kind.TEXT | Kind.DOCUMENT if block.text.strip():
+            part = {"text": block.text}
+        case _:
+            return None
+    if block.role is Role.SYSTEM:
+        return Native(NAME, "system[]", part)
+    return Native(NAME, "messages[].content[]", part, {"role": "assistant" if block.role is Role.ASSISTANT else "user"})

@@ -1,0 +1,133 @@
+"""OpenAI Chat Completions, and the many servers that copy it."""
+
+from __future__ import annotations
+
+from ingest.dialects import base
+from ingest.dialects.base import Blocks, Content, Reply, Request
+from ingest.dialects.media import media_content
+from ingest.fields import count
+from ingest.jsonio import Json, JsonObject, as_text, dumps, loads
+from ingest.model import Block, Kind, Native, Role, Usage
+
+NAME = "openai-chat"
+_REASONING_KEYS = ("reasoning_content", "reasoning")
+
+
+def read_request(body: JsonObject) -> Request:
+    blocks = read_tools(body.get("tools"))
+    for function in base.listed(body.get("functions"), "functions"):
+        blocks += base.single(Role.SYSTEM, tool_content(function), Native(NAME, "functions[]", function))
+    taken = ["messages", "tools", "functions"]
+    if isinstance(output := body.get("response_format"), dict) and output.get("json_schema"):
+        schema = output["json_schema"]
+        content = Content(Kind.OUTPUT_SCHEMA, dumps(schema.get("schema", {})), schema.get("name"))
+        blocks += base.single(Role.SYSTEM, content, Native(NAME, "response_format", output))
+        taken.append("response_format")
+    blocks += base.each(read_message, base.listed(body.get("messages"), "messages"))
+    return Request(blocks, base.without(body, *taken))
+
+
+def read_response(body: JsonObject) -> Reply:
+    choice = (base.listed(body.get("choices"), "choices") or [{}])[0]
+    message = choice.get("message") or ({"content": choice["text"]} if choice.get("text") else None)
+    blocks = read_message({"role": "assistant", **message}) if message else ()
+    return Reply(
+        blocks, read_usage(body.get("usage") or {}), body.get("model"), body.get("id"), choice.get("finish_reason")
+    )
+
+
+def read_usage(usage: JsonObject) -> Usage:
+    details = usage.get("prompt_tokens_details") or {}
+    return Usage(
+        input=count(usage.get("prompt_tokens")),
+        cached=count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
+        cache_write=count(details.get("cache_write_tokens", usage.get("cache_creation_input_tokens"))),
+        output=count(usage.get("completion_tokens")),
+    )
+
+
+@base.remembered
+def read_tools(tools: Json) -> Blocks:
+    return base.each(
+        lambda tool: base.single(Role.SYSTEM, tool_content(tool), Native(NAME, "tools[]", tool)),
+        base.listed(tools, "tools"),
+    )
+
+
+def tool_content(tool: JsonObject) -> Content:
+    function = tool.get("function") or tool.get("custom") or tool
+    if "name" not in function:
+        return base.built_in_tool(tool)
+    return base.tool_schema(function["name"], function.get("description"), function.get("parameters"))
+
+
+@base.remembered
+def read_message(message: Json) -> Blocks:
+    role = base.role_of(message)
+    content = message.get("content")
+    whole = Native(NAME, "messages[]", message)
+    if role is Role.TOOL:
+        parts = map(part_content, content if _is_part_list(content) else [as_text(content)])
+        return base.single(role, base.tool_result(parts, message.get("tool_call_id"), message.get("name")), whole)
+
+    found: list[tuple[Content, str, Json]] = [
+        (Content(Kind.REASONING, as_text(message[key])), key, message[key])
+        for key in _REASONING_KEYS
+        if message.get(key) and isinstance(message[key], str)
+    ]
+    if isinstance(content, list):
+        found += [(part_content(part), "content[]", part) for part in content]
+    elif content:
+        found.append((Content(Kind.TEXT, as_text(content)), "content", content))
+    found += [(_call(call), "tool_calls[]", call) for call in base.listed(message.get("tool_calls"), "tool_calls")]
+    if legacy := message.get("function_call"):
+        found.append((_call(legacy), "function_call", legacy))
+    if not found:
+        return base.single(role, Content(Kind.TEXT, as_text(message.get("refusal") or content)), whole)
+    frame = base.without(message, *(field.removesuffix("[]") for _, field, _ in found))
+    return base.message_blocks(
+        role, [(said, Native(NAME, f"messages[].{field}", part, frame)) for said, field, part in found]
+    )
+
+
+def _is_part_list(content: Json) -> bool:
+    return isinstance(content, list) and all(isinstance(part, dict) and "type" in part for part in content)
+
+
+def _call(call: JsonObject) -> Content:
+    function = call.get("function") or call.get("custom") or call
+    arguments = function.get("arguments", function.get("input"))
+    return Content(Kind.TOOL_CALL, as_text(arguments), function.get("name"), call.get("id"))
+
+
+def part_content(part: Json) -> Content:
+    if not isinstance(part, dict):
+        return Content(Kind.TEXT, as_text(part))
+    match part.get("type"):
+        case "text" | "refusal" as key:
+            return Content(Kind.TEXT, as_text(part.get(key)))
+        case "image_url":
+            image = part["image_url"] if isinstance(part["image_url"], dict) else {"url": part["image_url"]}
+            return media_content("image", image.get("url"), image.get("detail"))
+        case "input_audio":
+            return media_content("audio", part["input_audio"].get("data"))
+        case "file":
+            return media_content("file", part["file"].get("file_data") or part["file"], kind=Kind.DOCUMENT)
+    return base.unknown(part)
+
+
+def write(block: Block) -> Native | None:
+    match block.kind:
+        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+            return Native(NAME, "tools[]", {"type": "function", "function": function})
+        case Kind.OUTPUT_SCHEMA:
+            schema = {"name": block.name or "output", "schema": loads(block.text)}
+            return Native(NAME, "response_format", {"type": "json_schema", "json_schema": schema})
+        case Kind.TOOL_CALL:
+            call = {"id": block.call_id, "type": "function", "function": {"name": block.name, "arguments": block.text}}
+            return Native(NAME, "messages[].tool_calls[]", call, {"role": "assistant"})
+        case Kind.TOOL_RESULT:
+            return Native(NAME, "messages[]", {"role": "tool", "tool_call_id": block.call_id, "content": block.text})
+        case Kind.TEXT | Kind.DOCUMENT if block.text:
+            return Native(NAME, "messages[].content", block.text, {"role": block.role.value})
+    return None

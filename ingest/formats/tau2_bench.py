@@ -1,0 +1,107 @@
+"""tau2-bench results: simulations with usage, from which the agent's own view must be picked out."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ingest import fields
+from ingest.builder import RunBuilder
+from ingest.dialects import base, openai_chat
+from ingest.dialects.base import Blocks
+from ingest.files import TraceFile
+from ingest.identity import ContentIds
+from ingest.jsonio import JsonObject, as_text
+from ingest.model import MAIN_THREAD, Call, Fidelity, Run, revised
+
+NAME = "tau2-bench"
+_GAP = "tau2-bench does not store the short fixed instruction that it puts before the policy."
+_SAMPLING = ("temperature", "top_p", "reasoning_effort")
+
+
+def recognises(file: TraceFile) -> bool:
+    return any(record.keys() >= {"simulations", "info"} for record in file.sample)
+
+
+def read(file: TraceFile) -> Iterator[Run]:
+    ids = ContentIds()
+    for record in file.records():
+        with file.reading(record.line):
+            results = record.value
+            tickets = {task.get("id"): task.get("ticket") for task in results.get("tasks") or []}
+            for number, simulation in enumerate(base.listed(results["simulations"], "simulations"), 1):
+                with file.reading(record.line, f"simulation {number}"):
+                    ticket = tickets.get(simulation.get("task_id"))
+                    yield _run(
+                        ids.next([simulation, results["info"]["agent_info"]]), results["info"], simulation, ticket
+                    )
+
+
+def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | None) -> Run:
+    agent, environment = info["agent_info"], info["environment_info"]
+    prompt = f"<policy>\n{environment['policy']}\n</policy>"
+    if ticket and "solo" in str(agent.get("implementation")):
+        prompt += f"\n<ticket>\n{ticket}\n</ticket>"
+    shared = Call(
+        model=agent.get("llm"),
+        params={key: value for key, value in (agent.get("llm_args") or {}).items() if key in _SAMPLING},
+        fidelity=Fidelity.REBUILT,
+        tools_known=False,
+        gap=_GAP,
+    )
+    builder = RunBuilder()
+    builder.extend(MAIN_THREAD, openai_chat.read_message({"role": "system", "content": prompt}))
+    previous_time = None
+    for index, entry in enumerate(base.listed(simulation["messages"], "messages")):
+        time = fields.timestamp(entry.get("timestamp"))
+        is_fixed_greeting = index == 0 and not entry.get("usage") and not entry.get("tool_calls")
+        if entry["role"] == "assistant" and not is_fixed_greeting:
+            builder.call(_call(shared, entry, previous_time, time), _blocks(entry))
+        elif _agent_sees(entry):
+            builder.extend(MAIN_THREAD, _blocks(entry))
+        previous_time = time
+    reward = (simulation.get("reward_info") or {}).get("reward")
+    tags = {
+        "domain": environment.get("domain_name"),
+        "task": simulation.get("task_id"),
+        "trial": simulation.get("trial"),
+        "ended_by": simulation.get("termination_reason"),
+    }
+    return builder.build(
+        Run(
+            id=run_id,
+            name=as_text(simulation.get("id")) or run_id,
+            format=NAME,
+            outcome=fields.outcome(reward),
+            score=fields.number(reward),
+            tags=fields.tags(tags),
+        )
+    )
+
+
+def _call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: float | None) -> Call:
+    raw_usage = (entry.get("raw_data") or {}).get("usage") or {}
+    usage = openai_chat.read_usage(raw_usage | (entry.get("usage") or {}))
+    if asked_at is None or answered_at is None or answered_at < asked_at:
+        return replace(shared, usage=usage, started_at=answered_at)
+    return replace(shared, usage=usage, started_at=asked_at, seconds=answered_at - asked_at)
+
+
+def _agent_sees(entry: JsonObject) -> bool:
+    """In some domains the customer has tools of their own, hidden from the agent."""
+    if entry["role"] == "tool":
+        return bool(entry.get("requestor", "assistant") == "assistant")
+    return entry["role"] == "assistant" or not entry.get("tool_calls")
+
+
+def _blocks(entry: JsonObject) -> Blocks:
+    message = {"role": entry["role"], "content": entry.get("content")}
+    if entry["role"] == "tool":
+        (result,) = openai_chat.read_message(message | {"tool_call_id": entry.get("id")})
+        return (revised(result, error=True) if entry.get("error") else result,)
+    for call in entry.get("tool_calls") or []:
+        function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
+        message.setdefault("tool_calls", []).append({"id": call.get("id"), "type": "function", "function": function})
+    return openai_chat.read_message(message)

@@ -1,0 +1,67 @@
+"""JSON as real logs have it: NaN and half an emoji must survive a round trip."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import json
+import warnings
+from typing import Any
+
+import msgspec
+
+Json = Any
+JsonObject = dict[str, Any]
+
+
+class _NonFinite(float):
+    """msgspec would write a plain NaN as null. It refuses a subclass, so `dumps` keeps the value."""
+
+
+def loads(text: str | bytes) -> Json:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return json.loads(text, parse_constant=_NonFinite)
+
+
+def dumps(value: Json, *, sort_keys: bool = False) -> str:
+    """Compact JSON that is always valid UTF-8."""
+    try:
+        return msgspec.json.encode(value, order="sorted" if sort_keys else None).decode()
+    except (TypeError, UnicodeEncodeError, OverflowError):
+        return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys, default=str)
+
+
+def printable(text: str) -> str:
+    """The text with lone surrogates replaced, since neither DuckDB nor a browser takes them."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_text(value: Json) -> str:
+    """A string as it is, nothing as the empty string, anything else as JSON."""
+    if isinstance(value, str):
+        return printable(value)
+    return "" if value is None else dumps(value)
+
+
+def embedded(text: str) -> Json:
+    """The object or array that a text spells, as JSON or as a Python literal; None for prose."""
+    text = text.strip()
+    if text[:1] + text[-1:] not in ("{}", "[]"):
+        return None
+    try:
+        return loads(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
+def digest(*parts: str) -> str:
+    """128 bits, as hex, that name this content wherever it is met."""
+    return hashlib.sha256("\x1f".join(parts).encode("utf-8", "surrogatepass")).hexdigest()[:32]

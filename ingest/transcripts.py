@@ -1,0 +1,39 @@
+"""Rebuilds calls from a plain list of messages: each assistant turn was one call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ingest.builder import RunBuilder
+from ingest.dialects.base import Blocks
+from ingest.model import Block, Call, Fidelity, Kind, Role, Run
+
+
+def rebuilt_run(run: Run, call: Call, preamble: Blocks, messages: Sequence[Blocks]) -> Run:
+    """`call` holds what all calls share. `preamble` is the tools and system prompt, where they stand apart."""
+    builder = RunBuilder()
+    call = replace(call, fidelity=Fidelity.REBUILT)
+    builder.extend(call.thread, preamble)
+    turn: list[Block] = []
+    for index, message in enumerate(messages):
+        if not _from_model(message):
+            builder.extend(call.thread, message)
+            continue
+        turn += message
+        if not _goes_on(message, messages[index + 1] if index + 1 < len(messages) else ()):
+            builder.call(call, turn)
+            turn = []
+    return builder.build(run)
+
+
+def _from_model(message: Blocks) -> bool:
+    return any(block.role is Role.ASSISTANT for block in message)
+
+
+def _goes_on(message: Blocks, following: Blocks) -> bool:
+    """The Responses API writes one reply as several items."""
+    itemised = message[0].native is not None and message[0].native.slot.startswith("input")
+    both_speak = message[-1].kind is Kind.TEXT and bool(following) and following[0].kind is Kind.TEXT
+    return itemised and _from_model(following) and not both_speak
