@@ -1,0 +1,44 @@
+"""The whole diagnosis of one run: counts, then facts, then findings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from bloatscope.facts import find_facts
+from bloatscope.facts.model import Fact
+from bloatscope.findings import find_findings
+from bloatscope.findings.model import Finding
+from bloatscope.ledger import Ledger
+from bloatscope.settings import Settings
+from bloatscope.tokens.prices import Prices
+from ingest.jsonio import JsonObject
+from ingest.model import Run
+
+
+class Notes(Struct, frozen=True):
+    """What the user has added to a run that bears on its analysis."""
+
+    dismissed: frozenset[str] = frozenset()
+    """Ids of facts."""
+    scanned: tuple[JsonObject, ...] = ()
+    """What "Scan with a model" found, tied to block keys."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    ledger: Ledger
+    facts: list[Fact]
+    findings: list[Finding]
+
+    @property
+    def run(self) -> Run:
+        return self.ledger.run
+
+
+def analyse(run: Run, settings: Settings | None = None, notes: Notes | None = None) -> Analysis:
+    settings, notes = settings or Settings(), notes or Notes()
+    ledger = Ledger(run, Prices(settings.prices))
+    facts = [fact for fact in find_facts(ledger) if fact.id not in notes.dismissed]
+    return Analysis(ledger, facts, find_findings(ledger, facts, settings.thresholds))

@@ -1,0 +1,79 @@
+"""Which calls carry which blocks, worked out from ranges so that a long run stays cheap."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ingest.model import Run, Span, expand
+
+
+class Step(Struct, frozen=True):
+    """How a call's input differs from that of the call before it in its thread."""
+
+    previous: int | None
+    entered: list[int]
+    left: list[int]
+
+
+class Stay(Struct, frozen=True):
+    """Every call of a thread from `first` to `last` sends the block."""
+
+    thread: str
+    first: int
+    last: int
+
+
+class Carry:
+    """Calls are given by number, from 1."""
+
+    def __init__(self, run: Run) -> None:
+        self.threads: dict[str, list[int]] = defaultdict(list)
+        self.stays: list[list[Stay]] = [[] for _ in run.blocks]
+        self.written_by: dict[int, int] = {}
+        """For the position of a reply block, the call that produced it."""
+        self._steps: list[Step] = []
+        since: dict[str, dict[int, int]] = defaultdict(dict)
+        for number, call in enumerate(run.calls, 1):
+            calls, held = self.threads[call.thread], since[call.thread]
+            previous = calls[-1] if calls else None
+            before = run.call(previous).spans if previous else ()
+            step = Step(previous, _difference(call.spans, before), _difference(before, call.spans))
+            for position in step.left:
+                self.stays[position].append(Stay(call.thread, held.pop(position), calls[-1]))
+            held.update(dict.fromkeys(step.entered, number))
+            self.written_by.update(dict.fromkeys(range(*call.reply), number))
+            self._steps.append(step)
+            calls.append(number)
+        for thread, held in since.items():
+            for position, first in held.items():
+                self.stays[position].append(Stay(thread, first, self.threads[thread][-1]))
+
+    def step(self, number: int) -> Step:
+        return self._steps[number - 1]
+
+    def first_sent(self, position: int) -> int | None:
+        """None for a block that no call sent, such as the last reply."""
+        return self.stays[position][0].first if self.stays[position] else None
+
+    def last_sent(self, position: int) -> int | None:
+        return self.stays[position][-1].last if self.stays[position] else None
+
+
+def _difference(spans: Sequence[Span], others: Sequence[Span]) -> list[int]:
+    remaining: list[Span] = []
+    cuts, index = sorted(others), 0
+    for start, end in sorted(spans):
+        while index < len(cuts) and cuts[index][0] < end:
+            cut_start, cut_end = cuts[index]
+            if cut_start > start:
+                remaining.append((start, cut_start))
+            start = max(start, cut_end)
+            if cut_end > end:
+                break
+            index += 1
+        if start < end:
+            remaining.append((start, end))
+    return list(expand(remaining))

@@ -1,0 +1,29 @@
+"""The `bloatscope` command. Each module imports its heavy dependencies inside its commands."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from bloatscope.cli import cohorts, diagnose, load, prices, replay, serve, sql
+from bloatscope.cli.common import say
+from ingest.errors import Refusal
+
+app = typer.Typer(
+    help="See what a model was really sent, what had stopped helping, and what happens without it.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback(invoke_without_command=True)(serve.open_app)
+for module in (serve, load, diagnose, replay, cohorts, sql, prices):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        say(f"Error: {refusal}")
+        sys.exit(1)

@@ -1,0 +1,64 @@
+"""Options and output that commands share. Data goes to stdout, everything else to stderr."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bloatscope.paths import store_path
+
+if TYPE_CHECKING:
+    from bloatscope.store import Store
+
+Db = Annotated[
+    Path | None,
+    typer.Option("--db", metavar="FILE", help="The store. Default: $BLOATSCOPE_DB, else your data folder."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, or a unique prefix of either.")]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def open_store(db: Path | None) -> Store:
+    from bloatscope.store import Store
+
+    return Store(store_path(db))
+
+
+def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
+    """Repeated K=V options."""
+    found = {}
+    for value in values or ():
+        key, equals, rest = value.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"{value!r} is not K=V", param_hint=flag)
+        found[key.strip()] = rest.strip()
+    return found
+
+
+def inert(text: str) -> str:
+    """Trace text with nothing in it that a terminal would obey."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(message: str) -> None:
+    typer.echo(inert(message), err=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        table.add_column(Text(inert(column)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else inert(str(cell))) for cell in row))
+    console = Console()
+    # In a pipe, a wrapped line would cut values in two.
+    (console if console.is_terminal else Console(width=1_000_000)).print(table)

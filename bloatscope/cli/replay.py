@@ -1,0 +1,7 @@
+"""`bloatscope replay`."""
+
+from __future__ import annotations
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,36 @@
+"""`bloatscope sql`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from bloatscope.cli.common import AsJson, Db, open_store, print_table
+
+commands = typer.Typer()
+
+
+@commands.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="One read-only query.")],
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    db: Db = None,
+) -> None:
+    """Query the views runs, calls, findings, facts and tools."""
+    import msgspec
+
+    from bloatscope.spreadsheet import to_csv
+    from bloatscope.store.adhoc import run_query
+
+    if as_json and as_csv:
+        raise typer.BadParameter("choose --json or --csv, not both")
+    columns, rows = run_query(open_store(db), query)
+    if as_json:
+        encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+        typer.echo(encoder.encode([dict(zip(columns, row, strict=True)) for row in rows]))
+    elif as_csv:
+        typer.echo(to_csv(columns, rows), nl=False)
+    else:
+        print_table(columns, rows)

@@ -1,0 +1,55 @@
+"""What a detector reports."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from bloatscope.facts.model import Mark
+
+
+class Harm(IntEnum):
+    COST = 1
+    """It only costs money."""
+    RISK = 2
+    """It can mislead the agent."""
+    INCIDENT = 3
+    """The agent did something wrong, or lost what it needed."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    kind: str
+    subject: str
+    """A tool's name, a fact's key, and so on."""
+    call: int
+    """The first call for which it holds."""
+    last_call: int
+    detail: str
+    """What happened, in one or two plain sentences."""
+    evidence: tuple[Mark, ...] = ()
+    tokens: int = 0
+    """Waste: tokens times the calls that re-sent them. A token counts under one finding only."""
+    cost: float | None = None
+    fact_id: str | None = None
+
+
+class KindInfo(Struct, frozen=True, kw_only=True):
+    """What all findings of a kind share."""
+
+    title: str
+    harm: Harm
+    advice: str
+    """What to change, in plain words."""
+    trim: str | None = None
+    """The trim that tests that change, as `--trim` takes it."""
+
+
+class Group(Struct, frozen=True):
+    """Repeats of one kind, shown as one line."""
+
+    kind: str
+    headline: str
+    findings: tuple[Finding, ...]
+    tokens: int
+    cost: float | None

@@ -1,0 +1,20 @@
+"""Where the app's own files and the user's store are."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+STORE_VARIABLE = "BLOATSCOPE_DB"
+
+
+def app_root() -> Path:
+    """Holds `app.py`, `pages` and `data`: a copy inside the package once installed, else the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "_app" if (package / "_app").is_dir() else package.parent
+
+
+def store_path(chosen: Path | None = None) -> Path:
+    return Path(chosen or os.environ.get(STORE_VARIABLE) or user_data_path("bloatscope") / "store.duckdb").expanduser()

@@ -1,0 +1,1 @@
+"""Sends a recorded call again, trimmed, beside the original."""

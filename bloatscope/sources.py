@@ -1,0 +1,68 @@
+"""Where a block's tokens are booked. It follows from what the block is, not from its role."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from enum import StrEnum
+from functools import lru_cache
+
+from ingest.model import Block, Kind, Role
+
+
+class Source(StrEnum):
+    """Each value is the stem of its column in the `calls` view."""
+
+    SYSTEM = "system"
+    TOOLS = "tools"
+    HISTORY = "history"
+    TOOL_RESULT = "tool_result"
+    RETRIEVAL = "retrieval"
+    UNRECORDED = "unrecorded"
+
+    @property
+    def label(self) -> str:
+        return "Tool results" if self is Source.TOOL_RESULT else self.value.capitalize()
+
+
+_RETRIEVAL_WORDS = {
+    "retrieve",
+    "retriever",
+    "retrieval",
+    "knowledge",
+    "knowledgebase",
+    "kb",
+    "rag",
+    "wiki",
+    "wikipedia",
+}
+_LOOKING = {"search", "query", "lookup", "find", "fetch", "read", "get", "browse"}
+_READING_MATTER = {
+    *("web", "internet", "semantic", "vector", "corpus", "help", "faq", "faqs", "manual", "handbook", "news"),
+    *("doc", "docs", "document", "documents", "documentation", "article", "articles", "paper", "papers"),
+    *("page", "pages", "passage", "passages", "section", "sections", "policy", "policies"),
+}
+
+
+def source_of(block: Block, tool: str | None = None, retrieval_tools: Collection[str] = ()) -> Source:
+    """`tool` is the tool whose result the block is."""
+    match block.kind:
+        case Kind.TOOL_SCHEMA | Kind.OUTPUT_SCHEMA:
+            return Source.TOOLS
+        case Kind.DOCUMENT:
+            return Source.RETRIEVAL
+        case Kind.TOOL_RESULT:
+            retrieved = tool is not None and (tool in retrieval_tools or is_retrieval_tool(tool))
+            return Source.RETRIEVAL if retrieved else Source.TOOL_RESULT
+    return Source.SYSTEM if block.role is Role.SYSTEM else Source.HISTORY
+
+
+@lru_cache(maxsize=4096)
+def is_retrieval_tool(name: str) -> bool:
+    """A search of reading matter is retrieval; a search of flights or orders returns records."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    if words <= {"search", "retrieve", "tool"}:
+        return bool(words - {"tool"})
+    return bool(
+        words & (_RETRIEVAL_WORDS - {"retrieve"}) or (words & (_LOOKING | {"retrieve"}) and words & _READING_MATTER)
+    )

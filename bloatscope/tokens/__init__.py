@@ -1,0 +1,1 @@
+"""Counting tokens, reconciling them with the provider's figure, and pricing them."""

@@ -1,0 +1,1 @@
+"""Charts and widgets that pages share."""

@@ -1,0 +1,33 @@
+"""Where pages lead. Every view is a page and its query parameters, so any of them can be pasted to a colleague."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlencode
+
+from bloatscope.paths import app_root
+
+Query = dict[str, str | list[str]]
+
+
+def page(name: str) -> Path:
+    """For `st.page_link` and `st.switch_page`."""
+    return app_root() / "pages" / f"{name}.py"
+
+
+def url(name: str, query: Query) -> str:
+    """Relative to any page, for charts and tables."""
+    return f"{name}?{urlencode(query, doseq=True)}"
+
+
+def inspector_query(run_id: str, call: int | None = None, position: int | None = None) -> Query:
+    """`position` is a block to scroll to."""
+    query = {"run": run_id, "call": call, "at": position}
+    return {key: str(value) for key, value in query.items() if value is not None}
+
+
+def replay_query(run_id: str, call: int, trims: Sequence[str] = (), without: Sequence[int] = ()) -> Query:
+    """`trims` as `--trim` takes them; `without` holds the positions of blocks to switch off."""
+    query: Query = {"run": run_id, "call": str(call), "trim": list(trims), "without": ",".join(map(str, without))}
+    return {key: value for key, value in query.items() if value}

@@ -1,0 +1,36 @@
+"""The store and the run that a page is looking at."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.analysis import Analysis
+from bloatscope.paths import store_path
+from bloatscope.store import Store, reads
+
+
+def store() -> Store:
+    return _store(str(store_path()))
+
+
+def analysis(wanted: str) -> Analysis:
+    """By id, name or prefix. Shared between visitors, so never change it."""
+    with store().reading():
+        run_id = reads.find_run(store(), wanted)
+        revision = reads.revisions(store(), [run_id])[run_id]
+    return _analysis(str(store_path()), run_id, revision)
+
+
+def call_in_url(calls: int, default: int) -> int:
+    wanted = st.query_params.get("call", "")
+    return min(max(int(wanted), 1), calls) if wanted.isdecimal() and len(wanted) < 10 else default
+
+
+@st.cache_resource(show_spinner=False, max_entries=4)
+def _store(path: str) -> Store:
+    return Store(store_path())
+
+
+@st.cache_resource(show_spinner=False, max_entries=8)
+def _analysis(path: str, run_id: str, revision: str) -> Analysis:
+    return reads.read_analysis(store(), run_id)

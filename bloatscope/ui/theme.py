@@ -1,0 +1,19 @@
+"""Streamlit's theme settings. They are passed at start-up, since an installed app has no project folder."""
+
+from __future__ import annotations
+
+from bloatscope.palette import ACCENT
+
+THEME = {
+    "theme.baseFontSize": 15,
+    "theme.baseRadius": "0.4rem",
+    "theme.headingFontSizes": ["1.7rem", "1.45rem", "1.15rem", "1rem", "0.95rem", "0.9rem"],
+    "theme.metricValueFontSize": "1.6rem",
+    "theme.light.primaryColor": ACCENT,
+    "theme.light.linkColor": ACCENT,
+    "theme.light.secondaryBackgroundColor": "#F4F5F8",
+    "theme.dark.primaryColor": "#7C7CF0",
+    "theme.dark.linkColor": "#A5A5FA",
+    "theme.dark.backgroundColor": "#12141A",
+    "theme.dark.secondaryBackgroundColor": "#1E212B",
+}

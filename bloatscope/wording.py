@@ -1,0 +1,29 @@
+"""Numbers and names as people read them, the same on pages and in the terminal."""
+
+from __future__ import annotations
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def compact(number: float) -> str:
+    """2,425,565 as 2.4M; exact below ten thousand."""
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if abs(number) >= size * 0.9995:
+            return f"{number / size:.1f}{suffix}"
+    return f"{number / 1e3:.0f}k" if abs(number) >= 1e4 else f"{number:,.0f}"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "price unknown"
+    if 0 < abs(dollars) < 0.0001:
+        return "<$0.0001"
+    return f"${dollars:,.2f}" if abs(dollars) >= 0.1 or not dollars else f"${dollars:.4f}"
+
+
+def shortened(text: str, length: int = 80) -> str:
+    """On one line, cut to fit."""
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1].rstrip() + "…"
