@@ -1,0 +1,21 @@
+"""Navigation and HTTP routes."""
+
+import streamlit as st
+
+from bloatscope.ui.frame import show_page
+
+
+def main() -> None:
+    show_page(
+        [
+            st.Page("pages/runs.py", title="Runs", icon=":material/list:", default=True),
+            st.Page("pages/inspector.py", title="Inspector", icon=":material/search:"),
+            st.Page("pages/replay.py", title="Replay", icon=":material/replay:"),
+            st.Page("pages/cohorts.py", title="Cohorts", icon=":material/compare_arrows:"),
+            st.Page("pages/experiments.py", title="Experiments", icon=":material/science:"),
+            st.Page("pages/load.py", title="Load", icon=":material/upload:"),
+        ]
+    )
+
+
+app = st.App(main)

@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bloatscope.store import Store
+from tests.support.app import CHROMIUM, CHROMIUM_FLAGS
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """An empty store, which pages and commands also use."""
+    path = tmp_path / "store.duckdb"
+    monkeypatch.setenv("BLOATSCOPE_DB", str(path))
+    return Store(path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("Chromium is not on PATH (set CHROMIUM to its executable)")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=90_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        context.set_default_timeout(90_000)
+        yield context.new_page()
