@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import json
+import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,17 +36,30 @@ class TraceFile:
     def __init__(self, name: str, opener: Callable[[], IO[bytes]], path: Path | None = None) -> None:
         self.name = name
         self.path = path
-        """Set for a file on disk, so that a reader can find the files that belong beside it."""
         self.problems: list[Problem] = []
+        self.looked_for: list[str] = []
+        """The patterns that a reader gave to `companions`."""
         self._opener = opener
 
     @classmethod
-    def at(cls, path: Path) -> TraceFile:
-        return cls(str(path), lambda: path.open("rb"), path)
+    def at(cls, path: Path, name: str | None = None) -> TraceFile:
+        return cls(name or str(path), lambda: path.open("rb"), path)
 
     @classmethod
     def of(cls, name: str, content: bytes) -> TraceFile:
         return cls(name, lambda: io.BytesIO(content))
+
+    def companions(self, pattern: str) -> list[TraceFile]:
+        """The files that match a glob pattern in this one's folder. Their problems count as its own."""
+        self.looked_for.append(pattern)
+        if self.path is None:
+            return []
+        found = []
+        for path in sorted(filter(Path.is_file, self.path.parent.glob(pattern))):
+            name = os.path.normpath(Path(self.name).parent / path.relative_to(self.path.parent))
+            found.append(TraceFile.at(path, name))
+            found[-1].problems = self.problems
+        return found
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
