@@ -13,7 +13,10 @@ from pathlib import Path
 
 from tests.support.runs import ROOT
 
-COMMAND = [sys.executable, "-m", "bloatscope"]
+# CI names a copy that was installed outside the checkout, and so must run outside it.
+_INSTALLED = os.environ.get("BLOATSCOPE_COMMAND")
+COMMAND = [_INSTALLED] if _INSTALLED else [sys.executable, "-m", "bloatscope"]
+_FOLDER = Path(_INSTALLED).parent if _INSTALLED else ROOT
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _PATIENCE_SECONDS = 180
@@ -21,7 +24,8 @@ _PATIENCE_SECONDS = 180
 
 def bloatscope(*words, env=None):
     command = [*COMMAND, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | (env or {}), timeout=900)
+    environment = os.environ | (env or {})
+    return subprocess.run(command, capture_output=True, text=True, cwd=_FOLDER, env=environment, timeout=900)
 
 
 def free_port():
@@ -31,7 +35,7 @@ def free_port():
 
 
 @contextmanager
-def served(command, health_url, env=None, cwd=ROOT):
+def served(command, health_url, env=None, cwd=_FOLDER):
     """Keeps a server running once it answers at `health_url`."""
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, cwd=cwd, env=os.environ | (env or {}), stdout=log, stderr=log)
