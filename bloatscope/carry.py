@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -60,6 +61,15 @@ class Carry:
 
     def last_sent(self, position: int) -> int | None:
         return self.stays[position][-1].last if self.stays[position] else None
+
+    def calls_sending(self, position: int, first: int = 1, last: int | None = None) -> list[int]:
+        """Those from `first` to `last` whose input holds the block."""
+        sending: list[int] = []
+        for stay in self.stays[position]:
+            calls = self.threads[stay.thread]
+            end = stay.last if last is None else min(last, stay.last)
+            sending += calls[bisect_left(calls, max(first, stay.first)) : bisect_right(calls, end)]
+        return sending
 
 
 def _difference(spans: Sequence[Span], others: Sequence[Span]) -> list[int]:

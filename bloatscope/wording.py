@@ -27,3 +27,7 @@ def shortened(text: str, length: int = 80) -> str:
     """On one line, cut to fit."""
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1].rstrip() + "…"
+
+
+def quoted(text: str, length: int = 80) -> str:
+    return f"“{shortened(text, length)}”"

@@ -2,27 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 from bloatscope.facts.model import Fact
-from bloatscope.findings import unused_tool
-from bloatscope.findings.model import Finding, Group, KindInfo
+from bloatscope.findings import stale_use, superseded_fact, unused_tool
+from bloatscope.findings.model import Finding, Group, Harm, KindInfo
+from bloatscope.findings.scene import Scene
 from bloatscope.findings.thresholds import Thresholds
+from bloatscope.findings.waste import priced
 from bloatscope.ledger import Ledger
+from bloatscope.wording import shortened
 
-KINDS: dict[str, KindInfo] = {unused_tool.KIND: unused_tool.INFO}
+
+class _Detector(Protocol):
+    KIND: str
+    INFO: KindInfo
+
+    @property
+    def detect(self) -> Callable[[Scene], Iterable[Finding]]: ...
+
+
+# The order breaks ties in ranking, and says which of two findings counts the tokens that both claim.
+_DETECTORS: tuple[_Detector, ...] = (
+    stale_use,
+    superseded_fact,
+    unused_tool,
+)
+KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETECTORS}
 
 
 def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds) -> list[Finding]:
-    return list(unused_tool.detect(ledger))
+    """The most harmful first, then the most costly."""
+    scene = Scene(ledger, facts, thresholds)
+    claimed = (finding for detector in _DETECTORS for finding in detector.detect(scene))
+    return sorted(priced(ledger, claimed), key=_rank)
+
+
+def harm_of(finding: Finding) -> Harm:
+    return finding.harm or KINDS[finding.kind].harm
 
 
 def grouped(findings: Sequence[Finding]) -> list[Group]:
     """One group a kind: the most harmful first, then the most costly."""
-    groups = []
-    for kind, info in KINDS.items():
-        if members := tuple(finding for finding in findings if finding.kind == kind):
-            costs = [finding.cost for finding in members if finding.cost is not None]
-            tokens = sum(finding.tokens for finding in members)
-            groups.append(Group(kind, f"{len(members)} × {info.title}", members, tokens, sum(costs) if costs else None))
-    return sorted(groups, key=lambda group: (-KINDS[group.kind].harm, -group.tokens))
+    by_kind: dict[str, list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=_rank):
+        by_kind[finding.kind].append(finding)
+    groups = [_group(kind, by_kind[kind]) for kind in KINDS if kind in by_kind]
+    return sorted(groups, key=lambda group: (-group.harm, -(group.cost or 0), -group.tokens))
+
+
+def _rank(finding: Finding) -> tuple[int, float, int]:
+    return -harm_of(finding), -(finding.cost or 0), -finding.tokens
+
+
+def _group(kind: str, members: list[Finding]) -> Group:
+    info, first = KINDS[kind], members[0]
+    template = info.one if len(members) == 1 else info.many
+    costs = [finding.cost for finding in members if finding.cost is not None]
+    return Group(
+        kind=kind,
+        headline=template.format(subject=shortened(first.subject, 60), count=f"{len(members):,}"),
+        findings=tuple(members),
+        tokens=sum(finding.tokens for finding in members),
+        cost=sum(costs) if costs else None,
+        harm=harm_of(first),
+    )

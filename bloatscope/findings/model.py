@@ -17,6 +17,19 @@ class Harm(IntEnum):
     INCIDENT = 3
     """The agent did something wrong, or lost what it needed."""
 
+    @property
+    def label(self) -> str:
+        return self.name.capitalize()
+
+
+class Waste(Struct, frozen=True, array_like=True):
+    """`tokens` of a block had stopped helping in those calls from `first` to `last` that sent it."""
+
+    position: int
+    tokens: int
+    first: int
+    last: int
+
 
 class Finding(Struct, frozen=True, kw_only=True):
     kind: str
@@ -28,10 +41,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     detail: str
     """What happened, in one or two plain sentences."""
     evidence: tuple[Mark, ...] = ()
+    """The place to show first comes first. What was lost stands in an earlier call's input."""
+    waste: tuple[Waste, ...] = ()
+    """A detector claims it; what another finding already counts is then taken out."""
     tokens: int = 0
     """Waste: tokens times the calls that re-sent them. A token counts under one finding only."""
     cost: float | None = None
     fact_id: str | None = None
+    harm: Harm | None = None
+    """Where this one is more or less harmful than its kind."""
 
 
 class KindInfo(Struct, frozen=True, kw_only=True):
@@ -39,6 +57,10 @@ class KindInfo(Struct, frozen=True, kw_only=True):
 
     title: str
     harm: Harm
+    one: str
+    """The headline of a single finding, with `{subject}`."""
+    many: str
+    """The headline of several, with `{count}`."""
     advice: str
     """What to change, in plain words."""
     trim: str | None = None
@@ -51,5 +73,7 @@ class Group(Struct, frozen=True):
     kind: str
     headline: str
     findings: tuple[Finding, ...]
+    """The most important first."""
     tokens: int
     cost: float | None
+    harm: Harm

@@ -1,0 +1,52 @@
+"""A value is still in the input after a later one replaced it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.facts.model import Mark
+from bloatscope.findings.model import Finding, Harm, KindInfo
+from bloatscope.findings.scene import Scene
+from bloatscope.wording import counted, quoted
+
+KIND = "superseded-fact"
+INFO = KindInfo(
+    title="Superseded fact",
+    harm=Harm.RISK,
+    one="An old {subject} is still in the input beside the new one",
+    many="{count} old values are still in the input beside their replacements",
+    advice="Keep one current value for each fact: remove the old one, or label it as replaced.",
+    trim="drop-superseded",
+)
+
+
+def detect(scene: Scene) -> Iterator[Finding]:
+    blocks, carry = scene.ledger.run.blocks, scene.ledger.carry
+    claimed: set[Mark] = set()
+    for fact in scene.facts:
+        sent = [
+            (mark, calls)
+            for mark in fact.old_marks
+            if (calls := carry.calls_sending(mark.position, fact.call, fact.until_call))
+        ]
+        if not sent:
+            continue
+        first, last = min(calls[0] for _, calls in sent), max(calls[-1] for _, calls in sent)
+        marks = [mark for mark, _ in sent]
+        waste = tuple(
+            scene.part(mark.position, (mark.end or len(blocks[mark.position].text)) - mark.start, first, last)
+            for mark in marks
+            if mark not in claimed
+        )
+        claimed.update(marks)
+        yield Finding(
+            kind=KIND,
+            subject=fact.key,
+            call=first,
+            last_call=last,
+            detail=f"{quoted(fact.old)} was replaced by {quoted(fact.new)} at call {fact.call}, yet it stands in "
+            f"{counted(len(marks), 'place')} in the input, up to call {last}.",
+            evidence=(*marks, fact.new_mark),
+            waste=waste,
+            fact_id=fact.id,
+        )
