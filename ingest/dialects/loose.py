@@ -1,0 +1,256 @@
+"""Messages as observability tools record them, where no schema is imposed.
+
+Takes GenAI parts, LangChain's serialised messages, the Vercel AI SDK's content, any provider's own
+messages, and JSON text of any of these. What is none of them is shown as text, never refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ingest import dialects
+from ingest.dialects import base, bedrock, gemini, openai_chat
+from ingest.dialects.base import Blocks, Content, Reply
+from ingest.dialects.loose_parts import contents_of, first, is_part, tool_call, tool_result, type_of
+from ingest.dialects.tools import read_any_tools
+from ingest.errors import Refusal
+from ingest.fields import count, total
+from ingest.files import MISSHAPEN
+from ingest.jsonio import Json, JsonObject, as_text, embedded
+from ingest.model import Kind, Role, Usage
+
+_SPEAKERS = {
+    **dict.fromkeys(("system", "developer"), Role.SYSTEM),
+    **dict.fromkeys(("user", "human"), Role.USER),
+    **dict.fromkeys(("assistant", "ai", "model", "chatbot"), Role.ASSISTANT),
+    **dict.fromkeys(("tool", "function"), Role.TOOL),
+    # smolagents' names for the two halves of a step; it sends them as plain text.
+    "tool-call": Role.ASSISTANT,
+    "tool-response": Role.TOOL,
+}
+_MESSAGE_LISTS = ("messages", "contents", "input", "prompt", "prompts")
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_instructions")
+_BODY_KEYS = ("content", "parts", "contents", "blocks", "text")
+_REPLY_HOLDERS = ("message", "messages", "output", "completion", "content")
+
+
+class Input(Struct, frozen=True):
+    """What a call was sent. With `exact`, it was a provider's own request, and its blocks keep their JSON."""
+
+    tools: Blocks = ()
+    messages: Blocks = ()
+    exact: bool = False
+    dialect: str = openai_chat.NAME
+    params: JsonObject = {}
+    gap: str | None = None
+
+
+def unpacked(value: Json) -> Json:
+    """The object or array that a string spells; anything else as it is."""
+    return found if isinstance(value, str) and (found := embedded(value)) is not None else value
+
+
+def read_input(value: Json) -> Input:
+    """From a request body, a list of messages or a prompt. Schemas that pose as messages count as tools."""
+    body = unpacked(value)
+    blocks: Blocks = ()
+    if isinstance(body, dict) and not _is_message(body):
+        settings = body | (body["config"] if isinstance(body.get("config"), dict) else {})
+        blocks = read_tools(first(settings, "tools", "functions", "toolConfig"))
+        blocks += read_messages(first(settings, *_SYSTEM_KEYS), Role.SYSTEM)
+    loose = _parted(blocks + read_messages(value))
+    exact = _provider_request(body)
+    # A wrapper's arguments can look like a request and hold its own objects; then the two readings differ.
+    return exact if exact and _said(exact.messages) == _said(loose.messages) else loose
+
+
+def _parted(blocks: Blocks) -> Input:
+    schemas = (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA)
+    return Input(tuple(b for b in blocks if b.kind in schemas), tuple(b for b in blocks if b.kind not in schemas))
+
+
+def _said(blocks: Blocks) -> list[str]:
+    return [block.key for block in blocks if block.text and block.kind is not Kind.OTHER]
+
+
+def _provider_request(body: Json) -> Input | None:
+    if not isinstance(body, dict) or not first(body, "model", "modelId") or "config" in body:
+        return None
+    try:
+        dialect = dialects.of_request(body)
+        sent = dialect.read_request(body)
+    except (Refusal, *MISSHAPEN):
+        return None
+    return replace(_parted(sent.blocks), exact=True, dialect=dialect.NAME, params=sent.params, gap=sent.gap)
+
+
+def read_tools(value: Json) -> Blocks:
+    """Tool schemas in any shape. Bare names, and text that was cut short, give none."""
+    items = value if isinstance(value := unpacked(value), list) else [value]
+    return base.each(read_any_tools, [tool for item in items if isinstance(tool := unpacked(item), dict) and tool])
+
+
+def read_messages(value: Json, role: Role = Role.USER) -> Blocks:
+    """From one message or many, however wrapped. `role` is for content that names no speaker."""
+    return tuple([block for item in _messages(value) for block in _read_message([role.value, item])])
+
+
+def _messages(value: Json) -> Iterator[Json]:
+    found = unpacked(value)
+    match found:
+        case None | "" | []:
+            return
+        case [str() as speaker, content] if speaker in _SPEAKERS:
+            yield {"role": speaker, "content": content}
+        case list() if any(isinstance(item, list) or _is_message(unpacked(item)) for item in found):
+            for item in found:
+                yield from _messages(item)
+        case dict() if _is_message(found):
+            yield found
+        case dict() if key := next((key for key in _MESSAGE_LISTS if found.get(key) is not None), None):
+            yield from _messages(found[key])
+        case {"parts": _}:
+            yield found
+        case _ if found != {}:
+            yield {"content": found if is_part(found) or isinstance(value, list) else value}
+
+
+def _is_message(value: Json) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if "role" in value or ("lc" in value and "kwargs" in value) or ("kind" in value and "parts" in value):
+        return True
+    kind = type_of(value)
+    return _speaker(kind) is not None or (kind == "reasoning" and "summary" in value) or "call_id" in value
+
+
+def _speaker(name: Json) -> Role | None:
+    """Also from a class or an enum's name, such as `AIMessageChunk` or `MessageRole.USER`."""
+    return _SPEAKERS.get(str(name).rpartition(".")[2].strip().lower().removesuffix("chunk").removesuffix("message"))
+
+
+@base.remembered
+def _read_message(pair: Json) -> Blocks:
+    default, message = Role(pair[0]), pair[1]
+    if isinstance(message.get("kwargs"), dict) and isinstance(message.get("id"), list):
+        message = {"type": message["id"][-1]} | message["kwargs"]
+    elif isinstance(message.get("data"), dict) and "content" not in message:
+        message = message | message["data"]
+    named = _speaker(message.get("role")) or _speaker(message.get("type"))
+    if named is None and type_of(message) and not message.get("role"):
+        # An item of the Responses API: a call, its output, or reasoning.
+        return base.plain_message(Role.ASSISTANT, contents_of([message]) if is_part(message) else _item(message))
+    role = named or (Role.ASSISTANT if message.get("kind") == "response" else default)
+    extra = message.get("additional_kwargs")
+    message = {**(extra if isinstance(extra, dict) else {}), **{k: v for k, v in message.items() if v}}
+    body = first(message, *_BODY_KEYS)
+    if role is Role.TOOL:
+        return _tool_message(message, body)
+    contents = contents_of(body)
+    if isinstance(thought := first(message, "reasoning_content", "reasoning"), str):
+        contents.insert(0, Content(Kind.REASONING, thought))
+    # LangChain lists a call both among the parts and beside them.
+    among_parts = {content.call_id for content in contents if content.kind is Kind.TOOL_CALL}
+    contents += [call for call in _calls(message) if call.call_id not in among_parts]
+    spoken = [content for content in contents if content.kind is not Kind.TEXT or content.text]
+    return base.plain_message(role, spoken or [Content(Kind.TEXT)])
+
+
+def _item(item: JsonObject) -> list[Content]:
+    if type_of(item).endswith("_output"):
+        return [tool_result(item, item.get("output"))]
+    return [tool_call(item) if "name" in item else base.unknown(item)]
+
+
+def _calls(message: JsonObject) -> list[Content]:
+    calls = unpacked(first(message, "tool_calls", "toolCalls", "function_call"))
+    return [tool_call(call) for call in (calls if isinstance(calls, list) else [calls]) if isinstance(call, dict)]
+
+
+def _tool_message(message: JsonObject, body: Json) -> Blocks:
+    match unpacked(body):
+        case {"type": "function", "function": {"name": _}} | {"name": _, "input_schema": _} as schema if not first(
+            message, "tool_call_id", "name"
+        ):
+            return read_any_tools(schema)
+    results = [content for content in contents_of(body) if content.kind is Kind.TOOL_RESULT]
+    return base.plain_message(Role.TOOL, results or [tool_result(message, body)])
+
+
+def read_output(value: Json) -> Reply:
+    """From a provider's response, a LangChain result, messages or text. Of several choices, the first."""
+    found = unpacked(value)
+    if isinstance(found, list) and len(found) == 1 and isinstance(found[0], dict):
+        found = found[0]
+    if not isinstance(found, dict):
+        return Reply(read_messages(value, Role.ASSISTANT))
+    layers = _layers(found)
+    inner = layers[-1]
+    said = inner if _is_message(inner) or is_part(inner) else _held(inner)
+    if said is None and found and len(layers) == 1 and not first(found, "usage", "usageMetadata", "usage_metadata"):
+        said = {"role": "assistant", "content": value}
+    details = [*reversed(layers)]
+    details += [layer[key] for layer in layers for key in _DETAILS if isinstance(layer.get(key), dict)]
+
+    def detail(*keys: str) -> Json:
+        return next((item for layer in details if (item := first(layer, *keys)) is not None), None)
+
+    return Reply(
+        read_messages(said, Role.ASSISTANT),
+        read_usage(detail("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")),
+        as_text(detail("model", "model_name", "modelVersion", "model_version")) or None,
+        next((layer["id"] for layer in layers if isinstance(layer.get("id"), str)), None),
+        as_text(detail("finish_reason", "finishReason", "stop_reason", "stopReason")) or None,
+    )
+
+
+_DETAILS = ("kwargs", "raw", "llm_output", "llmOutput", "response_metadata", "generation_info")
+
+
+def _layers(outer: JsonObject) -> list[JsonObject]:
+    """The objects from a response's envelope down to its message."""
+    inner = first(outer, "choices", "candidates", "generations")
+    while isinstance(inner, list) and inner:
+        inner = inner[0]
+    if not isinstance(inner, dict) and not _is_message(outer):
+        inner = first(outer, *_REPLY_HOLDERS)
+        inner = inner if _is_message(inner) or (isinstance(inner, dict) and "message" in inner) else None
+    return [outer, *_layers(inner)] if isinstance(inner, dict) else [outer]
+
+
+def _held(holder: JsonObject) -> Json:
+    if first(holder, "tool_calls", "toolCalls") or "text" in holder:
+        return holder["output"] if isinstance(holder.get("output"), list) else holder | {"role": "assistant"}
+    return first(holder, *_REPLY_HOLDERS)
+
+
+def read_usage(usage: Json) -> Usage:
+    """In any provider's or library's words, with cached tokens inside the input once."""
+    usage = unpacked(usage)
+    if not isinstance(usage, dict):
+        return Usage()
+    if first(usage, "promptTokenCount", "prompt_token_count") is not None:
+        return gemini.read_usage(usage)
+    if usage.keys() & {"cacheReadInputTokens", "cacheWriteInputTokens"}:
+        return bedrock.read_usage(usage)
+    if "input_tokens" in usage and "cache_read_input_tokens" in usage and "total_tokens" not in usage:
+        return dialects.DIALECTS["anthropic-messages"].read_usage(usage)
+    details = first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details")
+    fields = usage | (details if isinstance(details, dict) else {})
+    return whole_usage(
+        first(usage, "prompt_tokens", "input_tokens", "promptTokens", "inputTokens"),
+        first(fields, "cached_tokens", "cache_read", "cache_read_input_tokens", "cachedInputTokens"),
+        first(fields, "cache_creation_input_tokens", "cache_write_tokens", "cache_creation"),
+        first(usage, "completion_tokens", "output_tokens", "completionTokens", "outputTokens"),
+    )
+
+
+def whole_usage(sent: Json, cached: Json, written: Json, output: Json) -> Usage:
+    """An input figure smaller than its cached part is the provider's own, which leaves that part out."""
+    whole, from_cache = count(sent), total(cached, written) or 0
+    if whole is not None and whole < from_cache:
+        whole += from_cache
+    return Usage(whole, count(cached), count(written), count(output))
