@@ -145,7 +145,7 @@ class Ledger:
             new = sum(self.tokens[position] for position in self.carry.step(number).entered)
             resent = (total - unrecorded) * (visible - new) // visible if visible else 0
             resent += min(unrecorded, previous.by_source[Source.UNRECORDED])
-        window = self.prices.window(call.model)
+        window = self.prices.window(call.model, call.window)
         rates = self.prices.rates(call.model, total, call.started_at)
         if rates is None:
             return CallCount(visible, total, by_source, resent, window, None, None)

@@ -24,6 +24,7 @@ def merge(pieces: Sequence[Run]) -> Run:
         replace(
             pieces[-1],
             origin=pieces[0].origin,
+            title=next((piece.title for piece in newest_first if piece.title), None),
             outcome=next((piece.outcome for piece in newest_first if piece.outcome), None),
             score=next((piece.score for piece in newest_first if piece.score is not None), None),
             tags={key: value for piece in pieces for key, value in piece.tags.items()},

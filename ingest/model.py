@@ -157,6 +157,8 @@ class Call(Struct, frozen=True, kw_only=True):
     tools_known: bool = True
     gap: str | None = None
     """What the log leaves out of this input, why, and which setting would record it."""
+    window: int | None = None
+    """The context window, where the log states it."""
     spans: tuple[Span, ...] = ()
     reply: Span = (0, 0)
     variants: tuple[tuple[int, Block], ...] = ()
@@ -178,6 +180,8 @@ class Run(Struct, frozen=True, kw_only=True):
     name: str
     """The source's own id."""
     format: str
+    title: str | None = None
+    """What a person would call it, where the source says."""
     blocks: tuple[Block, ...] = ()
     calls: tuple[Call, ...] = ()
     outcome: Outcome | None = None

@@ -21,6 +21,7 @@ CREATE TABLE stored_runs (
     run_id VARCHAR,
     revision VARCHAR,  -- changes whenever the run or its analysis does
     name VARCHAR,
+    title VARCHAR,
     format VARCHAR,
     origin VARCHAR,
     grows BOOLEAN,
@@ -54,6 +55,7 @@ CREATE TABLE stored_calls (
     fidelity VARCHAR,
     tools_known BOOLEAN,
     gap VARCHAR,
+    stated_window BIGINT,
     started_at DOUBLE,
     seconds DOUBLE,
     error VARCHAR,
@@ -139,7 +141,7 @@ SELECT run_id, name, format, model,
        coalesce(labels.score, stored_runs.score) AS score,
        calls, input_tokens, peak_tokens, wasted_tokens, cost_usd, wasted_usd, estimated,
        CASE WHEN labels.tags IS NULL THEN stored_runs.tags ELSE map_concat(stored_runs.tags, labels.tags) END AS tags,
-       finding_kinds, growth, started_at, loaded_at, origin
+       finding_kinds, growth, started_at, loaded_at, origin, title
 FROM stored_runs LEFT JOIN labels USING (run_id);
 
 CREATE VIEW calls AS

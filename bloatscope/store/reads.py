@@ -105,6 +105,7 @@ def _run(row: Row, call_rows: list[Row], block_rows: list[Row]) -> Run:
     return Run(
         id=row["run_id"],
         name=row["name"],
+        title=row["title"],
         format=row["format"],
         blocks=tuple(blocks[: len(row["block_tokens"])]),
         calls=tuple(_call(call, blocks) for call in call_rows),
@@ -153,6 +154,7 @@ def _call(row: Row, blocks: list[Block]) -> Call:
         fidelity=Fidelity(row["fidelity"]),
         tools_known=row["tools_known"],
         gap=row["gap"],
+        window=row["stated_window"],
         spans=tuple((start, end) for start, end in spans),
         reply=(reply[0], reply[1]),
         variants=tuple((position, blocks[index]) for position, index in variants),

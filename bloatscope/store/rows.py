@@ -83,6 +83,7 @@ def _run_row(analysis: Analysis) -> Row:
     return {
         "run_id": run.id,
         "name": run.name,
+        "title": run.title,
         "format": run.format,
         "grows": run.grows,
         "model": models.most_common(1)[0][0] if models else None,
@@ -129,6 +130,7 @@ def _call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
                 "fidelity": call.fidelity.value,
                 "tools_known": call.tools_known,
                 "gap": call.gap,
+                "stated_window": call.window,
                 "started_at": call.started_at,
                 "seconds": call.seconds,
                 "error": call.error,

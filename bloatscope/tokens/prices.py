@@ -36,9 +36,11 @@ class Prices:
     def __init__(self, overrides: Mapping[str, PriceOverride] | None = None) -> None:
         self._overrides = overrides or {}
 
-    def window(self, model: str | None) -> int | None:
+    def window(self, model: str | None, stated: int | None = None) -> int | None:
+        """The user's figure, else the one that the log states, else the listed one."""
         listed = _listed(model) if model else None
-        return self._overrides.get(model or "", PriceOverride()).window or (listed and listed.context_window) or None
+        own = self._overrides.get(model or "", PriceOverride()).window
+        return own or stated or (listed and listed.context_window) or None
 
     def rates(self, model: str | None, input_tokens: int = 0, at: float | None = None) -> Rates | None:
         """None for an unknown model. Some models charge more once the input passes a size."""
