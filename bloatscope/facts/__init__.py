@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from bloatscope.facts.model import Fact
+from bloatscope.facts.records import record_timelines
+from bloatscope.facts.thread import Thread, threads_of
+from bloatscope.facts.timeline import Timeline, facts_of
 from bloatscope.ledger import Ledger
 
-_DETECTORS: list[Callable[[Ledger], Iterable[Fact]]] = []
+_DETECTORS: list[Callable[[Thread], Iterable[Timeline]]] = [record_timelines]
 
 
 def find_facts(ledger: Ledger) -> list[Fact]:
-    return [fact for detect in _DETECTORS for fact in detect(ledger)]
+    """In the order in which the new values arrived."""
+    timelines = (timeline for thread in threads_of(ledger) for detect in _DETECTORS for timeline in detect(thread))
+    return sorted((fact for timeline in timelines for fact in facts_of(timeline, ledger)), key=lambda fact: fact.call)

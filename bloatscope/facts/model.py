@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
+
 from msgspec import Struct
+
+
+class Origin(StrEnum):
+    """What replaced the value."""
+
+    RECORD = "record"  # a newer tool result, or a write, for the same record
+    REQUEST = "request"  # the same request with other arguments
+    CORRECTION = "correction"  # something that the user or the assistant said
+    FILE = "file"
+    DOCUMENT = "document"
+    INSTRUCTION = "instruction"  # a later instruction that conflicts; only a model scan finds these
 
 
 class Mark(Struct, frozen=True, array_like=True):
@@ -35,6 +48,7 @@ class Fact(Struct, frozen=True, kw_only=True):
     """If the value was changed back: the last call for which it was superseded."""
     stale_uses: tuple[StaleUse, ...] = ()
     model_found: bool = False
+    origin: Origin = Origin.RECORD
 
     def holds_at(self, call: int) -> bool:
         return self.call <= call and (self.until_call is None or call <= self.until_call)

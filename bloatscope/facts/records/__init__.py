@@ -1,0 +1,37 @@
+"""Fields of a record that a later tool result, or a write, gave another value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.facts.model import Mark, Origin
+from bloatscope.facts.records.changes import FieldHistory, changed_fields
+from bloatscope.facts.records.identity import histories
+from bloatscope.facts.thread import Thread
+from bloatscope.facts.timeline import Timeline
+from ingest.jsonio import Json, as_text
+
+
+def record_timelines(thread: Thread) -> Iterator[Timeline]:
+    uses = [use for use in thread.uses if thread.succeeded(use)]
+    for history in histories(thread, uses) if len(uses) > 1 else ():
+        for field in changed_fields(history) if len(history) > 1 else ():
+            yield _timeline(thread, history[0].name, field)
+
+
+def _timeline(thread: Thread, record: str, field: FieldHistory) -> Timeline:
+    key = " ".join(dict.fromkeys(" ".join((record, *field.names)).split()))
+    timeline = Timeline(key, Origin.RECORD)
+    for sighting, path, value in field.seen:
+        if stretch := thread.fields(sighting.position).stretch(path):
+            text = "(empty)" if value in (None, "") else as_text(value)
+            timeline.state(text, _identity(value), Mark(sighting.position, *stretch))
+    return timeline
+
+
+def _identity(value: Json) -> object:
+    text = " ".join(as_text(value).casefold().replace("_", " ").split())
+    try:
+        return float(text) if len(text) < 15 else text
+    except ValueError:
+        return text
