@@ -36,6 +36,7 @@ class Carry:
         self.written_by: dict[int, int] = {}
         """For the position of a reply block, the call that produced it."""
         self._steps: list[Step] = []
+        self._calls = run.calls
         since: dict[str, dict[int, int]] = defaultdict(dict)
         for number, call in enumerate(run.calls, 1):
             calls, held = self.threads[call.thread], since[call.thread]
@@ -70,6 +71,19 @@ class Carry:
             end = stay.last if last is None else min(last, stay.last)
             sending += calls[bisect_left(calls, max(first, stay.first)) : bisect_right(calls, end)]
         return sending
+
+    def sends(self, number: int, position: int) -> bool:
+        thread = self._calls[number - 1].thread
+        return any(stay.first <= number <= stay.last and stay.thread == thread for stay in self.stays[position])
+
+    def together(self, position: int, other: int) -> tuple[int, int] | None:
+        """The first and the last call of the earliest stretch in which one input holds both blocks."""
+        for one in self.stays[position]:
+            for two in self.stays[other]:
+                first, last = max(one.first, two.first), min(one.last, two.last)
+                if one.thread == two.thread and first <= last:
+                    return first, last
+        return None
 
 
 def _difference(spans: Sequence[Span], others: Sequence[Span]) -> list[int]:

@@ -1,0 +1,134 @@
+"""Tool calls with their outcomes: which changed something, and which failed before a retry worked."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from enum import Enum, auto
+from functools import lru_cache
+
+from msgspec import Struct
+
+from bloatscope.evidence.fields import fields
+from bloatscope.evidence.terms import Terms, likeness, terms
+from bloatscope.ledger import Ledger
+from bloatscope.wording import shortened
+from ingest.model import Block, Kind
+
+
+class Effect(Enum):
+    READS = auto()
+    CHANGES = auto()
+    UNKNOWN = auto()
+    """A shell, for example, may do either."""
+
+
+class Action(Struct, frozen=True):
+    tool: str
+    position: int
+    result: int | None
+    succeeded: bool
+    effect: Effect
+    thread: str
+    call: int
+    """The call that made it; for one that is older than the log, the first call that shows it."""
+
+
+class FailedAttempt(Struct, frozen=True):
+    failure: Action
+    retry: Action
+
+
+_READING = frozenset(
+    """get list search read find lookup look fetch view query check calculate calc compute think show describe retrieve
+    grep glob ls cat inspect browse count verify validate load can is has estimate preview wait poll""".split()  # noqa: SIM905
+)
+_CHANGING = frozenset(
+    """send create update delete remove pay book cancel modify edit write post submit transfer refund charge issue add set
+    place schedule reschedule ship exchange return apply patch insert save publish deploy notify remind approve reject
+    assign close move rename upload reserve purchase buy sell grant revoke invite enable disable toggle reset restart
+    make dispatch change replace register enroll enrol subscribe unsubscribe suspend resume escalate merge commit push
+    mark record wire withdraw deposit renew terminate provision""".split()  # noqa: SIM905
+)
+# Verbs only where they lead a name: `order_parts`, but not `customer_order`.
+_LEADING = frozenset({"email", "order", "file", "message", "text", "log", "credit", "invoice", "bill", "call", "page"})
+_ASKING = frozenset({"status", "details", "info", "history", "policy", "balance"})
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_RETRY_REACH = 8
+_LONGEST_COMPARED = 300
+
+
+def actions(ledger: Ledger) -> list[Action]:
+    """Every tool call of a run, in order."""
+    found, carry = [], ledger.carry
+    for position, block in enumerate(ledger.run.blocks):
+        if block.kind is Kind.TOOL_CALL and (number := carry.written_by.get(position) or carry.first_sent(position)):
+            tool, result = block.name or "", ledger.partner.get(position)
+            succeeded = result is not None and result not in ledger.failed
+            thread = ledger.run.call(number).thread
+            found.append(Action(tool, position, result, succeeded, effect_of(tool), thread, number))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def effect_of(tool: str) -> Effect:
+    """By the first verb in the tool's name."""
+    words = [word.lower() for word in _NAME_WORD.findall(tool.rpartition("__")[2])]
+    for word in words:
+        if word in _READING:
+            return Effect.READS
+        if word in _CHANGING:
+            return Effect.CHANGES
+    if words and words[-1] in _ASKING:
+        return Effect.READS
+    return Effect.CHANGES if len(words) > 1 and words[0] in _LEADING else Effect.UNKNOWN
+
+
+def argument_values(call: Block) -> list[str]:
+    return [str(value) for _, value in fields(call.text)] or [call.text.strip("{} ")]
+
+
+def described(call: Block, length: int = 100) -> str:
+    """As `send_reminder(INV-7, 30)`."""
+    return f"{call.name or 'tool'}({shortened(', '.join(argument_values(call)), length)})"
+
+
+def failed_attempts(ledger: Ledger, made: list[Action] | None = None) -> Iterator[FailedAttempt]:
+    """Each failed call that a later, successful call of the same tool made good."""
+    blocks = ledger.run.blocks
+    waiting: dict[tuple[str, str], deque[Action]] = defaultdict(lambda: deque(maxlen=_RETRY_REACH))
+    streaks: dict[str, list[Action]] = defaultdict(list)
+    for action in (made or actions(ledger)) if ledger.failed else ():
+        failures, streak = waiting[action.thread, action.tool], streaks[action.thread]
+        if action.succeeded:
+            for failure in [failure for failure in failures if (failure.result or 0) < action.position]:
+                # A lookup that is tried again at once has the same aim, whatever its arguments.
+                at_once = action.effect is Effect.READS and failure in streak[-_RETRY_REACH:]
+                if at_once or _same_aim(blocks[failure.position], blocks[action.position], action.effect):
+                    failures.remove(failure)
+                    yield FailedAttempt(failure, action)
+            streak.clear()
+        elif action.result is not None:
+            failures.append(action)
+            streak.append(action)
+
+
+def _same_aim(failed: Block, retry: Block, effect: Effect) -> bool:
+    before, after = argument_values(failed), argument_values(retry)
+    if before == after or likeness(_terms_of(before), _terms_of(after)) >= 0.6:
+        return True
+    if effect is Effect.UNKNOWN:
+        return False
+    # The first argument names what is acted on; a retry may mend its spelling, but not name something else.
+    first, second = before[0], after[0]
+    if first == second:
+        return len(first) > 2
+    if max(len(first), len(second)) > _LONGEST_COMPARED or re.sub(r"\D", "", first) != re.sub(r"\D", "", second):
+        return False
+    return SequenceMatcher(None, first.lower(), second.lower()).ratio() >= 0.8
+
+
+def _terms_of(values: list[str]) -> Terms:
+    return terms(" ".join(values))

@@ -1,0 +1,94 @@
+"""The words and values of a text, spelt so that two mentions of one thing compare equal."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterator
+from functools import lru_cache
+
+Terms = frozenset[str]
+
+_FILLERS = frozenset(
+    """about above after again all also already and another any anything are because been before being below between
+    both but can cannot could did does doing don done down during each either else even ever every few for from further
+    get gets got had has have having hello help her here him his how however into isn its just know let like likely made
+    make many may might more most much must need needs next none nor not now null off okay once one only onto other our
+    out over own per please same see shall she should since some something still such sure than thank thanks that the
+    their them then there these they this those though through too true false under until upon use used using very via
+    want was way well were what when where whether which while who whom whose why will with within without would yes yet
+    you your yours""".split()  # noqa: SIM905
+)
+_BREAKS = "".join(sorted(set(string.punctuation) - set("._,"))).encode()
+_TO_SPACES = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_TERM = re.compile(
+    rf"(?P<unspaced>[{_UNSPACED}]+)|(?P<number>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|\d+(?:\.\d+)?)(?![^\W{_UNSPACED}])"
+    rf"|[^\W{_UNSPACED}]+"
+)
+_SENTENCE = re.compile(r"\S(?:[^.!?\n。？！]|[.!?](?=\S))*[.!?。？！]?")  # noqa: RUF001
+_LONGEST_TERM = 80
+# Keeps the cache from pinning huge blocks in memory.
+_LONGEST_CACHED = 30_000
+
+
+def terms(text: str) -> Terms:
+    """Lower case, without filler words or endings; `$1,200.50` gives the same term as `1200.5`."""
+    return _cached_terms(text) if len(text) <= _LONGEST_CACHED else _terms(text)
+
+
+def is_value(term: str) -> bool:
+    """An id, an amount or a name in code: two texts seldom share one by chance."""
+    return len(term) >= 4 and not term.isalpha()
+
+
+def coverage(wanted: Terms, found: Terms) -> float:
+    """The share of `wanted` that `found` holds."""
+    return len(wanted & found) / len(wanted) if wanted else 0.0
+
+
+def likeness(first: Terms, second: Terms) -> float:
+    shared = len(first & second)
+    return shared / (len(first) + len(second) - shared) if shared else 0.0
+
+
+def sentences(text: str) -> Iterator[re.Match[str]]:
+    """A line break ends one too."""
+    return _SENTENCE.finditer(text)
+
+
+def _terms(text: str) -> Terms:
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
+        text = text.encode("utf-8", "ignore").decode()
+    tokens = set(text.lower().encode("utf-8", "ignore").translate(_TO_SPACES).decode().split())
+    return frozenset().union(*map(_spellings, tokens))
+
+
+_cached_terms = lru_cache(maxsize=4096)(_terms)
+
+
+@lru_cache(maxsize=65_536)
+def _spellings(token: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for match in _TERM.finditer(token):
+        word = match[0]
+        if match["unspaced"]:
+            found += [word[at : at + 2] for at in range(max(1, len(word) - 1))]
+        elif match["number"]:
+            number = word.replace(",", "")
+            found.append((number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0") or "0")
+        elif word.isalpha():
+            found += [_stem(word)] if len(word) > 2 and word not in _FILLERS else []
+        elif len(word) <= _LONGEST_TERM:
+            found += [word] if word.strip("_") else []
+            found += [term for part in word.split("_") for term in _spellings(part)] if "_" in word else []
+    return tuple(found)
+
+
+def _stem(word: str) -> str:
+    for ending, instead in (("ies", "y"), ("ied", "y"), ("ss", "ss"), ("ing", ""), ("ed", ""), ("es", ""), ("s", "")):
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
+            return word.removesuffix(ending) + instead
+    return word.removesuffix("e") if len(word) > 3 else word
