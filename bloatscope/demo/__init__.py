@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from bloatscope.demo.recording import DEMO_TAG, DEMO_VALUE, twin_name
+from bloatscope.demo import population
+from bloatscope.demo.recording import twin_name
+from bloatscope.loading.loader import LoadReport, Progress, load
+from bloatscope.store import Store
+from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE, demo_run_ids
+from bloatscope.store.writes import delete_runs
 from ingest.files import TraceFile
 from ingest.jsonio import JsonObject, dumps
-
-if TYPE_CHECKING:
-    from bloatscope.loading.loader import LoadReport, Progress
-    from bloatscope.store import Store
-
-__all__ = ["DEMO_TAG", "DEMO_VALUE", "INCIDENTS", "Incident", "demo_files", "incident_file", "is_demo", "load_demo"]
 
 
 class Incident(Struct, frozen=True):
@@ -35,6 +33,30 @@ INCIDENTS = (
         "A customer changes the delivery address twice, and the agent ships to the first one.",
         31,
     ),
+    Incident(
+        "forgotten-rule",
+        "Forgotten rule",
+        "A framework cuts the system prompt, and a billing agent pays €8,000 without asking for approval.",
+        25,
+    ),
+    Incident(
+        "vendor-payloads",
+        "Vendor payloads",
+        "A purchasing agent keeps every 4,000-token vendor reply, and its JSON answers lose keys as the window fills.",
+        54,
+    ),
+    Incident(
+        "filling-window",
+        "Filling window",
+        "A coding agent adds 4,400 tokens a step until its window overflows; a clock in its prompt breaks the cache.",
+        46,
+    ),
+    Incident(
+        "everything-up-front",
+        "Everything up front",
+        "An extraction agent is sent 200 tools and 200 conversations, and needs 4 and 3 of them.",
+        2,
+    ),
 )
 
 
@@ -48,15 +70,23 @@ def incident_file(name: str, *, healthy: bool = False) -> TraceFile:
 
 
 def demo_files(only: Collection[str] | None = None) -> list[TraceFile]:
-    """`only` names incidents; each comes with its twin."""
+    """`only` names incidents, each of which comes with its twin, or `cohorts`."""
     names = [incident.name for incident in INCIDENTS if only is None or incident.name in only]
-    return [incident_file(name, healthy=healthy) for name in names for healthy in (False, True)]
+    files = [incident_file(name, healthy=healthy) for name in names for healthy in (False, True)]
+    if only is None or "cohorts" in only:
+        files += [_file("support", population.records()), _file("tenders", population.tenders())]
+    return files
 
 
 def load_demo(store: Store, progress: Progress | None = None, only: Collection[str] | None = None) -> LoadReport:
-    from bloatscope.loading.loader import load
-
     return load(store, demo_files(only), progress=progress)
+
+
+def remove_demo(store: Store) -> int:
+    """Returns how many runs went."""
+    run_ids = demo_run_ids(store)
+    delete_runs(store, run_ids)
+    return len(run_ids)
 
 
 def _file(name: str, records: list[JsonObject]) -> TraceFile:

@@ -9,12 +9,12 @@ from functools import cache
 from itertools import takewhile
 
 from bloatscope.paths import app_root
+from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
 from bloatscope.tokens.estimator import estimate
 from ingest.dialects import openai_chat
 from ingest.jsonio import Json, JsonObject, as_text, digest, dumps
 from ingest.model import Block, Call
 
-DEMO_TAG, DEMO_VALUE = "demo", "invented"
 # OpenAI caches a prefix from this size on, in steps.
 _CACHE_FLOOR, _CACHE_STEP = 1024, 128
 _TYPES = {"#": "integer", "$": "number", "?": "boolean"}

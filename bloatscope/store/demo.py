@@ -1,0 +1,12 @@
+"""Tells the demo's runs from the user's own."""
+
+from __future__ import annotations
+
+from bloatscope.store.gate import Store
+
+DEMO_TAG, DEMO_VALUE = "demo", "invented"
+IS_DEMO = f"(tags['{DEMO_TAG}'] IS NOT DISTINCT FROM '{DEMO_VALUE}')"
+
+
+def demo_run_ids(store: Store) -> list[str]:
+    return [row["run_id"] for row in store.rows(f"SELECT run_id FROM stored_runs WHERE {IS_DEMO}")]
