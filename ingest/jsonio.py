@@ -6,9 +6,12 @@ import ast
 import hashlib
 import json
 import warnings
+from itertools import chain
 from typing import Any
 
 import msgspec
+
+from ingest import limits
 
 Json = Any
 JsonObject = dict[str, Any]
@@ -16,6 +19,9 @@ JsonObject = dict[str, Any]
 
 class _NonFinite(float):
     """msgspec would write a plain NaN as null. It refuses a subclass, so `dumps` keeps the value."""
+
+
+DECODER = json.JSONDecoder(parse_constant=_NonFinite)
 
 
 def loads(text: str | bytes) -> Json:
@@ -51,15 +57,26 @@ def embedded(text: str) -> Json:
     if text[:1] + text[-1:] not in ("{}", "[]"):
         return None
     try:
-        return loads(text)
+        value = loads(text)
     except (ValueError, RecursionError):
-        pass
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                value = ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return None
+    if text.count("[") + text.count("{") > limits.NESTING and too_deep(value):
         return None
     return value if isinstance(value, dict | list) else None
+
+
+def too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return False
+        level = list(chain.from_iterable(containers))
+    return True
 
 
 def digest(*parts: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -10,6 +12,9 @@ from ingest.dialects.tools import read_any_tools
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.model import MAIN_THREAD, Call, Fidelity, Kind, Run
+from ingest.redaction import Redactor
+
+_redactor = lru_cache(maxsize=1)(Redactor)
 
 
 class Options(Struct, frozen=True):
@@ -19,12 +24,24 @@ class Options(Struct, frozen=True):
     """The model of the calls that name none."""
     tags: dict[str, str] = {}
     retrieval_tools: tuple[str, ...] = ()
+    redact: bool = False
+    """Mask API keys."""
+    redact_patterns: tuple[str, ...] = ()
+    """Regular expressions for what else to mask. Giving one masks API keys too."""
+
+    def __post_init__(self) -> None:
+        self.redactor()
+
+    def redactor(self) -> Redactor | None:
+        return _redactor(self.redact_patterns) if self.redact or self.redact_patterns else None
 
     def applied_to(self, run: Run) -> Run:
         calls = tuple(call if call.model else replace(call, model=self.model) for call in run.calls)
         retrieval_tools = tuple(sorted({*run.retrieval_tools, *self.retrieval_tools}))
         run = replace(run, calls=calls, tags=run.tags | self.tags, retrieval_tools=retrieval_tools)
-        return _with_tools(run, self.tools) if self.tools and any(map(_lacks_tools, calls)) else run
+        if self.tools and any(map(_lacks_tools, calls)):
+            run = _with_tools(run, self.tools)
+        return redactor.run(run) if (redactor := self.redactor()) else run
 
 
 def read_tools_file(file: TraceFile) -> Blocks:

@@ -2,37 +2,77 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ingest.files import UNREADABLE, TraceFile, describe
+from ingest import limits
+from ingest.archives import is_archive, unpack
+from ingest.errors import Refusal
+from ingest.files import MISSHAPEN, UNREADABLE, TraceFile, describe
 from ingest.formats import format_of
-from ingest.model import Run
+from ingest.formats.base import Format
+from ingest.jsonio import Json, printable, too_deep
+from ingest.model import Kind, Run
 from ingest.options import Options
+from ingest.walking import walk
 
 
 def files_under(paths: Iterable[Path]) -> Iterator[tuple[TraceFile, bool]]:
     """Each file, and whether the user named it or it was only met in a folder."""
     for path in paths:
         if path.is_dir():
-            yield from ((TraceFile.at(found), False) for found in sorted(path.rglob("*")) if found.is_file())
+            yield from ((TraceFile.at(found), False) for found in walk(path))
         else:
             yield TraceFile.at(path), True
 
 
 def read_runs(file: TraceFile, options: Options | None = None, *, named: bool = True) -> Iterator[Run]:
-    """The runs in a file. What is wrong with it ends up in `file.problems`."""
+    """The runs in a file or an archive. What is wrong with it ends up in `file.problems`."""
+    if is_archive(file):
+        with tempfile.TemporaryDirectory(prefix="bloatscope-") as scratch:
+            for member in unpack(file, Path(scratch)):
+                yield from read_runs(member, options, named=False)
+                file.problems += member.problems
+    elif found := recognised(file, named=named):
+        yield from read_as(found, file, options or Options())
+
+
+def recognised(file: TraceFile, *, named: bool) -> Format | None:
+    """The file's format. If it has none, `file.problems` says why."""
     try:
         if found := format_of(file):
-            for run in found.read(file):
-                yield replace((options or Options()).applied_to(run), origin=file.name)
-        elif not named:
+            return found
+        if not named:
             file.notice("skipped: not a trace")
         elif problem := file.first_problem():
             file.problems.append(problem)
         else:
             file.refuse("not a trace in any format that Bloatscope reads" if file.head.strip() else "the file is empty")
-    except UNREADABLE as error:
+    except (*UNREADABLE, *MISSHAPEN) as error:
         file.refuse(describe(error))
+    return None
+
+
+def read_as(found: Format, file: TraceFile, options: Options) -> Iterator[Run]:
+    shallow: set[str] = set()
+    try:
+        for run in found.read(file):
+            with file.reading(None, f"run {run.name}"):
+                _check_nesting(run, shallow)
+                yield replace(options.applied_to(run), origin=printable(file.origin))
+    except (Refusal, MemoryError, *UNREADABLE, *MISSHAPEN) as error:
+        file.refuse(describe(error))
+
+
+def _check_nesting(run: Run, shallow: set[str]) -> None:
+    """Here, once for each distinct block, it costs far less than on every line of a log."""
+    values: list[Json] = [call.params for call in run.calls]
+    for block in (*run.blocks, *(block for call in run.calls for _, block in call.variants)):
+        if block.native and block.hash not in shallow:
+            values += (block.native.part, block.native.frame)
+    if too_deep(values):
+        raise Refusal(limits.TOO_DEEP)
+    shallow.update(block.hash for block in run.blocks if block.kind is Kind.TOOL_SCHEMA)
