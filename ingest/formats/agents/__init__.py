@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ingest.formats.agents import claude_code, codex, mini_swe_agent
 from ingest.formats.base import Format
 
-FORMATS: list[Format] = []
+FORMATS: list[Format] = [claude_code, codex, mini_swe_agent]

@@ -1,0 +1,157 @@
+"""Replays a Codex rollout: what its history held at each model call, and what that call wrote."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ingest import fields
+from ingest.builder import RunBuilder
+from ingest.dialects import base, openai_responses
+from ingest.dialects.base import Blocks
+from ingest.formats.agents.harness import injected
+from ingest.jsonio import Json, JsonObject, as_text, digest, dumps
+from ingest.model import Block, Call, Kind, Role, Usage, revised
+
+_INSTRUCTIONS = {
+    "# AGENTS.md instructions": "AGENTS.md",
+    "<user_instructions>": "AGENTS.md",
+    "<environment_context>": "environment",
+    "<skill>": "skill",
+    "<turn_aborted>": "reminder",
+}
+_NOT_SENT = ("ghost_snapshot", "other")
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
+_EXIT_FIELD = re.compile(r'"metadata": ?\{"exit_code": ?(-?\d+)')
+_HEADER_LENGTH = 300
+
+
+class History:
+    """Usage comes after a call's output, and in some versions after its tools' results too."""
+
+    def __init__(self, call: Call, preamble: Blocks) -> None:
+        self.builder = RunBuilder()
+        self.call = call
+        """What the next call will have in common with the last."""
+        self.own = True
+        """False while the lines are a copy of another thread's, whose calls are counted there."""
+        self.calls = 0
+        self._preamble = preamble
+        self._items: list[Blocks] = []
+        self._output: list[Block] = []
+        self._after: list[Blocks] = []
+        self._totals: Json = None
+        self._recorded: Usage | None = None
+        self._asked_at: float | None = None
+        self._answered_at: float | None = None
+        self.builder.extend(call.thread, preamble)
+
+    def item(self, item: JsonObject, time: float | None) -> None:
+        if item.get("type") in _NOT_SENT:
+            return
+        blocks = read_item(item)
+        if _from_model(item):
+            if self._after:
+                # The call before this one never reported its usage.
+                self.settle()
+            self._output += blocks
+            self._answered_at = time
+        elif self._output:
+            self._after.append(blocks)
+        else:
+            self._append(blocks)
+            self._asked_at = time
+
+    def token_count(self, info: JsonObject, time: float | None) -> None:
+        """The event is repeated with the same totals, and after a compaction with no input."""
+        self.window(info)
+        totals, self._totals = self._totals, info.get("total_token_usage")
+        if self._totals is None or self._totals != totals:
+            self.usage(info.get("last_token_usage") or {}, time)
+
+    def usage(self, reported: JsonObject, time: float | None) -> None:
+        """Newer versions write a call's usage twice: in the event, and in a record of its own."""
+        usage = _usage(reported)
+        if usage.input and (self._output or usage != self._recorded):
+            self._record(usage, time)
+
+    def window(self, source: JsonObject) -> None:
+        self.call = replace(self.call, window=fields.count(source.get("model_context_window")) or self.call.window)
+
+    def compacted(self, payload: JsonObject) -> None:
+        self.settle()
+        if (items := payload.get("replacement_history")) is not None:
+            self._replace([read_item(item) for item in base.listed(items, "replacement_history")])
+        else:
+            # Older versions keep the opening instructions and what the user said, then add the summary.
+            kept = [blocks for blocks in self._items if blocks[0].role in (Role.SYSTEM, Role.USER)]
+            self._replace([*kept, read_item({"role": "user", "content": as_text(payload.get("message"))})])
+
+    def rolled_back(self, turns: int) -> None:
+        self.settle()
+        starts = [index for index, blocks in enumerate(self._items) if is_typed(blocks)]
+        if turns and starts:
+            self._replace(self._items[: starts[-min(turns, len(starts))]])
+
+    def settle(self) -> None:
+        """Output that no usage followed, as in an interrupted turn, is history but no counted call."""
+        for blocks in filter(None, (tuple(self._output), *self._after)):
+            self._append(blocks)
+        self._output, self._after = [], []
+
+    def _record(self, usage: Usage, time: float | None) -> None:
+        self._recorded = usage
+        if self.own:
+            self.calls += 1
+            start, end = self._asked_at or time, self._answered_at
+            call = replace(
+                self.call,
+                id=digest(self.call.id, str(time), dumps(self._totals), str(usage))[:16],
+                usage=usage,
+                started_at=start,
+                seconds=end - start if start and end and end >= start else None,
+            )
+            self.builder.call(call, self._output)
+            self._items += [tuple(self._output)] if self._output else []
+            self._output = []
+        self.settle()
+        self._asked_at = time
+
+    def _append(self, blocks: Blocks) -> None:
+        self._items.append(blocks)
+        self.builder.extend(self.call.thread, blocks)
+
+    def _replace(self, items: Sequence[Blocks]) -> None:
+        self._items = list(items)
+        self.builder.reset(self.call.thread, [*self._preamble, *(block for blocks in items for block in blocks)])
+
+
+def read_item(item: JsonObject) -> Blocks:
+    return tuple(map(_labelled, openai_responses.read_message(item)))
+
+
+def is_typed(blocks: Blocks) -> bool:
+    return any(block.role is Role.USER and block.kind is Kind.TEXT for block in blocks)
+
+
+def _labelled(block: Block) -> Block:
+    if block.kind is Kind.TOOL_RESULT:
+        header = block.text[:_HEADER_LENGTH].partition("Output:")[0]
+        exited = _EXIT_CODE.search(header) or _EXIT_FIELD.search(block.text[-_HEADER_LENGTH:])
+        return revised(block, error=True) if exited and int(exited[1]) else block
+    if block.role is Role.USER:
+        name = next((name for opening, name in _INSTRUCTIONS.items() if block.text.startswith(opening)), None)
+        return injected(block, name) if name else block
+    return block
+
+
+def _from_model(item: JsonObject) -> bool:
+    kind = str(item.get("type"))
+    return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
+
+
+def _usage(usage: JsonObject) -> Usage:
+    keys = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+    return Usage(*(fields.count(usage.get(key)) for key in keys))
