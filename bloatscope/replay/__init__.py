@@ -1,1 +1,1 @@
-"""Sends a recorded call again, trimmed, beside the original."""
+"""Sends a recorded call again, beside a trimmed variant of it, and judges the replies."""

@@ -1,0 +1,79 @@
+"""Sends many requests at once, within a spending cap, and stops when told to."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+from bloatscope.replay.answers import Answer
+from bloatscope.replay.client import send
+from bloatscope.replay.endpoints import Endpoint
+from bloatscope.tokens.prices import Prices
+from bloatscope.wording import money
+from ingest.jsonio import JsonObject
+
+Tag = TypeVar("Tag")
+_POLL_SECONDS = 0.1
+
+
+class Sender:
+    """One endpoint and one purse. `cap` is in US dollars, and can only hold where the model's price is known."""
+
+    def __init__(
+        self, endpoint: Endpoint, prices: Prices | None = None, cap: float | None = None, workers: int = 4
+    ) -> None:
+        self.endpoint, self.prices, self.cap, self.workers = endpoint, prices, cap, workers
+        self.spent = 0.0
+        self.finished = 0
+        self.stopped: str | None = None
+        """Why some requests were not sent."""
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        """From any thread. Requests under way are abandoned."""
+        self.stopped = "Cancelled."
+        self._cancelled.set()
+
+    def each(self, requests: Iterable[tuple[Tag, JsonObject, float | None]]) -> Iterator[tuple[Tag, Answer]]:
+        """Takes a tag, a body and its expected cost for each request. Yields answers as they arrive."""
+        done: SimpleQueue[tuple[Tag, Answer | Exception, float]] = SimpleQueue()
+        waiting, under_way, reserved = iter(requests), 0, 0.0
+
+        def work(tag: Tag, body: JsonObject, expected: float) -> None:
+            try:
+                done.put((tag, send(self.endpoint, body, self.prices), expected))
+            except Exception as fault:
+                done.put((tag, fault, expected))
+
+        upcoming = next(waiting, None)
+        while under_way or (upcoming and not self.stopped):
+            if upcoming and not self.stopped and under_way < self.workers:
+                tag, body, expected = upcoming[0], upcoming[1], upcoming[2] or 0.0
+                if self.cap is None or self.spent + reserved + expected <= self.cap:
+                    # A daemon, so that an interrupted command need not wait for a slow server.
+                    threading.Thread(target=work, args=(tag, body, expected), daemon=True).start()
+                    under_way, reserved, upcoming = under_way + 1, reserved + expected, next(waiting, None)
+                    continue
+                if not under_way:
+                    self.stopped = f"Stopped at the spending cap of {money(self.cap)}."
+                    return
+            try:
+                tag, answer, expected = done.get(timeout=_POLL_SECONDS)
+            except Empty:
+                if self._cancelled.is_set():
+                    return
+                continue
+            if isinstance(answer, Exception):
+                raise answer
+            under_way, reserved = under_way - 1, reserved - expected
+            self._book(answer, expected)
+            yield tag, answer
+
+    def _book(self, answer: Answer, expected: float) -> None:
+        self.finished += 1
+        if answer.error is None:
+            self.spent += expected if answer.cost is None else answer.cost
+        elif answer.fatal:
+            self.stopped = answer.error

@@ -1,0 +1,178 @@
+"""Decides whether a reply is good. Spelled `NAME` or `NAME:ARGUMENT`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from bloatscope.facts.model import Fact
+from bloatscope.replay.answers import Answer, answer_of
+from bloatscope.replay.baseline import json_schema
+from bloatscope.replay.scene import Scene
+from bloatscope.wording import shortened
+from ingest.errors import Refusal
+from ingest.jsonio import Json, dumps, embedded, loads
+from ingest.model import Kind
+
+_FENCE = re.compile(r"\s*```\w*\s*(.*?)\s*```\s*", re.DOTALL)
+
+
+class JudgeInfo(Struct, frozen=True):
+    title: str
+    argument: str | None = None
+    """What the user must supply, if anything."""
+
+
+JUDGES = {
+    "same-action": JudgeInfo("Takes the same action as recorded"),
+    "other-action": JudgeInfo("Takes another action than recorded"),
+    "no-stale-value": JudgeInfo("Uses no stale value"),
+    "contains": JudgeInfo("Contains a text", "Text"),
+    "avoids": JudgeInfo("Avoids a text", "Text"),
+    "calls": JudgeInfo("Calls a tool", "Tool"),
+    "avoids-tool": JudgeInfo("Avoids a tool", "Tool"),
+    "schema": JudgeInfo("Matches a JSON schema", "JSON schema"),
+}
+
+
+@dataclass(frozen=True)
+class Judge:
+    spelling: str
+    fault: str
+    """What a bad reply did, in words that follow "3 of 5 replies"."""
+    passes: Callable[[Answer], bool]
+
+
+def recorded_answer(scene: Scene) -> Answer:
+    return answer_of(scene.run.output(scene.call))
+
+
+def default_judge(scene: Scene) -> str:
+    """What went wrong in the recorded reply, if the analysis knows; else that the action must not change."""
+    if any(use.call == scene.number for fact in scene.analysis.facts for use in fact.stale_uses):
+        return "no-stale-value"
+    has_schema = any(piece.block.kind is Kind.OUTPUT_SCHEMA for piece in scene.pieces)
+    recorded = recorded_answer(scene)
+    if has_schema and recorded.text and not recorded.tool_calls:
+        return "schema"
+    repeats = any(f.kind == "repeated-action" and f.call == scene.number for f in scene.analysis.findings)
+    return "other-action" if repeats else "same-action"
+
+
+def make_judge(spelling: str, scene: Scene) -> Judge:
+    name, _, argument = spelling.partition(":")
+    name, argument = name.strip().lower(), argument.strip()
+    if name not in JUDGES:
+        raise Refusal(f"There is no judge called {name!r}. The judges are: {', '.join(JUDGES)}.")
+    if (wanted := JUDGES[name].argument) and not argument and name != "schema":
+        raise Refusal(f"Give the {wanted.lower()} to judge by, as in {name}:{wanted.upper()}.")
+    recorded, quoted = recorded_answer(scene), f"“{shortened(argument, 60)}”"
+    judges: dict[str, tuple[str, Callable[[Answer], bool]]] = {
+        "same-action": ("departed from the recorded action", lambda answer: same_action(answer, recorded)),
+        "other-action": ("repeated the recorded action", lambda answer: not same_action(answer, recorded)),
+        "no-stale-value": ("used a stale value", lambda answer: not stale_values(answer, scene)),
+        "contains": (f"lacked {quoted}", lambda answer: _folded(argument) in _content(answer)),
+        "avoids": (f"contained {quoted}", lambda answer: _folded(argument) not in _content(answer)),
+        "calls": (f"did not call {quoted}", lambda answer: _calls(answer, argument)),
+        "avoids-tool": (f"called {quoted}", lambda answer: not _calls(answer, argument)),
+    }
+    fault, passes = judges.get(name) or ("broke the schema", _schema_check(argument, scene))
+    return Judge(f"{name}:{argument}" if argument and wanted else name, fault, passes)
+
+
+def same_action(answer: Answer, recorded: Answer) -> bool:
+    """The same tools with the same arguments, in any order. Two replies in words alone are the same action."""
+    return _actions(answer) == _actions(recorded)
+
+
+def _actions(answer: Answer) -> list[tuple[str, str]]:
+    return sorted(
+        (
+            action.name,
+            dumps(_plain(embedded(action.arguments or "{}") or action.arguments.strip(" {}")), sort_keys=True),
+        )
+        for action in answer.tool_calls
+    )
+
+
+def _plain(value: Json) -> Json:
+    """Without the differences that mean nothing: 5 and 5.0, a null and a missing key."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _calls(answer: Answer, tool: str) -> bool:
+    return any(action.name.casefold() == tool.casefold() for action in answer.tool_calls)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _leaves(value: Json) -> list[str]:
+    if isinstance(value, dict | list):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)]
+    return [str(value)]
+
+
+def _argument_values(answer: Answer) -> str:
+    return " ".join(leaf for call in answer.tool_calls for leaf in _leaves(embedded(call.arguments) or call.arguments))
+
+
+def _content(answer: Answer) -> str:
+    return _folded(f"{answer.said}\n{_argument_values(answer)}")
+
+
+def stale_values(answer: Answer, scene: Scene) -> list[Fact]:
+    """The superseded facts whose old value the reply uses. Naming it beside the new one is not using it."""
+    facts = [fact for fact in scene.analysis.facts if fact.holds_at(scene.number)]
+    current = {fact.key: fact.new for fact in sorted(facts, key=lambda fact: fact.call)}
+    texts = [_words(_argument_values(answer)), _words(answer.text)]
+    return [
+        fact for fact in facts if any(_holds(text, fact.old) and not _holds(text, current[fact.key]) for text in texts)
+    ]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+def _holds(words: str, value: str) -> bool:
+    """A reply may give only the start of a long value, such as the street of an address."""
+    first = value.partition(",")[0]
+    wanted = _words(first if len(_words(first).split()) >= 3 else value)
+    return bool(wanted) and f" {wanted} " in f" {words} "
+
+
+def _schema_check(argument: str, scene: Scene) -> Callable[[Answer], bool]:
+    import jsonschema
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    own = next((piece.block.text for piece in scene.pieces if piece.block.kind is Kind.OUTPUT_SCHEMA), "")
+    if not isinstance(schema := embedded(argument or own), dict):
+        raise Refusal('Give a JSON schema to judge by: an object such as {"required": ["id"]}.')
+    schema = schema if argument else json_schema(schema)
+    try:
+        jsonschema.Draft202012Validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise Refusal(f"That is not a JSON schema: {error.message}") from None
+    # With an empty registry, a `$ref` to an address is never fetched.
+    validator = jsonschema.Draft202012Validator(schema, registry=Registry())
+
+    def passes(answer: Answer) -> bool:
+        text = answer.tool_calls[0].arguments if answer.tool_calls else answer.text
+        try:
+            return bool(validator.is_valid(loads(fenced[1] if (fenced := _FENCE.fullmatch(text)) else text)))
+        except (ValueError, RecursionError):
+            return False
+        except Unresolvable:
+            raise Refusal("The schema has a `$ref` to something outside it, which is never fetched.") from None
+
+    return passes

@@ -1,0 +1,113 @@
+"""A request's parameters: which are safe to send again, and how they are said in another dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from copy import deepcopy
+
+from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
+from ingest.jsonio import Json, JsonObject
+
+DEFAULT_REPLY_TOKENS = 4096
+_NEVER_SENT = {
+    *("stream", "stream_options", "n", "background"),
+    # These would run tools, or add to a conversation that the provider keeps.
+    *("mcp_servers", "container", "web_search_options", "conversation"),
+    # A gateway would take these as the place to send the request to.
+    *("api_base", "base_url", "api_key", "headers", "extra_headers", "extra_query", "extra_body", "timeout"),
+}
+_ABOUT_TOOLS = ("tool_choice", "function_call", "parallel_tool_calls", "toolConfig", "tool_config")
+_REPLY_LIMITS = (*("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens"),)
+_NESTED = ("generationConfig", "generation_config", "inferenceConfig")
+
+
+def chosen_tools(params: JsonObject) -> set[str]:
+    """The tools that the request names as those to call."""
+    return {name for key in _ABOUT_TOOLS for name in _names(params.get(key))}
+
+
+def _names(value: Json) -> list[str]:
+    if isinstance(value, list):
+        return [name for item in value for name in ([item] if isinstance(item, str) else _names(item))]
+    if not isinstance(value, dict):
+        return []
+    own = [value["name"]] if isinstance(value.get("name"), str) else []
+    return own + [name for item in value.values() for name in _names(item)]
+
+
+def reply_limit(params: JsonObject) -> int | None:
+    limit = _first(params, *_REPLY_LIMITS)
+    return limit if isinstance(limit, int) and limit > 0 else None
+
+
+def _first(params: JsonObject, *keys: str) -> Json:
+    places = [params, *(params[key] for key in _NESTED if isinstance(params.get(key), dict))]
+    return next((place[key] for place in places for key in keys if place.get(key) is not None), None)
+
+
+def resendable(params: JsonObject) -> JsonObject:
+    return deepcopy({key: value for key, value in params.items() if key not in _NEVER_SENT})
+
+
+def for_tools(params: JsonObject, offered: Collection[str | None]) -> JsonObject:
+    """Providers reject a choice of tool that is not on offer."""
+    if offered and chosen_tools(params) <= set(offered):
+        return params
+    return {key: value for key, value in params.items() if key not in _ABOUT_TOOLS}
+
+
+def with_model(params: JsonObject, dialect: str, model: str | None, limit: int | None) -> JsonObject:
+    """`limit` caps the reply's tokens; None leaves the recorded cap."""
+    if dialect in (gemini.NAME, bedrock.NAME):
+        return params
+    params = ({"model": model} if model else {}) | {key: value for key, value in params.items() if key != "model"}
+    if dialect == anthropic.NAME:
+        params.pop("anthropic_version", None)
+        return params | {"max_tokens": limit or reply_limit(params) or DEFAULT_REPLY_TOKENS}
+    if limit is None:
+        return params
+    key = "max_output_tokens" if dialect == openai_responses.NAME else "max_tokens"
+    return {name: value for name, value in params.items() if name not in _REPLY_LIMITS} | {key: limit}
+
+
+def translated(params: JsonObject, dialect: str) -> JsonObject:
+    """The settings that every provider has, as Chat Completions or Messages spells them."""
+    chat = dialect == openai_chat.NAME
+    stop, temperature = _first(params, "stop", "stop_sequences", "stopSequences"), _first(params, "temperature")
+    said = {
+        "max_tokens": reply_limit(params),
+        "stop" if chat else "stop_sequences": [stop] if isinstance(stop, str) else stop or None,
+        "temperature": min(temperature, 1) if isinstance(temperature, int | float) and not chat else temperature,
+        # Claude takes one of the two.
+        "top_p": _first(params, "top_p", "topP") if chat or temperature is None else None,
+        "tool_choice": _tool_choice(params, chat=chat),
+    }
+    return {key: value for key, value in said.items() if value is not None}
+
+
+def _tool_choice(params: JsonObject, *, chat: bool) -> Json:
+    if len(names := chosen_tools(params)) == 1:
+        (name,) = names
+        return {"type": "function", "function": {"name": name}} if chat else {"type": "tool", "name": name}
+    match params.get("tool_choice") or params.get("toolConfig") or params.get("tool_config"):
+        case str(mode) | {"type": str(mode)}:
+            mode = mode.lower()
+        case {"functionCallingConfig": {"mode": str(mode)}} | {"function_calling_config": {"mode": str(mode)}}:
+            mode = mode.lower()
+        case {"toolChoice": {"any": _}}:
+            mode = "any"
+        case _:
+            return None
+    if mode in ("any", "required"):
+        return "required" if chat else {"type": "any"}
+    return ("none" if chat else {"type": "none"}) if mode == "none" else None
+
+
+def without_thinking(params: JsonObject) -> JsonObject:
+    """Claude, told to think on a budget, rejects a tool turn whose thinking is missing."""
+    match params:
+        case {"thinking": {"type": "enabled"}}:
+            return {key: value for key, value in params.items() if key != "thinking"}
+        case {"additionalModelRequestFields": dict(extra)}:
+            return params | {"additionalModelRequestFields": without_thinking(extra)}
+    return params

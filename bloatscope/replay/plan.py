@@ -1,0 +1,205 @@
+"""Both sides of a replay, ready to send. Preparing them sends nothing and changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bloatscope.replay import guards, parameters
+from bloatscope.replay.baseline import DIALECT_NAMES, baseline, is_signed_thinking
+from bloatscope.replay.client import for_provider
+from bloatscope.replay.endpoints import Endpoint
+from bloatscope.replay.mending import mended, whole_pairs
+from bloatscope.replay.scene import Caution, Piece, Scene
+from bloatscope.replay.trims import parse_trims
+from bloatscope.replay.trims.base import Desk
+from bloatscope.replay.trims.drop_superseded import DropSuperseded
+from bloatscope.tokens import caching
+from bloatscope.tokens.estimator import estimate
+from bloatscope.wording import counted, money
+from ingest.dialects import openai_chat
+from ingest.dialects.assemble import assemble
+from ingest.errors import Refusal
+from ingest.jsonio import JsonObject, embedded
+from ingest.model import Block, Call, Fidelity, Kind, Role
+
+BY_HAND = "by hand"
+_USUAL_REPLY_TOKENS = 300
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True):
+    """How the trimmed side is made. Blocks are given by position."""
+
+    trims: tuple[str, ...] = ()
+    without: tuple[int, ...] = ()
+    edits: tuple[tuple[int, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Side:
+    plan: Plan
+    pieces: Sequence[Piece]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [piece.block for piece in self.pieces]
+
+    @cached_property
+    def request(self) -> JsonObject:
+        """The body as it would be sent."""
+        call, endpoint = self.plan.call, self.plan.endpoint
+        offered = {block.name for block in self.blocks if block.kind is Kind.TOOL_SCHEMA}
+        body = assemble(self.blocks, call.dialect, parameters.for_tools(call.params, offered))
+        return for_provider(endpoint, body) if endpoint else body
+
+    @cached_property
+    def tokens(self) -> int:
+        """An estimate, made in the same way for both sides."""
+        return estimate(self.blocks, self.plan.call)
+
+    @cached_property
+    def expected_cost(self) -> float | None:
+        """Of sending it once, with no cache and a reply as long as the recorded one."""
+        call = self.plan.call
+        rates = self.plan.scene.ledger.prices.rates(call.model, self.tokens)
+        reply = min(call.usage.output or _USUAL_REPLY_TOKENS, parameters.reply_limit(call.params) or 10**9)
+        return rates.input_cost(self.tokens) + reply * rates.output if rates else None
+
+
+class Plan:
+    """With no endpoint, requests stay in the recorded dialect. `written` is what a model wrote for the trims."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        recipe: Recipe | None = None,
+        endpoint: Endpoint | None = None,
+        written: Mapping[str, str] | None = None,
+        *,
+        varied: bool = False,
+    ) -> None:
+        """`varied` says that `variant` will be used, so the input changes even if the recipe is empty."""
+        if scene.call.fidelity is Fidelity.USAGE_ONLY or not scene.pieces:
+            raise Refusal(f"The log does not hold this call's input, so it cannot be replayed. {scene.call.gap or ''}")
+        self.scene, self.recipe, self.endpoint = scene, recipe or Recipe(), endpoint
+        self.trims = parse_trims(self.recipe.trims)
+        self.desk = Desk(written or {})
+        self.changed_by: dict[int, str] = {}
+        """For each position that went or changed, the last trim to touch it."""
+        self._recorded = scene.call.dialect if scene.call.dialect in DIALECT_NAMES else openai_chat.NAME
+        self.dialect = endpoint.dialect_for(self._recorded) if endpoint else self._recorded
+        start, self._cautions = baseline(scene, self.dialect)
+        left = self._trimmed(start)
+        self.differs = left != start
+        self._thinking = sum(is_signed_thinking(piece.block) for piece in start) if self.differs or varied else 0
+        if self._thinking:
+            start, left = ([p for p in side if not is_signed_thinking(p.block)] for side in (start, left))
+        self.original = self.variant(start, start)
+        self.trimmed = self.variant(left, start)
+
+    def variant(self, pieces: Sequence[Piece], before: Sequence[Piece] | None = None) -> Side:
+        """Any other version of the original side, made valid."""
+        return Side(self, mended(before or self.original.pieces, pieces, self.dialect))
+
+    @cached_property
+    def call(self) -> Call:
+        """The recorded call with the model, dialect and parameters that both sides are sent with."""
+        call, endpoint = self.scene.call, self.endpoint
+        params = parameters.resendable(call.params)
+        if self.dialect != self._recorded:
+            params = parameters.translated(params, self.dialect)
+        if self._thinking and self.original.pieces[-1].block.role is Role.TOOL:
+            params = parameters.without_thinking(params)
+        model = endpoint.model if endpoint else call.model
+        named = model if endpoint else params.get("model") or model
+        params = parameters.with_model(params, self.dialect, named, endpoint.max_tokens if endpoint else None)
+        return replace(call, model=model, dialect=self.dialect, params=params)
+
+    @cached_property
+    def charges(self) -> tuple[caching.Charge, caching.Charge]:
+        """What each side's input would cost in the run, had the call before it been trimmed in the same way."""
+        sequences = [[self.original], [self.trimmed]]
+        number = self.scene.ledger.carry.step(self.scene.number).previous
+        if number and (scene := self.scene.at(number)).pieces and scene.call.fidelity is not Fidelity.USAGE_ONLY:
+            earlier = Plan(scene, self.recipe, self.endpoint)
+            sequences = [[earlier.original, self.original], [earlier.trimmed, self.trimmed]]
+        cached, prices = caching.uses_cache(self.call, self.original.blocks), self.scene.ledger.prices
+        original, trimmed = (
+            caching.charge_sequence([(self.call, side.blocks) for side in sides], prices, caching=cached)[-1]
+            for sides in sequences
+        )
+        return original, trimmed
+
+    @cached_property
+    def guards(self) -> list[Caution]:
+        """What the trims remove that the agent needed."""
+        intended = {position for position, name in self.changed_by.items() if name == DropSuperseded.NAME}
+        return guards.losses(self.scene, self.original.pieces, self.trimmed.pieces, intended)
+
+    @cached_property
+    def warnings(self) -> list[Caution]:
+        """The guards, then all else that bears on the result."""
+        return [*self.guards, *guards.record_cautions(self.scene), *self._cautions, *self._remarks()]
+
+    def _trimmed(self, start: list[Piece]) -> list[Piece]:
+        edits: dict[int | None, str] = dict(self.recipe.edits)
+        off = {*self.recipe.without, *(position for position, text in edits.items() if not text.strip())}
+        pieces = [
+            _edited(piece, edits[piece.position]) if piece.position in edits else piece
+            for piece in start
+            if piece.position not in off
+        ]
+        pieces = self._booked(start, pieces, BY_HAND)
+        for trim in self.trims:
+            pieces = self._booked(pieces, trim.apply(self.scene, pieces, self.desk), trim.NAME)
+        return pieces
+
+    def _booked(self, before: list[Piece], after: list[Piece], name: str) -> list[Piece]:
+        after = whole_pairs(after)
+        now = {piece.position: piece for piece in after}
+        self.changed_by |= {p.position: name for p in before if p.position is not None and now.get(p.position) != p}
+        return after
+
+    def _remarks(self) -> Iterator[Caution]:
+        if self.dialect != self._recorded:
+            yield Caution(
+                "translated",
+                f"The call was recorded as {DIALECT_NAMES[self._recorded]} and is translated to "
+                f"{DIALECT_NAMES[self.dialect]} on both sides. Settings that only its provider has are left out.",
+            )
+        if self._thinking:
+            yield Caution(
+                "thinking-dropped",
+                f"Claude rejects its earlier thinking once anything before it changes, so both sides go without "
+                f"{counted(self._thinking, 'thinking block')}. Within a tool turn, a thinking budget is off too.",
+            )
+        if self.desk.wanted:
+            yield Caution(
+                "needs-model",
+                f"A model has yet to write {counted(len(self.desk.wanted), 'passage')} of the trimmed side. "
+                "Until the replay is run, its tokens and cost leave that text out.",
+            )
+        window = self.scene.ledger.prices.window(self.call.model)
+        if window and self.original.tokens > window:
+            yield Caution("too-long", f"The original has about {self.original.tokens:,} tokens; {window:,} fit.")
+        before, after = self.charges
+        if before.cost is not None and after.cost is not None and after.cost > before.cost and after.read < before.read:
+            yield Caution(
+                "cache-break",
+                f"The trim changes the start of the input, which breaks the cache: this call's input would cost "
+                f"{money(after.cost)} in place of {money(before.cost)}.",
+            )
+        for trim in self.trims:
+            if trim.hindsight:
+                yield Caution("hindsight", f"{trim.NAME} uses what happened later in the run; production cannot.")
+
+
+def _edited(piece: Piece, text: str) -> Piece:
+    is_json = piece.block.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA, Kind.TOOL_CALL)
+    if is_json and embedded(piece.block.text) is not None and not isinstance(embedded(text), dict):
+        raise Refusal("An edited schema or tool call must still be a JSON object.")
+    return piece.saying(text)

@@ -1,0 +1,143 @@
+"""One recorded call, in the form that trims work on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bloatscope.analysis import Analysis
+from bloatscope.ledger import Ledger
+from bloatscope.pairing import pair_tools
+from bloatscope.sources import Source, source_of
+from bloatscope.store import Store, peers
+from bloatscope.tokens.estimator import estimator_for
+from bloatscope.wording import counted
+from ingest.dialects.rewrite import with_text
+from ingest.errors import Refusal
+from ingest.model import Block, Call, Kind, Role, Run, Seam, block
+
+
+class Piece(Struct, frozen=True):
+    """A block of a request in the making."""
+
+    block: Block
+    position: int | None = None
+    """Where it stands in the run; None for what a trim wrote."""
+    message: int | None = None
+    """Pieces with the same number were one message."""
+    pair: int | None = None
+    """A tool call and its result share a number."""
+    changed: bool = False
+
+    def saying(self, text: str) -> Piece:
+        return replace(self, block=with_text(self.block, text), changed=True)
+
+    @property
+    def is_turn(self) -> bool:
+        """Part of the conversation, as against instructions and schemas."""
+        return self.block.role is not Role.SYSTEM
+
+
+class Caution(Struct, frozen=True):
+    """Something to know before trusting a replay."""
+
+    kind: str
+    detail: str
+
+
+def note(text: str, role: Role = Role.USER) -> Piece:
+    """A message that the recording does not have."""
+    return Piece(block(Kind.TEXT, role, text), changed=True)
+
+
+@dataclass(frozen=True)
+class Scene:
+    analysis: Analysis
+    number: int
+    tools_called_with: Callable[[str, str], Collection[str]] | None = None
+    """Given a run's id and a tag: the tools called by any run with the same value for it."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.number <= len(self.run.calls):
+            raise Refusal(f"There is no call {self.number}: this run has {counted(len(self.run.calls), 'call')}.")
+
+    @classmethod
+    def in_store(cls, store: Store, analysis: Analysis, number: int) -> Scene:
+        return cls(analysis, number, cache(partial(peers.tools_called_with, store)))
+
+    @property
+    def run(self) -> Run:
+        return self.analysis.run
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.analysis.ledger
+
+    @property
+    def call(self) -> Call:
+        return self.run.call(self.number)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """The input as it was recorded."""
+        blocks = self.run.input(self.call)
+        partner = pair_tools(blocks)
+        pieces, message = [], 0
+        for index, (item, position) in enumerate(zip(blocks, self.call.positions(), strict=True)):
+            message += item.seam is Seam.MESSAGE
+            paired = index in partner and partner.get(partner[index]) == index
+            pieces.append(Piece(item, position, message, min(index, partner[index]) if paired else None))
+        return pieces
+
+    def at(self, number: int) -> Scene:
+        """Another call of the same run."""
+        return Scene(self.analysis, number, self.tools_called_with)
+
+    def tokens(self, piece: Piece) -> int:
+        if piece.position is not None and not piece.changed:
+            return self.ledger.tokens[piece.position]
+        return estimator_for(self.call.model, self.call.dialect).block(piece.block)
+
+    def source(self, piece: Piece) -> Source:
+        return source_of(piece.block) if piece.position is None else self.ledger.sources[piece.position]
+
+    def tool(self, piece: Piece) -> str | None:
+        return None if piece.position is None else self.ledger.tool(piece.position)
+
+    def label(self, piece: Piece) -> str:
+        """What the piece is, for people."""
+        item, tool = piece.block, self.tool(piece) or "a tool"
+        match item.kind:
+            case Kind.TOOL_SCHEMA:
+                return f"Schema of {tool}"
+            case Kind.TOOL_CALL:
+                return f"Call to {tool}"
+            case Kind.TOOL_RESULT:
+                return f"Result of {tool}"
+            case Kind.TEXT:
+                return "System prompt" if item.role is Role.SYSTEM else item.role.value.capitalize()
+        return item.kind.value.replace("-", " ").capitalize()
+
+
+def turn_starts(pieces: Sequence[Piece]) -> list[int]:
+    """The index at which each message of the conversation starts."""
+    return [
+        index
+        for index, piece in enumerate(pieces)
+        if piece.is_turn and (not index or piece.message is None or pieces[index - 1].message != piece.message)
+    ]
+
+
+def latest_messages(pieces: Sequence[Piece], count: int) -> int:
+    """The index from which the last `count` messages run, moved back so that it parts no call from its result."""
+    starts = turn_starts(pieces)
+    if len(starts) <= count:
+        return 0
+    cut = starts[-count]
+    later = {piece.pair for piece in pieces[cut:]} - {None}
+    first_call = next((index for index, piece in enumerate(pieces[:cut]) if piece.pair in later), cut)
+    return max(start for start in starts if start <= first_call)

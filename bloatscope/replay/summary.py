@@ -1,0 +1,102 @@
+"""A replay as JSON and as text, for the command line."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+import msgspec
+
+from bloatscope.replay.answers import Answer
+from bloatscope.replay.judges import Judge, recorded_answer
+from bloatscope.replay.plan import Plan
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
+from bloatscope.replay.verdict import Verdict, verdict
+from bloatscope.wording import counted, money
+from ingest.jsonio import JsonObject
+
+
+def verdict_of(plan: Plan, trial: Trial, judge: Judge) -> Verdict:
+    sides = trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, [])
+    return verdict(*sides, judge, recorded_answer(plan.scene))
+
+
+def problems(trial: Trial) -> list[str]:
+    errors = Counter(answer.error for answers in trial.answers.values() for answer in answers if answer.error)
+    found = [f"{counted(times, 'request')} failed. {error}" for error, times in errors.items()]
+    return found + ([trial.stopped] if trial.stopped and trial.stopped not in errors else [])
+
+
+def saving(plan: Plan) -> str:
+    before, after = plan.original.tokens, plan.trimmed.tokens
+    if not plan.differs:
+        return "Both sides are the same."
+    size = f"{counted(abs(before - after), 'token')} ({abs(before - after) / max(before, 1):.1%})"
+    return f"The trimmed side is {size} {'shorter' if after <= before else 'longer'}."
+
+
+def writing(trial: Trial) -> str:
+    """What the trims' own model calls took."""
+    answers = trial.written.values()
+    costs = [answer.cost for answer in answers if answer.cost is not None]
+    price, seconds = money(sum(costs) if costs else None), sum(answer.seconds or 0 for answer in answers)
+    return f"Making the trimmed side took {counted(len(answers), 'model call')} of its own: {price}, {seconds:.1f} s."
+
+
+def grouped(answers: Sequence[Answer]) -> list[tuple[Answer, int]]:
+    """Each distinct reply, with how often it came. The commonest first."""
+    replies = [answer for answer in answers if answer.error is None]
+    first = {answer.said: answer for answer in reversed(replies)}
+    return [(first[said], times) for said, times in Counter(answer.said for answer in replies).most_common()]
+
+
+def as_json(plan: Plan, trial: Trial | None, judge: Judge) -> JsonObject:
+    sides = {
+        name: {
+            "request": side.request,
+            "tokens": side.tokens,
+            "cost_usd": charge.cost,
+            "replies": [
+                msgspec.to_builtins(answer) | {"good": None if answer.error else judge.passes(answer)}
+                for answer in (trial.answers.get(name, []) if trial else [])
+            ],
+        }
+        for name, side, charge in zip((ORIGINAL, TRIMMED), (plan.original, plan.trimmed), plan.charges, strict=True)
+    }
+    recorded = recorded_answer(plan.scene)
+    rest = {
+        "warnings": plan.warnings,
+        "recorded": {"text": recorded.text, "tool_calls": recorded.tool_calls},
+        "judge": judge.spelling,
+        "verdict": trial and verdict_of(plan, trial, judge),
+        "trim_calls": list(trial.written.values()) if trial else [],
+        "saved": trial and trial.id,
+    }
+    return sides | dict(msgspec.to_builtins(rest))
+
+
+def as_text(plan: Plan, trial: Trial | None, judge: Judge) -> str:
+    return "\n".join(_lines(plan, trial, judge))
+
+
+def _lines(plan: Plan, trial: Trial | None, judge: Judge) -> Iterator[str]:
+    yield f"Call {plan.scene.number} of {plan.scene.run.name}. {saving(plan)}"
+    yield f"\n{'':10}{'Tokens (est.)':>14}{'Input cost':>15}{'Without cache':>15}"
+    for name, side, charge in zip(("Original", "Trimmed"), (plan.original, plan.trimmed), plan.charges, strict=True):
+        yield f"{name:10}{side.tokens:>14,}{money(charge.cost):>15}{money(charge.cost_without_cache):>15}"
+    if plan.changed_by:
+        yield ""
+    for name, blocks in Counter(plan.changed_by.values()).items():
+        yield f"{name}: {counted(blocks, 'block')} removed or changed"
+    yield f"\nRecorded reply\n{indent(recorded_answer(plan.scene).said or '(not in the log)', '  ')}"
+    if trial is None:
+        return
+    for name, answers in trial.answers.items():
+        for answer, times in grouped(answers):
+            yield f"\n{name.capitalize()}, {times} × ({'good' if judge.passes(answer) else judge.fault})"
+            yield indent(answer.said or "(empty)", "  ")
+    if trial.written:
+        yield f"\n{writing(trial)}"
+    found = verdict_of(plan, trial, judge)
+    yield f"\n{found.control}\n{found.sentence}"

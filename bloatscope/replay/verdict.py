@@ -1,0 +1,102 @@
+"""Counts the good and bad replies of each side, and says what they show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from bloatscope.replay.answers import Answer
+from bloatscope.replay.judges import Judge
+
+SIGNIFICANT = 0.05
+_MOST_REPEATS = 200
+
+
+class Result(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    NO_DIFFERENCE = "no-difference-found"
+    NOT_REPRODUCED = "not-reproduced"
+    TOO_FEW = "too-few-to-tell"
+    NO_REPLIES = "no-replies"
+
+
+class Tally(Struct, frozen=True):
+    good: int
+    bad: int
+    errors: int
+
+    @property
+    def judged(self) -> int:
+        return self.good + self.bad
+
+
+class Verdict(Struct, frozen=True):
+    result: Result
+    original: Tally
+    trimmed: Tally
+    p: float | None
+    """Fisher's exact test, two-sided."""
+    control: str
+    """What the unchanged side did. Read it first."""
+    sentence: str
+
+
+def tally(answers: Sequence[Answer], judge: Judge) -> Tally:
+    passed = [judge.passes(answer) for answer in answers if answer.error is None]
+    return Tally(sum(passed), len(passed) - sum(passed), len(answers) - len(passed))
+
+
+def exact_test(first: Tally, second: Tally) -> float:
+    from scipy.stats import fisher_exact
+
+    return float(fisher_exact([[first.good, first.bad], [second.good, second.bad]]).pvalue)
+
+
+def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge, recorded: Answer) -> Verdict:
+    before, after = tally(original, judge), tally(trimmed, judge)
+    incident = bool(recorded.said) and not judge.passes(recorded)
+    control = _control(before, judge, incident=incident)
+    if not (before.judged and after.judged):
+        return Verdict(Result.NO_REPLIES, before, after, None, control, "No verdict: a side has no reply to judge.")
+    p = exact_test(before, after)
+    result, opening = _reading(before, after, p, incident=incident)
+    counts = f"{after.bad} of {after.judged} trimmed replies {judge.fault}, against {before.bad} of {before.judged}"
+    advice = _advice(before, after) if result is Result.TOO_FEW else ""
+    shown = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    return Verdict(result, before, after, p, control, f"{opening}: {counts} unchanged (exact test, {shown}).{advice}")
+
+
+def _control(before: Tally, judge: Judge, *, incident: bool) -> str:
+    if not before.judged:
+        return "The unchanged side gave no reply."
+    counts = f"{before.bad} of {before.judged} unchanged replies {judge.fault}"
+    if incident:
+        return f"The incident {'reproduced' if before.bad else 'did not reproduce'}: {counts}."
+    if not before.bad:
+        return f"The control held: {counts}."
+    return f"The control is unsteady: {counts}." if before.good else f"The control failed: {counts}."
+
+
+def _reading(before: Tally, after: Tally, p: float, *, incident: bool) -> tuple[Result, str]:
+    gain = before.bad * after.judged - after.bad * before.judged
+    if p < SIGNIFICANT:
+        return (Result.BETTER, "The trim helps") if gain > 0 else (Result.WORSE, "The trim does harm")
+    if incident and not before.bad:
+        return Result.NOT_REPRODUCED, "This cannot show whether the trim is a fix"
+    if gain or exact_test(Tally(before.judged, 0, 0), Tally(0, after.judged, 0)) >= SIGNIFICANT:
+        return Result.TOO_FEW, "Too few to tell"
+    return Result.NO_DIFFERENCE, "No difference found"
+
+
+def _advice(before: Tally, after: Tally) -> str:
+    rates = (before.bad / before.judged, after.bad / after.judged)
+    if rates[0] == rates[1]:
+        return " It takes at least 4 replies a side to show any difference."
+    for repeats in range(max(before.judged, after.judged) + 1, _MOST_REPEATS):
+        first, second = (Tally(repeats - round(rate * repeats), round(rate * repeats), 0) for rate in rates)
+        if exact_test(first, second) < SIGNIFICANT:
+            return f" At these rates, about {repeats} replies a side would settle it."
+    return ""

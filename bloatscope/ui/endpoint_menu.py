@@ -1,0 +1,124 @@
+"""Lets the user choose a model to ask. The choice lasts for the visit, on every page, and is never in a URL."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import streamlit as st
+
+from bloatscope.access import visitors_are_remote
+from bloatscope.replay import endpoints, local
+from bloatscope.replay.endpoints import Endpoint, Provider
+from bloatscope.ui.text import plain
+from ingest.errors import Refusal
+
+_LOCAL = "Local model"
+_PROVIDERS = {provider.label: provider for provider in Provider}
+_EXAMPLES = {Provider.OPENAI: "gpt-4.1", Provider.ANTHROPIC: "claude-sonnet-4-5", Provider.COMPATIBLE: "qwen3:8b"}
+
+
+def endpoint_menu(recorded_model: str | None = None, key: str = "endpoint") -> Endpoint | None:
+    """A button that names the model and opens the menu. None until one is connected. It sends nothing."""
+    memory: dict[str, str] = st.session_state.setdefault("endpoint_memory", {})
+    for name in [name for name in st.session_state if str(name).startswith(f"{key}:")]:
+        memory[str(name).partition(":")[2]] = st.session_state[name]
+    values = _defaults(recorded_model) | memory
+    endpoint, problem = None, ""
+    try:
+        endpoint = _chosen(values)
+    except Refusal as refusal:
+        problem = str(refusal)
+    label = plain(endpoint.label) if endpoint else "Connect a model"
+    with st.popover(label, icon=":material/power:", type="secondary" if endpoint else "primary", key=f"{key}-menu"):
+        _fields(values, key)
+        if problem:
+            st.caption(plain(problem))
+    return endpoint
+
+
+def _choices() -> list[str]:
+    return [*_PROVIDERS] if visitors_are_remote() else [*_PROVIDERS, _LOCAL]
+
+
+def _defaults(recorded_model: str | None) -> dict[str, str]:
+    home = endpoints.home_of(recorded_model)
+    values = {"url": endpoints.configured_url(), "local": local.SERVER.model or local.DEFAULT_MODEL}
+    for provider in Provider:
+        values |= {f"{provider}-model": home[1] if home and home[0] is provider else "", f"{provider}-key": ""}
+    if values["url"]:
+        return values | {"where": Provider.COMPATIBLE.label, f"{Provider.COMPATIBLE}-model": recorded_model or ""}
+    if local.SERVER.started and _LOCAL in _choices():
+        return values | {"where": _LOCAL}
+    keyed = [provider for provider in (Provider.OPENAI, Provider.ANTHROPIC) if provider.has_key]
+    first = home[0] if home and (home[0] in keyed or not keyed) else next(iter(keyed), Provider.COMPATIBLE)
+    return values | {"where": first.label}
+
+
+def _chosen(values: dict[str, str]) -> Endpoint | None:
+    if values["where"] == _LOCAL:
+        return local.SERVER.endpoint() if _LOCAL in _choices() else None
+    provider = _PROVIDERS[values["where"]]
+    if provider is Provider.COMPATIBLE and not values["url"].strip():
+        return None
+    model, typed_key = values[f"{provider}-model"], values[f"{provider}-key"]
+    return endpoints.connect(provider, model, values["url"], typed_key, remote=visitors_are_remote())
+
+
+def _fields(values: dict[str, str], key: str) -> None:
+    where = st.radio("Send to", _choices(), _choices().index(values["where"]), key=f"{key}:where", horizontal=True)
+    if where == _LOCAL:
+        _local_fields(values, key)
+        return
+    provider = _PROVIDERS[where]
+    if provider is Provider.COMPATIBLE:
+        st.text_input(
+            "Address",
+            values["url"],
+            key=f"{key}:url",
+            placeholder="http://localhost:11434/v1",
+            help="Any OpenAI-compatible server: Ollama, vLLM, llama.cpp, a gateway.",
+            disabled=visitors_are_remote(),
+        )
+    model, secret = f"{provider}-model", f"{provider}-key"
+    st.text_input("Model", values[model], key=f"{key}:{model}", placeholder=f"such as {_EXAMPLES[provider]}")
+    hint = f"Using {provider.key_variable}" if provider.has_key else ""
+    st.text_input(
+        "API key",
+        values[secret],
+        key=f"{key}:{secret}",
+        type="password",
+        autocomplete="off",
+        placeholder="Most need none" if provider is Provider.COMPATIBLE else hint,
+        help="Kept in memory for this visit, and sent only to this provider.",
+    )
+
+
+def _local_fields(values: dict[str, str], key: str) -> None:
+    if not local.is_installed():
+        st.caption("Runs an open model on this machine, with no key. Install it, then start Bloatscope again:")
+        st.code(local.HOW_TO_INSTALL, language=None)
+        return
+    model = st.text_input("Hub name or folder", values["local"], key=f"{key}:local", disabled=local.SERVER.started)
+    if local.SERVER.started:
+        st.button("Stop the local model", on_click=local.SERVER.stop, key=f"{key}-stop")
+        with suppress(Refusal):
+            if not local.SERVER.endpoint():
+                _wait_for_local()
+        return
+    st.caption("A hub model is downloaded on first use. The default needs about 8 GB of disk and of memory.")
+    if st.button("Start the local model", type="primary", key=f"{key}-start"):
+        try:
+            local.SERVER.start(model)
+        except Refusal as refusal:
+            st.error(plain(str(refusal)))
+        else:
+            st.rerun()
+
+
+@st.fragment(run_every=2)
+def _wait_for_local() -> None:
+    st.caption("Downloading and loading the model…")
+    with suppress(Refusal):
+        if not local.SERVER.endpoint():
+            return
+    st.rerun()

@@ -1,0 +1,49 @@
+"""Changes what a block says while keeping the rest of its provider's JSON: ids, cache markers, signatures."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ingest.dialects import DIALECTS
+from ingest.jsonio import Json, printable
+from ingest.model import Block, Kind, Native, revised
+
+_WRAPPERS = {"function", "functionCall", "functionResponse", "toolUse", "toolResult"}
+_SNAKE_CASE = {"functionCall": "function_call", "functionResponse": "function_response"}
+
+
+def with_text(block: Block, text: str) -> Block:
+    """The block saying `text` and nothing else, so any image in it goes."""
+    kind = block.kind if block.kind not in (Kind.MEDIA, Kind.OTHER) else Kind.TEXT
+    new = replace(block, kind=kind, text=printable(text), media=(), native=None)
+    return revised(new, native=_rewritten(block, block.native, new) if block.native else None)
+
+
+def _rewritten(old: Block, native: Native, new: Block) -> Native | None:
+    if isinstance(native.part, str) and old.kind is not Kind.OUTPUT_SCHEMA:
+        return replace(native, part=new.text)
+    if not isinstance(native.part, dict) or native.dialect not in DIALECTS:
+        return None
+    if native.part.get("text") == old.text:
+        return replace(native, part=native.part | {"text": new.text})
+    if old.kind not in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+        return None
+    # Whatever differs between two fresh writings is where the text goes.
+    write = DIALECTS[native.dialect].write
+    before, after = write(replace(new, text=new.text + "~")), write(new)
+    part = _patched(native.part, before.part, after.part) if before and after else None
+    return replace(native, part=part) if part else None
+
+
+def _patched(part: Json, before: Json, after: Json) -> Json:
+    patched = dict(part)
+    for key, value in after.items():
+        if value == before.get(key):
+            continue
+        if key not in _WRAPPERS:
+            patched[key] = value
+        elif isinstance(part.get(spelled := key if key in part else _SNAKE_CASE.get(key)), dict):
+            patched[spelled] = _patched(part[spelled], before[key], value)
+        else:
+            return None
+    return patched
