@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from datetime import UTC, datetime
 
 from dateutil import parser as dates
@@ -13,6 +14,7 @@ from ingest.model import Outcome
 
 _SUCCESS = {"success", "succeeded", "successful", "pass", "passed", "ok", "true", "yes", "resolved", "correct"}
 _FAILURE = {"failure", "failed", "fail", "error", "false", "no", "unresolved", "incorrect"}
+_VERDICTS = {"outcome", "success", "resolved", "solved", "correct", "correctness", "pass", "passed", "reward"}
 _YEAR_5000 = 1e11
 _MOST_TOKENS = 10**12
 
@@ -73,6 +75,16 @@ def outcome(value: Json) -> Outcome | None:
 def graded(record: JsonObject) -> tuple[Outcome | None, float | None]:
     """The outcome and score of a record in one of our own formats."""
     return outcome(record.get("outcome")) or outcome(record.get("reward")), number(record.get("reward"))
+
+
+def scored(scores: JsonObject) -> tuple[Outcome | None, float | None, dict[str, str]]:
+    """From an evaluator's named verdicts. All become tags, but few names say which direction is good."""
+    named = (value for name, value in scores.items() if not _VERDICTS.isdisjoint(re.findall("[a-z]+", name.lower())))
+    verdict = next(named, None)
+    figure = number(verdict)
+    # A 4 may be out of 5 or out of 10, and 0.8 may be a pass.
+    decided = outcome(verdict) if figure in (None, 0, 1) else None
+    return decided, figure, tags({f"score.{name}": value for name, value in scores.items()})
 
 
 def tags(metadata: Json) -> dict[str, str]:

@@ -7,13 +7,19 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
-from ingest.model import Call, Run
+from ingest.model import Call, Fidelity, Run
+
+_CONTENT = ("spans", "reply", "variants", "fidelity", "tools_known", "gap")
 
 
 def merge(pieces: Sequence[Run]) -> Run:
     """Each call once, in time order where all have times. Where pieces disagree, the later one holds."""
-    by_id: dict[str, tuple[Run, Call]] = {call.id: (piece, call) for piece in pieces for call in piece.calls}
-    calls = list(by_id.values())
+    by_id: dict[str, tuple[Run, Call]] = {}
+    for piece in pieces:
+        for call in piece.calls:
+            by_id[call.id] = _combined(by_id[call.id], (piece, call)) if call.id in by_id else (piece, call)
+    repeats = {call_id for piece in pieces for call_id in piece.repeats}
+    calls = [pair for call_id, pair in by_id.items() if call_id not in repeats]
     if all(call.started_at is not None for _, call in calls):
         calls.sort(key=lambda pair: pair[1].started_at or 0)
     builder = RunBuilder()
@@ -29,9 +35,20 @@ def merge(pieces: Sequence[Run]) -> Run:
             score=next((piece.score for piece in newest_first if piece.score is not None), None),
             tags={key: value for piece in pieces for key, value in piece.tags.items()},
             absorbs=tuple(sorted({run_id for piece in pieces for run_id in piece.absorbs})),
+            repeats=tuple(sorted(repeats)),
             retrieval_tools=tuple(sorted({name for piece in pieces for name in piece.retrieval_tools})),
         )
     )
+
+
+def _combined(earlier: tuple[Run, Call], later: tuple[Run, Call]) -> tuple[Run, Call]:
+    """A span has a call's figures and its log records the content, and each may come in a file of its own."""
+    bare = [call for _, call in (earlier, later) if call.fidelity is Fidelity.USAGE_ONLY]
+    if len(bare) != 1:
+        return later
+    (span,), (piece, logged) = bare, later if bare[0] is earlier[1] else earlier
+    usage = logged.usage if span.usage.input is None else span.usage
+    return piece, replace(span, usage=usage, **{name: getattr(logged, name) for name in _CONTENT})
 
 
 def in_time_order(run: Run) -> Run:

@@ -15,6 +15,8 @@ from msgspec.structs import replace
 from ingest.jsonio import Json, JsonObject, digest, dumps, printable
 
 MAIN_THREAD = "main"
+NO_TOOLS = "The log does not record the tools that were offered."
+"""Opens a gap that is about the tools alone, and that `--tools` therefore closes."""
 Span = tuple[int, int]
 """A half-open range of positions."""
 
@@ -193,6 +195,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """Its id is a real trace, session or run id, so other pieces with that id join it."""
     absorbs: tuple[str, ...] = ()
     """Ids under which pieces of it may have been stored before their session was known."""
+    repeats: tuple[str, ...] = ()
+    """Call ids that an earlier piece may hold, and that turned out to be further records of its calls."""
     retrieval_tools: tuple[str, ...] = ()
 
     def call(self, number: int) -> Call:

@@ -11,7 +11,7 @@ from ingest.dialects.base import Blocks
 from ingest.dialects.tools import read_any_tools
 from ingest.errors import Refusal
 from ingest.files import TraceFile
-from ingest.model import MAIN_THREAD, Call, Fidelity, Kind, Run
+from ingest.model import MAIN_THREAD, NO_TOOLS, Call, Fidelity, Kind, Run
 from ingest.redaction import Redactor
 
 _redactor = lru_cache(maxsize=1)(Redactor)
@@ -71,6 +71,7 @@ def _with_tools(run: Run, tools: Blocks) -> Run:
         return replace(
             call,
             tools_known=call.tools_known or _lacks_tools(call),
+            gap=None if _lacks_tools(call) and call.gap and call.gap.startswith(NO_TOOLS) else call.gap,
             spans=tuple(spans),
             reply=(call.reply[0] + shift, call.reply[1] + shift),
             variants=tuple((position + shift, block) for position, block in call.variants),

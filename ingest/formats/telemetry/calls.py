@@ -1,0 +1,165 @@
+"""Finds the spans that record one and the same call, and reads them as one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+
+from msgspec.structs import replace
+
+from ingest.dialects import anthropic, gemini, openai_chat
+from ingest.dialects.loose import Input
+from ingest.exchanges import Exchange
+from ingest.formats.telemetry import gaps
+from ingest.formats.telemetry.recording import Recording, filled
+from ingest.formats.telemetry.steps import Step, Work
+from ingest.jsonio import JsonObject
+from ingest.model import Call, Fidelity, Role
+
+Tree = dict[str, Step]
+"""The steps of one trace, by span id."""
+Layers = list[Step]
+"""The steps that record one call, innermost first."""
+_SAME_WINDOW = 0.8
+_NEIGHBOURS = 64
+_DEEPEST = 1000
+
+
+def above(step: Step, tree: Tree) -> Iterator[Step]:
+    """A step's ancestors, nearest first, as far as the export has them."""
+    for _ in range(min(len(tree), _DEEPEST)):
+        if step.parent not in tree or step.parent == step.id:
+            return
+        step = tree[step.parent]
+        yield step
+
+
+def nested_calls(tree: Tree) -> tuple[list[Layers], list[Step]]:
+    """Each innermost model span with the spans that wrap it alone; and apart, the wrappers of several calls."""
+    models = [step for step in tree.values() if step.work is Work.MODEL]
+    outer = {step.id: wrapper for step in models if (wrapper := _wrapper(step, tree))}
+    inside: dict[str, int] = defaultdict(int)
+    for wrapper in outer.values():
+        inside[wrapper.id] += 1
+    calls = []
+    for step in models:
+        if step.id not in inside:
+            layers = [step]
+            while (wrapper := outer.get(layers[-1].id)) and inside[wrapper.id] == 1 and len(layers) < len(models):
+                layers.append(wrapper)
+            calls.append(layers)
+    used = {step.id for layers in calls for step in layers}
+    return calls, [step for step in models if step.id not in used]
+
+
+def _wrapper(step: Step, tree: Tree) -> Step | None:
+    """Below a tool or an agent a call is new work. So is one that began after its parent had ended."""
+    nearest = next((parent for parent in above(step, tree) if parent.work is not Work.OTHER), None)
+    if nearest is None or nearest.work is not Work.MODEL:
+        return None
+    return None if nearest.end and step.start and step.start > nearest.end else nearest
+
+
+def without_cousins(calls: list[Layers], run_of: dict[str, str]) -> list[Layers]:
+    """Two instrumentations can record a call side by side, neither inside the other. In time order."""
+    kept: list[Layers] = []
+    for layers in sorted(calls, key=lambda layers: layers[-1].start or 0):
+        near = (other for other in reversed(kept[-_NEIGHBOURS:]) if _are_cousins(layers, other, run_of))
+        if twin := next(near, None):
+            # The one with a parent knows its place in the trace, so it stays outermost.
+            twin[:] = [*twin, *layers] if layers[-1].parent and not twin[-1].parent else [*layers, *twin]
+        else:
+            kept.append(layers)
+    return kept
+
+
+def _are_cousins(first: Layers, second: Layers, run_of: dict[str, str]) -> bool:
+    one, other = first[0], second[0]
+    if one.source == other.source or not (one.start and one.end and other.start and other.end):
+        return False
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    if shared < 0 or {step.source for step in first} & {step.source for step in second}:
+        return False
+    said, other_said = one.recordings[0].reply, other.recordings[0].reply
+    counts = [(reply.usage.input, reply.usage.output) for reply in (said, other_said)]
+    keys = [[block.key for block in reply.blocks] for reply in (said, other_said)]
+    counted, both_spoke = all(sent for sent, _ in counts), all(keys)
+    if (counted and counts[0] != counts[1]) or (both_spoke and keys[0][-1] != keys[1][-1]):
+        return False
+    if run_of[one.trace] != run_of[other.trace]:
+        # A framework that does not pass its context on leaves the client's span in a trace of its own.
+        return counted and both_spoke and not (first[-1].parent and second[-1].parent)
+    proven = (said.id is not None and said.id == other_said.id) or (counted and both_spoke)
+    return proven or shared >= _SAME_WINDOW * (max(one.end, other.end) - min(one.start, other.start))
+
+
+def call_id(step: Step) -> str:
+    return f"{step.trace[-8:]}-{step.id}"
+
+
+def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
+    """Layers differ in what they hold: each thing comes from the one that has it best, or else the innermost."""
+    recordings = [recording for step in layers for recording in step.recordings]
+    best = max(recordings, key=_richness)
+    sent, replies = best.sent, [recording.reply for recording in recordings]
+    tools = sent.tools if sent.exact else max((recording.sent.tools for recording in recordings), key=len)
+    no_tools = best.no_tools if all(recording.no_tools for recording in recordings) else None
+    if no_tools and agent and agent.tools:
+        tools, no_tools = agent.tools, None
+    if sent.messages and layers[0].needs_instructions and not _instructed(sent):
+        given = agent.instructions if agent else ()
+        sent = replace(sent, messages=given + sent.messages, gap=sent.gap if given else gaps.STRANDS_SYSTEM)
+    settings = reduce(lambda inner, outer: outer | inner, (recording.settings for recording in recordings))
+    model = next((reply.model for reply in replies if reply.model), None) or settings.get("model")
+    dialect = sent.dialect if sent.exact else _dialect(recordings[0].provider, str(model))
+    timed = next((step for step in layers if step.start and step.end), layers[0])
+    call = Call(
+        id=call_id(next(step for step in layers if step.trace == layers[-1].trace)),
+        model=model,
+        dialect=dialect,
+        params=sent.params if sent.exact else _params(dialect, settings | {"model": settings.get("model", model)}),
+        usage=reduce(filled, (reply.usage for reply in replies)),
+        started_at=timed.start,
+        seconds=round(timed.end - timed.start, 6) if timed.start and timed.end and timed.end >= timed.start else None,
+        error=next((recording.error for recording in layers[0].recordings if recording.error), None),
+        finish_reason=next((reply.finish_reason for reply in replies if reply.finish_reason), None),
+        fidelity=_fidelity(sent),
+        tools_known=no_tools is None,
+        gap=" ".join(filter(None, [sent.gap, no_tools if sent.messages else None])) or None,
+    )
+    return Exchange(call, tools + sent.messages, next((reply.blocks for reply in replies if reply.blocks), ()))
+
+
+def _instructed(sent: Input) -> bool:
+    return any(block.role is Role.SYSTEM for block in sent.messages)
+
+
+def _richness(recording: Recording) -> tuple[bool, ...]:
+    sent = recording.sent
+    return bool(sent.messages), sent.gap is None, sent.exact, _instructed(sent)
+
+
+def _fidelity(sent: Input) -> Fidelity:
+    if not sent.messages:
+        return Fidelity.USAGE_ONLY
+    return Fidelity.PARTIAL if sent.gap else Fidelity.EXACT if sent.exact else Fidelity.REBUILT
+
+
+def _dialect(provider: str, model: str) -> str:
+    """The API that the call most likely went to. A gateway serves any model through OpenAI's."""
+    if provider.startswith("openai"):
+        return openai_chat.NAME
+    return (
+        anthropic.NAME if "claude" in model.lower() else gemini.NAME if "gemini" in model.lower() else openai_chat.NAME
+    )
+
+
+def _params(dialect: str, settings: JsonObject) -> JsonObject:
+    given = {key: value for key, value in settings.items() if value is not None}
+    if dialect == gemini.NAME:
+        names = {"temperature": "temperature", "top_p": "topP", "max_tokens": "maxOutputTokens", "seed": "seed"}
+        return {"generationConfig": {name: given[key] for key, name in names.items() if key in given}}
+    if dialect == anthropic.NAME:
+        return {key: given[key] for key in ("model", "temperature", "top_p", "max_tokens") if key in given}
+    return given

@@ -1,0 +1,105 @@
+"""Lists that OpenInference and OpenLLMetry spread over attributes such as `llm.input_messages.3.message.role`."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from ingest.dialects import loose
+from ingest.dialects.base import Blocks
+from ingest.jsonio import Json, JsonObject, as_text
+
+Fields = tuple[tuple[str, str], ...]
+"""One item: the rest of each of its keys, with the value."""
+_INDEXED = re.compile(r"([a-z_.]+)\.(\d{1,9})(?:\.(.+))?")
+_WRAPPERS = {"message", "message_content", "tool_call", "tool", "document", "annotation", "evaluation"}
+_RENAMED = {"function_call_name": "function_call.name", "function_call_arguments_json": "function_call.arguments"}
+# Every span repeats its conversation so far, so the same items come again and again.
+_REMEMBERED = 8192
+
+
+class Lists:
+    """The indexed attributes of one span, and apart from them the `rest`."""
+
+    def __init__(self, attributes: JsonObject) -> None:
+        self.rest: JsonObject = {}
+        self._items: dict[tuple[str, int], list[tuple[str, str]]] = defaultdict(list)
+        for key, value in attributes.items():
+            if place := _place(key):
+                self._items[place[0]].append((place[1], value if type(value) is str else as_text(value)))
+            else:
+                self.rest[key] = value
+
+    def get(self, *names: str) -> list[Fields]:
+        return [tuple(self._items[key]) for key in sorted(key for key in self._items if key[0] in names)]
+
+    def has_holes(self, *names: str) -> bool:
+        indexes = [index for name, index in self._items if name in names]
+        return bool(indexes) and max(indexes) >= len(indexes)
+
+
+@lru_cache(maxsize=65536)
+def _place(key: str) -> tuple[tuple[str, int], str] | None:
+    found = _INDEXED.fullmatch(key)
+    return ((found[1], int(found[2])), found[3] or "content") if found else None
+
+
+def nested(fields: Fields) -> JsonObject:
+    """The item as an object, without the words that only repeat what it is."""
+    item: JsonObject = {}
+    for key, value in fields:
+        words = [word for word in key.split(".") if word not in _WRAPPERS] or ["content"]
+        *path, last = _RENAMED.get(words[0], ".".join(words)).split(".")
+        target = item
+        for word in path:
+            if not isinstance(target.get(word), dict):
+                target[word] = {}
+            target = target[word]
+        target[last] = value
+    return {key: _with_lists(value) for key, value in item.items()}
+
+
+def _with_lists(value: Json) -> Json:
+    if not isinstance(value, dict):
+        return value
+    if all(key.isdecimal() for key in value):
+        return [_with_lists(value[key]) for key in sorted(value, key=int)]
+    return {key: _with_lists(item) for key, item in value.items()}
+
+
+def messages(items: list[Fields], role: str) -> Blocks:
+    """`role` is for a lone item that names none, as a completion's prompt does."""
+    if len(items) > 1 and "role" not in _keys(items[0]):
+        # The SDK's limit can take the first message's role and leave its text.
+        role = "assistant" if nested(items[1]).get("role") in ("user", "tool") else role
+    return tuple([block for fields in items for block in _message(fields, role)])
+
+
+def _keys(fields: Fields) -> set[str]:
+    return {key.removeprefix("message.") for key, _ in fields}
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _message(fields: Fields, role: str) -> Blocks:
+    message = nested(fields)
+    if "contents" in message:
+        # Instrumentations that write both repeat the text in `content`.
+        message["content"] = message.pop("contents")
+    elif "user" in message or "prompt" in message:
+        message["content"] = message.get("user") or message["prompt"]
+    if not message.keys() & {"content", "tool_calls", "function_call", "tool_call_id"}:
+        return ()
+    # Anthropic's tool results are recorded under the role that they are sent with.
+    role = "tool" if message.get("tool_call_id") else message.get("role") or role
+    return loose.read_messages(message | {"role": role})
+
+
+def tools(items: list[Fields]) -> Blocks:
+    return tuple([block for fields in items for block in _tool(fields)])
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _tool(fields: Fields) -> Blocks:
+    tool = nested(fields)
+    return loose.read_tools(tool.get("json_schema") or tool.get("content") or tool)

@@ -1,0 +1,246 @@
+"""What one span records of a model call. Keys decide, since one span can mix vocabularies."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ingest.dialects import loose
+from ingest.dialects.base import Blocks, Reply
+from ingest.dialects.loose import Input, unpacked
+from ingest.dialects.loose_parts import first
+from ingest.fields import total
+from ingest.formats.telemetry import gaps, indexed
+from ingest.formats.telemetry.indexed import Lists
+from ingest.formats.telemetry.spans import Event, Span
+from ingest.jsonio import Json, JsonObject, as_text
+from ingest.model import Kind, Role, Usage
+
+INPUT_LISTS = ("llm.input_messages", "gen_ai.prompt", "llm.prompts")
+OUTPUT_LISTS = ("llm.output_messages", "gen_ai.completion")
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+CHOICE_EVENT = "gen_ai.choice"
+_TOOL_LISTS = ("llm.tools", "llm.request.functions")
+_MESSAGES = ("gen_ai.input.messages", "ai.prompt.messages")
+_TOOLS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools", "gen_ai.request.tools", "tools")
+_RAW_INPUTS = (
+    *("input.value", "gcp.vertex.agent.llm_request", "mlflow.spanInputs"),
+    *("langfuse.observation.input", "gen_ai.prompt", "request_data"),
+)
+_RAW_OUTPUTS = (
+    *("output.value", "gcp.vertex.agent.llm_response", "mlflow.spanOutputs"),
+    *("langfuse.observation.output", "gen_ai.completion", "response_data"),
+)
+_MODELS = ("gen_ai.response.model", "llm.model_name", "ai.response.model", "mlflow.llm.model")
+_ASKED_MODELS = ("gen_ai.request.model", "ai.model.id", "langfuse.observation.model.name", "model")
+_PROVIDERS = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system", "mlflow.llm.provider")
+_SETTINGS = ("temperature", "top_p", "max_tokens", "seed", "tool_choice")
+_SENT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_WRITTEN = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+_CACHE_READS = (
+    *(f"gen_ai.usage.{name}" for name in ("cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached")),
+    *("gen_ai.usage.details.cache_read_tokens", "llm.token_count.prompt_details.cache_read"),
+    *("ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens"),
+)
+_CACHE_WRITES = (
+    *(f"gen_ai.usage.cache_{word}{joint}input_tokens" for word in ("creation", "write") for joint in "._"),
+    *("gen_ai.usage.details.cache_write_tokens", "llm.token_count.prompt_details.cache_write"),
+    "ai.usage.inputTokenDetails.cacheWriteTokens",
+)
+_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+
+
+class Recording(Struct, frozen=True):
+    sent: Input
+    """Its `gap` is about the messages alone."""
+    reply: Reply
+    no_tools: str | None
+    """Why the tools are unknown; None if they are known."""
+    provider: str
+    settings: JsonObject
+    """The model that was asked for and how, in Chat Completions' words."""
+    error: str | None
+
+
+def read(span: Span, lists: Lists) -> Recording:
+    fields = lists.rest
+    events = span.events + _listed_events(fields.get("events"))
+    given = unpacked(first(fields, "llm.invocation_parameters", "invocation_params"))
+    invocation: JsonObject = given if isinstance(given, dict) else {}
+    sent = _input(span, lists, events)
+    tools = sent.tools or indexed.tools(lists.get(*_TOOL_LISTS)) or schemas(fields) or schemas(invocation)
+    sent, reply = replace(sent, tools=tools), _reply(lists, events)
+    settings = {key: fields.get(f"gen_ai.request.{key}", invocation.get(key)) for key in _SETTINGS}
+    settings["model"] = sent.params.get("model") or first(fields, *_ASKED_MODELS) or invocation.get("model")
+    settings["tool_choice"] = settings["tool_choice"] or _tool_choice(fields.get("ai.prompt.toolChoice"))
+    known = tools or sent.exact or (gaps.lists_its_tools(span) and not sent.gap and not _uses_tools(sent, reply))
+    return Recording(
+        sent,
+        reply,
+        None if known else gaps.no_tools(span),
+        as_text(first(fields, *_PROVIDERS)).lower(),
+        {key: value for key, value in settings.items() if value is not None},
+        _error(span),
+    )
+
+
+def schemas(fields: JsonObject) -> Blocks:
+    """A definition with only a name, which is all that some instrumentations give by default, is not the schema."""
+    tools = loose.read_tools(first(fields, *_TOOLS))
+    return tools if any('"parameters"' in tool.text or '"description"' in tool.text for tool in tools) else ()
+
+
+def _uses_tools(sent: Input, reply: Reply) -> bool:
+    return any(block.kind is Kind.TOOL_CALL for block in (*reply.blocks, *sent.messages))
+
+
+def _tool_choice(value: Json) -> Json:
+    match unpacked(value):
+        case {"type": "tool", "toolName": name}:
+            return {"type": "function", "function": {"name": name}}
+        case {"type": choice}:
+            return choice
+    return None
+
+
+def _listed_events(value: Json) -> list[Event]:
+    """Early Pydantic AI keeps its message events in one attribute."""
+    items = found if isinstance(found := unpacked(value), list) else []
+    return [Event(as_text(item.get("event.name")), item) for item in items if isinstance(item, dict)]
+
+
+def _input(span: Span, lists: Lists, events: list[Event]) -> Input:
+    fields = lists.rest
+    body = first(fields, *_RAW_INPUTS)
+    raw = loose.read_input(body) if body and body != gaps.REDACTED else Input()
+    if raw.exact and raw.messages:
+        return raw
+    gap = None
+    if (given := first(fields, *_MESSAGES)) is not None:
+        whole, cut = _whole_messages(given)
+        messages, gap = loose.read_messages(whole), gaps.CUT_SHORT if cut else None
+    elif items := lists.get(*INPUT_LISTS):
+        messages = indexed.messages(items, "user")
+        gap = gaps.OVERFLOW if span.dropped or lists.has_holes(*INPUT_LISTS) or gaps.is_full(span) else None
+        if gap and len(raw.messages) > len(messages):
+            messages, gap = raw.messages, None
+    elif spoken := [_spoken(event) for event in events if event.name in MESSAGE_EVENTS]:
+        messages = loose.read_messages(spoken) if any(message.get("content") for message in spoken) else ()
+        gap = gaps.OVERFLOW if span.dropped else None
+    elif isinstance(body, str) and body.startswith(('{"', "[{")) and unpacked(body) is body:
+        messages, gap = (), gaps.CUT_SHORT
+    else:
+        messages = raw.messages or loose.read_messages(fields.get("mlflow.chat.messages", [])[:-1])
+    if any(block.text == gaps.REDACTED for block in messages) or (body == gaps.REDACTED and not messages):
+        messages, gap = tuple(block for block in messages if block.text != gaps.REDACTED), gaps.HIDDEN
+    if not messages:
+        return Input(raw.tools, gap=gap or gaps.no_content(span))
+    if not any(block.role is Role.SYSTEM for block in messages):
+        messages = instructions(fields) + messages
+    return Input(raw.tools, messages, gap=gap)
+
+
+def instructions(fields: JsonObject) -> Blocks:
+    return loose.read_messages(unpacked(first(fields, "gen_ai.system_instructions", "system_prompt")), Role.SYSTEM)
+
+
+def _whole_messages(value: Json) -> tuple[Json, bool]:
+    """The messages, and whether a length limit cut their JSON short. Those before the cut are kept."""
+    found = unpacked(value)
+    if not (isinstance(found, str) and found.startswith("[")):
+        return found, False
+    whole, at, decoder = [], 1, json.JSONDecoder()
+    with suppress(ValueError):
+        while gap := _BETWEEN_ITEMS.match(found, at):
+            message, at = decoder.raw_decode(found, gap.end())
+            whole.append(message)
+    return whole, True
+
+
+def _spoken(event: Event) -> JsonObject:
+    """A log record has its message in the body, a span event in its attributes."""
+    body = unpacked(event.body or event.attributes.get("gen_ai.event.content")) or event.attributes
+    message: JsonObject = body if isinstance(body, dict) else {"content": body}
+    if event.name == CHOICE_EVENT:
+        said = message.get("message", message)
+        return {"role": "assistant"} | (said if isinstance(said, dict) else {"content": said})
+    return message | {"role": message.get("role") or MESSAGE_EVENTS[event.name]}
+
+
+def _reply(lists: Lists, events: list[Event]) -> Reply:
+    fields = lists.rest
+    body = first(fields, *_RAW_OUTPUTS)
+    raw = loose.read_output(body) if body and body != gaps.REDACTED else Reply()
+    finish = first(fields, "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+    finish = unpacked(finish)
+    items = lists.get(*OUTPUT_LISTS)
+    choices = [event for event in events if event.name == CHOICE_EVENT]
+    if (given := fields.get("gen_ai.output.messages")) is not None:
+        # Each message is one of several choices.
+        whole = _whole_messages(given)[0]
+        blocks = loose.read_messages(whole[:1] if isinstance(whole, list) else whole, Role.ASSISTANT)
+    elif items and not (raw.id and raw.blocks):
+        blocks = indexed.messages(items, "assistant")
+        finish = finish or dict(items[0]).get("finish_reason")
+    elif choices:
+        blocks = loose.read_messages(_spoken(choices[0]))
+        finish = finish or choices[0].attributes.get("finish_reason")
+    elif text := _vercel_reply(fields):
+        blocks = loose.read_messages(text)
+    else:
+        blocks = raw.blocks
+    return Reply(
+        tuple(block for block in blocks if block.text != gaps.REDACTED and (block.text or block.kind is not Kind.TEXT)),
+        _usage(fields, raw.usage),
+        as_text(first(fields, *_MODELS)) or raw.model,
+        as_text(first(fields, "gen_ai.response.id", "ai.response.id")) or raw.id,
+        as_text(finish[0] if finish and isinstance(finish, list) else finish) or raw.finish_reason,
+    )
+
+
+def _vercel_reply(fields: JsonObject) -> JsonObject | None:
+    said = {
+        "reasoning": fields.get("ai.response.reasoning"),
+        "content": first(fields, "ai.response.text", "ai.response.object", "ai.result.text"),
+        "tool_calls": first(fields, "ai.response.toolCalls", "ai.result.toolCalls"),
+    }
+    return said | {"role": "assistant"} if any(said.values()) else None
+
+
+def _usage(fields: JsonObject, raw: Usage) -> Usage:
+    stated = loose.whole_usage(
+        first(fields, *_SENT, "ai.usage.inputTokens", "ai.usage.promptTokens"),
+        first(fields, *_CACHE_READS),
+        first(fields, *_CACHE_WRITES),
+        first(fields, *_WRITTEN, "ai.usage.outputTokens", "ai.usage.completionTokens"),
+    )
+    if stated.input is None:
+        stated = loose.read_usage(first(fields, "mlflow.chat.tokenUsage", "langfuse.observation.usage_details"))
+    # An instrumentation that copies Anthropic's own input figure leaves the cached tokens out of it.
+    copied = raw.input is not None and raw.input == total(stated.input, raw.cached, raw.cache_write)
+    return filled(raw, stated) if copied or not stated.input else filled(stated, raw)
+
+
+def filled(usage: Usage, other: Usage) -> Usage:
+    """What one record of a call's usage leaves out, from another."""
+    if usage.input is None:
+        usage, other = other, usage
+    agree = other.input in (None, usage.input)
+    return Usage(
+        usage.input,
+        other.cached if agree and not usage.cached and other.cached is not None else usage.cached,
+        other.cache_write if agree and usage.cache_write is None else usage.cache_write,
+        other.output if usage.output is None else usage.output,
+    )
+
+
+def _error(span: Span) -> str | None:
+    kind = span.attributes.get("error.type")
+    if span.failure is None and not kind:
+        return None
+    raised = next((event.attributes for event in span.events if event.name == "exception"), {})
+    return span.failure or as_text(first(raised, "exception.message", "exception.type") or kind) or "The call failed."

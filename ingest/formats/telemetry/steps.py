@@ -1,0 +1,196 @@
+"""What a span stands for in an agent's work. A step keeps only that, so a large file's spans need not be held."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ingest.dialects.base import Blocks
+from ingest.dialects.loose import unpacked
+from ingest.dialects.loose_parts import first
+from ingest.formats.telemetry import gaps, indexed, recording
+from ingest.formats.telemetry.indexed import Lists
+from ingest.formats.telemetry.recording import Recording
+from ingest.formats.telemetry.spans import Span
+from ingest.jsonio import Json, JsonObject, as_text, loads
+
+
+class Work(Enum):
+    MODEL = auto()
+    AGENT = auto()
+    TOOL = auto()
+    RETRIEVAL = auto()
+    OTHER = auto()
+
+
+_KIND_KEYS = (
+    *("openinference.span.kind", "mlflow.spanType", "gen_ai.operation.name", "llm.request.type"),
+    *("traceloop.span.kind", "langfuse.observation.type", "langsmith.span.kind"),
+)
+_KINDS = {
+    **dict.fromkeys(("llm", "chat", "chat_model", "generation", "generate_content"), Work.MODEL),
+    **dict.fromkeys(("completion", "text_completion", "chat.completions", "responses"), Work.MODEL),
+    **dict.fromkeys(("agent", "invoke_agent"), Work.AGENT),
+    **dict.fromkeys(("tool", "execute_tool"), Work.TOOL),
+    **dict.fromkeys(("retriever", "retrieval", "reranker"), Work.RETRIEVAL),
+    **dict.fromkeys(("embedding", "embeddings", "rerank", "create_agent", "invoke_workflow"), Work.OTHER),
+}
+_SESSIONS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id")
+_SESSION_LABELS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id", "threadId")
+_LABEL_PREFIXES = (
+    *("ai.telemetry.metadata.", "traceloop.association.properties.", "metadata."),
+    *("langfuse.trace.metadata.", "langsmith.metadata."),
+)
+_FRAMEWORK_LABELS = ("ls_", "langgraph_", "checkpoint_", "lc_", "_")
+_TAGS = {
+    "service.name": "service",
+    "service.version": "version",
+    "deployment.environment": "environment",
+    "deployment.environment.name": "environment",
+    "openinference.project.name": "project",
+    "user.id": "user",
+    "gen_ai.agent.version": "agent_version",
+    "llm.prompt_template.version": "prompt_version",
+    "tag.tags": "tags",
+}
+_LONGEST_TAG = 200
+_FEEDBACK = tuple(f"{scope}{word}" for scope in ("", "trace.", "session.") for word in ("annotations", "evaluations"))
+_DOCUMENT_LISTS = ("retrieval.documents", "reranker.output_documents")
+_DOCUMENTS = ("gen_ai.retrieval.documents", "mlflow.spanOutputs", "langfuse.observation.output")
+
+
+class Step(Struct, kw_only=True):
+    trace: str
+    id: str
+    parent: str
+    work: Work
+    name: str
+    """Of the agent or tool, else of the span."""
+    source: str
+    """Tells one instrumentation from another."""
+    start: float | None
+    end: float | None
+    session: str | None = None
+    agent: str | None = None
+    """The agent or graph node that it says it belongs to."""
+    tags: dict[str, str] = {}
+    scores: JsonObject = {}
+    documents: tuple[str, ...] = ()
+    recordings: tuple[Recording, ...] = ()
+    """Of a model call: from its span, and from its log records."""
+    tools: Blocks = ()
+    instructions: Blocks = ()
+    """With `tools`, what an agent's span says of all its calls."""
+    needs_instructions: bool = False
+
+
+def read(span: Span) -> Step:
+    span = _decoded(span)
+    lists = Lists(span.attributes)
+    fields = lists.rest
+    # Details of a call may stand on an event of its span instead.
+    for event in span.events:
+        if event.name.startswith(("gen_ai.client.", "gen_ai.content.")):
+            fields |= event.attributes
+    work, labels = _work(span, lists), _labels(fields)
+    own_name = {Work.AGENT: ("gen_ai.agent.name", "agent.name"), Work.TOOL: _TOOL_NAMES}.get(work, ())
+    step = Step(
+        trace=span.trace,
+        id=span.id,
+        parent=span.parent,
+        work=work,
+        name=as_text(first(fields, *own_name)) or span.name.removeprefix("invoke_agent "),
+        source=span.scope or span.name,
+        start=span.start,
+        end=span.end,
+        session=as_text(first(fields, *_SESSIONS) or first(labels, *_SESSION_LABELS)) or None,
+        agent=_graph_node(labels) or as_text(first(fields, "gen_ai.agent.name", "ai.telemetry.functionId")) or None,
+        tags=_tags(span.resource | fields, labels),
+        scores=_scores(span, lists),
+    )
+    if work is Work.MODEL:
+        step.recordings, step.needs_instructions = (recording.read(span, lists),), gaps.is_strands(span)
+    elif work is Work.AGENT:
+        step.tools, step.instructions = recording.schemas(fields), recording.instructions(fields)
+    elif work is Work.RETRIEVAL:
+        found = [indexed.nested(item) for item in lists.get(*_DOCUMENT_LISTS)] or first(fields, *_DOCUMENTS)
+        step.documents = tuple(_texts(unpacked(found)))
+    return step
+
+
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+
+
+def _decoded(span: Span) -> Span:
+    """MLflow writes every value as JSON text, also where it exports over OTLP."""
+    if not str(span.attributes.get("mlflow.spanType")).startswith('"'):
+        return span
+    attributes = dict(span.attributes)
+    for key, value in span.attributes.items():
+        with suppress(ValueError, TypeError):
+            attributes[key] = loads(value)
+    return replace(span, attributes=attributes)
+
+
+def _work(span: Span, lists: Lists) -> Work:
+    fields = lists.rest
+    if operation := as_text(fields.get("ai.operationId")):
+        # The span of `generateText` itself holds only its last step's usage.
+        is_call = operation.endswith((".doGenerate", ".doStream"))
+        return Work.MODEL if is_call else Work.TOOL if operation == "ai.toolCall" else Work.OTHER
+    kinds = [as_text(fields[key]).lower() for key in _KIND_KEYS if key in fields]
+    if known := next((_KINDS[kind] for kind in kinds if kind in _KINDS), None):
+        return known
+    if kinds:
+        return Work.OTHER
+    # The SDK's attribute limit can take the kind away, and hand-written spans often have none.
+    has_usage = first(fields, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+    has_model = first(fields, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
+    has_messages = first(fields, "gen_ai.input.messages", "request_data") or lists.get(*recording.INPUT_LISTS)
+    has_events = any(event.name in recording.MESSAGE_EVENTS for event in span.events) and not gaps.is_strands(span)
+    is_cycle = "event_loop.cycle_id" in fields
+    is_call = bool((has_usage and has_model) or has_messages or has_events) and not is_cycle
+    return Work.MODEL if is_call and "embed" not in span.name.lower() else Work.OTHER
+
+
+def _labels(fields: JsonObject) -> JsonObject:
+    """The application's own metadata."""
+    found = unpacked(fields.get("metadata"))
+    labels = dict(found) if isinstance(found, dict) else {}
+    for key, value in fields.items():
+        if key.startswith(_LABEL_PREFIXES):
+            labels[key.rpartition(".")[2]] = value
+    return labels
+
+
+def _graph_node(labels: JsonObject) -> str:
+    """A LangGraph node with the subgraphs around it, from a path such as `research:<id>|model:<id>`."""
+    path = as_text(first(labels, "langgraph_checkpoint_ns", "langgraph_node"))
+    return "/".join(name for part in path.split("|") if not (name := part.partition(":")[0]).isdecimal())
+
+
+def _tags(fields: JsonObject, labels: JsonObject) -> dict[str, str]:
+    found = {name: fields[key] for key, name in _TAGS.items() if key in fields}
+    found |= {k: v for k, v in labels.items() if k not in _SESSION_LABELS and not k.startswith(_FRAMEWORK_LABELS)}
+    texts = {as_text(key): as_text(value) for key, value in found.items()}
+    return {k: v for k, v in texts.items() if 0 < len(v) <= _LONGEST_TAG and not v.startswith("unknown_service")}
+
+
+def _scores(span: Span, lists: Lists) -> JsonObject:
+    given = [indexed.nested(item) for item in lists.get(*_FEEDBACK)]
+    scores = {as_text(item.get("name")): first(item, "score", "label") for item in given}
+    for fields in (lists.rest, *(event.attributes for event in span.events)):
+        if name := as_text(fields.get("gen_ai.evaluation.name")):
+            scores[name] = first(fields, "gen_ai.evaluation.score.label", "gen_ai.evaluation.score.value")
+    return scores
+
+
+def _texts(documents: Json) -> list[str]:
+    if isinstance(documents, list):
+        return [text for document in documents for text in _texts(document)]
+    if isinstance(documents, dict):
+        return _texts(first(documents, "content", "page_content", "pageContent", "text", "documents"))
+    return [as_text(documents)] if isinstance(documents, str) else []
