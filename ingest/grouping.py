@@ -6,68 +6,128 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
-from ingest.exchanges import Conversations, Exchange
+from ingest.conversations import Conversations
+from ingest.dialects.base import Blocks
+from ingest.exchanges import Exchange
 from ingest.identity import ContentIds, joining_id
-from ingest.jsonio import digest
+from ingest.jsonio import as_text, digest
 from ingest.merge import in_time_order
-from ingest.model import Outcome, Run
+from ingest.model import Call, Fidelity, Outcome, Run
+
+# A shorter response id is a mock's or a local server's counter, which other logs repeat.
+_UNIQUE_ID_LENGTH = 20
+
+
+class Entry(Struct, frozen=True):
+    """An exchange, and what its record says about its run."""
+
+    exchange: Exchange
+    name: str
+    """Used only if the exchange starts a run that has no id."""
+    run_id: str | None = None
+    trace_id: str | None = None
+    """An id that holds requests together, but that may have been made up for this one alone."""
+    outcome: Outcome | None = None
+    score: float | None = None
+    tags: dict[str, str] = {}
 
 
 @dataclass
 class _Group:
-    name: str
-    identified: bool
+    first: Entry
     builder: RunBuilder = field(default_factory=RunBuilder)
     call_ids: ContentIds = field(default_factory=ContentIds)
     outcome: Outcome | None = None
     score: float | None = None
     tags: dict[str, str] = field(default_factory=dict)
+    trace_ids: dict[str, None] = field(default_factory=dict)
+    delivered: set[str] = field(default_factory=set)
+    stored: dict[str, Blocks] = field(default_factory=dict)
+    """For each response that the provider may have kept, the conversation up to its end."""
+
+    def add(self, entry: Entry) -> None:
+        exchange = entry.exchange
+        self.outcome = entry.outcome or self.outcome
+        self.score = self.score if entry.score is None else entry.score
+        self.tags |= entry.tags
+        self.trace_ids |= {entry.trace_id: None} if entry.trace_id else {}
+        if exchange.response_id and exchange.call.started_at is not None:
+            # Log shippers deliver a record at least once.
+            if exchange.call.id in self.delivered:
+                return
+            self.delivered.add(exchange.call.id)
+        call, blocks = self._with_stored_turns(exchange)
+        self.builder.request(replace(call, id=self.call_ids.next(call.id)), blocks, exchange.reply)
+
+    def _with_stored_turns(self, exchange: Exchange) -> tuple[Call, Blocks]:
+        """`previous_response_id` stands for turns that the provider kept, and that the log may hold too."""
+        call, blocks = exchange.call, exchange.blocks
+        if call.dialect != "openai-responses":
+            return call, blocks
+        turns = tuple(block for block in blocks if block.native and block.native.slot.startswith("input"))
+        earlier = self.stored.get(as_text(call.params.get("previous_response_id")))
+        if earlier is not None and not call.params.get("prompt"):
+            params = {key: value for key, value in call.params.items() if key != "previous_response_id"}
+            call = replace(call, params=params, fidelity=Fidelity.REBUILT, gap=None)
+            blocks, turns = blocks[: len(blocks) - len(turns)] + earlier + turns, earlier + turns
+        if exchange.response_id and call.gap is None:
+            self.stored[exchange.response_id] = turns + exchange.reply
+        return call, blocks
 
 
 class RunGroups:
     def __init__(self, format_name: str) -> None:
         self._format = format_name
         self._groups: dict[str | int, _Group] = {}
-        self._conversations = Conversations()
+        self._unplaced: list[Entry] = []
 
-    def add(
-        self,
-        exchange: Exchange,
-        *,
-        run_id: str | None,
-        name: str,
-        outcome: Outcome | None = None,
-        score: float | None = None,
-        tags: dict[str, str] | None = None,
-    ) -> None:
-        """`name` is used only if this exchange starts a run that has no id."""
-        key = run_id or self._conversations.join(exchange)
-        if key not in self._groups:
-            self._groups[key] = _Group(run_id or name, exchange.identified)
-        group = self._groups[key]
-        call = replace(exchange.call, id=group.call_ids.next(exchange.call.id))
-        group.builder.request(call, exchange.blocks, exchange.reply)
-        group.outcome = outcome or group.outcome
-        group.score = group.score if score is None else score
-        group.tags |= tags or {}
+    def add(self, entry: Entry) -> None:
+        if entry.run_id:
+            self._add(entry.run_id, entry)
+        else:
+            self._unplaced.append(entry)
 
     def runs(self) -> Iterator[Run]:
+        conversations = Conversations()
+        by_trace: dict[str | None, int] = {}
+        for entry in _oldest_first(self._unplaced):
+            number = conversations.join(entry.exchange, by_trace.get(entry.trace_id) if entry.trace_id else None)
+            by_trace[entry.trace_id] = number
+            self._add(number, entry)
         ids = ContentIds()
-        for key, group in self._groups.items():
-            labels = Run(
-                id="", name=group.name, format=self._format, outcome=group.outcome, score=group.score, tags=group.tags
-            )
-            run = in_time_order(group.builder.build(labels))
-            if isinstance(key, str):
-                yield replace(run, id=joining_id(key), grows=True)
-            elif group.identified:
-                yield replace(run, id=ids.next(run.calls[0].id))
-            else:
-                # Unrelated runs can open alike, so only the whole tells them apart. A log that has
-                # been written on since the last load replaces the shorter run that it held then.
-                so_far = list(accumulate((call.id for call in run.calls), digest))
-                shorter = tuple(ContentIds().next(content) for content in so_far[:-1])
-                yield replace(run, id=ids.next(so_far[-1]), absorbs=shorter)
+        for group in self._groups.values():
+            yield self._run(group, ids)
+
+    def _add(self, key: str | int, entry: Entry) -> None:
+        if key not in self._groups:
+            self._groups[key] = _Group(entry)
+        self._groups[key].add(entry)
+
+    def _run(self, group: _Group, ids: ContentIds) -> Run:
+        first = group.first
+        labels = Run(
+            id="", name=first.name, format=self._format, outcome=group.outcome, score=group.score, tags=group.tags
+        )
+        run = in_time_order(group.builder.build(labels))
+        if given := first.run_id or next(iter(group.trace_ids), None):
+            others = tuple(joining_id(trace) for trace in group.trace_ids if trace != given)
+            return replace(run, id=joining_id(given), name=given, grows=True, absorbs=others)
+        if first.exchange.call.started_at or len(first.exchange.response_id or "") >= _UNIQUE_ID_LENGTH:
+            return replace(run, id=ids.next(run.calls[0].id))
+        # Unrelated runs can open alike, so only the whole tells them apart. A log that has
+        # been written on since the last load replaces the shorter run that it held then.
+        so_far = list(accumulate((call.id for call in run.calls), digest))
+        shorter = tuple(ContentIds().next(content) for content in so_far[:-1])
+        return replace(run, id=ids.next(so_far[-1]), absorbs=shorter)
+
+
+def _oldest_first(entries: list[Entry]) -> list[Entry]:
+    """Exports often put the newest first, and their times may be in whole seconds."""
+    times = [time for entry in entries if (time := entry.exchange.call.started_at) is not None]
+    if not entries or len(times) < len(entries):
+        return entries
+    return sorted(entries[:: -1 if times[0] > times[-1] else 1], key=lambda entry: entry.exchange.call.started_at or 0)

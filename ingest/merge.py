@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -10,10 +11,11 @@ from ingest.builder import RunBuilder
 from ingest.model import Call, Fidelity, Run
 
 _CONTENT = ("spans", "reply", "variants", "fidelity", "tools_known", "gap")
+_NUMBERED = re.compile(r"[0-9]{1,6}(\.[0-9]{1,6})+")
 
 
 def merge(pieces: Sequence[Run]) -> Run:
-    """Each call once, in time order where all have times. Where pieces disagree, the later one holds."""
+    """Each call once, by time, or else by ids such as `2.14`. Where pieces disagree, the later one holds."""
     by_id: dict[str, tuple[Run, Call]] = {}
     for piece in pieces:
         for call in piece.calls:
@@ -22,6 +24,8 @@ def merge(pieces: Sequence[Run]) -> Run:
     calls = [pair for call_id, pair in by_id.items() if call_id not in repeats]
     if all(call.started_at is not None for _, call in calls):
         calls.sort(key=lambda pair: pair[1].started_at or 0)
+    elif all(_NUMBERED.fullmatch(call.id) for _, call in calls):
+        calls.sort(key=lambda pair: [int(number) for number in pair[1].id.split(".")])
     builder = RunBuilder()
     for piece, call in calls:
         builder.request(call, piece.input(call), piece.output(call))

@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ingest.folders import worth_reading
+
 
 def walk(top: Path) -> Iterator[Path]:
     """In a fixed order. A folder that cannot be listed is given as if it were a file, so that it is reported."""
     closed: list[OSError] = []
     for folder, folders, files in os.walk(top, onerror=closed.append):
-        folders[:] = sorted(name for name in folders if name not in _NEVER_TRACES)
-        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(files)))
+        wanted = worth_reading(Path(folder).resolve(), [*folders, *files])
+        folders[:] = sorted(wanted.intersection(folders))
+        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(wanted.intersection(files))))
     yield from (Path(error.filename) for error in closed)
-
-
-_NEVER_TRACES = {".git", "node_modules", "__pycache__"}

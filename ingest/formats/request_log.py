@@ -5,43 +5,45 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from msgspec.structs import replace
-
 from ingest import fields
-from ingest.exchanges import read_exchange
+from ingest.dialects import loose
+from ingest.exchanges import error_text, read_exchange
 from ingest.files import TraceFile
-from ingest.grouping import RunGroups
-from ingest.jsonio import as_text
+from ingest.grouping import Entry, RunGroups
+from ingest.jsonio import JsonObject, as_text
 from ingest.model import Run
 
 NAME = "request-log"
+_BODY_KEYS = {"messages", "input", "contents", "instructions", "previous_response_id", "model"}
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(isinstance(record.get("request"), dict) for record in file.sample)
+    """HTTP fixtures and access logs have a `request` too, but none of a model's."""
+    bodies = (loose.unpacked(record.get("request")) for record in file.sample)
+    return any(isinstance(body, dict) and body.keys() & _BODY_KEYS for body in bodies)
 
 
 def read(file: TraceFile) -> Iterator[Run]:
     groups = RunGroups(NAME)
+    file_name = PurePath(file.name).name
     for record in file.records():
         with file.reading(record.line):
-            entry = record.value
-            exchange = read_exchange(
-                entry["request"],
-                entry.get("response"),
-                model=entry.get("model"),
-                started_at=fields.timestamp(entry.get("timestamp")),
-                seconds=fields.number(entry.get("seconds")),
-            )
-            if thread := as_text(entry.get("thread")):
-                exchange = replace(exchange, call=replace(exchange.call, thread=thread))
-            outcome, score = fields.graded(entry)
-            groups.add(
-                exchange,
-                run_id=as_text(entry.get("run_id")) or None,
-                name=f"{PurePath(file.name).name}:{record.line}",
-                outcome=outcome,
-                score=score,
-                tags=fields.tags(entry.get("metadata")),
-            )
+            groups.add(_entry(record.value, f"{file_name}:{record.line}"))
     yield from groups.runs()
+
+
+def _entry(record: JsonObject, name: str) -> Entry:
+    exchange = read_exchange(
+        record["request"],
+        record.get("response"),
+        model=as_text(record.get("model")) or None,
+        started_at=fields.timestamp(record.get("timestamp")),
+        seconds=fields.number(record.get("seconds")),
+    )
+    if thread := as_text(record.get("thread")):
+        exchange = exchange.changed(thread=thread)
+    if error := error_text(record.get("error")):
+        exchange = exchange.changed(error=error)
+    outcome, score = fields.graded(record)
+    run_id = as_text(record.get("run_id")) or None
+    return Entry(exchange, name, run_id, outcome=outcome, score=score, tags=fields.tags(record.get("metadata")))

@@ -11,6 +11,7 @@ from ingest import fields
 from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
+from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.identity import ContentIds
 from ingest.jsonio import JsonObject, as_text
@@ -22,26 +23,43 @@ _SAMPLING = ("temperature", "top_p", "reasoning_effort")
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(record.keys() >= {"simulations", "info"} for record in file.sample)
+    return any(_is_results(record) or _is_simulation(record) for record in file.sample)
+
+
+def _is_results(record: JsonObject) -> bool:
+    return "info" in record and bool(record.keys() & {"simulations", "simulation_index"})
+
+
+def _is_simulation(record: JsonObject) -> bool:
+    return record.keys() >= {"task_id", "termination_reason", "start_time", "reward_info"}
 
 
 def read(file: TraceFile) -> Iterator[Run]:
     ids = ContentIds()
     for record in file.records():
         with file.reading(record.line):
-            results = record.value
+            results = record.value if _is_results(record.value) else _results_for(file, record.value)
+            info = results["info"]
             tickets = {task.get("id"): task.get("ticket") for task in results.get("tasks") or []}
-            for number, simulation in enumerate(base.listed(results["simulations"], "simulations"), 1):
+            if not results.get("simulations") and not file.companions("simulations/*.json*"):
+                file.notice("skipped: it holds no simulations", record.line)
+            for number, simulation in enumerate(base.listed(results.get("simulations"), "simulations"), 1):
                 with file.reading(record.line, f"simulation {number}"):
                     ticket = tickets.get(simulation.get("task_id"))
-                    yield _run(
-                        ids.next([simulation, results["info"]["agent_info"]]), results["info"], simulation, ticket
-                    )
+                    yield _run(ids.next([simulation, info["agent_info"]]), info, simulation, ticket)
+
+
+def _results_for(file: TraceFile, simulation: JsonObject) -> JsonObject:
+    """Newer versions can write each simulation to a file of its own."""
+    header = file.beside("../results.json")
+    if header is None or not header.sample:
+        raise Refusal("a tau2-bench simulation needs the `results.json` above its folder; load that whole folder")
+    return header.sample[0] | {"simulations": [simulation]}
 
 
 def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | None) -> Run:
     agent, environment = info["agent_info"], info["environment_info"]
-    prompt = f"<policy>\n{environment['policy']}\n</policy>"
+    prompt = f"<policy>\n{simulation.get('policy') or environment['policy']}\n</policy>"
     if ticket and "solo" in str(agent.get("implementation")):
         prompt += f"\n<ticket>\n{ticket}\n</ticket>"
     shared = Call(
@@ -54,7 +72,10 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
     builder = RunBuilder()
     builder.extend(MAIN_THREAD, openai_chat.read_message({"role": "system", "content": prompt}))
     previous_time = None
-    for index, entry in enumerate(base.listed(simulation["messages"], "messages")):
+    if simulation["messages"] is None:
+        raise Refusal("it has no `messages`; voice simulations are not read")
+    entries = base.listed(simulation["messages"], "messages")
+    for index, entry in enumerate(inner for entry in entries for inner in entry.get("tool_messages") or [entry]):
         time = fields.timestamp(entry.get("timestamp"))
         is_fixed_greeting = index == 0 and not entry.get("usage") and not entry.get("tool_calls")
         if entry["role"] == "assistant" and not is_fixed_greeting:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import PurePath
 
 from ingest import dialects, fields
@@ -16,10 +17,19 @@ from ingest.model import Call, Run
 from ingest.transcripts import rebuilt_run
 
 NAME = "transcript"
+_FIELDS = {"id", "model", "messages", "tools", "reward", "outcome", "metadata"}
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(_is_bare_message(record) or "messages" in record or _is_verifiers(record) for record in file.sample)
+    return any(_is_bare_message(record) or _has_messages(record) or _is_verifiers(record) for record in file.sample)
+
+
+def _has_messages(record: JsonObject) -> bool:
+    """Translations and lint reports have `messages` too, but none with a role."""
+    messages = record.get("messages")
+    if isinstance(messages, list) and any(isinstance(item, dict) and "role" in item for item in messages):
+        return True
+    return "messages" in record and not isinstance(messages, dict) and record.keys() <= _FIELDS
 
 
 def read(file: TraceFile) -> Iterator[Run]:
@@ -32,7 +42,7 @@ def read(file: TraceFile) -> Iterator[Run]:
 
 def _conversations(file: TraceFile) -> Iterator[Record]:
     if all(map(_is_bare_message, file.sample)):
-        yield Record({"messages": [record.value for record in file.records()]}, 1)
+        yield from _bare_conversations(list(file.records()))
         return
     held: Record | None = None
     for record in file.records():
@@ -46,10 +56,21 @@ def _conversations(file: TraceFile) -> Iterator[Record]:
         yield held
 
 
+def _bare_conversations(records: list[Record]) -> Iterator[Record]:
+    """Messages with nothing around them are one conversation, unless each line is a list of them."""
+    by_line = [(line, [record.value for record in group]) for line, group in groupby(records, lambda item: item.line)]
+    if any(len(messages) > 1 for _, messages in by_line):
+        yield from (Record({"messages": messages}, line) for line, messages in by_line)
+    else:
+        yield Record({"messages": [record.value for record in records]}, 1)
+
+
 def _extends(later: JsonObject, earlier: JsonObject) -> bool:
     """Some tools write the conversation so far on every request; only its last line is needed."""
     before, after = earlier.get("messages"), later.get("messages")
     if not (isinstance(before, list) and isinstance(after, list)) or _own_id(later) != _own_id(earlier):
+        return False
+    if fields.graded(earlier) != (None, None) or later.get("model") != earlier.get("model"):
         return False
     return 1 < len(before) < len(after) and after[: len(before)] == before
 
@@ -64,7 +85,7 @@ def _run(record: JsonObject, run_id: str, name: str) -> Run:
     own_tools = tools if tools and _has_own_shape(tools, dialect.NAME) else None
     schemas = read_any_tools(tools) if tools and not own_tools else ()
     preamble = dialect.read_request({"tools": own_tools, **_present(record, "system", "response_format")}).blocks
-    call = Call(model=record.get("model"), dialect=dialect.NAME, tools_known=tools is not None)
+    call = Call(model=as_text(record.get("model")) or None, dialect=dialect.NAME, tools_known=tools is not None)
     parsed = [dialect.read_message(message) for message in messages]
     outcome, score = fields.graded(record)
     run = Run(id=run_id, name=name, format=NAME, outcome=outcome, score=score, tags=fields.tags(record.get("metadata")))

@@ -3,5 +3,6 @@
 from __future__ import annotations
 
 from ingest.formats.base import Format
+from ingest.formats.gateways import bedrock_log, litellm
 
-FORMATS: list[Format] = []
+FORMATS: list[Format] = [litellm, bedrock_log]

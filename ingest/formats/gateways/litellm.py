@@ -1,0 +1,141 @@
+"""LiteLLM's standard logging payloads, and the rows of its proxy's spend log."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from ingest import fields
+from ingest.dialects import loose, openai_chat
+from ingest.exchanges import Exchange, read_exchange
+from ingest.files import Record, TraceFile
+from ingest.grouping import Entry, RunGroups
+from ingest.jsonio import Json, JsonObject, as_text, digest
+from ingest.model import Fidelity, Role, Run
+
+NAME = "litellm"
+_MODEL_CALL = re.compile(r"completion|responses|anthropic_messages|generate_content|pass_?through")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_REDACTED = "redacted-by-litellm"
+_SHORTENED = ("litellm_truncated", "truncated by litellm")
+_NO_CONTENT = (
+    "LiteLLM logged this call without its messages. Unset `turn_off_message_logging`, "
+    "and for the spend log set `store_prompts_in_spend_logs: true`."
+)
+_CUT_SHORT = (
+    "LiteLLM shortened long texts in this record. Raise MAX_STRING_LENGTH_PROMPT_IN_DB, "
+    "or log to a destination that takes whole requests, such as S3."
+)
+# The proxy adds these to a body, and they can hold key hashes, addresses and headers.
+_PROXY_FIELDS = ("metadata", "litellm_metadata", "proxy_server_request", "secret_fields", "user")
+
+
+def recognises(file: TraceFile) -> bool:
+    return any(_is_payload(row) for record in file.sample for row in _rows(record)[:1])
+
+
+def _is_payload(row: Json) -> bool:
+    return isinstance(row, dict) and row.keys() >= {"call_type", "startTime"}
+
+
+def _rows(record: JsonObject) -> list[Json]:
+    """The spend log's API pages its rows under `data`."""
+    return record["data"] if isinstance(record.get("data"), list) else [record]
+
+
+def read(file: TraceFile) -> Iterator[Run]:
+    groups = RunGroups(NAME)
+    skipped: Counter[str] = Counter()
+    for record in (Record(row, page.line) for page in file.records() for row in _rows(page.value)):
+        with file.reading(record.line):
+            payload = record.value
+            if as_text(payload.get("cache_hit")).lower() == "true":
+                skipped["answered from LiteLLM's own cache"] += 1
+            elif payload["call_type"] and not _MODEL_CALL.search(payload["call_type"]):
+                skipped[f"of the type {payload['call_type']}"] += 1
+            else:
+                groups.add(_entry(payload, f"{PurePath(file.name).name}:{record.line}"))
+    for reason, count in skipped.items():
+        file.notice(f"skipped the requests {reason}: {count:,}")
+    yield from groups.runs()
+
+
+def _entry(payload: JsonObject, name: str) -> Entry:
+    metadata = _object(payload.get("metadata"))
+    tags = {
+        "model_group": payload.get("model_group") or None,
+        "team": metadata.get("user_api_key_team_alias"),
+        "key_alias": metadata.get("user_api_key_alias"),
+        "end_user": payload.get("end_user") or None,
+    }
+    for tag in map(as_text, loose.unpacked(payload.get("request_tags")) or ()):
+        key, separated, value = tag.partition(":")
+        tags[key.strip()] = value.strip() if separated else "true"
+    given = as_text(payload.get("session_id") or payload.get("trace_id")) or None
+    # Unless the caller sends an id, LiteLLM makes up a UUID for each request.
+    chosen = given if given and not _UUID.fullmatch(given) else None
+    return Entry(_exchange(payload), name, run_id=chosen, trace_id=given, tags=fields.tags(tags))
+
+
+def _exchange(payload: JsonObject) -> Exchange:
+    start, end = fields.timestamp(payload.get("startTime")), fields.timestamp(payload.get("endTime"))
+    response = loose.unpacked(payload.get("response"))
+    exchange = read_exchange(
+        _request(payload),
+        response if isinstance(response, dict) else payload.get("response"),
+        model=payload.get("model") or None,
+        started_at=start,
+        seconds=end - start if start and end and end >= start else None,
+    )
+    failed = payload.get("status") == "failure"
+    details = _object(payload.get("error_information") or _object(payload.get("metadata")).get("error_information"))
+    error = as_text(details.get("error_message") or payload.get("error_str")) or "The request failed."
+    detailed = openai_chat.read_usage(_object(_object(payload.get("metadata")).get("usage_object")))
+    usage = exchange.call.usage if exchange.call.usage.cached is not None else detailed
+    usage = replace(
+        usage,
+        input=fields.count(payload.get("prompt_tokens")) or exchange.call.usage.input or None,
+        output=fields.count(payload.get("completion_tokens")) or exchange.call.usage.output,
+    )
+    call_id = digest(exchange.call.id, as_text(payload.get("litellm_call_id") or payload.get("request_id")))[:16]
+    return _without_placeholders(exchange.changed(id=call_id, usage=usage, error=error if failed else None))
+
+
+def _request(payload: JsonObject) -> JsonObject:
+    if body := _object(payload.get("proxy_server_request")):
+        request = {key: value for key, value in (_object(body.get("body")) or body).items() if key not in _PROXY_FIELDS}
+        if request.keys() & {"messages", "input", "contents"}:
+            return request
+    settings = {key: value for key, value in _object(payload.get("model_parameters")).items() if value is not None}
+    request = {"model": payload.get("model")} | {k: v for k, v in settings.items() if k not in _PROXY_FIELDS}
+    messages = loose.unpacked(payload.get("messages")) or []
+    if isinstance(messages, dict):
+        return request | messages
+    if isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
+    if "responses" in payload["call_type"]:
+        return request | {"input": messages}
+    if "anthropic" in payload["call_type"] and messages and messages[0].get("role") == "system":
+        return request | {"system": messages[0]["content"], "messages": messages[1:]}
+    return request | {"messages": messages}
+
+
+def _without_placeholders(exchange: Exchange) -> Exchange:
+    blocks = tuple(block for block in exchange.blocks if block.text != _REDACTED)
+    reply = tuple(block for block in exchange.reply if block.text != _REDACTED)
+    exchange = replace(exchange, blocks=blocks, reply=reply)
+    if all(block.role is Role.SYSTEM for block in blocks):
+        fidelity = Fidelity.PARTIAL if blocks else Fidelity.USAGE_ONLY
+        return exchange.changed(fidelity=fidelity, tools_known=bool(blocks), gap=_NO_CONTENT)
+    if any(mark in block.text for block in blocks for mark in _SHORTENED):
+        return exchange.changed(fidelity=Fidelity.PARTIAL, gap=_CUT_SHORT)
+    return exchange
+
+
+def _object(value: Json) -> JsonObject:
+    """The spend log keeps objects as JSON text."""
+    return found if isinstance(found := loose.unpacked(value), dict) else {}
