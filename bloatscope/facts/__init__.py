@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 
 from bloatscope.facts.model import Fact
 from bloatscope.facts.records import record_timelines
+from bloatscope.facts.speech import spoken_timelines
 from bloatscope.facts.thread import Thread, threads_of
 from bloatscope.facts.timeline import Timeline, facts_of
 from bloatscope.ledger import Ledger
 
-_DETECTORS: list[Callable[[Thread], Iterable[Timeline]]] = [record_timelines]
+_DETECTORS: list[Callable[[Thread], Iterable[Timeline]]] = [record_timelines, spoken_timelines]
 
 
 def find_facts(ledger: Ledger) -> list[Fact]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from ingest.jsonio import Json, embedded
@@ -11,6 +12,7 @@ Path = tuple[str | int, ...]
 Stretch = tuple[int, int]
 
 _LONGEST = 400_000
+_DEEPEST = 20
 _LONGEST_PLAIN = 20_000
 _TOKEN = re.compile(r"""("[^"\\]*+(?:\\.[^"\\]*+)*+"|'[^'\\]*+(?:\\.[^'\\]*+)*+'|[\w.+-]++)(\s*+:)?|[][{}()]""")
 _KEY = r"[^\W\d][\w./#-]{0,40}+(?: [\w#/()-]{1,20}+){0,3}"
@@ -112,3 +114,16 @@ def _pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
         pairs.append(((pair[1] or pair[2]).lower(), pair.end(), pair.end() + len(value)))
         pair = following
     return pairs
+
+
+def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    if len(path) > _DEEPEST:
+        return
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from leaves(inner, (*path, str(name)))
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            yield from leaves(inner, (*path, index))
+    elif path:
+        yield path, value

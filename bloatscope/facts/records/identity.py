@@ -56,7 +56,7 @@ def histories(thread: Thread, uses: list[ToolUse]) -> list[list[Sighting]]:
             history = next((history for history in candidates if _continues(history, sighting)), None)
             if history is None:
                 found.append(history := [])
-                for key in keys:
+                for key in keys if sighting.own is None else [sighting.ids[sighting.own]]:
                     index[key].append(history)
             history.append(sighting)
     return found

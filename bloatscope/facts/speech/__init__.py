@@ -1,0 +1,31 @@
+"""Values that the user or the assistant corrected, in their own words or by asking again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.facts.model import StaleUse
+from bloatscope.facts.speech.conversation import turns_of
+from bloatscope.facts.speech.keys import key_of
+from bloatscope.facts.speech.slots import Slot
+from bloatscope.facts.speech.tracking import Tracker
+from bloatscope.facts.thread import Thread
+from bloatscope.facts.timeline import Reading, Timeline
+
+
+def spoken_timelines(thread: Thread) -> Iterator[Timeline]:
+    for slot in Tracker(thread, turns_of(thread)).run():
+        yield _timeline(thread, slot)
+
+
+def _timeline(thread: Thread, slot: Slot) -> Timeline:
+    timeline = Timeline(key_of(slot), slot.origin)
+    written_by = thread.ledger.carry.written_by
+    for index, held in enumerate(slot.values):
+        first = held.mentions[0]
+        identity = next(at for at, other in enumerate(slot.values) if at == index or other.matches(first.value))
+        marks = [held.reverts or first.mark, *(mention.mark for mention in held.mentions[1:])]
+        replies = [mention for mention in held.stale if mention.turn.position in written_by]
+        stale = [StaleUse(written_by[mention.turn.position], mention.mark) for mention in replies]
+        timeline.readings.append(Reading(first.text, identity, marks, stale))
+    return timeline

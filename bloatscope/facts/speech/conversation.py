@@ -1,0 +1,91 @@
+"""Builds a thread's turns. A tool call is a turn too: its arguments show which values the agent acts on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+from bloatscope.facts.fields import Fields, Path, leaves
+from bloatscope.facts.naming import singular, spoken
+from bloatscope.facts.speech.turns import Mention, Speaker, Turn
+from bloatscope.facts.thread import Thread, ToolUse
+from bloatscope.facts.values.lexicon import CHOICES, FUNCTION_WORDS, REQUEST_WORDS
+from bloatscope.facts.values.model import WORDS, Sort, Value
+from bloatscope.facts.values.numbers import units_of
+from bloatscope.facts.values.scanner import Choices, choices_from, name_words, scan
+from ingest.jsonio import Json, embedded
+from ingest.model import Kind, Role
+
+# Longer messages are pasted material, and longer arguments are content, not values.
+_LONGEST_MESSAGE = 6000
+_LONGEST_ARGUMENT = 400
+_LONGEST_CALL = 4000
+_MOST_WORDS = 8
+_SPEAKERS = {Role.USER: Speaker.USER, Role.ASSISTANT: Speaker.ASSISTANT}
+
+
+class CallTurn(Turn):
+    def __init__(self, index: int, position: int, fields: Fields, use: ToolUse, choices: Choices) -> None:
+        super().__init__(index, position, Speaker.CALL, fields.text, choices)
+        self.use = use
+        self.fields = fields
+        self.arguments: dict[Path, list[Mention]] = {}
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        if len(self.text) < _LONGEST_CALL:
+            for path, value in leaves(self.fields.value):
+                if type(value) in (str, int, float) and (stretch := self.fields.stretch(path)):
+                    self.arguments[path] = list(self._in_argument(path, value, *stretch))
+        return [mention for mentions in self.arguments.values() for mention in mentions]
+
+    def _in_argument(self, path: Path, value: Json, start: int, end: int) -> Iterator[Mention]:
+        field = spoken(*(part for part in path if isinstance(part, str))) or "argument"
+        raw = self.text[start:end]
+        if not raw or len(raw) > _LONGEST_ARGUMENT:
+            return
+        text = value if "\\u" in raw else raw
+        found = scan(text, self.choices)
+        worded = all(entry.value.sort in WORDS for entry in found)
+        if worded and (words := name_words(text)) and len(words) <= _MOST_WORDS:
+            if words not in (("true",), ("false",)):
+                yield Mention(self, start, end, Value(Sort.NAME, words), field)
+            return
+        for first, last, inner in found:
+            whole = text is not raw or last - first == len(raw)
+            if whole and inner.sort is Sort.CODE and raw.isdigit() and len(raw) < 10:
+                yield Mention(self, start, end, Value(Sort.NUMBER, float(raw)), field)
+            span = (start, end) if whole else (start + first, start + last)
+            # A value inside a longer text, such as a note, is read with the words around it.
+            yield Mention(self, *span, inner, field if len(text.split()) <= _MOST_WORDS + 4 else "")
+
+
+def field_units(field: str) -> frozenset[str]:
+    return units_of([singular(word) for word in field.split()])
+
+
+def turns_of(thread: Thread) -> list[Turn]:
+    uses = {use.call: use for use in thread.uses}
+    choices = _choices(tuple(thread.blocks[at].text for at in thread.positions if thread.blocks[at].kind is Kind.TOOL_SCHEMA))
+    turns: list[Turn] = []
+    for position in thread.positions:
+        block = thread.blocks[position]
+        if block.kind is Kind.TOOL_CALL:
+            turns.append(CallTurn(len(turns), position, thread.fields(position), uses[position], choices))
+        elif block.kind is Kind.TEXT and block.role in _SPEAKERS and block.text:
+            turns.append(Turn(len(turns), position, _SPEAKERS[block.role], block.text[:_LONGEST_MESSAGE], choices))
+    return turns
+
+
+@lru_cache(maxsize=64)
+def _choices(schemas: tuple[str, ...]) -> Choices:
+    """The common sets of options, and those that the tools' own schemas list."""
+    options = dict(CHOICES)
+    for schema in schemas:
+        for path, option in leaves(embedded(schema) if '"enum"' in schema else None):
+            if len(path) > 2 and path[-2] == "enum" and isinstance(option, str):
+                words = tuple(option.lower().replace("_", " ").replace("-", " ").split())
+                common = len(words) == 1 and (words[0] in FUNCTION_WORDS or words[0] in REQUEST_WORDS)
+                if words and words[0].isalpha() and not common and words not in (("true",), ("false",)):
+                    options[words] = spoken(str(path[-3]))
+    return choices_from(options)

@@ -1,0 +1,38 @@
+"""Names a slot as a person would: "shipping address", "number of monitors"."""
+
+from __future__ import annotations
+
+from bloatscope.facts.speech import roles
+from bloatscope.facts.speech.slots import Slot
+from bloatscope.facts.values.model import CONTACTS, MONEY, PERCENT, Sort
+
+_NOUNS = {MONEY: "amount", PERCENT: "percentage", "version": "version"}
+_SAYS_ITS_KIND = {"budget", "fee", "limit", "deadline", "rate", "deposit", "salary", "rent", "balance", *roles.GENERIC}
+
+
+def key_of(slot: Slot) -> str:
+    value, tags = slot.value, slot.tags
+    sort = value.sort
+    if sort in CONTACTS:
+        owner = tags.get("owner", "own")
+        role = tags.get("purpose") or tags.get("line")
+        return " ".join(filter(None, (owner != "own" and f"{owner.capitalize()}'s", role, sort.value)))
+    counted = [mention for mention in slot.mentions if sort is Sort.NUMBER and mention.value.units]
+    counted = [mention for mention in counted if mention.value.units.isdisjoint({MONEY, PERCENT, "duration", "size"})]
+    if slot.arguments and (not counted or len(slot.arguments[0].field.split()) > 1):
+        return slot.arguments[0].field
+    if counted:
+        label = min(counted[0].value.units)
+        noun = counted[0].text.lower().split(maxsplit=1)[1:]
+        return label[1:] if label.startswith("#") else f"number of {noun[0] if noun else label}"
+    if sort is Sort.CHOICE:
+        return min(value.units)
+    noun = next((_NOUNS[unit] for unit in value.units if unit in _NOUNS), sort.value)
+    subject = next((mention.subject for mention in slot.mentions if mention.subject), ())[-2:]
+    if subject:
+        return " ".join(subject if subject[-1] in _SAYS_ITS_KIND or sort is Sort.NAME else (*subject, noun))
+    if sort is Sort.CODE and (frame := next(iter(roles.content(slot.mentions[0].frame)), None)):
+        return frame
+    if sort is Sort.NAME and "way" in tags:
+        return tags["way"]
+    return f"{tags['when']} {noun}" if "when" in tags else noun

@@ -1,0 +1,90 @@
+"""The same request made again with other arguments, because the user asked for something else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from bloatscope.facts.naming import Action, identifies, words, wordset
+from bloatscope.facts.speech import cues
+from bloatscope.facts.speech.conversation import CallTurn
+from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
+from bloatscope.facts.thread import Thread
+from bloatscope.facts.values.model import Sort, same
+
+_SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
+_FREE_TEXT = wordset(
+    "query q question text prompt message body content thought expression command cmd code pattern path url summary "
+    "description reason note notes comment page offset cursor limit"
+)
+_FARTHEST = 40
+
+
+def changed_arguments(
+    thread: Thread, turns: Sequence[Turn], old: CallTurn, new: CallTurn, *, old_worked: bool
+) -> Iterator[tuple[Mention, Mention]]:
+    """Pairs of the old argument and the new, for two calls of one tool with no finished task between them."""
+    if new.index - old.index > _FARTHEST or not old.use or not new.use:
+        return
+    said = [turn for turn in turns[old.index : new.index] if turn.speaker is Speaker.USER]
+    if not said or _one_of_several(turns, old) or _one_of_several(turns, new):
+        return
+    corrected = any(turn.says(cues.MISTAKE) for turn in said)
+    if old_worked and not corrected and (old.use.action.writes or not _searches(thread, old)):
+        return
+    if not old.mentions or not new.mentions:
+        return
+    for path, after in new.arguments.items():
+        before = old.arguments.get(path, [])
+        if len(before) != len(after) or not after or not _FREE_TEXT.isdisjoint(after[0].field.split()):
+            continue
+        was, now = before[-1], after[-1]
+        if same(was.value, now.value) is not False or not was.field:
+            continue
+        looked_up = identifies(str(path[-1])) is not None and old.use.action is not Action.ACT
+        if (looked_up and old_worked) or _swapped(old, new, was, now):
+            continue
+        if _asked_for(turns, said, old, was, now):
+            yield was, now
+
+
+def _one_of_several(turns: Sequence[Turn], call: CallTurn) -> bool:
+    """Calls made side by side cover several cases; none replaces another."""
+    for step in (-1, 1):
+        at = call.index + step
+        while 0 <= at < len(turns) and abs(at - call.index) < 6 and turns[at].speaker is not Speaker.USER:
+            use = turns[at].use
+            if use and call.use and use.tool == call.use.tool and use.arguments != call.use.arguments:
+                return True
+            at += step
+    return False
+
+
+def _searches(thread: Thread, call: CallTurn) -> bool:
+    """A search narrows down one wish. Looking up a second thing leaves the first as it was."""
+    if not call.use or call.use.result is None:
+        return False
+    result = thread.fields(call.use.result).value
+    return not _SEARCHING.isdisjoint(words(call.use.tool)) or (isinstance(result, list) and len(result) > 1)
+
+
+def _swapped(old: CallTurn, new: CallTurn, was: Mention, now: Mention) -> bool:
+    """The way back, or the next leg: a value has moved to another argument."""
+    return any(
+        other.field != was.field and other.value.sort is Sort.NAME and other.value == moved.value
+        for call, moved in ((new, was), (old, now))
+        for other in call.mentions
+    )
+
+
+def _asked_for(turns: Sequence[Turn], said: list[Turn], old: CallTurn, was: Mention, now: Mention) -> bool:
+    mentions = [mention for turn in said for mention in turn.mentions]
+    if any(same(was.value, other.value) and other.stance is Stance.STATED for other in said[-1].mentions):
+        return False
+    asked = [mention for mention in mentions if same(now.value, mention.value)]
+    if asked:
+        last = asked[-1]
+        return not (cues.SUPPOSING.search(last.lead) or cues.ALSO.search(last.sentence))
+    # People shorten and paraphrase, so a value that came from nowhere else came from the user.
+    return not any(turn.says(cues.ALSO) or turn.says(cues.SUPPOSING) for turn in said[-1:]) and (
+        now.value.sort is not Sort.CODE
+    )

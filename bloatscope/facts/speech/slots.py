@@ -1,0 +1,151 @@
+"""A slot is one thing that a conversation gives a value to, such as the delivery date."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bloatscope.facts.model import Mark, Origin
+from bloatscope.facts.speech import roles
+from bloatscope.facts.speech.conversation import field_units
+from bloatscope.facts.speech.turns import Mention, Speaker
+from bloatscope.facts.values.model import CONTACTS, MONEY, PERCENT, WORDS, Sort, Value, comparable, same
+
+_MOST_LIVE = 24
+_MOST_READ = 6
+
+
+@dataclass(eq=False)
+class Held:
+    """One value of a slot, with every mention of it."""
+
+    mentions: list[Mention]
+    spellings: list[Value]
+    firm: bool = True
+    """The wording says that it replaces the value before it; otherwise only what followed suggests so."""
+    reverts: Mark | None = None
+    """The words that brought an earlier value back without naming it."""
+    stale: list[Mention] = field(default_factory=list)
+
+    def matches(self, value: Value) -> bool | None:
+        verdicts = [same(spelling, value) for spelling in self.spellings]
+        if False in verdicts and value.sort is not Sort.NAME:
+            return False
+        return True if True in verdicts else None if None in verdicts else False
+
+    def add(self, mention: Mention) -> None:
+        self.mentions.append(mention)
+        if mention.value not in self.spellings and len(self.spellings) < _MOST_READ:
+            self.spellings.append(mention.value)
+
+
+class Slot:
+    def __init__(self, mention: Mention) -> None:
+        self.values = [Held([mention], [mention.value])]
+        self.origin = Origin.CORRECTION
+        self.settled: int | None = None
+        """The turn at which a write that worked used its current value."""
+
+    @property
+    def current(self) -> Held:
+        return self.values[-1]
+
+    @property
+    def value(self) -> Value:
+        spellings = (spelling for held in self.values[:2] for spelling in held.spellings)
+        return next((spelling for spelling in spellings if spelling.units), self.values[0].spellings[0])
+
+    @property
+    def last_turn(self) -> int:
+        return self.current.mentions[-1].turn.index
+
+    @property
+    def mentions(self) -> list[Mention]:
+        """Enough of them to tell what it is about."""
+        return [mention for held in (*self.values[:1], *self.values[1:][-2:]) for mention in held.mentions[:_MOST_READ]]
+
+    @property
+    def tags(self) -> roles.Tags:
+        """An argument's name is the surest sign, and then what was said first."""
+        mentions = sorted(reversed(self.mentions), key=lambda mention: bool(mention.field))
+        return {contrast: side for mention in mentions for contrast, side in mention.tags.items()}
+
+    @property
+    def arguments(self) -> list[Mention]:
+        return [mention for mention in self.mentions if mention.field]
+
+    @property
+    def from_user(self) -> bool:
+        return any(mention.turn.speaker is Speaker.USER for mention in self.mentions)
+
+    def topic(self, *, near: bool = False) -> set[str]:
+        """The stems of the words in its sentences, or only in its clauses."""
+        texts = (mention.field or (mention.clause if near else mention.sentence) for mention in self.mentions)
+        return roles.stems(word for text in texts for word in roles.content(text))
+
+    def admits(self, mention: Mention) -> bool:
+        """The mention could be of this slot."""
+        if not comparable(self.value, mention.value):
+            return False
+        if mention.value.sort is Sort.NUMBER and mention.field and not self._counts_what(mention):
+            return False
+        return not mention.tags or not roles.conflict(self.tags, mention.tags)
+
+    def change(self, mention: Mention, *, firm: bool) -> None:
+        self.values.append(Held([mention], [mention.value], firm))
+        self.settled = None
+
+    def _counts_what(self, argument: Mention) -> bool:
+        """Small numbers recur by chance, so the argument's name has to fit."""
+        units = {unit.lstrip("#") for unit in self.value.units}
+        named = field_units(argument.field)
+        if not units or argument.value.parts > 12 or units & {MONEY, PERCENT}:
+            return True
+        if named & {"quantity", "qty", "count", "size", "amount"}:
+            return True
+        return any(unit.startswith(word) or word.startswith(unit) for unit in units for word in named if len(word) > 2)
+
+
+class Slots:
+    """Only the latest few of each sort are compared, which keeps a long run linear."""
+
+    def __init__(self) -> None:
+        self._live: dict[Sort, list[Slot]] = defaultdict(list)
+
+    def open(self, mention: Mention) -> Slot:
+        slot = Slot(mention)
+        self.keep(slot)
+        return slot
+
+    def keep(self, slot: Slot) -> None:
+        live = self._live[_shelf(slot.value)]
+        live.append(slot)
+        if len(live) > _MOST_LIVE:
+            live.remove(min(live, key=lambda other: (len(other.values) > 1, other.last_turn)))
+
+    def close(self, slot: Slot) -> None:
+        for live in self._live.values():
+            if slot in live:
+                live.remove(slot)
+
+    def like(self, value: Value) -> Iterator[Slot]:
+        """The newest first."""
+        return reversed(self._live[_shelf(value)])
+
+    def holding(self, mention: Mention) -> Slot | None:
+        """The slot whose current value this mention repeats."""
+        found = [slot for slot in self.like(mention.value) if slot.current.matches(mention.value)]
+        found = [slot for slot in found if slot.admits(mention)]
+        if len(found) > 1:
+            found.sort(key=lambda slot: (slot.settled is not None, -roles.agreement(slot.tags, mention.tags)))
+        return found[0] if found else None
+
+
+def outlasts_task(slot: Slot) -> bool:
+    """An address said again is the same fact. A date said again after the booking may be of the next booking."""
+    return slot.value.sort in (*CONTACTS, Sort.CODE)
+
+
+def _shelf(value: Value) -> Sort:
+    return Sort.NAME if value.sort in WORDS else value.sort

@@ -1,0 +1,166 @@
+"""A conversation as turns, each with the values that it mentions and how it mentions them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cached_property
+
+from bloatscope.facts.model import Mark
+from bloatscope.facts.speech import cues, roles
+from bloatscope.facts.thread import ToolUse
+from bloatscope.facts.values.model import Sort, Value
+from bloatscope.facts.values.scanner import Choices, lowered, opens_sentence, scan
+
+_SENTENCE_END = re.compile(r"(?<!\bdr)(?<!\bmr)(?<!\bms)(?<!\bmrs)(?<!\bst)(?<!\b[a-z])[.!?]+(?=\s)|\n")
+_CLAUSE_END = re.compile(r"[,;(—–] ?| - |\b(?:and|but|so|because|since|while|whereas|then) ")
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|<([a-z][\w-]*)>.*?</\1>", re.DOTALL)
+_ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not\b")
+_REACH = 90
+
+
+class Speaker(Enum):
+    USER = auto()
+    ASSISTANT = auto()
+    CALL = auto()
+
+
+class Stance(Enum):
+    STATED = auto()
+    REJECTED = auto()  # "not 5", "instead of 5", "5 was a typo"
+    ASIDE = auto()  # a what-if, a question about it, or the past
+
+
+class Mention:
+    def __init__(self, turn: Turn, start: int, end: int, value: Value, field: str = "") -> None:
+        self.turn, self.start, self.end, self.value = turn, start, end, value
+        self.field = field
+        """In a tool call: the argument, in words."""
+
+    @property
+    def text(self) -> str:
+        return self.turn.text[self.start : self.end]
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.turn.position, self.start, self.end)
+
+    @cached_property
+    def _bounds(self) -> tuple[int, int]:
+        ends = self.turn.sentence_ends
+        return ends[bisect_right(ends, self.start) - 1], ends[min(bisect_right(ends, self.end - 1), len(ends) - 1)]
+
+    @property
+    def sentence(self) -> str:
+        return self.turn.lower[slice(*self._bounds)]
+
+    @property
+    def lead(self) -> str:
+        """Its sentence, up to it."""
+        return self.turn.lower[max(self._bounds[0], self.start - _REACH) : self.start]
+
+    @property
+    def tail(self) -> str:
+        return self.turn.lower[self.end : min(self._bounds[1], self.end + _REACH)]
+
+    @cached_property
+    def before(self) -> str:
+        """Its clause, up to it."""
+        return self.field + " " if self.field else _CLAUSE_END.split(self.lead)[-1]
+
+    @cached_property
+    def after(self) -> str:
+        return "" if self.field else _CLAUSE_END.split(self.tail, 1)[0]
+
+    @property
+    def clause(self) -> str:
+        return f"{self.before} {self.after}"
+
+    @cached_property
+    def tags(self) -> roles.Tags:
+        before = self.before
+        if self.value.sort in (Sort.DATE, Sort.TIME) and not self.field:
+            if before.endswith(("from ", "from the ")) and self.stance is Stance.REJECTED:
+                return {}
+            if re.search(r"\bfrom .+ to (?:the )?$", before):
+                return {} if cues.CHANGE_VERB.search(before) else {"when": "end"}
+        return roles.tags_of(self.value.sort, before, self.after)
+
+    @cached_property
+    def subject(self) -> tuple[str, ...]:
+        return () if self.field else roles.subject_of(self.before)
+
+    @cached_property
+    def frame(self) -> str:
+        """The word that governs it, such as `to` or `with`."""
+        words = [word for word in re.findall(r"[a-z]+", self.before) if word not in ("the", "a", "an", "my", "your")]
+        return words[-1] if words else ""
+
+    @cached_property
+    def stance(self) -> Stance:
+        if self.field:
+            return Stance.STATED
+        lead, tail, sentence = self.lead, self.tail, self.sentence
+        if cues.SUPPOSING.search(lead) or cues.SUPPOSING.search(self.after) or self.turn.says(cues.NOT_YET):
+            return Stance.ASIDE
+        if cues.REJECTED_BEFORE.search(lead) or cues.REJECTED_AFTER.match(tail):
+            return Stance.REJECTED
+        if cues.MOVED_TO.match(tail) and (moved := cues.MOVED_FROM.search(lead)):
+            return Stance.ASIDE if self._is_route(moved["object"] or "") else Stance.REJECTED
+        if re.search(r"\b(?:don't|do not|never|no need to|won't)\b", self.before):
+            return Stance.ASIDE
+        if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and self.turn.speaker is Speaker.USER:
+            return Stance.ASIDE
+        if cues.PAST.search(self.before) and not (cues.CHANGE_VERB.search(self.before) or self.directed):
+            return Stance.ASIDE
+        return Stance.STATED
+
+    @cached_property
+    def directed(self) -> bool:
+        """The object of "make it", "change it to" and the like, or set against another value."""
+        return bool(cues.DIRECTED.search(self.before) or re.match(r"(?: \w+)?,? (?:instead|not|rather)\b", self.tail))
+
+    def _is_route(self, moved: str) -> bool:
+        return self.value.sort is Sort.NAME and bool(cues.JOURNEY.search(moved))
+
+
+class Turn:
+    def __init__(self, index: int, position: int, speaker: Speaker, text: str, choices: Choices) -> None:
+        self.index, self.position, self.speaker, self.text = index, position, speaker, text
+        self.choices = choices
+        self.use: ToolUse | None = None
+        """For a tool call."""
+        self._said: dict[re.Pattern[str], bool] = {}
+
+    @cached_property
+    def prose(self) -> str:
+        """The text with code and tagged attachments blanked out."""
+        if "```" not in self.text and "</" not in self.text:
+            return self.text
+        return _CODE_BLOCK.sub(lambda match: " " * len(match[0]), self.text)
+
+    @cached_property
+    def lower(self) -> str:
+        return lowered(self.prose)
+
+    @cached_property
+    def sentence_ends(self) -> list[int]:
+        return [0, *(match.end() for match in _SENTENCE_END.finditer(self.lower)), len(self.text) + 1]
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        return list(self._scanned())
+
+    def says(self, cue: re.Pattern[str]) -> bool:
+        if cue not in self._said:
+            self._said[cue] = bool(cue.search(self.lower))
+        return self._said[cue]
+
+    def _scanned(self) -> Iterator[Mention]:
+        text = self.prose
+        for start, end, value in scan(text, self.choices):
+            lone_word = value.sort is Sort.NAME and len(value.parts) == 1
+            if not lone_word or not opens_sentence(text, start) or _ACTS.match(text, end) or end - start + 2 > len(text):
+                yield Mention(self, start, end, value)
