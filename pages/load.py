@@ -1,3 +1,43 @@
+"""Gets traces in: by upload, by path, or live."""
+
 import streamlit as st
 
-st.header("Load")
+from bloatscope.access import visitors_are_remote
+from bloatscope.ui import session
+from bloatscope.ui.loading.form import load_form
+from bloatscope.ui.loading.outcome import show_outcome
+from bloatscope.ui.text import plain
+from bloatscope.ui.welcome import incident_cards
+from ingest.errors import Refusal
+
+SOURCES = {
+    "Coding agents": "Claude Code (`~/.claude`), Codex (`~/.codex`), mini-swe-agent",
+    "Platforms": "Langfuse, LangSmith, Phoenix, MLflow",
+    "OpenTelemetry": "OTLP files from GenAI, OpenInference, OpenLLMetry or Vercel AI SDK instrumentation",
+    "Gateways": "LiteLLM, Bedrock invocation logs",
+    "Evaluations": "Inspect, ATIF, tau-bench, tau2-bench",
+    "Your own log": "JSON or JSON Lines of `messages`, or of `request` and `response` bodies",
+}
+
+store = session.store()
+st.header("Load traces", anchor=False)
+st.markdown("The format is recognised from the content, and loading something twice changes nothing.")
+main, side = st.columns([3, 2], gap="large")
+with main:
+    try:
+        if report := load_form(store):
+            show_outcome(report)
+    except Refusal as refusal:
+        st.error(plain(str(refusal)))
+with side:
+    st.subheader("What it reads", anchor=False)
+    st.markdown("\n".join(f"- **{group}:** {names}" for group, names in SOURCES.items()))
+    st.subheader("Or send runs live", anchor=False)
+    address = (st.context.url or "http://127.0.0.1:8501/load").removesuffix("/load")
+    lines = [f"OTEL_EXPORTER_OTLP_ENDPOINT={address}"]
+    lines += ["OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20YOUR_TOKEN"] if visitors_are_remote() else []
+    st.caption("Set this where an agent with an OTLP/HTTP exporter runs.")
+    st.code("\n".join(lines), None, wrap_lines=True)
+
+st.subheader("No traces at hand? Open a demo incident", anchor=False)
+incident_cards(store)

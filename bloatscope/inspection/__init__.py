@@ -1,0 +1,1 @@
+"""What the Inspector shows of an analysed run, worked out without Streamlit."""

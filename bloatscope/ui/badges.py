@@ -1,0 +1,19 @@
+"""Small labels, as Markdown, that read the same on every page. None of them relies on its colour."""
+
+from __future__ import annotations
+
+from bloatscope.findings.model import Harm
+from bloatscope.ui.text import plain
+from bloatscope.wording import compact, money
+
+HARM_COLOURS = {Harm.INCIDENT: "red", Harm.RISK: "orange", Harm.COST: "gray"}
+DEMO_BADGE = ":violet-badge[Invented demo data]"
+OUTCOME_BADGES = {"success": ":green-badge[✓ Succeeded]", "failure": ":red-badge[✕ Failed]"}
+
+
+def harm_badge(harm: Harm) -> str:
+    return f":{HARM_COLOURS[harm]}-badge[{harm.label}]"
+
+
+def waste_text(tokens: int, cost: float | None) -> str:
+    return plain(f"{compact(tokens)} tokens wasted" + ("" if cost is None else f", {money(cost)}"))

@@ -1,0 +1,28 @@
+"""Redraws a page when runs arrive or grow, whether live or from another process."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.store import Store, listing
+
+_SECONDS = 2
+
+
+def follow(store: Store, run_id: str | None = None) -> None:
+    """Call it before reading what the page shows. With `run_id`, only that run's changes count."""
+    written = _written(store)
+    _watch(store, run_id, listing.stamp(store, run_id), [written])
+
+
+@st.fragment(run_every=_SECONDS)
+def _watch(store: Store, run_id: str | None, drawn: object, seen: list[int]) -> None:
+    # Looking at the file first spares the store's lock while nothing happens.
+    if (written := _written(store)) != seen[0]:
+        seen[0] = written
+        if listing.stamp(store, run_id) != drawn:
+            st.rerun()
+
+
+def _written(store: Store) -> int:
+    return store.path.stat().st_mtime_ns if store.path.exists() else 0

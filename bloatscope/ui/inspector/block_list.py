@@ -1,0 +1,52 @@
+"""Draws blocks. Their text reaches the browser as data and is only ever set as text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+import streamlit as st
+
+from bloatscope.inspection.blocks import Row, Segment
+from bloatscope.palette import ALERT, SOURCE_COLOURS
+from bloatscope.ui import url_state
+from bloatscope.ui.components import component
+
+_MOST_OPENED = 8
+
+
+class Listing(msgspec.Struct, kw_only=True):
+    name: str
+    """For screen readers."""
+    rows: list[Row]
+    place: str
+    """While this stays the same, so does the scroll position."""
+    focus: int | None = None
+    strip: Sequence[Segment] = ()
+    unrecorded: int = 0
+    cacheable: int = 0
+    schemas: str = ""
+    """The heading over the tool schemas."""
+    earlier: int = 0
+    later: int = 0
+    compact: bool = False
+
+
+def opened_blocks(run_id: str) -> list[int]:
+    """The long blocks whose whole text the reader has asked for."""
+    opened: list[int] = st.session_state.setdefault(f"opened-{run_id}", [])
+    return opened
+
+
+def block_list(listing: Listing, run_id: str, key: str, turn_page: Callable[[int], None] | None = None) -> None:
+    def act() -> None:
+        action, number = st.session_state[key]["action"]
+        if action == "open":
+            opened_blocks(run_id)[:] = [*opened_blocks(run_id), number][-_MOST_OPENED:]
+        elif action == "jump":
+            url_state.go(at=number, page=None, q=None, source=None)
+        elif turn_page:
+            turn_page(number)
+
+    colours = {source.value: colour for source, colour in SOURCE_COLOURS.items()} | {"alert": ALERT}
+    component(__file__)(key=key, data=msgspec.to_builtins(listing) | {"colours": colours}, on_action_change=act)

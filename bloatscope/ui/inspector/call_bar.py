@@ -1,0 +1,77 @@
+"""Picks a call, and says how large it was and how far its record can be trusted."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+
+import streamlit as st
+
+from bloatscope.inspection.guide import Guide
+from bloatscope.ui import url_state
+from bloatscope.ui.text import plain
+from bloatscope.wording import compact, counted, money, shortened
+from ingest.model import Call, Fidelity
+
+_FORGOTTEN_ON_MOVING = ("at", "page")
+
+
+def call_bar(guide: Guide, number: int) -> None:
+    call, threads = guide.run.call(number), guide.ledger.carry.threads
+    calls = threads[call.thread]
+    place = bisect_left(calls, number)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        _step("Previous", "Left", calls[place - 1] if place else None)
+        st.number_input(
+            "Call",
+            1,
+            len(guide.run.calls),
+            label_visibility="collapsed",
+            width=76,
+            **url_state.bound("call", number, resets=_FORGOTTEN_ON_MOVING),
+        )
+        _step("Next", "Right", calls[place + 1] if place + 1 < len(calls) else None)
+        if len(threads) > 1:
+            st.session_state["thread"] = call.thread
+            st.selectbox(
+                "Thread",
+                list(threads),
+                format_func=lambda name: f"{shortened(name, 40)} ({counted(len(threads[name]), 'call')})",
+                key="thread",
+                on_change=lambda: _open(threads[st.session_state["thread"]][-1]),
+                label_visibility="collapsed",
+                width=220,
+            )
+        st.markdown(_size(guide, number), width="content")
+    if call.error:
+        st.error(f"This call failed: {plain(shortened(call.error, 400))}", icon=":material/error:")
+    if note := _record_note(call):
+        st.caption(f":material/info: {plain(note)}")
+
+
+def _open(number: int | None) -> None:
+    url_state.go(call=number, **dict.fromkeys(_FORGOTTEN_ON_MOVING))
+
+
+def _step(label: str, key: str, target: int | None) -> None:
+    st.button(label, shortcut=key, disabled=target is None, on_click=_open, args=(target,), size="small")
+
+
+def _size(guide: Guide, number: int) -> str:
+    usage, count = guide.run.call(number).usage, guide.ledger.count(number)
+    parts = [f"{count.input:,} tokens{' (estimated)' if usage.input is None else ''}"]
+    if count.window:
+        share = count.input / count.window
+        parts.append(f"{'under 1%' if share < 0.01 else f'{share:.0%}'} of the {compact(count.window)} window")
+    if usage.cached:
+        parts.append(f"{usage.cached:,} cached")
+    return f"**Call {number:,} of {len(guide.run.calls):,}** · " + plain(" · ".join([*parts, money(count.cost)]))
+
+
+def _record_note(call: Call) -> str | None:
+    if call.gap:
+        return call.gap
+    if not call.tools_known:
+        return "The log does not record the tool schemas. Add them on the Load page, or with --tools."
+    if call.fidelity in (Fidelity.PARTIAL, Fidelity.USAGE_ONLY):
+        return "The log does not hold all of this call's input."
+    return None

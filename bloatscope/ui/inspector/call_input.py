@@ -1,0 +1,127 @@
+"""A call's input: all of it, what changed in it, and the request as it was sent."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+import streamlit as st
+
+from bloatscope.inspection.blocks import CallBlocks, search_pattern
+from bloatscope.inspection.guide import Guide
+from bloatscope.palette import SOURCE_COLOURS
+from bloatscope.sources import Source
+from bloatscope.ui import url_state
+from bloatscope.ui.inspector.block_list import Listing, block_list, opened_blocks
+from bloatscope.wording import counted
+from ingest.dialects.assemble import rebuild
+from ingest.jsonio import printable
+from ingest.model import Fidelity
+
+_PAGE_BLOCKS = 250
+_RAW_CHARACTERS = 60_000
+
+
+def full_input(guide: Guide, number: int, focus: int | None) -> None:
+    blocks, count = CallBlocks(guide, number), guide.ledger.count(number)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        sources = _source_filter(count.by_source)
+        words = st.text_input(
+            "Search this input",
+            placeholder="Search",
+            type="search",
+            label_visibility="collapsed",
+            width=170,
+            **url_state.bound("q", st.query_params.get("q", ""), resets=("page", "at")),
+        )
+    positions = blocks.matching(sources, search_pattern(words or ""))
+    if not positions and not (words or sources):
+        st.info("The log records none of this call's input.")
+        return
+    if words or sources:
+        st.caption(f"{counted(len(positions), 'block')} shown. Clear the search and the filter to see all.")
+    unused, schemas = blocks.unused_schemas()
+    listing = Listing(
+        name="Input",
+        rows=[],
+        place=f"{guide.run.id} {sources} {words}",
+        focus=focus,
+        strip=blocks.strip(),
+        unrecorded=count.by_source[Source.UNRECORDED],
+        cacheable=guide.prefixes[number - 1].tokens,
+        schemas=f"{len(unused)} of {schemas} unused" if unused else "",
+    )
+    _paged(guide, blocks, listing, positions, words or "")
+
+
+def changes(guide: Guide, number: int) -> None:
+    step, blocks = guide.ledger.carry.step(number), CallBlocks(guide, number)
+    if step.previous is None:
+        st.info("This is the first call of its thread, so all of its input is new.")
+        return
+    said = [
+        f"{counted(len(positions), 'block')} {verb} ({sum(map(blocks.tokens, positions)):,} tokens)"
+        for positions, verb in ((step.entered, "came in"), (step.left, "went"))
+        if positions
+    ]
+    st.markdown(f"Since call {step.previous}, {' and '.join(said) or 'nothing has changed'}.")
+    if said:
+        listing = Listing(name="Changes", rows=[], place=f"{guide.run.id} {number}")
+        _paged(guide, blocks, listing, [*step.left, *step.entered])
+
+
+def raw_request(guide: Guide, number: int) -> None:
+    call = guide.run.call(number)
+    text = json.dumps(rebuild(guide.run, call), indent=2, ensure_ascii=False)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        origin = "As it was sent" if call.fidelity is Fidelity.EXACT else "Rebuilt from what the log holds"
+        cut = f" The first {_RAW_CHARACTERS:,} characters are shown." if len(text) > _RAW_CHARACTERS else ""
+        st.caption(f"{origin}, in the {call.dialect} shape.{cut}")
+        st.download_button(
+            "Download JSON",
+            lambda: text.encode(errors="backslashreplace"),
+            f"request-{number}.json",
+            "application/json",
+            icon=":material/download:",
+            size="small",
+        )
+    st.code(printable(text[:_RAW_CHARACTERS]), "json", wrap_lines=True, height=600)
+
+
+def reply(guide: Guide, number: int, focus: int | None) -> None:
+    st.subheader("Reply", anchor=False)
+    positions = range(*guide.run.call(number).reply)
+    if not positions:
+        st.caption("The log records no reply to this call.")
+        return
+    rows = CallBlocks(guide, number).rows(positions, focus=focus, opened=opened_blocks(guide.run.id))
+    listing = Listing(name="Reply", rows=rows, place=f"{guide.run.id} {number}", focus=focus, compact=True)
+    block_list(listing, guide.run.id, "reply")
+
+
+def _source_filter(tokens: dict[Source, int]) -> list[Source]:
+    """It is the legend too."""
+    chosen = [source for source in Source if source in st.query_params.get_all("source")]
+    return st.pills(
+        "Tokens by source",
+        [source for source in Source if tokens[source] or source in chosen],
+        selection_mode="multi",
+        format_func=lambda source: (
+            f':color[■]{{foreground="{SOURCE_COLOURS[source]}"}} {source.label} **{tokens[source]:,}**'
+        ),
+        label_visibility="collapsed",
+        size="small",
+        wrap=True,
+        width="stretch",
+        **url_state.bound("source", chosen, resets=("page", "at")),
+    )
+
+
+def _paged(guide: Guide, blocks: CallBlocks, listing: Listing, positions: Sequence[int], words: str = "") -> None:
+    focused = positions.index(listing.focus) // _PAGE_BLOCKS + 1 if listing.focus in positions else 1
+    page = min(url_state.number("page") or focused, max(len(positions) - 1, 0) // _PAGE_BLOCKS + 1)
+    start, end = (page - 1) * _PAGE_BLOCKS, page * _PAGE_BLOCKS
+    listing.rows = blocks.rows(positions[start:end], search_pattern(words), listing.focus, opened_blocks(guide.run.id))
+    listing.earlier, listing.later = start, max(0, len(positions) - end)
+    listing.place += f" {page}"
+    block_list(listing, guide.run.id, listing.name.lower(), lambda step: url_state.go(page=page + step, at=None))

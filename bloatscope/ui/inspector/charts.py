@@ -1,0 +1,160 @@
+"""A thread in pictures: each call's size, the running bill, and what was carried for how long."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from bloatscope.findings.model import Harm
+from bloatscope.inspection import growth
+from bloatscope.inspection.growth import Bar
+from bloatscope.inspection.guide import Guide
+from bloatscope.palette import ACCENT, ALERT, SOURCE_COLOURS
+from bloatscope.sources import Source
+from bloatscope.ui import url_state
+from bloatscope.wording import compact, counted
+
+_HEIGHT = 165
+_LANE_HEIGHT = 19
+_WINDOW_IN_VIEW = 2.2
+"""A window more than this many times the largest input would flatten the bars, so it is left out."""
+_LABELS = 14
+_SOURCES = alt.Color("source:N", legend=None).scale(
+    domain=[source.label for source in SOURCE_COLOURS], range=list(SOURCE_COLOURS.values())
+)
+_TOKEN_AXIS = alt.Axis(format="~s", tickCount=4, title=None)
+
+
+def growth_charts(guide: Guide, number: int, pressure: float) -> None:
+    """`pressure` is the share of the window at which a warning line is drawn."""
+    bars = growth.bars(guide, number)
+    calls = guide.ledger.carry.threads[guide.run.call(number).thread]
+    sizes, bill = st.columns([3, 1], gap="small")
+    with sizes.container(gap=None):
+        thinned = f" ({len(bars)} of {len(calls):,} drawn)" if len(bars) < len(calls) else ""
+        marks = " · ▼ risk, ✚ incident" if any(bar.harm for bar in bars) else ""
+        st.caption(f"Input tokens of each call{thinned}. Click a bar{marks}")
+        _clickable(_sizes(bars, number, pressure), f"sizes-{guide.run.id}-{number}", "Input tokens of each call")
+    with bill.container(gap=None):
+        st.caption(f"Billed so far: {compact(next(bar.billed for bar in bars if bar.call == number))} tokens")
+        st.altair_chart(_billed(bars, number), alt="Input tokens billed up to each call")
+
+
+def carry_map(guide: Guide, number: int) -> None:
+    lanes = growth.lanes(guide, guide.run.call(number).thread)
+    if not lanes:
+        st.info("The log records none of this thread's input.")
+        return
+    names = list(dict.fromkeys(lane.name for lane in lanes))
+    st.caption(
+        f"The {counted(len(names), 'block')} that cost the most, and the calls that sent each. "
+        "A bar turns thin where the block had stopped helping. Click one to read it."
+    )
+    frame = pd.DataFrame(
+        {
+            "block": lane.name,
+            "at": lane.at,
+            "call": number if lane.first <= number <= lane.last else lane.first,
+            "source": lane.source.label,
+            "start": lane.first - 0.5,
+            "end": lane.last + 0.5,
+            "calls": f"{lane.first} to {lane.last}",
+            "tokens": lane.tokens,
+            "state": "had stopped helping" if lane.wasted else "no finding",
+        }
+        for lane in lanes
+    )
+    bars = (
+        alt.Chart(frame)
+        .mark_bar(cursor="pointer")
+        .encode(
+            x=alt.X("start:Q").scale(nice=False, zero=False).axis(title="Call", tickMinStep=1, format="d"),
+            x2="end:Q",
+            y=alt.Y("block:N", sort=names).axis(title=None, labelLimit=300, labelOverlap=False),
+            color=_SOURCES,
+            size=alt.when(alt.datum.state == "no finding").then(alt.value(14)).otherwise(alt.value(5)),
+            tooltip=["block:N", "source:N", alt.Tooltip("tokens:Q", format=","), "calls:N", "state:N"],
+        )
+        .add_params(alt.selection_point("pick", fields=["call", "at"]))
+    )
+    now = alt.Chart(pd.DataFrame({"start": [number]})).mark_rule(color=ACCENT, strokeDash=[3, 3]).encode(x="start:Q")
+    chart = (bars + now).properties(height=_LANE_HEIGHT * len(names) + 60)
+    _clickable(chart, f"carried-{guide.run.id}-{number}", "The calls that carried each block")
+
+
+def _clickable(chart: Any, key: str, description: str) -> None:
+    def follow() -> None:
+        for point in st.session_state[key]["selection"]["pick"]:
+            url_state.go(call=point["call"], at=point.get("at"), page=None, **({"view": None} if "at" in point else {}))
+
+    st.altair_chart(chart, key=key, on_select=follow, alt=description)
+
+
+def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
+    parts = pd.DataFrame(
+        {"call": bar.call, "source": source.label, "order": order, "tokens": bar.count.by_source[source]}
+        for bar in bars
+        for order, source in enumerate(Source)
+        if bar.count.by_source[source]
+    )
+    totals = pd.DataFrame(
+        {"call": bar.call, "tokens": bar.count.input, "findings": bar.findings or "none", "harm": int(bar.harm or 0)}
+        | {source.label: bar.count.by_source[source] for source in Source}
+        for bar in bars
+    )
+    calls = [bar.call for bar in bars]
+    x = alt.X("call:O").scale(domain=calls, paddingInner=0.15)
+    x = x.axis(title=None, labelAngle=0, values=calls[:: -(-len(calls) // _LABELS)])
+    y = alt.Y("tokens:Q", axis=_TOKEN_AXIS)
+    used = [alt.Tooltip(f"{source.label}:Q", format=",") for source in Source if totals[source.label].any()]
+    # A band the height of the chart takes the click, so that a short bar is as easy to hit as a tall one.
+    bands = (
+        alt.Chart(totals)
+        .mark_bar(cursor="pointer", color=ACCENT, stroke=ACCENT, strokeWidth=1.5)
+        .encode(
+            x=x,
+            fillOpacity=alt.when(alt.datum.call == number).then(alt.value(0.14)).otherwise(alt.value(0.001)),
+            strokeOpacity=alt.when(alt.datum.call == number).then(alt.value(1)).otherwise(alt.value(0)),
+            tooltip=["call:O", alt.Tooltip("tokens:Q", format=","), *used, alt.Tooltip("findings:N", title="new here")],
+        )
+        .add_params(alt.selection_point("pick", fields=["call"]))
+    )
+    markers = (
+        alt.Chart(totals[totals["harm"] > 0])
+        .mark_point(filled=True, size=55, opacity=1, color=ALERT, yOffset=-8)
+        .encode(
+            x=x,
+            y=y,
+            shape=alt.Shape("harm:N", legend=None).scale(
+                domain=[int(Harm.RISK), int(Harm.INCIDENT)], range=["triangle-down", "cross"]
+            ),
+        )
+    )
+    stacks = alt.Chart(parts).mark_bar().encode(x=x, y=y, color=_SOURCES, order="order:Q")
+    return alt.layer(stacks, markers, *_window_lines(bars, number, pressure), bands).properties(height=_HEIGHT)
+
+
+def _window_lines(bars: Sequence[Bar], number: int, pressure: float) -> list[Any]:
+    window = next(bar.count.window for bar in bars if bar.call == number)
+    if not window or window > _WINDOW_IN_VIEW * max(bar.count.input for bar in bars):
+        return []
+    labels = [f"Window: {compact(window)}", f"{pressure:.0%} of it"]
+    lines = alt.Chart(pd.DataFrame({"tokens": [window, window * pressure], "label": labels})).encode(y="tokens:Q")
+    return [
+        lines.mark_rule(color=ALERT, strokeDash=[4, 3]),
+        lines.mark_text(align="left", dx=3, dy=8, color=ALERT).encode(x=alt.value(0), text="label:N"),
+    ]
+
+
+def _billed(bars: Sequence[Bar], number: int) -> Any:
+    base = alt.Chart(pd.DataFrame({"call": bar.call, "billed": bar.billed} for bar in bars)).encode(
+        x=alt.X("call:Q").scale(nice=False, zero=False).axis(title=None, tickMinStep=1, tickCount=4, format="d"),
+        y=alt.Y("billed:Q", axis=_TOKEN_AXIS),
+        tooltip=["call:Q", alt.Tooltip("billed:Q", format=",")],
+    )
+    here = base.mark_point(filled=True, size=60, opacity=1, color=ACCENT).transform_filter(alt.datum.call == number)
+    return (base.mark_area(color=ACCENT, opacity=0.15, line={"color": ACCENT}) + here).properties(height=_HEIGHT)

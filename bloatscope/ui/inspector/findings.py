@@ -1,0 +1,88 @@
+"""A run's findings, each leading to its evidence and to the replay that tests its fix."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.findings import KINDS
+from bloatscope.findings.model import Finding, Group
+from bloatscope.inspection.guide import Guide
+from bloatscope.ui import links, url_state
+from bloatscope.ui.badges import harm_badge, waste_text
+from bloatscope.ui.text import plain
+from bloatscope.wording import counted, shortened
+
+_LEADING = 3
+_PAGE_FINDINGS = 6
+_MOST_EVIDENCE = 6
+_LEAD_DETAIL = 220
+
+
+def leading_findings(guide: Guide, number: int) -> None:
+    st.subheader("What to look at first", anchor=False)
+    if not guide.groups:
+        st.success("Nothing in this run's context was found to have stopped helping.", icon=":material/check:")
+    for group in _ranked(guide)[:_LEADING]:
+        _card(guide, group, number)
+
+
+def other_findings(guide: Guide, number: int) -> None:
+    if rest := _ranked(guide)[_LEADING:]:
+        label = f"{counted(len(rest), 'more kind')} of finding"
+        with (section := st.expander(label, key="more-findings", on_change="rerun")):
+            for group in rest if section.open else ():
+                _card(guide, group, number)
+
+
+def show_block(guide: Guide, position: int, near: int) -> None:
+    url_state.go(call=guide.call_showing(position, near), at=position, view=None, page=None, q=None, source=None)
+
+
+def _ranked(guide: Guide) -> list[Group]:
+    return guide.ranked(st.query_params.get("finding"))
+
+
+def _card(guide: Guide, group: Group, number: int) -> None:
+    info, first = KINDS[group.kind], group.findings[0]
+    with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
+        st.markdown(f"{harm_badge(group.harm)} **{plain(group.headline)}**")
+        example = f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
+        waste = f" :gray[{waste_text(group.tokens, group.cost)}.]" if group.tokens else ""
+        st.markdown(f":small[{plain(example + shortened(first.detail, _LEAD_DETAIL))}{waste}]")
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            if first.evidence:
+                where = (guide, first.evidence[0].position, guide.call_for(first, number))
+                st.button("Show", f"show-{group.kind}", on_click=show_block, args=where, size="small")
+            label = f"All {len(group.findings):,} and the fix" if group.findings[1:] else "How to fix"
+            with (details := st.popover(label, key=f"details-{group.kind}", on_change="rerun", size="small")):
+                if details.open:
+                    _details(guide, group, number)
+            if info.trim:
+                query = links.replay_query(guide.run.id, guide.call_for(first, number), [info.trim])
+                st.page_link(links.page("replay"), label=":primary[Replay without this]", query_params=query)
+
+
+def _details(guide: Guide, group: Group, number: int) -> None:
+    st.markdown(f"**What to change.** {plain(KINDS[group.kind].advice)}", width=520)
+    pages = -(-len(group.findings) // _PAGE_FINDINGS)
+    listed = st.container(width=520)
+    page = st.pagination(pages, key=f"page-{group.kind}") if pages > 1 else 1
+    for place in range((page - 1) * _PAGE_FINDINGS, min(page * _PAGE_FINDINGS, len(group.findings))):
+        with listed.container(gap="xxsmall"):
+            _finding(guide, group.findings[place], number, f"{group.kind}-{place}")
+
+
+def _finding(guide: Guide, finding: Finding, number: int, key: str) -> None:
+    calls = f"calls {finding.call} to {finding.last_call}" if finding.call < finding.last_call else f"call {finding.call}"
+    waste = f" · {waste_text(finding.tokens, finding.cost)}" if finding.tokens else ""
+    st.markdown(f"**{plain(shortened(finding.subject, 80))}** :gray[:small[{calls}{waste}]]  \n{plain(finding.detail)}")
+    positions = list(dict.fromkeys(mark.position for mark in finding.evidence))[:_MOST_EVIDENCE]
+
+    def show(position: int) -> None:
+        st.session_state[f"details-{finding.kind}"] = False
+        show_block(guide, position, guide.call_for(finding, number))
+
+    with st.container(horizontal=True, gap="xsmall"):
+        for place, position in enumerate(positions, 1):
+            label = f"Evidence {place}" if positions[1:] else "Evidence"
+            st.button(label, f"evidence-{key}-{place}", on_click=show, args=(position,), size="small")

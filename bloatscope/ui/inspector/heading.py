@@ -1,0 +1,84 @@
+"""Names the run, sums it up, and offers what can be done with the whole of it."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.demo import is_demo
+from bloatscope.inspection.guide import Guide
+from bloatscope.report.page import html_report
+from bloatscope.store import Store, listing, user, writes
+from bloatscope.store.gate import Row
+from bloatscope.ui import links
+from bloatscope.ui.badges import DEMO_BADGE, OUTCOME_BADGES
+from bloatscope.ui.text import plain
+from bloatscope.wording import counted, money, shortened
+from ingest.model import Outcome
+
+_MOST_TAGS = 20
+
+
+def heading(store: Store, guide: Guide, number: int) -> None:
+    run, summary = guide.run, listing.summary(store, guide.run.id)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with st.container(gap=None):
+            st.header(plain(shortened(run.title or run.name, 80)), anchor=False)
+            st.markdown(f"{_badges(summary)} {plain(_sentence(summary))}")
+        st.page_link(
+            links.page("replay"),
+            label="Replay this call",
+            icon=":material/replay:",
+            query_params=links.replay_query(run.id, number),
+        )
+        st.download_button(
+            "Report",
+            lambda: html_report(guide.analysis),
+            f"bloatscope-{run.id}.html",
+            "text/html",
+            icon=":material/download:",
+            help="One HTML file with this run's diagnosis, for a ticket. To share this view, copy the page's address.",
+        )
+        with st.popover("About this run"):
+            _about(store, summary)
+
+
+def _badges(summary: Row) -> str:
+    badges = [DEMO_BADGE] if is_demo(summary["tags"]) else []
+    badges += [OUTCOME_BADGES[summary["outcome"]]] if summary["outcome"] else []
+    badges += [f":gray-badge[{plain(shortened(summary['model'], 50))}]"] if summary["model"] else []
+    return " ".join(badges)
+
+
+def _sentence(summary: Row) -> str:
+    about = "an estimated " if summary["estimated"] else ""
+    cost = "" if summary["cost_usd"] is None else f" and cost {money(summary['cost_usd'])}"
+    sentence = f"{counted(summary['calls'], 'call')} sent {about}{summary['input_tokens']:,} tokens{cost}."
+    share = summary["wasted_tokens"] / (summary["input_tokens"] or 1)
+    return sentence + (f" About {share:.0%} of them had stopped helping." if share >= 0.005 else "")
+
+
+def _about(store: Store, summary: Row) -> None:
+    run_id = summary["run_id"]
+    facts = {"Name": summary["name"], "Id": run_id, "Format": summary["format"], "From": summary["origin"]}
+    if summary["started_at"]:
+        facts["Started"] = f"{summary['started_at']:%Y-%m-%d %H:%M} UTC"
+    if summary["score"] is not None:
+        facts["Score"] = f"{summary['score']:g}"
+    facts |= dict(list(summary["tags"].items())[:_MOST_TAGS])
+    st.text("\n".join(f"{shortened(name, 40)}: {shortened(value, 200)}" for name, value in facts.items()))
+
+    key = f"outcome-{run_id}"
+    st.session_state[key] = summary["outcome"]
+    st.segmented_control(
+        "Mark the outcome, for cohorts",
+        [outcome.value for outcome in Outcome],
+        format_func=str.capitalize,
+        required=bool(summary["outcome"]),
+        key=key,
+        on_change=lambda: user.set_labels(store, {run_id: user.Label(Outcome(st.session_state[key]))}),
+    )
+    sure = st.checkbox("I want to delete this run, with its replays and dismissals", key=f"sure-{run_id}")
+    if st.button("Delete", icon=":material/delete:", disabled=not sure):
+        writes.delete_runs(store, [run_id])
+        st.session_state.pop("last-inspected", None)
+        st.switch_page(links.page("runs"))

@@ -1,0 +1,74 @@
+"""Asks what to load, and loads it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from bloatscope.access import visitors_are_remote
+from bloatscope.loading.loader import LoadReport, load
+from bloatscope.store import Store
+from bloatscope.ui.text import plain
+from ingest.errors import Refusal
+from ingest.files import TraceFile
+from ingest.options import Options, read_tools_file
+
+
+def load_form(store: Store) -> LoadReport | None:
+    """The report of the load that the user has just asked for, if any."""
+    with st.form("load", border=False):
+        uploads = st.file_uploader("Trace files or archives", accept_multiple_files=True)
+        typed = ""
+        if not visitors_are_remote():
+            typed = st.text_input("Or a file or folder on this machine", placeholder="~/.claude/projects")
+        with st.expander("Add what the logs leave out, or mask secrets"):
+            left, right = st.columns(2)
+            tools = left.file_uploader("Tool schemas", help="JSON, for a log that does not record its tools.")
+            labels = right.file_uploader(
+                "Outcomes and tags",
+                help="CSV or JSONL with a `run` or a `file` column. On its own, it labels the runs already loaded.",
+            )
+            model = left.text_input("Model", placeholder="Where the log names none")
+            tags = right.text_input("Tags for every run", placeholder="version=2, team=support")
+            retrieval = left.text_input("Retrieval tools", placeholder="Names of the tools that return documents")
+            pattern = right.text_input("Also mask whatever matches", placeholder="A regular expression")
+            redact = right.checkbox("Mask API keys before anything is stored")
+        if not st.form_submit_button("Load", type="primary"):
+            return None
+
+    # A path copied from a file manager often comes in quotes.
+    path = typed.strip().strip("\"'")
+    sources: list[Path | TraceFile] = [_uploaded(upload) for upload in uploads]
+    sources += [Path(path).expanduser()] if path else []
+    if not (sources or labels):
+        raise Refusal("Choose a file to load first.")
+    options = Options(
+        tools=read_tools_file(_uploaded(tools)) if tools else (),
+        model=model.strip() or None,
+        tags=_tags(tags),
+        retrieval_tools=tuple(retrieval.replace(",", " ").split()),
+        redact=redact,
+        redact_patterns=(pattern,) if pattern else (),
+    )
+    bar = st.progress(0.0, "Reading")
+
+    def progress(share: float, name: str) -> None:
+        bar.progress(share, f"Reading {plain(Path(name).name)}")
+
+    report = load(store, sources, options, progress, labels=_uploaded(labels) if labels else None)
+    bar.empty()
+    return report
+
+
+def _uploaded(upload: UploadedFile) -> TraceFile:
+    return TraceFile.of(upload.name, upload.getvalue())
+
+
+def _tags(text: str) -> dict[str, str]:
+    pairs = [item.partition("=") for item in text.split(",") if item.strip()]
+    for name, sign, _ in pairs:
+        if not (sign and name.strip()):
+            raise Refusal(f"The tag {name.strip()!r} needs a name and a value, as in version=2.")
+    return {name.strip(): value.strip() for name, _, value in pairs}

@@ -1,0 +1,75 @@
+"""Which runs are listed, as the URL says, and the controls that change it."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.findings import KINDS
+from bloatscope.store import Store, listing, writes
+from bloatscope.store.listing import Selection
+from bloatscope.ui import url_state
+from bloatscope.wording import counted
+
+_OUTCOMES = {"failure": "Failed", "success": "Succeeded"}
+_RESETS = ("page",)
+
+
+def selection_in_url(own: int, demo: int) -> Selection:
+    query = st.query_params
+    return Selection(
+        demo=bool(demo) and (not own or query.get("runs") == "demo"),
+        words=query.get("q", ""),
+        outcome=query["outcome"] if query.get("outcome") in _OUTCOMES else None,
+        kind=query["finding"] if query.get("finding") in KINDS else None,
+    )
+
+
+def whose_runs(selection: Selection) -> None:
+    st.segmented_control(
+        "Whose runs",
+        ["own", "demo"],
+        format_func={"own": "Your runs", "demo": "Demo"}.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **url_state.bound("runs", "demo" if selection.demo else "own", resets=_RESETS),
+    )
+
+
+def filters(store: Store, selection: Selection, listed: int) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.text_input(
+            "Search runs",
+            placeholder="Search names, tags and anything said in a run",
+            type="search",
+            label_visibility="collapsed",
+            **url_state.bound("q", selection.words, resets=_RESETS),
+        )
+        st.selectbox(
+            "Finding",
+            list(KINDS),
+            index=None,
+            format_func=lambda kind: KINDS[kind].title,
+            placeholder="Any finding",
+            label_visibility="collapsed",
+            width=250,
+            **url_state.bound("finding", selection.kind, resets=_RESETS),
+        )
+        st.segmented_control(
+            "Outcome",
+            list(_OUTCOMES),
+            format_func=_OUTCOMES.__getitem__,
+            label_visibility="collapsed",
+            **url_state.bound("outcome", selection.outcome, resets=_RESETS),
+        )
+        if st.button("Delete…", icon=":material/delete:", type="tertiary", disabled=not listed):
+            _confirm_deletion(store, listing.selected_ids(store, selection))
+
+
+@st.dialog("Delete runs")
+def _confirm_deletion(store: Store, run_ids: list[str]) -> None:
+    runs = counted(len(run_ids), "run")
+    st.write(f"Delete the {runs} now listed, with their labels, dismissals and replays? Their files are not touched.")
+    if st.button(f"Delete {runs}", type="primary"):
+        writes.delete_runs(store, run_ids)
+        st.query_params.clear()
+        st.rerun()

@@ -1,0 +1,76 @@
+"""What the listed runs add up to, and what to cut first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from bloatscope.findings import KINDS
+from bloatscope.findings.model import Harm
+from bloatscope.palette import SOURCE_COLOURS
+from bloatscope.sources import Source
+from bloatscope.store.gate import Row
+from bloatscope.ui import links, url_state
+from bloatscope.ui.badges import harm_badge, waste_text
+from bloatscope.ui.text import plain
+from bloatscope.wording import compact, counted, money
+
+_COSTLIEST = 3
+
+
+def totals(summed: Row) -> None:
+    tokens, about = summed["tokens"], "an estimated " if summed["estimated"] else ""
+    sentence = f"{counted(summed['runs'], 'run')} made {counted(summed['calls'], 'call')}"
+    sentence += f" and sent {about}{tokens:,} input tokens"
+    sentence += "." if summed["cost"] is None else f", at a cost of {money(summed['cost'])}."
+    waste = f"About {summed['wasted_tokens'] / (tokens or 1):.0%} had stopped helping"
+    waste += f" ({money(summed['wasted_cost'])})." if summed["wasted_cost"] else "."
+    with st.container(gap="xsmall"):
+        st.markdown(f"{plain(sentence)} **{plain(waste)}**" if summed["wasted_tokens"] else plain(sentence))
+        _sources({source: summed[source.value] for source in Source})
+        if summed["unpriced"]:
+            label = f":small[Costs leave out {counted(summed['unpriced'], 'run')} whose model has no known price. Set one]"
+            st.page_link(links.page("settings"), label=label, icon=":material/info:")
+
+
+def top_findings(kinds: Sequence[Row]) -> None:
+    known = [row for row in kinds if row["kind"] in KINDS]
+    costliest = [row for row in known if row["tokens"]][:_COSTLIEST]
+    incidents = sorted((row for row in known if KINDS[row["kind"]].harm is Harm.INCIDENT), key=lambda row: -row["runs"])
+    if not (costliest or incidents):
+        return
+    grid = st.grid(_COSTLIEST + bool(incidents), min_column_width=250, border=True)
+    for place, row in enumerate(costliest):
+        with grid.container(gap="xxsmall"):
+            info = KINDS[row["kind"]]
+            st.markdown(f":primary-badge[{'Cut first' if place == 0 else 'Then'}] **{info.title}**")
+            st.markdown(f":small[{waste_text(row['tokens'], row['cost'])}. :gray[{plain(info.advice)}]]")
+            _filter_by(row, f"Show the {counted(row['runs'], 'run')}", "costly")
+    if incidents:
+        with grid.container(gap="xxsmall"):
+            st.markdown(f"{harm_badge(Harm.INCIDENT)} **Where something went wrong**")
+            with st.container(gap=None):
+                for row in incidents:
+                    _filter_by(row, f"{KINDS[row['kind']].title}: {counted(row['runs'], 'run')}", "incident")
+
+
+def _filter_by(row: Row, label: str, section: str) -> None:
+    changes = {"finding": row["kind"], "page": None, "sort": "waste" if row["tokens"] else None, "order": None}
+    key = f"{section}-{row['kind']}"
+    st.button(f":primary[{label}]", key, on_click=url_state.go, kwargs=changes, type="tertiary", size="small")
+
+
+def _sources(tokens: dict[Source, int]) -> None:
+    """One bar for where the tokens went. It holds only our own names and numbers, so it is safe as HTML."""
+    whole = sum(tokens.values()) or 1
+    used = [(source.label, SOURCE_COLOURS[source], amount) for source, amount in tokens.items() if amount]
+    bar = "".join(f'<span style="flex: {amount}; background: {colour}"></span>' for _, colour, amount in used)
+    legend = "".join(
+        f'<span><span style="color: {colour}">■</span> {label} <b>{amount / whole:.0%}</b> ({compact(amount)})</span>'
+        for label, colour, amount in used
+    )
+    st.html(
+        f'<div style="display: flex; gap: 1px; height: 14px; border-radius: 4px; overflow: hidden">{bar}</div>'
+        f'<div style="display: flex; flex-wrap: wrap; gap: 0 1.2rem; margin-top: 4px; font-size: 0.87rem">{legend}</div>'
+    )

@@ -1,0 +1,60 @@
+// Draws the rows from table.py. Trace text is only ever appended as text nodes.
+
+const OUTCOMES = { success: "✓ Succeeded", failure: "✕ Failed" };
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function sparkline(sizes) {
+  const peak = Math.max(1, ...sizes);
+  const bars = sizes.map((size) => element("i", { style: `height: ${Math.max(5, (100 * size) / peak)}%` }));
+  return element("span", { className: "rt-spark", role: "img", ariaLabel: `From ${sizes[0]} to ${sizes.at(-1)} tokens` }, ...bars);
+}
+
+function badges(row) {
+  const shown = row.badges.map(([title, harm]) => element("span", { className: `rt-badge rt-harm-${harm}` }, title));
+  const more = row.more.length && element("span", { className: "rt-more", title: row.more.join("\n") }, `+${row.more.length}`);
+  return element("span", {}, ...shown, more);
+}
+
+// Sort key, heading, class, and how a cell is drawn.
+const COLUMNS = [
+  ["name", "Run", "rt-name", (row) => element("a", { href: row.url, title: row.origin }, row.name)],
+  ["outcome", "Outcome", "", (row) => row.outcome && element("span", { className: `rt-${row.outcome}` }, OUTCOMES[row.outcome])],
+  ["findings", "Findings", "", badges],
+  ["calls", "Calls", "rt-number", (row) => row.calls],
+  ["peak", "Peak tokens", "rt-number", (row) => row.peak],
+  [null, "Growth", "", (row) => sparkline(row.growth)],
+  ["waste", "Waste", "rt-number", (row) => element("span", { title: row.wasted }, row.waste)],
+  ["cost", "Cost", "rt-number", (row) => row.cost],
+  ["model", "Model", "rt-model", (row) => row.model],
+  ["started", "Started (UTC)", "", (row) => row.started],
+];
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const columns = COLUMNS.filter(([key, , , draw]) => key === data.order || data.rows.some(draw));
+  const headings = columns.map(([key, title, className]) => {
+    const sorted = key === data.order && (data.descending ? "descending" : "ascending");
+    const label = title + { descending: " ↓", ascending: " ↑", false: "" }[sorted];
+    const onclick = () => setTriggerValue("sort", key);
+    const content = key ? element("button", { type: "button", name: key, onclick }, label) : label;
+    return element("th", { className, scope: "col", ariaSort: sorted || null }, content);
+  });
+  const rows = data.rows.map((row) => {
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      setTriggerValue("open", row.id);
+    };
+    return element("tr", { onclick }, ...columns.map(([, , className, draw]) => element("td", { className }, draw(row) || "–")));
+  });
+  const table = element("table", { ariaLabel: "Runs" }, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows));
+  const before = parentElement.querySelector(":scope > .rt-runs");
+  const focused = before?.contains(document.activeElement) && document.activeElement.name;
+  before?.remove();
+  parentElement.append(element("div", { className: "rt-runs" }, table));
+  if (focused) table.querySelector(`[name="${focused}"]`).focus();
+}

@@ -1,0 +1,58 @@
+"""The table of runs. Streamlit's own grid is a canvas, whose rows can be neither links nor read aloud."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from bloatscope.findings import KINDS
+from bloatscope.store.gate import Row
+from bloatscope.ui import links, url_state
+from bloatscope.ui.components import component
+from bloatscope.wording import money, shortened
+
+_BADGES = 2
+_ASCENDING_FIRST = ("name", "outcome", "model")
+
+
+def runs_table(rows: Sequence[Row], order: str, *, descending: bool, kind: str | None) -> None:
+    """With `kind`, a run opens at its finding of that kind."""
+
+    def query(run_id: str) -> links.Query:
+        return links.inspector_query(run_id) | ({"finding": kind} if kind else {})
+
+    def sort() -> None:
+        column = st.session_state["runs-table"]["sort"]
+        ascending = descending if column == order else column in _ASCENDING_FIRST
+        url_state.go(sort=column, order="ascending" if ascending else None, page=None)
+
+    shown = [_cells(row) | {"url": links.url("inspector", query(row["run_id"]))} for row in rows]
+    result = component(__file__)(
+        key="runs-table",
+        data={"rows": shown, "order": order, "descending": descending},
+        on_sort_change=sort,
+        on_open_change=lambda: None,
+    )
+    if result.get("open"):
+        st.switch_page(links.page("inspector"), query_params=query(result["open"]))
+
+
+def _cells(row: Row) -> Row:
+    kinds = [KINDS[kind] for kind in row["finding_kinds"] if kind in KINDS]
+    return {
+        "id": row["run_id"],
+        "name": shortened(row["title"] or row["name"], 90),
+        "origin": f"{row['name']}\n{row['origin']}",
+        "outcome": row["outcome"],
+        "model": row["model"] and shortened(row["model"], 60),
+        "started": row["started_at"] and f"{row['started_at']:%Y-%m-%d %H:%M}",
+        "calls": f"{row['calls']:,}",
+        "peak": f"{'~' * row['estimated']}{row['peak_tokens']:,}",
+        "growth": row["growth"],
+        "waste": f"{row['wasted_tokens'] / (row['input_tokens'] or 1):.0%}",
+        "wasted": f"{row['wasted_tokens']:,} of {row['input_tokens']:,} tokens",
+        "cost": None if row["cost_usd"] is None else money(row["cost_usd"]),
+        "badges": [(info.title, int(info.harm)) for info in kinds[:_BADGES]],
+        "more": [info.title for info in kinds[_BADGES:]],
+    }
