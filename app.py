@@ -14,6 +14,7 @@ def main() -> None:
             st.Page("pages/cohorts.py", title="Cohorts", icon=":material/compare_arrows:"),
             st.Page("pages/experiments.py", title="Experiments", icon=":material/science:"),
             st.Page("pages/load.py", title="Load", icon=":material/upload:"),
+            st.Page("pages/settings.py", title="Settings", icon=":material/tune:"),
         ]
     )
 

@@ -60,7 +60,13 @@ def bars(guide: Guide, number: int) -> list[Bar]:
     step = ceil(len(calls) / MOST_BARS)
     shown = [max(calls[start : start + step], key=telling) for start in range(0, len(calls), step)]
     return [
-        Bar(call, ledger.count(call), billed[call], ", ".join(starting[call]), max(starting[call].values(), default=None))
+        Bar(
+            call,
+            ledger.count(call),
+            billed[call],
+            ", ".join(starting[call]),
+            max(starting[call].values(), default=None),
+        )
         for call in shown
     ]
 

@@ -12,7 +12,8 @@ _SECONDS = 2
 def follow(store: Store, run_id: str | None = None) -> None:
     """Call it before reading what the page shows. With `run_id`, only that run's changes count."""
     written = _written(store)
-    _watch(store, run_id, listing.stamp(store, run_id), [written])
+    with st.container(key="unseen"):
+        _watch(store, run_id, listing.stamp(store, run_id), [written])
 
 
 @st.fragment(run_every=_SECONDS)

@@ -7,17 +7,23 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.navigation.page import Page
 
+from bloatscope.paths import app_root
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
 _STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 4.5rem clamp(1rem, 3vw, 3rem) 3rem; max-width: 1600px; }
+[data-testid="stMainBlockContainer"] { padding: 4.2rem clamp(1rem, 3vw, 3rem) 3rem; max-width: 1600px; }
+[data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
+[data-testid="stCaptionContainer"] { opacity: 0.75; }
+[data-testid="stLayoutWrapper"]:has(> .st-key-unseen) { display: none; }
 </style>"""
 
 
 def show_page(pages: Sequence[Page]) -> None:
     page = st.navigation(list(pages), position="top")
-    st.set_page_config(page_title=f"{page.title} · Bloatscope", page_icon="🔬", layout="wide")
+    pictures = app_root() / "data"
+    st.set_page_config(page_title=f"{page.title} · Bloatscope", page_icon=pictures / "icon.svg", layout="wide")
+    st.logo(pictures / "logo.svg")
     st.html(_STYLE)
     try:
         page.run()

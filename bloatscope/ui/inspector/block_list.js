@@ -112,6 +112,15 @@ function schemas(rows, view, heading) {
   return node;
 }
 
+function unrecorded({ data }) {
+  const node = element("article", "bs-block bs-dropped",
+    element("header", "bs-head", element("b", "", "Not in the log"),
+      data.unrecorded > 0 && element("span", "bs-meta bs-tokens", `${count(data.unrecorded)} tokens`)),
+    element("div", "bs-text", data.gap ?? "The provider billed more than the log shows."));
+  node.style.setProperty("--source", data.colours.unrecorded);
+  return node;
+}
+
 function strip(view, list) {
   const { data } = view;
   const hidden = data.unrecorded ? [[null, "unrecorded", data.unrecorded, false, "Not in the log"]] : [];
@@ -161,7 +170,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const view = { data, opened: before?.view.opened ?? new Set(), act: (...action) => setTriggerValue("action", action) };
   const more = (blocks, step, word) =>
     blocks > 0 && button("bs-more", () => view.act("page", step), `Show ${word} blocks (${count(blocks)} more)`);
-  const list = element("div", "bs-list", more(data.earlier, -1, "earlier"), ...rowsOf(view), more(data.later, 1, "later"));
+  const first = more(data.earlier, -1, "earlier") || ((data.gap || data.unrecorded) && unrecorded(view));
+  const list = element("div", "bs-list", first, ...rowsOf(view), more(data.later, 1, "later"));
   Object.assign(list, { tabIndex: 0, role: "region", ariaLabel: data.name });
   const root = element("div", data.compact ? "bs-blocks bs-compact" : "bs-blocks", data.strip.length && strip(view, list), list);
   root.style.setProperty("--alert", data.colours.alert);

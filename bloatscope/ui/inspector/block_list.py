@@ -24,6 +24,8 @@ class Listing(msgspec.Struct, kw_only=True):
     focus: int | None = None
     strip: Sequence[Segment] = ()
     unrecorded: int = 0
+    gap: str | None = None
+    """What the log leaves out, and why."""
     cacheable: int = 0
     schemas: str = ""
     """The heading over the tool schemas."""

@@ -1,4 +1,4 @@
-"""Picks a call, and says how large it was and how far its record can be trusted."""
+"""Picks a call, and says how large it was."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from bloatscope.inspection.guide import Guide
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
 from bloatscope.wording import compact, counted, money, shortened
-from ingest.model import Call, Fidelity
 
 _FORGOTTEN_ON_MOVING = ("at", "page")
 
@@ -20,15 +19,17 @@ def call_bar(guide: Guide, number: int) -> None:
     calls = threads[call.thread]
     place = bisect_left(calls, number)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        _step("Previous", "Left", calls[place - 1] if place else None)
+        st.markdown("**Call**", width="content")
         st.number_input(
             "Call",
             1,
             len(guide.run.calls),
             label_visibility="collapsed",
-            width=76,
+            width=64,
             **url_state.bound("call", number, resets=_FORGOTTEN_ON_MOVING),
         )
+        st.markdown(f"**of {len(guide.run.calls):,}**", width="content")
+        _step("Previous", "Left", calls[place - 1] if place else None)
         _step("Next", "Right", calls[place + 1] if place + 1 < len(calls) else None)
         if len(threads) > 1:
             st.session_state["thread"] = call.thread
@@ -44,8 +45,6 @@ def call_bar(guide: Guide, number: int) -> None:
         st.markdown(_size(guide, number), width="content")
     if call.error:
         st.error(f"This call failed: {plain(shortened(call.error, 400))}", icon=":material/error:")
-    if note := _record_note(call):
-        st.caption(f":material/info: {plain(note)}")
 
 
 def _open(number: int | None) -> None:
@@ -64,14 +63,4 @@ def _size(guide: Guide, number: int) -> str:
         parts.append(f"{'under 1%' if share < 0.01 else f'{share:.0%}'} of the {compact(count.window)} window")
     if usage.cached:
         parts.append(f"{usage.cached:,} cached")
-    return f"**Call {number:,} of {len(guide.run.calls):,}** · " + plain(" · ".join([*parts, money(count.cost)]))
-
-
-def _record_note(call: Call) -> str | None:
-    if call.gap:
-        return call.gap
-    if not call.tools_known:
-        return "The log does not record the tool schemas. Add them on the Load page, or with --tools."
-    if call.fidelity in (Fidelity.PARTIAL, Fidelity.USAGE_ONLY):
-        return "The log does not hold all of this call's input."
-    return None
+    return plain(" · ".join([*parts, money(count.cost)]))

@@ -13,10 +13,11 @@ from bloatscope.palette import SOURCE_COLOURS
 from bloatscope.sources import Source
 from bloatscope.ui import url_state
 from bloatscope.ui.inspector.block_list import Listing, block_list, opened_blocks
+from bloatscope.ui.text import plain
 from bloatscope.wording import counted
 from ingest.dialects.assemble import rebuild
 from ingest.jsonio import printable
-from ingest.model import Fidelity
+from ingest.model import Call, Fidelity
 
 _PAGE_BLOCKS = 250
 _RAW_CHARACTERS = 60_000
@@ -36,7 +37,7 @@ def full_input(guide: Guide, number: int, focus: int | None) -> None:
         )
     positions = blocks.matching(sources, search_pattern(words or ""))
     if not positions and not (words or sources):
-        st.info("The log records none of this call's input.")
+        st.info(f"The log records none of this call's input. {plain(guide.run.call(number).gap or '')}")
         return
     if words or sources:
         st.caption(f"{counted(len(positions), 'block')} shown. Clear the search and the filter to see all.")
@@ -48,6 +49,7 @@ def full_input(guide: Guide, number: int, focus: int | None) -> None:
         focus=focus,
         strip=blocks.strip(),
         unrecorded=count.by_source[Source.UNRECORDED],
+        gap=_gap(guide.run.call(number)),
         cacheable=guide.prefixes[number - 1].tokens,
         schemas=f"{len(unused)} of {schemas} unused" if unused else "",
     )
@@ -115,6 +117,16 @@ def _source_filter(tokens: dict[Source, int]) -> list[Source]:
         width="stretch",
         **url_state.bound("source", chosen, resets=("page", "at")),
     )
+
+
+def _gap(call: Call) -> str | None:
+    if call.gap:
+        return call.gap
+    if not call.tools_known:
+        return "The log does not record the tool schemas. Add them on the Load page, or with --tools."
+    if call.fidelity in (Fidelity.PARTIAL, Fidelity.USAGE_ONLY):
+        return "The log does not hold all of this call's input."
+    return None
 
 
 def _paged(guide: Guide, blocks: CallBlocks, listing: Listing, positions: Sequence[int], words: str = "") -> None:

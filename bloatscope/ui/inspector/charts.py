@@ -18,11 +18,13 @@ from bloatscope.sources import Source
 from bloatscope.ui import url_state
 from bloatscope.wording import compact, counted
 
-_HEIGHT = 165
+_HEIGHT = 140
 _LANE_HEIGHT = 19
 _WINDOW_IN_VIEW = 2.2
 """A window more than this many times the largest input would flatten the bars, so it is left out."""
 _LABELS = 14
+_HEADROOM = 1.14
+_TIGHT = {"top": 2, "bottom": 0, "left": 0, "right": 6}
 _SOURCES = alt.Color("source:N", legend=None).scale(
     domain=[source.label for source in SOURCE_COLOURS], range=list(SOURCE_COLOURS.values())
 )
@@ -99,7 +101,6 @@ def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
         {"call": bar.call, "source": source.label, "order": order, "tokens": bar.count.by_source[source]}
         for bar in bars
         for order, source in enumerate(Source)
-        if bar.count.by_source[source]
     )
     totals = pd.DataFrame(
         {"call": bar.call, "tokens": bar.count.input, "findings": bar.findings or "none", "harm": int(bar.harm or 0)}
@@ -108,8 +109,11 @@ def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
     )
     calls = [bar.call for bar in bars]
     x = alt.X("call:O").scale(domain=calls, paddingInner=0.15)
-    x = x.axis(title=None, labelAngle=0, values=calls[:: -(-len(calls) // _LABELS)])
-    y = alt.Y("tokens:Q", axis=_TOKEN_AXIS)
+    x = x.axis(title=None, labelAngle=0, labelPadding=0, values=calls[:: -(-len(calls) // _LABELS)])
+    highest = max(bar.count.input for bar in bars)
+    window = next(bar.count.window for bar in bars if bar.call == number)
+    window = window if window and window <= _WINDOW_IN_VIEW * highest else None
+    y = alt.Y("tokens:Q", axis=_TOKEN_AXIS).scale(domain=[0, _HEADROOM * max(highest, window or 1)], nice=False)
     used = [alt.Tooltip(f"{source.label}:Q", format=",") for source in Source if totals[source.label].any()]
     # A band the height of the chart takes the click, so that a short bar is as easy to hit as a tall one.
     bands = (
@@ -135,13 +139,11 @@ def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
         )
     )
     stacks = alt.Chart(parts).mark_bar().encode(x=x, y=y, color=_SOURCES, order="order:Q")
-    return alt.layer(stacks, markers, *_window_lines(bars, number, pressure), bands).properties(height=_HEIGHT)
+    lines = _window_lines(window, pressure) if window else []
+    return alt.layer(stacks, markers, *lines, bands).properties(height=_HEIGHT, padding=_TIGHT)
 
 
-def _window_lines(bars: Sequence[Bar], number: int, pressure: float) -> list[Any]:
-    window = next(bar.count.window for bar in bars if bar.call == number)
-    if not window or window > _WINDOW_IN_VIEW * max(bar.count.input for bar in bars):
-        return []
+def _window_lines(window: int, pressure: float) -> list[Any]:
     labels = [f"Window: {compact(window)}", f"{pressure:.0%} of it"]
     lines = alt.Chart(pd.DataFrame({"tokens": [window, window * pressure], "label": labels})).encode(y="tokens:Q")
     return [
@@ -152,9 +154,13 @@ def _window_lines(bars: Sequence[Bar], number: int, pressure: float) -> list[Any
 
 def _billed(bars: Sequence[Bar], number: int) -> Any:
     base = alt.Chart(pd.DataFrame({"call": bar.call, "billed": bar.billed} for bar in bars)).encode(
-        x=alt.X("call:Q").scale(nice=False, zero=False).axis(title=None, tickMinStep=1, tickCount=4, format="d"),
+        x=alt.X("call:Q")
+        .scale(nice=False, zero=False)
+        .axis(title=None, tickMinStep=1, tickCount=4, format="d", labelPadding=0, grid=False),
         y=alt.Y("billed:Q", axis=_TOKEN_AXIS),
         tooltip=["call:Q", alt.Tooltip("billed:Q", format=",")],
     )
     here = base.mark_point(filled=True, size=60, opacity=1, color=ACCENT).transform_filter(alt.datum.call == number)
-    return (base.mark_area(color=ACCENT, opacity=0.15, line={"color": ACCENT}) + here).properties(height=_HEIGHT)
+    return (base.mark_area(color=ACCENT, opacity=0.15, line={"color": ACCENT}) + here).properties(
+        height=_HEIGHT, padding=_TIGHT
+    )

@@ -33,10 +33,11 @@ def _fallback() -> dict[str, str]:
     last: dict[str, str] | None = st.session_state.get("last-inspected")
     if last and reads.revisions(session.store(), [last["run"]]):
         return last
-    if first := listing.first_run(session.store()):
-        return {"run": first}
-    welcome(session.store())
-    st.stop()
+    first = listing.first_run(session.store())
+    if first is None:
+        welcome(session.store())
+        st.stop()
+    return {"run": first}
 
 
 @st.cache_resource(show_spinner=False, max_entries=8)

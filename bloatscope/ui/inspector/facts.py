@@ -46,8 +46,11 @@ def _timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) -> No
             _value(guide, facts[0].old, facts[0].old_marks[0].position, facts[0].call, f"old-{facts[0].id}", old=True)
         for place, fact in enumerate(facts):
             st.caption(f"→ call {fact.call} →", width="content")
-            _value(guide, fact.new, fact.new_mark.position, fact.call, f"new-{fact.id}-{place}", old=fact is not facts[-1])
-    for place, (fact, use) in enumerate((fact, use) for fact in facts for use in fact.stale_uses[:_LATEST_CHANGES]):
+            _value(
+                guide, fact.new, fact.new_mark.position, fact.call, f"new-{fact.id}-{place}", old=fact is not facts[-1]
+            )
+    uses = [(fact, use) for fact in facts for use in fact.stale_uses]
+    for place, (fact, use) in enumerate(uses[:_LATEST_CHANGES]):
         st.button(
             f":red[:material/error: Call {use.call} still used {plain(shortened(fact.old, _VALUE))}]",
             f"use-{fact.id}-{place}",

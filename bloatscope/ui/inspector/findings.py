@@ -46,7 +46,9 @@ def _card(guide: Guide, group: Group, number: int) -> None:
     info, first = KINDS[group.kind], group.findings[0]
     with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
         st.markdown(f"{harm_badge(group.harm)} **{plain(group.headline)}**")
-        example = f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
+        example = (
+            f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
+        )
         waste = f" :gray[{waste_text(group.tokens, group.cost)}.]" if group.tokens else ""
         st.markdown(f":small[{plain(example + shortened(first.detail, _LEAD_DETAIL))}{waste}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -73,7 +75,9 @@ def _details(guide: Guide, group: Group, number: int) -> None:
 
 
 def _finding(guide: Guide, finding: Finding, number: int, key: str) -> None:
-    calls = f"calls {finding.call} to {finding.last_call}" if finding.call < finding.last_call else f"call {finding.call}"
+    calls = (
+        f"calls {finding.call} to {finding.last_call}" if finding.call < finding.last_call else f"call {finding.call}"
+    )
     waste = f" · {waste_text(finding.tokens, finding.cost)}" if finding.tokens else ""
     st.markdown(f"**{plain(shortened(finding.subject, 80))}** :gray[:small[{calls}{waste}]]  \n{plain(finding.detail)}")
     positions = list(dict.fromkeys(mark.position for mark in finding.evidence))[:_MOST_EVIDENCE]

@@ -22,7 +22,9 @@ def show_outcome(report: LoadReport) -> None:
         with st.container(horizontal=True):
             if len(report.runs) == 1:
                 query = links.inspector_query(next(iter(report.runs)))
-                st.page_link(links.page("inspector"), label="Open the run", icon=":material/search:", query_params=query)
+                st.page_link(
+                    links.page("inspector"), label="Open the run", icon=":material/search:", query_params=query
+                )
             st.page_link(links.page("runs"), label="See the runs", icon=":material/list:")
             if len(report.runs) != 1:
                 st.page_link(links.page("cohorts"), label="Compare them", icon=":material/compare_arrows:")

@@ -30,7 +30,9 @@ def totals(summed: Row) -> None:
         st.markdown(f"{plain(sentence)} **{plain(waste)}**" if summed["wasted_tokens"] else plain(sentence))
         _sources({source: summed[source.value] for source in Source})
         if summed["unpriced"]:
-            label = f":small[Costs leave out {counted(summed['unpriced'], 'run')} whose model has no known price. Set one]"
+            label = (
+                f":small[Costs leave out {counted(summed['unpriced'], 'run')} whose model has no known price. Set one]"
+            )
             st.page_link(links.page("settings"), label=label, icon=":material/info:")
 
 
@@ -40,7 +42,7 @@ def top_findings(kinds: Sequence[Row]) -> None:
     incidents = sorted((row for row in known if KINDS[row["kind"]].harm is Harm.INCIDENT), key=lambda row: -row["runs"])
     if not (costliest or incidents):
         return
-    grid = st.grid(_COSTLIEST + bool(incidents), min_column_width=250, border=True)
+    grid = st.grid(len(costliest) + bool(incidents), min_column_width=250, border=True)
     for place, row in enumerate(costliest):
         with grid.container(gap="xxsmall"):
             info = KINDS[row["kind"]]
@@ -72,5 +74,5 @@ def _sources(tokens: dict[Source, int]) -> None:
     )
     st.html(
         f'<div style="display: flex; gap: 1px; height: 14px; border-radius: 4px; overflow: hidden">{bar}</div>'
-        f'<div style="display: flex; flex-wrap: wrap; gap: 0 1.2rem; margin-top: 4px; font-size: 0.87rem">{legend}</div>'
+        f'<div style="display: flex; flex-wrap: wrap; gap: 0 1.2rem; padding-top: 4px">{legend}</div>'
     )
