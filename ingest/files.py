@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import glob
 import io
 import json
@@ -38,8 +39,8 @@ class TraceFile:
         self.root: Path | None = None
         """The folder that its archive was unpacked into."""
         self.problems: list[Problem] = []
-        self.looked_for: list[str] = []
-        """The patterns that a reader gave to `companions`."""
+        self.looked_for: dict[str, str] = {}
+        """The patterns that a reader gave to `companions`, each with the stamps of the files that it matched."""
         self.open_packed = opener
         self._home = Path()
 
@@ -53,20 +54,30 @@ class TraceFile:
     def of(cls, name: str, content: bytes) -> TraceFile:
         return cls(name, partial(io.BytesIO, content))
 
+    def afresh(self) -> TraceFile:
+        """The same file, as if nothing had been read from it."""
+        other = copy.copy(self)
+        other.problems, other.looked_for = [], {}
+        for cached in ("head", "sample", "_opening"):
+            vars(other).pop(cached, None)
+        return other
+
     def companions(self, pattern: str) -> list[TraceFile]:
         """The files that match a glob pattern relative to this one's folder. Their problems count as its own."""
-        self.looked_for.append(str(self._home / pattern))
-        if self.path is None or Path(pattern).is_absolute() or "\0" in pattern:
-            return []
         found = []
-        for relative in sorted(glob.glob(pattern, root_dir=self.path.parent, recursive=True)):  # noqa: PTH207
-            path = self.path.parent / relative
+        for path, relative in self._matches(pattern):
             if path.is_file() and (self.root is None or path.resolve().is_relative_to(self.root)):
                 other = TraceFile.at(path, os.path.normpath(Path(self.name).parent / relative))
                 other.root, other.problems, other.looked_for = self.root, self.problems, self.looked_for
                 other._home = self._home / glob.escape(str(Path(relative).parent))
                 found.append(other)
+        self.looked_for[str(self._home / pattern)] = " ".join(other.stamp() for other in found)
         return found
+
+    def stamp(self) -> str:
+        """Changes whenever the file on disk does."""
+        status = self.path.stat() if self.path else None
+        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}" if status else ""
 
     def beside(self, name: str) -> TraceFile | None:
         """The file at this path, relative to this one's folder."""
@@ -121,11 +132,17 @@ class TraceFile:
         except (Refusal, *MISSHAPEN) as error:
             self.refuse(f"{place}: {describe(error)}" if place else describe(error), line)
 
+    def _matches(self, pattern: str) -> list[tuple[Path, str]]:
+        if self.path is None or Path(pattern).is_absolute() or "\0" in pattern:
+            return []
+        names = glob.glob(pattern, root_dir=self.path.parent, recursive=True)  # noqa: PTH207
+        return [(self.path.parent / name, name) for name in sorted(names)]
+
     def _report(self, problem: Problem) -> None:
         if len(self.problems) < limits.LISTED_PROBLEMS:
             self.problems.append(problem)
         elif len(self.problems) == limits.LISTED_PROBLEMS:
-            self.problems.append(Problem(self.name, "has more problems, which are not listed"))
+            self.problems.append(Problem(self.name, "has more problems, not listed"))
 
     def _problem(self, item: Unparsed) -> Problem:
         if item.error is None:

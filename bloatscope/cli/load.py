@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -54,6 +55,7 @@ def load(
     if not paths and (tools or tag or model or retrieval_tool or redact or redact_pattern):
         raise typer.BadParameter("only --labels works without the traces; name them too", param_hint="PATH")
     from bloatscope.loading import loader
+    from bloatscope.loading.pools import RARE_COLLECTION
     from ingest.files import TraceFile
     from ingest.options import Options, read_tools_file
 
@@ -65,6 +67,7 @@ def load(
         redact=redact,
         redact_patterns=tuple(redact_pattern or ()),
     )
+    gc.set_threshold(RARE_COLLECTION)
     table = TraceFile.at(labels) if labels else None
     with progress_bar() as progress:
         report = loader.load(
@@ -121,6 +124,7 @@ def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=1)
-        yield lambda share, name: bar.update(task, completed=share, description=inert(Path(name).name[-50:]))
+        # A thread that refreshed the bar would keep the load from forking its workers.
+        yield lambda share, name: bar.update(task, completed=share, description=inert(name[-50:]), refresh=True)

@@ -25,6 +25,7 @@ CREATE TABLE stored_runs (
     format VARCHAR,
     origin VARCHAR,
     grows BOOLEAN,
+    absorbs VARCHAR[],  -- ids under which pieces of a growing run may arrive
     model VARCHAR,
     outcome VARCHAR,
     score DOUBLE,
@@ -116,6 +117,14 @@ CREATE TABLE stored_tools (
     retries INTEGER,  -- calls made while its last result was an error
     schema_tokens BIGINT,  -- as billed, over all the calls that sent them
     result_tokens BIGINT
+);
+
+-- Lets a load pass over the files that have not changed.
+CREATE TABLE loaded_files (
+    origin VARCHAR,
+    stamp VARCHAR,
+    run_ids VARCHAR[],
+    rest VARCHAR  -- JSON: the files beside it that were read, and its problems
 );
 
 -- Spans and log records received live, kept so that a trace can be read again as it grows.

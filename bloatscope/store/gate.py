@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,10 +22,14 @@ _CONFIG: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+    "python_enable_replacements": False,
     "storage_compatibility_version": "v1.4.0",  # for zstd-compressed text
     "lock_configuration": True,
 }
 _POLL_SECONDS = 0.005
+_PATIENCE_SECONDS = 10.0
+"""With a program that opened the file without taking its turn, such as a notebook."""
+_FAULTS = (duckdb.OperationalError, duckdb.FatalException, duckdb.SerializationException, OSError)
 
 
 class Store:
@@ -51,34 +57,62 @@ class Store:
             names = [column[0] for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
+    def rewrite(self) -> None:
+        """Copies the store to a new file, since DuckDB leaves deleted rows in the old one. Never inside a use."""
+        with self._turn():
+            with self._open(read_only=False) as connection:
+                connection.execute("CHECKPOINT")
+            with self._draft() as (connection, draft):
+                shutil.copymode(self.path, draft)
+                quoted = str(self.path).replace("'", "''")
+                connection.execute(f"ATTACH '{quoted}' AS source (READ_ONLY)")
+                connection.execute("COPY FROM DATABASE source TO draft")
+
     @contextmanager
     def _connection(self, *, read_only: bool) -> Iterator[Connection]:
         if held := getattr(self._held, "connection", None):
             yield held
             return
-        try:
-            with self._turn(), self._open(read_only=read_only) as connection:
-                self._held.connection = connection
-                try:
-                    connection.begin()
-                    yield connection
-                    connection.commit()
-                finally:
-                    self._held.connection = None
-        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException, OSError) as error:
-            raise Refusal(f"The store {self.path} cannot be used: {error}") from error
+        with self._turn(), self._open(read_only=read_only) as connection:
+            self._held.connection = connection
+            try:
+                connection.begin()
+                yield connection
+                connection.commit()
+            finally:
+                self._held.connection = None
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.path}.lock").acquire(poll_interval=_POLL_SECONDS):
-            yield
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # Only the next in line may wait for the lock, so whoever just let go cannot take it straight back.
+            lock = FileLock(f"{self.path}.lock", poll_interval=_POLL_SECONDS / 5)
+            with FileLock(f"{self.path}.queue", poll_interval=_POLL_SECONDS):
+                lock.acquire()
+            try:
+                yield
+            finally:
+                lock.release()
+        except _FAULTS as error:
+            raise Refusal(f"The store {self.path} cannot be used. Nothing in it was lost. {error}") from error
+
+    def _is_absent(self) -> bool:
+        return not self.path.exists() or self.path.stat().st_size == 0
+
+    def _check_signature(self) -> None:
+        with self.path.open("rb") as file:
+            if file.read(12)[8:] != b"DUCK":
+                raise Refusal(f"{self.path} is not a Bloatscope store. It was left as it is.")
 
     def _open(self, *, read_only: bool) -> Connection:
-        if not self.path.exists() or self.path.stat().st_size == 0:
-            self._create()
+        if self._is_absent():
+            Path(f"{self.path}.wal").unlink(missing_ok=True)
+            with self._draft() as (connection, _):
+                migrations.migrate(connection, 0)
+        self._check_signature()
         # Look first without write access, so that a file that is not ours stays untouched.
-        connection = self._connect(self.path, read_only=True)
+        connection = self._connect(read_only=True)
         try:
             current = migrations.format_of(connection, str(self.path))
         except Refusal:
@@ -88,22 +122,33 @@ class Store:
             return connection
         connection.close()
         if current < migrations.FORMAT:
-            with self._connect(self.path, read_only=False) as connection:
+            with self._connect(read_only=False) as connection:
                 migrations.migrate(connection, current)
-        return self._connect(self.path, read_only=read_only)
+        return self._connect(read_only=read_only)
 
-    def _create(self) -> None:
-        """Under another name first, so that a crash never leaves half a store."""
-        draft = self.path.with_name(f"{self.path.name}.new")
-        for leftover in (draft, draft.with_name(f"{draft.name}.wal")):
-            leftover.unlink(missing_ok=True)
-        with self._connect(draft, read_only=False) as connection:
-            migrations.migrate(connection, 0)
-        draft.replace(self.path)
-
-    @staticmethod
-    def _connect(path: Path, *, read_only: bool) -> Connection:
+    @contextmanager
+    def _draft(self) -> Iterator[tuple[Connection, Path]]:
+        """A new file that takes the store's place once it is whole, so that a crash never leaves half a store."""
+        folder = Path(f"{self.path}.new")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        draft = folder / "draft.duckdb"
         try:
-            return duckdb.connect(path, read_only=read_only, config=_CONFIG)
-        except duckdb.Error as error:
-            raise Refusal(f"{path} cannot be opened as a Bloatscope store, and was left as it is. {error}") from error
+            with duckdb.connect(draft, config=_CONFIG | {"enable_external_access": True}) as connection:
+                yield connection, draft
+                connection.execute("CHECKPOINT")
+            draft.replace(self.path)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _connect(self, *, read_only: bool) -> Connection:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
+            except duckdb.Error as error:
+                if "lock on file" not in str(error):
+                    raise Refusal(f"{self.path} cannot be opened, and was left as it is. {error}") from error
+                if time.monotonic() > deadline:
+                    raise Refusal(f"Another program keeps {self.path} open. Close its connection. {error}") from error
+                time.sleep(0.1)

@@ -14,6 +14,7 @@ from bloatscope.ledger import CallCount, Ledger
 from bloatscope.sources import Source
 from bloatscope.store import user
 from bloatscope.store.gate import Row, Store
+from bloatscope.store.rows import RunRows
 from bloatscope.tokens.prices import Prices
 from ingest.errors import Refusal
 from ingest.jsonio import loads
@@ -77,6 +78,13 @@ def read_run(store: Store, run_id: str) -> tuple[Run, str]:
     return _run(row, call_rows, block_rows), row["revision"]
 
 
+def unstored_run(rows: RunRows) -> Run:
+    """The run that these rows were made from."""
+    block_ids = [block["hash"] for block in rows.blocks]
+    block_rows = [block | {"block_id": block["hash"]} for block in rows.blocks]
+    return _run(rows.run | {"block_ids": block_ids}, rows.tables["stored_calls"], block_rows)
+
+
 def _fetch(store: Store, run_id: str) -> tuple[Row, list[Row], list[Row]]:
     with store.reading():
         found = store.rows("SELECT * FROM stored_runs WHERE run_id = ?", [run_id])
@@ -114,6 +122,7 @@ def _run(row: Row, call_rows: list[Row], block_rows: list[Row]) -> Run:
         tags=row["tags"],
         origin=row["origin"],
         grows=row["grows"],
+        absorbs=tuple(row["absorbs"]),
         retrieval_tools=tuple(row["retrieval_tools"]),
     )
 

@@ -24,14 +24,25 @@ _FACT_COLUMNS = ("key", "old", "new", "call", "until_call")
 
 class RunRows(msgspec.Struct, frozen=True):
     run: Row
-    blocks: list[Block]
+    blocks: list[Row]
     tables: dict[str, list[Row]]
     absorbs: tuple[str, ...]
     based_on: str | None = None
     """For a run that was merged with, or read from, its stored self: the revision that it builds on."""
 
+    @property
+    def id(self) -> str:
+        return str(self.run["run_id"])
 
-def rows_of(analysis: Analysis, based_on: str | None = None) -> RunRows:
+    @property
+    def pieces(self) -> list[str]:
+        """The ids under which the store may hold calls that belong to it."""
+        return [self.id, *self.run["absorbs"]]
+
+
+def rows_of(analysis: Analysis, based_on: str | None = None, shared: dict[str, Row] | None = None) -> RunRows:
+    """Runs that are given the same `shared` use one row for a block that they have in common."""
+    shared = {} if shared is None else shared
     run = analysis.run
     blocks = list(run.blocks)
     tables = {
@@ -51,10 +62,11 @@ def rows_of(analysis: Analysis, based_on: str | None = None) -> RunRows:
             row["run_id"] = run.id
     summary = _run_row(analysis)
     summary["revision"] = digest(dumps([summary, tables, [block.hash for block in blocks]]))
-    return RunRows(summary | {"origin": run.origin}, blocks, tables, run.absorbs, based_on)
+    block_rows = [shared.get(block.hash) or shared.setdefault(block.hash, _block_row(block)) for block in blocks]
+    return RunRows(summary | {"origin": run.origin}, block_rows, tables, run.absorbs, based_on)
 
 
-def block_row(block: Block) -> Row:
+def _block_row(block: Block) -> Row:
     native = block.native
     # The commonest part is the text itself, which need not be kept twice.
     part = [] if native is None or native.part == block.text else [native.part]
@@ -86,10 +98,11 @@ def _run_row(analysis: Analysis) -> Row:
         "title": run.title,
         "format": run.format,
         "grows": run.grows,
+        "absorbs": list(run.absorbs) if run.grows else [],
         "model": models.most_common(1)[0][0] if models else None,
         "outcome": run.outcome and run.outcome.value,
         "score": run.score,
-        "tags": sorted(run.tags.items()),
+        "tags": dict(sorted(run.tags.items())),
         "retrieval_tools": list(run.retrieval_tools),
         "started_at": None if started is None else datetime.fromtimestamp(started, UTC).replace(tzinfo=None),
         "calls": len(run.calls),

@@ -10,8 +10,8 @@ import msgspec
 
 from bloatscope.analysis import Notes
 from bloatscope.settings import Settings
+from bloatscope.store.bulk import insert
 from bloatscope.store.gate import Store
-from bloatscope.store.writes import insert
 from ingest.jsonio import Json, dumps, loads
 from ingest.model import Outcome
 
@@ -94,4 +94,4 @@ def set_labels(store: Store, labels: Mapping[str, Label]) -> None:
                 "tags": old["tags"] | label.tags,
             }
         connection.execute("DELETE FROM labels")
-        insert(connection, "labels", [row | {"tags": sorted(row["tags"].items())} for row in merged.values()])
+        insert(connection, "labels", list(merged.values()))

@@ -1,0 +1,146 @@
+"""Turns files of any size into steps of about the same size, in a fixed order."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bloatscope.loading.sources import Source, weight_of
+from bloatscope.loading.tasks import Item
+from ingest.archives import is_archive, unpack
+from ingest.compression import UNREADABLE, is_compressed
+from ingest.files import TraceFile, describe
+from ingest.formats import FORMATS
+from ingest.formats.base import Format
+from ingest.limits import MB
+from ingest.model import Run
+from ingest.options import Options
+from ingest.reading import read_as, recognised
+from ingest.shards import has_lines, shards
+from ingest.splitters import SPLITTERS
+
+STEP_BYTES = 4 * MB
+_STEP_FILES = 64
+_STEP_BLOCKS = 2000
+# A file that one worker reads is held in memory with all its rows.
+_MOST_STEPS_IN_ONE = 16
+
+
+@dataclass
+class Step:
+    items: list[Item] = field(default_factory=list)
+    weight: float = 0
+    """Its share of the load, in the bytes that `weight_of` counts."""
+    discard: list[Path] = field(default_factory=list)
+    """Scratch folders that no later step needs."""
+
+
+class Planner:
+    def __init__(self, options: Options, scratch: Path, workers: int) -> None:
+        self._options, self._scratch, self._workers = options, scratch, workers
+        self._large = 0.0
+
+    def steps(self, sources: Sequence[Source]) -> Iterator[Step]:
+        """Lazily, so that only the archives in hand take scratch space."""
+        fair_share = (
+            sum(source.weight for source in sources) / (4 * self._workers) if self._workers > 1 else float("inf")
+        )
+        self._large = max(STEP_BYTES, min(fair_share, _MOST_STEPS_IN_ONE * STEP_BYTES))
+        joined = Step()
+        for index, source in enumerate(sources):
+            for step in self._of_source(index, source):
+                joined.items += step.items
+                joined.weight += step.weight
+                joined.discard += step.discard
+                alone = any(item.format is not None for item in step.items)
+                if alone or joined.weight >= STEP_BYTES / 2 or len(joined.items) >= _STEP_FILES:
+                    yield joined
+                    joined = Step()
+        yield joined
+
+    def _of_source(self, index: int, source: Source) -> Iterator[Step]:
+        if not is_archive(source.file):
+            yield from self._of_file(index, source, source.file, source.weight)
+            return
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        members = unpack(source.file, folder)
+        weights = [weight_of(member) for member in members]
+        scale = source.weight / (sum(weights) or 1)
+        for member, weight in zip(members, weights, strict=True):
+            for step in self._of_file(index, source, member, weight):
+                step.weight *= scale
+                yield step
+            source.file.problems += member.problems
+        yield Step(discard=[folder])
+
+    def _of_file(self, index: int, source: Source, file: TraceFile, weight: float) -> Iterator[Step]:
+        named = source.named and file is source.file
+        if weight <= self._large:
+            yield Step([Item(index, file.afresh(), named)], weight)
+            return
+        # What was parsed to recognise it must not stay in memory for the rest of the load.
+        reader = file.afresh()
+        reader.problems, reader.looked_for = file.problems, file.looked_for
+        if found := recognised(reader, named=named):
+            source.recognised = True
+            try:
+                yield from self._of_large_file(index, reader, found, weight)
+            except UNREADABLE as error:
+                file.refuse(describe(error))
+
+    def _of_large_file(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[Step]:
+        splitter = SPLITTERS.get(found.NAME)
+        if splitter is None or not has_lines(file):
+            yield from self._read_here(index, file, found, weight)
+            return
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        parts = list(shards(_seekable(file, folder), splitter, STEP_BYTES))
+        scale = weight / (sum(shard.size for shard in parts) or 1)
+        for shard in parts:
+            if shard.size > _MOST_STEPS_IN_ONE * STEP_BYTES:
+                shard.problems = file.problems
+                yield from self._read_here(index, shard, found, shard.size * scale)
+            else:
+                yield Step([Item(index, shard, format=FORMATS.index(found))], shard.size * scale)
+        yield Step(discard=[folder])
+
+    def _read_here(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[Step]:
+        """A file that cannot be cut is read in order, and only its analysis is shared out."""
+        stand_in = TraceFile.of(file.name, b"")
+        for runs in _batches(read_as(found, file, self._options)):
+            # How many runs it holds is not known, so each step stands for its text, and the last for the rest.
+            share = min(weight / 4, sum(len(block.text) for run in runs for block in run.blocks))
+            weight -= share
+            yield Step([Item(index, stand_in, format=FORMATS.index(found), runs=runs)], share)
+        yield Step(weight=weight)
+
+
+def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:
+    batch, blocks = [], 0
+    for run in runs:
+        batch.append(run)
+        blocks += len(run.blocks) + 1
+        if blocks >= _STEP_BLOCKS:
+            yield batch
+            batch, blocks = [], 0
+    if batch:
+        yield batch
+
+
+def _seekable(file: TraceFile, folder: Path) -> TraceFile:
+    """The file itself if it lies uncompressed on disk, else such a copy."""
+    with file.open_packed() as packed:
+        if file.path and not is_compressed(packed):
+            return file
+    copy = TraceFile.at(folder / "lines", file.name)
+    copy.origin, copy.problems = file.origin, file.problems
+    with file.open() as content, (folder / "lines").open("wb") as target:
+        try:
+            shutil.copyfileobj(content, target)
+        except EOFError as error:
+            # What came before the cut is still worth having.
+            file.refuse(describe(error))
+    return copy

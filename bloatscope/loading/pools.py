@@ -1,0 +1,99 @@
+"""Where tasks are done: in this process, on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import Protocol, TypeVar
+
+from bloatscope.loading.tasks import Done, Task, work
+from ingest.errors import Refusal
+
+Pending = Callable[[], list[Done]]
+"""Waits for a task's result."""
+RARE_COLLECTION = 100_000
+"""For `gc.set_threshold`. Decoded JSON is millions of containers without a cycle among them."""
+_Result = TypeVar("_Result")
+
+
+class Pool(Protocol):
+    workers: int
+
+    def submit(self, task: Task) -> Pending: ...
+    def close(self) -> None: ...
+
+
+def cores() -> int:
+    """Those that this process may use, within a container's limits."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+class LocalPool:
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self._executor: Executor | None = None
+        self._warm = False
+
+    def submit(self, task: Task) -> Pending:
+        if self.workers == 1:
+            return partial(work, task)
+        if not self._warm and _can_fork():
+            # Workers that are forked after this share the tokenizer and all else that it loads.
+            done = work(task)
+            self._warm = any(result.rows for result in done)
+            return lambda: done
+        self._executor = self._executor or self._start()
+        return partial(_guarded, _guarded(partial(self._executor.submit, work, task)).result)
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown()
+
+    def _start(self) -> Executor:
+        if _can_fork():
+            return ProcessPoolExecutor(self.workers, get_context("fork"), _prepare_worker, (os.getpid(),))
+        import loky
+
+        # Unlike the standard library's, its workers do not run the main script again, which in the app is a page.
+        executor: Executor = loky.ProcessPoolExecutor(
+            self.workers, initializer=_prepare_worker, initargs=(os.getpid(),)
+        )
+        return executor
+
+
+def _can_fork() -> bool:
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _guarded(step: Callable[[], _Result]) -> _Result:
+    try:
+        return step()
+    except BrokenExecutor:
+        raise Refusal(
+            "A worker process was ended, most likely for lack of memory. "
+            "What was loaded so far is kept; load again with fewer --workers."
+        ) from None
+
+
+def _prepare_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
+    gc.set_threshold(RARE_COLLECTION)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A killed load must leave no workers behind."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,0 +1,140 @@
+"""Cuts a large JSON Lines file into shards of whole runs, which read the same apart as together."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO, Protocol
+
+from ingest import limits
+from ingest.files import TraceFile
+from ingest.jsonio import Json
+from ingest.records import Record, Unparsed, parse_line
+
+Line = tuple[int, int, int]
+"""Number, offset and length."""
+Key = str | None
+_BUFFER = limits.MB
+
+
+class Splitter(Protocol):
+    """Tells which runs a line has parts of, at far less cost than reading it."""
+
+    def keys(self, line: bytes) -> Iterable[tuple[Key, ...]]:
+        """For each part, the ids that tie it to others. None ties together all that have no id."""
+
+    def narrowed(self, record: Json, keys: frozenset[Key]) -> Json:
+        """The record without its parts of other runs."""
+
+
+class Shard(TraceFile):
+    """Some lines of a file, under their own numbers."""
+
+    def __init__(self, whole: TraceFile, splitter: Splitter, lines: list[Line], keys: frozenset[Key] | None) -> None:
+        super().__init__(whole.name, whole.open_packed)
+        self.origin = whole.origin
+        self._splitter, self._lines, self._keys = splitter, lines, keys
+
+    @property
+    def size(self) -> int:
+        return sum(length for _, _, length in self._lines)
+
+    def detached(self) -> Shard:
+        """With its lines in memory, for a machine that cannot see the file."""
+        content, lines = bytearray(), []
+        for number, line in self._read():
+            lines.append((number, len(content), len(line)))
+            content += line
+        copy = Shard(self, self._splitter, lines, self._keys)
+        copy.open_packed = partial(io.BytesIO, bytes(content))
+        return copy
+
+    def _read(self) -> Iterator[tuple[int, bytes]]:
+        with self.open_packed() as stream:
+            for number, offset, length in self._lines:
+                stream.seek(offset)
+                yield number, stream.read(length)
+
+    def _parse(self) -> Iterator[Record | Unparsed]:
+        for number, line in self._read():
+            for item in parse_line(number, line):
+                if self._keys is not None and isinstance(item, Record):
+                    item = Record(self._splitter.narrowed(item.value, self._keys), number)
+                yield item
+
+
+def has_lines(file: TraceFile) -> bool:
+    """Whether it is UTF-8 JSON Lines, as opposed to one document."""
+    if not json.detect_encoding(file.head).startswith("utf-8"):
+        return False
+    with file.open() as stream:
+        opening = [stream.readline(limits.RECORD_BYTES) for _ in range(3)]
+    return any(line.startswith(b"{") and isinstance(next(parse_line(1, line)), Record) for line in opening[1:])
+
+
+def shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
+    """Of about this many bytes, unless one run is larger. The file must not be compressed."""
+    groups = _Groups()
+    found: list[tuple[Line, list[Key]]] = []
+    with file.open_packed() as stream:
+        for line, content in _lines(file, stream):
+            found.append((line, [groups.tie(keys) for keys in splitter.keys(content)] or [groups.tie((None,))]))
+    lines_of: dict[Key, set[Line]] = {}
+    mixed = False
+    for line, keys in found:
+        roots = dict.fromkeys(map(groups.root, keys))
+        mixed |= len(roots) > 1
+        for root in roots:
+            lines_of.setdefault(root, set()).add(line)
+    members = groups.members()
+    lines: set[Line] = set()
+    wanted: list[Key] = []
+    filled = 0
+    for place, (root, own) in enumerate(lines_of.items(), 1):
+        filled += sum(length for _, _, length in own - lines)
+        lines |= own
+        wanted += members[root]
+        if filled >= size or place == len(lines_of):
+            yield Shard(file, splitter, sorted(lines), frozenset(wanted) if mixed else None)
+            lines, wanted, filled = set(), [], 0
+
+
+def _lines(file: TraceFile, packed: IO[bytes]) -> Iterator[tuple[Line, bytes]]:
+    stream = io.BufferedReader(packed, _BUFFER)  # type: ignore[type-var]
+    offset = len(stream.read(3)) if file.head.startswith(b"\xef\xbb\xbf") else 0
+    for number, content in enumerate(iter(partial(stream.readline, limits.RECORD_BYTES + 1), b""), 1):
+        if len(content) > limits.RECORD_BYTES:
+            file.refuse(limits.TOO_LARGE, number)
+            while content and not content.endswith(b"\n"):
+                offset += len(content)
+                content = stream.readline(_BUFFER)
+        elif not content.isspace():
+            yield (number, offset, len(content)), content
+        offset += len(content)
+
+
+class _Groups:
+    """Union-find over keys."""
+
+    def __init__(self) -> None:
+        self._parent: dict[Key, Key] = {}
+
+    def tie(self, keys: tuple[Key, ...]) -> Key:
+        last = self.root(keys[-1])
+        for key in keys[:-1]:
+            self._parent[self.root(key)] = last
+        return last
+
+    def root(self, key: Key) -> Key:
+        while (parent := self._parent.setdefault(key, key)) != key:
+            self._parent[key] = self._parent[parent]
+            key = self._parent[key]
+        return key
+
+    def members(self) -> dict[Key, list[Key]]:
+        found: dict[Key, list[Key]] = {}
+        for key in self._parent:
+            found.setdefault(self.root(key), []).append(key)
+        return found

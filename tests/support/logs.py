@@ -1,0 +1,61 @@
+"""Request logs to load, and a way to compare stores."""
+
+from bloatscope.store import reads
+from tests.support.runs import assistant, jsonl, system, tool, tool_turn, user
+
+_TABLES = ("stored_calls", "stored_findings", "stored_facts", "stored_tools")
+
+
+def conversation(name, turns=3):
+    messages = [system("Look orders up before you answer.")]
+    for turn in range(turns):
+        messages.append(user(f"Where is order {name}-{turn}?"))
+        messages += tool_turn("get_order", {"id": f"{name}-{turn}"}, {"status": "sent"}, f"call-{name}-{turn}")
+        messages.append(assistant(f"Order {name}-{turn} was sent."))
+    return messages
+
+
+def transcript(name, turns=1, **fields):
+    return {"id": name, "model": "gpt-4.1", "messages": conversation(name, turns), **fields}
+
+
+def request_log(name, turns=3, start=1_780_000_000, **fields):
+    """Two calls a turn."""
+    messages = conversation(name, turns)
+    tools = [tool("get_order", id="string"), tool("cancel_order", id="string")]
+    return [
+        {
+            "run_id": name,
+            "timestamp": start + at,
+            "request": {"model": "gpt-4.1", "messages": messages[:at], "tools": tools},
+            "response": {"choices": [{"message": message}], "usage": {"prompt_tokens": 90 + 20 * at}},
+            **fields,
+        }
+        for at, message in enumerate(messages)
+        if message["role"] == "assistant"
+    ]
+
+
+def interleaved(runs, turns=3, prefix="run"):
+    """As a busy server writes them: the runs' lines are mixed."""
+    logs = [request_log(f"{prefix}-{number}", turns, 1_780_000_000 + 4 * number) for number in range(runs)]
+    return sorted((line for log in logs for line in log), key=lambda line: line["timestamp"])
+
+
+def written(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(jsonl(records))
+    return path
+
+
+def column(store, query):
+    return [next(iter(row.values())) for row in store.rows(query)]
+
+
+def contents(store):
+    """All that a load leaves in a store, but for when and in which order."""
+    with store.reading():
+        return {
+            "runs": {run_id: reads.read_run(store, run_id) for run_id in reads.revisions(store)},
+            **{table: store.rows(f"FROM {table} ORDER BY ALL") for table in _TABLES},
+        }
