@@ -1,7 +1,64 @@
-"""`bloatscope compare` and `bloatscope experiment`."""
+"""`bloatscope compare`."""
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import typer
 
+from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, print_table, say
+from ingest.errors import Refusal
+
 commands = typer.Typer()
+Where = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only runs with this outcome, model or tag.")]
+SavedCohort = Annotated[str | None, typer.Option("--cohort", metavar="NAME", help="Start from a saved cohort.")]
+_BY = "outcome (the default), model, format, file, a tag, score:CUT, date:DAY or finding:KIND."
+
+
+@commands.command()
+def compare(
+    by: Annotated[str | None, typer.Option(metavar="FIELD", help=_BY)] = None,
+    where: Where = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE", help="A group to compare. The first is the reference.")
+    ] = None,
+    within: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD", help="Compare only runs that are alike in this.")
+    ] = None,
+    cohort: SavedCohort = None,
+    save: Annotated[str | None, typer.Option(metavar="NAME", help="Save this cohort under a name.")] = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    db: Db = None,
+) -> None:
+    """Compare groups of runs in every measure, with effect sizes and verdicts."""
+    pairs(where, "--where")
+    from bloatscope.cohorts import comparison, grouping, mix, sentences, tables
+    from bloatscope.cohorts.population import Population
+    from bloatscope.cohorts.selection import Selection, save_cohort, saved_cohort
+    from ingest.jsonio import dumps
+
+    store = open_store(db)
+    start = saved_cohort(store, cohort) if cohort else Selection()
+    groups = tuple(group or (() if by else start.groups))
+    wanted = Selection(by or start.by, groups, (*start.where, *(where or ())), tuple(within or start.within))
+    chosen = grouping.select(Population(store), wanted)
+    if reason := sentences.why_not_comparable(chosen):
+        raise Refusal(reason)
+    if save is not None:
+        save_cohort(store, save, chosen.selection)
+    differences = comparison.compare(chosen)
+    for note in sentences.notes(chosen):
+        say(note)
+    for imbalance in mix.imbalances(chosen):
+        advice = f" To compare like with like, add --within {imbalance.field}." if imbalance.comparable else ""
+        say(f"Warning: {imbalance.sentence}{advice}")
+    if as_json:
+        typer.echo(dumps([one.record() for one in differences]))
+    elif as_csv:
+        typer.echo(inert(tables.differences_csv(differences).replace("\r\n", "\n")), nl=False)
+    else:
+        for one in sentences.leading(differences):
+            typer.echo(inert(f"{sentences.claim(one)} ({sentences.evidence(one)})."))
+        typer.echo(inert(f"{sentences.overall(chosen, differences)} {sentences.ASSOCIATION}\n"))
+        print_table(*tables.differences_table(chosen, differences))

@@ -18,15 +18,6 @@ _RUNS, _DAYS, _ORDERS = 240, 42, 40
 _FIRST_DAY = datetime(2026, 2, 2, 8, tzinfo=UTC)
 _MODELS = ("gpt-4.1", "gpt-4o")
 _SUCCESS = {"v1": 0.85, "v2": 0.45}
-_OFFERED = (
-    "get_order",
-    "check_stock",
-    "track_parcel",
-    "issue_refund",
-    "cancel_order",
-    "find_showroom",
-    "apply_voucher",
-)
 _PRODUCTS = ("Halden floor lamp", "Marlow side table", "Tarn wool rug", "Ashby bookcase", "Corve desk chair")
 _TENDER_SIZES = (12, 18, 27, 29, 30, 30)
 
@@ -48,7 +39,7 @@ def _support_run(number: int, random: Random) -> list[JsonObject]:
     # v2 is rolled out gradually, so both versions run in every week.
     workflow = "v2" if random.random() < 0.1 + 0.8 * progress else "v1"
     start = _FIRST_DAY + timedelta(days=int(progress * (_DAYS - 1)), minutes=random.randrange(600))
-    model, offered = random.choice(_MODELS), tools(story["tools"], *_OFFERED)
+    model, offered = random.choice(_MODELS), tools(story["tools"])
     chat = Chat(f"support-{number:03}", model, story["system"], start, tools=offered)
     chat.pace = random.lognormvariate(0, 0.25)
     succeeds = random.random() < _SUCCESS[workflow]

@@ -1,0 +1,63 @@
+"""From a difference to the replay that would test it, and from a weak group to why it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bloatscope.cohorts.comparison import Difference
+from bloatscope.cohorts.grouping import Cohort, Group
+from bloatscope.cohorts.measures import FINDING
+from bloatscope.cohorts.selection import Selection
+from bloatscope.findings import KINDS
+from bloatscope.sources import Source
+from bloatscope.store import cohorts
+
+_TRIMS = {
+    Source.TOOLS: "drop-unused-tools",
+    Source.HISTORY: "working-state",
+    Source.TOOL_RESULT: "mask-results",
+    Source.RETRIEVAL: "top-passages",
+    "size": "mask-results",
+    "errors": "dedupe",
+    **{kind: info.trim for kind, info in KINDS.items() if info.trim},
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    trim: str
+    run_id: str
+    call: int
+    where: tuple[str, ...]
+    """Filters that pick the group which has more of what the trim removes."""
+
+
+def test_of(cohort: Cohort, differences: Sequence[Difference]) -> Test | None:
+    """For the first difference that a trim bears on: a run that shows it well, a failed one if there is any."""
+    one = next((one for one in differences if one.measure.topic in _TRIMS), None)
+    if one is None:
+        return None
+    group = one.group if one.effect.difference.estimate > 0 else one.against
+    runs = cohort.runs[(cohort.runs["group"] == group.label) & (cohort.runs[one.measure.name] > 0)]
+    failed = runs[runs["outcome"] == "failure"]
+    runs = (failed if len(failed) else runs).sort_values(one.measure.name, kind="stable")
+    example = runs.iloc[[len(runs) * 3 // 4]]
+    call = example["peak_call"].iloc[0]
+    if one.measure.name.startswith(FINDING):
+        call = cohorts.first_finding(cohort.population.store, example, one.measure.topic)["call"].iloc[0]
+    return Test(_TRIMS[one.measure.topic], example["run_id"].iloc[0], int(call), _only(cohort, group))
+
+
+def weakest(cohort: Cohort) -> tuple[Group, Selection] | None:
+    """The group that succeeds least, and the comparison of its failed runs with its successful ones."""
+    rates = cohort.runs.groupby("code")["success"].mean().dropna()
+    if cohort.selection.by == "outcome" or len(rates) < 2 or not 0 < rates.min() < rates.max():
+        return None
+    group = cohort.groups[int(rates.idxmin())]
+    return group, Selection(where=_only(cohort, group))
+
+
+def _only(cohort: Cohort, group: Group) -> tuple[str, ...]:
+    by = cohort.selection.by
+    return (*(text for text in cohort.selection.where if not text.startswith(f"{by}=")), f"{by}={group.value}")

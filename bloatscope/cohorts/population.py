@@ -1,0 +1,113 @@
+"""All stored runs with their measures, and the fields that they can be grouped by."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bloatscope.cohorts.measures import FINDING
+from bloatscope.findings import KINDS
+from bloatscope.store import Store, cohorts
+from bloatscope.wording import quoted
+from ingest import fields
+from ingest.errors import Refusal
+
+_COLUMNS = ("outcome", "model", "format")
+SPLITS = {"score": ("below", "at-least"), "date": ("before", "after"), "finding": ("without", "with")}
+"""Fields that cut the runs in two at a point, spelled `score:0.5`, `date:2026-03-01` or `finding:stale-use`."""
+_TITLES = {"finding": "Has a finding", "date": "Before and after a date", "format": "Log format"}
+
+
+class Population:
+    """Shared between visitors, so never change it."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.runs, self._tags, found = cohorts.per_run(store)
+        places = found.groupby("kind").indices
+        flags = {}
+        for kind in KINDS:
+            flag = np.where(self.runs["unseen"], np.nan, 0.0)
+            flag[found["place"].to_numpy()[places.get(kind, [])]] = 1
+            flags[FINDING + kind] = flag
+        self.runs = pd.concat([self.runs, pd.DataFrame(flags)], axis=1)
+        self._columns: dict[str, pd.Series] = {}
+
+    @cached_property
+    def _tag_rows(self) -> dict[str, np.ndarray]:
+        return dict(self._tags.groupby("key").indices)
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """Those that hold names, not a point to cut at."""
+        tags = [f"tag:{key}" if key in _COLUMNS else key for key in sorted(self._tag_rows)]
+        return list(dict.fromkeys([*_COLUMNS, *tags, "file"]))
+
+    def known(self, field: str) -> str:
+        """The field as it is spelled here, whatever its letter case."""
+        field = field.strip()
+        if field in self.fields:
+            return field
+        if same := [name for name in self.fields if name.casefold() == field.casefold()]:
+            return same[0]
+        name, colon, point = field.partition(":")
+        if name.lower() in SPLITS:
+            return name.lower() + colon + point.strip()
+        listed = ", ".join(dict.fromkeys([*self.fields[:40], *SPLITS]))
+        raise Refusal(f"No run has a field or a tag called {quoted(field)}. There are: {listed}.")
+
+    def split(self, field: str) -> str | None:
+        """Which of the splits a field is, if any. A tag of the same name comes first."""
+        return None if field in self.fields else field.partition(":")[0]
+
+    def with_point(self, field: str, runs: pd.DataFrame) -> str:
+        """A split that names no point gets the one that cuts these runs most evenly."""
+        if self.split(field) is None or ":" in field:
+            return field
+        if field == "finding":
+            return min((FINDING + kind for kind in KINDS), key=lambda name: abs(runs[name].sum() - len(runs) / 2))
+        values = (runs["score"] if field == "score" else runs["started_at"].dt.floor("D")).dropna()
+        if values.empty:
+            raise Refusal(f"None of these runs has a {field}.")
+        counts = values.value_counts().sort_index()
+        point = (counts.cumsum() - counts - len(values) / 2).abs().idxmin()
+        return f"score:{float(point)!r}".removesuffix(".0") if field == "score" else f"date:{point:%Y-%m-%d}"
+
+    def values(self, field: str) -> pd.Series:
+        """Each run's value, as a category. Missing where the run has none."""
+        if self.split(field):
+            return self._halves(*field.split(":", 1))
+        if field not in self._columns:
+            rows = None if field in _COLUMNS else self._tag_rows.get(field, self._tag_rows.get(field[len("tag:") :]))
+            column = self.runs[field] if rows is None else self._tags.iloc[rows].set_index("place")["value"]
+            self._columns[field] = column.astype("category").reindex(self.runs.index)
+        return self._columns[field]
+
+    def _halves(self, split: str, point: str) -> pd.Series:
+        if split == "finding":
+            if point not in KINDS:
+                raise Refusal(f"There is no finding called {quoted(point)}. There are: {', '.join(KINDS)}.")
+            column, cut = self.runs[FINDING + point], 1.0
+        elif split == "score":
+            if (number := fields.number(point)) is None:
+                raise Refusal(f"{quoted(point)} is not a score. Give a number, as in score:0.5.")
+            column, cut = self.runs["score"], number
+        else:
+            column, cut = self.runs["started_at"], moment(point)
+        return pd.Series(pd.Categorical.from_codes(np.where(column.isna(), -1, column >= cut), SPLITS[split]))
+
+
+def moment(date: str) -> pd.Timestamp:
+    # Digits alone would pass for seconds since 1970.
+    seconds = fields.timestamp(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date))
+    if seconds is None or re.fullmatch(r"[\d.]{1,7}", date):
+        raise Refusal(f"{quoted(date)} is not a date. Write it as YYYY-MM-DD.")
+    return pd.Timestamp(int(seconds), unit="s")
+
+
+def field_title(field: str) -> str:
+    words = field.removeprefix("tag:").replace("_", " ")
+    return _TITLES.get(field) or words[:1].upper() + words[1:] + (" (tag)" if field.startswith("tag:") else "")

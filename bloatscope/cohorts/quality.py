@@ -1,0 +1,93 @@
+"""Whether runs do worse as their context fills: success, and replies that keep to their format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import pandas as pd
+
+from bloatscope.cohorts import bins
+from bloatscope.cohorts.grouping import Cohort
+from bloatscope.cohorts.measures import Unit
+from bloatscope.cohorts.pictures import Picture, listing, span_names
+from bloatscope.cohorts.statistics import wilson
+from bloatscope.output_schema import schema_check
+from bloatscope.replay.baseline import json_schema
+from bloatscope.store import cohorts
+from ingest.errors import Refusal
+from ingest.jsonio import embedded
+
+SCALES = {"window": "Share of the window", "size": "Input tokens"}
+_BINS = 10
+_MOST_RUNS_CHECKED = 500
+
+
+def success(cohort: Cohort, scale: str) -> Picture | None:
+    column = "window_share" if scale == "window" else "peak_tokens"
+    rows = cohort.runs[["run_id", "code", "group", "success", column, "peak_call"]].dropna()
+    rows = rows.rename(columns={"success": "good", column: "size", "peak_call": "call"})
+    note = "Each run counts at its largest input. Lines show the likely range"
+    return _by_size(cohort, rows, scale, "Success", note, "peak input")
+
+
+def compliance(cohort: Cohort, scale: str, schema: str = "") -> Picture | None:
+    """Against `schema`, or else against the output schema that each request sent."""
+    given = schema_check(embedded(schema)) if schema.strip() else None
+    store = cohort.population.store
+    answers = cohorts.answers(store, cohort.runs, only_with_schema=not given, most_runs=_MOST_RUNS_CHECKED)
+    checks = cache(_own_check)
+
+    @cache
+    def fits(reply: str, own: str) -> float | None:
+        return float(given(reply)) if given else checks(own)(reply)
+
+    answers["good"] = pd.array(list(map(fits, answers["reply"], answers["schema"])), float)
+    answers["size"] = answers["window_share" if scale == "window" else "input_tokens"]
+    rows = answers[["run_id", "call", "good", "size"]].dropna().merge(cohort.runs[["run_id", "code", "group"]])
+    sampled = f", in a sample of {_MOST_RUNS_CHECKED} runs" if answers["run_id"].nunique() == _MOST_RUNS_CHECKED else ""
+    note = f"Each run counts once in a band{sampled}. Lines show the likely range"
+    return _by_size(cohort, rows, scale, "Replies that fit the output schema", note, "replies that fit")
+
+
+def _own_check(schema: str) -> Callable[[str], float | None]:
+    """A request's schema that cannot be checked leaves its replies unknown."""
+
+    @cache
+    def check() -> Callable[[str], bool]:
+        value = embedded(schema)
+        return schema_check(json_schema(value) if isinstance(value, dict) else value)
+
+    def fits(reply: str) -> float | None:
+        try:
+            return float(check()(reply))
+        except Refusal:
+            return None
+
+    return fits
+
+
+def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note: str, figure: str) -> Picture | None:
+    if rows.empty:
+        return None
+    if cohort.selection.by == "outcome":
+        rows = rows.assign(code=0, group="All runs")
+    sizes, unit = rows["size"].to_numpy(float), Unit.SHARE if scale == "window" else Unit.TOKENS
+    widening = scale == "size" and bins.has_long_tail(sizes)
+    edges = (bins.widening_edges if widening else bins.even_edges)(sizes, _BINS)
+    rows = rows.assign(bin=bins.bin_of(sizes, edges)).sort_values(["good", "call"])
+    # The run is the unit: one with a hundred replies weighs no more than one with two.
+    keys = ["code", "group", "bin"]
+    runs = rows.groupby([*keys, "run_id"]).agg(good=("good", "mean"), call=("call", "first")).reset_index()
+    marks = runs.groupby(keys)["good"].agg(share="mean", runs="size").reset_index().sort_values(["bin", "code"])
+    marks["low"], marks["high"] = wilson(marks["share"].to_numpy(), marks["runs"].to_numpy())
+    marks["band"] = span_names(edges, unit)[marks["bin"]]
+    marks["mark"] = marks["group"] + ": " + marks["band"] + (" of the window" if scale == "window" else " tokens")
+    of_runs = figure == "peak input"
+
+    def runs_of(mark: pd.Series) -> pd.DataFrame:
+        inside = runs.loc[(runs["code"] == mark["code"]) & (runs["bin"] == mark["bin"]), ["run_id", "good", "call"]]
+        return listing(cohort.runs.merge(inside), "peak_tokens" if of_runs else "good", ascending=not of_runs)
+
+    title = f"{subject}, by {'how full the window is' if scale == 'window' else 'input size'}"
+    return Picture(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure)

@@ -1,0 +1,51 @@
+"""Which runs to look at, and how to group them: what a URL, a command line and a saved cohort all hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from bloatscope.store import Store, user
+from ingest.errors import Refusal
+
+_SAVED = "cohort"
+
+
+class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
+    by: str = "outcome"
+    groups: tuple[str, ...] = ()
+    """Values of `by`. The others are set against the first. Empty for the commonest values."""
+    where: tuple[str, ...] = ()
+    """Each is K=V. A run must match every key, in any one of that key's values."""
+    within: tuple[str, ...] = ()
+    """Fields in which runs must be alike to be compared."""
+
+    @classmethod
+    def from_query(cls, values: Callable[[str], Sequence[str]]) -> Selection:
+        by, groups, where, within = (tuple(dict.fromkeys(filter(None, values(name)))) for name in cls().query())
+        return cls(by[-1] if by else "outcome", groups, where, within)
+
+    def query(self) -> dict[str, str | list[str]]:
+        return {"by": self.by, "group": list(self.groups), "where": list(self.where), "within": list(self.within)}
+
+
+def save_cohort(store: Store, name: str, selection: Selection) -> None:
+    if not name.strip():
+        raise Refusal("Give the cohort a name.")
+    user.save(store, _SAVED, name.strip(), msgspec.to_builtins(selection))
+
+
+def forget_cohort(store: Store, name: str) -> None:
+    user.forget(store, _SAVED, name)
+
+
+def saved_cohorts(store: Store) -> dict[str, Selection]:
+    return {item.id: msgspec.convert(item.body, Selection) for item in user.saved(store, _SAVED)}
+
+
+def saved_cohort(store: Store, name: str) -> Selection:
+    cohorts = saved_cohorts(store)
+    if name not in cohorts:
+        raise Refusal(f"No cohort is saved as {name!r}. Saved: {', '.join(cohorts) or 'none'}.")
+    return cohorts[name]

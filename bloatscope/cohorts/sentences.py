@@ -1,0 +1,156 @@
+"""A comparison in plain words, the same on the page and in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bloatscope.cohorts.comparison import Difference, Verdict
+from bloatscope.cohorts.grouping import Cohort
+from bloatscope.cohorts.measures import Unit, is_yes_or_no
+from bloatscope.cohorts.population import field_title
+from bloatscope.wording import counted
+
+ASSOCIATION = "These are associations: they do not show that one thing causes the other."
+HOW_TO_ADD_OUTCOMES = (
+    "None of these runs has an outcome yet. Add `outcome` or `reward` to each record of the log, load a table of "
+    "them with `bloatscope load --labels FILE`, or mark runs in the app."
+)
+_MOST_SENTENCES = 4
+# With thousands of runs a difference can be certain and still not matter.
+_TRIFLING = 0.03
+
+
+def leading(differences: Sequence[Difference]) -> list[Difference]:
+    """The clearest differences, one to a topic. Success leads, and a per-call measure stands in for its total."""
+    found = [one for one in differences if one.verdict is Verdict.DIFFERS]
+    found = [one for one in found if not _trifling(one)] or found
+    topics: dict[str, Difference] = {}
+    for one in sorted(found, key=lambda one: (one.measure.total and one.measure.name != "calls", *_rank(one))):
+        topics.setdefault(one.measure.topic, one)
+    return sorted(topics.values(), key=_rank)[:_MOST_SENTENCES]
+
+
+def _rank(one: Difference) -> tuple[bool, float]:
+    effect = one.effect
+    scale = max(abs(effect.value), abs(effect.against), abs(effect.difference.estimate))
+    return one.measure.name != "success", -effect.strength * (abs(effect.difference.estimate) / scale) ** 0.5
+
+
+def _trifling(one: Difference) -> bool:
+    return abs(one.effect.difference.estimate) < _TRIFLING * abs(one.effect.against)
+
+
+def claim(one: Difference) -> str:
+    """ "Failed runs carry 2.1× more tool-result tokens per call than successful runs"."""
+    rises, size = one.effect.difference.estimate > 0, _size(one)[0]
+    fewer = "fewer" if one.measure.unit in (Unit.TOKENS, Unit.COUNT) else "less"
+    words = {"more": ("more", fewer), "higher": ("higher", "lower"), "longer": ("longer", "less")}
+    phrase = one.measure.phrase.format_map({key: f"{size} {pair[not rises]}".strip() for key, pair in words.items()})
+    subject = one.group.subject
+    return f"{subject[0].upper()}{subject[1:]} {phrase} than {one.against.subject}"
+
+
+def evidence(one: Difference) -> str:
+    """ "typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs"."""
+    effect, text = one.effect, one.measure.unit.text
+    kind = {"median": "typically ", "mean": "" if is_yes_or_no(one.measure) else "on average "}.get(effect.summary, "")
+    runs = f"{one.runs[0]:,} against {one.runs[1]:,} runs"
+    return f"{kind}{text(effect.value)} against {text(effect.against)}; {_size(one)[1]}; {runs}"
+
+
+def _size(one: Difference) -> tuple[str, str]:
+    """How large a difference is, for the claim, and its likely range, for the evidence."""
+    ratio, unit = one.effect.ratio, one.measure.unit
+    if ratio is None or unit is Unit.SHARE or not ratio.excludes(1):
+        low, high = sorted(map(abs, one.effect.difference[1:]))
+        if unit is Unit.SHARE:
+            return "", f"the gap is likely {_points(low)} to {_points(high)} points"
+        return "", f"the gap is likely {unit.text(low)} to {unit.text(high)}"
+    if ratio.estimate >= 1.5:
+        return _times(ratio.estimate), f"likely {_times(ratio.low)} to {_times(ratio.high)}"
+    low, high = sorted(abs(edge - 1) for edge in ratio[1:])
+    percent = Unit.SHARE.text
+    return percent(abs(ratio.estimate - 1)), f"likely {percent(low)} to {percent(high)}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×" if ratio >= 1.1 else f"{ratio:.2f}×"
+
+
+def _points(share: float) -> str:
+    return Unit.SHARE.text(share).removesuffix("%")
+
+
+def gap(one: Difference) -> str:
+    """The difference and its range, signed, for a table."""
+    unit = one.measure.unit
+
+    def signed(value: float) -> str:
+        size = _points(abs(value)) if unit is Unit.SHARE else unit.text(abs(value))
+        return f"{'+' if value > 0 else '−' if value < 0 else ''}{size}"
+
+    estimate, low, high = map(signed, one.effect.difference)
+    estimate += " points" if unit is Unit.SHARE else ""
+    return f"{estimate} ({low} to {high})" if one.effect.enough else estimate
+
+
+def verdict(one: Difference) -> str:
+    if one.runs_needed is None:
+        return one.verdict.label
+    purpose = "would do" if one.verdict is Verdict.TOO_FEW else "would settle it"
+    return f"{one.verdict.label}; about {one.runs_needed:,} a group {purpose}"
+
+
+def overall(cohort: Cohort, differences: Sequence[Difference]) -> str:
+    """What to say of the comparison as a whole."""
+    if not differences:
+        return f"No two groups have runs with the same {_alike(cohort)}, so there is nothing to compare."
+    measures = len({one.measure for one in differences})
+    differing = {one.measure for one in differences if one.verdict is Verdict.DIFFERS}
+    sizes = " against ".join(f"{runs:,}" for runs in max((one.runs for one in differences), key=sum))
+    if all(one.verdict is Verdict.TOO_FEW for one in differences):
+        needed = differences[0].runs_needed
+        return f"Too few runs to tell ({sizes}). About {needed} in each group would show a large difference."
+    scope = f", comparing only runs with the same {_alike(cohort)}" if cohort.selection.within else ""
+    if not differing:
+        return (
+            f"No difference found in {counted(measures, 'measure')} ({sizes} runs{scope}). "
+            "A smaller one may still be there: more runs would show it."
+        )
+    longer = ""
+    if all(measure.total or measure.topic == "length" for measure in differing):
+        longer = " All of them grow with the length of a run: call for call, no difference was found."
+    return f"{len(differing)} of {measures} measures {'differs' if len(differing) == 1 else 'differ'}{scope}.{longer}"
+
+
+def why_not_comparable(cohort: Cohort) -> str | None:
+    """None if there are two groups."""
+    if len(cohort.groups) > 1:
+        return None
+    if cohort.matching.empty:
+        return "No run passes these filters." if len(cohort.population.runs) else "There are no runs yet."
+    if cohort.groups:
+        return f"There is only one group here, {cohort.groups[0].subject}, and nothing to set it against."
+    by = cohort.selection.by
+    return HOW_TO_ADD_OUTCOMES if by == "outcome" else f"None of these runs has a {by.partition(':')[0]}."
+
+
+def notes(cohort: Cohort) -> list[str]:
+    """What the reader should know about the runs behind the figures."""
+    said = []
+    if len(cohort.matching) and cohort.matching["demo"].all():
+        said.append("These are the demo's invented runs.")
+    if cohort.demo_left_out:
+        said.append(f"The demo's {counted(cohort.demo_left_out, 'invented run')} are kept apart from yours.")
+    if cohort.groups and (lacking := len(cohort.matching) - sum(cohort.choices.values())):
+        field = cohort.selection.by.partition(":")[0].replace("finding", "recorded input")
+        said.append(f"Left out: {counted(lacking, 'run')} with no {field}.")
+    if others := len(cohort.choices) - len(cohort.groups):
+        said.append(f"Not shown: {counted(others, 'other group')}.")
+    if estimated := int(cohort.runs["estimated"].sum()):
+        said.append(f"Tokens and costs are estimates in {counted(estimated, 'run')}.")
+    return said
+
+
+def _alike(cohort: Cohort) -> str:
+    return " and ".join(field_title(field).lower() for field in cohort.selection.within)

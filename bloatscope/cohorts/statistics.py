@@ -1,0 +1,215 @@
+"""How two groups of runs differ in one measure. Each value is one run's.
+
+Runs are compared only with runs of the same *stratum*: all share one, unless like is being compared with like.
+`alpha` is the chance of a false alarm that this one comparison may take, and its interval is as wide as that needs.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+_POWER = 0.8
+# A large difference: a run of one group beats a run of the other in this share of pairs.
+_LARGE = 0.85
+# A median says little once one value, such as no errors, is held by this share of the runs.
+_TIED_SHARE = 0.3
+_MOST_PAIRS = 10_946
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_FEWEST_SUCCESSES = 3
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+    def excludes(self, value: float) -> bool:
+        return self.low > value or self.high < value
+
+    def around(self, estimate: float) -> Interval:
+        return Interval(float(estimate), float(min(self.low, estimate)), float(max(self.high, estimate)))
+
+
+class Effect(NamedTuple):
+    summary: str
+    """What `value` and `against` are: a `median`, a `mean`, or a `ratio` of sums."""
+    value: float
+    against: float
+    difference: Interval
+    ratio: Interval | None
+    strength: float
+    """From 0, where the groups are mixed through, to 1, where they do not overlap."""
+    enough: bool
+    """Whether this many runs could show a difference at all."""
+    differs: bool
+
+
+class Sample(NamedTuple):
+    values: Floats
+    chosen: Flags
+    """True for the group, false for the one that it is set against."""
+    strata: Ints
+
+    def comparable(self) -> Sample:
+        """Without the runs that lack a value, or that have nothing of the other group in their stratum."""
+        known = ~np.isnan(self.values).reshape(len(self.chosen), -1).any(axis=1)
+        size = int(self.strata.max(initial=0)) + 1
+        sides = [np.bincount(self.strata[known & side], minlength=size) > 0 for side in (self.chosen, ~self.chosen)]
+        shared = sides[0] & sides[1]
+        kept = known & shared[self.strata]
+        return Sample(self.values[kept], self.chosen[kept], (np.cumsum(shared) - 1)[self.strata[kept]])
+
+    def sizes(self) -> tuple[Ints, Ints]:
+        """Of the two groups, in each stratum."""
+        return np.bincount(self.strata[self.chosen]), np.bincount(self.strata[~self.chosen])
+
+
+def effect(sample: Sample, alpha: float) -> Effect:
+    """A rank-sum test, with the interval that inverts it; or, where values are mostly tied, the difference of means."""
+    order = np.lexsort((sample.values, sample.strata))
+    sample = Sample(*(part[order] for part in sample))  # type: ignore[arg-type]
+    ours, theirs = sample.values[sample.chosen], sample.values[~sample.chosen]
+    excess, spread, largest_tie = _rank_sum(sample)
+    pairs, critical = int(np.dot(*sample.sizes())), _critical(alpha)
+    if largest_tie > _TIED_SHARE or not spread:
+        summary, value, against = "mean", ours.mean(), theirs.mean()
+        difference, ratio = _mean_difference(sample, alpha), None
+    else:
+        summary, value, against = "median", np.median(ours), np.median(theirs)
+        difference, ratio = _shift(sample, (critical * spread + 0.5) / pairs)
+        if not sample.strata.any():
+            # The medians estimate the same shift, and a reader can check them against each other.
+            difference = difference.around(value - against)
+            ratio = ratio.around(value / against) if ratio and value and against else None
+    enough = _could_differ(sample, alpha)
+    differs = enough and abs(excess) - 0.5 > critical * spread and difference.excludes(0)
+    return Effect(summary, float(value), float(against), difference, ratio, 2 * abs(excess) / pairs, enough, differs)
+
+
+def cost_per_success(sample: Sample, alpha: float) -> Effect | None:
+    """Each value is a run's cost and its success. None unless both groups have some of each."""
+    ours, theirs = sample.sizes()
+    # Both groups are weighted to the same mix of strata.
+    shared = ours * theirs / (ours + theirs)
+    weights = np.where(sample.chosen, (shared / ours)[sample.strata], (shared / theirs)[sample.strata])
+    quotients, variances, successes = [], [], []
+    for side in (sample.chosen, ~sample.chosen):
+        weighted = sample.values[side] * weights[side, None]
+        if not (sums := weighted.sum(axis=0)).all():
+            return None
+        quotients.append(float(sums[0] / sums[1]))
+        # The delta method, on the logarithm.
+        influence = weighted[:, 0] / sums[0] - weighted[:, 1] / sums[1]
+        variances.append(float(influence @ influence) * len(influence) / max(1, len(influence) - 1))
+        successes.append(int(sample.values[side, 1].sum()))
+    value, against = quotients
+    margin = float(stdtrit(max(1, min(successes) - 1), 1 - alpha / 2)) * math.sqrt(sum(variances))
+    ratio = Interval(*(value / against * math.exp(min(shift, 50)) for shift in (0, -margin, margin)))
+    difference = Interval(*((times - 1) * against for times in ratio))
+    enough = _could_differ(sample, alpha) and min(successes) >= _FEWEST_SUCCESSES
+    strength = 1 - min(quotients) / max(quotients)
+    differs = enough and ratio.excludes(1) and not math.isclose(value, against)
+    return Effect("ratio", value, against, difference, ratio, strength, enough, differs)
+
+
+def runs_needed(alpha: float, strength: float = 2 * _LARGE - 1) -> int:
+    """In each group, to find a difference of this strength four times in five (Noether's formula)."""
+    runs = (_critical(alpha) + ndtri(_POWER)) ** 2 / (1.5 * strength**2)
+    step = max(5, 10 ** (int(math.log10(runs)) - 1))
+    return int(math.ceil(runs / step) * step)
+
+
+def wilson(share: Floats, runs: Floats) -> tuple[Floats, Floats]:
+    """The 95% interval of a share of runs."""
+    pull = _critical(0.05) ** 2 / runs
+    centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return np.maximum(0, (centre - margin) / (1 + pull)), np.minimum(1, (centre + margin) / (1 + pull))
+
+
+def _critical(alpha: float) -> float:
+    return float(ndtri(1 - alpha / 2))
+
+
+def _could_differ(sample: Sample, alpha: float) -> bool:
+    """Whether the test would notice even groups that do not overlap."""
+    ours, theirs = sample.sizes()
+    pairs = ours * theirs
+    return bool(pairs.sum() / 2 - 0.5 > _critical(alpha) * math.sqrt((pairs * (ours + theirs + 1)).sum() / 12))
+
+
+def _rank_sum(sample: Sample) -> tuple[float, float, float]:
+    """Pairs won beyond half of them, that number's standard deviation by chance, and the share in the largest tie.
+
+    The sample is sorted by stratum and value.
+    """
+    values, chosen, strata = sample
+    ours, theirs = sample.sizes()
+    sizes = ours + theirs
+    tie = np.cumsum(np.r_[False, (np.diff(values) != 0) | (np.diff(strata) != 0)])
+    tied = np.bincount(tie)
+    # Middle ranks, measured from the middle of their stratum.
+    ranks = (np.cumsum(tied) - tied / 2)[tie] - (np.cumsum(sizes) - sizes / 2)[strata]
+    variance = (ours * theirs / (sizes * (sizes - 1)) * np.bincount(strata, ranks**2)).sum()
+    largest = tied.max() if len(sizes) == 1 else np.unique(values, return_counts=True)[1].max()
+    return float(ranks[chosen].sum()), math.sqrt(variance), float(largest / len(values) if largest > 1 else 0)
+
+
+def _shift(sample: Sample, margin: float) -> tuple[Interval, Interval | None]:
+    """The middle difference and ratio over all pairs of runs, and those `margin` of the pairs to either side."""
+    ours, theirs = sample.sizes()
+    pairs = ours * theirs
+    total = int(pairs.sum())
+    picked = np.arange(total) if total <= _MOST_PAIRS else (2 * np.arange(_MOST_PAIRS) + 1) * total // (2 * _MOST_PAIRS)
+    stratum = np.searchsorted(np.cumsum(pairs), picked, side="right")
+    first, second = np.divmod(picked - (np.cumsum(pairs) - pairs)[stratum], theirs[stratum])
+    if total > _MOST_PAIRS:
+        # A Fibonacci lattice covers the sorted pairs far more evenly than a random sample would.
+        second = ((np.arange(_MOST_PAIRS) + 0.5) * _GOLDEN % 1 * theirs[stratum]).astype(np.intp)
+    one = sample.values[sample.chosen][(np.cumsum(ours) - ours)[stratum] + first]
+    other = sample.values[~sample.chosen][(np.cumsum(theirs) - theirs)[stratum] + second]
+
+    def middle(ordered: Floats) -> Interval:
+        edge = max(0, math.ceil((0.5 - margin) * len(ordered)) - 1)
+        centre = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+        return Interval(float(centre), float(ordered[edge]), float(ordered[-1 - edge]))
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = middle(np.sort(np.where(one == other, 1, one / other)))
+    meaningful = sample.values.min() >= 0 and ratio.low > 0 and math.isfinite(ratio.high)
+    return middle(np.sort(one - other)), ratio if meaningful else None
+
+
+def _mean_difference(sample: Sample, alpha: float) -> Interval:
+    """As Agresti and Caffo do for shares, each group gains a lowest and a highest run, lest rare events look sure."""
+    low, high = sample.values.min(), sample.values.max()
+    padded = Sample(
+        np.r_[sample.values, low, high, low, high],
+        np.r_[sample.chosen, True, True, False, False],
+        np.r_[sample.strata, np.full(4, np.bincount(sample.strata).argmax())],
+    )
+    estimate, (centre, error) = _slope(sample)[0], _slope(padded)
+    margin = _critical(alpha) * error
+    widest = float(high - low)
+    return Interval(centre, max(-widest, centre - margin), min(widest, centre + margin)).around(estimate)
+
+
+def _slope(sample: Sample) -> tuple[float, float]:
+    """The difference of means within strata, and its robust standard error."""
+    sizes = np.bincount(sample.strata)
+    group, values = (
+        part - (np.bincount(sample.strata, part) / sizes)[sample.strata]
+        for part in (sample.chosen.astype(float), sample.values - sample.values[0])
+    )
+    slope = group @ values / (group @ group)
+    noise = group * (values - slope * group)
+    freedom = max(1, len(values) - len(sizes) - 1)
+    return float(slope), math.sqrt(noise @ noise * len(values) / freedom) / float(group @ group)

@@ -1,0 +1,140 @@
+"""Runs in bulk, aggregated for Cohorts. `members` is a frame with a `run_id` and a `group` for each run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bloatscope.sources import Source
+from bloatscope.store.demo import IS_DEMO
+from bloatscope.store.gate import Store
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_BY_SOURCE = ", ".join(f"avg({source}_tokens) AS {source}_tokens" for source in Source)
+_PER_RUN = f"""
+WITH by_call AS (
+    SELECT run_id, {_BY_SOURCE},
+           sum(tool_result_tokens)::DOUBLE AS tool_result_tokens_per_run,
+           sum(resent_tokens) / nullif(sum(input_tokens), 0) AS resent_share,
+           sum(cached_tokens) / nullif(sum(input_tokens) FILTER (cached_tokens IS NOT NULL), 0) AS cache_hit_share,
+           avg(seconds) AS seconds,
+           CASE WHEN count(seconds) > 0 THEN avg(seconds) * count(*) END AS seconds_per_run,
+           max(input_tokens / context_window) AS window_share,
+           arg_max(call, input_tokens) AS peak_call,
+           count(error) AS failed_calls,
+           bool_and(fidelity = 'usage-only') AS unseen
+    FROM stored_calls GROUP BY run_id
+), by_tool AS (
+    SELECT run_id, sum(errors) AS errors, sum(retries) AS retries FROM stored_tools GROUP BY run_id
+), stale AS (
+    SELECT run_id, count(*) AS uses FROM stored_findings WHERE kind = 'stale-use' GROUP BY run_id
+)
+SELECT run_id, coalesce(title, name) AS name, model, format, outcome, parse_filename(origin) AS file, started_at,
+       {IS_DEMO} AS demo, estimated, (outcome = 'success')::DOUBLE AS success, score,
+       calls, input_tokens, peak_tokens, cost_usd, by_call.* EXCLUDE (run_id, failed_calls),
+       input_tokens / calls AS input_tokens_per_call, cost_usd / calls AS cost_per_call,
+       -- Where a log holds only usage, nothing is known of what follows: null, not zero.
+       if(unseen, NULL, wasted_tokens)::DOUBLE AS wasted_tokens,
+       if(unseen, NULL, wasted_tokens) / nullif(input_tokens, 0) AS waste_share,
+       if(unseen, NULL, coalesce(by_tool.errors, 0))::DOUBLE AS tool_errors,
+       if(unseen, NULL, coalesce(by_tool.errors, 0)) / calls AS tool_errors_per_call,
+       if(unseen, NULL, coalesce(by_tool.retries, 0) + failed_calls)::DOUBLE AS retries,
+       if(unseen, NULL, coalesce(by_tool.retries, 0) + failed_calls) / calls AS retries_per_call,
+       if(unseen, NULL, coalesce(stale.uses, 0))::DOUBLE AS stale_uses
+FROM runs JOIN by_call USING (run_id) LEFT JOIN by_tool USING (run_id) LEFT JOIN stale USING (run_id)
+ORDER BY run_id
+"""
+# A run's place in the result above.
+_NUMBERED = "(SELECT *, row_number() OVER (ORDER BY run_id) - 1 AS place FROM runs WHERE calls > 0)"
+
+
+def per_run(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
+    """Every run's measures, a row a run. Then its tags and its kinds of finding, each tied to that row's `place`."""
+    with store.reading() as connection:
+        tags = f"SELECT place, unnest(map_keys(tags)) AS key, unnest(map_values(tags)) AS value FROM {_NUMBERED}"
+        kinds = f"SELECT place, unnest(finding_kinds) AS kind FROM {_NUMBERED}"
+        runs, tagged, found = (connection.sql(query).to_arrow_table() for query in (_PER_RUN, tags, kinds))
+    return runs.to_pandas(), tagged.to_pandas(), found.to_pandas()
+
+
+def growth(store: Store, members: DataFrame, step: int) -> DataFrame:
+    """Quartiles of the input's size at every `step`th call of the runs' first threads."""
+    query = """
+        WITH first_threads AS (SELECT run_id, thread FROM stored_calls WHERE call = 1)
+        SELECT "group", call, count(*) AS runs, quantile_cont(input_tokens, 0.25) AS low,
+               quantile_cont(input_tokens, 0.5) AS median, quantile_cont(input_tokens, 0.75) AS high
+        FROM stored_calls JOIN members USING (run_id) JOIN first_threads USING (run_id, thread)
+        WHERE (call - 1) % ? = 0 GROUP BY ALL ORDER BY ALL
+    """
+    return _about(store, members, query, step)
+
+
+def sizes_at(store: Store, members: DataFrame, call: int) -> DataFrame:
+    query = """
+        WITH first_threads AS (SELECT run_id, thread FROM stored_calls WHERE call = 1)
+        SELECT run_id, call, input_tokens AS tokens
+        FROM stored_calls SEMI JOIN members USING (run_id) JOIN first_threads USING (run_id, thread) WHERE call = ?
+    """
+    return _about(store, members, query, call)
+
+
+def tools(store: Store, members: DataFrame) -> DataFrame:
+    query = """
+        SELECT tool, count(*) FILTER (offered) AS offered_in, count(*) FILTER (called > 0) AS called_in,
+               sum(called)::BIGINT AS calls, sum(errors)::BIGINT AS errors,
+               sum(schema_tokens)::BIGINT AS schema_tokens, sum(result_tokens)::BIGINT AS result_tokens
+        FROM stored_tools SEMI JOIN members USING (run_id)
+        GROUP BY tool ORDER BY schema_tokens + result_tokens DESC, tool
+    """
+    return _about(store, members, query)
+
+
+def runs_with_tool(store: Store, members: DataFrame, tool: str) -> DataFrame:
+    query = """
+        SELECT run_id, schema_tokens + result_tokens AS tokens
+        FROM stored_tools SEMI JOIN members USING (run_id) WHERE tool = ?
+    """
+    return _about(store, members, query, tool)
+
+
+def first_finding(store: Store, members: DataFrame, kind: str) -> DataFrame:
+    """For each run with this kind of finding, the call of its most important one, and the waste of them all."""
+    query = """
+        SELECT run_id, arg_min(call, place) AS call, sum(tokens)::BIGINT AS tokens
+        FROM stored_findings SEMI JOIN members USING (run_id) WHERE kind = ? GROUP BY run_id
+    """
+    return _about(store, members, query, kind)
+
+
+def answers(store: Store, members: DataFrame, *, only_with_schema: bool, most_runs: int) -> DataFrame:
+    """Replies that end in text, not in a tool call, with the request's output schema. From a fixed sample of runs."""
+    query = """
+        WITH spoken AS (
+            SELECT run_id, call, input_tokens, input_tokens / context_window AS window_share,
+                   reply_position, schema_position
+            FROM stored_calls SEMI JOIN members USING (run_id)
+            WHERE (schema_position IS NOT NULL OR NOT ?) AND reply_position = (layout ->> '$[1][1]')::INTEGER - 1
+        ), sampled AS (
+            SELECT run_id, block_ids FROM stored_runs SEMI JOIN spoken USING (run_id) ORDER BY md5(run_id) LIMIT ?
+        ), located AS (
+            SELECT spoken.*, block_ids[reply_position + 1] AS reply_id, block_ids[schema_position + 1] AS schema_id
+            FROM spoken JOIN sampled USING (run_id)
+        ), texts AS MATERIALIZED (
+            SELECT block_id, text FROM stored_blocks
+            WHERE block_id IN (SELECT unnest([reply_id, schema_id]) FROM located)
+        )
+        SELECT run_id, call, input_tokens, window_share, reply.text AS reply, coalesce(wanted.text, '') AS "schema"
+        FROM located JOIN texts reply ON reply.block_id = reply_id LEFT JOIN texts wanted ON wanted.block_id = schema_id
+        ORDER BY run_id, call
+    """
+    return _about(store, members, query, only_with_schema, most_runs)
+
+
+def _about(store: Store, members: DataFrame, query: str, *parameters: object) -> DataFrame:
+    import pyarrow as pa
+
+    table = pa.table({name: pa.array(members[name], pa.large_string()) for name in ("run_id", "group")})
+    with store.reading() as connection:
+        connection.register("members", table)
+        return connection.sql(query, params=parameters).to_arrow_table().to_pandas()
