@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from bloatscope.replay.scene import Caution, Piece, Scene
 from bloatscope.wording import counted
-from ingest.dialects import DIALECTS, anthropic, bedrock, gemini, openai_chat, openai_responses
+from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
+from ingest.dialects.assemble import written
 from ingest.dialects.base import function_of
 from ingest.jsonio import Json, dumps, embedded
 from ingest.model import Block, Kind, Role, block, revised
@@ -64,7 +65,7 @@ def _paired(scene: Scene, pieces: Sequence[Piece], cautions: list[Caution]) -> l
     mended, orphans = [], 0
     for index, piece in enumerate(pieces):
         item = piece.block
-        if piece.pair is not None or item.kind not in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+        if piece.pair is not None or not (item.kind is Kind.TOOL_CALL or item.role is Role.TOOL):
             mended.append(piece)
         elif item.kind is Kind.TOOL_CALL:
             stub = block(Kind.TOOL_RESULT, Role.TOOL, _NO_RESULT, name=item.name, call_id=item.call_id)
@@ -96,15 +97,15 @@ def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> 
         if not _is_foreign(item, dialect):
             kept.append(piece)
             continue
-        if item.kind is Kind.TOOL_RESULT and item.native and not piece.changed and piece.pair is None:
+        if item.role is Role.TOOL and piece.pair is None:
             piece = Piece(block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}"), piece.position, changed=True)
         elif item.media:
             piece = piece.saying(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
         elif item.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) and item.native and item.native.dialect == gemini.NAME:
             piece = replace(piece, block=revised(item, text=dumps(json_schema(embedded(item.text)))))
-        written = DIALECTS[dialect].write(piece.block)
-        lost += bool(item.media or (item.text.strip() and not written))
-        if written:
+        sayable = written(piece.block, dialect) is not None
+        lost += bool(item.media or (item.text.strip() and not sayable))
+        if sayable:
             kept.append(piece)
     if lost:
         detail = (

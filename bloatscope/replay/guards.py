@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 
 from bloatscope.evidence.commitments import Commitment, Duty, commitments, missing
-from bloatscope.evidence.references import References
 from bloatscope.evidence.terms import is_value, terms
-from bloatscope.ledger import Ledger
 from bloatscope.replay.scene import Caution, Piece, Scene
 from bloatscope.sources import Source
 from bloatscope.wording import counted, shortened
@@ -28,11 +25,6 @@ GUARD_KINDS = frozenset({*(kind for kind, _ in _LOSSES.values()), "evidence"})
 _QUOTED = 3
 _FEWEST_LOST_WORDS = 3
 _LARGE_GAP = 0.1
-
-
-@lru_cache(maxsize=4)
-def references(ledger: Ledger) -> References:
-    return References(ledger)
 
 
 def record_cautions(scene: Scene) -> Iterator[Caution]:
@@ -89,7 +81,7 @@ def _lost_evidence(scene: Scene, after: Sequence[Piece], touched: Collection[int
     if gone := sorted(map(str, called & was_offered - offered)):
         yield Caution("evidence", f"The trim removes a tool that the recorded reply called: {', '.join(gone)}.")
 
-    uses = [use for use in references(scene.ledger).drawn_on(scene.number) if use.source.position in touched]
+    uses = [use for use in scene.references.drawn_on(scene.number) if use.source.position in touched]
     remaining = [terms(piece.block.text) for piece in after] if uses else []
     found: dict[int, str] = {}
     for use in uses:

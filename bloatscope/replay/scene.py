@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bloatscope.analysis import Analysis
+from bloatscope.evidence.references import References
 from bloatscope.ledger import Ledger
 from bloatscope.pairing import pair_tools
 from bloatscope.sources import Source, source_of
@@ -54,6 +55,9 @@ def note(text: str, role: Role = Role.USER) -> Piece:
     return Piece(block(Kind.TEXT, role, text), changed=True)
 
 
+_references = lru_cache(maxsize=4)(References)
+
+
 @dataclass(frozen=True)
 class Scene:
     analysis: Analysis
@@ -93,6 +97,20 @@ class Scene:
             pieces.append(Piece(item, position, message, min(index, partner[index]) if paired else None))
         return pieces
 
+    @cached_property
+    def dropped(self) -> list[int]:
+        """The positions that earlier calls of this thread sent, and this one does not."""
+        sent, thread = set(self.call.positions()), self.call.thread
+        return [
+            position
+            for position, stays in enumerate(self.ledger.carry.stays)
+            if position not in sent and any(stay.thread == thread and stay.first < self.number for stay in stays)
+        ]
+
+    @property
+    def references(self) -> References:
+        return _references(self.ledger)
+
     def at(self, number: int) -> Scene:
         """Another call of the same run."""
         return Scene(self.analysis, number, self.tools_called_with)
@@ -107,6 +125,11 @@ class Scene:
 
     def tool(self, piece: Piece) -> str | None:
         return None if piece.position is None else self.ledger.tool(piece.position)
+
+    def transcript(self, pieces: Iterable[Piece]) -> str:
+        """For a model to read."""
+        turns = (piece for piece in pieces if piece.is_turn and piece.block.text)
+        return "\n\n".join(f"{self.label(piece)}: {piece.block.text}" for piece in turns)
 
     def label(self, piece: Piece) -> str:
         """What the piece is, for people."""
@@ -123,21 +146,22 @@ class Scene:
         return item.kind.value.replace("-", " ").capitalize()
 
 
-def turn_starts(pieces: Sequence[Piece]) -> list[int]:
-    """The index at which each message of the conversation starts."""
-    return [
-        index
-        for index, piece in enumerate(pieces)
-        if piece.is_turn and (not index or piece.message is None or pieces[index - 1].message != piece.message)
-    ]
-
-
 def latest_messages(pieces: Sequence[Piece], count: int) -> int:
-    """The index from which the last `count` messages run, moved back so that it parts no call from its result."""
-    starts = turn_starts(pieces)
+    """The index from which at most `count` messages run. It parts no call from its result, and leaves something."""
+    starts: list[int] = []
+    whole: list[int] = []
+    waiting: set[int] = set()
+    for index, piece in enumerate(pieces):
+        if piece.is_turn and (not starts or piece.message is None or pieces[starts[-1]].message != piece.message):
+            starts.append(index)
+            whole += [] if waiting else [index]
+        if piece.pair is not None:
+            waiting ^= {piece.pair}
     if len(starts) <= count:
         return 0
-    cut = starts[-count]
-    later = {piece.pair for piece in pieces[cut:]} - {None}
-    first_call = next((index for index, piece in enumerate(pieces[:cut]) if piece.pair in later), cut)
-    return max(start for start in starts if start <= first_call)
+    return next((start for start in whole if start >= starts[-count]), whole[-1])
+
+
+def folded(pieces: Sequence[Piece], cut: int, digest: Piece) -> list[Piece]:
+    """With `digest` in place of the conversation before `cut`."""
+    return [*(piece for piece in pieces[:cut] if not piece.is_turn), digest, *pieces[cut:]]

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
+
+from msgspec.structs import replace
 
 from ingest.dialects import DIALECTS
 from ingest.jsonio import Json, JsonObject
-from ingest.model import Block, Call, Native, Run, Seam
+from ingest.model import Block, Call, Kind, Native, Role, Run, Seam
 
 
 def rebuild(run: Run, call: Call) -> JsonObject:
@@ -36,8 +39,15 @@ def assemble(blocks: Sequence[Block], dialect: str, params: JsonObject) -> JsonO
     return body
 
 
+def written(block: Block, dialect: str) -> Native | None:
+    """The block said afresh in a dialect; None if the dialect has no way to say it."""
+    # An agent without tool calls gets its commands' output as a user's message.
+    as_text = block.kind is Kind.TOOL_RESULT and block.role is Role.USER
+    return DIALECTS[dialect].write(replace(block, kind=Kind.TEXT) if as_text else block)
+
+
 def _placed(blocks: Sequence[Block], dialect: str) -> list[tuple[Block, Native]]:
-    write = DIALECTS[dialect].write
+    write = partial(written, dialect=dialect)
     natives = [block.native if block.native and block.native.dialect == dialect else write(block) for block in blocks]
     # A bare string, such as `system: "..."`, must become a list item once anything else joins it.
     lists = {native.slot.partition("[]")[0] for native in natives if native and "[]" in native.slot}
@@ -54,8 +64,8 @@ def _continues(block: Block, native: Native, previous: Native, message: JsonObje
     if not field.endswith("[]"):
         return block.seam is not Seam.MESSAGE and (held is None or isinstance(held, str))
     # Providers want the calls of one turn, and their results, together in one message.
-    written = native is not block.native
-    return (block.seam is not Seam.MESSAGE or written) and (held is None or isinstance(held, list))
+    afresh = native is not block.native
+    return (block.seam is not Seam.MESSAGE or afresh) and (held is None or isinstance(held, list))
 
 
 def _parent(target: JsonObject, path: str) -> JsonObject:

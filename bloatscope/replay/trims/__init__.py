@@ -2,23 +2,48 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 import msgspec
 
 from bloatscope.replay.trims.base import Trim
+from bloatscope.replay.trims.dedupe import Dedupe
 from bloatscope.replay.trims.drop_superseded import DropSuperseded
 from bloatscope.replay.trims.drop_unused_tools import DropUnusedTools
+from bloatscope.replay.trims.isolate import Isolate
+from bloatscope.replay.trims.manifest import Manifest
 from bloatscope.replay.trims.mask_results import MaskResults
+from bloatscope.replay.trims.project_fields import ProjectFields
+from bloatscope.replay.trims.restore_instructions import RestoreInstructions
+from bloatscope.replay.trims.sliding_window import SlidingWindow
+from bloatscope.replay.trims.summarize import Summarize
+from bloatscope.replay.trims.tool_budget import ToolBudget
+from bloatscope.replay.trims.tool_search import ToolSearch
+from bloatscope.replay.trims.top_passages import TopPassages
+from bloatscope.replay.trims.working_state import WorkingState
 from ingest.errors import Refusal
 
 # In the order in which they are applied: what needs the recorded text comes before what rewrites it.
 _ALL: list[type[Trim]] = [
+    RestoreInstructions,
     DropSuperseded,
+    Dedupe,
+    ProjectFields,
+    Manifest,
+    TopPassages,
     DropUnusedTools,
+    ToolSearch,
+    Isolate,
+    WorkingState,
+    Summarize,
+    SlidingWindow,
     MaskResults,
+    ToolBudget,
 ]
+# A comma inside a list of fields starts no new setting.
+_BETWEEN_SETTINGS = re.compile(r",(?=[^,]*=)")
 TRIMS = {trim.NAME: trim for trim in _ALL}
 
 
@@ -30,7 +55,7 @@ def parse_trim(spelling: str) -> Trim:
         hint = f"Did you mean {close[0]}?" if close else f"The trims are: {', '.join(TRIMS)}."
         raise Refusal(f"There is no trim called {name!r}. {hint}")
     known, settings = TRIMS[name].__struct_fields__, {}
-    for setting in filter(str.strip, listed.split(",")):
+    for setting in filter(str.strip, _BETWEEN_SETTINGS.split(listed.strip(", "))):
         key, equals, value = setting.partition("=")
         if not equals or key.strip().lower() not in known:
             takes = f"It takes {', '.join(f'{field}=…' for field in known)}." if known else "It has no settings."

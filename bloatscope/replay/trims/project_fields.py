@@ -1,0 +1,72 @@
+"""Keeps only some fields of each structured tool result."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta
+
+from bloatscope.evidence.fields import Path, field_name, fields
+from bloatscope.replay.scene import Piece, Scene
+from bloatscope.replay.trims.base import Desk, Trim, shrunk
+from ingest.jsonio import Json, dumps, embedded
+from ingest.model import Kind
+
+_IDENTIFYING = re.compile(r"status|id|\w+_id|\w+Id")
+
+
+class ProjectFields(Trim, frozen=True):
+    NAME = "project-fields"
+    TITLE = "Keep used fields"
+    SUMMARY = "Keeps the fields of each result that the agent used, or those that you list."
+
+    fields: Annotated[
+        str, Meta(title="Fields", description="Such as status+items[].price. Empty keeps those that were used.")
+    ] = ""
+    tool: Annotated[str, Meta(title="Only results of", description="A tool's name. Empty means every tool.")] = ""
+
+    @property
+    def hindsight(self) -> bool:
+        return not self.fields
+
+    def apply(self, scene: Scene, pieces: list[Piece], desk: Desk) -> list[Piece]:
+        return [self._projected(scene, piece) for piece in pieces]
+
+    def _projected(self, scene: Scene, piece: Piece) -> Piece:
+        position = piece.position
+        if piece.block.kind is not Kind.TOOL_RESULT or position is None or position in scene.ledger.failed:
+            return piece
+        if self.tool not in ("", scene.tool(piece)) or (value := embedded(piece.block.text)) is None:
+            return piece
+        if self.fields:
+            listed = set(re.split(r"[+,|;\s]+", self.fields))
+            kept = {path for path, _ in fields(piece.block.text) if _is_listed(path, listed)}
+            if not kept:
+                return piece
+        else:
+            # A field that was used in one row is kept in all: the agent chose between them by it.
+            used = {field_name(field.path) for field in scene.references.fields(position) if field.used}
+            kept = {path for path, _ in fields(piece.block.text) if field_name(path) in used or _identifies(path)}
+        return shrunk(scene, piece, dumps(_pruned(value, (), kept.__contains__)))
+
+
+def _is_listed(path: Path, listed: set[str]) -> bool:
+    names = {field_name(path[:end]) for end in range(1, len(path) + 1)}
+    return not listed.isdisjoint({*names, *(name.replace("[]", "").lstrip(".") for name in names), *path})
+
+
+def _identifies(path: Path) -> bool:
+    keys = [key for key in path if isinstance(key, str)]
+    return len(keys) == 1 and bool(_IDENTIFYING.fullmatch(keys[0]))
+
+
+def _pruned(value: Json, path: Path, is_kept: Callable[[Path], bool]) -> Json:
+    kept = {}
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if is_kept((*path, key)):
+            kept[key] = item
+        elif isinstance(item, dict | list) and (rest := _pruned(item, (*path, key), is_kept)):
+            kept[key] = rest
+    return kept if isinstance(value, dict) else list(kept.values())
