@@ -58,7 +58,7 @@ def replay(
     if model and not target and not dry_run:
         raise Refusal(f"Nothing is connected that serves {model}. {endpoints.HOW_TO_CONNECT}")
     plan = Plan(scene, Recipe(tuple(trim or ()), tuple(without or ())), target)
-    rule = judges.make_judge(judge or judges.default_judge(scene), scene)
+    rule = judges.make_judge(judge or judges.default_judge(scene, plan.recipe.trims), scene)
     for warning in plan.warnings:
         say(f"Warning ({warning.kind}): {warning.detail}")
 

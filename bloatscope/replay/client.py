@@ -46,13 +46,14 @@ def send(endpoint: Endpoint, request: JsonObject, prices: Prices | None = None) 
     """Safe to call from several threads. The SDK retries what is worth retrying."""
     dialect = endpoint.dialect_for(openai_chat.NAME if "messages" in request else openai_responses.NAME)
     sdk, client = _client(endpoint)
+    betas = beta_headers(request) if dialect == anthropic.NAME else {}
     started = time.monotonic()
     try:
         text = client.post(
             ROUTES[dialect],
             cast_to=bytes,
             content=dumps(request).encode(),
-            options={"headers": _headers(request, dialect)},
+            options={"headers": {"Content-Type": "application/json", **betas}},
         ).decode(errors="replace")
     except sdk.APITimeoutError:
         answer = Answer(error=f"{endpoint.place} did not answer within {endpoint.timeout:g} seconds.")
@@ -68,11 +69,11 @@ def send(endpoint: Endpoint, request: JsonObject, prices: Prices | None = None) 
     return replace(answer, seconds=time.monotonic() - started)
 
 
-def _headers(request: JsonObject, dialect: str) -> dict[str, str]:
-    """A log keeps the body but not the header that switched its beta features on."""
+def beta_headers(request: JsonObject) -> dict[str, str]:
+    """For Anthropic. A log keeps the body, but not the header that switched its beta features on."""
     betas = {"context_management": "context-management-2025-06-27", "output_format": "structured-outputs-2025-11-13"}
-    needed = [beta for key, beta in betas.items() if key in request and dialect == anthropic.NAME]
-    return {"Content-Type": "application/json"} | ({"anthropic-beta": ",".join(needed)} if needed else {})
+    needed = [beta for key, beta in betas.items() if key in request]
+    return {"anthropic-beta": ",".join(needed)} if needed else {}
 
 
 def _read(endpoint: Endpoint, dialect: str, text: str, prices: Prices) -> Answer:

@@ -91,10 +91,16 @@ def _lost_evidence(scene: Scene, after: Sequence[Piece], touched: Collection[int
         lost = sorted(term for term in shared if not any(term in text for text in remaining))
         values = [term for term in lost if is_value(term)]
         if at in recorded and (values or len(lost) >= min(_FEWEST_LOST_WORDS, len(shared))):
-            found.setdefault(at, scene.label(recorded[at]) + (f" ({', '.join(values[:_QUOTED])})" if values else ""))
+            found.setdefault(at, _cited(scene, recorded[at], values))
     if found:
         yield Caution("evidence", f"The trim removes what the recorded reply drew on: {_some(list(found.values()))}")
 
 
+def _cited(scene: Scene, piece: Piece, values: Sequence[str]) -> str:
+    if piece.block.kind is Kind.TEXT:
+        return f"“{shortened(piece.block.text, 100)}”"
+    return scene.label(piece) + (f" ({', '.join(values[:_QUOTED])})" if values else "")
+
+
 def _some(items: Sequence[str]) -> str:
-    return "; ".join(items[:_QUOTED]) + (f"; and {len(items) - _QUOTED:,} more." if len(items) > _QUOTED else ".")
+    return "; ".join(items[:_QUOTED]) + (f"; and {len(items) - _QUOTED:,} more" if len(items) > _QUOTED else "")

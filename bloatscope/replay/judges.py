@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from bloatscope.facts.model import Fact
 from bloatscope.replay.answers import Answer, answer_of
 from bloatscope.replay.baseline import json_schema
 from bloatscope.replay.scene import Scene
+from bloatscope.replay.trims.restore_instructions import RestoreInstructions
 from bloatscope.wording import shortened
 from ingest.errors import Refusal
 from ingest.jsonio import Json, dumps, embedded, loads
@@ -35,6 +36,7 @@ JUDGES = {
     "calls": JudgeInfo("Calls a tool", "Tool"),
     "avoids-tool": JudgeInfo("Avoids a tool", "Tool"),
     "schema": JudgeInfo("Matches a JSON schema", "JSON schema"),
+    "says-anything": JudgeInfo("Is not empty"),
 }
 
 
@@ -50,16 +52,19 @@ def recorded_answer(scene: Scene) -> Answer:
     return answer_of(scene.run.output(scene.call))
 
 
-def default_judge(scene: Scene) -> str:
+def default_judge(scene: Scene, trims: Collection[str] = ()) -> str:
     """What went wrong in the recorded reply, if the analysis knows; else that the action must not change."""
+    recorded = recorded_answer(scene)
+    kinds = {finding.kind for finding in scene.analysis.findings if finding.call == scene.number}
     if any(use.call == scene.number for fact in scene.analysis.facts for use in fact.stale_uses):
         return "no-stale-value"
-    has_schema = any(piece.block.kind is Kind.OUTPUT_SCHEMA for piece in scene.pieces)
-    recorded = recorded_answer(scene)
-    if has_schema and recorded.text and not recorded.tool_calls:
+    if not recorded.said:
+        return "says-anything"
+    if recorded.tool_calls:
+        return "other-action" if "repeated-action" in kinds or RestoreInstructions.NAME in trims else "same-action"
+    if any(piece.block.kind is Kind.OUTPUT_SCHEMA for piece in scene.pieces):
         return "schema"
-    repeats = any(f.kind == "repeated-action" and f.call == scene.number for f in scene.analysis.findings)
-    return "other-action" if repeats else "same-action"
+    return "avoids:?" if "repeated-question" in kinds else "same-action"
 
 
 def make_judge(spelling: str, scene: Scene) -> Judge:
@@ -73,6 +78,7 @@ def make_judge(spelling: str, scene: Scene) -> Judge:
     judges: dict[str, tuple[str, Callable[[Answer], bool]]] = {
         "same-action": ("departed from the recorded action", lambda answer: same_action(answer, recorded)),
         "other-action": ("repeated the recorded action", lambda answer: not same_action(answer, recorded)),
+        "says-anything": ("said nothing", lambda answer: bool(answer.said)),
         "no-stale-value": ("used a stale value", lambda answer: not stale_values(answer, scene)),
         "contains": (f"lacked {quoted}", lambda answer: _folded(argument) in _content(answer)),
         "avoids": (f"contained {quoted}", lambda answer: _folded(argument) not in _content(answer)),

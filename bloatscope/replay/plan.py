@@ -137,6 +137,8 @@ class Plan:
     @cached_property
     def guards(self) -> list[Caution]:
         """What the trims remove that the agent needed."""
+        if self.desk.wanted:
+            return []
         intended = {position for position, name in self.changed_by.items() if name == DropSuperseded.NAME}
         return guards.losses(self.scene, self.original.pieces, self.trimmed.pieces, intended)
 
@@ -181,7 +183,7 @@ class Plan:
             yield Caution(
                 "needs-model",
                 f"A model has yet to write {counted(len(self.desk.wanted), 'passage')} of the trimmed side. "
-                "Until the replay is run, its tokens and cost leave that text out.",
+                "Until the replay is run, the tokens leave that text out, and what it loses cannot be checked.",
             )
         window = self.scene.ledger.prices.window(self.call.model)
         if window and self.original.tokens > window:

@@ -146,8 +146,8 @@ class Scene:
         return item.kind.value.replace("-", " ").capitalize()
 
 
-def latest_messages(pieces: Sequence[Piece], count: int) -> int:
-    """The index from which at most `count` messages run. It parts no call from its result, and leaves something."""
+def turn_starts(pieces: Sequence[Piece]) -> tuple[list[int], list[int]]:
+    """The index at which each message starts, and those of them that part no call from its result."""
     starts: list[int] = []
     whole: list[int] = []
     waiting: set[int] = set()
@@ -157,6 +157,12 @@ def latest_messages(pieces: Sequence[Piece], count: int) -> int:
             whole += [] if waiting else [index]
         if piece.pair is not None:
             waiting ^= {piece.pair}
+    return starts, whole
+
+
+def latest_messages(pieces: Sequence[Piece], count: int) -> int:
+    """The index from which at most `count` messages run, or else the last call and its results."""
+    starts, whole = turn_starts(pieces)
     if len(starts) <= count:
         return 0
     return next((start for start in whole if start >= starts[-count]), whole[-1])

@@ -63,6 +63,8 @@ def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge,
         return Verdict(Result.NO_REPLIES, before, after, None, control, "No verdict: a side has no reply to judge.")
     p = exact_test(before, after)
     result, opening = _reading(before, after, p, incident=incident)
+    if result is Result.WORSE and judge.spelling == "same-action":
+        opening = "The trim changes what the agent does"
     counts = f"{after.bad} of {after.judged} trimmed replies {judge.fault}, against {before.bad} of {before.judged}"
     advice = _advice(before, after) if result is Result.TOO_FEW else ""
     shown = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"

@@ -21,12 +21,10 @@ from ingest.model import Kind, Role
 
 _FACTS, _SUPERSEDED, _PENDING, _REFERENCES = "Current facts", "Superseded, do not use", "Pending actions", "References"
 _HEADINGS = {
-    Duty.GOAL: "Goal",
     Duty.RULE: "Constraints",
     Duty.CONSTRAINT: "Constraints",
     Duty.PERMISSION: "Permissions",
     Duty.ACTION: "Completed actions",
-    Duty.QUESTION: "Open questions",
 }
 _ORDER = (
     *("Goal", _FACTS, _SUPERSEDED, "Completed actions", _PENDING),
@@ -71,7 +69,7 @@ def _state(scene: Scene, older: Mapping[int, Piece]) -> str:
     for heading, line in _observed(scene, older):
         sections[heading].append(line)
     sections = defaultdict(list, {heading: lines[-_MOST_NOTES:] for heading, lines in sections.items()})
-    for heading, line in [*_committed(scene, older), *_changed(scene)]:
+    for heading, line in [*_committed(scene, older), *_changed(scene), *_unanswered(scene, older)]:
         sections[heading].append(line)
     listed = (
         f"{heading}:\n" + "\n".join(f"- {line}" for line in dict.fromkeys(sections[heading]))
@@ -87,6 +85,16 @@ def _changed(scene: Scene) -> Iterator[Line]:
         yield _FACTS, f"{key}: {shortened(fact.new, 200)}"
     for fact in facts[-_MOST_NOTES:]:
         yield _SUPERSEDED, f"{fact.key}: {shortened(fact.old, 100)}"
+
+
+def _unanswered(scene: Scene, older: Mapping[int, Piece]) -> Iterator[Line]:
+    """Questions after which the other party said nothing before the asker spoke again."""
+    known = {piece.position: piece for piece in scene.pieces if piece.position is not None} | dict(older)
+    said = [piece for _, piece in sorted(known.items()) if piece.block.kind is Kind.TEXT and piece.is_turn]
+    for piece, following in zip(said, [*said[1:], None], strict=False):
+        if piece.position in older and (following is None or following.block.role is piece.block.role):
+            asked = (match[0] for match in sentences(piece.block.text) if match[0].endswith("?"))
+            yield from (("Open questions", shortened(question, 200)) for question in asked)
 
 
 def _current_text(scene: Scene, piece: Piece, start: int = 0, end: int | None = None) -> str:
@@ -107,7 +115,7 @@ def _committed(scene: Scene, older: Mapping[int, Piece]) -> Iterator[Line]:
             yield "Goal", shortened(piece.block.text if piece.changed else _current_text(scene, piece), _LONGEST_GOAL)
         elif item.duty is Duty.ACTION:
             yield _HEADINGS[item.duty], described(piece.block, 200)
-        elif scene.run.blocks[mark.position].text[mark.start : mark.end] in piece.block.text:
+        elif item.duty in _HEADINGS and scene.run.blocks[mark.position].text[mark.start : mark.end] in piece.block.text:
             yield _HEADINGS[item.duty], item.text
 
 

@@ -1,0 +1,177 @@
+"""Searches for the smallest set of blocks whose removal ends a bad behaviour."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from bloatscope.findings import KINDS
+from bloatscope.findings.model import Harm
+from bloatscope.replay.answers import Answer
+from bloatscope.replay.judges import Judge, make_judge, recorded_answer
+from bloatscope.replay.plan import Plan, Recipe, Side
+from bloatscope.replay.scene import Piece, Scene
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, Bench
+from bloatscope.replay.verdict import Result, tally, verdict
+from bloatscope.wording import counted, shortened
+from ingest.errors import Refusal
+from ingest.model import Kind, Role
+
+Unit = tuple[int, ...]
+"""Positions that go together: one block, or a call and its result."""
+CONFIRMING_REPEATS = 5
+_CONTROL_REPEATS = 4
+SMALLEST_BUDGET = _CONTROL_REPEATS + 2 * CONFIRMING_REPEATS + 6
+_LUCK = 0.1
+"""How often a removal that changes nothing may pass a probe. The confirmation catches those."""
+_MOST_PROBES = 5
+_NAMED = 4
+_SEARCH = "search"
+
+
+class _Over(Exception):
+    """The budget is spent, or requests no longer get through."""
+
+
+def judge_for_cause(judge: Judge, scene: Scene) -> Judge:
+    """Where the recorded action is the standard, the question becomes what made the agent take it."""
+    return make_judge("other-action", scene) if judge.spelling == "same-action" else judge
+
+
+def find_cause(bench: Bench, judge: Judge, budget: int) -> None:
+    """Makes at most `budget` calls. The trial ends as a replay without the blocks that were found."""
+    if budget < SMALLEST_BUDGET:
+        raise Refusal(f"The search needs a budget of at least {SMALLEST_BUDGET} calls.")
+    scene, trial = bench.plan.scene, bench.trial
+    trial.kind = "cause"
+    search = _Search(bench, judge, budget - 2 * CONFIRMING_REPEATS)
+    finished = search.run()
+    if not search.best:
+        trial.conclusion = search.failure(finished=finished)
+        bench.save()
+        return
+    bench.plan = plan = search.plan_without(search.best)
+    bench.set_recipe(plan.recipe)
+    bench.replay(CONFIRMING_REPEATS)
+    found = verdict(trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, recorded_answer(scene))
+    opening = "The cause is" if found.result is Result.BETTER else "Fresh repeats did not confirm the suspect,"
+    smaller = "" if finished else " The search ended early, so a smaller set may do."
+    trial.conclusion = f"{opening} {_named(scene, search.best)}.{smaller}"
+    bench.save()
+
+
+def suspects(scene: Scene) -> list[tuple[Unit, float]]:
+    """All that can be removed, with how suspect each is: the most first, and of equals the latest."""
+    weights: dict[int, float] = defaultdict(float)
+    for fact in scene.analysis.facts:
+        acted_on = any(use.call == scene.number for use in fact.stale_uses)
+        for mark in fact.old_marks if fact.holds_at(scene.number) else ():
+            weights[mark.position] = max(weights[mark.position], 4 if acted_on else 2)
+    for use in scene.references.drawn_on(scene.number):
+        weights[use.source.position] = max(weights[use.source.position], 3 - 1 / (1 + use.strength))
+    for finding in scene.analysis.findings:
+        if finding.call <= scene.number <= finding.last_call and KINDS[finding.kind].harm > Harm.COST:
+            for mark in finding.evidence:
+                weights[mark.position] = max(weights[mark.position], 1)
+    units: dict[object, list[int]] = defaultdict(list)
+    for piece in _removable(scene):
+        units[piece.position if piece.pair is None else ("pair", piece.pair)].append(piece.position or 0)
+    weighed = [(tuple(unit), max(weights[position] for position in unit)) for unit in units.values()]
+    return sorted(weighed, key=lambda item: (-item[1], -item[0][0]))
+
+
+def _removable(scene: Scene) -> list[Piece]:
+    """Any behaviour ends without the question, or without the tool that it calls, which explains nothing."""
+    called = {action.name for action in recorded_answer(scene).tool_calls}
+    asked = [piece for piece in scene.pieces if piece.block.kind is Kind.TEXT and piece.block.role is Role.USER]
+    return [
+        piece
+        for piece in scene.pieces
+        if piece not in asked[-1:]
+        and piece.block.kind not in (Kind.REASONING, Kind.OTHER, Kind.OUTPUT_SCHEMA)
+        and not (piece.block.kind is Kind.TOOL_SCHEMA and piece.block.name in called)
+    ]
+
+
+def _named(scene: Scene, units: Sequence[Unit]) -> str:
+    pieces = {piece.position: piece for piece in scene.pieces}
+    shown = (pieces[unit[-1]] for unit in sorted(units)[:_NAMED])
+    names = "; ".join(f"{scene.label(piece)}, “{shortened(piece.block.text, 90)}”" for piece in shown)
+    more = f"; and {len(units) - _NAMED:,} more" if len(units) > _NAMED else ""
+    return f"in {counted(len(units), 'place')}: {names}{more}"
+
+
+class _Search:
+    def __init__(self, bench: Bench, judge: Judge, calls: int) -> None:
+        self._bench, self._judge, self._left = bench, judge, calls
+        self._probes = 0
+        self._tried: dict[frozenset[Unit], bool] = {}
+        self.best: list[Unit] = []
+
+    def run(self) -> bool:
+        """False if it could not finish."""
+        try:
+            plan = self.plan_without([])
+            control = tally(self._ask(plan.original, _CONTROL_REPEATS), self._judge)
+            if control.bad:
+                rate = control.bad / (control.judged + 1)
+                self._probes = min(_MOST_PROBES, math.ceil(math.log(_LUCK) / math.log(1 - rate)))
+                self._widen(suspects(plan.scene))
+            if self.best:
+                self._needed([], self.best)
+        except _Over:
+            return False
+        return True
+
+    def plan_without(self, units: Sequence[Unit]) -> Plan:
+        recipe = Recipe(without=tuple(sorted(position for unit in units for position in unit)))
+        return Plan(self._bench.plan.scene, recipe, self._bench.plan.endpoint, varied=True)
+
+    def failure(self, *, finished: bool) -> str:
+        if not finished:
+            return "The search ended before any removal had stopped the behaviour."
+        if not self._probes:
+            return f"There is nothing to search for: no unchanged reply {self._judge.fault}."
+        return "No removal stopped the behaviour. Its cause may be something that the input lacks."
+
+    def _widen(self, ranked: Sequence[tuple[Unit, float]]) -> None:
+        """Removes ever more, suspects first. Removing much can break a reply too, so then each is tried alone."""
+        units = [unit for unit, _ in ranked]
+        size = max(1, sum(weight == ranked[0][1] > 0 for _, weight in ranked))
+        while units and not self._cures(units[:size]):
+            if size >= len(units):
+                any(self._cures([unit]) for unit in units)
+                return
+            size *= 3
+
+    def _needed(self, removed: list[Unit], candidates: list[Unit]) -> list[Unit]:
+        """Of candidates that cure together with `removed`, those that must go. QuickXplain's halving."""
+        if len(candidates) == 1:
+            return candidates
+        likely, rest = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
+        if self._cures(removed + likely):
+            return self._needed(removed, likely)
+        rest = self._needed(removed + likely, rest)
+        return rest if self._cures(removed + rest) else self._needed(removed + rest, likely) + rest
+
+    def _cures(self, units: list[Unit]) -> bool:
+        if (key := frozenset(units)) not in self._tried:
+            side = self.plan_without(units).trimmed
+            # One bad reply settles it, so the rest are only paid for after a good one.
+            batches = (self._ask(side, repeats) for repeats in (1, self._probes - 1) if repeats)
+            self._tried[key] = not any(tally(answers, self._judge).bad for answers in batches)
+            if self._tried[key] and (not self.best or len(units) < len(self.best)):
+                self.best = units
+        return self._tried[key]
+
+    def _ask(self, side: Side, repeats: int) -> list[Answer]:
+        if repeats > self._left or self._bench.sender.stopped:
+            raise _Over
+        self._left -= repeats
+        before = len(self._bench.trial.answers.get(_SEARCH, []))
+        self._bench.ask({_SEARCH: side}, repeats)
+        answers = self._bench.trial.answers[_SEARCH][before:]
+        if self._bench.sender.stopped or all(answer.error for answer in answers):
+            raise _Over
+        return answers

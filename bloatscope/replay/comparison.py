@@ -1,0 +1,81 @@
+"""Lines the two sides up, block by block, and marks what differs within a block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from os.path import commonprefix
+
+from bloatscope.replay.plan import Plan
+from bloatscope.replay.scene import Piece
+
+Stretch = tuple[str, bool]
+"""Some text, and whether the other side lacks it."""
+_WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
+_MOST_WORDS = 1500
+_LEAST_SHARED = 0.2
+_CONTEXT = 70
+
+
+def aligned(plan: Plan) -> Iterator[tuple[Piece | None, Piece | None]]:
+    """Each original piece beside what became of it. What a trim wrote stands beside nothing."""
+    originals, trimmed = plan.original.pieces, plan.trimmed.pieces
+    places = {_identity(piece): index for index, piece in enumerate(trimmed)}
+    known = {_identity(piece) for piece in originals}
+    reached = 0
+    for piece in originals:
+        place = places.get(_identity(piece))
+        if place is not None and place >= reached:
+            yield from ((None, new) for new in trimmed[reached:place] if _identity(new) not in known)
+            reached = place + 1
+        yield piece, None if place is None else trimmed[place]
+    yield from ((None, new) for new in trimmed[reached:] if _identity(new) not in known)
+
+
+def _identity(piece: Piece) -> object:
+    return (piece.pair, piece.block.key) if piece.position is None else piece.position
+
+
+def differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
+    head = len(commonprefix([before, after]))
+    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))
+    # Whole words read better than the letters that happen to differ.
+    while head and before[head - 1].isalnum():
+        head -= 1
+    while tail and before[len(before) - tail].isalnum():
+        tail -= 1
+    old, new = _word_changes(before[head : len(before) - tail], after[head : len(after) - tail])
+    start, end = (before[:head], False), (before[len(before) - tail :], False)
+    return [part for part in (start, *old, end) if part[0]], [part for part in (start, *new, end) if part[0]]
+
+
+def _word_changes(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
+    whole = [(before, True)], [(after, True)]
+    sizes = sorted((len(before), len(after)))
+    if sizes[1] > _MOST_WORDS * 8 or sizes[0] < _LEAST_SHARED * sizes[1]:
+        return whole
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    if max(len(old), len(new)) > _MOST_WORDS or (matcher := SequenceMatcher(None, old, new)).ratio() < 0.5:
+        return whole
+    steps = matcher.get_opcodes()
+    return (
+        [("".join(old[start:end]), tag != "equal") for tag, start, end, _, _ in steps],
+        [("".join(new[start:end]), tag != "equal") for tag, _, _, start, end in steps],
+    )
+
+
+def excerpt(stretches: list[Stretch], length: int) -> list[Stretch]:
+    """About `length` characters, spent on the differences and what stands around them."""
+    if sum(len(text) for text, _ in stretches) <= length:
+        return stretches
+    kept: list[Stretch] = []
+    for index, (text, differs) in enumerate(stretches):
+        if length <= 0:
+            return [*kept, (" …", False)]
+        if not differs and len(stretches) > 1 and len(text) > 2 * _CONTEXT:
+            opening, closing = text[:_CONTEXT] if index else "", text[-_CONTEXT:] if index + 1 < len(stretches) else ""
+            text = f"{opening} … {closing}".strip()
+        kept.append((text if len(text) <= length else f"{text[:length]} …", differs))
+        length -= len(text)
+    return kept

@@ -1,0 +1,134 @@
+"""Asks whether a good reply survives when its evidence moves, an outdated fact appears, or the question changes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bloatscope.replay.judges import Judge, recorded_answer
+from bloatscope.replay.plan import Plan, Side
+from bloatscope.replay.scene import Piece, note, turn_starts
+from bloatscope.replay.trials import Bench, Trial
+from bloatscope.replay.verdict import SIGNIFICANT, Tally, exact_test, tally
+from bloatscope.wording import shortened
+from ingest.jsonio import digest
+from ingest.model import Kind, Role
+
+UNCHANGED = "As it is"
+_PLACES = {"Evidence at the start": 0.0, "Evidence in the middle": 0.5, "Evidence at the end": 1.0}
+_PLANTED, _REWORDED = "Outdated fact planted", "Question reworded"
+MOST_VERSIONS = len(_PLACES) + 3
+_REWORDING = "Say this in other words. Keep its meaning, names and figures. Write only the new wording.\n\n{}"
+_FIGURE = re.compile(r"\d+")
+_CONTEXT = 60
+
+
+class Stress(Struct, frozen=True):
+    evidence: int | None
+    """The position of the block to move."""
+    outdated: str = ""
+    """Planted before the evidence."""
+    question: str = ""
+    """In place of the user's last message. If empty, the model rewords it."""
+
+
+def evidence_choices(plan: Plan) -> list[Piece]:
+    """What can be moved, the likeliest evidence first: a value's latest version, then what the reply drew on."""
+    scene, question = plan.scene, _question(plan.trimmed.pieces)
+    facts = [fact for fact in scene.analysis.facts if fact.holds_at(scene.number)]
+    misused = {fact.key for fact in facts if any(use.call == scene.number for use in fact.stale_uses)}
+    likely = [fact.new_mark.position for fact in sorted(facts, key=lambda fact: -fact.call) if fact.key in misused]
+    likely += [use.source.position for use in scene.references.drawn_on(scene.number)]
+    rank = {position: place for place, position in reversed(list(enumerate(likely)))}
+    movable = [
+        piece
+        for piece in plan.trimmed.pieces
+        if piece.position is not None
+        and piece is not question
+        and (piece.block.kind in (Kind.DOCUMENT, Kind.TOOL_RESULT) or piece.block.role is Role.USER)
+    ]
+    return sorted(movable, key=lambda piece: rank.get(piece.position or 0, len(likely)))
+
+
+def outdated_version(plan: Plan, evidence: Piece) -> str:
+    """A suggestion: a stretch of the evidence with another figure in it, preferably one that the reply used."""
+    text, used = evidence.block.text, set(_FIGURE.findall(recorded_answer(plan.scene).said))
+    figures = [figure for figure in _FIGURE.finditer(text) if len(figure[0]) < 20]
+    if not (figure := next((figure for figure in figures if figure[0] in used), figures[0] if figures else None)):
+        return ""
+    before, after = text[max(0, figure.start() - _CONTEXT) : figure.start()], text[figure.end() :][:_CONTEXT]
+    return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', 200)}"
+
+
+def stress_context(bench: Bench, stress: Stress, judge: Judge, repeats: int) -> None:
+    """Varies the trimmed side, which is the original where no trim is chosen."""
+    trial = bench.trial
+    trial.kind = "stress"
+    if not bench.write():
+        return
+    plan = Plan(bench.plan.scene, bench.plan.recipe, bench.plan.endpoint, trial.texts, varied=True)
+    if not stress.question.strip() and (question := _question(plan.trimmed.pieces)):
+        prompt = _REWORDING.format(question.block.text)
+        if not bench.have_written({digest(prompt): prompt}):
+            return
+        stress = replace(stress, question=trial.texts[digest(prompt)])
+    bench.ask(versions(plan, stress), repeats)
+    trial.conclusion = conclusion(tallies(trial, judge))
+    bench.save()
+
+
+def versions(plan: Plan, stress: Stress) -> dict[str, Side]:
+    pieces = list(plan.trimmed.pieces)
+    made: dict[str, list[Piece]] = {}
+    evidence = next((piece for piece in pieces if piece.position == stress.evidence is not None), None)
+    if evidence:
+        made |= {name: _moved(pieces, evidence, share) for name, share in _PLACES.items()}
+    if stress.outdated.strip() and (starts := turn_starts(pieces)[1]):
+        limit = pieces.index(evidence) if evidence else 0
+        at = max((start for start in starts if start <= limit), default=starts[0])
+        made[_PLANTED] = [*pieces[:at], note(stress.outdated), *pieces[at:]]
+    if stress.question.strip() and (question := _question(pieces)):
+        made[_REWORDED] = [piece.saying(stress.question) if piece is question else piece for piece in pieces]
+    return {UNCHANGED: plan.trimmed} | {name: plan.variant(varied, pieces) for name, varied in made.items()}
+
+
+def tallies(trial: Trial, judge: Judge) -> dict[str, Tally]:
+    return {name: tally(answers, judge) for name, answers in trial.answers.items()}
+
+
+def conclusion(counts: dict[str, Tally]) -> str:
+    control = counts.get(UNCHANGED)
+    others = {name: count for name, count in counts.items() if name != UNCHANGED and count.judged}
+    if not (control and control.judged and others):
+        return "There are too few replies to compare."
+    # Several versions are tested against one control, so each must clear a higher bar.
+    bar = SIGNIFICANT / len(others)
+    opening = f"As it is, {control.good} of {control.judged} replies were good."
+    if moved := {name: count for name, count in others.items() if exact_test(control, count) < bar}:
+        listed = "; ".join(f"{name.lower()}, {count.good} of {count.judged}" for name, count in moved.items())
+        return f"{opening} That changed by more than chance: {listed}."
+    if all(count.good * control.judged == control.good * count.judged for count in others.values()):
+        return f"{opening} No version changed that."
+    return f"{opening} Some versions differ, but the replies are too few to tell that from chance."
+
+
+def _question(pieces: Sequence[Piece]) -> Piece | None:
+    asked = (p for p in reversed(pieces) if p.block.kind is Kind.TEXT and p.block.role is Role.USER)
+    return next((piece for piece in asked if piece.block.text.strip()), None)
+
+
+def _moved(pieces: list[Piece], evidence: Piece, share: float) -> list[Piece]:
+    fellows = [at for at, p in enumerate(pieces) if p.block.kind is Kind.DOCUMENT and p.message == evidence.message]
+    if evidence.block.kind is Kind.DOCUMENT and len(fellows) > 1:
+        documents = [pieces[at] for at in fellows if pieces[at] is not evidence]
+        documents.insert(round(share * len(documents)), evidence)
+        placed = dict(zip(fellows, documents, strict=True))
+        return [placed.get(at, piece) for at, piece in enumerate(pieces)]
+    lifted = [p for p in pieces if p is evidence or (p.pair is not None and p.pair == evidence.pair)]
+    rest = [piece for piece in pieces if piece not in lifted]
+    starts = turn_starts(rest)[1] or [len(rest)]
+    at = starts[round(share * (len(starts) - 1))]
+    return [*rest[:at], *(replace(piece, message=None) for piece in lifted), *rest[at:]]
