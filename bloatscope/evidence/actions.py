@@ -46,11 +46,11 @@ _READING = frozenset(
     grep glob ls cat inspect browse count verify validate load can is has estimate preview wait poll""".split()  # noqa: SIM905
 )
 _CHANGING = frozenset(
-    """send create update delete remove pay book cancel modify edit write post submit transfer refund charge issue add set
-    place schedule reschedule ship exchange return apply patch insert save publish deploy notify remind approve reject
-    assign close move rename upload reserve purchase buy sell grant revoke invite enable disable toggle reset restart
-    make dispatch change replace register enroll enrol subscribe unsubscribe suspend resume escalate merge commit push
-    mark record wire withdraw deposit renew terminate provision""".split()  # noqa: SIM905
+    """send create update delete remove pay book cancel modify edit write post submit transfer refund charge issue
+    add set place schedule reschedule ship exchange return apply patch insert save publish deploy notify remind approve
+    reject assign close move rename upload reserve purchase buy sell grant revoke invite enable disable toggle reset
+    restart make dispatch change replace register enroll enrol subscribe unsubscribe suspend resume escalate merge
+    commit push mark record wire withdraw deposit renew terminate provision""".split()  # noqa: SIM905
 )
 # Verbs only where they lead a name: `order_parts`, but not `customer_order`.
 _LEADING = frozenset({"email", "order", "file", "message", "text", "log", "credit", "invoice", "bill", "call", "page"})

@@ -53,7 +53,8 @@ _ABOUT_ONESELF = re.compile(
 _ALLOWING = re.compile(
     r"\b(?:you (?:may|can)(?! ?not|['’]t)|you(?:'re|’re| are) (?:allowed|authori[sz]ed|free|cleared|permitted)|go ahead"
     r"|feel free|(?:I|we) (?:hereby )?(?:approve|authori[sz]e|consent|confirm|allow|agree)|(?:is|are) approved"
-    r"|you have (?:my|our) \w+|no need to (?:ask|check|confirm)|(?:it's|it’s|it is) (?:ok|okay|fine) to|please proceed)\b",
+    r"|you have (?:my|our) \w+|no need to (?:ask|check|confirm)|(?:it's|it’s|it is) (?:ok|okay|fine) to"
+    r"|please proceed)\b",
     re.IGNORECASE,
 )
 _AGREEING = re.compile(r"\W*(?:yes|yep|yeah|sure|ok|okay|confirmed?|approved?|do it|proceed)\b", re.IGNORECASE)
@@ -67,7 +68,8 @@ _KEPT_SHARE = 0.7
 
 def commitments(ledger: Ledger, positions: Sequence[int]) -> list[Commitment]:
     """Those that one input holds, in its order. Give a call's `positions()`, or any stretch of them."""
-    blocks, found = ledger.run.blocks, []
+    blocks = ledger.run.blocks
+    found: list[Commitment] = []
     spoken = [at for at in positions if blocks[at].kind is Kind.TEXT and blocks[at].role is not Role.SYSTEM]
     goal = next((at for at in spoken if _states_goal(blocks[at])), None)
     before = dict(zip(spoken[1:], spoken, strict=False))

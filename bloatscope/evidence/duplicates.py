@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -90,7 +91,7 @@ def _same_subject(ledger: Ledger, first: int, second: int) -> bool:
 
 def _phrases(text: str) -> frozenset[str]:
     words = text.split() if text.count(" ") * 20 > len(text) else text.split(",")
-    return frozenset(map(" ".join, zip(words, words[1:], strict=False)))
+    return frozenset(map(" ".join, pairwise(words)))
 
 
 def _paragraphs(text: str, shortest: int) -> tuple[tuple[str, int, int], ...]:

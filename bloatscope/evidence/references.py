@@ -135,7 +135,7 @@ class References:
 
     @cached_property
     def _by_call(self) -> dict[int, list[Use]]:
-        found = defaultdict(list)
+        found: dict[int, list[Use]] = defaultdict(list)
         trail = _Trail(self._ledger, frozenset(self._latest_mention))
         for position, block in enumerate(self._blocks):
             source = self._ledger.sources[position]
