@@ -31,3 +31,9 @@ def shortened(text: str, length: int = 80) -> str:
 
 def quoted(text: str, length: int = 80) -> str:
     return f"“{shortened(text, length)}”"
+
+
+def listed(items: list[str], most: int = 3) -> str:
+    """As `a, b and c`, or `a, b, c and 4 more`."""
+    shown = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

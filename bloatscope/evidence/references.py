@@ -6,7 +6,7 @@ more it looks like a value, the more it says. This sees quoting and close paraph
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -90,11 +90,13 @@ class References:
         latest = self._latest_mention
         return frozenset(term for term in self.terms(position) & latest.keys() if latest[term] > position)
 
-    def replies_to(self, position: int) -> int:
-        """How many of the calls that sent a block have their reply in the log."""
-        stays = self._ledger.carry.stays[position]
-        answered = [(self._answered[stay.thread], stay) for stay in stays]
-        return sum(bisect_right(calls, stay.last) - bisect_right(calls, stay.first - 1) for calls, stay in answered)
+    def replies_to(self, position: int, first: int = 1) -> int:
+        """How many of the calls that sent a block, from `first` on, have their reply in the log."""
+        total = 0
+        for stay in self._ledger.carry.stays[position]:
+            calls = self._answered[stay.thread]
+            total += max(0, bisect_right(calls, stay.last) - bisect_left(calls, max(first, stay.first)))
+        return total
 
     @cached_property
     def authors(self) -> dict[int, int]:

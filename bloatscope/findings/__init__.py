@@ -7,11 +7,29 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from bloatscope.facts.model import Fact
-from bloatscope.findings import stale_use, superseded_fact, unused_tool
+from bloatscope.findings import (
+    buried_evidence,
+    cache_break,
+    duplicate_content,
+    failed_attempt,
+    lost_history,
+    lost_instructions,
+    orphan_tool_message,
+    oversized_result,
+    repeated_action,
+    repeated_question,
+    spent_result,
+    stale_use,
+    superseded_fact,
+    tool_budget,
+    unused_retrieval,
+    unused_tool,
+    window_pressure,
+)
 from bloatscope.findings.model import Finding, Group, Harm, KindInfo
 from bloatscope.findings.scene import Scene
 from bloatscope.findings.thresholds import Thresholds
-from bloatscope.findings.waste import priced
+from bloatscope.findings.waste import Tally
 from bloatscope.ledger import Ledger
 from bloatscope.wording import shortened
 
@@ -27,17 +45,36 @@ class _Detector(Protocol):
 # The order breaks ties in ranking, and says which of two findings counts the tokens that both claim.
 _DETECTORS: tuple[_Detector, ...] = (
     stale_use,
+    lost_instructions,
+    repeated_action,
+    repeated_question,
+    lost_history,
+    orphan_tool_message,
+    window_pressure,
+    tool_budget,
+    buried_evidence,
     superseded_fact,
     unused_tool,
+    failed_attempt,
+    duplicate_content,
+    unused_retrieval,
+    oversized_result,
+    spent_result,
+    cache_break,
 )
 KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETECTORS}
 
 
 def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds) -> list[Finding]:
     """The most harmful first, then the most costly."""
-    scene = Scene(ledger, facts, thresholds)
-    claimed = (finding for detector in _DETECTORS for finding in detector.detect(scene))
-    return sorted(priced(ledger, claimed), key=_rank)
+    scene, tally = Scene(ledger, facts, thresholds), Tally(ledger)
+    for detector in _DETECTORS:
+        for claim in detector.detect(scene):
+            finding = tally.settled(claim)
+            # One that only costs money has nothing to add if others already count all of its tokens.
+            if finding.waste or not claim.waste or harm_of(finding) > Harm.COST:
+                scene.found.append(finding)
+    return sorted(scene.found, key=_rank)
 
 
 def harm_of(finding: Finding) -> Harm:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from bloatscope.facts.model import Fact
-from bloatscope.findings.model import Waste
+from bloatscope.evidence.actions import Action, actions
+from bloatscope.evidence.cuts import Cut, cuts
+from bloatscope.evidence.passages import title_of
+from bloatscope.evidence.references import References
+from bloatscope.facts.model import Fact, Mark
+from bloatscope.findings.model import Finding, Waste
 from bloatscope.findings.thresholds import Thresholds
 from bloatscope.ledger import Ledger
+from bloatscope.wording import quoted
+from ingest.model import Kind, Role
 
 
 @dataclass(frozen=True)
@@ -16,13 +23,48 @@ class Scene:
     ledger: Ledger
     facts: Sequence[Fact]
     thresholds: Thresholds
+    found: list[Finding] = field(default_factory=list)
+    """What the detectors before this one found, with its waste settled."""
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.ledger)
+
+    @cached_property
+    def actions(self) -> list[Action]:
+        return actions(self.ledger)
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        return list(cuts(self.ledger))
 
     def whole(self, position: int, first: int = 1, last: int | None = None) -> Waste:
         """Claims all of a block."""
         return Waste(position, self.ledger.tokens[position], first, last or len(self.ledger.run.calls))
 
-    def part(self, position: int, characters: int, first: int = 1, last: int | None = None) -> Waste:
-        """Claims as much of a block as that many characters take."""
-        share = min(1.0, characters / max(1, len(self.ledger.run.blocks[position].text)))
-        tokens = max(1, round(self.ledger.tokens[position] * share))
+    def part(self, position: int, share: float, first: int = 1, last: int | None = None) -> Waste:
+        tokens = max(1, round(self.ledger.tokens[position] * min(1.0, share)))
         return Waste(position, tokens, first, last or len(self.ledger.run.calls))
+
+    def share(self, mark: Mark) -> float:
+        """How much of its block a mark covers."""
+        size = len(self.ledger.run.blocks[mark.position].text)
+        return 1.0 if mark.end is None or not size else (mark.end - mark.start) / size
+
+    def name(self, position: int) -> str:
+        """What to call a block in a sentence."""
+        block, tool = self.ledger.run.blocks[position], self.ledger.tool(position) or "a tool"
+        match block.kind:
+            case Kind.TOOL_RESULT:
+                return f"a result of {tool}"
+            case Kind.TOOL_CALL:
+                return f"a call of {tool}"
+            case Kind.TOOL_SCHEMA:
+                return f"the schema of {tool}"
+            case Kind.OUTPUT_SCHEMA:
+                return "the output schema"
+            case Kind.DOCUMENT:
+                return f"the document {quoted(title_of(block), 50)}"
+            case Kind.REASONING:
+                return "the agent's reasoning"
+        return {Role.SYSTEM: "the system prompt", Role.ASSISTANT: "a reply"}.get(block.role, "a user message")

@@ -21,7 +21,7 @@ INFO = KindInfo(
 
 
 def detect(scene: Scene) -> Iterator[Finding]:
-    blocks, carry = scene.ledger.run.blocks, scene.ledger.carry
+    carry = scene.ledger.carry
     claimed: set[Mark] = set()
     for fact in scene.facts:
         sent = [
@@ -34,9 +34,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
         first, last = min(calls[0] for _, calls in sent), max(calls[-1] for _, calls in sent)
         marks = [mark for mark, _ in sent]
         waste = tuple(
-            scene.part(mark.position, (mark.end or len(blocks[mark.position].text)) - mark.start, first, last)
-            for mark in marks
-            if mark not in claimed
+            scene.part(mark.position, scene.share(mark), first, last) for mark in marks if mark not in claimed
         )
         claimed.update(marks)
         yield Finding(

@@ -1,0 +1,119 @@
+"""What an agent asks the user for, and whether a user's message gives it. English only."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from bloatscope.evidence.terms import sentences
+
+
+class Ask(Struct, frozen=True):
+    phrase: str
+    """Such as `account number`."""
+    start: int
+    end: int
+
+
+class Answer(Struct, frozen=True):
+    ask: Ask
+    value: str
+    start: int
+    end: int
+
+
+_REQUEST = re.compile(
+    r"\b(?:(?:provide|share|give|tell|send|enter|supply|remind|resend|repeat|specify|state|confirm)(?: (?:me|us))?"
+    r"(?: (?:with|of))?|let (?:me|us) (?:know|have)|(?:may|can|could) (?:i|we) (?:please )?(?:have|get|take|ask for)"
+    r"|(?:i|we)(?:['’]ll| will| would| still| also| just| first)* need|what(?:['’]s| is| was| are)|do you have)"
+    r"(?: (?:please|again))? (?:your|the|which|what)\b"
+    r"|^(?:and |so |sorry, )?(?:which|what)\b(?! (?:would|do|can|else|is|are))"
+)
+_POLITE = re.compile(r"\b(?:please|kindly|need)\b")
+_CUES = ("?", "lease", "indly", "need")
+# Any of these means that the agent wants something other than what it has, or is not asking yet.
+_OTHER = re.compile(
+    r"\b(?:new|another|other|different|correct|valid|updated|alternat\w+|additional|second|each|exact|full|complete"
+    r"|double.check|remaining|next|if|or|whether)\b"
+)
+_PHRASE_END = re.compile(
+    r"\b(?:so|for|to|of|on|in|at|that|which|you|i|we|is|are|was|should|shall|do|does|did|would|will|again|please|with"
+    r"|associated|linked|used|as|from|before|once|first|where|when|this|it|handy|and|(?:\w+['’]s))\b|[^\w\s'’-]"
+)
+_IDENTIFIER = frozenset({"number", "no", "id", "code", "reference", "ref", "identifier"})
+_CODE = r"#?(?:[A-Z]{2}\d\d(?: [A-Z0-9]{2,4}){3,}|(?=[\w-]*\d)\w[\w-]{3,}(?:[ /.-]\d{2,})*)"
+_BY_SHAPE = {
+    "email": re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"),
+    "iban": re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b"),
+}
+_DECLINES = re.compile(r"\b(?:not|no|n['’]t|forgot\w*|unsure|lost|why|what)\b|n['’]t\b|\?", re.IGNORECASE)
+_LONGEST_MESSAGE = 4000
+_SHORT_ANSWER_WORDS = 8
+
+
+def asks(reply: str) -> list[Ask]:
+    found = []
+    for sentence in sentences(reply[-_LONGEST_MESSAGE:]) if any(cue in reply for cue in _CUES) else ():
+        text = sentence[0]
+        if not any(cue in text for cue in _CUES):
+            continue
+        text = text.lower().replace("*", "")
+        request = _REQUEST.search(text)
+        if not request or _OTHER.search(text) or not (text.endswith("?") or _POLITE.search(text)):
+            continue
+        offset = max(0, len(reply) - _LONGEST_MESSAGE)
+        for part in re.split(r"(?:,|\band\b)+ (?:your|the)\b", text[request.end() :]):
+            words = _PHRASE_END.split(re.sub(r"^ \w+['’]s\b", "", part), maxsplit=1)[0].split()
+            if 0 < len(words) <= 4:
+                found.append(Ask(" ".join(words), offset + sentence.start(), offset + sentence.end()))
+    return found
+
+
+def answers(message: str, ask: Ask, prompts: Sequence[Ask]) -> Answer | None:
+    """`prompts` is what the agent had asked for just before this message."""
+    message = message[:_LONGEST_MESSAGE]
+    topic = _topic(ask.phrase)
+    if topic in _BY_SHAPE:
+        found = _BY_SHAPE[topic].search(message)
+        return found and Answer(ask, found[0], *found.span())
+    if topic.rpartition(" ")[2] in message.lower() and (found := _statement(ask.phrase).search(message)):
+        return Answer(ask, found["value"], *found.span("value"))
+    if len(prompts) != 1 or _topic(prompts[0].phrase) != topic or _DECLINES.search(message):
+        return None
+    if _names_code(ask.phrase):
+        found = re.search(_CODE, message)
+        return found and Answer(ask, found[0], *found.span())
+    short = len(message.split()) <= _SHORT_ANSWER_WORDS and not re.match(r"\W*(?:yes|ok|okay|sure)\b", message, re.I)
+    return Answer(ask, message.strip(" .\n"), 0, len(message)) if short and message.strip(" .\n") else None
+
+
+def moves_on(message: str, ask: Ask) -> bool:
+    """The user speaks of another such thing: `my other order`."""
+    topic = re.escape(_topic(ask.phrase).rpartition(" ")[2])
+    pattern = rf"\b(?:new|another|other|different|second|wrong|changed?|update)\b(?: \w+){{0,2}} {topic}"
+    return bool(re.search(pattern, message[:_LONGEST_MESSAGE], re.IGNORECASE))
+
+
+def _names_code(phrase: str) -> bool:
+    return phrase.rpartition(" ")[2] in _IDENTIFIER
+
+
+def _topic(phrase: str) -> str:
+    """`account number` and `account ID` both ask for the account."""
+    words = phrase.replace("e-mail", "email").replace("email address", "email").split()
+    return " ".join(words[:-1] if len(words) > 1 and words[-1] in _IDENTIFIER else words)
+
+
+@lru_cache(maxsize=1024)
+def _statement(phrase: str) -> re.Pattern[str]:
+    """Matches `my account is 4471-22` or `date of birth: 3 May`."""
+    if _names_code(phrase):
+        topic = re.escape(_topic(phrase).rpartition(" ")[2])
+        label = rf"(?: (?:{'|'.join(sorted(_IDENTIFIER))})\b\.?)?"
+        link = r"(?: (?:for|of|on|with) (?:\w+ ){0,3}(?:is|was)| is| was| it's)?[ :#,(]+"
+        return re.compile(rf"(?i:\b{topic}{label}{link})(?P<value>{_CODE})")
+    stated = rf"(?i:\b(?:my|our|the) {re.escape(phrase)}(?: is|:) (?!not\b|wrong|incorrect))"
+    return re.compile(stated + r"(?P<value>[A-Z\d#+$€£](?:[^.,;!?\n]|[.,](?=\w)){1,60})")

@@ -1,0 +1,40 @@
+"""An error and its call stay in the input after a retry worked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.evidence.actions import failed_attempts
+from bloatscope.facts.model import Mark
+from bloatscope.findings.model import Finding, Harm, KindInfo
+from bloatscope.findings.scene import Scene
+from bloatscope.wording import counted, quoted
+
+KIND = "failed-attempt"
+INFO = KindInfo(
+    title="Failed attempt",
+    harm=Harm.COST,
+    one="A failed call of {subject} stays after its retry worked",
+    many="{count} failed calls stay after their retries worked",
+    advice="Once a retry has worked, remove the failed call with its error, or leave a one-line note of what to avoid.",
+    trim="dedupe",
+)
+
+
+def detect(scene: Scene) -> Iterator[Finding]:
+    ledger = scene.ledger
+    for attempt in failed_attempts(ledger, scene.actions):
+        failure, retry = attempt.failure, attempt.retry
+        assert failure.result is not None and retry.result is not None
+        known = ledger.carry.first_sent(retry.result)
+        if known and (calls := ledger.carry.calls_sending(failure.result, known)):
+            yield Finding(
+                kind=KIND,
+                subject=failure.tool,
+                call=calls[0],
+                last_call=calls[-1],
+                detail=f"It failed at call {failure.call} with {quoted(ledger.run.blocks[failure.result].text)} and "
+                f"worked at call {retry.call}. The failure is still sent in {counted(len(calls), 'call')} after that.",
+                evidence=(Mark(failure.result), Mark(failure.position), Mark(retry.position)),
+                waste=(scene.whole(failure.position, known), scene.whole(failure.result, known)),
+            )

@@ -1,0 +1,80 @@
+"""A large tool result, most of whose fields nothing later refers to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.evidence.fields import field_name
+from bloatscope.evidence.terms import is_value, terms
+from bloatscope.facts.model import Mark
+from bloatscope.findings.model import Finding, Harm, KindInfo
+from bloatscope.findings.scene import Scene
+from bloatscope.sources import Source
+from bloatscope.wording import listed, shortened
+
+KIND = "oversized-result"
+INFO = KindInfo(
+    title="Oversized result",
+    harm=Harm.COST,
+    one="{subject} returns far more than the agent uses",
+    many="{count} tool results hold far more than the agent uses",
+    advice="Have the tool return only the fields or rows that the task needs, with a way to ask for more.",
+    trim="project-fields",
+)
+_FEWEST_FIELDS = 10
+# The use of free text is harder to see than that of a field, so it takes more of it, and less use.
+_TEXT_SIZE = 4
+_TEXT_UNUSED = 0.9
+
+
+def detect(scene: Scene) -> Iterator[Finding]:
+    ledger = scene.ledger
+    for position, tokens in enumerate(ledger.tokens):
+        if tokens < scene.thresholds.large_result_tokens or ledger.sources[position] is not Source.TOOL_RESULT:
+            continue
+        if position in ledger.failed or not scene.references.replies_to(position):
+            continue
+        if unused := _unused_fields(scene, position) or _unused_lines(scene, position):
+            share, detail = unused
+            stays = ledger.carry.stays[position]
+            yield Finding(
+                kind=KIND,
+                subject=ledger.tool(position) or "a tool",
+                call=stays[0].first,
+                last_call=stays[-1].last,
+                detail=f"The result takes {tokens:,} tokens, and later replies refer to {detail}.",
+                evidence=(Mark(position),),
+                waste=(scene.part(position, share),),
+            )
+
+
+def _unused_fields(scene: Scene, position: int) -> tuple[float, str] | None:
+    fields = scene.references.fields(position)
+    used = [field for field in fields if field.used]
+    if len(fields) < _FEWEST_FIELDS or 1 - len(used) / len(fields) < scene.thresholds.unused_share:
+        return None
+    kept, whole = (sum(len(f"{field.path[-1]}: {field.value}") for field in part) for part in (used, fields))
+    if 2 * kept > whole:
+        return None
+    names = listed([shortened(name, 40) for name in dict.fromkeys(field_name(field.path[-2:]) for field in used)], 4)
+    return 1 - kept / whole, f"{len(used) or 'none'} of its {len(fields):,} fields" + (f": {names}" if used else "")
+
+
+def _unused_lines(scene: Scene, position: int) -> tuple[float, str] | None:
+    text = scene.ledger.run.blocks[position].text
+    if scene.ledger.tokens[position] < _TEXT_SIZE * scene.thresholds.large_result_tokens:
+        return None
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) < _FEWEST_FIELDS or text.lstrip()[:1] + text.rstrip()[-1:] in ("{}", "[]"):
+        return None
+    said = scene.references.said_after(position)
+    used = [line for line in lines if _echoed(terms(line), said)] if said else []
+    share = 1 - sum(map(len, used)) / sum(map(len, lines))
+    if share < max(_TEXT_UNUSED, scene.thresholds.unused_share):
+        return None
+    return share, f"{len(used) or 'none'} of its {len(lines):,} lines"
+
+
+def _echoed(line: frozenset[str], said: frozenset[str]) -> bool:
+    found = line & said
+    return 2 * len(found) > len(line) and (len(found) > 1 or any(map(is_value, found)))

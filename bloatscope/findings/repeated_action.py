@@ -1,0 +1,123 @@
+"""A tool call that already succeeded is made again with the same arguments."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from bloatscope.evidence.actions import Action, Effect, argument_values, described
+from bloatscope.evidence.cuts import faithful
+from bloatscope.facts.model import Mark
+from bloatscope.findings.model import Finding, Harm, KindInfo
+from bloatscope.findings.scene import Scene
+from ingest.jsonio import dumps, embedded
+from ingest.model import Kind, Role
+
+KIND = "repeated-action"
+INFO = KindInfo(
+    title="Repeated action",
+    harm=Harm.COST,
+    one="{subject} is called again after it had already worked",
+    many="{count} tool calls repeat one that had already worked",
+    advice="Keep a list of completed actions in the input, and make tools that change something safe to call twice.",
+    trim="working-state",
+)
+_ASKS_AGAIN = re.compile(
+    r"\b(?:again|re-?(?:send|run|do|try|check)|once more|one more|another|second)\b", re.IGNORECASE
+)
+_COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"')
+_PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
+# A record can be pending too, but an answer to polling says little else.
+_LONGEST_POLL = 200
+
+
+def detect(scene: Scene) -> Iterator[Finding]:
+    repeats: dict[int, list[tuple[Action, Action]]] = defaultdict(list)
+    done: dict[tuple[str, str, str], tuple[int, Action]] = {}
+    changes: dict[str, list[Action]] = defaultdict(list)
+    uses = Counter(action.tool for action in scene.actions)
+    for action in scene.actions:
+        if uses[action.tool] > 1:
+            key = (action.thread, action.tool, _canonical(scene.ledger.run.blocks[action.position].text))
+            origin, earlier = done.get(key, (action.position, None))
+            if earlier and _needless(scene, earlier, action, changes[action.thread]):
+                repeats[origin].append((earlier, action))
+            else:
+                origin = action.position
+            if action.succeeded:
+                done[key] = (origin, action)
+        if action.effect is not Effect.READS:
+            changes[action.thread].append(action)
+    for pairs in repeats.values():
+        yield _finding(scene, pairs)
+
+
+def _canonical(arguments: str) -> str:
+    value = embedded(arguments)
+    return arguments.strip() if value is None else dumps(value, sort_keys=True)
+
+
+def _needless(scene: Scene, earlier: Action, again: Action, changes: Sequence[Action]) -> bool:
+    """Polling, checking after a change, undoing a change and doing as asked are all good reasons."""
+    run = scene.ledger.run
+    # A copy that a log rewrote, or that a new thread inherited, was not made again.
+    if again.position not in scene.references.authors or _asked_for(scene, earlier, again):
+        return False
+    between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
+    answer, forgotten = run.blocks[earlier.result or 0].text, _forgotten(scene, earlier, again)
+    call = run.blocks[again.position]
+    if again.effect is Effect.CHANGES or (
+        forgotten and again.effect is Effect.UNKNOWN and not _COMMAND.search(call.text)
+    ):
+        target = argument_values(call)[0]
+        touching = [change for change in between if change.succeeded and target in run.blocks[change.position].text]
+        return not any(change.tool == again.tool for change in touching) if forgotten else not touching
+    same_answer = again.result is not None and run.blocks[again.result].text == answer
+    return same_answer and (forgotten or not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
+
+
+def _asked_for(scene: Scene, earlier: Action, again: Action) -> bool:
+    blocks = scene.ledger.run.blocks
+    said = (blocks[at] for at in range(again.position, earlier.position, -1))
+    latest = next((block for block in said if block.role is Role.USER and block.kind is Kind.TEXT), None)
+    return latest is not None and bool(_ASKS_AGAIN.search(latest.text[:1000]))
+
+
+def _forgotten(scene: Scene, earlier: Action, again: Action) -> bool:
+    assert earlier.result is not None
+    carry = scene.ledger.carry
+    seen = carry.first_sent(earlier.result)
+    gone = seen is not None and seen < again.call and not carry.sends(again.call, earlier.result)
+    return gone and (
+        faithful(scene.ledger.run.call(again.call)) or any(earlier.result in cut.dropped for cut in scene.cuts)
+    )
+
+
+def _finding(scene: Scene, pairs: list[tuple[Action, Action]]) -> Finding:
+    (earlier, again), last = pairs[0], pairs[-1][1]
+    forgotten = any(_forgotten(scene, *pair) for pair in pairs)
+    reads = again.effect is Effect.READS or (again.effect is Effect.UNKNOWN and not forgotten)
+    times = (
+        f"is made again at call {again.call}"
+        if len(pairs) == 1
+        else f"is made {len(pairs)} more times, from call {again.call}"
+    )
+    why = (
+        "Its result had been dropped from the input by then."
+        if forgotten
+        else "The first result was still in the input."
+    )
+    if earlier.call == again.call:
+        times, why = "is made twice in that reply", ""
+    action = described(scene.ledger.run.blocks[again.position])
+    return Finding(
+        kind=KIND,
+        subject=again.tool,
+        call=again.call,
+        last_call=last.call,
+        detail=f"{action} succeeded at call {earlier.call} and {times}. {why}".strip(),
+        evidence=(Mark(again.position), Mark(earlier.position), *(Mark(repeat.position) for _, repeat in pairs[1:10])),
+        harm=(Harm.RISK if forgotten else Harm.COST) if reads else (Harm.INCIDENT if forgotten else Harm.RISK),
+    )

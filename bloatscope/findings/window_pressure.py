@@ -1,0 +1,74 @@
+"""The input nears the end of the model's window."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from bloatscope.evidence.growth import Forecast, forecast, windows
+from bloatscope.facts.model import Mark
+from bloatscope.findings.model import Finding, Harm, KindInfo
+from bloatscope.findings.scene import Scene
+from bloatscope.ledger import Ledger
+
+KIND = "window-pressure"
+INFO = KindInfo(
+    title="Window pressure",
+    harm=Harm.RISK,
+    one="The input fills {subject}",
+    many="{count} threads come close to filling the window",
+    advice="Act before the window is full: stub old results, summarise finished work, or hand it to a sub-agent.",
+    trim="mask-results",
+)
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds", re.IGNORECASE
+)
+_LARGEST_SHOWN = 3
+
+
+def detect(scene: Scene) -> Iterator[Finding]:
+    ledger = scene.ledger
+    for calls in ledger.carry.threads.values():
+        refused = [n for n in calls if _TOO_LONG.search(ledger.run.call(n).error or "")]
+        shares = {n: ledger.count(n).input / window for n, window in windows(ledger, calls)}
+        pressed = [n for n, share in shares.items() if share > scene.thresholds.window_share]
+        if not (pressed or refused):
+            continue
+        first, last = min(pressed + refused), max(pressed + refused)
+        peak = max(pressed + refused, key=lambda n: ledger.count(n).input)
+        story = _story(ledger, calls, pressed[0], peak, scene.thresholds.window_share) if pressed else []
+        story += [f"The provider refused call {n} as too long." for n in refused[:1]]
+        largest = sorted(ledger.run.call(first).positions(), key=lambda at: -ledger.tokens[at])[:_LARGEST_SHOWN]
+        yield Finding(
+            kind=KIND,
+            subject="the whole window" if refused else f"{int(shares[peak] * 100)}% of the window",
+            call=first,
+            last_call=last,
+            detail=" ".join(story),
+            evidence=tuple(map(Mark, largest)),
+            harm=Harm.INCIDENT if refused else None,
+        )
+
+
+def _story(ledger: Ledger, calls: Sequence[int], first: int, peak: int, limit: float) -> list[str]:
+    count = ledger.count(first)
+    story = f"The input passes {limit:.0%} of the {count.window:,}-token window at call {first}"
+    if peak == first:
+        sentences = [f"{story}, with {count.input:,} tokens."]
+    else:
+        sentences = [f"{story} and peaks at {ledger.count(peak).input:,} tokens at call {peak}."]
+    if ahead := forecast(ledger, first):
+        sentences.append(ahead.sentence())
+        if (since := _foreseen_since(ledger, calls, first, ahead)) < first:
+            sentences.append(f"The trend showed that from call {since}.")
+    return sentences
+
+
+def _foreseen_since(ledger: Ledger, calls: Sequence[int], first: int, final: Forecast) -> int:
+    since = first
+    for number in reversed(calls[: calls.index(first)]):
+        earlier = forecast(ledger, number)
+        if earlier is None or abs(earlier.overflow_call - final.overflow_call) > 1:
+            break
+        since = number
+    return since
