@@ -31,8 +31,8 @@ class Cut(Struct, frozen=True):
 
 
 def faithful(call: Call) -> bool:
-    """Whether what is missing from the record was also missing from the request."""
-    return call.gap is None and call.fidelity in (Fidelity.EXACT, Fidelity.REBUILT)
+    """Whether a turn that is missing from the record was also missing from the request."""
+    return call.fidelity in (Fidelity.EXACT, Fidelity.REBUILT)
 
 
 def cuts(ledger: Ledger) -> Iterator[Cut]:

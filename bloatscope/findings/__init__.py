@@ -58,8 +58,8 @@ _DETECTORS: tuple[_Detector, ...] = (
     failed_attempt,
     duplicate_content,
     unused_retrieval,
-    oversized_result,
     spent_result,
+    oversized_result,
     cache_break,
 )
 KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETECTORS}
@@ -69,11 +69,7 @@ def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds)
     """The most harmful first, then the most costly."""
     scene, tally = Scene(ledger, facts, thresholds), Tally(ledger)
     for detector in _DETECTORS:
-        for claim in detector.detect(scene):
-            finding = tally.settled(claim)
-            # One that only costs money has nothing to add if others already count all of its tokens.
-            if finding.waste or not claim.waste or harm_of(finding) > Harm.COST:
-                scene.found.append(finding)
+        scene.found.extend([tally.settled(finding) for finding in detector.detect(scene)])
     return sorted(scene.found, key=_rank)
 
 

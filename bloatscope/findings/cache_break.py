@@ -96,7 +96,9 @@ def _finding(scene: Scene, cause: str, breaks: Sequence[_Break], wasted: Sequenc
         # What other findings count as waste is already priced at the full rate.
         shares = [max(0.0, 1 - wasted[item.call - 1] / item.lost) for item in breaks]
         cost = caching * sum(share * (extra or 0) for share, extra in zip(shares, extras, strict=True))
-    when = "" if len(breaks) == 1 else f" The like happens in {counted(len(breaks), 'call')}."
+        if 0 < cost < 0.95 * extra:
+            story += f", {money(cost)} of it on tokens that no other finding counts"
+    when = "" if len(breaks) == 1 else f" The same happens in {counted(len(breaks), 'call')}."
     return Finding(
         kind=KIND,
         subject=cause,

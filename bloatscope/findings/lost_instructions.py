@@ -48,8 +48,9 @@ def _instructs(block: Block) -> bool:
 
 def _dropped(scene: Scene, cut: Cut) -> Finding | None:
     ledger, run = scene.ledger, scene.ledger.run
+    call = run.call(cut.call)
     gone = [at for at in cut.dropped if _instructs(run.blocks[at]) and scene.references.terms(at)]
-    if not gone or not faithful(run.call(cut.call)) or _handed_over(ledger, cut):
+    if not gone or not faithful(call) or call.gap or _handed_over(ledger, cut):
         return None
     new = [
         run.blocks[at]
@@ -61,7 +62,7 @@ def _dropped(scene: Scene, cut: Cut) -> Finding | None:
     ]
     if not lost and any(map(_instructs, new)):
         return None
-    standing = [at for at in run.call(cut.call).positions() if _instructs(run.blocks[at]) and at != cut.summary]
+    standing = [at for at in call.positions() if _instructs(run.blocks[at]) and at != cut.summary]
     lost = [
         mark
         for mark in lost
@@ -71,7 +72,7 @@ def _dropped(scene: Scene, cut: Cut) -> Finding | None:
     if not lost and (standing or any(coverage(before, terms(block.text)) >= _REWORDED for block in new)):
         return None
     swapped = any(at in cut.entered and likeness(before, scene.references.terms(at)) < _RELATED for at in standing)
-    thread = ledger.carry.threads[run.call(cut.call).thread]
+    thread = ledger.carry.threads[call.thread]
     back = next(iter(ledger.carry.calls_sending(gone[0], cut.call)), None)
     absent = [number for number in thread if cut.call <= number < (back or len(run.calls) + 1)]
     # One call under other instructions, as when a summary or a title is asked for, loses nothing.

@@ -42,7 +42,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
                 subject=ledger.tool(position) or "a tool",
                 call=stays[0].first,
                 last_call=stays[-1].last,
-                detail=f"The result takes {tokens:,} tokens, and later replies refer to {detail}.",
+                detail=f"The result takes {scene.size(position):,} tokens, and later replies refer to {detail}.",
                 evidence=(Mark(position),),
                 waste=(scene.part(position, share),),
             )

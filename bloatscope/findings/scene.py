@@ -38,6 +38,11 @@ class Scene:
     def cuts(self) -> list[Cut]:
         return list(cuts(self.ledger))
 
+    def size(self, position: int) -> int:
+        """A block's tokens as they were billed, which is what the Inspector shows."""
+        first = self.ledger.carry.first_sent(position)
+        return round(self.ledger.tokens[position] * (self.ledger.count(first).scale if first else 1))
+
     def whole(self, position: int, first: int = 1, last: int | None = None) -> Waste:
         """Claims all of a block."""
         return Waste(position, self.ledger.tokens[position], first, last or len(self.ledger.run.calls))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
+from bloatscope.sources import Source
 from bloatscope.wording import counted
 from ingest.model import Kind
 
@@ -30,6 +31,8 @@ def detect(scene: Scene) -> Iterator[Finding]:
         if not stays or stays[-1].last - stays[0].first < limits.spent_after_calls:
             continue
         used = scene.references.last_use(position)
+        if used is None and ledger.sources[position] is Source.RETRIEVAL:
+            continue
         # The first call to send a result reads it, whether or not its reply shows that.
         since = (used or stays[0].first) + 1
         if scene.references.replies_to(position, since) < limits.spent_after_calls:
@@ -45,7 +48,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
             subject=ledger.tool(position) or "a tool",
             call=idle[0],
             last_call=idle[-1],
-            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {ledger.tokens[position]:,} tokens.",
+            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {scene.size(position):,} tokens.",
             evidence=(Mark(position), *(Mark(use.reply) for use in scene.references.uses(position)[-1:])),
             waste=(scene.whole(position, since),),
         )

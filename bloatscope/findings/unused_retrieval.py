@@ -29,7 +29,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
     for position, source in enumerate(ledger.sources):
         if source is not Source.RETRIEVAL or position in ledger.failed:
             continue
-        block, tokens = ledger.run.blocks[position], ledger.tokens[position]
+        block, tokens = ledger.run.blocks[position], scene.size(position)
         # A scan or a PDF has no text to compare with.
         if tokens < _FEWEST_TOKENS or block.media or not scene.references.replies_to(position):
             continue

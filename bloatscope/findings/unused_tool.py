@@ -49,7 +49,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
                 subject=name,
                 call=min(calls),
                 last_call=max(calls),
-                detail=f"Its {ledger.tokens[positions[0]]:,} tokens are sent in {counted(len(calls), 'call')}, "
+                detail=f"Its {scene.size(positions[0]):,} tokens are sent in {counted(len(calls), 'call')}, "
                 "and it is never called.",
                 evidence=tuple(map(Mark, positions)),
                 waste=tuple(map(scene.whole, positions)),
