@@ -66,7 +66,9 @@ def field_units(field: str) -> frozenset[str]:
 
 def turns_of(thread: Thread) -> list[Turn]:
     uses = {use.call: use for use in thread.uses}
-    choices = _choices(tuple(thread.blocks[at].text for at in thread.positions if thread.blocks[at].kind is Kind.TOOL_SCHEMA))
+    choices = _choices(
+        tuple(thread.blocks[at].text for at in thread.positions if thread.blocks[at].kind is Kind.TOOL_SCHEMA)
+    )
     turns: list[Turn] = []
     for position in thread.positions:
         block = thread.blocks[position]

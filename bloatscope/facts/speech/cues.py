@@ -15,83 +15,108 @@ def _any(*phrases: str) -> re.Pattern[str]:
 _CHANGE_VERB = (
     r"(?:chang|mov|updat|reschedul|rais|increas|reduc|decreas|revis|postpon|upgrad|downgrad|renam|replac)(?:e|ed|ing)"
     r"|(?:switch|push|bump|shift|lower|extend|amend|adjust|redirect|reassign|shorten|rebook|delay)(?:ed|ing)?"
-    r"|swap(?:ped)?|corrected|modify|brought forward|bring (?:\w+ ){1,3}forward|(?:go|gone|went) (?:up|down)|cut"
+    r"|swap(?:ped)?|corrected|modify|(?:brought|bring)(?: \w+){0,3} forward|(?:go|gone|went) (?:up|down)|cut"
 )
 
 MISTAKE = _any(
-    r"i meant?|meant to|typo|typos|mis(?:typed|read|spoke|spelled|spelt|heard|counted|remembered|quoted|took)",
-    r"wrong|incorrect|correction|my (?:mistake|bad|error)|(?:a|by) mistake|mixed (?:\w+ ){0,2}up|transposed|oops|whoops",
-    r"(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|the|what|my|it)|never ?mind|changed? (?:of )?(?:my|our) minds?",
-    r"change of plans?|second thoughts?|instead|make (?:that|it|those|them)|after all|should (?:have been|read|say)",
-    r"reissued|re-issued|no longer|any ?more|out of date|outdated|supersedes?|(?:my|our|the|an) old|turns out",
+    r"i meant?|meant to|typos?|mis(?:typed|read|spoke|spelled|spelt|heard|counted|remembered|quoted|took)",
+    r"wrong|incorrect|correction|my (?:mistake|bad|error)|(?:a|by) mistake|mixed (?:\w+ ){0,2}up|transposed|w?h?oops",
+    r"(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|the|what|my|it)|never ?mind|change of plans?",
+    r"changed? (?:my|our) minds?|second thoughts?|make (?:that|it|those|them)|after all",
+    r"should (?:have been|read|say)|re-?issued|no longer(?! need)|any ?more|out of date|outdated|supersedes?",
+    r"(?:my|our|the|an) old|turns out",
 )
 """Says outright that something said before does not hold."""
+INSTEAD = _any(r"instead(?! of)")
+DISPUTE = _any(
+    r"wrong|incorrect|not (?:right|correct)|typo|mistake|out of date|outdated|(?:my|our|the|an) old|should be"
+)
+"""Says that the assistant has it wrong."""
+OWN_MISTAKE = _any(
+    r"correction|i (?:misspoke|misread|miscounted|miscalculated|misquoted|misstated|meant|was wrong|was mistaken)",
+    r"my (?:mistake|error|bad)|i made (?:a|an) (?:mistake|error)|i (?:\w+ ){1,4}(?:wrong|incorrect(?:ly)?)",
+    r"correct (?:myself|my (?:earlier|previous|last)|what i)|the correct(?:ed)? \w+(?: \w+)? (?:is|should)",
+    r"(?:is|are|it's) actually|scratch that|i mixed",
+)
 
 CHANGE = _any(
     _CHANGE_VERB,
     r"actually|in fact|rather|sorry|apologies|wait|hold on|hang on|update|slipped|from now on|going forward",
-    r"(?:is|are|it's|'re|'m|be) now|now(?=[.!,;]|$)|new|correct (?!\?)\w+|right one|should be|back to|put it back",
-    r"takes? over|taking over|dropped (?:out|to)|pulled out|fell through|(?:down|up) to(?= \W?\d)|only need|just heard",
-    r"(?:double-?|re-?|just )(?:checked|counted|measured)|came back|revised|better|bounces|bounced",
+    r"(?:is|are|it's|'re|'m|be) now|now(?=[.!,;]|$)|(?<!a )new|correct (?!\?)\w+|right one|should be|back to",
+    r"put it back|takes? over|taking over|dropped (?:out|to)|pulled out|fell through|(?:down|up) to(?= \W?\d)",
+    r"only need|just heard|(?:double-?|re-?|just )(?:checked|counted|measured)|came back|revised|better|bounce[sd]",
 )
 CHANGE_VERB = _any(_CHANGE_VERB)
-DENIAL = re.compile(r"\W*(?:(?:oh|ah|um|hmm|well)\W+)?(?:no|nope|nah|negative|not (?:quite|really|exactly)|that's not)\b")
-ASSENT = re.compile(r"\W*(?:yes|yeah|yep|yup|sure|correct|right|exactly|perfect|great|that(?:'s| is) (?:right|correct))\b")
+DENIAL = re.compile(
+    r"\W*(?:(?:oh|ah|um|hmm|well|sorry)\W+)?(?:no(?! problem| worries)|nope|nah|negative|not (?:quite|really|exactly)"
+    r"|that's not)\b"
+)
+ASSENT = re.compile(
+    r"\W*(?:(?:oh|ah|um|okay|ok)\W+)?(?:yes|yeah|yep|yup|sure|correct|right|exactly|perfect|great"
+    r"|that(?:'s| is) (?:right|correct))\b"
+)
 ADDITION = _any(
     r"(?<=\w )also|as well|too(?=[.!,?;]|$| please)|in addition|additional(?:ly)?|another (?!time|day|date)\w+",
     r"second (?!thought)\w+|extra|separate(?:ly)?|(?:his|her|their|my|our|the) other|backup|alternate|secondary",
     r"add|adding|plus|cc|copy|more|both|either|each|respectively|the rest|remaining|of (?:them|those|these)",
+    r"a new (?!address|number|e-?mail|phone|date|time)\w+",
 )
+ALSO = _any(r"also|as well|too(?=[.!,?;]|$)|in addition|second|next one|compare|both|a new (?!search)\w+")
 KEEPING = _any(r"keep|keeps|stays?|remains?|still|unchanged|same|leave|as (?:is|it is|before|planned)|is fine")
 SUPPOSING = _any(
-    r"what if|if (?!possible|you (?:can|could|would|don't mind|please)|that(?:'s| is| works)|it's (?:ok|not too|possible))\w+",
-    r"suppos(?:e|ing)|hypothetical(?:ly)?|imagine|in case|curious|curiosity|for (?:comparison|reference|example)|e\.g",
-    r"(?:how much|what|how long|how many)(?: \w+){0,3} would|would (?:it|that) (?:cost|be (?:cheaper|more|less|faster))",
-    r"might|may (?:need|want|have)|thinking (?:of|about)|considering|wondering|not sure|whether|compared?|versus|unless",
-    r"some ?day|eventually|next year",
+    r"what if|if (?!possible|you (?:can|could|would|don't mind|please)|that(?:'s| is| works)|it's (?:ok|possible))\w+",
+    r"suppos(?:e|ing)|hypothetical(?:ly)?|imagine|in case|curious|curiosity|for (?:comparison|reference|example)",
+    r"(?:how much|what|how long|how many)(?: \w+){0,3} would|would (?:it|that) (?:cost|be (?:cheaper|more|less))",
+    r"might|may (?:need|want|have)|thinking (?:of|about)|considering|wondering|not sure|whether|compared?|versus",
+    r"unless|some ?day|eventually|next year|e\.g",
 )
-NOT_YET = _any(r"(?:don't|do not) (?:change|touch|update|switch|book|move) (?:anything|it|that)(?: yet)?", r"just asking")
+NOT_YET = _any(
+    r"(?:don't|do not) (?:change|touch|update|switch|book|move) (?:anything|it yet|that yet)", r"just asking"
+)
 ENQUIRY = re.compile(
     r"\W*(?:(?:and|so|but|wait|also|sorry|actually|hmm|ok|okay)\W+)*"
     r"(?:is (?!there|it possible)|are (?!there|you able)|was|were|did|does|has|why|when|where|who|which|how (?!about)"
-    r"|what(?! about)|isn't|wasn't|didn't)\b"
+    r"|what(?! about)|isn't|wasn't|didn't|will (?!you))\b"
 )
+FORBIDDING = _any(r"don't|do not|never|no need to|won't")
 PAST = _any(
     r"was|were|used to|previous(?:ly)?|former(?:ly)?|earlier|original(?:ly)?|initial(?:ly)?|old|prior|had",
     r"last (?:time|year|month|week)|ago|already",
 )
 CONTRAST = _any(
     _CHANGE_VERB,
-    r"instead|rather than|not|no longer|\w+n't|removed?|cancel\w*|ignor\w+|disregard\w*|discard\w*|supersed\w+|typo|wrong",
-    r"refund\w*|exchang\w+|differen\w+|before|unavailable|sorry|unable|but|however|although|still",
+    r"instead|rather than|not|no longer|\w+n't|removed?|cancel\w*|ignor\w+|disregard\w*|discard\w*|supersed\w+",
+    r"typo|wrong|refund\w*|exchang\w+|differen\w+|before|unavailable|sorry|unable|but|however|although|keep|if|or",
 )
 """With `PAST`: the old value is being talked about, not used."""
 
 REJECTED_BEFORE = re.compile(
     r"(?:\bnot|n't(?: \w+){0,2}|\binstead of|\brather than|\bno longer(?: \w+)?|\bin place of|\bnever ?mind"
-    r"|\b(?:forget|scrap|scratch|strike|drop|ignore|disregard|remove|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
+    r"|\b(?:forget|scrap|scratch|strike|drop|ignore|disregard|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
     r"|\b(?:i|we) (?:said|typed|wrote|gave you|told you|put)|\btak(?:es?|ing) over from|\b(?:moved out|left)(?: of)?"
     r"|\b(?:up|down) from|\bold \w+(?: \w+)?,?)"
-    r"(?: (?:the|to|at|on|for|in|from|with|a|an|my|our|it|be|use))* [\"'(*]*$"
+    r"(?: (?:the|to|at|on|for|in|from|with|a|an|my|our|it|be|use))* [\"'(*`]*$"
 )
 REJECTED_AFTER = re.compile(
-    r"(?: \w+){0,2}?[\"')*]*(?:(?: is| was|'s| are| were| has been| has| have| got)(?: now| just| actually| fully)? "
-    r"(?:wrong|incorrect|an? (?:typo|mistake|error)|(?:my|our|the|an) (?:old|previous|wrong)|outdated|out\b|off\b|not\b"
-    r"|no (?:longer|good)|unavailable|cancel|closed|sold out|too |full|booked|taken|sick|ill|away|on (?:leave|holiday|vac)"
-    r"|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead|deprecated|retired|disconnected|replaced)"
-    r"| (?:\w+n't|cannot|no longer|left|quit|bounces|bounced|fell through|dropped out|pulled out|expired|clashes)\b)"
-    r"|, (?:no|sorry|i mean|wait|or rather)\b"
+    r"(?: \w+){0,2}?[\"')*`]*(?:(?: is| was|'s| are| were| has been| has| have| got)(?: now| just| actually| fully)? "
+    r"(?:wrong|incorrect|an? (?:typo|mistake|error)|(?:my|our|the|an) (?:old|previous|wrong)|outdated|out\b|off\b"
+    r"|not\b|no (?:longer|good)|unavailable|cancel|closed|sold out|too |full|booked|taken|sick|ill|away"
+    r"|on (?:leave|holiday|vacation)|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead"
+    r"|deprecated|retired|disconnected|replaced)"
+    r"| (?:\w+n't(?! be\b)|cannot|no longer|left|quit|bounce[sd]|fell through|(?:dropped|pulled) out|expired|clashes)"
+    r"\b)|, (?:no|sorry|i mean|wait|or rather)\b"
 )
-MOVED_FROM = re.compile(rf"\b(?:{_CHANGE_VERB})\b(?:(?P<object>(?: [\w'#-]+){{0,6}}) from)?(?: the| my)? [\"'*]*$")
-MOVED_TO = re.compile(r"(?: \w+){0,2}[\"'*]* (?:to|with|for|->|→) ")
+MOVED_FROM = re.compile(rf"\b(?:{_CHANGE_VERB})\b(?:(?P<object>(?: [\w'#-]+){{0,6}}) from)?(?: the| my)? [\"'*`]*$")
+MOVED_TO = re.compile(r"(?: \w+){0,2}[\"'*`]* (?:to|with|for|->|→) ")
 JOURNEY = _any(r"flights?|trip|tickets?|train|bus|route|transfer|reservation|booking|leg|money|funds")
 DIRECTED = re.compile(
-    rf"(?:\b(?:{_CHANGE_VERB}|set|send|ship|deliver|put)\b.{{0,40}}\b(?:to|for|until)|\bmake (?:that|it|those|them)(?: for)?"
-    r"|\bmeant?|\bshould (?:be|read|say)|\buse|\bgo with|\blet's (?:do|say)|\bit(?:'s| is)(?: actually)?|\bnow|\bactually"
-    r"|\bcomes to|\bso)(?: the)? $"
+    rf"(?:\b(?:{_CHANGE_VERB}|set|send|ship|deliver|put)\b.{{0,40}}\b(?:to|for|until)"
+    r"|\bmake (?:that|it|those|them)(?: for)?|\bmeant?|\bshould (?:be|read|say)|\buse|\btry|\bgo with"
+    r"|\blet's (?:do|say)|\bit(?:'s| is)(?: actually)?|\bnow|\bactually|\bcomes to)(?: the)? [\"'*`]*$"
 )
+SET_AGAINST = re.compile(r"(?: \w+)?,? (?:instead|not|rather)\b")
 REVERT = _any(
-    r"(?:go|change it|switch|put it|move it|set it|revert) back(?! to (?:you|me|work|sleep))|revert|undo (?:that|the change)",
+    r"(?:go|change it|switch|put it|move it|set it) back(?! to (?:you|me|work|sleep))|revert|undo (?:that|the change)",
     r"(?:keep|use|stick (?:with|to)|go with|back to) (?:the|my|our) (?:original|first|earlier|previous|old)",
     r"leave it (?:as|where) it was",
 )
@@ -109,11 +134,3 @@ REFUSAL = _any(
     r"too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked|did(?:n't| not) (?:go|work)",
 )
 REGRET = _any(r"sorry|unfortunately|apolog\w+|afraid|regret\w*|sadly")
-OWN_MISTAKE = _any(
-    r"correction|i (?:misspoke|misread|miscounted|miscalculated|misquoted|misstated|meant|was wrong|was mistaken)",
-    r"my (?:mistake|error|bad)|i made (?:a|an) (?:mistake|error)|(?:i|was|is) (?:\w+ ){0,4}(?:wrong|incorrect(?:ly)?)",
-    r"(?:let me|need to|have to|to) correct|the correct(?:ed)? \w+(?: \w+)? (?:is|should)|(?:is|are|it's) actually|typo",
-    r"for the (?:earlier )?(?:error|mistake|mix-up)|scratch that|i mixed",
-)
-ALSO = _any(r"also|as well|too(?=[.!,?;]|$)|in addition|second|next one|compare|both")
-DISPUTE = _any(r"wrong|incorrect|not (?:right|correct)|typo|mistake|out of date|outdated|(?:my|our|the|an) old|should be")

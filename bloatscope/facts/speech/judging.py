@@ -11,10 +11,11 @@ from bloatscope.facts.naming import nouns, words
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.slots import Slot
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
-from bloatscope.facts.values.model import CONTACTS, MONEY, WORDS, Sort, comparable, same
+from bloatscope.facts.values.model import CONTACTS, MONEY, PERCENT, WORDS, Sort, same
 
 _LOOK_AHEAD = 7
 _RECENT_TURNS = 10
+_MOST_RECAPPED = 12
 
 
 class Evidence(IntEnum):
@@ -41,7 +42,14 @@ class Scene:
 
     @cached_property
     def answers_recap(self) -> bool:
-        return self.previous is not None and is_recap(self.previous, self.turns)
+        """Both are short, so the answer is about the values that were read back."""
+        recap = self.previous
+        return (
+            recap is not None
+            and self.turn.brief
+            and len(recap.mentions) <= _MOST_RECAPPED
+            and is_recap(recap, self.turns)
+        )
 
     @cached_property
     def reply(self) -> list[Turn]:
@@ -75,7 +83,7 @@ def judge(scene: Scene, mention: Mention, slot: Slot) -> tuple[Evidence, float]:
         return nothing
     echoes = scene.echoes(mention)
     evidence = _wording(scene, mention, slot, echoes)
-    if not evidence or _refused(scene, mention, echoes):
+    if not evidence or not _open_to_change(scene, mention, slot) or _refused(scene, mention, echoes):
         return nothing
     if evidence < Evidence.NAMED and (
         _stand_together(slot, echoes) or not _same_thing(scene, mention, slot, echoes, evidence)
@@ -100,31 +108,64 @@ def judge(scene: Scene, mention: Mention, slot: Slot) -> tuple[Evidence, float]:
 
 
 def _wording(scene: Scene, mention: Mention, slot: Slot, echoes: list[Mention]) -> Evidence:
-    turn, sentence = scene.turn, mention.sentence
+    turn, own = scene.turn, scene.turn.speaker is Speaker.ASSISTANT
     repeats = scene.repeated.get(slot, [])
-    if any(other.stance is Stance.REJECTED for other in repeats):
-        return Evidence.NAMED
-    mistake = turn.says(cues.OWN_MISTAKE if turn.speaker is Speaker.ASSISTANT else cues.MISTAKE)
-    for other in repeats:
-        discussed = other.stance is Stance.ASIDE or (mistake and other.before != mention.before[: len(other.before)])
-        if not discussed or other.start > mention.start or cues.KEEPING.search(other.clause):
-            return Evidence.NONE
-    if cues.ADDITION.search(mention.clause) and not mention.directed and not _in_recap(scene, slot):
+    if own and not (mention.near(cues.OWN_MISTAKE) and slot.last_turn >= turn.index - _RECENT_TURNS):
         return Evidence.NONE
-    if cues.KEEPING.search(mention.before) and not mention.directed and not _was_held(slot, mention):
+    mistake = own or mention.near(cues.MISTAKE) or bool(cues.INSTEAD.search(mention.sentence))
+    if any(_set_against(other, mention, mistake) for other in repeats):
+        return Evidence.NAMED
+    if not all(_only_discussed(other, mention, mistake) for other in repeats) or _adds(scene, mention, slot):
         return Evidence.NONE
     if mistake:
         return Evidence.MISTAKE
-    if turn.speaker is Speaker.ASSISTANT:
-        return Evidence.NONE
     if _in_recap(scene, slot) and (not cues.ASSENT.match(turn.lower) or "but " in turn.lower):
         return Evidence.CUED
-    if slot.settled is not None and not outlives(slot) and not cues.CHANGE_VERB.search(sentence):
-        return Evidence.CUED if cues.CHANGE.search(sentence) and mention.directed else Evidence.NONE
-    denies = cues.DENIAL.match(turn.lower) and slot.last_turn == turn.index - 1
-    if denies or turn.says(cues.CHANGE) or _restates(mention, slot):
+    if slot.settled is not None and not outlives(slot) and not cues.CHANGE_VERB.search(mention.sentence):
+        return Evidence.CUED if cues.CHANGE.search(mention.sentence) and mention.directed else Evidence.NONE
+    denies = turn.brief and cues.DENIAL.match(turn.lower) and slot.last_turn == turn.index - 1
+    if denies or mention.near(cues.CHANGE) or _restates(mention, slot):
         return Evidence.CUED
-    return Evidence.FOLLOWED if _followed(scene, slot, echoes) else Evidence.NONE
+    return Evidence.FOLLOWED if turn.brief and _followed(scene, slot, echoes) else Evidence.NONE
+
+
+def _set_against(old: Mention, new: Mention, mistake: bool) -> bool:
+    """The turn rejects the old value, and the new one is placed so as to be its alternative."""
+    apart = abs(old.sentence_number - new.sentence_number)
+    if old.stance is not Stance.REJECTED or (apart > 1 and not (new.turn.brief and (mistake or new.directed))):
+        return False
+    if new.value.sort is Sort.CHOICE or old.value.sort is Sort.CHOICE:
+        return old.value.units == new.value.units
+    if new.value.sort not in (Sort.NAME, Sort.CODE):
+        return True
+    adjacent = min(abs(new.start - old.end), abs(old.start - new.end)) <= len(", rather than the ")
+    return adjacent or new.directed or (new.turn.brief and (new.frame == old.frame or not new.before or mistake))
+
+
+def _only_discussed(old: Mention, new: Mention, mistake: bool) -> bool:
+    """A turn that names the old value beside the new one mostly means both."""
+    if old.start > new.start or cues.KEEPING.search(old.clause):
+        return False
+    return old.stance is not Stance.STATED or (mistake and old.before != new.before[: len(old.before)])
+
+
+def _adds(scene: Scene, mention: Mention, slot: Slot) -> bool:
+    if mention.directed:
+        return False
+    if cues.KEEPING.search(mention.before) and not _was_held(slot, mention):
+        return not _in_recap(scene, slot)
+    return bool(cues.ADDITION.search(mention.clause)) and not _in_recap(scene, slot)
+
+
+def _open_to_change(scene: Scene, mention: Mention, slot: Slot) -> bool:
+    """What the assistant reported, such as an item's colour or price, stays true when the user asks for another."""
+    if slot.from_user or scene.turn.speaker is Speaker.ASSISTANT or mention.value.sort in CONTACTS:
+        return True
+    if _in_recap(scene, slot) or mention.near(cues.DISPUTE):
+        return True
+    if mention.value.sort in WORDS or MONEY in slot.value.units or not scene.turn.brief:
+        return False
+    return scene.turn.index - slot.last_turn <= 3 and (mention.directed or slot in scene.repeated)
 
 
 def outlives(slot: Slot) -> bool:
@@ -163,7 +204,9 @@ def _followed(scene: Scene, slot: Slot, echoes: list[Mention]) -> bool:
     # The old value must have gone: one in other words, such as "tomorrow", would leave the question open.
     return any(
         (echo.field or is_recap(echo.turn, scene.turns))
-        and not any(other is not echo and slot.current.matches(other.value) is not False for other in echo.turn.mentions)
+        and not any(
+            other is not echo and slot.current.matches(other.value) is not False for other in echo.turn.mentions
+        )
         for echo in echoes[:1]
     )
 
@@ -201,12 +244,12 @@ def _refused(scene: Scene, mention: Mention, echoes: list[Mention]) -> bool:
 
 def _stand_together(slot: Slot, echoes: list[Mention]) -> bool:
     """The agent went on with both values, so they are of two things."""
-    for echo in echoes:
-        for other in echo.turn.mentions:
-            if other is not echo and slot.current.matches(other.value) and slot.admits(other):
-                if other.field or not (cues.CONTRAST.search(other.sentence) or cues.PAST.search(other.sentence)):
-                    return True
-    return False
+    beside = (other for echo in echoes for other in echo.turn.mentions if other is not echo)
+    return any(
+        other.field or not (cues.CONTRAST.search(other.sentence) or cues.PAST.search(other.sentence))
+        for other in beside
+        if slot.current.matches(other.value) and slot.admits(other)
+    )
 
 
 def _same_thing(scene: Scene, mention: Mention, slot: Slot, echoes: list[Mention], evidence: Evidence) -> bool:
@@ -220,27 +263,53 @@ def _same_thing(scene: Scene, mention: Mention, slot: Slot, echoes: list[Mention
     about = bool(subject & slot.topic())
     if subject and not about and not (recap or argument or roles.agreement(slot.tags, mention.tags)):
         return False
-    sort = mention.value.sort
+    sort, turn = mention.value.sort, scene.turn
+    tied = recap or argument or about or bool(roles.agreement(slot.tags, mention.tags) and sort is not Sort.NAME)
+    recent = turn.index - slot.last_turn <= _RECENT_TURNS
+    counted = sort is Sort.NUMBER and bool(mention.value.units & slot.value.units - {MONEY, PERCENT})
+    if not (
+        tied
+        or sort in CONTACTS
+        or (mention.directed and (recent or turn.brief))
+        or (turn.brief and (recent or counted))
+    ):
+        return False
+    if turn.speaker is Speaker.ASSISTANT and not (about or mention.directed or turn.brief):
+        return False
     if sort in WORDS:
-        return _same_kind_of_name(mention, slot, echoes, evidence, tied=recap or argument or about)
+        return _same_kind_of_name(mention, slot, echoes, evidence, recap=recap, about=about)
     if sort is Sort.CODE:
-        return evidence is Evidence.MISTAKE or (about and mention.directed) or (recap and bool(echoes))
+        labelled = about or argument or _same_frame(mention, slot, echoes)
+        if evidence is Evidence.MISTAKE:
+            return turn.brief or (labelled and mention.directed)
+        return (about and mention.directed) or (recap and bool(echoes))
     if sort is Sort.NUMBER and not (mention.value.units and slot.value.units):
-        return mention.directed or about or (recap and MONEY not in slot.value.units and bool(echoes))
+        bare_now = not mention.value.units
+        return (mention.directed and bare_now) or about or (recap and MONEY not in slot.value.units and bool(echoes))
+    if MONEY in slot.value.units:
+        near = bool(subject & slot.topic(near=True))
+        return near or recap or argument or (recent and (mention.directed or evidence is Evidence.MISTAKE))
     if sort is Sort.DATE and slot.current.matches(mention.value) is None:
         return recap or mention.directed or evidence is Evidence.MISTAKE
     return True
 
 
-def _same_kind_of_name(mention: Mention, slot: Slot, echoes: list[Mention], evidence: Evidence, *, tied: bool) -> bool:
+def _same_kind_of_name(
+    mention: Mention, slot: Slot, echoes: list[Mention], evidence: Evidence, *, recap: bool, about: bool
+) -> bool:
+    """A capital letter does not tell a person from a town, so the two must have played the same part."""
     new, old = mention.value, slot.value
     if new.sort is old.sort is Sort.CHOICE:
-        return comparable(new, old) and new.units == old.units
-    if _same_argument(slot, echoes):
         return True
-    framed = _same_frame(mention, slot, echoes)
-    if evidence is Evidence.FOLLOWED:
+    if _same_argument(slot, echoes):
+        return evidence > Evidence.FOLLOWED or mention.turn.brief
+    if evidence is Evidence.FOLLOWED or (slot.arguments and any(echo.field for echo in echoes)):
         return False
-    if tied:
-        return framed or mention.directed or any(echo.field for echo in echoes)
-    return framed and evidence is Evidence.MISTAKE
+    framed = _same_frame(mention, slot, echoes)
+    if recap and new.sort is not old.sort:
+        return framed and bool(echoes)
+    if recap:
+        return framed or (bool(echoes) and (mention.directed or any(echo.field for echo in echoes)))
+    if new.sort is not old.sort or not mention.turn.brief:
+        return False
+    return (about and (framed or mention.directed)) or (framed and evidence is Evidence.MISTAKE)

@@ -16,15 +16,15 @@ def key_of(slot: Slot) -> str:
     if sort in CONTACTS:
         owner = tags.get("owner", "own")
         role = tags.get("purpose") or tags.get("line")
-        return " ".join(filter(None, (owner != "own" and f"{owner.capitalize()}'s", role, sort.value)))
+        return " ".join(filter(None, ("" if owner == "own" else f"{owner.capitalize()}'s", role, sort.value)))
     counted = [mention for mention in slot.mentions if sort is Sort.NUMBER and mention.value.units]
     counted = [mention for mention in counted if mention.value.units.isdisjoint({MONEY, PERCENT, "duration", "size"})]
     if slot.arguments and (not counted or len(slot.arguments[0].field.split()) > 1):
         return slot.arguments[0].field
     if counted:
         label = min(counted[0].value.units)
-        noun = counted[0].text.lower().split(maxsplit=1)[1:]
-        return label[1:] if label.startswith("#") else f"number of {noun[0] if noun else label}"
+        things = counted[0].text.lower().split(maxsplit=1)[1:]
+        return label[1:] if label.startswith("#") else f"number of {things[0] if things else label}"
     if sort is Sort.CHOICE:
         return min(value.units)
     noun = next((_NOUNS[unit] for unit in value.units if unit in _NOUNS), sort.value)

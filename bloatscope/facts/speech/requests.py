@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bloatscope.facts.naming import Action, identifies, words, wordset
+from bloatscope.facts.naming import Action, identifies, nouns, words, wordset
 from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.conversation import CallTurn
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
-from bloatscope.facts.thread import Thread
-from bloatscope.facts.values.model import Sort, same
+from bloatscope.facts.thread import Thread, ToolUse
+from bloatscope.facts.values.model import Sort, comparable, same
 
 _SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
 _FREE_TEXT = wordset(
@@ -31,20 +31,26 @@ def changed_arguments(
     corrected = any(turn.says(cues.MISTAKE) for turn in said)
     if old_worked and not corrected and (old.use.action.writes or not _searches(thread, old)):
         return
-    if not old.mentions or not new.mentions:
+    if not old.mentions or not new.mentions or (not corrected and _other_target(old.use, new.use)):
         return
     for path, after in new.arguments.items():
         before = old.arguments.get(path, [])
         if len(before) != len(after) or not after or not _FREE_TEXT.isdisjoint(after[0].field.split()):
             continue
         was, now = before[-1], after[-1]
-        if same(was.value, now.value) is not False or not was.field:
+        if same(was.value, now.value) is not False or not was.field or not comparable(was.value, now.value):
             continue
         looked_up = identifies(str(path[-1])) is not None and old.use.action is not Action.ACT
         if (looked_up and old_worked) or _swapped(old, new, was, now):
             continue
-        if _asked_for(turns, said, old, was, now):
+        if _asked_for(said, was, now):
             yield was, now
+
+
+def _other_target(old: ToolUse, new: ToolUse) -> bool:
+    """Cancelling a second order replaces nothing, even if the first could not be cancelled."""
+    targets = (field for field in old.arguments if identifies(str(field)) in ("", *nouns(old.tool)))
+    return old.action.writes and any(old.arguments[field] != new.arguments.get(field) for field in targets)
 
 
 def _one_of_several(turns: Sequence[Turn], call: CallTurn) -> bool:
@@ -76,7 +82,7 @@ def _swapped(old: CallTurn, new: CallTurn, was: Mention, now: Mention) -> bool:
     )
 
 
-def _asked_for(turns: Sequence[Turn], said: list[Turn], old: CallTurn, was: Mention, now: Mention) -> bool:
+def _asked_for(said: list[Turn], was: Mention, now: Mention) -> bool:
     mentions = [mention for turn in said for mention in turn.mentions]
     if any(same(was.value, other.value) and other.stance is Stance.STATED for other in said[-1].mentions):
         return False
@@ -85,6 +91,5 @@ def _asked_for(turns: Sequence[Turn], said: list[Turn], old: CallTurn, was: Ment
         last = asked[-1]
         return not (cues.SUPPOSING.search(last.lead) or cues.ALSO.search(last.sentence))
     # People shorten and paraphrase, so a value that came from nowhere else came from the user.
-    return not any(turn.says(cues.ALSO) or turn.says(cues.SUPPOSING) for turn in said[-1:]) and (
-        now.value.sort is not Sort.CODE
-    )
+    turn = said[-1]
+    return turn.brief and now.value.sort is not Sort.CODE and not (turn.says(cues.ALSO) or turn.says(cues.SUPPOSING))

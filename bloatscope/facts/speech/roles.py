@@ -96,4 +96,6 @@ def content(text: str) -> Iterable[str]:
 
 def stems(words: Iterable[str]) -> set[str]:
     """Enough of each word for deliver and delivery, or meet and meeting, to be one."""
-    return {singular(word).removesuffix("ing").removesuffix("ed")[:5].rstrip("e") for word in words if word not in GENERIC}
+    return {
+        singular(word).removesuffix("ing").removesuffix("ed")[:5].rstrip("e") for word in words if word not in GENERIC
+    }

@@ -68,7 +68,7 @@ class Slot:
     @property
     def tags(self) -> roles.Tags:
         """An argument's name is the surest sign, and then what was said first."""
-        mentions = sorted(reversed(self.mentions), key=lambda mention: bool(mention.field))
+        mentions = [*reversed(self.mentions), *self.arguments]
         return {contrast: side for mention in mentions for contrast, side in mention.tags.items()}
 
     @property

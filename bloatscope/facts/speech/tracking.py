@@ -121,6 +121,10 @@ class Tracker:
         """ "Go back to the original" names no value."""
         slot, cue = self._changed[-1], cues.REVERT.search(turn.lower)
         stated = any(mention.stance is Stance.STATED for mention in repeated.get(slot, ()))
+        rest = turn.lower[cue.end() : cue.end() + 30] if cue else ""
+        thing = roles.stems(list(roles.content(rest.split(",")[0].split(".")[0]))[:1])
+        if thing and thing.isdisjoint(slot.topic()):
+            return
         if cue and not stated and turn.index - slot.current.mentions[0].turn.index <= _UNDO_TURNS:
             earlier = slot.values[0 if cue[0].endswith(("original", "first")) else -2]
             mark = Mark(turn.position, *cue.span())
@@ -142,11 +146,10 @@ class Tracker:
             self._loose += unknown
             return
         for mention in unknown:
-            if slot := self._reworded(mention) or self.slots.holding(mention):
-                if slot.settled is None:
-                    self._join(slot, mention)
-                    continue
-            if mention.stance is Stance.STATED:
+            slot = self._reworded(mention) or self.slots.holding(mention)
+            if slot and slot.settled is None:
+                self._join(slot, mention)
+            elif mention.stance is Stance.STATED:
                 self.slots.open(mention)
 
     def _own_correction(self, turn: Turn) -> None:
@@ -206,7 +209,9 @@ class Tracker:
         slot = slot or self.slots.open(was)
         if other:
             self.slots.close(other)
-        arrival = [mention for mention in other.current.mentions if mention.turn.index > was.turn.index] if other else []
+        arrival = (
+            [mention for mention in other.current.mentions if mention.turn.index > was.turn.index] if other else []
+        )
         slot.change((arrival or [now])[0], firm=False)
         for mention in arrival[1:]:
             self._join(slot, mention)

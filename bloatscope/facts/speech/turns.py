@@ -19,6 +19,7 @@ _CLAUSE_END = re.compile(r"[,;(—–] ?| - |\b(?:and|but|so|because|since|while
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|<([a-z][\w-]*)>.*?</\1>", re.DOTALL)
 _ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not\b")
 _REACH = 90
+_BRIEF = 240
 
 
 class Speaker(Enum):
@@ -55,6 +56,17 @@ class Mention:
     @property
     def sentence(self) -> str:
         return self.turn.lower[slice(*self._bounds)]
+
+    @property
+    def sentence_number(self) -> int:
+        return bisect_right(self.turn.sentence_ends, self.start)
+
+    def near(self, cue: re.Pattern[str]) -> bool:
+        """In a short turn a cue anywhere bears on it; in a long one, only in its sentence or the one before."""
+        if not self.turn.says(cue):
+            return False
+        start = self.turn.sentence_ends[max(0, self.sentence_number - 2)]
+        return self.turn.brief or bool(cue.search(self.turn.lower, start, self._bounds[1]))
 
     @property
     def lead(self) -> str:
@@ -109,7 +121,7 @@ class Mention:
             return Stance.REJECTED
         if cues.MOVED_TO.match(tail) and (moved := cues.MOVED_FROM.search(lead)):
             return Stance.ASIDE if self._is_route(moved["object"] or "") else Stance.REJECTED
-        if re.search(r"\b(?:don't|do not|never|no need to|won't)\b", self.before):
+        if cues.FORBIDDING.search(self.before):
             return Stance.ASIDE
         if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and self.turn.speaker is Speaker.USER:
             return Stance.ASIDE
@@ -120,7 +132,7 @@ class Mention:
     @cached_property
     def directed(self) -> bool:
         """The object of "make it", "change it to" and the like, or set against another value."""
-        return bool(cues.DIRECTED.search(self.before) or re.match(r"(?: \w+)?,? (?:instead|not|rather)\b", self.tail))
+        return bool(cues.DIRECTED.search(self.before) or cues.SET_AGAINST.match(self.tail))
 
     def _is_route(self, moved: str) -> bool:
         return self.value.sort is Sort.NAME and bool(cues.JOURNEY.search(moved))
@@ -153,6 +165,10 @@ class Turn:
     def mentions(self) -> list[Mention]:
         return list(self._scanned())
 
+    @property
+    def brief(self) -> bool:
+        return len(self.text) <= _BRIEF
+
     def says(self, cue: re.Pattern[str]) -> bool:
         if cue not in self._said:
             self._said[cue] = bool(cue.search(self.lower))
@@ -161,6 +177,13 @@ class Turn:
     def _scanned(self) -> Iterator[Mention]:
         text = self.prose
         for start, end, value in scan(text, self.choices):
+            if value.sort is Sort.NAME and text.startswith((":", "**:"), end):
+                continue
             lone_word = value.sort is Sort.NAME and len(value.parts) == 1
-            if not lone_word or not opens_sentence(text, start) or _ACTS.match(text, end) or end - start + 2 > len(text):
+            if (
+                not lone_word
+                or not opens_sentence(text, start)
+                or _ACTS.match(text, end)
+                or end - start + 2 > len(text)
+            ):
                 yield Mention(self, start, end, value)

@@ -82,11 +82,14 @@ def read_code(text: str, start: int, *, grouped: bool = False) -> Found | None:
         return None
     code = match[0].lower().lstrip("#").replace(" ", "")
     if named := _FILE_OR_HOST.match(code):
-        shape = "." + named[1]
+        shapes = {"." + named[1]}
     elif not any(map(str.isdigit, code)):
         return None
     elif re.fullmatch(r"v?\d+(?:\.\d+){1,2}(?:-\w+)?|v\d+", code):
-        code, shape = code.lstrip("v"), "version"
+        code, shapes = code.lstrip("v"), {"version"}
+    elif code.isalnum():
+        # A typo may lose or add one character.
+        shapes = {f"{code.isdigit()} {length}" for length in (len(code), len(code) + 1)}
     else:
-        shape = re.sub(r"[^\W_]+", "x", code) + ("9" if code.isdigit() else "")
-    return Found(start, match.end(), Value(Sort.CODE, code, frozenset({shape})))
+        shapes = {re.sub(r"[^\W_]+", "x", code)}
+    return Found(start, match.end(), Value(Sort.CODE, code, frozenset(shapes)))

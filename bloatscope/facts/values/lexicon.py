@@ -11,8 +11,9 @@ _SMALL = (
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {word: number for number, word in enumerate(_SMALL.split())}
 NUMBER_WORDS |= {word: 20 + 10 * number for number, word in enumerate(_TENS.split())}
-MONTHS = tuple("january february march april may june july august september october november december".split())
-WEEKDAYS = tuple("monday tuesday wednesday thursday friday saturday sunday".split())
+_MONTHS = "january february march april may june july august september october november december"
+MONTHS = tuple(_MONTHS.split())
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 FUNCTION_WORDS = wordset(
     "a an the this that these those my our your their his her its i we you he she it they me us him them "
@@ -38,7 +39,7 @@ PEOPLE = wordset("person people guest passenger ticket seat adult traveler trave
 DURATIONS = wordset("ms millisecond s sec second min minute h hr hour")
 STAYS = wordset("day night week month year")
 SIZES = wordset("kb mb gb tb kib mib gib mi gi")
-WEIGHTS = wordset("g gram kg kilo kilogram lb lbs pound ton tonne oz")
+WEIGHTS = wordset("gram kg kilo kilogram lb lbs pound ton tonne oz")
 
 _CHOICES = {
     "colour": "black white red blue green yellow orange purple pink brown grey gray silver gold navy beige teal",

@@ -136,7 +136,9 @@ def _name(text: str, start: int, word: str) -> Found | None:
     end = match.end()
     if action_of(word) is not Action.UNKNOWN and opens_sentence(text, start):
         return None
-    if text[end + 1 : end + 2].isdigit() and (found := read_address(text, start) or read_code(text, start, grouped=True)):
+    if text[end + 1 : end + 2].isdigit() and (
+        found := read_address(text, start) or read_code(text, start, grouped=True)
+    ):
         return found
     words = name_words(match[0])
     if words[-1] in when.FROM_WORD and len(words) > 1:

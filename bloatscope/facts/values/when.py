@@ -56,7 +56,7 @@ def _index(names: tuple[str, ...], name: str) -> int:
 def _time(match: re.Match[str]) -> Value | None:
     said = match.groupdict()
     hour = int(said["hour"]) if said["hour"].isdigit() else NUMBER_WORDS[said["hour"]]
-    half = said["half"] if "half" in said else None
+    half = said.get("half")
     daypart = said["daypart"]
     sure = half or daypart or said["oclock"] or said["colon"] in (":", "h") or said["side"] in ("past", "after")
     if not sure and "quarter" not in (said["part"] or ""):
@@ -125,6 +125,7 @@ _FROM_MONTH: list[Reader] = [
     (re.compile(rf"(?:(?<=in )|(?<=for )|(?<=to )|(?<=not )|(?<=of )|(?<=until ))(?=\w{{4}}){_MONTH}{_YEAR}"), _date),
 ]
 _RELATIVE: list[Reader] = [(re.compile(r"(?P<relative>day after tomorrow|today|tonight|tomorrow)\b"), _date)]
+_DAYPART_FIRST: list[Reader] = [(re.compile(rf"(?P<daypart>{_DAYPART}) (?:at )?{_CLOCK}\b"), _time)]
 _NOON: list[Reader] = [(re.compile(r"noon|midday|midnight"), lambda match: Value(Sort.TIME, (0, "t" not in match[0])))]
 
 FROM_WORD: dict[str, list[Reader]] = {
@@ -135,5 +136,5 @@ FROM_WORD: dict[str, list[Reader]] = {
     **dict.fromkeys(("day", "today", "tonight", "tomorrow"), _RELATIVE),
     **dict.fromkeys(("noon", "midday", "midnight"), _NOON),
     **dict.fromkeys(("half", "quarter"), FROM_NUMBER_WORD),
-    **dict.fromkeys(_DAYPART.split("|"), [(re.compile(rf"(?P<daypart>{_DAYPART}) (?:at )?{_CLOCK}\b"), _time)]),
+    **dict.fromkeys(_DAYPART.split("|"), _DAYPART_FIRST),
 }
