@@ -14,3 +14,8 @@ SOURCE_COLOURS = {
 }
 ALERT = "#D55E00"
 ACCENT = "#5B5BD6"
+SUCCESS = ACCENT
+NEUTRAL = "#7A808C"
+"""For text inside a chart: readable on the light and the dark theme."""
+GROUP_COLOURS = [ACCENT, ALERT, "#44AA99", "#AA4499", "#999933", "#6699CC", "#CC6677", "#8C6D4F"]
+"""For cohorts. After the first two, from Paul Tol's schemes; none is a source's colour."""

@@ -52,7 +52,9 @@ class Measure(Struct, frozen=True):
 def _per_call(source: Source, noun: str) -> Measure:
     """Tokenizer error is spread over the sources, so an unchanged prompt seems to vary a little with the rest."""
     title = f"{noun.capitalize()} tokens per call"
-    return Measure(f"{source}_tokens", title, Unit.TOKENS, f"carry {{more}} {noun} tokens per call", source, resolution=0.03)
+    return Measure(
+        f"{source}_tokens", title, Unit.TOKENS, f"carry {{more}} {noun} tokens per call", source, resolution=0.03
+    )
 
 
 _LISTED = (

@@ -23,7 +23,7 @@ _STILL_GOING = 0.1
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Y": "year"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Picture:
     title: str
     note: str
@@ -35,6 +35,12 @@ class Picture:
     """Of that figure."""
     figure: str
     """What that figure is."""
+    weight: str = "runs"
+    """The column of `marks` whose largest value picks the mark to list first."""
+
+    @property
+    def opening(self) -> str:
+        return str(self.marks.at[self.marks[self.weight].idxmax(), "mark"])
 
 
 def listing(runs: pd.DataFrame, column: str, *, ascending: bool = False) -> pd.DataFrame:
@@ -54,6 +60,7 @@ def outcomes(cohort: Cohort) -> Picture | None:
     marks["of"] = marks.groupby("code")["runs"].transform("sum")
     marks["share"] = marks["runs"] / marks["of"]
     marks["result"] = marks["outcome"].map({"success": "Succeeded", "failure": "Failed"})
+    marks["failing"] = marks["share"].where(marks["outcome"] == "failure", 0)
     marks["mark"] = marks["group"] + ": " + marks["result"].str.lower()
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
@@ -61,7 +68,7 @@ def outcomes(cohort: Cohort) -> Picture | None:
         return listing(members[members["outcome"] == mark["outcome"]], "peak_tokens")
 
     note = "Share of the runs that have an outcome"
-    return Picture("How often runs succeed", note, marks, runs_of, Unit.TOKENS, "peak input")
+    return Picture("How often runs succeed", note, marks, runs_of, Unit.TOKENS, "peak input", "failing")
 
 
 def composition(cohort: Cohort) -> Picture:
@@ -78,13 +85,16 @@ def composition(cohort: Cohort) -> Picture:
             for source, column in zip(Source, columns, strict=True)
             if means[column] >= 0.5
         ]
+    marks = pd.DataFrame(rows, columns=["mark", "group", "source", "column", "tokens"])
+    marks["varying"] = marks["tokens"] - marks.groupby("source")["tokens"].transform("mean")
     return Picture(
         "What a typical call is made of",
         "Input tokens per call, over the middle half of each group's runs by size",
-        pd.DataFrame(rows, columns=["mark", "group", "source", "column", "tokens"]),
+        marks,
         lambda mark: listing(_in_group(cohort, mark), mark["column"]),
         Unit.TOKENS,
-        "these tokens per call",
+        "tokens of this kind per call",
+        "varying",
     )
 
 
@@ -100,7 +110,7 @@ def growth(cohort: Cohort) -> Picture:
         return listing(members.merge(cohorts.sizes_at(cohort.population.store, members, int(mark["call"]))), "tokens")
 
     note = "Median input tokens at each call. The band holds the middle half of the runs that got that far"
-    return Picture("How the input grows", note, marks, runs_of, Unit.TOKENS, "input at this call")
+    return Picture("How the input grows", note, marks, runs_of, Unit.TOKENS, "input at this call", "median")
 
 
 def measured(cohort: Cohort) -> list[Measure]:
@@ -160,7 +170,7 @@ def findings(cohort: Cohort) -> Picture | None:
 
     title, note = "How often each finding occurs", "Share of each group's runs with at least one"
     marks["share"] = marks["runs"] / marks["of"]
-    return Picture(title, note, marks, runs_of, Unit.TOKENS, "tokens wasted on it") if rows else None
+    return Picture(title, note, marks, runs_of, Unit.TOKENS, "waste from this finding") if rows else None
 
 
 def trend(cohort: Cohort, measure: Measure) -> Picture | None:
@@ -184,7 +194,9 @@ def trend(cohort: Cohort, measure: Measure) -> Picture | None:
 
     kind = "Share" if is_yes_or_no(measure) else summary.capitalize()
     note = f"{kind} of the runs that began in each {_PERIODS[period]} (UTC). Larger points hold more runs"
-    return Picture(f"{measure.title} over time", note, marks, runs_of, MEASURES[column].unit, MEASURES[column].title.lower())
+    return Picture(
+        f"{measure.title} over time", note, marks, runs_of, MEASURES[column].unit, MEASURES[column].title.lower()
+    )
 
 
 def tools(cohort: Cohort) -> Picture | None:
@@ -197,4 +209,6 @@ def tools(cohort: Cohort) -> Picture | None:
     if marks.empty:
         return None
     title, note = "What the costliest tools add", "Input tokens paid over all calls of these runs"
-    return Picture(title, note, marks.assign(mark=marks["tool"]), runs_of, Unit.TOKENS, "tokens paid for it")
+    return Picture(
+        title, note, marks.assign(mark=marks["tool"]), runs_of, Unit.TOKENS, "tokens for this tool", "result_tokens"
+    )

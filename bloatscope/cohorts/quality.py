@@ -47,7 +47,7 @@ def compliance(cohort: Cohort, scale: str, schema: str = "") -> Picture | None:
     rows = answers[["run_id", "call", "good", "size"]].dropna().merge(cohort.runs[["run_id", "code", "group"]])
     sampled = f", in a sample of {_MOST_RUNS_CHECKED} runs" if answers["run_id"].nunique() == _MOST_RUNS_CHECKED else ""
     note = f"Each run counts once in a band{sampled}. Lines show the likely range"
-    return _by_size(cohort, rows, scale, "Replies that fit the output schema", note, "replies that fit")
+    return _by_size(cohort, rows, scale, "Replies that fit the output schema", note, "share of replies that fit")
 
 
 def _own_check(schema: str) -> Callable[[str], float | None]:
@@ -81,6 +81,7 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
     runs = rows.groupby([*keys, "run_id"]).agg(good=("good", "mean"), call=("call", "first")).reset_index()
     marks = runs.groupby(keys)["good"].agg(share="mean", runs="size").reset_index().sort_values(["bin", "code"])
     marks["low"], marks["high"] = wilson(marks["share"].to_numpy(), marks["runs"].to_numpy())
+    marks["failing"] = (1 - marks["share"]) * marks["runs"]
     marks["band"] = span_names(edges, unit)[marks["bin"]]
     marks["mark"] = marks["group"] + ": " + marks["band"] + (" of the window" if scale == "window" else " tokens")
     of_runs = figure == "peak input"
@@ -90,4 +91,4 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
         return listing(cohort.runs.merge(inside), "peak_tokens" if of_runs else "good", ascending=not of_runs)
 
     title = f"{subject}, by {'how full the window is' if scale == 'window' else 'input size'}"
-    return Picture(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure)
+    return Picture(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure, "failing")

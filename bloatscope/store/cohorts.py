@@ -85,7 +85,7 @@ def tools(store: Store, members: DataFrame) -> DataFrame:
                sum(called)::BIGINT AS calls, sum(errors)::BIGINT AS errors,
                sum(schema_tokens)::BIGINT AS schema_tokens, sum(result_tokens)::BIGINT AS result_tokens
         FROM stored_tools SEMI JOIN members USING (run_id)
-        GROUP BY tool ORDER BY schema_tokens + result_tokens DESC, tool
+        GROUP BY tool ORDER BY sum(schema_tokens + result_tokens) DESC, tool
     """
     return _about(store, members, query)
 

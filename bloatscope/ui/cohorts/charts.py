@@ -1,0 +1,177 @@
+"""Draws a cohort's pictures. A click on any mark selects it, by its name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from bloatscope.cohorts.measures import Unit
+from bloatscope.palette import ALERT, GROUP_COLOURS, NEUTRAL, SOURCE_COLOURS, SUCCESS
+from bloatscope.sources import Source
+from bloatscope.wording import shortened
+
+Chart = Any
+PICK = "pick"
+_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left")
+_LEGEND: dict[str, Any] = {"orient": "top", "title": None, "labelLimit": 260, "columns": 3, "symbolOpacity": 1}
+_NAMES = alt.Axis(title=None, labelLimit=260, ticks=False, domain=False, labelOverlap=False)
+_FRAME, _PLOT = 100, 360
+_MOST_TOOLS = 12
+
+
+def _clickable(chart: Chart, *tips: alt.Tooltip) -> Chart:
+    pick = alt.selection_point(PICK, fields=["mark"], toggle=False)
+    return chart.encode(tooltip=[alt.Tooltip("mark:N", title="Runs in"), *tips]).add_params(pick)
+
+
+def _tip(field: str, title: str, unit: Unit = Unit.TOKENS) -> alt.Tooltip:
+    return alt.Tooltip(f"{field}:Q", title=title, format=unit.value)
+
+
+def _by_group(marks: pd.DataFrame, groups: Sequence[str], *, legend: bool = True) -> dict[str, Any]:
+    """Colour, and a shape for those who cannot tell the colours apart."""
+    pooled = not set(marks["group"]) <= set(groups)
+    names = list(marks["group"].unique() if pooled else groups)
+    shown = alt.Legend(**_LEGEND) if legend and len(names) > 1 else None
+    return {
+        "color": alt.Color("group:N", scale=alt.Scale(domain=names, range=GROUP_COLOURS[: len(names)]), legend=shown),
+        "shape": alt.Shape("group:N", scale=alt.Scale(domain=names, range=_SHAPES[: len(names)]), legend=shown),
+    }
+
+
+def _stacked(marks: pd.DataFrame, rows: Sequence[str], x: alt.X, part: str, colours: dict[str, str]) -> Chart:
+    colours = {name: colour for name, colour in colours.items() if name in set(marks[part])}
+    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
+    return (
+        alt.Chart(marks.assign(order=marks[part].map(list(colours).index)))
+        .mark_bar(cursor="pointer", stroke="white", strokeWidth=0.6)
+        .encode(
+            x=x,
+            y=alt.Y("group:N", scale=alt.Scale(domain=list(rows), paddingInner=0.3), axis=_NAMES),
+            color=alt.Color(f"{part}:N", scale=scale, legend=alt.Legend(**_LEGEND | {"columns": 6})),
+            order="order:Q",
+        )
+    )
+
+
+def _row_labels(rows: pd.DataFrame, x: str) -> Chart:
+    text = alt.Chart(rows).mark_text(align="left", dx=6, color=NEUTRAL, fontWeight=600, fontSize=12)
+    return text.encode(x=f"{x}:Q", y="group:N", text="label:N")
+
+
+def outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+    x = alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1]))
+    bars = _stacked(marks, groups, x, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
+    won = marks["runs"].where(marks["outcome"] == "success", 0).groupby(marks["group"]).sum()
+    of = marks.groupby("group")["of"].first()
+    labels = pd.DataFrame(
+        {"group": of.index, "end": 1, "label": [f"{w / n:.0%} of {n:,}" for w, n in zip(won, of, strict=True)]}
+    )
+    bars = _clickable(bars, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs"))
+    return (bars + _row_labels(labels, "end")).properties(height=_FRAME + 40 * len(groups))
+
+
+def composition(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+    x = alt.X("tokens:Q", axis=alt.Axis(format=",.0f", title=None, tickCount=6))
+    bars = _stacked(marks, groups, x, "source", {source.label: SOURCE_COLOURS[source] for source in Source})
+    totals = marks.groupby("group", as_index=False)["tokens"].sum()
+    labels = _row_labels(totals.assign(label=totals["tokens"].map(Unit.TOKENS.text)), "tokens")
+    return (_clickable(bars, _tip("tokens", "Tokens per call")) + labels).properties(height=_FRAME + 40 * len(groups))
+
+
+def tools(marks: pd.DataFrame, _: Sequence[str]) -> Chart:
+    top = marks.head(_MOST_TOOLS)
+    top = top.assign(group=top["tool"].where(top["called_in"] > 0, "(never called) " + top["tool"]))
+    parts = top.rename(columns={"schema_tokens": "Schema", "result_tokens": "Results"})
+    parts = parts.melt(["mark", "group"], ["Schema", "Results"], "part", "tokens")
+    colours = {"Schema": SOURCE_COLOURS[Source.TOOLS], "Results": SOURCE_COLOURS[Source.TOOL_RESULT]}
+    x = alt.X("tokens:Q", axis=alt.Axis(format="~s", title=None, tickCount=6))
+    bars = _clickable(_stacked(parts, list(top["group"]), x, "part", colours), _tip("tokens", "Tokens"))
+    return bars.properties(height=_FRAME + 26 * len(top))
+
+
+def growth(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+    group = _by_group(marks, groups)
+    x = alt.X("call:Q", title="Call", axis=alt.Axis(tickMinStep=1, format="d"), scale=alt.Scale(zero=False, nice=False))
+    base = alt.Chart(marks).encode(x=x, color=group["color"])
+    y = alt.Y("median:Q", title="Input tokens", axis=alt.Axis(format=",.0f"))
+    band = base.mark_area(opacity=0.16 if len(groups) <= 3 else 0.07).encode(y="low:Q", y2="high:Q")
+    points = base.mark_point(filled=True, size=80, opacity=1, cursor="pointer").encode(y=y, shape=group["shape"])
+    tips = _tip("median", "Median"), _tip("low", "Lower quarter"), _tip("high", "Upper quarter"), _tip("runs", "Runs")
+    return (band + base.mark_line().encode(y=y) + _clickable(points, *tips)).properties(height=_PLOT + 40)
+
+
+def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
+    """A histogram for each group, one above the other on the same scale."""
+    share, floor = marks["runs"] / marks["of"], len(groups) - 1 - marks["code"]
+    bars = marks.assign(share=share, floor=floor, top=floor + (0.72 * share / share.max()).clip(lower=0.04))
+    rows = bars.drop_duplicates("code")
+    label = rows["group"] + ": median " + rows["median"].map(unit.text) + ", " + rows["of"].map("{:,} runs".format)
+    rows = rows.assign(label=label, top=rows["floor"] + 0.78, heading=rows["floor"] + 0.88)
+    ends = [bars["start"].min(), bars["end"].max()]
+    x_scale = alt.Scale(type="log" if bars["widening"].any() else "linear", domain=ends, nice=False, zero=False)
+    ticks = sorted({*bars["start"], *bars["end"]}) if bars["widening"].any() else alt.Undefined
+    x_axis = alt.Axis(
+        format=unit.value, title=None, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=12
+    )
+    y = alt.Y("floor:Q", axis=None, scale=alt.Scale(domain=[0, len(groups)]))
+    colour = _by_group(marks, groups, legend=False)["color"]
+    columns = alt.Chart(bars).mark_rect(cursor="pointer", stroke="white", strokeWidth=0.6)
+    columns = columns.encode(x=alt.X("start:Q", scale=x_scale, axis=x_axis), x2="end:Q", y=y, y2="top:Q", color=colour)
+    medians = alt.Chart(rows).mark_rule(color=NEUTRAL, strokeWidth=2, strokeDash=[4, 2], tooltip=False)
+    names = alt.Chart(rows).mark_text(align="left", fontWeight=600, fontSize=13, color=NEUTRAL)
+    return alt.layer(
+        medians.encode(x="median:Q", y=y, y2="top:Q"),
+        _clickable(columns, _tip("runs", "Runs"), _tip("share", "Share of the group", Unit.SHARE)),
+        names.encode(x=alt.value(0), y="heading:Q", text="label:N"),
+    ).properties(height=max(_PLOT, 90 * len(groups)))
+
+
+def findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+    kinds = list(marks["finding"].unique())
+    label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 20))
+    base = alt.Chart(marks.assign(label=label)).encode(
+        x=alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1])),
+        y=alt.Y("finding:N", scale=alt.Scale(domain=kinds, paddingInner=0.25), axis=_NAMES),
+        yOffset=alt.YOffset("group:N", scale=alt.Scale(domain=list(groups))),
+    )
+    bars = base.mark_bar(cursor="pointer").encode(color=_by_group(marks, groups)["color"])
+    labels = base.mark_text(align="left", dx=4, fontSize=11, color=NEUTRAL).encode(text="label:N")
+    bars = _clickable(bars, _tip("share", "Share of runs", Unit.SHARE), _tip("runs", "Runs"))
+    return (bars + labels).properties(height=_FRAME + len(kinds) * (8 + 17 * len(groups)))
+
+
+def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
+    group = _by_group(marks, groups)
+    bands = alt.Scale(domain=list(marks["band"].unique()))
+    base = alt.Chart(marks).encode(
+        x=alt.X("band:N", scale=bands, title=scale, axis=alt.Axis(labelAngle=-30)),
+        xOffset=alt.XOffset("group:N", scale=alt.Scale(type="point", padding=2)),
+        color=group["color"],
+    )
+    y = alt.Y("share:Q", title=None, axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1]))
+    points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(y=y, shape=group["shape"])
+    return alt.layer(
+        base.mark_rule(opacity=0.4, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
+        base.mark_line(opacity=0.6).encode(y=y),
+        _clickable(points, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs")),
+    ).properties(height=_PLOT)
+
+
+def trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
+    group = _by_group(marks, groups)
+    periods = list(marks.sort_values("start")["start"].unique())
+    hourly = any(period.hour for period in periods)
+    axis = alt.Axis(format="%e %b %H:%M" if hourly else "%e %b %Y", values=[f"{at.isoformat()}Z" for at in periods])
+    base = alt.Chart(marks.assign(start=marks["start"].dt.tz_localize("UTC"))).encode(
+        x=alt.X("start:T", title=None, scale=alt.Scale(type="utc", padding=20), axis=axis),
+        y=alt.Y("value:Q", title=None, axis=alt.Axis(format=unit.value)),
+        color=group["color"],
+    )
+    size = alt.Size("runs:Q", scale=alt.Scale(range=[50, 260]), legend=None)
+    points = base.mark_point(filled=True, opacity=1, cursor="pointer").encode(shape=group["shape"], size=size)
+    points = _clickable(points, _tip("value", "Value", unit), _tip("runs", "Runs"))
+    return (base.mark_line() + points).properties(height=_PLOT)

@@ -1,0 +1,38 @@
+"""A chart as an image that stands on its own: titled, on white, and wide enough for a slide."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import streamlit as st
+
+_WIDTH, _LINE = 900, 125
+
+
+def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
+    import vl_convert
+
+    lines = [line for note in notes for line in textwrap.wrap(note, _LINE)]
+    heading = alt.Title(title, subtitle=lines, anchor="start", fontSize=22, subtitleFontSize=14, offset=18)
+    page = (
+        chart.properties(title=heading, width=_WIDTH, background="white", padding=24)
+        .configure_title(subtitleColor="#555555", subtitlePadding=8, subtitleLineHeight=19)
+        .configure_axis(labelFontSize=13, titleFontSize=13, gridColor="#E6E6E6")
+        .configure_legend(labelFontSize=13)
+        .configure_view(stroke=None)
+    )
+    return vl_convert.vegalite_to_png(page.to_dict(), scale=2, allowed_base_urls=[])
+
+
+def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any) -> None:
+    """Neither file is made until it is asked for. `csv` returns the chart's figures."""
+    name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
+    quiet: dict[str, Any] = {"on_click": "ignore", "type": "tertiary"}
+    image = {"data": lambda: slide(chart, title, notes), "file_name": f"{name}.png", "mime": "image/png"} | quiet
+    with st.container(horizontal=True, gap="medium"):
+        st.download_button("Image for a slide", icon=":material/image:", key=f"{name}-png", **image)
+        st.download_button("CSV", csv, f"{name}.csv", "text/csv", f"{name}-csv", icon=":material/download:", **quiet)
