@@ -16,6 +16,7 @@ from bloatscope.sources import Source, source_of
 from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.prices import Prices
 from bloatscope.tokens.reconcile import reconcile
+from bloatscope.tokens.terms import mark, place_of
 from ingest.model import Kind, Run
 
 
@@ -117,19 +118,19 @@ class Ledger:
             number = self.carry.first_sent(position) or self.carry.written_by.get(position) or len(self.run.calls)
             call = self.run.call(number) if number else None
             estimator = estimator_for(call.model, call.dialect) if call else estimator_for(None, "")
-            tokens.append(estimator.block(block))
+            tokens.append(estimator.block(block, place_of(self.run.blocks, position)))
         return tokens
 
     def _count_calls(self) -> list[CallCount]:
         held: dict[str, dict[Source, int]] = defaultdict(lambda: dict.fromkeys(Source, 0))
-        kinds: dict[str, Counter[Kind]] = defaultdict(Counter)
+        kinds: dict[str, Counter[str]] = defaultdict(Counter)
         counts: list[CallCount] = []
         for number, call in enumerate(self.run.calls, 1):
             step = self.carry.step(number)
             for positions, sign in ((step.entered, 1), (step.left, -1)):
                 for position in positions:
                     held[call.thread][self.sources[position]] += sign * self.tokens[position]
-                    kinds[call.thread][self.run.blocks[position].kind] += sign
+                    kinds[call.thread][mark(self.run.blocks[position])] += sign
             estimated = held[call.thread].copy()
             for source, tokens in estimator_for(call.model, call.dialect).overhead(call, kinds[call.thread]).items():
                 estimated[source] += tokens

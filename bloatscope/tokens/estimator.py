@@ -2,35 +2,55 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 
 from bloatscope.sources import Source
-from bloatscope.tokens.text import count_text
-from ingest.model import Block, Call, Kind, Seam
+from bloatscope.tokens.families import family_of, fitted_constants
+from bloatscope.tokens.images import media_tokens
+from bloatscope.tokens.terms import Place, Terms, block_terms, mark, place_of, request_terms
+from ingest.model import Block, Call
+
+_MOST_REMEMBERED = 50_000
 
 
 class Estimator:
-    """One model family's way of counting."""
+    """One model's way of counting."""
 
-    def block(self, block: Block) -> int:
-        """The block's text with its own framing. Depends on nothing but the block."""
-        return count_text(block.text) + count_text(block.name or "") + (4 if block.seam is Seam.MESSAGE else 0)
+    def __init__(self, model: str | None, dialect: str) -> None:
+        self.model = model
+        self.family = family_of(model, dialect)
+        self._constants = fitted_constants()[self.family.name]
+        self._counted: dict[tuple[str, Place], int] = {}
 
-    def overhead(self, call: Call, kinds: Mapping[Kind, int]) -> dict[Source, int]:
-        """What a request costs beyond its blocks, given how many blocks of each kind it has."""
-        return {Source.HISTORY: 3} if any(kinds.values()) else {}
+    def block(self, block: Block, place: Place = Place.ALONE) -> int:
+        """The block's text with its own framing."""
+        tokens = self._counted.get((block.hash, place))
+        if tokens is None:
+            if len(self._counted) >= _MOST_REMEMBERED:
+                self._counted.clear()
+            tokens = self._weighed(block_terms(block, self.family, place))
+            tokens += sum(media_tokens(media, self.model) for media in block.media)
+            self._counted[block.hash, place] = tokens
+        return tokens
+
+    def overhead(self, call: Call, marks: Mapping[str, int]) -> dict[Source, int]:
+        """What a request costs beyond its blocks, given how many of them have each `mark`."""
+        own, schemas = request_terms(call, marks, self.family)
+        return {Source.HISTORY: self._weighed(own), Source.TOOLS: self._weighed(schemas)}
+
+    def _weighed(self, terms: Terms) -> int:
+        return max(0, round(sum(self._constants.get(term, 0) * amount for term, amount in terms.items())))
 
 
-@cache
+@lru_cache(maxsize=64)
 def estimator_for(model: str | None, dialect: str) -> Estimator:
-    return Estimator()
+    return Estimator(model, dialect)
 
 
 def estimate(blocks: Sequence[Block], call: Call) -> int:
     """The input tokens of these blocks, sent with this call's model and parameters."""
-    from collections import Counter
-
     estimator = estimator_for(call.model, call.dialect)
-    overhead = estimator.overhead(call, Counter(block.kind for block in blocks))
-    return sum(map(estimator.block, blocks)) + sum(overhead.values())
+    tokens = sum(estimator.block(block, place_of(blocks, index)) for index, block in enumerate(blocks))
+    return tokens + sum(estimator.overhead(call, Counter(map(mark, blocks))).values())

@@ -1,0 +1,90 @@
+"""The model families that count alike, and the constants fitted for each."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+from functools import cache, lru_cache
+from pathlib import Path
+
+import msgspec
+
+CONSTANTS = Path(__file__).with_name("constants.json")
+
+
+class Style(Enum):
+    """How a provider writes tool schemas and calls into the prompt."""
+
+    TYPESCRIPT = auto()
+    JSON = auto()
+    DECLARATION = auto()
+    """Gemini's: bare keys, with strings between control tokens."""
+
+
+class Family(msgspec.Struct, frozen=True):
+    name: str
+    """A path: in fitting, `openai/gpt-5/chat` starts from the constants of `openai/gpt-5`."""
+    pattern: str
+    """Searched for in the model's name, a space and the dialect."""
+    style: Style
+    vocabulary: str = "o200k_base"
+    exact: bool = False
+    """The vocabulary is the model's own, not a stand-in."""
+
+
+_REASONING = r"(gpt-([5-9]|\d\d\b)|codex|computer-use)"
+_O_SERIES = r"(?<![\w.-])o\d\b"
+# The first that matches holds, so a model newer than this table counts like the newest of its line.
+FAMILIES = (
+    Family("openai/gpt-4/cl100k", r"gpt-(3\.?5|4(?![\w.]))", Style.TYPESCRIPT, "cl100k_base", exact=True),
+    Family("openai/gpt-4/responses", r"gpt-4.* openai-responses", Style.TYPESCRIPT, exact=True),
+    Family("openai/gpt-4/chat", r"gpt-4", Style.TYPESCRIPT, exact=True),
+    Family("openai/gpt-5/responses", rf"({_REASONING}|{_O_SERIES}).* openai-responses", Style.TYPESCRIPT, exact=True),
+    Family("openai/gpt-5/chat", _REASONING, Style.TYPESCRIPT, exact=True),
+    Family("openai/gpt-5/o-series", rf"{_O_SERIES}|gpt-oss", Style.TYPESCRIPT, exact=True),
+    Family("claude/4/3", r"claude-(v?[23]|instant)", Style.JSON, "cl100k_base"),
+    Family("claude/4/4.5", r"claude-(\w+-)?4[-.][56]\b", Style.JSON, "cl100k_base"),
+    Family("claude/4/4.0", r"claude-(\w+-)?4(?![-.][2-9]\b)", Style.JSON, "cl100k_base"),
+    Family("claude/4.7/4.7", r"claude-opus-4[-.]7\b", Style.JSON, "cl100k_base"),
+    Family("claude/4.7/4.8", r"claude", Style.JSON, "cl100k_base"),
+    Family("gemini/2.0", r"gemini-(1|2\.0)|gemma", Style.DECLARATION),
+    Family("gemini/2.5/2.5", r"gemini-2", Style.DECLARATION),
+    Family("gemini/2.5/3", r"gemini", Style.DECLARATION),
+    Family("nova/2", r"nova-2", Style.JSON),
+    Family("nova/1", r"nova-(micro|lite|pro)", Style.JSON),
+    Family("qwen", r"qwen|qwq", Style.JSON, "cl100k_base"),
+    Family("deepseek", r"deepseek", Style.JSON),
+)
+DEFAULT = Family("default", "", Style.JSON, exact=True)
+"""For any other model: OpenAI's vocabulary and message framing, with tools as JSON. It is not fitted."""
+
+# Anthropic's published sizes of the prompt that comes with tools: the model chooses, or a call is forced.
+_PREAMBLES = {
+    r"claude-3.*haiku": (264, 355),
+    r"claude-3-opus": (530, 281),
+    r"claude-3-sonnet": (159, 235),
+    r"claude-(\w+-)?4[-.][56]\b": (496, 588),
+    r"claude-opus-4[-.]7\b": (675, 804),
+    r"claude-opus-4[-.]8\b": (290, 410),
+    r"claude-(3|(\w+-)?4)": (313, 315),
+    r"claude-sonnet-5(?![-.]\d\b)": (354, 474),
+    r"claude": (286, 406),
+}
+
+
+def family_of(model: str | None, dialect: str) -> Family:
+    """A model with no name is taken to be a recent one of the provider whose dialect it speaks."""
+    name = model or {"anthropic-messages": "claude-sonnet-4-5", "gemini": "gemini-2.5"}.get(dialect, "")
+    return next((family for family in FAMILIES if re.search(family.pattern, f"{name.lower()} {dialect}")), DEFAULT)
+
+
+@lru_cache(maxsize=1024)
+def published_preamble(model: str | None, *, forced: bool) -> int:
+    name = (model or "claude-sonnet-4-5").lower()
+    return next((sizes[forced] for pattern, sizes in _PREAMBLES.items() if re.search(pattern, name)), 0)
+
+
+@cache
+def fitted_constants() -> dict[str, dict[str, float]]:
+    """By family, the tokens that each term costs. `benchmarks/fit_tokens.py` writes them."""
+    return msgspec.json.decode(CONSTANTS.read_bytes(), type=dict[str, dict[str, float]])

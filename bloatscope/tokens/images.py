@@ -1,0 +1,71 @@
+"""What an image costs, by each provider's published rule. Its bytes are never tokenized."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from ingest.model import Media
+
+Rule = Callable[[float, float, str | None], int]
+# For an image that the log only links to.
+_ASSUMED_SIZE = (1024, 768)
+
+
+def _tiles(base: int, per_tile: int, width: float, height: float, detail: str | None) -> int:
+    if detail == "low":
+        return base
+    scale = min(1, 2048 / max(width, height), 768 / min(width, height))
+    return base + per_tile * _cells(width * scale, height * scale, 512)
+
+
+def _patches(side: int, most: int, longest: int, factor: float, width: float, height: float, detail: str | None) -> int:
+    scale = min(1, (512 if detail == "low" else longest) / max(width, height))
+    width, height = width * scale, height * scale
+    if _cells(width, height, side) > most:
+        # Shrunk to the budget, then a little more so that one side is a whole number of patches.
+        across, down = math.sqrt(most * width / height), math.sqrt(most * height / width)
+        fit = min(max(1, math.floor(across)) / across, max(1, math.floor(down)) / down)
+        width, height = across * fit * side, down * fit * side
+    return math.ceil(min(most, _cells(width, height, side)) * factor)
+
+
+def _gemini_tiles(width: float, height: float, detail: str | None) -> int:
+    return 258 * _cells(width, height, 768)
+
+
+def _cells(width: float, height: float, side: int) -> int:
+    return math.ceil(round(width / side, 6)) * math.ceil(round(height / side, 6))
+
+
+# The first pattern found in the model's name holds.
+_RULES: dict[str, Rule] = {
+    r"gpt-4o-mini": partial(_tiles, 2833, 5667),
+    r"gpt-(4\.1|5[.\d]*)-mini": partial(_patches, 32, 1536, 2048, 1.62),
+    r"gpt-(4\.1|5[.\d]*)-nano": partial(_patches, 32, 1536, 2048, 2.46),
+    r"\bo4-mini": partial(_patches, 32, 1536, 2048, 1.72),
+    r"\bo[13]\b": partial(_tiles, 75, 150),
+    r"computer-use-preview": partial(_tiles, 65, 129),
+    r"gpt-5": partial(_tiles, 70, 140),
+    r"claude-(3|(\w+-)?4(?![-.][7-9]\b))": partial(_patches, 28, 1568, 1568, 1),
+    r"claude": partial(_patches, 28, 4784, 2576, 1),
+    r"gemini-1|gemma": lambda *_: 258,
+    r"gemini-2": _gemini_tiles,
+    r"gemini": lambda *_: 1090,
+}
+_DEFAULT_RULE = partial(_tiles, 85, 170)
+
+
+def media_tokens(media: Media, model: str | None) -> int:
+    """Nothing for sound, video and files: their size in tokens does not follow from the log."""
+    if not media.type.startswith("image"):
+        return 0
+    width, height = (media.width, media.height) if media.width and media.height else _ASSUMED_SIZE
+    return _rule(model or "")(width, height, media.detail)
+
+
+@lru_cache(maxsize=1024)
+def _rule(model: str) -> Rule:
+    return next((rule for pattern, rule in _RULES.items() if re.search(pattern, model.lower())), _DEFAULT_RULE)

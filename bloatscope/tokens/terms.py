@@ -1,0 +1,229 @@
+"""Measures a block or a request as named quantities. An estimate is their sum, each times a family's constant."""
+
+from __future__ import annotations
+
+import json
+import string
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
+
+from bloatscope.tokens import typescript
+from bloatscope.tokens.families import Family, Style, published_preamble
+from bloatscope.tokens.text import count_text
+from ingest.dialects.base import function_of
+from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
+from ingest.model import Block, Call, Kind, Role, Seam
+
+Terms = Counter[str]
+INSTRUCTIONS = "instructions"
+
+_CLASSES = {string.ascii_lowercase: "a", string.ascii_uppercase: "A", string.digits: "0", string.punctuation: "."}
+_TO_CLASS = bytes.maketrans("".join(_CLASSES).encode(), "".join(to * len(of) for of, to in _CLASSES.items()).encode())
+# Where a private tokenizer parts ways with its stand-in, as runs of character classes.
+_SHAPES = {
+    "digit": b"0",
+    "digit pair": b"00",
+    "symbol": b".",
+    "symbol pair": b"..",
+    "symbol before word": b".a",
+    "symbol before line end": b".\n",
+    "line end": b"\n",
+    "indent": b"\n  ",
+    "capital pair": b"AA",
+    "capitalised word": b"Aa",
+    "long word": b"aaaaaaaa",
+}
+SHAPES = tuple(_SHAPES)
+
+
+class Place(Enum):
+    """Where a tool call stands among those that the model made at once."""
+
+    ALONE = auto()
+    FIRST = auto()
+    LATER = auto()
+
+
+def place_of(blocks: Sequence[Block], index: int) -> Place:
+    if blocks[index].kind is not Kind.TOOL_CALL:
+        return Place.ALONE
+    if index and blocks[index - 1].kind is Kind.TOOL_CALL:
+        return Place.LATER
+    return Place.FIRST if index + 1 < len(blocks) and blocks[index + 1].kind is Kind.TOOL_CALL else Place.ALONE
+
+
+def mark(block: Block) -> str:
+    """What `request_terms` needs to know of a block."""
+    return INSTRUCTIONS if block.kind is Kind.TEXT and block.role is Role.SYSTEM else block.kind
+
+
+def block_terms(block: Block, family: Family, place: Place) -> Terms:
+    match block.kind:
+        case Kind.TOOL_SCHEMA:
+            return _tool(block, family)
+        case Kind.OUTPUT_SCHEMA:
+            return _output_schema(block, family)
+        case Kind.TOOL_CALL:
+            return _call(block, family, place)
+        case Kind.TOOL_RESULT:
+            return _result(block, family)
+    terms = _text(block.text, family)
+    if block.seam is Seam.MESSAGE:
+        terms["system message" if block.role is Role.SYSTEM else "message"] = 1
+    elif block.seam is Seam.PART and block.text:
+        terms["part"] = 1
+    return terms
+
+
+def request_terms(call: Call, marks: Mapping[str, int], family: Family) -> tuple[Terms, Terms]:
+    """What a request adds to its blocks: for itself, and for having schemas."""
+    own, schemas = Terms(), Terms()
+    if not any(marks.values()):
+        return own, schemas
+    own["request"] = 1
+    match call.params:
+        case {"thinking": {"type": "enabled"}} | {"additionalModelRequestFields": {"thinking": {"type": "enabled"}}}:
+            own["thinking"] = 1
+        case {"thinking": {"type": "adaptive"}} | {"additionalModelRequestFields": {"thinking": {"type": "adaptive"}}}:
+            own["adaptive thinking"] = 1
+    if marks.get(Kind.TOOL_SCHEMA):
+        forced, name = _tool_choice(call.params)
+        schemas.update({"tools": 1, "forced tool": forced, "named tool": bool(name)})
+        schemas["chosen name"] = count_text(name, family.vocabulary)
+        schemas["preamble"] = published_preamble(call.model, forced=forced)
+    if marks.get(Kind.TOOL_SCHEMA) or marks.get(Kind.OUTPUT_SCHEMA):
+        # Schemas are written into the system message, so without instructions they need one of their own.
+        schemas["schemas without instructions"] = int(not marks.get(INSTRUCTIONS))
+    return own, schemas
+
+
+def _tool_choice(params: JsonObject) -> tuple[bool, str]:
+    config = params.get("toolConfig")
+    match params.get("tool_choice") or (config.get("toolChoice") if isinstance(config, dict) else None):
+        case {"name": name} | {"function": {"name": name}} | {"tool": {"name": name}}:
+            return True, as_text(name)
+        case "required" | "any" | {"type": "any"} | {"any": _}:
+            return True, ""
+    return False, ""
+
+
+def _text(text: str, family: Family) -> Terms:
+    terms = Terms(text=count_text(text, family.vocabulary))
+    if not family.exact:
+        classes = text.encode(errors="replace").translate(_TO_CLASS)
+        terms.update({name: classes.count(shape) for name, shape in _SHAPES.items()})
+    return terms
+
+
+def _tool(block: Block, family: Family) -> Terms:
+    if block.native and isinstance(block.native.part, dict) and block.native.part.get("defer_loading"):
+        # The provider holds it back until a tool search asks for it.
+        return Terms()
+    function = function_of(block)
+    if function is None:
+        terms = _text(block.text, family)
+    elif family.style is Style.TYPESCRIPT:
+        terms = _text(typescript.declaration(function), family)
+    elif family.style is Style.JSON:
+        terms = _text(json.dumps(function, ensure_ascii=False, default=str), family)
+    else:
+        terms = _declared(function.get("parameters"), family)
+        terms.update(_text(f"{as_text(function['name'])} {as_text(function.get('description'))}".strip(), family))
+    terms["tool"] = 1
+    return terms
+
+
+def _output_schema(block: Block, family: Family) -> Terms:
+    schema = embedded(block.text)
+    if family.style is Style.TYPESCRIPT:
+        part: JsonObject = block.native.part if block.native else {}
+        description = part.get("json_schema", part).get("description")
+        terms = _text(typescript.response_format(block.name, description, schema), family)
+        terms["schema name"] = count_text(block.name or "", family.vocabulary)
+    elif family.style is Style.JSON:
+        terms = _text(json.dumps(schema, ensure_ascii=False, default=str), family)
+        terms["schema reference"] = block.text.count('"$ref"')
+    else:
+        # Gemini enforces the schema while decoding. Only older models also read it, and only in the older field.
+        older_field = block.native is not None and "json" not in block.native.slot.lower()
+        terms = Terms({"response schema text": _declared(schema, family)["text"] * older_field})
+    terms["output schema"] = 1
+    return terms
+
+
+def _call(block: Block, family: Family, place: Place) -> Terms:
+    arguments = embedded(block.text)
+    if family.exact or arguments is None:
+        # OpenAI wraps parallel calls in one, and writes their arguments anew.
+        rewritten = place is not Place.ALONE and arguments is not None and family.name.endswith("chat")
+        terms = _text(dumps(arguments) if rewritten else block.text, family)
+    elif family.style is Style.JSON and isinstance(arguments, dict):
+        # Each argument stands in a tag of its own.
+        values = (item if isinstance(item, str) else json.dumps(item, default=str) for item in arguments.values())
+        terms = _text(" ".join([*arguments, *values]), family)
+        terms["argument"] = len(arguments)
+    else:
+        terms = _bare(arguments, family)
+    # The name is paid for again on the result, where most logs leave it to the call's id.
+    name = count_text((block.name or "").replace("_", "_" if family.exact else " _ "), family.vocabulary)
+    terms.update({"call": 1, "call name": name})
+    if place is not Place.ALONE and family.style is not Style.DECLARATION:
+        terms.update({"parallel call": 1, "parallel name": name, "parallel group": place is Place.FIRST})
+    if place is not Place.LATER:
+        terms["call after text"] = int(block.seam is Seam.PART)
+    return terms
+
+
+def _result(block: Block, family: Family) -> Terms:
+    value = embedded(block.text) if family.style is Style.DECLARATION else None
+    terms = _text(block.text, family) if value is None else _bare(value, family)
+    terms["result"] = 1
+    return terms
+
+
+def _bare(value: Json, family: Family) -> Terms:
+    leaves = list(_leaves(value))
+    terms = _text(" ".join(map(as_text, leaves)), family)
+    terms["argument"] = len(leaves)
+    return terms
+
+
+def _leaves(value: Json) -> Iterator[Json]:
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            yield from item
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+        else:
+            yield item
+
+
+def _declared(parameters: Json, family: Family) -> Terms:
+    """A schema's own words, and how often each keyword frames them."""
+    terms, words, pending = Terms(), list[Json](), [parameters]
+    while pending:
+        schema = pending.pop()
+        for key, value in schema.items() if isinstance(schema, dict) else ():
+            if key in ("properties", "$defs") and isinstance(value, dict):
+                words += value
+                pending += value.values()
+                terms.update({"object": bool(value), "property": len(value)})
+            elif key in ("items", "anyOf", "any_of", "oneOf", "allOf", "prefixItems"):
+                pending += value if isinstance(value, list) else [value]
+                terms["keyword"] += 1
+            elif key in ("required", "enum") and isinstance(value, list):
+                words += value
+                terms.update({"keyword": 1, "listed value": len(value)})
+            elif key == "description":
+                words.append(value)
+                terms["description"] += 1
+            elif key == "title":
+                terms["title"] += 1
+            elif key != "additionalProperties":
+                terms["keyword"] += 1
+    terms.update(_text(" ".join(map(as_text, words)), family))
+    return terms
