@@ -75,7 +75,7 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
     if simulation["messages"] is None:
         raise Refusal("it has no `messages`; voice simulations are not read")
     entries = base.listed(simulation["messages"], "messages")
-    for index, entry in enumerate(inner for entry in entries for inner in entry.get("tool_messages") or [entry]):
+    for index, entry in enumerate(inner for outer in entries for inner in outer.get("tool_messages") or [outer]):
         time = fields.timestamp(entry.get("timestamp"))
         is_fixed_greeting = index == 0 and not entry.get("usage") and not entry.get("tool_calls")
         if entry["role"] == "assistant" and not is_fixed_greeting:

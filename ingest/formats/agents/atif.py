@@ -12,6 +12,7 @@ from ingest.formats.agents.atif_steps import add_steps
 from ingest.formats.agents.harness import ThreadNames, headline
 from ingest.identity import ContentIds
 from ingest.jsonio import Json, JsonObject, as_text
+from ingest.merge import in_time_order
 from ingest.model import MAIN_THREAD, Run
 
 NAME = "atif"
@@ -44,7 +45,7 @@ def _run(file: TraceFile, trajectory: JsonObject, ids: ContentIds) -> Run:
     agent = root.get("agent") or {}
     tags = {"agent": agent.get("name"), "task": trial.get("task_name"), "dataset": trial.get("source")}
     asked = next((step.get("message") for step in root["steps"] if step.get("source") == "user"), None)
-    return builder.build(
+    run = builder.build(
         Run(
             id=ids.next([root, trial.get("id")]),
             name=as_text(trial.get("trial_name") or root.get("session_id") or root.get("trajectory_id"))
@@ -57,11 +58,12 @@ def _run(file: TraceFile, trajectory: JsonObject, ids: ContentIds) -> Run:
             grows=bool(root.get("continued_trajectory_ref") or _subagent_files(root)),
         )
     )
+    return in_time_order(run)
 
 
 def _add(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: str, names: ThreadNames) -> None:
     add_steps(builder, trajectory, thread, prefix)
-    for number, inner in enumerate(trajectory.get("subagent_trajectories") or (), 1):
+    for number, inner in enumerate(trajectory.get("subagent_trajectories") or (), len(trajectory["steps"]) + 1):
         name = names.of((prefix, number), as_text((inner.get("agent") or {}).get("name")) or "agent")
         _add(builder, inner, name, f"{prefix}.{number}", names)
 

@@ -1,0 +1,53 @@
+"""Every reader of this folder on the project's own sample, and on real files where they are present."""
+
+import json
+
+import pytest
+
+from bloatscope.analysis import analyse
+from tests.support.runs import FIXTURES, read, shared
+
+# Each file's calls, and their reported input.
+SAMPLES = {
+    "atif/trajectory.json": (2, 145),
+    "bedrock/invocations.jsonl": (2, 850),
+    "claude-code/session.jsonl": (2, 34_120),
+    "codex/rollout.jsonl": (2, 14_090),
+    "inspect/log.json": (2, 128),
+    "litellm/payloads.jsonl": (2, 156),
+    "mini-swe-agent/cart-7.traj.json": (2, 94),
+    "request-log/requests.jsonl": (2, 156),
+    "tau-bench/results.json": (2, 0),
+    "tau2-bench/results.json": (2, 1860),
+    "transcript/chats.jsonl": (3, 0),
+    "transcript/verifiers.jsonl": (2, 0),
+}
+# Their expected figures take each record for a run, where requests that continue one another are one.
+GATEWAYS = ["bedrock", "litellm"]
+OTHERS = ["atif", "chat-jsonl", "claude-code", "codex", "inspect", "mini-swe-agent", "tau-bench", "tau2-bench"]
+
+
+def totals(runs):
+    calls = [call for run in runs for call in run.calls]
+    return len(calls), sum(call.usage.input or 0 for call in calls)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_is_recognised_by_its_content_and_its_counts_add_up(name):
+    runs, problems = read((FIXTURES / name).read_bytes(), name="upload")
+    assert not problems
+    assert {run.format for run in runs} == {name.partition("/")[0]}
+    assert totals(runs) == SAMPLES[name]
+    for run in runs:
+        assert all(sum(count.by_source.values()) == count.input > 0 for count in analyse(run).ledger.counts)
+
+
+@pytest.mark.parametrize("folder", GATEWAYS + OTHERS)
+def test_real_files_have_their_expected_figures(folder):
+    listing = shared(f"corpus/{folder}/expected.json")
+    for name, expected in json.loads(listing.read_text()).items():
+        runs, problems = read(listing.parent / name)
+        assert not problems
+        assert totals(runs) == (expected["calls"], expected["reported_input_tokens"] or 0), name
+        assert folder in GATEWAYS or len(runs) == expected["runs"], name
+        assert expected.get("succeeded") in (None, sum(run.outcome == "success" for run in runs)), name
