@@ -78,6 +78,15 @@ def test_a_compaction_replaces_the_history(log, payload, kept):
     assert sent(only_run(log.lines), 2) == [PROMPT, *kept]
 
 
+def test_an_output_past_the_turns_limit_is_sent_without_its_middle(log):
+    log.line("turn_context", {"model": "gpt-5", "truncation_policy": {"mode": "tokens", "limit": 5}})
+    log.calls("c1", "ls")
+    log.usage(100)
+    log.output("c1", "a" * 12 + "m" * 40 + "z" * 12)
+    log.answer("Listed.", 120)
+    assert sent(only_run(log.lines), 2)[-1] == "a" * 12 + "…10 tokens truncated…" + "z" * 12
+
+
 def test_a_rolled_back_turn_is_paid_for_but_not_sent_again(log):
     log.answer("Fixed.", 100)
     log.turn(12, "Delete it")

@@ -117,6 +117,7 @@ class _Rollout:
             case "compacted":
                 history.compacted(line["payload"])
             case "turn_context":
+                history.truncation = line["payload"].get("truncation_policy") or {}
                 effort = line["payload"].get("effort")
                 params = {"reasoning": {"effort": effort}} if effort else {}
                 history.call = replace(history.call, model=line["payload"].get("model"), params=params)

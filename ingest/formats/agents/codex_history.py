@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -25,7 +26,9 @@ _INSTRUCTIONS = {
 _NOT_SENT = ("ghost_snapshot", "other")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 _EXIT_FIELD = re.compile(r'"metadata": ?\{"exit_code": ?(-?\d+)')
-_HEADER_LENGTH = 300
+_HEADER_LENGTH = 1000
+_BYTES_PER_TOKEN = 4
+_LEEWAY = 1.2
 
 
 class History:
@@ -37,6 +40,7 @@ class History:
         """What the next call will have in common with the last."""
         self.own = True
         """False while the lines are a copy of another thread's, whose calls are counted there."""
+        self.truncation: JsonObject = {}
         self.calls = 0
         self._preamble = preamble
         self._items: list[Blocks] = []
@@ -51,7 +55,7 @@ class History:
     def item(self, item: JsonObject, time: float | None) -> None:
         if item.get("type") in _NOT_SENT:
             return
-        blocks = read_item(item)
+        blocks = read_item(_shortened(item, self.truncation))
         if _from_model(item):
             if self._after:
                 # The call before this one never reported its usage.
@@ -134,6 +138,19 @@ def read_item(item: JsonObject) -> Blocks:
 
 def is_typed(blocks: Blocks) -> bool:
     return any(block.role is Role.USER and block.kind is Kind.TEXT for block in blocks)
+
+
+def _shortened(item: JsonObject, policy: JsonObject) -> JsonObject:
+    """The log has a tool's whole output, but the history has only its two ends, if it passes the turn's limit."""
+    output, limit = item.get("output"), fields.count(policy.get("limit"))
+    if not (limit and isinstance(output, str)):
+        return item
+    unit, size = ("tokens", _BYTES_PER_TOKEN) if policy.get("mode") == "tokens" else ("chars", 1)
+    whole, half = as_text(output).encode(), math.ceil(limit * _LEEWAY) * size // 2
+    if len(whole) <= 2 * half:
+        return item
+    start, end = (part.decode(errors="ignore") for part in (whole[:half], whole[-half:]))
+    return item | {"output": f"{start}…{math.ceil((len(whole) - 2 * half) / size)} {unit} truncated…{end}"}
 
 
 def _labelled(block: Block) -> Block:
