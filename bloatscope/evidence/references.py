@@ -24,8 +24,10 @@ from ingest.model import Kind, Role
 
 _WORD_WEIGHT = 0.25
 _MOST_HOLDERS = 3
-# A short answer has few terms to show where it came from.
-_SHARE_OF_REPLY = 0.3
+# A short answer has few terms to show where it came from, so a share of them is enough: a small one for a
+# source that has just arrived.
+_SHARE_IF_NEW = 0.25
+_SHARE_IF_OLD = 0.6
 _USUAL_TERMS = 150
 
 
@@ -185,11 +187,9 @@ class _Trail:
         scores: dict[int, float] = defaultdict(float)
         only: dict[int, list[str]] = defaultdict(list)
         sent: dict[int, bool] = {}
-        weight = 0.0
         followed = self._followed & written
         for term in sorted(followed):
             value = is_value(term)
-            weight += 1.0 if value else _WORD_WEIGHT
             holders = self._holders.get(term)
             if not holders:
                 if not value:
@@ -210,9 +210,10 @@ class _Trail:
             if len(live) == 1 and term not in self._repeated:
                 only[live[0]].append(term)
         self._repeated |= followed
-        needed = min(1.0, max(_SHARE_OF_REPLY * weight, _WORD_WEIGHT * _SHARE_OF_REPLY))
+        weight = _WORD_WEIGHT * len(written)
         for index, score in scores.items():
-            if score >= needed:
+            new = self._carry.first_sent(self._marks[index].position) == call
+            if score >= min(1.0, weight * (_SHARE_IF_NEW if new else _SHARE_IF_OLD)):
                 yield Use(call, reply, self._marks[index], max(1.0, score), tuple(only.get(index, ())))
 
 

@@ -43,7 +43,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
             subject=scene.name(later) if whole else f"part of {scene.name(later)}",
             call=first.first,
             last_call=first.last,
-            detail=f"{story}. That is {round(scene.size(earlier) * share):,} tokens too many in each call that sends both.",
+            detail=f"{story}. Each call that sends both has {round(scene.size(earlier) * share):,} tokens too many.",
             evidence=tuple(mark for copy in copies[:10] for mark in (copy.later, copy.earlier)),
             waste=(waste,),
         )

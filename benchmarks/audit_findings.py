@@ -1,0 +1,67 @@
+"""Prints a seeded random sample of each kind of finding, with its evidence, so that a reader can judge it.
+
+    python benchmarks/audit_findings.py STORE [--seed N] [--size N] [KIND...]
+
+Load the traces into STORE first. The same store and seed always give the same sample.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+from pathlib import Path
+
+from bloatscope.analysis import Analysis
+from bloatscope.findings import KINDS
+from bloatscope.findings.model import Finding
+from bloatscope.store import Store
+from bloatscope.store.adhoc import run_query
+from bloatscope.store.reads import read_analysis
+from bloatscope.wording import shortened
+from ingest.model import Kind, Role
+
+
+def sample(store: Store, kind: str, seed: int, size: int) -> tuple[int, list[tuple[str, int]]]:
+    """How many there are, and the run and place of those drawn."""
+    _, rows = run_query(store, "SELECT run_id, place, kind FROM stored_findings ORDER BY run_id, place")
+    found = [(run_id, place) for run_id, place, its_kind in rows if its_kind == kind]
+    return len(found), random.Random(f"{seed} {kind}").sample(found, min(size, len(found)))
+
+
+def show(analysis: Analysis, finding: Finding, width: int) -> None:
+    run, ledger = analysis.run, analysis.ledger
+    print(f"{run.format} {run.id[:8]}, calls {finding.call}-{finding.last_call} of {len(run.calls)}: {finding.subject}")
+    print(f"  {finding.detail}")
+    for mark in finding.evidence[:3]:
+        block = run.blocks[mark.position]
+        print(f"  [{mark.position} {block.role} {block.kind}] {shortened(block.text[mark.start : mark.end], width)}")
+    if finding.kind == "unused-tool":
+        called = {block.name or "" for block in run.blocks if block.kind is Kind.TOOL_CALL}
+        print(f"  called: {', '.join(sorted(called))}")
+    elif finding.kind in ("oversized-result", "spent-result", "unused-retrieval"):
+        # Whether a block went unused can only be judged against what the agent wrote while it was sent.
+        for number in ledger.carry.calls_sending(finding.evidence[0].position, finding.call)[:12]:
+            written = [block.text for block in run.output(run.call(number)) if block.role is Role.ASSISTANT]
+            print(f"    reply {number}: {shortened(' '.join(written), width // 2)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Sample findings for an audit.")
+    parser.add_argument("store", type=Path)
+    parser.add_argument("kinds", nargs="*", metavar="KIND")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--size", type=int, default=15)
+    parser.add_argument("--width", type=int, default=400, help="characters shown of each piece of evidence")
+    options = parser.parse_intermixed_args()
+    store = Store(options.store)
+    for kind in options.kinds or KINDS:
+        total, drawn = sample(store, kind, options.seed, options.size)
+        print(f"\n== {kind}: {len(drawn)} of {total}")
+        for index, (run_id, place) in enumerate(drawn, 1):
+            analysis = read_analysis(store, run_id)
+            print(f"{index}. ", end="")
+            show(analysis, analysis.findings[place], options.width)
+
+
+if __name__ == "__main__":
+    main()
