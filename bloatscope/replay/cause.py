@@ -23,6 +23,7 @@ Unit = tuple[int, ...]
 CONFIRMING_REPEATS = 5
 _CONTROL_REPEATS = 4
 SMALLEST_BUDGET = _CONTROL_REPEATS + 2 * CONFIRMING_REPEATS + 6
+USUAL_BUDGET = 60
 _LUCK = 0.1
 """How often a removal that changes nothing may pass a probe. The confirmation catches those."""
 _MOST_PROBES = 5
@@ -44,7 +45,7 @@ def find_cause(bench: Bench, judge: Judge, budget: int) -> None:
     if budget < SMALLEST_BUDGET:
         raise Refusal(f"The search needs a budget of at least {SMALLEST_BUDGET} calls.")
     scene, trial = bench.plan.scene, bench.trial
-    trial.kind = "cause"
+    bench.set_recipe(Recipe())
     search = _Search(bench, judge, budget - 2 * CONFIRMING_REPEATS)
     finished = search.run()
     if not search.best:

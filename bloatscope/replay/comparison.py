@@ -38,8 +38,8 @@ def _identity(piece: Piece) -> object:
 
 
 def differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
-    head = len(commonprefix([before, after]))
-    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))
+    head = len(commonprefix([before, after]))  # noqa: RUF071
+    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))  # noqa: RUF071
     # Whole words read better than the letters that happen to differ.
     while head and before[head - 1].isalnum():
         head -= 1

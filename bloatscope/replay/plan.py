@@ -27,6 +27,7 @@ from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, embedded
 from ingest.model import Block, Call, Fidelity, Kind, Role
 
+Edits = tuple[tuple[int, str], ...]
 BY_HAND = "by hand"
 _USUAL_REPLY_TOKENS = 300
 
@@ -36,7 +37,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     trims: tuple[str, ...] = ()
     without: tuple[int, ...] = ()
-    edits: tuple[tuple[int, str], ...] = ()
+    edits: Edits = ()
 
 
 @dataclass(frozen=True)

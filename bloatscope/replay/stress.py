@@ -63,10 +63,9 @@ def outdated_version(plan: Plan, evidence: Piece) -> str:
     return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', 200)}"
 
 
-def stress_context(bench: Bench, stress: Stress, judge: Judge, repeats: int) -> None:
+def stress_context(bench: Bench, stress: Stress, repeats: int) -> None:
     """Varies the trimmed side, which is the original where no trim is chosen."""
     trial = bench.trial
-    trial.kind = "stress"
     if not bench.write():
         return
     plan = Plan(bench.plan.scene, bench.plan.recipe, bench.plan.endpoint, trial.texts, varied=True)
@@ -75,9 +74,10 @@ def stress_context(bench: Bench, stress: Stress, judge: Judge, repeats: int) -> 
         if not bench.have_written({digest(prompt): prompt}):
             return
         stress = replace(stress, question=trial.texts[digest(prompt)])
+    moved = "" if stress.evidence is None else shortened(plan.scene.run.blocks[stress.evidence].text, 200)
+    said = {"Evidence": moved, "Planted": stress.outdated, "Reworded question": stress.question}
+    trial.setup = "\n".join(f"{name}: {text}" for name, text in said.items() if text)
     bench.ask(versions(plan, stress), repeats)
-    trial.conclusion = conclusion(tallies(trial, judge))
-    bench.save()
 
 
 def versions(plan: Plan, stress: Stress) -> dict[str, Side]:

@@ -10,7 +10,7 @@ import msgspec
 
 from bloatscope.replay.answers import Answer
 from bloatscope.replay.judges import Judge, recorded_answer
-from bloatscope.replay.plan import Plan
+from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
 from bloatscope.replay.verdict import Verdict, verdict
 from bloatscope.wording import counted, money
@@ -34,6 +34,11 @@ def saving(plan: Plan) -> str:
         return "Both sides are the same."
     size = f"{counted(abs(before - after), 'token')} ({abs(before - after) / max(before, 1):.1%})"
     return f"The trimmed side is {size} {'shorter' if after <= before else 'longer'}."
+
+
+def recipe_name(recipe: Recipe) -> str:
+    by_hand = len(recipe.without) + len(recipe.edits)
+    return ", ".join([*recipe.trims, *([f"{counted(by_hand, 'block')} changed"] if by_hand else [])]) or "unchanged"
 
 
 def writing(trial: Trial) -> str:

@@ -13,23 +13,28 @@ from msgspec import Struct, field
 from bloatscope.replay.answers import Answer
 from bloatscope.replay.batch import Sender
 from bloatscope.replay.client import prompt_request
-from bloatscope.replay.plan import Plan, Recipe, Side
+from bloatscope.replay.plan import Edits, Plan, Recipe, Side
 from bloatscope.replay.scene import Scene
 from bloatscope.store import Store, user
 from bloatscope.tokens.text import count_text
+from bloatscope.wording import shortened
 from ingest.errors import Refusal
+from ingest.jsonio import digest, dumps
 from ingest.model import Run
 
+Purpose = Literal["replay", "cause", "stress"]
 ORIGINAL, TRIMMED = "original", "trimmed"
-_SAVED_KIND = "replay"
+_SAVED_KIND, _EDITS_KIND = "replay", "replay-edits"
 _WRITTEN_TOKENS = 1024
 
 
 class Trial(Struct, kw_only=True):
     id: str = field(default_factory=lambda: secrets.token_hex(4))
-    kind: Literal["replay", "cause", "stress"] = "replay"
+    kind: Purpose = "replay"
     run_id: str
     call_id: str
+    subject: str
+    """The call and its run, for people."""
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     endpoint: str
     """A label for people. Nothing is ever sent to it."""
@@ -41,7 +46,10 @@ class Trial(Struct, kw_only=True):
     """By side."""
     written: dict[str, Answer] = {}
     """What a model wrote for the trims, by the digest of its prompt."""
+    setup: str = ""
+    """What a stress test planted and asked."""
     conclusion: str = ""
+    """What a search for the cause found."""
     stopped: str | None = None
     spent: float | None = None
 
@@ -70,10 +78,19 @@ class Trial(Struct, kw_only=True):
 class Bench:
     """Runs one trial. With a store, the trial is saved after every answer."""
 
-    def __init__(self, plan: Plan, sender: Sender, judge: str, store: Store | None = None) -> None:
+    def __init__(
+        self, plan: Plan, sender: Sender, judge: str, store: Store | None = None, kind: Purpose = "replay"
+    ) -> None:
         self.plan, self.sender, self._store = plan, sender, store
         scene = plan.scene
-        self.trial = Trial(run_id=scene.run.id, call_id=scene.call.id, endpoint=sender.endpoint.label, judge=judge)
+        self.trial = Trial(
+            kind=kind,
+            subject=f"call {scene.number} of {shortened(scene.run.title or scene.run.name, 60)}",
+            run_id=scene.run.id,
+            call_id=scene.call.id,
+            endpoint=sender.endpoint.label,
+            judge=judge,
+        )
         self.set_recipe(plan.recipe)
 
     def set_recipe(self, recipe: Recipe) -> None:
@@ -147,3 +164,19 @@ def saved_trial(store: Store, trial_id: str) -> Trial:
     if not (found := user.saved(store, _SAVED_KIND, item_id=trial_id)):
         raise Refusal(f"This store has no saved replay {trial_id!r}.")
     return msgspec.convert(found[0].body, Trial)
+
+
+def forget_trial(store: Store, trial: Trial) -> None:
+    user.forget(store, _SAVED_KIND, trial.id, trial.run_id)
+
+
+def save_edits(store: Store, run_id: str, edits: Edits) -> str:
+    """Edited text is too long for a URL, so the URL holds the name that this returns."""
+    name = digest(dumps(edits))[:12]
+    user.save(store, _EDITS_KIND, name, edits, run_id)
+    return name
+
+
+def saved_edits(store: Store, run_id: str, name: str) -> Edits:
+    found = user.saved(store, _EDITS_KIND, item_id=name, run_id=run_id)
+    return tuple((position, text) for position, text in found[0].body) if found else ()

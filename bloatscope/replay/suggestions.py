@@ -1,0 +1,21 @@
+"""Which trims are worth trying on a call."""
+
+from __future__ import annotations
+
+from bloatscope.findings import KINDS
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.trims import parse_trim
+from bloatscope.replay.trims.base import Trim
+
+_ALWAYS_WORTH_A_LOOK = ("mask-results", "working-state")
+_MOST = 5
+
+
+def suggested_trims(scene: Scene) -> list[Trim]:
+    """Those that the call's findings name, the most harmful finding's first."""
+    kinds = {finding.kind for finding in scene.analysis.findings if finding.call <= scene.number <= finding.last_call}
+    infos = sorted((info for kind, info in KINDS.items() if kind in kinds), key=lambda info: -info.harm)
+    trims: dict[str, Trim] = {}
+    for trim in map(parse_trim, [*(info.trim for info in infos if info.trim), *_ALWAYS_WORTH_A_LOOK]):
+        trims.setdefault(trim.NAME, trim)
+    return list(trims.values())[:_MOST]

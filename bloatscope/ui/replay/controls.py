@@ -1,0 +1,112 @@
+"""The judge, the limits and the buttons that spend money. The cost stands on each before it is pressed."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import streamlit as st
+
+from bloatscope.replay import jobs
+from bloatscope.replay.batch import Sender
+from bloatscope.replay.judges import JUDGES, Judge, make_judge
+from bloatscope.replay.plan import Plan
+from bloatscope.replay.trials import Bench, Purpose, Trial
+from bloatscope.ui import session, url_state
+from bloatscope.ui.replay.choice import Choice, open_trial
+from bloatscope.ui.text import plain
+from bloatscope.wording import money, shortened
+from ingest.errors import Refusal
+
+_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Limits:
+    repeats: int = 5
+    cap: float = 5.0
+    timeout: int | None = None
+
+
+@dataclass(frozen=True)
+class Lab:
+    """All that running a trial takes."""
+
+    choice: Choice
+    plan: Plan
+    judge: Judge | None
+    limits: Limits
+
+    @property
+    def ready(self) -> bool:
+        running = self.choice.trial is not None and self.choice.trial.id in jobs.RUNNING
+        return bool(self.plan.endpoint and self.judge) and not running
+
+    def start(self, kind: Purpose, judge: Judge, requests: int, work: Callable[[Bench], None]) -> None:
+        if not (endpoint := self.plan.endpoint):
+            return
+        endpoint = dataclasses.replace(endpoint, timeout=self.limits.timeout or endpoint.timeout)
+        sender = Sender(endpoint, self.plan.scene.ledger.prices, self.limits.cap)
+        bench = Bench(Plan(self.plan.scene, self.plan.recipe, endpoint), sender, judge.spelling, session.store(), kind)
+        jobs.start(bench, lambda: work(bench), requests)
+        open_trial(bench.trial)
+
+    def priced(self, label: str, cost: float | None, bound: str = "about") -> str:
+        return plain(label if cost is None or not self.plan.endpoint else f"{label} · {bound} {money(cost)}")
+
+
+def judge_menu(choice: Choice) -> Judge | None:
+    name, _, argument = choice.judge.partition(":")
+    judge, problem = None, ""
+    try:
+        judge = make_judge(choice.judge, choice.scene)
+    except Refusal as refusal:
+        problem = str(refusal)
+    info = JUDGES.get(name)
+    title = f"A good reply {info.title[0].lower()}{info.title[1:]}" if info else "What is a good reply?"
+    quoted = f": {shortened(argument, 24)}" if argument and name != "schema" else ""
+    with st.popover(plain(title + quoted), icon=":material/rule:", key="judge-menu"):
+        bound = url_state.bound("judge", name if info else None)
+        st.radio("A good reply…", list(JUDGES), format_func=lambda key: JUDGES[key].title, **bound)
+        if info and info.argument:
+            st.session_state["judge-argument"] = argument
+            (st.text_area if name == "schema" else st.text_input)(
+                info.argument,
+                key="judge-argument",
+                on_change=lambda: url_state.go(judge=f"{name}:{st.session_state['judge-argument']}"),
+            )
+        st.caption(plain(problem) or "Replies that you already have are judged again, at no cost.")
+    return judge
+
+
+def limits_menu() -> Limits:
+    kept: Limits = st.session_state.setdefault("replay-limits", Limits())
+    with st.popover("Limits", type="tertiary"):
+        repeats = st.number_input("Replies for each side", 1, 200, kept.repeats, key="limit-repeats")
+        hint = "Holds only where the model's price is known. Add a price under Settings."
+        cap = st.number_input("Spending cap, US dollars", 0.0, 10_000.0, kept.cap, 1.0, key="limit-cap", help=hint)
+        timeout = st.number_input(
+            "Seconds to wait for a reply",
+            1,
+            3600,
+            kept.timeout,
+            30,
+            key="limit-timeout",
+            placeholder="120; 900 for a local model",
+        )
+    st.session_state["replay-limits"] = limits = Limits(repeats, cap, timeout)
+    return limits
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def progress(trial: Trial) -> None:
+    if not (job := jobs.RUNNING.get(trial.id)):
+        st.rerun()
+    sender = job.bench.sender
+    most = "at most " if trial.kind == "cause" else ""
+    spent = f", {money(sender.spent)} spent" if sender.spent else ""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text = plain(f"Asking {trial.endpoint}: {sender.finished} of {most}{job.requests} answered{spent}")
+        st.progress(min(1.0, sender.finished / job.requests), text)
+        st.button("Cancel", on_click=sender.cancel, help="Finished replies are kept.")

@@ -1,0 +1,56 @@
+"""Names the call, and stands in for the page when there is none."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.demo import is_demo
+from bloatscope.replay import trials
+from bloatscope.store import listing
+from bloatscope.ui import links, session
+from bloatscope.ui.badges import DEMO_BADGE
+from bloatscope.ui.replay.choice import Choice
+from bloatscope.ui.replay.saved import trial_list
+from bloatscope.ui.text import plain
+from bloatscope.ui.welcome import welcome
+from bloatscope.wording import shortened
+
+
+def heading(choice: Choice) -> None:
+    scene, run = choice.scene, choice.scene.run
+    badges = [DEMO_BADGE] if is_demo(run.tags) else []
+    badges += [f":gray-badge[{plain(shortened(scene.call.model, 50))}]"] if scene.call.model else []
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with st.container(gap=None):
+            st.header(plain(f"Replay call {scene.number} of {shortened(run.title or run.name, 60)}"), anchor=False)
+            st.markdown(" ".join([*badges, "Send it again, as recorded and trimmed, and compare the replies."]))
+        st.session_state["replay-call"] = scene.number
+        st.number_input(
+            "Call",
+            1,
+            len(run.calls),
+            key="replay-call",
+            width=130,
+            label_visibility="collapsed",
+            on_change=lambda: choice.change(st.session_state["replay-call"]),
+        )
+        query = links.inspector_query(run.id, scene.number)
+        st.page_link(links.page("inspector"), label="Inspect", icon=":material/search:", query_params=query)
+
+
+def nothing_chosen() -> None:
+    store = session.store()
+    if listing.first_run(store) is None:
+        welcome(store)
+        return
+    st.header("Replay a call, and test a fix", anchor=False)
+    st.markdown("Open a run, then choose **Replay without this** beside a finding, or **Replay this call**.")
+    with st.container(horizontal=True):
+        st.page_link(links.page("runs"), label="Choose a run", icon=":material/list:")
+        if last := st.session_state.get("last-inspected"):
+            query = {name: last[name] for name in ("run", "call") if name in last}
+            label = "Replay the run that you last inspected"
+            st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
+    if saved := trials.saved_trials(store):
+        st.subheader("Saved replays", anchor=False)
+        trial_list(saved)

@@ -1,0 +1,101 @@
+"""The two searches that go beyond one replay: for a cause, and for what breaks a good reply."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.palette import ACCENT
+from bloatscope.replay import cause, stress
+from bloatscope.replay.jobs import RUNNING
+from bloatscope.replay.judges import Judge
+from bloatscope.replay.trials import Bench, Trial
+from bloatscope.ui.replay import replies
+from bloatscope.ui.replay.controls import Lab
+from bloatscope.ui.text import plain
+from bloatscope.wording import shortened
+
+_MOST_CHOICES = 200
+
+
+def cause_view(lab: Lab) -> None:
+    scene = lab.plan.scene
+    judge = lab.judge and cause.judge_for_cause(lab.judge, scene)
+    fault = plain(judge.fault) if judge else "went wrong"
+    st.markdown(
+        f"Finds the smallest set of blocks without which no reply has **{fault}**. It starts from the original, "
+        f"tries the suspects first, and confirms what it finds on {cause.CONFIRMING_REPEATS} fresh replies a side."
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        budget = st.number_input("Most calls to make", cause.SMALLEST_BUDGET, 1000, cause.USUAL_BUDGET, 10, width=180)
+        each = lab.plan.original.expected_cost
+
+        def work(bench: Bench) -> None:
+            if judge:
+                cause.find_cause(bench, judge, budget)
+
+        st.button(
+            lab.priced("Find the cause", each and each * budget, "at most"),
+            key="find-cause",
+            icon=":material/troubleshoot:",
+            disabled=not lab.ready,
+            on_click=lab.start,
+            args=("cause", judge, budget, work),
+        )
+
+
+def stress_view(lab: Lab) -> None:
+    plan, trial, repeats = lab.plan, lab.choice.trial, lab.limits.repeats
+    if trial and trial.kind == "stress" and trial.id not in RUNNING and lab.judge and trial.answers:
+        _stress_results(lab, trial, lab.judge)
+    st.markdown(
+        "Does a good reply survive? This sends the trimmed side with its key evidence at the start, in the middle and "
+        "at the end, with an outdated fact planted, and with the question reworded."
+    )
+    pieces = {piece.position: piece for piece in stress.evidence_choices(plan)[:_MOST_CHOICES]}
+    labels = {
+        at: f"{plan.scene.label(piece)} #{at}: {shortened(piece.block.text, 110)}" for at, piece in pieces.items()
+    }
+    position = st.selectbox("Key evidence", list(labels), format_func=labels.__getitem__)
+    first, second = st.columns(2)
+    suggestion = stress.outdated_version(plan, pieces[position]) if position is not None else ""
+    outdated = first.text_area("Outdated fact to plant", suggestion, placeholder="Leave it empty to plant none.")
+    question = second.text_area("Reworded question", placeholder="Leave it empty, and the model rewords it.")
+    each, requests = plan.trimmed.expected_cost, stress.MOST_VERSIONS * repeats + 1
+
+    def work(bench: Bench) -> None:
+        stress.stress_context(bench, stress.Stress(position, outdated, question), repeats)
+
+    st.button(
+        lab.priced(f"Run {repeats} × each version", each and each * requests),
+        key="run-stress",
+        icon=":material/vital_signs:",
+        disabled=not lab.ready,
+        on_click=lab.start,
+        args=("stress", lab.judge, requests, work),
+    )
+
+
+def _stress_results(lab: Lab, trial: Trial, judge: Judge) -> None:
+    import altair as alt
+
+    counts = stress.tallies(trial, judge)
+    st.markdown(f"**{plain(stress.conclusion(counts))}**")
+    rows = [
+        {"version": name, "share": count.good / (count.judged or 1), "label": f"{count.good} of {count.judged}"}
+        for name, count in counts.items()
+    ]
+    base = alt.Chart({"values": rows}).encode(
+        x=alt.X(
+            "share:Q", title="Good replies", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1])
+        ),
+        y=alt.Y("version:N", title=None, sort=None, axis=alt.Axis(labelLimit=220)),
+    )
+    labels = base.mark_text(align="left", dx=5, color="gray").encode(text="label:N")
+    chart = (base.mark_bar(color=ACCENT, size=18) + labels).properties(padding={"right": 50})
+    st.altair_chart(chart, width=760, height=70 + 32 * len(rows))
+    with st.expander("The replies, and what was changed"):
+        st.text(trial.setup)
+        for name, answers in trial.answers.items():
+            replies.side_replies(name, answers, lab.plan, judge)
+    replies.receipt(trial, judge)
+    st.divider()

@@ -1,0 +1,111 @@
+"""The verdict, the recorded reply, and the new replies with their differences from it marked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from bloatscope.replay import summary
+from bloatscope.replay.answers import Answer
+from bloatscope.replay.comparison import differences, excerpt
+from bloatscope.replay.judges import Judge, recorded_answer
+from bloatscope.replay.plan import Plan
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
+from bloatscope.replay.verdict import Result, tally
+from bloatscope.ui.text import plain
+from bloatscope.wording import counted, money
+from ingest.jsonio import printable
+
+_SHOWN = 3
+_LONGEST = 20_000
+_STYLE = """<style>
+.rp-reply { white-space: pre-wrap; overflow-wrap: anywhere; max-height: 11rem; overflow-y: auto; font-size: 0.93rem; }
+.rp-reply mark { color: inherit; background: #e69f0038; text-decoration: underline #e69f00 2px; border-radius: 3px; }
+</style>"""
+
+
+def recorded_reply(plan: Plan, judge: Judge | None) -> None:
+    recorded, call = recorded_answer(plan.scene), plan.scene.call
+    st.html(_STYLE)
+    with st.container(border=True, gap="xxsmall"):
+        faulty = judge and recorded.said and not judge.passes(recorded) and judge.spelling != "other-action"
+        st.markdown("**Recorded reply** " + (_mark(judge, recorded) if judge and faulty else ""))
+        if recorded.said:
+            _text(recorded.said, recorded.said)
+        else:
+            st.text(f"The call failed: {call.error}" if call.error else "The log does not hold it.")
+
+
+def problems(trial: Trial) -> None:
+    if found := summary.problems(trial):
+        kept = sum(answer.error is None for answers in trial.answers.values() for answer in answers)
+        rest = [f"{counted(kept, 'reply', 'replies')} finished, and will be kept."] if kept else []
+        st.error("  \n".join(map(plain, [*found, *rest])), icon=":material/error:")
+
+
+def verdict(plan: Plan, trial: Trial, judge: Judge) -> None:
+    if trial.conclusion:
+        st.markdown(f"**{plain(trial.conclusion)}**")
+    if ORIGINAL not in trial.answers:
+        return
+    found = summary.verdict_of(plan, trial, judge)
+    if found.result is not Result.NO_REPLIES:
+        alert = {Result.BETTER: st.success, Result.WORSE: st.error}.get(found.result, st.info)
+        opening, _, rest = found.sentence.partition(":")
+        with st.container(key="verdict"):
+            alert(f"{plain(found.control)}  \n**{plain(opening)}:**{plain(rest)}")
+
+
+def new_replies(plan: Plan, trial: Trial, judge: Judge) -> None:
+    if any(answer.error is None for answer in trial.answers.get(ORIGINAL, []) + trial.answers.get(TRIMMED, [])):
+        for name, column in zip((ORIGINAL, TRIMMED), st.columns(2), strict=True):
+            with column.container(border=True, gap="xxsmall", height="stretch"):
+                side_replies(name.capitalize(), trial.answers[name], plan, judge)
+
+
+def side_replies(title: str, answers: Sequence[Answer], plan: Plan, judge: Judge) -> None:
+    count, groups = tally(answers, judge), summary.grouped(answers)
+    seconds = [answer.seconds or 0 for answer in answers if answer.error is None]
+    took = f" · {sum(seconds) / len(seconds):.1f} s a reply" if seconds else ""
+    failed = f" · {counted(count.errors, 'request')} failed" if count.errors else ""
+    st.markdown(f"**{title}** · {count.good} of {count.judged} good :gray[:small[{took}{failed}]]")
+    recorded = recorded_answer(plan.scene).said
+    more = None
+    for place, (answer, times) in enumerate(groups):
+        if place == _SHOWN:
+            more = st.expander(f"{len(groups) - _SHOWN} more")
+        with (more or st).container(gap="xxsmall"):
+            cut = ":gray-badge[cut off at the token limit]" if answer.cut_short else ""
+            st.markdown(f":small[{times} ×] {_mark(judge, answer)} {cut}")
+            _text(answer.said or "(empty)", recorded)
+
+
+def receipt(trial: Trial, judge: Judge) -> None:
+    """Who was asked, what it cost, and the link for a ticket."""
+    requests = counted(sum(map(len, trial.answers.values())) + len(trial.written), "request")
+    cost = "" if trial.spent is None else f", {money(trial.spent)}"
+    writing = f" {summary.writing(trial)}" if trial.written and trial.kind == "replay" else ""
+    query = {"saved": trial.id} | ({"judge": judge.spelling} if judge.spelling != trial.judge else {})
+    query |= {"view": "Stress"} if trial.kind == "stress" else {}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        about = f"{requests} to {trial.endpoint}{cost}, on {trial.started_at:%Y-%m-%d at %H:%M} UTC.{writing}"
+        st.caption(plain(f"{about} Marks show where a reply differs from the recorded one. Saved at this link:"))
+        st.code(f"{st.context.url or 'replay'}?{urlencode(query)}", language=None, width="content")
+
+
+def _mark(judge: Judge, answer: Answer) -> str:
+    return ":green-badge[✓ good]" if judge.passes(answer) else f":red-badge[✕ {plain(judge.fault)}]"
+
+
+def _text(text: str, recorded: str) -> None:
+    stretches = differences(recorded, text)[1]
+    # Marking all of a reply says nothing.
+    if sum(len(part) for part, differs in stretches if not differs) < len(text) / 4:
+        stretches = [(text, False)]
+    parts = (
+        f"<mark>{escape(part)}</mark>" if differs else escape(part) for part, differs in excerpt(stretches, _LONGEST)
+    )
+    st.html(printable(f'<div class="rp-reply" tabindex="0">{"".join(parts)}</div>'))

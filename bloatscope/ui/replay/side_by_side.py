@@ -1,0 +1,119 @@
+"""Both inputs, aligned block by block, with what went marked. Any block can be switched off or edited."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import streamlit as st
+
+from bloatscope.palette import ALERT, SOURCE_COLOURS
+from bloatscope.replay.comparison import Stretch, aligned, differences, excerpt
+from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
+from bloatscope.replay.scene import Piece
+from bloatscope.replay.trims import TRIMS
+from bloatscope.sources import Source
+from bloatscope.tokens.caching import Charge
+from bloatscope.ui.components import component
+from bloatscope.ui.replay.choice import Choice
+from bloatscope.ui.text import plain
+from bloatscope.wording import money
+from ingest.errors import Refusal
+from ingest.jsonio import JsonObject
+from ingest.model import Kind
+
+# Characters sent to the browser. "Open" shows any block in full.
+_ALL_TEXT = 300_000
+_SHORTEST, _GONE, _CHANGED, _WRITTEN = 40, 260, 900, 6000
+_PROSE = (Kind.TEXT, Kind.DOCUMENT, Kind.REASONING)
+
+
+def side_by_side(choice: Choice, plan: Plan) -> None:
+    def act() -> None:
+        action, position = st.session_state["replay-inputs"]["action"]
+        if action == "open":
+            st.session_state["replay-open"] = position
+        elif action == "off":
+            choice.change(without=tuple(sorted({*choice.recipe.without, position})))
+        else:
+            both = {position, plan.scene.ledger.partner.get(position)}
+            edits = tuple(edit for edit in choice.recipe.edits if edit[0] != position)
+            choice.change(without=tuple(at for at in choice.recipe.without if at not in both), edits=edits)
+
+    pairs = list(aligned(plan))
+    room = max(_SHORTEST, _ALL_TEXT // len(pairs))
+    sides = zip(("Original", "Trimmed"), (plan.original, plan.trimmed), plan.charges, strict=True)
+    data = {
+        "sides": [_totals(*side) for side in sides],
+        "rows": [_row(plan, before, after, room) for before, after in pairs],
+        "sources": {source.value: [source.label, colour] for source, colour in SOURCE_COLOURS.items()},
+        "alert": ALERT,
+    }
+    component(__file__)(key="replay-inputs", data=data, on_action_change=act)
+    if (position := st.session_state.pop("replay-open", None)) is not None:
+        _editor(choice, plan, position)
+
+
+def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
+    by_source: Counter[str] = Counter()
+    for piece in side.pieces:
+        by_source[side.plan.scene.source(piece).value] += side.plan.scene.tokens(piece)
+    cost = money(charge.cost)
+    if charge.cost != charge.cost_without_cache:
+        cost = f"{cost} with the cache, {money(charge.cost_without_cache)} without"
+    shares = [[source.value, by_source[source.value]] for source in Source if by_source[source.value]]
+    return {"name": name, "tokens": side.tokens, "cost": cost, "shares": shares}
+
+
+def _row(plan: Plan, before: Piece | None, after: Piece | None, room: int) -> JsonObject:
+    (piece, *_), scene = [piece for piece in (before, after) if piece], plan.scene
+    old: list[Stretch] = []
+    new: list[Stretch] = []
+    if before and after and (before.block.text, before.block.media) != (after.block.text, after.block.media):
+        state = "changed"
+        old, new = differences(before.block.text, after.block.text)
+        length = min(room, _GONE if len(old) == 1 else _CHANGED)
+        old, new = excerpt(old, length), excerpt(new, min(room, _CHANGED))
+    elif before:
+        state = "same" if after else "removed"
+        old = excerpt([(before.block.text or _wordless(before), not after)], min(room, _GONE))
+    else:
+        state, new = "added", excerpt([(piece.block.text, False)], _WRITTEN)
+    by = plan.changed_by.get(piece.position, "") if piece.position is not None and state != "same" else ""
+    return {
+        "state": state,
+        "position": piece.position,
+        "label": scene.label(piece),
+        "source": scene.source(piece).value,
+        "code": piece.block.kind not in _PROSE,
+        "schema": piece.block.name if piece.block.kind is Kind.TOOL_SCHEMA else None,
+        "tokens": [scene.tokens(side) if side else 0 for side in (before, after)],
+        "texts": [old, new],
+        "by": f"by “{TRIMS[by].TITLE}”" if by in TRIMS else by,
+        "undo": by == BY_HAND,
+    }
+
+
+def _wordless(piece: Piece) -> str:
+    return f"[{piece.block.media[0].type}]" if piece.block.media else "[no text]"
+
+
+@st.dialog("Read or edit a block", width="large")
+def _editor(choice: Choice, plan: Plan, position: int) -> None:
+    original = next((piece for piece in plan.original.pieces if piece.position == position), None)
+    trimmed = next((piece for piece in plan.trimmed.pieces if piece.position == position), original)
+    if not (original and trimmed):
+        return
+    st.caption(plain(f"{plan.scene.label(original)}, at position {position}. The stored trace never changes."))
+    left, right = st.columns(2)
+    left.markdown(":small[Original]")
+    left.container(height=400).text(original.block.text)
+    text = right.text_area("On the trimmed side", trimmed.block.text, height=440, key=f"edit-{position}")
+    if st.button("Use this text", type="primary"):
+        edits = tuple(sorted((dict(choice.recipe.edits) | {position: text}).items()))
+        try:
+            Plan(plan.scene, Recipe(edits=edits))
+        except Refusal as refusal:
+            st.error(plain(str(refusal)))
+            return
+        choice.change(edits=edits, without=tuple(at for at in choice.recipe.without if at != position))
+        st.rerun()

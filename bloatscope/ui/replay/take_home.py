@@ -1,0 +1,48 @@
+"""Either request as a file, and the trims as other products' settings."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.replay import export
+from bloatscope.replay.plan import Plan
+from bloatscope.ui.text import plain
+
+_SUFFIXES = {"json": "json", "curl": "sh", "python": "py"}
+_LANGUAGES = {"json": "json", "curl": "bash", "python": "python"}
+_MOST_TOKENS_SHOWN = 20_000
+
+
+def take_home(plan: Plan) -> None:
+    request, settings = st.columns(2, gap="medium")
+    with request:
+        st.subheader("The request", anchor=False)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            name = st.segmented_control(
+                "Side", ["Original", "Trimmed"], default="Trimmed", required=True, label_visibility="collapsed"
+            )
+            form = st.segmented_control(
+                "Form",
+                list(export.FORMATS),
+                default="json",
+                format_func=export.FORMATS.__getitem__,
+                required=True,
+                label_visibility="collapsed",
+            )
+            side = plan.original if name == "Original" else plan.trimmed
+            file_name = f"call-{plan.scene.number}-{name.lower()}.{_SUFFIXES[form]}"
+            st.download_button("Download", lambda: export.exported(side, form), file_name, icon=":material/download:")
+        if side.tokens <= _MOST_TOKENS_SHOWN:
+            st.code(export.exported(side, form), language=_LANGUAGES[form], height=420)
+        else:
+            st.caption("It is too long to show here. The download holds all of it.")
+    with settings:
+        st.subheader("The trims, in your own agent", anchor=False)
+        if not plan.trims:
+            st.caption("Pick a trim to see its nearest setting in Anthropic's API and in LangChain.")
+        for trim in plan.trims:
+            if not (found := export.equivalents(plan, trim)):
+                st.markdown(f"**{trim.TITLE}** :gray[has no ready-made equivalent in Anthropic's API or LangChain.]")
+            for setting in found:
+                st.markdown(f"**{trim.TITLE}, with {setting.product}.** :gray[{plain(setting.remark)}]")
+                st.code(setting.code, language="python", wrap_lines=True)

@@ -1,0 +1,101 @@
+"""Chooses trims: those that the findings suggest in a row, and all of them, with their settings, in a menu."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import streamlit as st
+from msgspec import inspect
+from msgspec.structs import replace
+
+from bloatscope.replay.plan import Plan, Recipe
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.suggestions import suggested_trims
+from bloatscope.replay.trims import TRIMS, parse_trims
+from bloatscope.replay.trims.base import Trim
+from bloatscope.ui.replay.choice import Choice
+from bloatscope.ui.text import plain
+from bloatscope.wording import counted
+from ingest.errors import Refusal
+
+_HINDSIGHT = "Uses what happened later in the run, which production cannot know."
+
+
+def trim_menu(choice: Choice) -> None:
+    active = {trim.NAME: trim for trim in parse_trims(choice.recipe.trims)}
+    offered = {trim.NAME: trim for trim in suggested_trims(choice.scene)} | active
+
+    def choose(names: list[str]) -> None:
+        choice.change(trims=tuple(str(offered.get(name) or TRIMS[name]()) for name in names))
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.session_state["replay-trims"] = list(active)
+        st.pills(
+            "Trims",
+            list(offered),
+            selection_mode="multi",
+            format_func=lambda name: ("✓ " if name in active else "") + TRIMS[name].TITLE,
+            key="replay-trims",
+            label_visibility="collapsed",
+            on_change=lambda: choose(st.session_state["replay-trims"]),
+        )
+        menu = st.popover("All trims and settings", type="tertiary", key="all-trims", on_change="rerun")
+        if by_hand := len(choice.recipe.without) + len(choice.recipe.edits):
+            label = f"Undo {counted(by_hand, 'change')} by hand"
+            st.button(label, type="tertiary", on_click=lambda: choice.change(without=(), edits=()))
+    if not menu.open:
+        return
+    with menu, st.container(width=780):
+        grid = st.grid(2, min_column_width=300)
+        for name, kind in TRIMS.items():
+            trim, key = offered.get(name) or kind(), f"trim-{name}"
+            others = [other for other in active if other != name]
+            with grid.container(gap="xxsmall"):
+                st.session_state[key] = name in active
+                toggled = others if name in active else [*others, name]
+                st.checkbox(
+                    f"**{kind.TITLE}** {_badges(choice.scene, trim)}", key=key, on_change=choose, args=(toggled,)
+                )
+                st.caption(plain(f"{kind.SUMMARY} {_HINDSIGHT}" if trim.hindsight else kind.SUMMARY))
+                if name in active:
+                    _settings(choice, trim)
+
+
+def _badges(scene: Scene, trim: Trim) -> str:
+    marks = ":orange-badge[hindsight]" if trim.hindsight else ""
+    try:
+        plan = Plan(scene, Recipe((str(trim),)))
+    except Refusal:
+        return marks
+    if not plan.differs:
+        return f":gray-badge[no effect here] {marks}"
+    if trim.NEEDS_MODEL:
+        return ":blue-badge[needs a model]"
+    change = plan.trimmed.tokens - plan.original.tokens
+    return f":blue-badge[{'+' if change > 0 else '−'}{counted(abs(change), 'token')}] {marks}"
+
+
+def _settings(choice: Choice, trim: Trim) -> None:
+    def apply(field: str, key: str) -> None:
+        value = st.session_state[key]
+        changed = replace(trim, **{field: value.replace("=", "") if isinstance(value, str) else value})
+        trims = parse_trims(choice.recipe.trims)
+        choice.change(trims=tuple(str(changed if other.NAME == trim.NAME else other) for other in trims))
+
+    described = inspect.type_info(type(trim))
+    with st.container(horizontal=True):
+        for field in described.fields if isinstance(described, inspect.StructType) else ():
+            if not isinstance(field.type, inspect.Metadata):
+                continue
+            kind, texts, key = field.type.type, field.type.extra_json_schema or {}, f"trim-{trim.NAME}-{field.name}"
+            st.session_state[key] = getattr(trim, field.name)
+            hint = plain(texts.get("description", "")) or None
+            shared: dict[str, Any] = {"key": key, "help": hint, "on_change": apply, "args": (field.name, key)}
+            if isinstance(kind, inspect.LiteralType):
+                st.radio(texts["title"], kind.values, horizontal=True, **shared)
+            elif isinstance(kind, inspect.IntType):
+                st.number_input(texts["title"], kind.ge, kind.le, **shared)
+            elif isinstance(kind, inspect.FloatType):
+                st.number_input(texts["title"], float(kind.ge or 0), float(kind.le or 1), step=0.05, **shared)
+            else:
+                st.text_input(texts["title"], **shared)
