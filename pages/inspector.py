@@ -22,8 +22,9 @@ if focus is None and number == opening_call and "page" not in st.query_params:
     focus = opening_block
 
 with store.reading():
-    follow(store, guide.run.id)
     thresholds = user.settings(store).thresholds
+    if guide.run.grows:
+        follow(store, guide.run.id)
 heading(store, guide, number)
 
 main, side = st.columns([7, 3], gap="medium")

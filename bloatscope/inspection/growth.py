@@ -14,12 +14,12 @@ from bloatscope.inspection.blocks import named
 from bloatscope.inspection.guide import Guide
 from bloatscope.ledger import CallCount
 from bloatscope.sources import Source
-from bloatscope.wording import shortened
+from bloatscope.wording import compact, shortened
 from ingest.model import Kind
 
-MOST_BARS = 150
-MOST_LANES = 40
-_LANE_NAME = 46
+_MOST_BARS = 150
+_MOST_LANES = 30
+_LANE_NAME = 40
 
 
 class Bar(Struct, frozen=True):
@@ -57,7 +57,7 @@ def bars(guide: Guide, number: int) -> list[Bar]:
     def telling(call: int) -> tuple[bool, int, int]:
         return call == number, max(starting[call].values(), default=0), ledger.count(call).input
 
-    step = ceil(len(calls) / MOST_BARS)
+    step = ceil(len(calls) / _MOST_BARS)
     shown = [max(calls[start : start + step], key=telling) for start in range(0, len(calls), step)]
     return [
         Bar(
@@ -85,10 +85,12 @@ def lanes(guide: Guide, thread: str) -> list[Lane]:
             together[(tuple(stays), wasted_from.get(at)) if is_schema else at].append(at)
     costliest = sorted(together.values(), key=lambda members: -sum(ledger.bill(at).tokens for at in members))
     found = []
-    for place, members in enumerate(sorted(costliest[:MOST_LANES]), 1):
+    for members in sorted(costliest[:_MOST_LANES]):
         at, tokens = members[0], sum(ledger.tokens[at] for at in members)
         title = f"{len(members)} {'unused ' * (at in wasted_from)}tool schemas" if members[1:] else named(ledger, at)
-        name = f"{place}. {shortened(title, _LANE_NAME)}"
+        if blocks[at].kind is Kind.TEXT:
+            title += f": {shortened(blocks[at].text, _LANE_NAME)}"
+        name = f"{shortened(title, _LANE_NAME)} ({compact(tokens)})"
         for stay in ledger.carry.stays[at]:
             turn = min(max(wasted_from.get(at, stay.last + 1), stay.first), stay.last + 1)
             for first, last, wasted in ((stay.first, turn - 1, False), (turn, stay.last, True)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import streamlit as st
@@ -24,6 +25,15 @@ def go(**changes: object) -> None:
 
 def bound(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str, Any]:
     """Arguments for a widget that shows `value`, and writes its changes to the parameter `name`."""
-    key = f"url-{name}"
-    st.session_state[key] = value
+    # A rerun that the browser has already sent would undo a value set from here, so a new widget takes over instead.
+    replaced = st.session_state.setdefault("url-widgets", Counter())
+    if st.session_state.get(_key(name, replaced[name]), value) != value:
+        replaced[name] += 1
+    key = _key(name, replaced[name])
+    if key not in st.session_state:
+        st.session_state[key] = value
     return {"key": key, "on_change": lambda: go(**dict.fromkeys(resets), **{name: st.session_state[key]})}
+
+
+def _key(name: str, replaced: int) -> str:
+    return f"url-{name}-{replaced}" if replaced else f"url-{name}"

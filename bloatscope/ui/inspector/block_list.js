@@ -146,7 +146,7 @@ function reveal(list, at, behavior) {
   const target = list.querySelector(`[data-at="${at}"]`);
   const mark = target?.querySelector("del, mark");
   const below = (node) => node.getBoundingClientRect().top - list.getBoundingClientRect().top + list.scrollTop;
-  if (target) list.scrollTo({ top: Math.max(below(target) - 40, mark ? below(mark) - 200 : 0), behavior });
+  if (target) list.scrollTo({ top: Math.max(below(target) - 2, mark ? below(mark) - 200 : 0), behavior });
   return target;
 }
 
@@ -179,6 +179,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
   before ? before.replaceWith(root) : parentElement.append(root);
   list.scrollTop = top;
   if (data.focus !== null && !(kept && before.view.data.focus === data.focus)) {
-    requestAnimationFrame(() => reveal(list, data.focus, "instant") && before && root.scrollIntoView({ block: "nearest" }));
+    requestAnimationFrame(() => {
+      const target = reveal(list, data.focus, "instant");
+      if (before) (target?.querySelector("del, mark") ?? target?.firstChild)?.scrollIntoView({ block: "nearest" });
+    });
   }
 }

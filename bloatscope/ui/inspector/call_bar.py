@@ -32,13 +32,13 @@ def call_bar(guide: Guide, number: int) -> None:
         _step("Previous", "Left", calls[place - 1] if place else None)
         _step("Next", "Right", calls[place + 1] if place + 1 < len(calls) else None)
         if len(threads) > 1:
-            st.session_state["thread"] = call.thread
             st.selectbox(
                 "Thread",
                 list(threads),
                 format_func=lambda name: f"{shortened(name, 40)} ({counted(len(threads[name]), 'call')})",
-                key="thread",
-                on_change=lambda: _open(threads[st.session_state["thread"]][-1]),
+                index=list(threads).index(call.thread),
+                key=f"thread-{number}",
+                on_change=lambda: _open(threads[st.session_state[f"thread-{number}"]][-1]),
                 label_visibility="collapsed",
                 width=220,
             )

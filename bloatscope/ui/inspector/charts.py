@@ -20,6 +20,7 @@ from bloatscope.wording import compact, counted
 
 _HEIGHT = 140
 _LANE_HEIGHT = 19
+_LANE_LABEL = 300
 _WINDOW_IN_VIEW = 2.2
 """A window more than this many times the largest input would flatten the bars, so it is left out."""
 _LABELS = 14
@@ -51,7 +52,7 @@ def carry_map(guide: Guide, number: int) -> None:
     if not lanes:
         st.info("The log records none of this thread's input.")
         return
-    names = list(dict.fromkeys(lane.name for lane in lanes))
+    names = {lane.at: lane.name for lane in lanes}
     st.caption(
         f"The {counted(len(names), 'block')} that cost the most, and the calls that sent each. "
         "A bar turns thin where the block had stopped helping. Click one to read it."
@@ -74,9 +75,9 @@ def carry_map(guide: Guide, number: int) -> None:
         alt.Chart(frame)
         .mark_bar(cursor="pointer")
         .encode(
-            x=alt.X("start:Q").scale(nice=False, zero=False).axis(title="Call", tickMinStep=1, format="d"),
+            x=alt.X("start:Q").scale(nice=False, zero=False).axis(title="Call", orient="top", tickMinStep=1, format="d"),
             x2="end:Q",
-            y=alt.Y("block:N", sort=names).axis(title=None, labelLimit=300, labelOverlap=False),
+            y=alt.Y("at:O").axis(title=None, labels=False),
             color=_SOURCES,
             size=alt.when(alt.datum.state == "no finding").then(alt.value(14)).otherwise(alt.value(5)),
             tooltip=["block:N", "source:N", alt.Tooltip("tokens:Q", format=","), "calls:N", "state:N"],
@@ -84,7 +85,13 @@ def carry_map(guide: Guide, number: int) -> None:
         .add_params(alt.selection_point("pick", fields=["call", "at"]))
     )
     now = alt.Chart(pd.DataFrame({"start": [number]})).mark_rule(color=ACCENT, strokeDash=[3, 3]).encode(x="start:Q")
-    chart = (bars + now).properties(height=_LANE_HEIGHT * len(names) + 60)
+    # Blocks can share a name, so the rows are positions, and each name is drawn beside its row.
+    labels = (
+        alt.Chart(pd.DataFrame({"at": list(names), "block": list(names.values())}))
+        .mark_text(align="right", dx=-8, limit=_LANE_LABEL, color="#808495")
+        .encode(x=alt.value(0), y="at:O", text="block:N")
+    )
+    chart = (bars + labels + now).properties(height=_LANE_HEIGHT * len(names) + 60)
     _clickable(chart, f"carried-{guide.run.id}-{number}", "The calls that carried each block")
 
 
@@ -108,7 +115,7 @@ def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
         for bar in bars
     )
     calls = [bar.call for bar in bars]
-    x = alt.X("call:O").scale(domain=calls, paddingInner=0.15)
+    x = alt.X("call:O").scale(domain=calls, paddingInner=0)
     x = x.axis(title=None, labelAngle=0, labelPadding=0, values=calls[:: -(-len(calls) // _LABELS)])
     highest = max(bar.count.input for bar in bars)
     window = next(bar.count.window for bar in bars if bar.call == number)
@@ -138,7 +145,7 @@ def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
             ),
         )
     )
-    stacks = alt.Chart(parts).mark_bar().encode(x=x, y=y, color=_SOURCES, order="order:Q")
+    stacks = alt.Chart(parts).mark_bar(width=alt.RelativeBandSize(0.85)).encode(x=x, y=y, color=_SOURCES, order="order:Q")
     lines = _window_lines(window, pressure) if window else []
     return alt.layer(stacks, markers, *lines, bands).properties(height=_HEIGHT, padding=_TIGHT)
 

@@ -58,11 +58,11 @@ def _about(store: Store, summary: Row) -> None:
     facts |= dict(list(summary["tags"].items())[:_MOST_TAGS])
     st.text("\n".join(f"{shortened(name, 40)}: {shortened(value, 200)}" for name, value in facts.items()))
 
-    key = f"outcome-{run_id}"
-    st.session_state[key] = summary["outcome"]
+    key = f"outcome-{run_id}-{summary['outcome']}"
     st.segmented_control(
         "Mark the outcome, for cohorts",
         [outcome.value for outcome in Outcome],
+        default=summary["outcome"],
         format_func=str.capitalize,
         required=bool(summary["outcome"]),
         key=key,
