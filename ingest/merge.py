@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
-from ingest.model import Call, Fidelity, Run
+from ingest.model import MAIN_THREAD, Call, Fidelity, Run
 
 _CONTENT = ("spans", "reply", "variants", "fidelity", "tools_known", "gap")
 _NUMBERED = re.compile(r"[0-9]{1,6}(\.[0-9]{1,6})+")
@@ -34,7 +34,7 @@ def merge(pieces: Sequence[Run]) -> Run:
         replace(
             pieces[-1],
             origin=pieces[0].origin,
-            title=next((piece.title for piece in newest_first if piece.title), None),
+            title=next((piece.title for piece in sorted(newest_first, key=_is_aside) if piece.title), None),
             outcome=next((piece.outcome for piece in newest_first if piece.outcome), None),
             score=next((piece.score for piece in newest_first if piece.score is not None), None),
             tags={key: value for piece in pieces for key, value in piece.tags.items()},
@@ -53,6 +53,10 @@ def _combined(earlier: tuple[Run, Call], later: tuple[Run, Call]) -> tuple[Run, 
     (span,), (piece, logged) = bare, later if bare[0] is earlier[1] else earlier
     usage = logged.usage if span.usage.input is None else span.usage
     return piece, replace(span, usage=usage, **{name: getattr(logged, name) for name in _CONTENT})
+
+
+def _is_aside(piece: Run) -> bool:
+    return all(call.thread != MAIN_THREAD for call in piece.calls)
 
 
 def in_time_order(run: Run) -> Run:

@@ -93,6 +93,13 @@ def test_a_microcompaction_clears_the_named_results_from_then_on(log):
     assert "another file" in sent(run, 4)
 
 
+def test_a_sharp_fall_in_the_input_that_no_line_explains_is_owned_up_to(log):
+    for number, tokens in enumerate((90_000, 89_000, 50_000, 51_000)):
+        log.reply(f"m{number}", "Done.", tokens=tokens)
+        log.user("Go on")
+    assert ["fell by 39,000 tokens" in call.gap for call in only_run(log.lines).calls] == [False, False, True, True]
+
+
 def test_error_notices_are_neither_calls_nor_history(log):
     log.reply("e1", "API Error: overloaded", model="<synthetic>", isApiErrorMessage=True)
     log.user("Try again")

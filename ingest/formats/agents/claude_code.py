@@ -19,7 +19,7 @@ from ingest.formats.agents import claude_context
 from ingest.formats.agents.claude_lines import Line, Reply, Session
 from ingest.formats.agents.harness import ThreadNames, headline, project_of
 from ingest.identity import joining_id
-from ingest.jsonio import JsonObject, as_text
+from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Run
 
 NAME = "claude-code"
@@ -31,6 +31,11 @@ _NO_PROMPT = (
 _NO_WRAPPING = f"Claude Code does not log its thinking text or all that it adds to a request. {_SETTING}"
 _NO_HISTORY = "Some earlier turns of this conversation are not in the log. "
 _ONLY_PROGRESS = "Only this sub-agent's progress reports were found: load its session's folder too. "
+_SHRANK = (
+    "The input fell by {:,} tokens with no compaction in the log, "
+    "so some of the older results or thinking shown here were no longer sent. "
+)
+_SHARP_FALL = 10_000
 _TITLES = ("customTitle", "aiTitle", "summary")
 _COMMAND = re.compile(r"<command-name>(.*?)</command-name>(?:.*<command-args>(.*?)</command-args>)?", re.DOTALL)
 
@@ -79,6 +84,14 @@ class _Thread:
     started_at: float | None = None
     broken: bool = False
     snapshot: JsonObject = field(default_factory=dict)
+    vanished: int = 0
+    """Tokens that left the input since the last compaction, with no line to say so."""
+    _last: tuple[int | None, Json] = (None, None)
+
+    def note_size(self, tokens: int | None, model: Json, *, continues: bool) -> None:
+        (before, earlier_model), self._last = self._last, (tokens, model)
+        if continues and tokens and before and model == earlier_model and before - tokens > _SHARP_FALL:
+            self.vanished += before - tokens
 
 
 class _Calls:
@@ -101,6 +114,7 @@ class _Calls:
         if line.entry.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self._session.relink(line)
             thread.previous = None
+            thread.vanished = 0 if line.entry["subtype"] == "compact_boundary" else thread.vanished
         elif snapshot := _snapshot(line):
             thread.snapshot, thread.previous = thread.snapshot | snapshot, None
         elif line.reply and line is line.reply.lines[0]:
@@ -124,18 +138,21 @@ class _Calls:
         thread.started_at = max((time for time in times if time is not None), default=line.time)
         last = reply.lines[-1]
         message = last.entry["message"]
+        usage = anthropic.read_usage(message.get("usage") or {})
+        thread.note_size(usage.input, message.get("model"), continues=path.continues)
+        gap = missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT)
         call = Call(
             id=reply.id,
             thread=name,
             model=message.get("model"),
             dialect=anthropic.NAME,
-            usage=anthropic.read_usage(message.get("usage") or {}),
+            usage=usage,
             started_at=thread.started_at,
             seconds=max(0, last.time - thread.started_at) if last.time and thread.started_at else None,
             finish_reason=as_text(message.get("stop_reason")) or None,
             fidelity=Fidelity.PARTIAL if missing else Fidelity.REBUILT,
             tools_known="tools" in thread.snapshot,
-            gap=missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT),
+            gap=_SHRANK.format(thread.vanished) + gap if thread.vanished else gap,
         )
         self.builder.call(call, claude_context.assistant_message(reply.parts()))
         thread.previous = reply
@@ -181,7 +198,7 @@ def _thread_names(session: Session) -> dict[str | None, str]:
 
 def _title(session: Session) -> str | None:
     """The name that the user or Claude Code gave the session, else the first thing that was asked."""
-    main = [line for line in session.lines if line.agent is None]
+    main = [line for line in session.lines if line.agent is None] or session.lines
     own = {line.entry["uuid"] for line in main}
     notes = [note for note in session.notes if "leafUuid" not in note or as_text(note["leafUuid"]) in own]
     for key in _TITLES:

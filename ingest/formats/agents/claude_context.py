@@ -15,6 +15,7 @@ from ingest.model import Block, Seam, revised
 _CLEARED = "[Old tool result content cleared]"
 _CACHE_MARK = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__"
 _REMINDER = re.compile(r"\s*<(system-reminder|local-command-caveat)>.*</\1>\s*", re.DOTALL)
+_CAVEAT = "Caveat: The messages below were generated"
 _SKILL = "Base directory for this skill"
 # Where older versions keep the data from which an attachment's text is made. Newer ones store the text.
 _TEXT_FIELDS = {
@@ -111,7 +112,9 @@ def _parts(line: Line) -> Iterable[Part]:
 
 def _instructions_in(part: JsonObject) -> str | None:
     text = as_text(part.get("text"))
-    return "skill" if text.startswith(_SKILL) else "reminder" if _REMINDER.fullmatch(text) else None
+    if text.startswith(_SKILL):
+        return "skill"
+    return "reminder" if text.startswith(_CAVEAT) or _REMINDER.fullmatch(text) else None
 
 
 def _text_in(value: Json) -> str:

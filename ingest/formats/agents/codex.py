@@ -49,14 +49,14 @@ def read(file: TraceFile) -> Iterator[Run]:
         file.notice("skipped: the session has no model calls")
         return
     session = _session_of(file, meta) or PurePath(file.name).name
-    run = Run(id=joining_id(session), name=session, format=NAME, grows=True)
+    run = Run(id=joining_id(session), name=session, title=rollout.title, format=NAME, grows=True)
     if not _parent_of(meta):
         tags = {
             "project": project_of(meta.get("cwd")),
             "branch": (meta.get("git") or {}).get("branch"),
             "agent_version": meta.get("cli_version"),
         }
-        run = replace(run, title=rollout.title, tags=fields.tags(tags))
+        run = replace(run, tags=fields.tags(tags))
     yield rollout.history.builder.build(run)
 
 
@@ -109,7 +109,7 @@ class _Rollout:
         match line.get("type"):
             case "response_item":
                 history.item(line["payload"], time)
-                self.title = self.title or _asked(line["payload"])
+                self.title = self.title or (_asked(line["payload"]) if history.own else None)
             case "event_msg":
                 self._event(line["payload"], time)
             case "token_usage_record":
@@ -139,7 +139,7 @@ class _Rollout:
                 self.history.settle()
             case "thread_rolled_back":
                 self.history.rolled_back(fields.count(event.get("num_turns")) or 0)
-            case "thread_name_updated":
+            case "thread_name_updated" if self.history.own:
                 self.title = headline(event.get("thread_name")) or self.title
 
 
