@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from bloatscope.wording import shortened
 from ingest.model import Block, Kind, Span
 
 # From the clearest break to the faintest: between search hits, paragraphs, lines and sentences.
@@ -35,10 +34,3 @@ def _cut(text: str, start: int, end: int, level: int) -> Iterator[Span]:
             yield from _cut(text, first, last, level + 1)
         else:
             yield first, last
-
-
-def title_of(document: Block) -> str:
-    """Its own name, else the one in its opening tag, else its first words."""
-    opening = document.text[:400]
-    named = re.match(r"""\s*<[^<>]*?\b(?:title|name|source|id)=["']([^"']+)""", opening)
-    return document.name or (named[1] if named else shortened(re.sub(r"<[^<>]*>", " ", opening), 60))

@@ -56,8 +56,10 @@ def detect(scene: Scene) -> Iterator[Finding]:
         if (edited := _edited(scene, number, prefix)) is not None:
             reusable += int(ledger.tokens[edited] * count.scale)
         lost = reusable - max(prefix.tokens, call.usage.cached or 0)
-        if lost >= scene.thresholds.cache_break_tokens:
-            by_cause[call.thread, _cause(ledger, prefix)].append(_Break(number, prefix, prefix.was, lost))
+        item = _Break(number, prefix, prefix.was, lost)
+        # A model that charges the same for cached input has no cache to break.
+        if lost >= scene.thresholds.cache_break_tokens and _extra_cost(ledger, item) != 0:
+            by_cause[call.thread, _cause(ledger, prefix)].append(item)
     wasted = waste_by_call(ledger, scene.found) if by_cause else []
     for (_, cause), breaks in by_cause.items():
         yield _finding(scene, cause, breaks, wasted)

@@ -48,6 +48,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Waste: tokens times the calls that re-sent them. A token counts under one finding only."""
     cost: float | None = None
     fact_id: str | None = None
+    replay_call: int | None = None
+    """Where the harm shows only later: the call at which to test the fix."""
     harm: Harm | None = None
     """Where this one is more or less harmful than its kind."""
 

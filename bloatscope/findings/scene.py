@@ -8,14 +8,12 @@ from functools import cached_property
 
 from bloatscope.evidence.actions import Action, actions
 from bloatscope.evidence.cuts import Cut, cuts
-from bloatscope.evidence.passages import title_of
+from bloatscope.evidence.naming import block_name
 from bloatscope.evidence.references import References
 from bloatscope.facts.model import Fact, Mark
 from bloatscope.findings.model import Finding, Waste
 from bloatscope.findings.thresholds import Thresholds
 from bloatscope.ledger import Ledger
-from bloatscope.wording import quoted
-from ingest.model import Kind, Role
 
 
 @dataclass(frozen=True)
@@ -57,19 +55,4 @@ class Scene:
         return 1.0 if mark.end is None or not size else (mark.end - mark.start) / size
 
     def name(self, position: int) -> str:
-        """What to call a block in a sentence."""
-        block, tool = self.ledger.run.blocks[position], self.ledger.tool(position) or "a tool"
-        match block.kind:
-            case Kind.TOOL_RESULT:
-                return f"a result of {tool}"
-            case Kind.TOOL_CALL:
-                return f"a call of {tool}"
-            case Kind.TOOL_SCHEMA:
-                return f"the schema of {tool}"
-            case Kind.OUTPUT_SCHEMA:
-                return "the output schema"
-            case Kind.DOCUMENT:
-                return f"the document {quoted(title_of(block), 50)}"
-            case Kind.REASONING:
-                return "the agent's reasoning"
-        return {Role.SYSTEM: "the system prompt", Role.ASSISTANT: "a reply"}.get(block.role, "a user message")
+        return block_name(self.ledger, position)

@@ -27,12 +27,18 @@ def detect(scene: Scene) -> Iterator[Finding]:
         uses = sorted(fact.stale_uses, key=lambda use: use.call)
         tool = scene.ledger.tool(uses[0].mark.position)
         act = f"passed {quoted(fact.old)} to {tool}" if tool else f"replied with {quoted(fact.old)}"
+        # The replacement may itself have been replaced by then.
+        latest = max(
+            (other for other in scene.facts if other.key == fact.key and other.holds_at(uses[0].call)),
+            key=lambda other: (other.call, other.new_mark.position),
+            default=fact,
+        )
         yield Finding(
             kind=KIND,
             subject=fact.key,
             call=uses[0].call,
             last_call=uses[-1].call,
-            detail=f"Call {uses[0].call} {act}, although {quoted(fact.new)} had replaced it at call {fact.call}.",
-            evidence=(*(use.mark for use in uses), fact.new_mark, *fact.old_marks),
+            detail=f"Call {uses[0].call} {act}, although the value had been {quoted(latest.new)} since call {latest.call}.",
+            evidence=(*(use.mark for use in uses), latest.new_mark, *fact.old_marks),
             fact_id=fact.id,
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bloatscope.evidence.passages import title_of
+from bloatscope.evidence.naming import title_of
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene

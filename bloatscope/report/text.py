@@ -1,0 +1,66 @@
+"""A diagnosis as lines for a terminal or a pasted message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bloatscope.report.diagnosis import Diagnosis, Item, Section
+from bloatscope.wording import compact, counted, listed, money, shortened
+
+_LEADING = 3
+_NAMED = 8
+_STYLES = {"incident": "bold red", "risk": "bold yellow", "cost": "bold"}
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+    indent: int = 0
+    wraps: bool = True
+
+
+def report_lines(run: Diagnosis, *, everything: bool = False) -> Iterator[Line]:
+    """The three most important kinds in full and the rest in a line each, unless `everything` is wanted."""
+    yield Line(shortened(run.title, 120), "bold")
+    about = (f"run {run.run_id}", ", ".join(run.models), run.format, run.outcome, "invented demo data" * run.demo)
+    yield Line(" · ".join(filter(None, about)), "dim")
+    yield Line(f"{run.summary} The largest input is {run.peak_tokens:,} tokens.")
+    if run.input_tokens:
+        shares = (
+            f"{source.label} {tokens / run.input_tokens:.0%}" for source, tokens in run.by_source.items() if tokens
+        )
+        yield Line(" · ".join(shares))
+    yield from (Line(note, "dim") for note in run.notes)
+    detailed = run.groups if everything else run.groups[:_LEADING]
+    for place, group in enumerate(detailed, 1):
+        yield Line("")
+        yield _heading(place, group)
+        yield from _details(group, run.items(group.kind), everything=everything)
+    if rest := run.groups[len(detailed) :]:
+        yield Line("")
+        yield from (_heading(place, group) for place, group in enumerate(rest, _LEADING + 1))
+        yield Line(f"Add --all for the details of {counted(len(run.findings), 'finding')}.", "dim")
+    if not run.groups:
+        yield Line("Nothing in this run's context was found to have stopped helping.", "green")
+
+
+def _heading(place: int, group: Section) -> Line:
+    waste = [f"{compact(group.tokens)} tokens wasted"] * bool(group.tokens) + [money(group.cost_usd)] * bool(
+        group.cost_usd
+    )
+    return Line(
+        f"{place}. {group.harm.upper()}: {group.headline} ({', '.join([group.kind, *waste])})", _STYLES[group.harm]
+    )
+
+
+def _details(group: Section, items: list[Item], *, everything: bool) -> Iterator[Line]:
+    shown = items if everything else items[:2]
+    for item in shown:
+        yield Line(f"{shortened(item.subject, 60)}: {item.detail}" if items[1:] else item.detail, indent=3)
+    if rest := items[len(shown) :]:
+        subjects = list(dict.fromkeys(shortened(item.subject, 40) for item in rest))
+        yield Line(f"{len(rest):,} more: {listed(subjects, _NAMED)}.", indent=3)
+    yield Line(f"What to change: {group.advice}", indent=3)
+    if group.replay:
+        yield Line(f"To test it: {group.replay}", "cyan", 3, wraps=False)
