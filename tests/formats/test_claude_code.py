@@ -165,7 +165,7 @@ def test_inline_sidechains_are_threads_that_do_not_see_their_parent(log):
     log.result("t", "In tax.py.", parentUuid=asked)
     log.reply("m2", "Found.")
     run = only_run(log.lines)
-    assert [call.thread for call in run.calls] == ["main", "Explore: Find the tax", "Explore: Find the tax 2", "main"]
+    assert [call.thread for call in run.calls] == ["main", "Find the tax (Explore)", "Find the tax (Explore) 2", "main"]
     assert sent(run, 2) == [TASK["prompt"]]
     assert len(sent(run, 4)) == 3
 
@@ -187,7 +187,7 @@ def test_a_subagent_is_counted_once_from_its_own_log_or_else_from_progress(log, 
         write(tmp_path / "session" / "subagents" / "agent-ab12.jsonl", inner.lines)
     run = only_run(write(tmp_path / "session.jsonl", log.lines))
     assert [call.id for call in run.calls] == (["m1", "s1", "s2", "m2"] if own_log else ["m1", "s1", "m2"])
-    assert run.call(2).thread == "Explore: Find the tax"
+    assert run.call(2).thread == "Find the tax (Explore)"
     assert run.call(2).fidelity is (Fidelity.REBUILT if own_log else Fidelity.PARTIAL)
 
 

@@ -166,6 +166,16 @@ def test_subagents_at_any_depth_are_threads_of_the_topmost_session(log, tmp_path
     assert run.title == "Fix the total"
 
 
+def test_a_log_of_the_first_versions_has_calls_without_usage(log):
+    log.calls("c1", "ls")
+    log.output("c1", "cart.py")
+    log.says("assistant", "Fixed.")
+    items = [line["payload"] for line in log.lines if line["type"] == "response_item"]
+    run = only_run([{"id": "s1", "timestamp": at(0), "instructions": None}, {"record_type": "state"}, *items])
+    assert (run.name, [call.usage for call in run.calls]) == ("s1", [Usage(), Usage()])
+    assert sent(run, 2) == ["Fix the total", "ls", "cart.py"]
+
+
 def test_a_misshapen_line_is_reported_and_the_rest_loads(log):
     log.line("response_item", "not an item")
     log.answer("Fixed.", 100)

@@ -20,21 +20,25 @@ from ingest.formats.agents.claude_lines import Line, Reply, Session
 from ingest.formats.agents.harness import ThreadNames, headline, project_of
 from ingest.identity import joining_id
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.model import MAIN_THREAD, Call, Fidelity, Run
+from ingest.model import MAIN_THREAD, Call, Fidelity, Run, Usage
 
 NAME = "claude-code"
-_SETTING = "Set OTEL_LOG_RAW_API_BODIES=file:<folder> to have it save every request whole."
 _NO_PROMPT = (
-    "This Claude Code log holds neither the system prompt nor the tool schemas, and little of the instruction "
-    f"files and reminders. Recent versions log all three. {_SETTING}"
+    "This log holds neither Claude Code's system prompt nor its tool schemas, and little of its instruction files, "
+    "reminders and thinking. Recent versions log the prompt and the schemas. Or set "
+    "OTEL_LOG_RAW_API_BODIES=file:<folder> to save each request, and load one as the tools file."
 )
-_NO_WRAPPING = f"Claude Code does not log its thinking text or all that it adds to a request. {_SETTING}"
+_NO_WRAPPING = (
+    "Claude Code logs neither its thinking nor all that it adds to a request. "
+    "Set OTEL_LOG_RAW_API_BODIES=file:<folder> to save each request as it was sent."
+)
 _NO_HISTORY = "Some earlier turns of this conversation are not in the log. "
 _ONLY_PROGRESS = "Only this sub-agent's progress reports were found: load its session's folder too. "
 _SHRANK = (
     "The input fell by {:,} tokens with no compaction in the log, "
     "so some of the older results or thinking shown here were no longer sent. "
 )
+_NOTE_FIELDS = 4
 _SHARP_FALL = 10_000
 _TITLES = ("customTitle", "aiTitle", "summary")
 _COMMAND = re.compile(r"<command-name>(.*?)</command-name>(?:.*<command-args>(.*?)</command-args>)?", re.DOTALL)
@@ -48,7 +52,8 @@ def _is_own(record: JsonObject) -> bool:
     if "parentUuid" in record or "leafUuid" in record or "isSnapshotUpdate" in record:
         return "type" in record
     streamed = "parent_tool_use_id" in record and "message" in record
-    return streamed or record.get("type") == "queue-operation" or record.keys() >= {"sessionId", "permissionMode"}
+    is_note = record.keys() >= {"type", "sessionId"} and len(record) <= _NOTE_FIELDS
+    return streamed or is_note or record.get("type") == "queue-operation"
 
 
 def read(file: TraceFile) -> Iterator[Run]:
@@ -138,7 +143,9 @@ class _Calls:
         thread.started_at = max((time for time in times if time is not None), default=line.time)
         last = reply.lines[-1]
         message = last.entry["message"]
-        usage = anthropic.read_usage(message.get("usage") or {})
+        # Behind a proxy, some lines or all of them have zeros for usage.
+        usages = (anthropic.read_usage(own.entry["message"].get("usage") or {}) for own in reversed(reply.lines))
+        usage = next((found for found in usages if found.input), Usage())
         thread.note_size(usage.input, message.get("model"), continues=path.continues)
         gap = missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT)
         call = Call(
@@ -185,7 +192,8 @@ def _thread_names(session: Session) -> dict[str | None, str]:
         for part in line.parts:
             match part:
                 case {"input": {"prompt": str() as prompt, "description": str() as description} as task}:
-                    label = f"{as_text(task.get('subagent_type')) or 'agent'}: {headline(description)}"
+                    kind = as_text(task.get("subagent_type")).removeprefix("general-purpose")
+                    label = (headline(description) or "agent") + (f" ({headline(kind)})" if kind else "")
                     labels[prompt] = labels[as_text(part.get("id"))] = label
     unique = ThreadNames(MAIN_THREAD)
     names: dict[str | None, str] = {None: MAIN_THREAD}

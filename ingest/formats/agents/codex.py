@@ -23,7 +23,7 @@ from ingest.model import MAIN_THREAD, Call, Fidelity, Run
 NAME = "codex"
 _GAP = (
     "Codex does not log {}, its encrypted reasoning and summaries, or what a web search fetched. "
-    "Set CODEX_ROLLOUT_TRACE_ROOT to a folder to have it save every request whole."
+    "Set CODEX_ROLLOUT_TRACE_ROOT to a folder to save each request as it was sent."
 )
 _NO_HISTORY = "The log that this one continues was not found beside it. "
 _IDE_REQUEST = "## My request for Codex:"
@@ -33,18 +33,35 @@ _TIME_ORDERED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(
-        record.get("type") in ("session_meta", "response_item") and "payload" in record for record in file.sample
-    )
+    return any(_is_own(record) for record in file.sample)
+
+
+def _is_own(record: JsonObject) -> bool:
+    if "payload" in record:
+        return record.get("type") in ("session_meta", "response_item")
+    return record.get("record_type") == "state" or _is_bare_meta(record)
+
+
+def _is_bare_meta(record: JsonObject) -> bool:
+    return record.keys() - {"git"} == {"id", "timestamp", "instructions"}
+
+
+def _enveloped(record: JsonObject) -> JsonObject:
+    """The first versions wrote the session's details and its items with nothing around them."""
+    if _is_bare_meta(record):
+        return {"type": "session_meta", "payload": record}
+    is_item = "payload" not in record and "type" in record and "timestamp" not in record
+    return {"type": "response_item", "payload": record} if is_item else record
 
 
 def read(file: TraceFile) -> Iterator[Run]:
-    meta = _meta(file)
-    rollout = _Rollout(meta)
+    meta, records = _meta(file), list(file.records())
+    rollout = _Rollout(meta, metered="base_instructions" in meta or any(map(_reports_usage, records)))
     rollout.inherit(file, meta)
-    for record in file.records():
+    for record in records:
         with file.reading(record.line):
-            rollout.take(record.value)
+            rollout.take(_enveloped(record.value))
+    rollout.history.settle()
     if not rollout.history.calls:
         file.notice("skipped: the session has no model calls")
         return
@@ -61,7 +78,7 @@ def read(file: TraceFile) -> Iterator[Run]:
 
 
 class _Rollout:
-    def __init__(self, meta: JsonObject) -> None:
+    def __init__(self, meta: JsonObject, *, metered: bool) -> None:
         self.title: str | None = None
         self._id = as_text(meta.get("id"))
         self._own_from = fields.count(meta.get("subagent_history_start_ordinal"))
@@ -80,7 +97,7 @@ class _Rollout:
             gap=_GAP.format("the schemas of its built-in and MCP tools" if prompt else "its prompt, its tool schemas"),
         )
         instructions = openai_responses.read_request({"instructions": prompt}).blocks
-        self.history = History(call, _dynamic_tools(meta.get("dynamic_tools")) + instructions)
+        self.history = History(call, _dynamic_tools(meta.get("dynamic_tools")) + instructions, metered=metered)
 
     def inherit(self, file: TraceFile, meta: JsonObject, depth: int = 0) -> None:
         """A newer fork names the part of another log that it starts from, instead of copying it."""
@@ -144,8 +161,13 @@ class _Rollout:
 
 
 def _meta(file: TraceFile) -> JsonObject:
-    payloads = (record.get("payload") for record in file.sample if record.get("type") == "session_meta")
+    payloads = (line.get("payload") for line in map(_enveloped, file.sample) if line.get("type") == "session_meta")
     return next((payload for payload in payloads if isinstance(payload, dict)), {})
+
+
+def _reports_usage(record: Record) -> bool:
+    payload = record.value.get("payload")
+    return isinstance(payload, dict) and bool(payload.get("info"))
 
 
 def _until(file: TraceFile, end: int | None) -> Iterator[Record]:

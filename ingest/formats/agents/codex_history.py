@@ -23,6 +23,7 @@ _INSTRUCTIONS = {
     "<skill>": "skill",
     "<turn_aborted>": "reminder",
 }
+_SECTION = re.compile(r"<([a-z_ ]{1,40})>")
 _NOT_SENT = ("ghost_snapshot", "other")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 _EXIT_FIELD = re.compile(r'"metadata": ?\{"exit_code": ?(-?\d+)')
@@ -34,7 +35,8 @@ _LEEWAY = 1.2
 class History:
     """Usage comes after a call's output, and in some versions after its tools' results too."""
 
-    def __init__(self, call: Call, preamble: Blocks) -> None:
+    def __init__(self, call: Call, preamble: Blocks, *, metered: bool) -> None:
+        """The first versions logged no usage. Unless `metered`, each run of output is a call."""
         self.builder = RunBuilder()
         self.call = call
         """What the next call will have in common with the last."""
@@ -43,6 +45,7 @@ class History:
         self.truncation: JsonObject = {}
         self.calls = 0
         self._preamble = preamble
+        self._metered = metered
         self._items: list[Blocks] = []
         self._output: list[Block] = []
         self._after: list[Blocks] = []
@@ -101,6 +104,8 @@ class History:
 
     def settle(self) -> None:
         """Output that no usage followed, as in an interrupted turn, is history but no counted call."""
+        if self._output and self.own and not self._metered:
+            self._record(Usage(), self._answered_at)
         for blocks in filter(None, (tuple(self._output), *self._after)):
             self._append(blocks)
         self._output, self._after = [], []
@@ -112,7 +117,7 @@ class History:
             start, end = self._asked_at or time, self._answered_at
             call = replace(
                 self.call,
-                id=digest(self.call.id, str(time), dumps(self._totals), str(usage))[:16],
+                id=digest(self.call.id, str(time or self.calls), dumps(self._totals), str(usage))[:16],
                 usage=usage,
                 started_at=start,
                 seconds=end - start if start and end and end >= start else None,
@@ -161,7 +166,8 @@ def _labelled(block: Block) -> Block:
     if block.role is Role.USER:
         name = next((name for opening, name in _INSTRUCTIONS.items() if block.text.startswith(opening)), None)
         return injected(block, name) if name else block
-    return block
+    section = _SECTION.match(block.text) if block.role is Role.SYSTEM else None
+    return injected(block, section[1].replace("_", " ")) if section else block
 
 
 def _from_model(item: JsonObject) -> bool:

@@ -10,6 +10,7 @@ from ingest.jsonio import Json, as_text
 from ingest.model import Block, Kind, Role, revised
 
 _TITLE_LENGTH = 70
+_LAST_WORD = re.compile(r" \S{0,15}$")
 _MARKDOWN_LEAD = re.compile(r"^[\s#>*`-]+")
 
 
@@ -27,7 +28,9 @@ def headline(text: Json) -> str | None:
     """The opening of a prompt, short enough for a table."""
     lines = (_MARKDOWN_LEAD.sub("", line) for line in as_text(text)[: 10 * _TITLE_LENGTH].splitlines())
     words = " ".join(" ".join(lines).split())
-    return (words if len(words) <= _TITLE_LENGTH else words[:_TITLE_LENGTH].rsplit(" ", 1)[0] + "…") or None
+    if len(words) <= _TITLE_LENGTH:
+        return words or None
+    return _LAST_WORD.sub("", words[:_TITLE_LENGTH]) + "…"
 
 
 def project_of(directory: Json) -> str | None:
