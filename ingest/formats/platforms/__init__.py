@@ -3,5 +3,6 @@
 from __future__ import annotations
 
 from ingest.formats.base import Format
+from ingest.formats.platforms import langfuse, langsmith
 
-FORMATS: list[Format] = []
+FORMATS: list[Format] = [langfuse, langsmith]

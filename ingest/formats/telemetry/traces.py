@@ -42,9 +42,11 @@ class Traces:
         self.run_ids: dict[str, str] = {}
         """The run that each trace belongs to, once the runs are read."""
 
-    def add(self, record: Span | LogRecord) -> None:
+    def add(self, record: Step | Span | LogRecord) -> None:
         trace = self._trace(record.trace)
-        if isinstance(record, Span):
+        if isinstance(record, Step):
+            trace.tree[record.id] = record
+        elif isinstance(record, Span):
             trace.tree[record.id] = steps.read(record)
         elif record.event.name in recording.MESSAGE_EVENTS or record.event.name == recording.CHOICE_EVENT:
             # Without a span, nothing says which call a message was sent in.

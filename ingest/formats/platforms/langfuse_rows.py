@@ -1,0 +1,156 @@
+"""A Langfuse observation or trace, whose fields each kind of export spells and encodes in its own way."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+from ingest import fields
+from ingest.dialects import loose
+from ingest.dialects.loose import unpacked
+from ingest.dialects.loose_parts import first
+from ingest.errors import Refusal
+from ingest.formats.platforms.observed import Observed, as_object, usable_labels
+from ingest.formats.telemetry.spans import Span
+from ingest.formats.telemetry.steps import Work
+from ingest.jsonio import Json, JsonObject, as_text, loads
+from ingest.model import Usage
+
+_WORK = {"GENERATION": Work.MODEL, "AGENT": Work.AGENT, "TOOL": Work.TOOL, "RETRIEVER": Work.RETRIEVAL}
+_TAGS = {"userid": "user", "promptname": "prompt", "promptversion": "prompt_version", "tracename": "trace_name"}
+_TAGS |= {name: name for name in ("release", "version", "environment")}
+_OTHER_LISTS = {"input", "output", "tags", "tracetags", "comments", "toolcalls", "toolcallnames", "observations"}
+_OTEL_PARTS = ("attributes", "resourceAttributes", "scope")
+# Copies of the input and output, which some exports cut short.
+_COPIES = re.compile(r"(llm\.(in|out)put_messages|gen_ai\.(prompt|completion|(in|out)put\.messages)|ai\.prompt\.mes)")
+_EMPTY_CELLS = ("", "null", "\\N")
+_WITHHELD = re.compile(r"<(truncated due to|fully masked due to)[^>]*>")
+
+
+class Row:
+    """Fields go by their name in lower case without underscores: `traceId` and `trace_id` are both `traceid`."""
+
+    def __init__(self, record: Json) -> None:
+        if not isinstance(record, dict):
+            raise Refusal("an observation or a trace must be an object")
+        self._named = {key: value for key, cell in record.items() if (value := _decoded(cell)) is not None}
+        self._fields = {_plain(key): value for key, value in self._named.items()}
+
+    def get(self, *names: str) -> Json:
+        return first(self._fields, *names)
+
+    def text(self, *names: str) -> str:
+        return as_text(self.get(*names)).strip()
+
+    def tags(self) -> dict[str, str]:
+        found = {tag: text for name, tag in _TAGS.items() if (text := self.text(name))}
+        listed = unpacked(self.get("tracetags", "tags"))
+        return found | (
+            {"tags": ", ".join(sorted(map(as_text, listed)))} if listed and isinstance(listed, list) else {}
+        )
+
+    def labels(self) -> JsonObject:
+        metadata = as_object(self.get("metadata"))
+        return {key: value for key, value in metadata.items() if key.partition(".")[0] not in _OTEL_PARTS}
+
+    def trace_tags(self) -> dict[str, str]:
+        labels = usable_labels(self.labels())
+        own = {key: value for key, value in labels.items() if not key.startswith(("ls_", "langgraph_"))}
+        return fields.tags(own | {"trace_name": self.get("name")}) | self.tags()
+
+    def scores(self) -> JsonObject:
+        """From a trace's list of scores, or from a batch export's columns: one a score, each a list of values."""
+        given = self.get("scores")
+        scores = [Row(score) for score in given if isinstance(score, dict)] if isinstance(given, list) else []
+        scores.sort(key=lambda score: score.text("timestamp"))
+        found = {score.text("name"): score.get("stringvalue", "value") for score in scores}
+        for name, cell in self._named.items():
+            if _plain(name) not in _OTHER_LISTS and _plain(name) not in ("scores", "metadata"):
+                match unpacked(cell):
+                    case [*_, str() | int() | float() as value]:
+                        found[name] = value
+        return found
+
+    def observed(self, trace_id: str) -> Observed:
+        if not (trace_id and self.text("id")):
+            raise Refusal(f"an observation has no `{'id' if trace_id else 'traceId'}`")
+        sent = self.get("input")
+        sent = None if isinstance(sent, str) and _WITHHELD.fullmatch(sent) else sent
+        attributes = self._part("attributes")
+        span = Span(
+            trace=trace_id,
+            id=self.text("id"),
+            parent=self.text("parentobservationid"),
+            name=self.text("name"),
+            scope=as_text(self._part("scope").get("name")),
+            start=fields.timestamp(self.get("starttime")),
+            end=fields.timestamp(self.get("endtime")),
+            attributes={key: value for key, value in attributes.items() if not (sent and _COPIES.match(key))},
+            resource=self._part("resourceAttributes"),
+            failure=self.text("statusmessage") if self.text("level").upper() == "ERROR" else None,
+        )
+        model, labels = self.text("model", "providedmodelname"), self.labels()
+        # Pydantic AI's.
+        offered = as_object(attributes.get("model_request_parameters"))
+        return Observed(
+            span=span,
+            work=self._work(model),
+            input=sent,
+            output=self.get("output"),
+            labels=labels,
+            settings={key: unpacked(value) for key, value in as_object(self.get("modelparameters")).items()},
+            model=model or labels.get("ls_model_name"),
+            tools=labels.get("tools") or [*offered.get("function_tools", ()), *offered.get("output_tools", ())],
+            usage=self._usage(),
+        )
+
+    def _part(self, name: str) -> JsonObject:
+        """Of the metadata, where it is an object of its own or flattened into dotted keys."""
+        metadata = as_object(self.get("metadata"))
+        dotted = {key.removeprefix(f"{name}."): value for key, value in metadata.items() if key.startswith(f"{name}.")}
+        return as_object(metadata.get(name)) | dotted
+
+    def _work(self, model: str) -> Work:
+        kind = self.text("type").upper()
+        if kind == "GENERATION" and re.search("embed|rerank|whisper|dall-e|tts-", (model or self.text("name")).lower()):
+            return Work.OTHER
+        # Before Langfuse had a type for them, retrievers were plain spans.
+        if kind == "SPAN" and "retriev" in self.text("name").lower() and isinstance(unpacked(self.get("output")), list):
+            return Work.RETRIEVAL
+        return _WORK.get(kind, Work.OTHER)
+
+    def _usage(self) -> Usage:
+        """Langfuse keeps buckets that do not overlap, and adds up those with `input` in their name."""
+        details = unpacked(self.get("usagedetails"))
+        buckets: JsonObject = dict(details) if isinstance(details, dict | list) else {}
+
+        def added(pattern: str) -> int | None:
+            return fields.total(*(value for key, value in buckets.items() if re.search(pattern, key, re.IGNORECASE)))
+
+        def stated(pattern: str) -> int | None:
+            # Some integrations give one figure under two names.
+            counts = [fields.count(value) for key, value in buckets.items() if re.search(pattern, key, re.IGNORECASE)]
+            return max((count for count in counts if count is not None), default=None)
+
+        if sent := added("input"):
+            cached, written = stated("cache_?read|cached"), stated("cache_?(creation|write)")
+            return loose.whole_usage(sent, cached, written, added("output"))
+        if (usage := loose.read_usage(buckets)).input:
+            return usage
+        older = as_object(self.get("usage"))
+        sent = fields.count(older.get("input") or self.get("inputusage", "prompttokens"))
+        if not sent or as_text(older.get("unit") or self.get("unit")).upper() not in ("", "TOKENS"):
+            return Usage()
+        return Usage(sent, output=fields.count(older.get("output") or self.get("outputusage", "completiontokens")))
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("_", "")
+
+
+def _decoded(cell: Json) -> Json:
+    """CSV exports write every cell as JSON, strings too."""
+    if isinstance(cell, str) and cell.startswith('"'):
+        with suppress(ValueError):
+            cell = loads(cell)
+    return None if isinstance(cell, str) and cell in _EMPTY_CELLS else cell

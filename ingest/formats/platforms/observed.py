@@ -1,0 +1,171 @@
+"""One recorded operation, as a platform keeps it, turned into a step of the span tree that telemetry reads."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ingest.dialects import openai_chat
+from ingest.dialects.base import Blocks
+from ingest.dialects.loose import Input, unpacked
+from ingest.dialects.loose_parts import first
+from ingest.files import TraceFile
+from ingest.formats.telemetry import steps
+from ingest.formats.telemetry.calls import Tree
+from ingest.formats.telemetry.recording import Recording, filled
+from ingest.formats.telemetry.spans import Span
+from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.threads import agent_of
+from ingest.formats.telemetry.traces import Traces
+from ingest.jsonio import Json, JsonObject
+from ingest.model import NO_TOOLS, Kind, Role, Run, Usage
+
+_SPAN_KINDS = {Work.MODEL: "llm", Work.AGENT: "agent", Work.TOOL: "tool"}
+# Arguments of a client library's method, which never reach the model and can hold keys.
+_CLIENT_OPTIONS = {"extra_headers", "extra_query", "headers", "timeout", "api_key", "langsmith_extra", "self"}
+_UNFIT_FOR_A_TAG = re.compile(r"^LANG(SMITH|CHAIN)_|(?i:(api|public)[_-]?key|secret|password|authorization|token$)")
+_DOCUMENT_TEXTS = ("page_content", "pageContent", "text", "content", "chunk", "snippet")
+_MESSAGE_HOLDERS = {"messages", "contents", "input", "prompt", "prompts", "role"}
+_FREE_FORM = (
+    "The input was logged as free text or data, so it may not be all that the model was sent. "
+    "Log the request's messages as the call's input."
+)
+_KEPT_BY_PROVIDER = (
+    "The call carries on a conversation that the provider keeps, so only its newest messages are recorded. "
+    "Send the whole input with `store=false` to record it."
+)
+
+
+class Advice(Struct, frozen=True):
+    """What to change on a platform to record what is missing."""
+
+    no_input: str
+    no_tools: str
+
+
+class Observed(Struct, frozen=True, kw_only=True):
+    span: Span
+    """Its place and time, and any OpenTelemetry attributes that the platform kept."""
+    work: Work
+    input: Json = None
+    output: Json = None
+    labels: JsonObject = {}
+    """The application's own metadata."""
+    settings: JsonObject = {}
+    """The model's parameters."""
+    model: str | None = None
+    tools: Json = None
+    """Schemas that are recorded beside the input."""
+    usage: Usage = Usage()
+
+
+def as_object(value: Json) -> JsonObject:
+    """From an object or JSON text of one; empty for anything else."""
+    return found if isinstance(found := unpacked(value), dict) else {}
+
+
+def usable_labels(metadata: JsonObject) -> JsonObject:
+    return {k: v for k, v in metadata.items() if isinstance(v, str | int | float) and not _UNFIT_FOR_A_TAG.search(k)}
+
+
+def step_of(observed: Observed, advice: Advice) -> Step:
+    attributes = observed.span.attributes | {
+        "openinference.span.kind": _SPAN_KINDS.get(observed.work, "chain"),
+        "metadata": usable_labels(observed.labels),
+    }
+    # This would outrank the platform's own word on what the operation is.
+    attributes.pop("ai.operationId", None)
+    if observed.work is Work.MODEL:
+        attributes |= _call_attributes(observed)
+    step = steps.read(replace(observed.span, attributes=attributes))
+    step.work = observed.work
+    step.tags = {key: tag for key, tag in usable_labels(step.tags).items() if key not in observed.settings}
+    if observed.work is Work.MODEL:
+        step.recordings = (_amended(step.recordings[0], observed, advice),)
+    elif observed.work is Work.RETRIEVAL:
+        step.documents = tuple(_documents(unpacked(observed.output)))
+    return step
+
+
+def _call_attributes(observed: Observed) -> JsonObject:
+    sent, response = unpacked(observed.input), as_object(observed.output)
+    # A response of the Responses API repeats the instructions and tools that it was given.
+    echoed = response if response.get("object") == "response" else {}
+    found = {
+        "input.value": {k: v for k, v in sent.items() if k not in _CLIENT_OPTIONS} if isinstance(sent, dict) else sent,
+        "output.value": observed.output,
+        "invocation_params": observed.settings,
+        "gen_ai.request.model": observed.model,
+        "tools": observed.tools or observed.settings.get("functions") or echoed.get("tools"),
+        "system_prompt": first(echoed | observed.settings, "instructions", "system_instruction"),
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def _amended(recording: Recording, observed: Observed, advice: Advice) -> Recording:
+    sent = recording.sent
+    if not sent.exact:
+        sent = replace(sent, tools=sent.tools + _output_schema(observed))
+    return replace(
+        recording,
+        sent=replace(sent, gap=_gap(sent, observed, advice)),
+        reply=replace(recording.reply, usage=filled(observed.usage, recording.reply.usage)),
+        no_tools=None if recording.sent.tools or sent.exact else f"{NO_TOOLS} {advice.no_tools}",
+    )
+
+
+def _output_schema(observed: Observed) -> Blocks:
+    match unpacked(first(observed.labels | observed.settings, "response_format")):
+        case {"json_schema": dict()} as output:
+            return openai_chat.read_request({"response_format": output}).blocks
+    return ()
+
+
+def _gap(sent: Input, observed: Observed, advice: Advice) -> str | None:
+    if not sent.messages:
+        return advice.no_input
+    spoken = [block for block in sent.messages if block.role is not Role.SYSTEM]
+    continued = first(as_object(observed.output) | observed.settings, "previous_response_id", "conversation")
+    if continued or (spoken and all(block.kind is Kind.TOOL_RESULT for block in spoken)):
+        return _KEPT_BY_PROVIDER
+    given = unpacked(observed.input)
+    if isinstance(given, str) or (isinstance(given, dict) and _MESSAGE_HOLDERS.isdisjoint(given)):
+        return _FREE_FORM
+    return sent.gap
+
+
+def _documents(value: Json) -> list[str]:
+    """A retriever's output has no schema: a document is whatever has a text, at any depth."""
+    if isinstance(value, dict):
+        text = first(value, *_DOCUMENT_TEXTS)
+        return [text] if isinstance(text, str) else _documents([item for key, item in value.items() if key != "query"])
+    if isinstance(value, list):
+        return [text for item in value for text in _documents(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def runs_of(file: TraceFile, found: Sequence[Step], traces: Traces) -> Iterator[Run]:
+    """Fills in what a call's neighbours tell of it, then joins the steps into runs."""
+    trees: dict[str, Tree] = defaultdict(dict)
+    for step in found:
+        trees[step.trace][step.id] = step
+    calls = [step for step in found if step.recordings]
+    silent = {step.source for step in calls if _uses_unlisted_tools(step.recordings[0])}
+    for step in calls:
+        (recording,) = step.recordings
+        # From an integration that lists tools whenever the model calls one, no list means no tools.
+        if step.source not in silent and recording.sent.messages and not recording.sent.gap:
+            step.recordings = (replace(recording, no_tools=None),)
+        agent = agent_of(step, trees[step.trace])
+        step.needs_instructions = bool(agent and agent.instructions)
+    for step in found:
+        traces.add(step)
+    return traces.runs_of(file)
+
+
+def _uses_unlisted_tools(recording: Recording) -> bool:
+    return recording.no_tools is not None and any(block.kind is Kind.TOOL_CALL for block in recording.reply.blocks)
