@@ -12,7 +12,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from bloatscope.evidence.fields import fields
-from bloatscope.evidence.terms import Terms, likeness, terms
+from bloatscope.evidence.terms import likeness, terms
 from bloatscope.ledger import Ledger
 from bloatscope.wording import shortened
 from ingest.model import Block, Kind
@@ -56,6 +56,9 @@ _CHANGING = frozenset(
 _LEADING = frozenset({"email", "order", "file", "message", "text", "log", "credit", "invoice", "bill", "call", "page"})
 _ASKING = frozenset({"status", "details", "info", "history", "policy", "balance"})
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TARGET = re.compile(r"(?:^|_)(?:id|path|file|url|command|cmd|code|script)$|[a-z](?:Id|ID|Path)$")
+_COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"\s*:')
+_SHELLS = ("bash", "sh", "zsh", "/bin/bash", "/bin/sh", "/bin/zsh")
 _RETRY_REACH = 8
 _LONGEST_COMPARED = 300
 
@@ -87,7 +90,15 @@ def effect_of(tool: str) -> Effect:
 
 
 def argument_values(call: Block) -> list[str]:
-    return [str(value) for _, value in fields(call.text)] or [call.text.strip("{} ")]
+    """Never empty. The one that names what is acted on comes first, as far as names tell."""
+    named = sorted(
+        fields(call.text), key=lambda field: (not _TARGET.search(str(field[0][0])), isinstance(field[1], bool))
+    )
+    return [str(value) for _, value in named] or [call.text.strip("{} ")]
+
+
+def runs_command(call: Block) -> bool:
+    return bool(_COMMAND.search(call.text))
 
 
 def described(call: Block, length: int = 100) -> str:
@@ -106,7 +117,7 @@ def failed_attempts(ledger: Ledger, made: list[Action] | None = None) -> Iterato
             for failure in [failure for failure in failures if (failure.result or 0) < action.position]:
                 # A lookup that is tried again at once has the same aim, whatever its arguments.
                 at_once = action.effect is Effect.READS and failure in streak[-_RETRY_REACH:]
-                if at_once or _same_aim(blocks[failure.position], blocks[action.position], action.effect):
+                if at_once or _same_aim(blocks[failure.position], blocks[action.position]):
                     failures.remove(failure)
                     yield FailedAttempt(failure, action)
             streak.clear()
@@ -115,20 +126,18 @@ def failed_attempts(ledger: Ledger, made: list[Action] | None = None) -> Iterato
             streak.append(action)
 
 
-def _same_aim(failed: Block, retry: Block, effect: Effect) -> bool:
+def _same_aim(failed: Block, retry: Block) -> bool:
     before, after = argument_values(failed), argument_values(retry)
-    if before == after or likeness(_terms_of(before), _terms_of(after)) >= 0.6:
-        return True
-    if effect is Effect.UNKNOWN:
-        return False
-    # The first argument names what is acted on; a retry may mend its spelling, but not name something else.
     first, second = before[0], after[0]
+    if before == after:
+        return True
+    if runs_command(failed):
+        # Commands that differ in one word do different things, but a retry may add a flag or a variable.
+        tried, worked = (terms(" ".join(values) if values[0] in _SHELLS else values[0]) for values in (before, after))
+        return tried <= worked and likeness(tried, worked) >= 0.5
     if first == second:
-        return len(first) > 2
+        return len(first) > 2 or likeness(terms(" ".join(before)), terms(" ".join(after))) >= 0.6
+    # A retry may mend the spelling of what it acts on, but not name something else.
     if max(len(first), len(second)) > _LONGEST_COMPARED or re.sub(r"\D", "", first) != re.sub(r"\D", "", second):
         return False
     return SequenceMatcher(None, first.lower(), second.lower()).ratio() >= 0.8
-
-
-def _terms_of(values: list[str]) -> Terms:
-    return terms(" ".join(values))

@@ -143,8 +143,8 @@ def _spoken_sentences(text: str) -> Iterator[re.Match[str]]:
 def _completed(ledger: Ledger, position: int) -> Iterator[Commitment]:
     block, result = ledger.run.blocks[position], ledger.partner.get(position)
     if result is not None and result not in ledger.failed and effect_of(block.name or "") is Effect.CHANGES:
-        # The first argument names what was acted on.
-        target = terms(shortened(argument_values(block)[0], 200))
+        # A summary names a file without its folders.
+        target = terms(shortened(argument_values(block)[0], 200).rpartition("/")[2])
         yield Commitment(Duty.ACTION, described(block), Mark(position), target or terms(block.name or ""))
 
 

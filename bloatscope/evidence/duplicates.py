@@ -56,7 +56,8 @@ def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 
         for paragraph, start, end in _paragraphs(block.text, fewest_tokens * _CHARACTERS_A_TOKEN):
             earlier, mark = paragraphs.get(paragraph), Mark(position, start, end)
             paragraphs[paragraph] = mark
-            if earlier and not copy and (calls := ledger.carry.together(earlier.position, position)):
+            large = ledger.tokens[position] * (end - start) >= fewest_tokens * len(block.text)
+            if earlier and large and not copy and (calls := ledger.carry.together(earlier.position, position)):
                 yield Duplicate(earlier, mark, 1.0, *calls)
 
 

@@ -10,14 +10,14 @@ from ingest.model import Block, Kind, Role
 
 
 def block_name(ledger: Ledger, position: int) -> str:
-    block, tool = ledger.run.blocks[position], ledger.tool(position) or "a tool"
+    block, tool = ledger.run.blocks[position], ledger.tool(position)
     match block.kind:
         case Kind.TOOL_RESULT:
-            return f"a result of {tool}"
+            return f"a result of {tool}" if tool else "a tool result"
         case Kind.TOOL_CALL:
-            return f"a call of {tool}"
+            return f"a call of {tool}" if tool else "a tool call"
         case Kind.TOOL_SCHEMA:
-            return f"the schema of {tool}"
+            return f"the schema of {tool}" if tool else "a tool schema"
         case Kind.OUTPUT_SCHEMA:
             return "the output schema"
         case Kind.DOCUMENT:

@@ -44,6 +44,8 @@ _PHRASE_END = re.compile(
     r"|associated|linked|used|as|from|before|once|first|where|when|this|it|handy|and|(?:\w+['’]s))\b|[^\w\s'’-]"
 )
 _IDENTIFIER = frozenset({"number", "no", "id", "code", "reference", "ref", "identifier"})
+_CHOICES = frozenset({"option", "choice", "preference", "preferred", "decision", "confirmation", "reason", "details"})
+_DETAILS = frozenset({"address", "email", "iban", "account", "date", "name"})
 _CODE = r"#?(?:[A-Z]{2}\d\d(?: [A-Z0-9]{2,4}){3,}|(?=[\w-]*\d)\w[\w-]{3,}(?:[ /.-]\d{2,})*)"
 _BY_SHAPE = {
     "email": re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"),
@@ -66,10 +68,19 @@ def asks(reply: str) -> list[Ask]:
             continue
         offset = max(0, len(reply) - _LONGEST_MESSAGE)
         for part in re.split(r"(?:,|\band\b)+ (?:your|the)\b", text[request.end() :]):
-            words = _PHRASE_END.split(re.sub(r"^ \w+['’]s\b", "", part), maxsplit=1)[0].split()
-            if 0 < len(words) <= 4:
-                found.append(Ask(" ".join(words), offset + sentence.start(), offset + sentence.end()))
+            if phrase := _phrase(part, chooses=request[0].endswith(("which", "what"))):
+                found.append(Ask(phrase, offset + sentence.start(), offset + sentence.end()))
     return found
+
+
+def _phrase(text: str, *, chooses: bool) -> str | None:
+    """The thing that `text` opens with, unless it is a choice, which may differ each time."""
+    text = re.sub(r"^ \w+['’]s\b", "", text)
+    text = re.sub(r"^ (number|id|code|reference) (?:of|for|on) (?:the|your) (\w+)", r" \2 \1.", text)
+    words = _PHRASE_END.split(text, maxsplit=1)[0].split()
+    if not 0 < len(words) <= 4 or _CHOICES.intersection(words) or _IDENTIFIER.issuperset(words):
+        return None
+    return " ".join(words) if words[-1] in _IDENTIFIER or words[-1] in _DETAILS or not chooses else None
 
 
 def answers(message: str, ask: Ask, prompts: Sequence[Ask]) -> Answer | None:
@@ -110,7 +121,7 @@ def _topic(phrase: str) -> str:
 @lru_cache(maxsize=1024)
 def _statement(phrase: str) -> re.Pattern[str]:
     """Matches `my account is 4471-22` or `date of birth: 3 May`."""
-    if _names_code(phrase):
+    if _names_code(phrase) or phrase == "account":
         topic = re.escape(_topic(phrase).rpartition(" ")[2])
         label = rf"(?: (?:{'|'.join(sorted(_IDENTIFIER))})\b\.?)?"
         link = r"(?: (?:for|of|on|with) (?:\w+ ){0,3}(?:is|was)| is| was| it's)?[ :#,(]+"

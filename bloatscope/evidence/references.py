@@ -1,14 +1,12 @@
 """What the agent's later words and tool calls refer to.
 
-A term in a reply is traced to the blocks of that call's input that hold it. The fewer hold it, and the
-more it looks like a value, the more it says. This sees quoting and close paraphrase, not silent reasoning.
+This sees quoting and close paraphrase, not silent reasoning.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec import Struct
@@ -16,32 +14,15 @@ from msgspec import Struct
 from bloatscope.evidence.fields import Path, fields
 from bloatscope.evidence.passages import passages
 from bloatscope.evidence.terms import Terms, is_value, terms
+from bloatscope.evidence.trail import Trail, Use
 from bloatscope.facts.model import Mark
 from bloatscope.ledger import Ledger
 from bloatscope.sources import Source
 from ingest.jsonio import Json
-from ingest.model import Kind, Role
+from ingest.model import Block, Kind, Role
 
-_WORD_WEIGHT = 0.25
-_MOST_HOLDERS = 3
-# A short answer has few terms to show where it came from, so a share of them is enough: a small one for a
-# source that has just arrived.
-_SHARE_IF_NEW = 0.25
-_SHARE_IF_OLD = 0.6
-_USUAL_TERMS = 150
-
-
-class Use(Struct, frozen=True):
-    """A reply draws on a block, or on one passage of it."""
-
-    call: int
-    reply: int
-    """The position of the block that refers."""
-    source: Mark
-    strength: float
-    """From 1 up. A value that only this source holds counts 1, and such a word a quarter."""
-    only_here: tuple[str, ...]
-    """The terms that the reply could not have taken from anywhere else in its input."""
+# A message this long is pasted material, whose passages are used one by one.
+_LONGEST_MESSAGE = 6000
 
 
 class Field(Struct, frozen=True):
@@ -140,19 +121,19 @@ class References:
     @cached_property
     def _by_call(self) -> dict[int, list[Use]]:
         found: dict[int, list[Use]] = defaultdict(list)
-        trail = _Trail(self._ledger, frozenset(self._latest_mention))
+        trail = Trail(self._ledger, frozenset(self._latest_mention))
         for position, block in enumerate(self._blocks):
             source = self._ledger.sources[position]
             if position in self.authors:
                 call = self.authors[position]
                 found[call] += trail.trace(call, position, self.terms(position))
-            elif source is Source.RETRIEVAL:
+            elif source is Source.RETRIEVAL or (_from_user(block) and len(block.text) > _LONGEST_MESSAGE):
                 for mark in self._pieces(position):
-                    trail.add(mark, terms(block.text[mark.start : mark.end]))
+                    trail.add_passage(mark, terms(block.text[mark.start : mark.end]))
             elif source in (Source.SYSTEM, Source.TOOLS):
                 trail.add_background(self.terms(position))
             else:
-                trail.add(Mark(position), self.terms(position))
+                trail.add(Mark(position), self.terms(position), question=_from_user(block))
         return found
 
     def _pieces(self, position: int) -> list[Mark]:
@@ -160,61 +141,8 @@ class References:
         return [Mark(position, start, end) for start, end in spans] if len(spans) > 1 else [Mark(position)]
 
 
-class _Trail:
-    """Which sources have held each term so far. Only terms that the agent writes at some point are followed."""
-
-    def __init__(self, ledger: Ledger, spoken: Terms) -> None:
-        self._carry = ledger.carry
-        self._followed = set(spoken)
-        self._marks: list[Mark] = []
-        self._word_weights: list[float] = []
-        self._holders: dict[str, list[int]] = defaultdict(list)
-        self._repeated: set[str] = set()
-
-    def add(self, mark: Mark, held: Terms) -> None:
-        index = len(self._marks)
-        self._marks.append(mark)
-        # A long text shares more words by chance.
-        self._word_weights.append(_WORD_WEIGHT * min(1.0, _USUAL_TERMS / max(1, len(held))) ** 0.5)
-        for term in self._followed & held:
-            self._holders[term].append(index)
-
-    def add_background(self, held: Terms) -> None:
-        """Words of the instructions are the agent's everyday vocabulary."""
-        self._followed -= {term for term in self._followed & held if not is_value(term)}
-
-    def trace(self, call: int, reply: int, written: Terms) -> Iterator[Use]:
-        scores: dict[int, float] = defaultdict(float)
-        only: dict[int, list[str]] = defaultdict(list)
-        sent: dict[int, bool] = {}
-        followed = self._followed & written
-        for term in sorted(followed):
-            value = is_value(term)
-            holders = self._holders.get(term)
-            if not holders:
-                if not value:
-                    self._followed.discard(term)
-                continue
-            live = []
-            for index in holders[-2 * _MOST_HOLDERS :]:
-                if index not in sent:
-                    sent[index] = self._carry.sends(call, self._marks[index].position)
-                if sent[index]:
-                    live.append(index)
-            if len(live) > _MOST_HOLDERS:
-                scores[live[-1]] += value / _MOST_HOLDERS
-                continue
-            for index in live:
-                newest = index == live[-1]
-                scores[index] += (1.0 if newest else 1 / len(live)) if value else self._word_weights[index] / len(live)
-            if len(live) == 1 and term not in self._repeated:
-                only[live[0]].append(term)
-        self._repeated |= followed
-        weight = _WORD_WEIGHT * len(written)
-        for index, score in scores.items():
-            new = self._carry.first_sent(self._marks[index].position) == call
-            if score >= min(1.0, weight * (_SHARE_IF_NEW if new else _SHARE_IF_OLD)):
-                yield Use(call, reply, self._marks[index], max(1.0, score), tuple(only.get(index, ())))
+def _from_user(block: Block) -> bool:
+    return block.role is Role.USER and block.kind is Kind.TEXT
 
 
 def _mentioned(path: Path, value: Json, said: Terms) -> bool:

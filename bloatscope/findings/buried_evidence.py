@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from bloatscope.evidence.references import Use
-from bloatscope.evidence.terms import is_value
+from bloatscope.evidence.terms import is_value, terms
+from bloatscope.evidence.trail import Use
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
@@ -28,59 +28,66 @@ INFO = KindInfo(
 _EDGE = 0.15
 # The text after it, as a share of what counts as a long input.
 _COVER = 0.3
-_FEWEST_WORDS = 5
+_QUOTED = 3
+_FEWEST_WORDS = 8
+_SHARE_OF_REPLY = 0.25
 
 
 def detect(scene: Scene) -> Iterator[Finding]:
     ledger, long_input = scene.ledger, scene.thresholds.long_input_tokens
-    running: list[int] = []
+    running = list(accumulate(ledger.tokens, initial=0))
     reported: set[int] = set()
-    for number, call in enumerate(ledger.run.calls, 1):
-        size = ledger.count(number).estimated
-        if size < long_input:
-            continue
-        running = running or list(accumulate(ledger.tokens, initial=0))
-        for use in scene.references.drawn_on(number):
+    for number, (call, count) in enumerate(zip(ledger.run.calls, ledger.counts, strict=True), 1):
+        for use in scene.references.drawn_on(number) if count.estimated >= long_input else ():
             position = use.source.position
-            if position in reported or not _needed(use):
+            if position in reported or not _needed(scene, use):
                 continue
-            before = _tokens_before(call.spans, running, position) + ledger.tokens[position] * _middle(
-                ledger, use.source
-            )
-            after = size - before - ledger.tokens[position] * scene.share(use.source) / 2
+            taken = sorted(use.only_here, key=lambda term: (-sum(map(str.isdigit, term)), -len(term)))[:_QUOTED]
+            mark = _place(ledger, use.source, taken[0])
+            within = ledger.tokens[position] * mark.start / len(ledger.run.blocks[position].text)
+            before = _tokens_before(call.spans, running, position) + within
             # What the log does not show, such as a system prompt, comes first.
-            unseen = ledger.count(number).by_source[Source.UNRECORDED]
-            depth = (unseen + before) / (unseen + size)
-            if _EDGE <= depth <= 1 - _EDGE and after >= max(_COVER * long_input, _EDGE * size):
+            unseen = count.by_source[Source.UNRECORDED]
+            depth = (unseen + before) / (unseen + count.estimated)
+            # A result that has just arrived is the end of the input, unless it is long by itself.
+            newest = ledger.sources[position] is Source.TOOL_RESULT and ledger.carry.first_sent(position) == number
+            if _EDGE <= depth <= 1 - _EDGE and count.estimated - before >= (1 if newest else _COVER) * long_input:
                 reported.add(position)
-                taken = listed([quoted(term) for term in _as_written(scene, use)])
                 yield Finding(
                     kind=KIND,
                     subject=scene.name(position),
                     call=number,
                     last_call=number,
-                    detail=f"Call {number} takes {taken} from {scene.name(position)}. It lies {depth:.0%} of the way "
-                    f"through {ledger.count(number).input:,} tokens, and nothing nearer the end repeats that.",
-                    evidence=(use.source, Mark(use.reply)),
+                    detail=f"Call {number} takes {_as_written(ledger, use, taken)} from {scene.name(position)}, "
+                    f"{depth:.0%} of the way through {count.input:,} tokens. Nothing nearer the end repeats it.",
+                    evidence=(mark, Mark(use.reply)),
                 )
 
 
-def _needed(use: Use) -> bool:
-    """One shared figure or a few shared words can be chance."""
-    values = [term for term in use.only_here if is_value(term)]
-    return len(values) >= 2 or any(len(value) >= 5 for value in values) or len(use.only_here) >= _FEWEST_WORDS
+def _needed(scene: Scene, use: Use) -> bool:
+    """A model can think of a word or a name in code by itself, but not of an id, an amount or a whole passage."""
+    figures = [term for term in use.only_here if is_value(term) and sum(map(str.isdigit, term)) >= 3]
+    if len(figures) >= 2 or any(len(figure) >= 5 for figure in figures):
+        return True
+    if scene.ledger.sources[use.source.position] is Source.TOOL_RESULT or not use.only_here:
+        return False
+    return len(use.only_here) >= min(_FEWEST_WORDS, _SHARE_OF_REPLY * len(scene.references.terms(use.reply)))
 
 
-def _as_written(scene: Scene, use: Use) -> list[str]:
+def _as_written(ledger: Ledger, use: Use, taken: Sequence[str]) -> str:
     """Terms are in lower case and lack their endings."""
-    taken = sorted(use.only_here, key=lambda term: (not is_value(term), -len(term)))
-    reply = scene.ledger.run.blocks[use.reply].text
-    found = (re.search(rf"[\w-]{{0,20}}{re.escape(term)}[\w-]{{0,20}}", reply, re.IGNORECASE) for term in taken[:3])
-    return list(dict.fromkeys(match[0] if match else term for match, term in zip(found, taken, strict=False)))
+    words = re.findall(r"\w(?:[\w-]|[.,](?=\d))*", ledger.run.blocks[use.reply].text)
+    spelt = (next((word for word in words if term in terms(word)), term) for term in taken)
+    return listed([quoted(word, 40) for word in dict.fromkeys(spelt)])
 
 
-def _middle(ledger: Ledger, mark: Mark) -> float:
-    return (mark.start + mark.end) / 2 / len(ledger.run.blocks[mark.position].text) if mark.end else 0.5
+def _place(ledger: Ledger, source: Mark, term: str) -> Mark:
+    """The term's last place in its source; all of the source where it is spelt otherwise."""
+    text = ledger.run.blocks[source.position].text
+    found = list(
+        re.compile(rf"{re.escape(term)}\w*", re.IGNORECASE).finditer(text, source.start, source.end or len(text))
+    )
+    return Mark(source.position, *found[-1].span()) if found else source
 
 
 def _tokens_before(spans: Sequence[Span], running: Sequence[int], position: int) -> int:

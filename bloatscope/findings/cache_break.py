@@ -90,11 +90,7 @@ def _finding(scene: Scene, cause: str, breaks: Sequence[_Break], wasted: Sequenc
     cost = None
     if None not in extras:
         extra = sum(extra or 0 for extra in extras)
-        story += (
-            f", which cost about {money(extra)} more"
-            if caching
-            else f", which would matter by {money(extra)} with caching on"
-        ) * (extra > 0)
+        story += f", which cost about {money(extra)} more" if caching else f". With caching on, that is {money(extra)}"
         # What other findings count as waste is already priced at the full rate.
         shares = [max(0.0, 1 - wasted[item.call - 1] / item.lost) for item in breaks]
         cost = caching * sum(share * (extra or 0) for share, extra in zip(shares, extras, strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from bloatscope.evidence.actions import failed_attempts
@@ -28,13 +29,21 @@ def detect(scene: Scene) -> Iterator[Finding]:
         assert failure.result is not None and retry.result is not None
         known = ledger.carry.first_sent(retry.result)
         if known and (calls := ledger.carry.calls_sending(failure.result, known)):
+            error = quoted(_complaint(ledger.run.blocks[failure.result].text))
             yield Finding(
                 kind=KIND,
                 subject=failure.tool,
                 call=calls[0],
                 last_call=calls[-1],
-                detail=f"It failed at call {failure.call} with {quoted(ledger.run.blocks[failure.result].text)} and "
-                f"worked at call {retry.call}. The failure is still sent in {counted(len(calls), 'call')} after that.",
+                detail=f"It failed at call {failure.call} with {error} and worked at call {retry.call}. "
+                f"The failure is still sent in {counted(len(calls), 'call')} after that.",
                 evidence=(Mark(failure.result), Mark(failure.position), Mark(retry.position)),
                 waste=(scene.whole(failure.position, known), scene.whole(failure.result, known)),
             )
+
+
+def _complaint(text: str) -> str:
+    """A long output has its error among much else, and mostly last."""
+    lines = text[-4000:].splitlines()
+    telling = [line for line in lines if re.search(r"error|fail|fatal|denied|not found|cannot", line, re.IGNORECASE)]
+    return telling[-1] if telling and len(lines) > 2 else text

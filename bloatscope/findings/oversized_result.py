@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bloatscope.evidence.fields import field_name
+from bloatscope.evidence.references import Field
 from bloatscope.evidence.terms import is_value, terms
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
@@ -56,8 +56,13 @@ def _unused_fields(scene: Scene, position: int) -> tuple[float, str] | None:
     kept, whole = (sum(len(f"{field.path[-1]}: {field.value}") for field in part) for part in (used, fields))
     if 2 * kept > whole:
         return None
-    names = listed([shortened(name, 40) for name in dict.fromkeys(field_name(field.path[-2:]) for field in used)], 4)
+    names = listed([shortened(name, 40) for name in _names(used)], 4)
     return 1 - kept / whole, f"{len(used) or 'none'} of its {len(fields):,} fields" + (f": {names}" if used else "")
+
+
+def _names(fields: list[Field]) -> list[str]:
+    keys = ([step for step in field.path if isinstance(step, str)] or ["items"] for field in fields)
+    return list(dict.fromkeys(path[-1] for path in keys))
 
 
 def _unused_lines(scene: Scene, position: int) -> tuple[float, str] | None:

@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from bloatscope.evidence.actions import Action, Effect, argument_values, described
-from bloatscope.evidence.cuts import faithful
+from bloatscope.evidence.actions import Action, Effect, argument_values, described, runs_command
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
@@ -27,7 +26,6 @@ INFO = KindInfo(
 _ASKS_AGAIN = re.compile(
     r"\b(?:again|re-?(?:send|run|do|try|check)|once more|one more|another|second)\b", re.IGNORECASE
 )
-_COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"')
 _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
 # A record can be pending too, but an answer to polling says little else.
 _LONGEST_POLL = 200
@@ -68,14 +66,15 @@ def _needless(scene: Scene, earlier: Action, again: Action, changes: Sequence[Ac
     between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
     answer, forgotten = run.blocks[earlier.result or 0].text, _forgotten(scene, earlier, again)
     call = run.blocks[again.position]
-    if again.effect is Effect.CHANGES or (
-        forgotten and again.effect is Effect.UNKNOWN and not _COMMAND.search(call.text)
-    ):
+    if again.effect is Effect.CHANGES or (forgotten and again.effect is Effect.UNKNOWN and not runs_command(call)):
         target = argument_values(call)[0]
         touching = [change for change in between if change.succeeded and target in run.blocks[change.position].text]
         return not any(change.tool == again.tool for change in touching) if forgotten else not touching
     same_answer = again.result is not None and run.blocks[again.result].text == answer
-    return same_answer and (forgotten or not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
+    known = earlier.call == again.call or scene.ledger.carry.sends(again.call, earlier.result or 0)
+    return same_answer and (
+        forgotten or (known and not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
+    )
 
 
 def _asked_for(scene: Scene, earlier: Action, again: Action) -> bool:
@@ -86,38 +85,26 @@ def _asked_for(scene: Scene, earlier: Action, again: Action) -> bool:
 
 
 def _forgotten(scene: Scene, earlier: Action, again: Action) -> bool:
-    assert earlier.result is not None
-    carry = scene.ledger.carry
-    seen = carry.first_sent(earlier.result)
-    gone = seen is not None and seen < again.call and not carry.sends(again.call, earlier.result)
-    return gone and (
-        faithful(scene.ledger.run.call(again.call)) or any(earlier.result in cut.dropped for cut in scene.cuts)
-    )
+    return scene.dropped_at.get(earlier.result or 0, again.call + 1) <= again.call
 
 
 def _finding(scene: Scene, pairs: list[tuple[Action, Action]]) -> Finding:
     (earlier, again), last = pairs[0], pairs[-1][1]
     forgotten = any(_forgotten(scene, *pair) for pair in pairs)
     reads = again.effect is Effect.READS or (again.effect is Effect.UNKNOWN and not forgotten)
-    times = (
-        f"is made again at call {again.call}"
-        if len(pairs) == 1
-        else f"is made {len(pairs)} more times, from call {again.call}"
-    )
-    why = (
-        "Its result had been dropped from the input by then."
-        if forgotten
-        else "The first result was still in the input."
-    )
+    times = f"again at call {again.call}" if len(pairs) == 1 else f"{len(pairs)} more times, from call {again.call}"
+    why = " Its result had been dropped from the input by then." if forgotten else ""
     if earlier.call == again.call:
-        times, why = "is made twice in that reply", ""
+        times = "more than once in that reply"
+    elif not forgotten and scene.ledger.carry.sends(again.call, earlier.result or 0):
+        why = " The first result was still in the input."
     action = described(scene.ledger.run.blocks[again.position])
     return Finding(
         kind=KIND,
         subject=again.tool,
         call=again.call,
         last_call=last.call,
-        detail=f"{action} succeeded at call {earlier.call} and {times}. {why}".strip(),
+        detail=f"{action} succeeded at call {earlier.call} and is made {times}.{why}",
         evidence=(Mark(again.position), Mark(earlier.position), *(Mark(repeat.position) for _, repeat in pairs[1:10])),
         harm=(Harm.RISK if forgotten else Harm.COST) if reads else (Harm.INCIDENT if forgotten else Harm.RISK),
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bloatscope.evidence.cuts import faithful
 from bloatscope.evidence.questions import Answer, Ask, answers, asks, moves_on
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
@@ -82,7 +81,7 @@ def _finding(scene: Scene, number: int, question: Mark, ask: Ask, given: Mark, a
     story, harm = "", None
     if ledger.carry.sends(number, given.position):
         story = " That message is still in the input."
-    elif faithful(ledger.run.call(number)):
+    elif scene.dropped_at.get(given.position, number + 1) <= number:
         story, harm = " That message had been dropped from the input.", Harm.INCIDENT
     text = ledger.run.blocks[question.position].text[question.start : question.end]
     return Finding(

@@ -36,6 +36,11 @@ class Scene:
     def cuts(self) -> list[Cut]:
         return list(cuts(self.ledger))
 
+    @cached_property
+    def dropped_at(self) -> dict[int, int]:
+        """For each block that a cut took out of the input, the first call to go without it."""
+        return {position: cut.call for cut in reversed(self.cuts) for position in cut.dropped}
+
     def size(self, position: int) -> int:
         """A block's tokens as they were billed, which is what the Inspector shows."""
         first = self.ledger.carry.first_sent(position)

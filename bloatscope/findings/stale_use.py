@@ -38,7 +38,7 @@ def detect(scene: Scene) -> Iterator[Finding]:
             subject=fact.key,
             call=uses[0].call,
             last_call=uses[-1].call,
-            detail=f"Call {uses[0].call} {act}, although the value had been {quoted(latest.new)} since call {latest.call}.",
+            detail=f"Call {uses[0].call} {act}, although it had been {quoted(latest.new)} since call {latest.call}.",
             evidence=(*(use.mark for use in uses), latest.new_mark, *fact.old_marks),
             fact_id=fact.id,
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from bloatscope.evidence.growth import Forecast, forecast, windows
 from bloatscope.facts.model import Mark
@@ -57,16 +58,20 @@ def _story(ledger: Ledger, calls: Sequence[int], first: int, peak: int, limit: f
         sentences = [f"{story}, with {count.input:,} tokens."]
     else:
         sentences = [f"{story} and peaks at {ledger.count(peak).input:,} tokens at call {peak}."]
-    if ahead := forecast(ledger, first):
+    # The forecast is the last one that could be made on the way to the peak.
+    latest = max((n for n in calls if n <= peak and ledger.count(n).input <= (count.window or 0)), default=first)
+    if ahead := forecast(ledger, latest):
         sentences.append(ahead.sentence())
-        if (since := _foreseen_since(ledger, calls, first, ahead)) < first:
+        if (since := _foreseen_since(ledger, calls, latest, ahead)) < latest:
             sentences.append(f"The trend showed that from call {since}.")
+    shrunk = (n for n in calls if n > peak and 0 < ledger.count(n).input < ledger.count(peak).input)
+    sentences += [f"The input shrinks at call {number}." for number in islice(shrunk, 1)]
     return sentences
 
 
-def _foreseen_since(ledger: Ledger, calls: Sequence[int], first: int, final: Forecast) -> int:
-    since = first
-    for number in reversed(calls[: calls.index(first)]):
+def _foreseen_since(ledger: Ledger, calls: Sequence[int], latest: int, final: Forecast) -> int:
+    since = latest
+    for number in reversed(calls[: calls.index(latest)]):
         earlier = forecast(ledger, number)
         if earlier is None or abs(earlier.overflow_call - final.overflow_call) > 1:
             break
