@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import Path, PurePath
+
+from ingest.files import TraceFile
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NEVER = {
@@ -28,6 +30,15 @@ _HOMES = {
 _CLAUDE_PROJECT = re.compile(r"-|[A-Za-z]--")
 _BESIDE_SUBAGENTS = re.compile(r"agent-.*\.meta\.json")
 _BEDROCK_BODY = re.compile(rf"{_UUID}_(input|output)\b")
+# How Bedrock and LiteLLM name the small files into which they cut one log on its way to S3.
+_DELIVERED = re.compile(r"(\d{8}T\d{9}Z_[0-9a-f]{16}|time-[-\dT]{15,26}_.*)\.json(\.gz)?")
+
+
+def delivered_with(file: TraceFile) -> list[TraceFile]:
+    """The files that make one log with this one. A conversation runs across them, so they are read together."""
+    if not _DELIVERED.fullmatch(PurePath(file.name).name):
+        return [file]
+    return [other for other in file.companions("*.json*") if _DELIVERED.fullmatch(PurePath(other.name).name)] or [file]
 
 
 def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
@@ -46,6 +57,7 @@ def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
         return {name for name in present if name.startswith("trajectory")}
     if folder.parent.name == "projects" and _CLAUDE_PROJECT.match(folder.name):
         present = {name for name in present if ".jsonl" in name or re.fullmatch(_UUID, name)}
+    present -= set(sorted(filter(_DELIVERED.fullmatch, present))[1:])
     return {name for name in present - _NEVER if not _is_read_through_another(folder, name, present)}
 
 

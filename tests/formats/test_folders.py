@@ -62,6 +62,20 @@ def test_a_harbor_trial_counts_its_calls_once_though_the_agent_logged_them_too(t
     assert list(walk(tmp_path)) == [trial / "agent" / "trajectory.json"]
 
 
+@pytest.mark.parametrize(
+    ("sample", "name"),
+    [
+        ("bedrock/invocations.jsonl", "20260302T09000{}123Z_0123456789abcdef.json"),
+        ("litellm/payloads.jsonl", "time-09-00-0{}-123456_chatcmpl-1.json"),
+    ],
+)
+def test_a_conversation_that_a_gateway_delivered_in_several_files_is_one_run(store, tmp_path, sample, name):
+    for number, line in enumerate((FIXTURES / sample).read_text().splitlines()):
+        write(tmp_path / "logs" / name.format(number), [json.loads(line)])
+        assert not load(store, [tmp_path / "logs"]).problems
+        assert store.rows("SELECT calls FROM runs") == [{"calls": number + 1}]
+
+
 def test_an_ordinary_folder_with_like_names_is_read_whole(tmp_path):
     names = ["config.toml", "log.jsonl", "log/more.jsonl", "projects/a/b.json", "samples/c.json", "sessions/d.jsonl"]
     paths = {write(tmp_path / name, DECOY) for name in names}

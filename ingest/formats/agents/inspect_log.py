@@ -35,14 +35,15 @@ def _is_sample(record: JsonObject) -> bool:
 def read(file: TraceFile) -> Iterator[Run]:
     ids = ContentIds()
     for record in file.records():
-        is_log = _is_log(record.value)
-        task = record.value["eval"] if is_log else _task_beside(file)
-        samples = base.listed(record.value.get("samples"), "samples") if is_log else [record.value]
-        if not samples:
-            file.notice("skipped: the log holds no samples", record.line)
-        for number, sample in enumerate(samples, 1):
-            with file.reading(record.line, f"sample {number}" if is_log else ""):
-                yield _run(task, sample, ids)
+        with file.reading(record.line):
+            is_log = _is_log(record.value)
+            task = record.value["eval"] if is_log else _task_beside(file)
+            samples = base.listed(record.value.get("samples"), "samples") if is_log else [record.value]
+            if not samples:
+                file.notice("skipped: the log holds no samples", record.line)
+            for number, sample in enumerate(samples, 1):
+                with file.reading(record.line, f"sample {number}" if is_log else ""):
+                    yield _run(task, sample, ids)
 
 
 def _task_beside(file: TraceFile) -> JsonObject:

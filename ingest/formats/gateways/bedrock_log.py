@@ -11,6 +11,7 @@ from ingest import fields
 from ingest.dialects import loose
 from ingest.exchanges import Exchange, read_exchange
 from ingest.files import TraceFile
+from ingest.folders import delivered_with
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import Json, JsonObject, as_text, digest, loads
 from ingest.model import Fidelity, Run, Usage
@@ -45,9 +46,9 @@ def _carried(record: JsonObject) -> list[Json]:
 
 def read(file: TraceFile) -> Iterator[Run]:
     groups, skipped = RunGroups(NAME), 0
-    for record in file.records():
+    for part, record in ((part, record) for part in delivered_with(file) for record in part.records()):
         for item in _carried(record.value):
-            with file.reading(record.line):
+            with part.reading(record.line):
                 # Bedrock also writes a line of prose when it checks its permissions.
                 invocation = loads(item) if isinstance(item, str) and item.startswith("{") else item
                 if isinstance(invocation, dict) and _generates_text(invocation):

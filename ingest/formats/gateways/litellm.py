@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ingest import fields
 from ingest.dialects import loose, openai_chat
 from ingest.exchanges import Exchange, read_exchange
-from ingest.files import Record, TraceFile
+from ingest.files import TraceFile
+from ingest.folders import delivered_with
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import Json, JsonObject, as_text, digest
 from ingest.model import Fidelity, Role, Run
@@ -50,15 +51,15 @@ def _rows(record: JsonObject) -> list[Json]:
 def read(file: TraceFile) -> Iterator[Run]:
     groups = RunGroups(NAME)
     skipped: Counter[str] = Counter()
-    for record in (Record(row, page.line) for page in file.records() for row in _rows(page.value)):
-        with file.reading(record.line):
-            payload = record.value
+    pages = ((part, record) for part in delivered_with(file) for record in part.records())
+    for part, line, payload in ((part, page.line, row) for part, page in pages for row in _rows(page.value)):
+        with part.reading(line):
             if as_text(payload.get("cache_hit")).lower() == "true":
                 skipped["answered from LiteLLM's own cache"] += 1
             elif payload["call_type"] and not _MODEL_CALL.search(payload["call_type"]):
                 skipped[f"of the type {payload['call_type']}"] += 1
             else:
-                groups.add(_entry(payload, f"{PurePath(file.name).name}:{record.line}"))
+                groups.add(_entry(payload, f"{PurePath(part.name).name}:{line}"))
     for reason, count in skipped.items():
         file.notice(f"skipped the requests {reason}: {count:,}")
     yield from groups.runs()
