@@ -1,0 +1,24 @@
+import pytest
+
+from bloatscope.store import listing
+from tests.support.app import page_test
+from tests.support.pages import labelled, text_of
+from tests.support.stories import chat, stored
+
+
+def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
+    run_id = stored(store, chat("mine", text="word " * 60, model="home-made"))
+    page = page_test("settings")
+    assert "No price is listed" in text_of(page)
+    labelled(page.number_input, "Input").set_value(2.0)
+    labelled(page.number_input, "Window, tokens").set_value(80)
+    assert "The figures of 1 run changed" in text_of(labelled(page.button, "Save the price").click().run())
+    run = listing.summary(store, run_id)
+    assert run["cost_usd"] == pytest.approx(run["input_tokens"] * 2e-6)
+    assert "window-pressure" in run["finding_kinds"]
+
+    page.number_input("threshold-window_share-0.7").set_value(100)
+    labelled(page.button, "Save the thresholds").click().run()
+    assert "window-pressure" not in listing.summary(store, run_id)["finding_kinds"]
+    labelled(page.button, "Use the defaults").click().run()
+    assert "window-pressure" in listing.summary(store, run_id)["finding_kinds"]
