@@ -25,6 +25,9 @@ with store.reading():
 if not (own or demo):
     welcome(store)
     st.stop()
+if page > 1 and not found.rows:
+    url_state.go(page=None)
+    st.rerun()
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.header(f"Runs {DEMO_BADGE if selection.demo else ''}", anchor=False)
@@ -41,7 +44,7 @@ if found.rows:
 else:
     st.info("No run fits. Clear the search or a filter to see more.")
 if (pages := -(-listed // PAGE_RUNS)) > 1:
-    st.pagination(pages, **url_state.bound("page", min(page, pages)))
+    st.pagination(pages, **url_state.bound("page", page))
 if found.totals["estimated"]:
     st.caption("~ marks an estimate: the log does not hold the provider's own count.")
 if selection.demo:

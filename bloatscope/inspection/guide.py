@@ -11,6 +11,7 @@ from bloatscope.facts.model import Fact, Mark
 from bloatscope.findings import grouped, harm_of
 from bloatscope.findings.model import Finding, Group, Harm
 from bloatscope.inspection.highlights import Highlight, Style
+from bloatscope.sources import Source
 from bloatscope.wording import shortened
 
 _QUOTED_CHARACTERS = 70
@@ -34,7 +35,7 @@ class Guide:
                 self._facts[mark.position].append((fact, mark, style))
 
     @cached_property
-    def prefixes(self) -> list[Prefix]:
+    def _prefixes(self) -> list[Prefix]:
         return cacheable_prefix(self.ledger)
 
     @cached_property
@@ -44,6 +45,13 @@ class Guide:
         for fact in sorted(self.analysis.facts, key=lambda fact: (fact.call, fact.new_mark.position)):
             by_key[fact.key].append(fact)
         return dict(sorted(by_key.items(), key=lambda item: not any(fact.stale_uses for fact in item[1])))
+
+    def cacheable(self, number: int) -> int:
+        """What a log leaves out is mostly the system prompt and the tools, so that counts as part of the prefix."""
+        prefix, previous = self._prefixes[number - 1], self.ledger.carry.step(number).previous
+        if not (prefix.tokens and previous):
+            return 0
+        return prefix.tokens + min(self.ledger.count(n).by_source[Source.UNRECORDED] for n in (number, previous))
 
     def findings_on(self, position: int, call: int) -> list[Finding]:
         held = [finding for finding, _ in self._findings.get(position, ()) if finding.call <= call <= finding.last_call]
@@ -73,7 +81,9 @@ class Guide:
             if group.kind == kind or group.harm is Harm.INCIDENT:
                 number = self.call_for(group.findings[0], largest)
                 positions = (mark.position for mark in group.findings[0].evidence)
-                return number, next(filter(self.run.call(number).sends, positions), None)
+                sent = list(filter(self.run.call(number).sends, positions))
+                struck = [at for at in sent if any(h.style is Style.OLD for h in self.highlights(at, number))]
+                return number, min(struck) if struck else next(iter(sent), None)
         return largest, None
 
     def call_for(self, finding: Finding, current: int) -> int:

@@ -16,4 +16,6 @@ def harm_badge(harm: Harm) -> str:
 
 
 def waste_text(tokens: int, cost: float | None) -> str:
+    if not tokens:
+        return plain(f"{money(cost)} wasted")
     return plain(f"{compact(tokens)} tokens wasted" + ("" if cost is None else f", {money(cost)}"))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import msgspec
 import streamlit as st
 from msgspec.structs import replace
 
-from bloatscope.findings.thresholds import Thresholds
+from bloatscope.findings.thresholds import SETTINGS, Thresholds
 from bloatscope.loading.storing import reanalyse
 from bloatscope.settings import Settings
 from bloatscope.store import Store, listing, user
@@ -51,18 +50,17 @@ def prices_form(store: Store, settings: Settings) -> None:
 
 
 def thresholds_form(store: Store, settings: Settings) -> None:
-    described = msgspec.json.schema(Thresholds)["$defs"][Thresholds.__name__]["properties"]
     with st.form("thresholds", border=False):
-        grid, values = st.grid(3, min_column_width=260), {}
-        for name, field in described.items():
-            number = int if field["type"] == "integer" else float
-            values[name] = grid.number_input(
-                field.get("title", name),
-                number(field.get("minimum", 0)),
-                number(field["maximum"]) if "maximum" in field else None,
-                number(getattr(settings.thresholds, name)),
-                help=f"{field.get('description', '')} Default: {field['default']:,}.",
+        grid, values = st.grid(4, min_column_width=220), dict[str, Any]()
+        for name, setting in SETTINGS.items():
+            unit, current = 100 if setting.share else 1, getattr(settings.thresholds, name)
+            typed = grid.number_input(
+                f"{setting.title}{', %' if setting.share else ''}",
+                *(round(figure * unit) for figure in (setting.low, setting.high, current)),
+                key=f"threshold-{name}-{current}",
+                help=f"{setting.help} Default: {round(setting.default * unit):,}.",
             )
+            values[name] = typed / unit if setting.share else typed
         with st.container(horizontal=True):
             saved, reset = st.form_submit_button("Save the thresholds"), st.form_submit_button("Use the defaults")
         if saved or reset:

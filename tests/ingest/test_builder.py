@@ -11,7 +11,9 @@ BLOCKS = st.builds(
     st.sampled_from(["yes", "no", "rule", "task"]),
     seam=st.sampled_from(Seam),
 )
-REQUESTS = st.lists(st.tuples(st.sampled_from(["main", "side"]), st.lists(BLOCKS, max_size=8), st.lists(BLOCKS, max_size=2)))
+REQUESTS = st.lists(
+    st.tuples(st.sampled_from(["main", "side"]), st.lists(BLOCKS, max_size=8), st.lists(BLOCKS, max_size=2))
+)
 
 
 def said(text, role=Role.USER):

@@ -39,7 +39,9 @@ def test_demo_runs_are_marked_and_kept_out_of_the_users_totals(store):
     assert "Invented demo data" in text_of(page_test("runs", runs="demo"))
 
 
-@pytest.mark.parametrize("query", [{"sort": "x; DROP"}, {"page": "-1"}, {"page": "99"}, {"finding": "?"}, {"outcome": "?"}])
+@pytest.mark.parametrize(
+    "query", [{"sort": "x; DROP"}, {"page": "-1"}, {"page": "99"}, {"finding": "?"}, {"outcome": "?"}]
+)
 def test_a_mistyped_url_still_lists_the_runs(store, query):
     stored(store, chat("mine"))
     assert names(page_test("runs", **query)) == ["mine"]

@@ -5,7 +5,19 @@ import json
 
 def text_of(page):
     assert not page.exception
-    kinds = ("title", "header", "subheader", "markdown", "caption", "text", "code", "info", "success", "warning", "error")
+    kinds = (
+        "title",
+        "header",
+        "subheader",
+        "markdown",
+        "caption",
+        "text",
+        "code",
+        "info",
+        "success",
+        "warning",
+        "error",
+    )
     shown = "\n".join(element.value for kind in kinds for element in getattr(page, kind))
     return shown.replace("\\", "").replace("\u2060", "")
 

@@ -1,6 +1,7 @@
 // Draws a Listing (see block_list.py). Trace text is only ever appended as text nodes.
 
 const CHUNK = 20000; // characters; the browser lays out only the chunks in view
+const LONG_MARK = 120;
 const count = (number) => number.toLocaleString("en-US");
 
 function element(tag, className, ...children) {
@@ -14,14 +15,16 @@ function button(className, onclick, ...children) {
   return Object.assign(element("button", className, ...children), { type: "button", onclick });
 }
 
-// Breaks one-line JSON into lines for reading. It keeps its state, since a highlight can cut a string in two.
-function jsonLayout() {
+const ESCAPES = { "\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\" };
+const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+
+// Makes one-line JSON readable. It keeps its state, since a highlight can cut a string in two.
+function jsonLayout(indented) {
   let depth = 0, quoted = false;
   const line = () => "\n" + "  ".repeat(Math.min(Math.max(depth, 0), 12));
   return (text) => text.replace(/\\.|"|\{\}|\[\]|[{[] ?|[}\]]|, ?/g, (token) => {
     if (token === '"') quoted = !quoted;
-    if (token === "\\n") return token + line() + "  ";
-    if (quoted || /^(\\|"|\{\}|\[\])/.test(token)) return token;
+    if (!indented || quoted || /^(\\|"|\{\}|\[\])/.test(token)) return ESCAPES[token] ?? token;
     if ("}]".includes(token)) return depth--, line() + token;
     if (token[0] !== ",") depth++;
     return token[0] + line();
@@ -29,12 +32,14 @@ function jsonLayout() {
 }
 
 function body(row, pieces, open) {
+  if (!row.characters) return !row.media.length && element("div", "bs-gap", "No text is recorded.");
   const isJson = /^[{[]\s*["{[]/.test(pieces[0]?.[0] ?? "");
-  const layOut = open && isJson && !pieces.some(([text]) => text.includes("\n")) ? jsonLayout() : (text) => text;
+  const layOut = isJson && !pieces.some(([text]) => text.includes("\n")) ? jsonLayout(open) : (text) => text;
   const node = element("div", isJson || row.kind.startsWith("tool") ? "bs-text bs-code" : "bs-text");
   for (const [raw, style, note] of pieces) {
-    const text = layOut(raw);
-    if (style) node.append(element({ old: "del", gap: "span" }[style] ?? "mark", `bs-${style}`, text));
+    const text = layOut(raw).replace(TERMINAL_CODES, "");
+    const long = text.length > LONG_MARK ? " bs-long" : "";
+    if (style) node.append(element({ old: "del", gap: "span" }[style] ?? "mark", `bs-${style}${long}`, text));
     else if (text.length <= CHUNK) node.append(text);
     else node.append(...chunks(text).map((chunk) => element("div", "bs-chunk", chunk)));
     if (note) node.append(element("span", "bs-note", note));
@@ -71,7 +76,7 @@ function block(row, view, open = view.opened.has(row.at)) {
       folds && button("bs-fold", toggle, whole ? "Fold" : "Open in full")));
   const node = element("article", "bs-block", head,
     ...row.media.map((label) => element("span", "bs-media", label)),
-    row.characters > 0 && body(row, (whole ? row.full : row.preview) ?? [], whole && (open || row.preview)));
+    body(row, (whole ? row.full : row.preview) ?? [], whole && (open || row.preview)));
   node.classList.toggle("bs-dropped", row.age === "dropped");
   return placed(node, row, view);
 }

@@ -6,12 +6,14 @@ from bisect import bisect_left
 
 import streamlit as st
 
+from bloatscope.evidence.growth import forecast
 from bloatscope.inspection.guide import Guide
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
 from bloatscope.wording import compact, counted, money, shortened
 
 _FORGOTTEN_ON_MOVING = ("at", "page")
+_FORECAST_CALLS = 100
 
 
 def call_bar(guide: Guide, number: int) -> None:
@@ -43,6 +45,8 @@ def call_bar(guide: Guide, number: int) -> None:
                 width=220,
             )
         st.markdown(_size(guide, number), width="content")
+    if (ahead := forecast(guide.ledger, number)) and ahead.overflow_call - number <= _FORECAST_CALLS:
+        st.caption(f":material/trending_up: {plain(ahead.sentence())}")
     if call.error:
         st.error(f"This call failed: {plain(shortened(call.error, 400))}", icon=":material/error:")
 

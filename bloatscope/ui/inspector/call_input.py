@@ -50,7 +50,7 @@ def full_input(guide: Guide, number: int, focus: int | None) -> None:
         strip=blocks.strip(),
         unrecorded=count.by_source[Source.UNRECORDED],
         gap=_gap(guide.run.call(number)),
-        cacheable=guide.prefixes[number - 1].tokens,
+        cacheable=guide.cacheable(number),
         schemas=f"{len(unused)} of {schemas} unused" if unused else "",
     )
     _paged(guide, blocks, listing, positions, words or "")

@@ -75,7 +75,9 @@ def carry_map(guide: Guide, number: int) -> None:
         alt.Chart(frame)
         .mark_bar(cursor="pointer")
         .encode(
-            x=alt.X("start:Q").scale(nice=False, zero=False).axis(title="Call", orient="top", tickMinStep=1, format="d"),
+            x=alt.X("start:Q")
+            .scale(nice=False, zero=False)
+            .axis(title="Call", orient="top", tickMinStep=1, format="d"),
             x2="end:Q",
             y=alt.Y("at:O").axis(title=None, labels=False),
             color=_SOURCES,
@@ -145,7 +147,9 @@ def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
             ),
         )
     )
-    stacks = alt.Chart(parts).mark_bar(width=alt.RelativeBandSize(0.85)).encode(x=x, y=y, color=_SOURCES, order="order:Q")
+    stacks = (
+        alt.Chart(parts).mark_bar(width=alt.RelativeBandSize(0.85)).encode(x=x, y=y, color=_SOURCES, order="order:Q")
+    )
     lines = _window_lines(window, pressure) if window else []
     return alt.layer(stacks, markers, *lines, bands).properties(height=_HEIGHT, padding=_TIGHT)
 

@@ -49,7 +49,7 @@ def _card(guide: Guide, group: Group, number: int) -> None:
         example = (
             f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
         )
-        waste = f" :gray[{waste_text(group.tokens, group.cost)}.]" if group.tokens else ""
+        waste = f" :gray[{waste_text(group.tokens, group.cost)}.]" if group.tokens or group.cost else ""
         st.markdown(f":small[{plain(example + shortened(first.detail, _LEAD_DETAIL))}{waste}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if first.evidence:
@@ -60,7 +60,9 @@ def _card(guide: Guide, group: Group, number: int) -> None:
                 if details.open:
                     _details(guide, group, number)
             if info.trim:
-                query = links.replay_query(guide.run.id, guide.call_for(first, number), [info.trim])
+                query = links.replay_query(
+                    guide.run.id, first.replay_call or guide.call_for(first, number), [info.trim]
+                )
                 st.page_link(links.page("replay"), label=":primary[Replay without this]", query_params=query)
 
 
@@ -78,7 +80,7 @@ def _finding(guide: Guide, finding: Finding, number: int, key: str) -> None:
     calls = (
         f"calls {finding.call} to {finding.last_call}" if finding.call < finding.last_call else f"call {finding.call}"
     )
-    waste = f" · {waste_text(finding.tokens, finding.cost)}" if finding.tokens else ""
+    waste = f" · {waste_text(finding.tokens, finding.cost)}" if finding.tokens or finding.cost else ""
     st.markdown(f"**{plain(shortened(finding.subject, 80))}** :gray[:small[{calls}{waste}]]  \n{plain(finding.detail)}")
     positions = list(dict.fromkeys(mark.position for mark in finding.evidence))[:_MOST_EVIDENCE]
 

@@ -6,6 +6,7 @@ import streamlit as st
 
 from bloatscope.demo import is_demo
 from bloatscope.inspection.guide import Guide
+from bloatscope.report.html import html_report
 from bloatscope.store import Store, listing, user, writes
 from bloatscope.store.gate import Row
 from bloatscope.ui import links
@@ -28,6 +29,14 @@ def heading(store: Store, guide: Guide, number: int) -> None:
             label="Replay this call",
             icon=":material/replay:",
             query_params=links.replay_query(run.id, number),
+        )
+        st.download_button(
+            "Report",
+            lambda: html_report(guide.analysis, summary["outcome"]),
+            f"bloatscope-{run.id}.html",
+            "text/html",
+            icon=":material/download:",
+            help="One HTML file with this run's diagnosis, for a ticket. To share this view, copy the page's address.",
         )
         with st.popover("About this run"):
             _about(store, summary)

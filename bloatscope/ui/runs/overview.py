@@ -38,7 +38,7 @@ def totals(summed: Row) -> None:
 
 def top_findings(kinds: Sequence[Row]) -> None:
     known = [row for row in kinds if row["kind"] in KINDS]
-    costliest = [row for row in known if row["tokens"]][:_COSTLIEST]
+    costliest = [row for row in known if row["tokens"] or row["cost"]][:_COSTLIEST]
     incidents = sorted((row for row in known if KINDS[row["kind"]].harm is Harm.INCIDENT), key=lambda row: -row["runs"])
     if not (costliest or incidents):
         return
