@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterator
 
+from bloatscope.facts.documents import document_timelines
+from bloatscope.facts.echoes import Echoes
+from bloatscope.facts.files import file_timelines
+from bloatscope.facts.merging import merged
 from bloatscope.facts.model import Fact
 from bloatscope.facts.records import record_timelines
 from bloatscope.facts.speech import spoken_timelines
@@ -11,10 +16,28 @@ from bloatscope.facts.thread import Thread, threads_of
 from bloatscope.facts.timeline import Timeline, facts_of
 from bloatscope.ledger import Ledger
 
-_DETECTORS: list[Callable[[Thread], Iterable[Timeline]]] = [record_timelines, spoken_timelines]
+_FROM_TOOLS = (record_timelines, file_timelines, document_timelines)
 
 
 def find_facts(ledger: Ledger) -> list[Fact]:
     """In the order in which the new values arrived."""
-    timelines = (timeline for thread in threads_of(ledger) for detect in _DETECTORS for timeline in detect(thread))
-    return sorted((fact for timeline in timelines for fact in facts_of(timeline, ledger)), key=lambda fact: fact.call)
+    facts: list[Fact] = []
+    keys: Counter[str] = Counter()
+    for thread in threads_of(ledger):
+        for timeline in _timelines(thread):
+            # Facts with one key are shown as one timeline, so two things must not share it.
+            key = timeline.key
+            timeline.key += f" ({keys[key] + 1})" if keys[key] else ""
+            found = list(facts_of(timeline, ledger))
+            keys[key] += bool(found)
+            facts += found
+    return sorted(facts, key=lambda fact: fact.call)
+
+
+def _timelines(thread: Thread) -> Iterator[Timeline]:
+    timelines = [timeline for detect in _FROM_TOOLS for timeline in detect(thread) if len(timeline.readings) > 1]
+    if labelled := [timeline for timeline in timelines if timeline.label]:
+        echoes = Echoes(thread)
+        for timeline in labelled:
+            echoes.add_to(timeline)
+    return merged(list(spoken_timelines(thread)), timelines)

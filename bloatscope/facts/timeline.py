@@ -22,6 +22,8 @@ class Reading:
     marks: list[Mark]
     """Where it stands. The first is where it arrived."""
     stale_uses: list[StaleUse] = field(default_factory=list)
+    value: str = ""
+    """The part of `text` that a reply would quote, if not all of it."""
 
 
 @dataclass(slots=True)
@@ -29,6 +31,10 @@ class Timeline:
     key: str
     origin: Origin
     readings: list[Reading] = field(default_factory=list)
+    label: str = ""
+    """The field's own name. Without one, replies are not searched for the value."""
+    owner: str = ""
+    """The id of the record."""
 
     def state(self, text: str, identity: object, mark: Mark) -> None:
         if self.readings and self.readings[-1].identity == identity:
@@ -50,7 +56,8 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
     places: dict[object, list[Mark]] = {}
     for index, (old, new) in enumerate(pairwise(readings)):
         marks = places[old.identity] = [*places.get(old.identity, ()), *old.marks][-_MOST_MARKS:]
-        call = arrivals[index + 1]
+        # An old version of a document may be fetched after the new one.
+        call = arrivals[index + 1] and max(arrivals[index + 1] or 0, arrivals[index] or 0)
         back = arrivals[comes_back[index]] if index in comes_back else None
         if call is None or (back is not None and back <= call):
             continue
@@ -71,4 +78,5 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
 
 
 def _shown(text: str) -> str:
+    text = " ⏎ ".join(text.split("\n", 8))
     return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 1] + "…"

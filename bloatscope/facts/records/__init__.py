@@ -4,24 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bloatscope.facts.files import handles_files
 from bloatscope.facts.model import Mark, Origin
 from bloatscope.facts.records.changes import FieldHistory, changed_fields
-from bloatscope.facts.records.identity import histories
-from bloatscope.facts.thread import Thread
+from bloatscope.facts.records.identity import Sighting, histories
+from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.timeline import Timeline
 from ingest.jsonio import Json, as_text
 
 
 def record_timelines(thread: Thread) -> Iterator[Timeline]:
-    uses = [use for use in thread.uses if thread.succeeded(use)]
+    uses = [use for use in thread.uses if thread.succeeded(use) and _gives_records(thread, use)]
     for history in histories(thread, uses) if len(uses) > 1 else ():
         for field in changed_fields(history) if len(history) > 1 else ():
-            yield _timeline(thread, history[0].name, field)
+            yield _timeline(thread, history[0], field)
 
 
-def _timeline(thread: Thread, record: str, field: FieldHistory) -> Timeline:
-    key = " ".join(dict.fromkeys(" ".join((record, *field.names)).split()))
-    timeline = Timeline(key, Origin.RECORD)
+def _gives_records(thread: Thread, use: ToolUse) -> bool:
+    if not handles_files(use):
+        return True
+    # A command may print a record, but most print text, in an envelope or not.
+    value = thread.fields(use.result).value if use.result is not None else None
+    return isinstance(value, dict) and "id" in value and not thread.fields(use.result or 0).plain
+
+
+def _timeline(thread: Thread, record: Sighting, field: FieldHistory) -> Timeline:
+    key = " ".join(dict.fromkeys(" ".join((record.name, *field.names)).split()))
+    label = field.names[-1] if field.names else ""
+    timeline = Timeline(key, Origin.RECORD, label=label, owner=record.id or "")
     for sighting, path, value in field.seen:
         if stretch := thread.fields(sighting.position).stretch(path):
             text = "(empty)" if value in (None, "") else as_text(value)

@@ -37,10 +37,17 @@ class Sighting:
         return next((kind for noun in reversed(self.about) for kind in self.ids if kind.endswith(noun)), None)
 
     @property
+    def kind(self) -> str | None:
+        return next(iter(self.ids), None) if self.own is None else self.own
+
+    @property
+    def id(self) -> str | None:
+        return None if self.kind is None else self.ids[self.kind]
+
+    @property
     def name(self) -> str:
-        kind = next(iter(self.ids), None) if self.own is None else self.own
-        if kind is not None:
-            return f"{kind or (self.about or ('record',))[-1]} {self.ids[kind]}"
+        if self.id:
+            return f"{self.kind or (self.about or ('record',))[-1]} {self.id}"
         asked = [str(value) for value in self.use.arguments.values() if isinstance(value, str | int)]
         return " ".join([*(text for text in asked[:2] if len(text) <= 40), *self.about]) or spoken(self.use.tool)
 

@@ -134,3 +134,5 @@ REFUSAL = _any(
     r"too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked|did(?:n't| not) (?:go|work)",
 )
 REGRET = _any(r"sorry|unfortunately|apolog\w+|afraid|regret\w*|sadly")
+LOOKING_BACK = _any(r"original|previous|old|before|cancell?ed|removed|replaced|exchanged|history")
+"""Above a list, it makes the whole list an account of the past."""

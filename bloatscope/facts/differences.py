@@ -1,0 +1,109 @@
+"""Which values differ between two versions of a text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from bloatscope.facts.fields import Stretch
+from bloatscope.facts.naming import is_volatile
+from bloatscope.facts.speech.roles import content, stems
+from bloatscope.facts.values.model import WORDS, Found, comparable, same
+from bloatscope.facts.values.scanner import scan
+
+_WORD = re.compile(r"[$€£#]?\w+(?:[.,:/@'-]\w+)*%?")
+_SENTENCE = re.compile(r"[^\s](?:[^\n.;!?]|[.;!?](?=\S))*")
+_MOST_SENTENCES = 40
+_LONGEST_SENTENCE = 500
+_LONGEST_VALUE = 4
+_ALIKE = 0.5
+
+
+class Difference(NamedTuple):
+    old: Stretch
+    new: Stretch
+    label: str
+    """The words that lead up to the value."""
+
+
+def differences(old: str, new: str) -> list[Difference]:
+    """Sentences pair by their words, so a version may reorder and reword them."""
+    before, after = ({match[0]: match.start() for match in _SENTENCE.finditer(text)} for text in (old, new))
+    gone, came = (
+        [(text, stems(content(text.lower()))) for text in one if text not in other and len(text) < _LONGEST_SENTENCE]
+        for one, other in ((before, after), (after, before))
+    )
+    if max(len(gone), len(came)) > _MOST_SENTENCES:
+        return []
+    alone = len(gone) == len(came) == 1
+    scores = [(_overlap(a, b), was, now) for was, a in gone for now, b in came]
+    found: list[Difference] = []
+    used: set[str] = set()
+    for score, was, now in sorted(scores, key=lambda entry: -entry[0]):
+        if (score >= _ALIKE or alone) and was not in used and now not in used:
+            used |= {was, now}
+            found += [
+                Difference(_shifted(one, before[was]), _shifted(other, after[now]), label)
+                for one, other, label in line_differences(was, now)
+            ]
+    return sorted(found)
+
+
+def line_differences(old: str, new: str) -> list[Difference]:
+    """Empty if the two lines differ in more than their values."""
+    values = scan(old), scan(new)
+    pairs = list(_typed(*values))
+    taken = [stretch for pair in pairs for stretch in pair[:1]]
+    for one, other in _replaced_words(old, new):
+        respelt = any(start < one[1] and one[0] < end for start, end, value in values[0] if value.sort not in WORDS)
+        if not respelt and not any(start < one[1] and one[0] < end for start, end in taken):
+            pairs.append((_widened(one, values[0]), _widened(other, values[1])))
+    labelled = (Difference(one, other, _label(old, one)) for one, other in dict.fromkeys(pairs))
+    return [difference for difference in labelled if not is_volatile(difference.label.rpartition(" ")[2])]
+
+
+def _typed(old: list[Found], new: list[Found]) -> Iterator[tuple[Stretch, Stretch]]:
+    gone, came = (
+        [
+            one
+            for one in these
+            if one.value.sort not in WORDS and not any(same(one.value, other.value) for other in those)
+        ]
+        for these, those in ((old, new), (new, old))
+    )
+    for one in gone:
+        if other := next((other for other in came if comparable(one.value, other.value)), None):
+            came.remove(other)
+            yield (one.start, one.end), (other.start, other.end)
+
+
+def _replaced_words(old: str, new: str) -> list[tuple[Stretch, Stretch]]:
+    before, after = list(_WORD.finditer(old)), list(_WORD.finditer(new))
+    matcher = SequenceMatcher(None, [word[0].lower() for word in before], [word[0].lower() for word in after], False)
+    runs = [run[1:] for run in matcher.get_opcodes() if run[0] == "replace"]
+    if matcher.ratio() < _ALIKE or any(max(b - a, d - c) > _LONGEST_VALUE for a, b, c, d in runs):
+        return []
+    return [((before[a].start(), before[b - 1].end()), (after[c].start(), after[d - 1].end())) for a, b, c, d in runs]
+
+
+def _widened(stretch: Stretch, values: list[Found]) -> Stretch:
+    touched = [(start, end) for start, end, _ in values if start < stretch[1] and stretch[0] < end]
+    return min(start for start, _ in (stretch, *touched)), max(end for _, end in (stretch, *touched))
+
+
+def _label(line: str, stretch: Stretch) -> str:
+    clause = re.split(r"[,;|(] ?", line[: stretch[0]])[-1]
+    if name := re.search(r"([\w.-]+)[\"']? ?[:=] ?[\"']?$", clause):
+        return name[1]
+    words = list(content(clause.lower()))[-2:] or list(content(line[stretch[1] :].lower()))[:2]
+    return " ".join(words)
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return 2 * len(one & other) / (len(one) + len(other)) if one and other else 0.0
+
+
+def _shifted(stretch: Stretch, by: int) -> Stretch:
+    return stretch[0] + by, stretch[1] + by

@@ -1,0 +1,192 @@
+"""Where replies repeat a value from a tool or a document: before it was replaced, or, as a stale use, after."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
+
+from bloatscope.facts.fields import leaves
+from bloatscope.facts.model import Mark, StaleUse
+from bloatscope.facts.naming import Action, action_of, singular, words
+from bloatscope.facts.speech import cues
+from bloatscope.facts.thread import Thread
+from bloatscope.facts.timeline import Reading, Timeline
+from bloatscope.facts.values.lexicon import FUNCTION_WORDS
+from bloatscope.facts.values.model import CONTACTS, MONEY, WORDS, Sort, Value, same
+from bloatscope.facts.values.scanner import lowered, scan
+from ingest.model import Kind, Role
+
+_MOST_BLOCKS = 400
+"""How far from a value its repeats are looked for."""
+_LONGEST_REPLY = 20_000
+_LONGEST_VALUE = 80
+_REACH = 300
+_SENTENCE_BREAK = re.compile(r"[.!?]\s|\n|\\n")
+
+
+class Sought:
+    """A value, to be found in any spelling."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.text = lowered(reading.value or reading.text)
+        found = scan(reading.value or reading.text) if any(map(str.isdigit, self.text)) else []
+        whole = len(found) == 1 and found[0].end - found[0].start >= len(self.text) - 1
+        self.value: Value | None = found[0].value if whole and found[0].value.sort not in (*WORDS, Sort.CODE) else None
+        self.clue = self._clue()
+
+    def _clue(self) -> str:
+        """What every spelling holds: cheap to look for."""
+        if self.value and self.value.sort is Sort.NUMBER:
+            return str(int(self.value.parts))[-3:]
+        if self.value and self.value.sort is Sort.DATE and self.value.parts.day:
+            return str(self.value.parts.day)
+        return self.text[-2:] if self.value and self.value.sort is Sort.PHONE else self.text
+
+    @property
+    def distinctive(self) -> bool:
+        """Unlikely to be said of something else by chance."""
+        if self.value is None:
+            return len(self.text) >= 5 and (any(map(str.isdigit, self.text)) or " " in self.text)
+        if self.value.sort is Sort.NUMBER:
+            return bool(self.value.parts >= 100 or self.value.parts % 1 or self.value.units)
+        return self.value.sort in (*CONTACTS, Sort.DATE, Sort.TIME)
+
+    def places(self, text: str, lower: str) -> Iterator[tuple[int, int]]:
+        at = lower.find(self.clue) if self.clue else -1
+        while at >= 0:
+            end = at + len(self.clue)
+            if self.value and self.value.sort not in (Sort.ADDRESS, Sort.EMAIL):
+                if not lower[end : end + 1].isdigit():
+                    yield from self._respelt(text, at)
+            elif not lower[at - 1 : at].isalnum() and not lower[end : end + 1].isalnum():
+                yield at, end
+            at = lower.find(self.clue, end)
+
+    def _respelt(self, text: str, at: int) -> Iterator[tuple[int, int]]:
+        start = text.rfind(" ", 0, max(0, at - 14)) + 1 if at < 60 or " " in text[at - 60 : at - 14] else at - 14
+        for first, last, value in scan(text[start : at + 24]):
+            if first <= at - start < last and self.value and same(self.value, value):
+                yield start + first, start + last
+
+
+class Echoes:
+    def __init__(self, thread: Thread) -> None:
+        self.thread = thread
+        self._lower: dict[int, str] = {}
+        kinds = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT)
+        self._positions = [at for at in thread.positions if thread.blocks[at].kind in kinds]
+        self._positions = [at for at in self._positions if thread.blocks[at].role is not Role.SYSTEM]
+
+    def add_to(self, timeline: Timeline) -> None:
+        readings = timeline.readings
+        for old, new in pairwise(readings):
+            if old.marks[0].end is not None and len(old.value or old.text) <= _LONGEST_VALUE:
+                self._follow(timeline, old, new)
+
+    def _follow(self, timeline: Timeline, old: Reading, new: Reading) -> None:
+        sought, current = (
+            Sought(old),
+            Sought(timeline.readings[-1] if timeline.readings[-1].identity != old.identity else new),
+        )
+        own = {mark.position for reading in timeline.readings for mark in reading.marks}
+        replaced_at, blocks = max(new.marks[0].position, old.marks[0].position), self.thread.blocks
+        first, split = (bisect_right(self._positions, at) for at in (old.marks[0].position, replaced_at))
+        near = self._positions[max(0, first - _MOST_BLOCKS // 4) : split + _MOST_BLOCKS]
+        holding = [at for at in near[-2 * _MOST_BLOCKS :] if at not in own and sought.clue in self._lowered(at)]
+        replies = [at for at in holding if at > old.marks[0].position and blocks[at].role is Role.ASSISTANT]
+        if not replies:
+            return
+        others = (
+            at
+            for at in holding
+            if blocks[at].kind is Kind.TOOL_RESULT or (at > replaced_at and blocks[at].role is Role.USER)
+        )
+        unique = not any(any(sought.places(blocks[at].text, self._lowered(at))) for at in others)
+        for position in replies:
+            text, lower = blocks[position].text, self._lowered(position)
+            called = blocks[position].kind is Kind.TOOL_CALL
+            for start, end in dict.fromkeys(sought.places(text, lower)):
+                tied = self._argument if called else self._said
+                if not tied(timeline, sought, position, start, end, unique):
+                    continue
+                call = self.thread.ledger.carry.written_by.get(position)
+                if position < replaced_at:
+                    old.marks += [] if called else [Mark(position, start, end)]
+                elif call and not any(current.places(text, lower)) and self._acts(position, start, end, called):
+                    old.stale_uses.append(StaleUse(call, Mark(position, start, end)))
+
+    def _lowered(self, position: int) -> str:
+        if position not in self._lower:
+            self._lower[position] = lowered(self.thread.blocks[position].text[:_LONGEST_REPLY])
+        return self._lower[position]
+
+    def _argument(self, timeline: Timeline, sought: Sought, position: int, start: int, end: int, unique: bool) -> bool:
+        fields = self.thread.fields(position)
+        for path, value in leaves(fields.value):
+            stretch = fields.stretch(path)
+            if stretch and stretch[0] <= start < stretch[1]:
+                if len(str(value).split()) > len(sought.text.split()) + 6:
+                    return self._said(timeline, sought, position, start, end, unique)
+                named = not _stems(timeline.label).isdisjoint(_stems(" ".join(map(str, path))))
+                owned = bool(timeline.owner) and f'{timeline.owner.lower()}"' in self._lowered(position)
+                return (named and owned) or (unique and (named or sought.distinctive))
+        return False
+
+    def _said(self, timeline: Timeline, sought: Sought, position: int, start: int, end: int, unique: bool) -> bool:
+        lower = self._lowered(position)
+        sentence = _sentence(lower, start, end)
+        named = not _stems(timeline.label).isdisjoint(_stems(sentence))
+        nearest = _nearest_record(lower, timeline.owner.lower(), start, end) if timeline.owner else None
+        if nearest is not None and nearest != timeline.owner.lower():
+            return False
+        if sought.value and sought.value.sort is Sort.NUMBER and not sought.distinctive:
+            priced = lower[start] in "$€£" or MONEY in sought.value.units
+            return (named or (priced and unique)) and (unique or nearest is not None)
+        if nearest is not None and (nearest in sentence or named or sought.distinctive):
+            return unique or named or "status" in timeline.label or sought.distinctive
+        return unique and (named or sought.distinctive or _predicated(lower, start))
+
+    def _acts(self, position: int, start: int, end: int, called: bool) -> bool:
+        if called and action_of(self.thread.blocks[position].name or "") is Action.READ:
+            return False
+        lower = self._lowered(position)
+        wording = lower[max(0, start - 25) : start].replace("_", " ") if called else _sentence(lower, start, end)
+        lead_in = "" if called else lower[max(0, start - _REACH) : start]
+        return not (cues.PAST.search(wording) or cues.CONTRAST.search(wording) or cues.LOOKING_BACK.search(lead_in))
+
+
+def _predicated(lower: str, start: int) -> bool:
+    return lower.endswith((" is ", " are ", " still ", " currently ", " remains "), 0, start)
+
+
+def _sentence(lower: str, start: int, end: int) -> str:
+    lead = _SENTENCE_BREAK.split(lower[max(0, start - _REACH) : start])[-1]
+    return lead + lower[start:end] + _SENTENCE_BREAK.split(lower[end : end + _REACH], 1)[0]
+
+
+def _nearest_record(lower: str, owner: str, start: int, end: int) -> str | None:
+    """The id, of the owner's length and make, that the text is speaking of at this place."""
+    ids = re.compile(rf"(?<![\w#])(?=[\w#-]*\d|{re.escape(owner)})[\w#-]{{{len(owner)}}}(?![\w-])")
+
+    def alike(text: str) -> list[str]:
+        return [
+            found
+            for found in ids.findall(text)
+            if found.isdigit() == owner.isdigit() and found.count("-") == owner.count("-")
+        ]
+
+    before = lower[max(0, start - _REACH) : start]
+    same_sentence = alike(_SENTENCE_BREAK.split(before)[-1])[-1:] or alike(
+        _SENTENCE_BREAK.split(lower[end : end + 60])[0]
+    )
+    return next(iter(same_sentence or alike(before)[-1:]), None)
+
+
+def _stems(text: str) -> set[str]:
+    return {singular(word)[:5] for word in words(text) if word not in FUNCTION_WORDS and word.isalpha()} - {
+        "id",
+        "max",
+        "min",
+    }
