@@ -23,6 +23,7 @@ _MOST_BLOCKS = 400
 _LONGEST_REPLY = 20_000
 _LONGEST_VALUE = 80
 _REACH = 300
+_PREDICATE = re.compile(r"(?:\b(?:is|are|still|currently|remains|shows?(?: as)?)|'s|:)[ *\"'`]+$")
 _SENTENCE_BREAK = re.compile(r"[.!?]\s|\n|\\n")
 
 
@@ -34,6 +35,7 @@ class Sought:
         found = scan(reading.value or reading.text) if any(map(str.isdigit, self.text)) else []
         whole = len(found) == 1 and found[0].end - found[0].start >= len(self.text) - 1
         self.value: Value | None = found[0].value if whole and found[0].value.sort not in (*WORDS, Sort.CODE) else None
+        self.name = reading.text[:1].isupper() and not reading.text.isupper()
         self.clue = self._clue()
 
     def _clue(self) -> str:
@@ -107,6 +109,7 @@ class Echoes:
         for position in replies:
             text, lower = blocks[position].text, self._lowered(position)
             called = blocks[position].kind is Kind.TOOL_CALL
+            mended = sought.text in current.text or any(current.places(text, lower))
             for start, end in dict.fromkeys(sought.places(text, lower)):
                 tied = self._argument if called else self._said
                 if not tied(timeline, sought, position, start, end, unique):
@@ -114,7 +117,7 @@ class Echoes:
                 call = self.thread.ledger.carry.written_by.get(position)
                 if position < replaced_at:
                     old.marks += [] if called else [Mark(position, start, end)]
-                elif call and not any(current.places(text, lower)) and self._acts(position, start, end, called):
+                elif call and not mended and self._acts(sought, position, start, end, called):
                     old.stale_uses.append(StaleUse(call, Mark(position, start, end)))
 
     def _lowered(self, position: int) -> str:
@@ -131,6 +134,12 @@ class Echoes:
                     return self._said(timeline, sought, position, start, end, unique)
                 named = not _stems(timeline.label).isdisjoint(_stems(" ".join(map(str, path))))
                 owned = bool(timeline.owner) and f'{timeline.owner.lower()}"' in self._lowered(position)
+                if (
+                    timeline.owner
+                    and not owned
+                    and _nearest_record(self._lowered(position), timeline.owner.lower(), start, end)
+                ):
+                    return False
                 return (named and owned) or (unique and (named or sought.distinctive))
         return False
 
@@ -148,17 +157,25 @@ class Echoes:
             return unique or named or "status" in timeline.label or sought.distinctive
         return unique and (named or sought.distinctive or _predicated(lower, start))
 
-    def _acts(self, position: int, start: int, end: int, called: bool) -> bool:
-        if called and action_of(self.thread.blocks[position].name or "") is Action.READ:
-            return False
+    def _acts(self, sought: Sought, position: int, start: int, end: int, called: bool) -> bool:
+        """Looking an old value up, setting it again and calling an order "the pending one" rely on nothing stale."""
         lower = self._lowered(position)
-        wording = lower[max(0, start - 25) : start].replace("_", " ") if called else _sentence(lower, start, end)
-        lead_in = "" if called else lower[max(0, start - _REACH) : start]
-        return not (cues.PAST.search(wording) or cues.CONTRAST.search(wording) or cues.LOOKING_BACK.search(lead_in))
+        if called and action_of(self.thread.blocks[position].name or "") in (Action.READ, Action.UPDATE):
+            return False
+        if called and lower[start - 1] in '": ' and lower[end : end + 1] in '",}' and lower[start - 2] in ': ["':
+            return not cues.PAST.search(lower[max(0, start - 25) : start].replace("_", " "))
+        if (
+            sought.text.replace(" ", "").replace("_", "").isalpha()
+            and not sought.name
+            and not _predicated(lower, start)
+        ):
+            return False
+        sentence, lead_in = _sentence(lower, start, end), lower[max(0, start - _REACH) : start]
+        return not (cues.PAST.search(sentence) or cues.CONTRAST.search(sentence) or cues.LOOKING_BACK.search(lead_in))
 
 
 def _predicated(lower: str, start: int) -> bool:
-    return lower.endswith((" is ", " are ", " still ", " currently ", " remains "), 0, start)
+    return bool(_PREDICATE.search(lower, max(0, start - 20), start))
 
 
 def _sentence(lower: str, start: int, end: int) -> str:

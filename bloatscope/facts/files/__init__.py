@@ -45,7 +45,7 @@ def file_timelines(thread: Thread) -> Iterator[Timeline]:
             elif isinstance(operation, Edit):
                 history.edit(operation.hunks, [call, use.result])
             else:
-                history.write(operation.content, [call, use.result])
+                history.write(operation.content, call)
     return (timeline for named in files.values() for history in named.values() for timeline in history.timelines)
 
 

@@ -35,7 +35,7 @@ class Copy:
         self._fields = fields
         self.outdated: set[int] = set()
         """Indexes of the lines that are marked already."""
-        self.edited = False
+        self.has_gap = False
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -46,8 +46,9 @@ class Copy:
         prefixes = [_NUMBERED.match(match[1]) for match in matches]
         numbered = 2 * sum(map(bool, prefixes)) > len(matches)
         lines = []
-        for count, (match, prefix) in enumerate(zip(matches, prefixes, strict=True), 1):
-            number = int(prefix[1]) if numbered and prefix else None if self.read.part or not self.read.alone else count
+        first = self.read.first_line if self.read.alone else None
+        for count, (match, prefix) in enumerate(zip(matches, prefixes, strict=True)):
+            number = int(prefix[1]) if numbered and prefix else first and first + count
             raw = match[1][prefix.end() :] if numbered and prefix else match[1]
             shown = str((embedded(f'["{raw}"]') or [raw])[0]) if escaped and "\\" in raw else raw
             if shown.strip() and (prefix or not numbered):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 
 from bloatscope.facts.differences import line_differences
@@ -16,13 +16,11 @@ from bloatscope.facts.timeline import Reading, Timeline
 from bloatscope.wording import counted
 
 _MOST_COPIES = 6
-_MOST_DIFFED = 3000
+_MOST_DIFFED = 600
+_TELLING_LINE = 12
 _SHORT_FILE = 15
 _MOST_CHANGES = 8
 _SETTING = re.compile(r"(?:export |const |let |var |- )?[\"']?[\w.-]+[\"']? ?[:=] ?[^(){}=]{1,80}")
-
-Change = tuple[range, list[str]]
-"""Indexes of old lines, and the lines in their place."""
 
 
 class FileHistory:
@@ -31,35 +29,37 @@ class FileHistory:
         self.copies: list[Copy] = []
         self.timelines: list[Timeline] = []
         self._by_current: dict[str, Timeline] = {}
+        self._versions: Timeline | None = None
         self._removed: dict[str, Reading] = {}
 
     def read(self, copy: Copy) -> None:
         for old in self._still_sent(copy.position):
             if old.read.part == copy.read.part and old.read.alone and copy.read.alone:
-                self._replace(old, [line.text for line in copy.lines], [copy.position], copy.whole)
+                marks = [Mark(copy.position, line.start, line.end) for line in copy.lines]
+                self._replace(old, [line.text for line in copy.lines], copy.position, marks.__getitem__, copy.whole)
         self.copies = [*self.copies[1 - _MOST_COPIES :], copy]
 
-    def write(self, content: str, positions: list[int]) -> None:
-        for old in self._still_sent(positions[0]):
+    def write(self, content: str, position: int) -> None:
+        lines = _stripped(content.splitlines())
+        for old in self._still_sent(position):
             if old.whole:
-                self._replace(old, _stripped(content.splitlines()), positions, whole=True)
+                self._replace(old, lines, position, lambda index: self._where(lines[index], [position]), whole=True)
 
     def edit(self, hunks: list[Hunk], positions: list[int]) -> None:
+        """`positions` are those of the call and of its result."""
         copies = self._still_sent(positions[0])
         if not hunks:
             for old in copies:
                 if old.whole:
-                    self._retire(old, Mark(positions[0]), "edited since")
+                    self._retire(old, positions[0], "edited since")
         for hunk in hunks if copies else ():
             before, after = map(_stripped, hunk)
-            starts = [(copy, copy.find(before) if before else None) for copy in copies]
-            for indexes, added in _changes(before, after):
-                places = [
-                    (copy, range(start + indexes.start, start + indexes.stop))
-                    for copy, start in starts
-                    if start is not None
-                ]
-                self._change(before[indexes.start : indexes.stop], added, places, positions)
+            starts = [(copy, start) for copy in copies if before and (start := copy.find(before)) is not None]
+            for removed, added in _changes(before, after):
+                places = [(copy, range(start + removed.start, start + removed.stop)) for copy, start in starts]
+                lines = after[added.start : added.stop]
+                arrival = self._where(max(lines, key=len), positions) if lines else Mark(positions[0])
+                self._change(before[removed.start : removed.stop], lines, places, arrival)
 
     def failed_edit(self, hunks: list[Hunk], position: int) -> None:
         """An edit that fails because it quotes a line as it used to be has acted on the old copy."""
@@ -74,46 +74,46 @@ class FileHistory:
         call = carry.first_sent(position)
         return [copy for copy in self.copies if call and (carry.last_sent(copy.position) or 0) >= call]
 
-    def _replace(self, old: Copy, lines: list[str], positions: list[int], whole: bool) -> None:
+    def _replace(self, old: Copy, lines: list[str], position: int, mark_of: Callable[[int], Mark], whole: bool) -> None:
         before = [line.text for line in old.lines]
-        if before == lines or not lines or max(len(before), len(lines)) > _MOST_DIFFED:
+        if before == lines or not lines:
             return
-        changes = list(_changes(before, lines))
-        if not (old.whole and whole):
+        whole &= old.whole
+        if whole and max(len(before), len(lines)) > _SHORT_FILE:
+            self._retire(old, position, f"a copy of {counted(len(lines), 'line')}")
+        elif max(len(before), len(lines)) <= _MOST_DIFFED:
             # In a range of lines, an edit elsewhere shifts what the ends show.
-            changes = [(indexes, added) for indexes, added in changes if indexes.start and indexes.stop < len(before)]
-        if old.whole and whole and (len(before) > _SHORT_FILE or len(changes) > _MOST_CHANGES):
-            self._retire(old, Mark(positions[0]), f"a newer copy of {counted(len(lines), 'line')}")
-            return
-        for indexes, added in changes[:_MOST_CHANGES]:
-            if not old.edited:
-                self._change(before[indexes.start : indexes.stop], added, [(old, indexes)], positions, once=True)
-        old.edited |= bool(changes)
+            inner = [
+                pair for pair in _changes(before, lines) if whole or 0 < pair[0].start <= pair[0].stop < len(before)
+            ]
+            for removed, added in inner[:_MOST_CHANGES]:
+                if old.outdated.isdisjoint(removed):
+                    arrival = mark_of(added.start) if added else Mark(position)
+                    gone, came = before[removed.start : removed.stop], lines[added.start : added.stop]
+                    self._change(gone, came, [(old, removed)], arrival)
 
-    def _retire(self, old: Copy, mark: Mark, new: str) -> None:
-        readings = [
-            Reading(f"the copy of {counted(len(old.lines), 'line')}", 0, [Mark(old.position)]),
-            Reading(new, 1, [mark]),
-        ]
-        self.timelines.append(Timeline(self.name, Origin.FILE, readings))
+    def _retire(self, old: Copy, position: int, new: str) -> None:
+        """The whole copy is outdated."""
+        if not self._versions or self._versions.readings[-1].marks[0].position != old.position:
+            first = Reading(f"a copy of {counted(len(old.lines), 'line')}", old.position, [Mark(old.position)])
+            self._versions = Timeline(self.name, Origin.FILE, [first])
+            self.timelines.append(self._versions)
+        last = self._versions.readings[-1]
+        self._versions.readings.append(Reading(new + " (changed)" * (new == last.text), position, [Mark(position)]))
         self.copies.remove(old)
 
-    def _change(
-        self,
-        removed: list[str],
-        added: list[str],
-        places: list[tuple[Copy, range]],
-        positions: list[int],
-        *,
-        once: bool = False,
-    ) -> None:
+    def _change(self, removed: list[str], added: list[str], places: list[tuple[Copy, range]], arrival: Mark) -> None:
         old, new = "\n".join(removed), "\n".join(added)
+        for line in added:
+            self._removed.pop(line, None)
+        if not removed:
+            self._insertion(new, places, arrival)
+            return
         places = [(copy, indexes) for copy, indexes in places if copy.outdated.isdisjoint(indexes)]
         spans = [(copy.position, copy.lines[indexes[0]], copy.lines[indexes[-1]]) for copy, indexes in places]
         marks = [Mark(position, first.start, last.end) for position, first, last in spans]
-        arrival = self._where(added[0], positions) if added else Mark(positions[0])
         timeline = self._by_current.pop(old, None)
-        if timeline:
+        if timeline and all(mark.position >= timeline.readings[-1].marks[0].position for mark in marks):
             timeline.readings[-1].marks += marks
         elif spans:
             timeline = Timeline(self._key(spans[0][1]), Origin.FILE, [Reading(old, old, marks)])
@@ -121,18 +121,26 @@ class FileHistory:
         else:
             return
         timeline.readings.append(Reading(new or "(removed)", new, [arrival]))
-        if len(timeline.readings) == 2 and _SETTING.fullmatch(old) and _SETTING.fullmatch(new):
+        if _SETTING.fullmatch(old) and _SETTING.fullmatch(new):
             self._narrow(timeline)
         self._by_current[new] = timeline
-        self._removed.update({line: timeline.readings[-2] for line in removed if len(line) > 12})
-        for line in added:
-            self._removed.pop(line, None)
+        self._removed.update({line: timeline.readings[-2] for line in removed if len(line) > _TELLING_LINE})
         for copy, indexes in places:
             copy.outdated.update(indexes)
 
+    def _insertion(self, new: str, places: list[tuple[Copy, range]], arrival: Mark) -> None:
+        """Every line of the copy is still true, so only the first gap in it is marked, and nothing is struck out."""
+        for copy, indexes in places:
+            if not copy.outdated and not copy.has_gap:
+                copy.has_gap = True
+                line = copy.lines[max(0, indexes.start - 1)]
+                at = line.end if indexes.start else line.start
+                readings = [Reading("(lines missing)", "", [Mark(copy.position, at, at)]), Reading(new, new, [arrival])]
+                self.timelines.append(Timeline(self._key(line), Origin.FILE, readings))
+
     def _narrow(self, timeline: Timeline) -> None:
         """`retries = 2` is a value with a name, which a reply may go on to quote."""
-        old, new = timeline.readings
+        old, new = timeline.readings[-2:]
         found = line_differences(old.text, new.text)
         if len(found) == 1 and found[0].label and old.text.startswith(new.text[: found[0].new[0]]):
             timeline.key, timeline.label = f"{found[0].label} in {self.name}", found[0].label
@@ -153,15 +161,12 @@ def _stripped(lines: list[str]) -> list[str]:
     return [text for line in lines if (text := line.strip())]
 
 
-def _changes(before: list[str], after: list[str]) -> Iterator[Change]:
-    """An insertion is charged to the line above it, which no longer leads on to what the copy shows."""
-    if not before:
-        return
-    for action, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
-        added = after[first:last]
-        if action == "insert":
-            yield (range(start - 1, start), [before[start - 1], *added]) if start else (range(1), [*added, before[0]])
-        elif action == "replace" and end - start == len(added) and all(map(_SETTING.fullmatch, before[start:end])):
-            yield from ((range(at, at + 1), [line]) for at, line in enumerate(added, start))
+def _changes(before: list[str], after: list[str]) -> Iterator[tuple[range, range]]:
+    """Indexes of the lines that went, and of those in their place. Settings are taken one by one."""
+    for action, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes() if before else ():
+        if action == "replace" and end - start == last - first and all(map(_SETTING.fullmatch, before[start:end])):
+            yield from (
+                (range(start + at, start + at + 1), range(first + at, first + at + 1)) for at in range(end - start)
+            )
         elif action != "equal":
-            yield range(start, end), added
+            yield range(start, end), range(first, last)

@@ -29,6 +29,7 @@ class Read:
     """Names the range that was asked for; empty for the whole file."""
     alone: bool = True
     """The result holds nothing else."""
+    first_line: int | None = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,7 @@ def tool_operations(tool: str, arguments: JsonObject, path: str, result: str) ->
         part = [
             f"{name}={value}" for name, value in arguments.items() if value and _RANGE_WORDS & set(words(str(name)))
         ]
-        yield Read(path, " ".join(part))
+        yield Read(path, " ".join(part), first_line=None if part else 1)
 
 
 def _replacements(arguments: Json) -> Iterator[Hunk]:

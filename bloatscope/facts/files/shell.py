@@ -51,7 +51,9 @@ def shell_operations(script: str) -> Iterator[Operation]:
         elif first[0] in ("cat", "nl", "sed", "head", "tail") and not any(">" in word for word in first):
             whole = first[0] in ("cat", "nl") and not rest
             part = "" if whole else repr((first, rest))
-            yield from (Read(path, part, alone=len(pipelines) == len(files) == 1) for path in files)
+            ranged = re.search(r"'(\d{1,9}),\d+p'", part)
+            line = int(ranged[1]) if ranged else 1 if whole else None
+            yield from (Read(path, part, len(pipelines) == len(files) == 1, line) for path in files)
 
 
 def _pipelines(script: str) -> list[list[list[str]]]:

@@ -7,12 +7,14 @@ from functools import cached_property, lru_cache
 
 from bloatscope.facts.fields import Fields, Path, leaves
 from bloatscope.facts.naming import singular, spoken
+from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.turns import Mention, Speaker, Turn
 from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.values.lexicon import CHOICES, FUNCTION_WORDS, REQUEST_WORDS
 from bloatscope.facts.values.model import WORDS, Sort, Value
 from bloatscope.facts.values.numbers import units_of
 from bloatscope.facts.values.scanner import Choices, choices_from, name_words, scan
+from bloatscope.facts.values.when import FROM_WORD
 from ingest.jsonio import Json, embedded
 from ingest.model import Kind, Role
 
@@ -21,6 +23,9 @@ _LONGEST_MESSAGE = 6000
 _LONGEST_ARGUMENT = 400
 _LONGEST_CALL = 4000
 _MOST_WORDS = 8
+_MOST_CALLS_READ = 200
+_LONGEST_NOTICE = 600
+_SWITCHES = ("true", "false", "none", "null")
 _SPEAKERS = {Role.USER: Speaker.USER, Role.ASSISTANT: Speaker.ASSISTANT}
 
 
@@ -48,7 +53,7 @@ class CallTurn(Turn):
         found = scan(text, self.choices)
         worded = all(entry.value.sort in WORDS for entry in found)
         if worded and (words := name_words(text)) and len(words) <= _MOST_WORDS:
-            if words not in (("true",), ("false",)):
+            if len(words) > 1 or words[0] not in _SWITCHES:
                 yield Mention(self, start, end, Value(Sort.NAME, words), field)
             return
         for first, last, inner in found:
@@ -66,9 +71,8 @@ def field_units(field: str) -> frozenset[str]:
 
 def turns_of(thread: Thread) -> list[Turn]:
     uses = {use.call: use for use in thread.uses}
-    choices = _choices(
-        tuple(thread.blocks[at].text for at in thread.positions if thread.blocks[at].kind is Kind.TOOL_SCHEMA)
-    )
+    schemas = tuple(thread.blocks[at].text for at in thread.positions if thread.blocks[at].kind is Kind.TOOL_SCHEMA)
+    choices = _with_arguments(_choices(schemas), thread.uses)
     turns: list[Turn] = []
     for position in thread.positions:
         block = thread.blocks[position]
@@ -76,7 +80,29 @@ def turns_of(thread: Thread) -> list[Turn]:
             turns.append(CallTurn(len(turns), position, thread.fields(position), uses[position], choices))
         elif block.kind is Kind.TEXT and block.role in _SPEAKERS and block.text:
             turns.append(Turn(len(turns), position, _SPEAKERS[block.role], block.text[:_LONGEST_MESSAGE], choices))
+        elif turns and block.kind is Kind.TEXT and not block.name and len(block.text) < _LONGEST_NOTICE:
+            notice = Turn(len(turns), position, Speaker.USER, block.text, choices)
+            turns += [notice] if notice.says(cues.ANNOUNCING) else []
     return turns
+
+
+def _with_arguments(choices: Choices, uses: list[ToolUse]) -> Choices:
+    """What the agent passes to a tool is a name, even where people write it in lower case."""
+    known = dict(choices)
+    for use in uses[:_MOST_CALLS_READ]:
+        for value in use.arguments.values():
+            if isinstance(value, str) and len(value) < 40 and value.replace(" ", "").isalpha():
+                words = tuple(value.lower().split())
+                if _is_option(words) and words[0] not in FUNCTION_WORDS and words[0] not in FROM_WORD:
+                    listed = known.get(words[0], [])
+                    if all(words != option for option, _ in listed):
+                        known[words[0]] = sorted([*listed, (words, "")], key=lambda entry: -len(entry[0]))
+    return known
+
+
+def _is_option(words: tuple[str, ...]) -> bool:
+    common = len(words) == 1 and (words[0] in FUNCTION_WORDS or words[0] in REQUEST_WORDS or words[0] in _SWITCHES)
+    return bool(words) and words[0].isalpha() and not common
 
 
 @lru_cache(maxsize=64)
@@ -87,7 +113,6 @@ def _choices(schemas: tuple[str, ...]) -> Choices:
         for path, option in leaves(embedded(schema) if '"enum"' in schema else None):
             if len(path) > 2 and path[-2] == "enum" and isinstance(option, str):
                 words = tuple(option.lower().replace("_", " ").replace("-", " ").split())
-                common = len(words) == 1 and (words[0] in FUNCTION_WORDS or words[0] in REQUEST_WORDS)
-                if words and words[0].isalpha() and not common and words not in (("true",), ("false",)):
+                if _is_option(words):
                     options[words] = spoken(str(path[-3]))
     return choices_from(options)

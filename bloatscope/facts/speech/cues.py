@@ -47,6 +47,12 @@ CHANGE = _any(
     r"only need|just heard|(?:double-?|re-?|just )(?:checked|counted|measured)|came back|revised|better|bounce[sd]",
 )
 CHANGE_VERB = _any(_CHANGE_VERB)
+ANNOUNCING = _any(
+    r"(?:is|are|'s|'re|we|they|it) now|now(?=[.!,;]|$)|from (?:now on|today)|going forward|effective|as of|update:?",
+    r"(?:ha(?:s|ve)|'ve|'s|was|were|got)(?: just| been| now)* (?:\w+ed|cut|gone (?:up|down)|brought)|just \w+ed",
+    r"new \w+(?: \w+)? (?:is|are)|went (?:up|down)|changed|moved|raised|lowered|out of date|outdated|no longer",
+)
+"""Reports that something has changed, as opposed to asking for a change."""
 DENIAL = re.compile(
     r"\W*(?:(?:oh|ah|um|hmm|well|sorry)\W+)?(?:no(?! problem| worries)|nope|nah|negative|not (?:quite|really|exactly)"
     r"|that's not)\b"
@@ -86,7 +92,7 @@ PAST = _any(
 CONTRAST = _any(
     _CHANGE_VERB,
     r"instead|rather than|not|no longer|\w+n't|removed?|cancel\w*|ignor\w+|disregard\w*|discard\w*|supersed\w+",
-    r"typo|wrong|refund\w*|exchang\w+|differen\w+|before|unavailable|sorry|unable|but|however|although|keep|if|or",
+    r"typo|wrong|refund\w*|exchang\w+|differen\w+|before|unavailable|sorry|unable|but|however|although|keep|if|or|back",
 )
 """With `PAST`: the old value is being talked about, not used."""
 
@@ -116,7 +122,7 @@ DIRECTED = re.compile(
 )
 SET_AGAINST = re.compile(r"(?: \w+)?,? (?:instead|not|rather)\b")
 REVERT = _any(
-    r"(?:go|change it|switch|put it|move it|set it) back(?! to (?:you|me|work|sleep))|revert|undo (?:that|the change)",
+    r"(?:go|(?:change|switch|put|move|set)(?: \w+){0,4}) back(?! to (?:you|me|work)| by| an?\b)|revert|undo th\w+",
     r"(?:keep|use|stick (?:with|to)|go with|back to) (?:the|my|our) (?:original|first|earlier|previous|old)",
     r"leave it (?:as|where) it was",
 )
@@ -131,8 +137,11 @@ OFFER = _any(r"found|options?|available|how about|what about|there (?:is|are)|re
 REFUSAL = _any(
     r"(?:can(?:'t|not)|could(?:n't| not)|unable to|not able to|(?:was|is|am|are)n't able to)(?! (?:find|see|wait))",
     r"not (?:possible|allowed|permitted|available|eligible)|(?:is|are)n't (?:possible|allowed|available)|unavailable",
-    r"too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked|did(?:n't| not) (?:go|work)",
+    r"can only|too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked|did(?:n't| not) (?:go|work)",
 )
-REGRET = _any(r"sorry|unfortunately|apolog\w+|afraid|regret\w*|sadly")
+REGRET = _any(
+    r"sorry|unfortunately|apolog\w+|afraid|regret\w*|sadly", r"only ha(?:s|ve)|instead\?|would that (?:be|work)"
+)
 LOOKING_BACK = _any(r"original|previous|old|before|cancell?ed|removed|replaced|exchanged|history")
 """Above a list, it makes the whole list an account of the past."""
+ASKING = _any(r"what|which|when|where|who|how|would you|do you|can i|shall i|any\w*|or|else|help")

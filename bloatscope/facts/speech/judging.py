@@ -9,7 +9,7 @@ from functools import cached_property
 
 from bloatscope.facts.naming import nouns, words
 from bloatscope.facts.speech import cues, roles
-from bloatscope.facts.speech.slots import Slot
+from bloatscope.facts.speech.slots import Slot, Slots
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
 from bloatscope.facts.values.model import CONTACTS, MONEY, PERCENT, WORDS, Sort, same
 
@@ -73,7 +73,35 @@ def is_recap(turn: Turn, turns: Sequence[Turn]) -> bool:
     before = turns[turn.index - 1]
     if before.speaker is Speaker.CALL:
         return False
-    return turn.says(cues.RECAP) and (not turn.says(cues.OFFER) or "confirm" in turn.lower)
+    if turn.says(cues.OFFER) and "confirm" not in turn.lower:
+        return False
+    # A short question with no question word, as in "Tuesday at 3, for two?", asks for a yes or a no.
+    return turn.says(cues.RECAP) or (turn.brief and turn.lower.rstrip().endswith("?") and not turn.says(cues.ASKING))
+
+
+def implied_change(turns: Sequence[Turn], mention: Mention, slots: Slots) -> Slot | None:
+    """The user objected to a recap in words of their own, and the next recap has another value in the same place."""
+    turn = mention.turn
+    answer = turns[turn.index - 1]
+    if (
+        answer.speaker is not Speaker.USER
+        or not Scene(turns, answer, {}).answers_recap
+        or cues.ASSENT.match(answer.lower)
+    ):
+        return None
+    if mention.value.sort not in WORDS or not any(
+        word in answer.lower for word in mention.value.parts if len(word) > 3
+    ):
+        return None
+    gone = [
+        slot
+        for slot in slots.like(mention.value)
+        if slot.last_turn == turn.index - 2
+        and slot.admits(mention)
+        and _same_frame(mention, slot, [])
+        and not any(slot.current.matches(other.value) for other in turn.mentions)
+    ]
+    return gone[0] if len(gone) == 1 else None
 
 
 def judge(scene: Scene, mention: Mention, slot: Slot) -> tuple[Evidence, float]:
@@ -83,7 +111,7 @@ def judge(scene: Scene, mention: Mention, slot: Slot) -> tuple[Evidence, float]:
         return nothing
     echoes = scene.echoes(mention)
     evidence = _wording(scene, mention, slot, echoes)
-    if not evidence or not _open_to_change(scene, mention, slot) or _refused(scene, mention, echoes):
+    if not evidence or not _open_to_change(scene, mention, slot) or refused(scene, mention, echoes):
         return nothing
     if evidence < Evidence.NAMED and (
         _stand_together(slot, echoes) or not _same_thing(scene, mention, slot, echoes, evidence)
@@ -117,6 +145,8 @@ def _wording(scene: Scene, mention: Mention, slot: Slot, echoes: list[Mention]) 
         return Evidence.NAMED
     if not all(_only_discussed(other, mention, mistake) for other in repeats) or _adds(scene, mention, slot):
         return Evidence.NONE
+    if not repeats and _quoted_within(turn, slot):
+        return Evidence.NONE
     if mistake:
         return Evidence.MISTAKE
     if _in_recap(scene, slot) and (not cues.ASSENT.match(turn.lower) or "but " in turn.lower):
@@ -127,6 +157,15 @@ def _wording(scene: Scene, mention: Mention, slot: Slot, echoes: list[Mention]) 
     if denies or mention.near(cues.CHANGE) or _restates(mention, slot):
         return Evidence.CUED
     return Evidence.FOLLOWED if turn.brief and _followed(scene, slot, echoes) else Evidence.NONE
+
+
+def _quoted_within(turn: Turn, slot: Slot) -> bool:
+    """The old value is still there as part of another, as a postcode is of an address."""
+    return (
+        slot.value.sort is Sort.CODE
+        and slot.value.parts in turn.lower
+        and not any(other.value.sort is Sort.CODE and slot.value.parts in other.value.parts for other in turn.mentions)
+    )
 
 
 def _set_against(old: Mention, new: Mention, mistake: bool) -> bool:
@@ -229,7 +268,7 @@ def _same_frame(mention: Mention, slot: Slot, echoes: list[Mention]) -> bool:
     return any(other.frame in frames for other in slot.current.mentions[:6] if not other.field)
 
 
-def _refused(scene: Scene, mention: Mention, echoes: list[Mention]) -> bool:
+def refused(scene: Scene, mention: Mention, echoes: list[Mention]) -> bool:
     """The assistant turned the change down, so the old value stands."""
     said = next((turn for turn in reversed(scene.reply) if turn.speaker is Speaker.ASSISTANT), None)
     if said is None or not said.says(cues.REFUSAL) or scene.turn.says(cues.OWN_MISTAKE):
@@ -306,10 +345,13 @@ def _same_kind_of_name(
     if evidence is Evidence.FOLLOWED or (slot.arguments and any(echo.field for echo in echoes)):
         return False
     framed = _same_frame(mention, slot, echoes)
-    if recap and new.sort is not old.sort:
-        return framed and bool(echoes)
+    if new.sort is not old.sort:
+        return False
     if recap:
         return framed or (bool(echoes) and (mention.directed or any(echo.field for echo in echoes)))
-    if new.sort is not old.sort or not mention.turn.brief:
+    if not mention.turn.brief:
         return False
-    return (about and (framed or mention.directed)) or (framed and evidence is Evidence.MISTAKE)
+    cued = evidence is Evidence.MISTAKE or bool(cues.CHANGE.search(mention.sentence))
+    return (about and (framed or mention.directed)) or (
+        framed and cued and (not slot.arguments or evidence > Evidence.CUED)
+    )

@@ -43,7 +43,7 @@ def changed_arguments(
         looked_up = identifies(str(path[-1])) is not None and old.use.action is not Action.ACT
         if (looked_up and old_worked) or _swapped(old, new, was, now):
             continue
-        if _asked_for(said, was, now):
+        if _asked_for(said, was, now, old_worked=old_worked):
             yield was, now
 
 
@@ -82,7 +82,7 @@ def _swapped(old: CallTurn, new: CallTurn, was: Mention, now: Mention) -> bool:
     )
 
 
-def _asked_for(said: list[Turn], was: Mention, now: Mention) -> bool:
+def _asked_for(said: list[Turn], was: Mention, now: Mention, *, old_worked: bool) -> bool:
     mentions = [mention for turn in said for mention in turn.mentions]
     if any(same(was.value, other.value) and other.stance is Stance.STATED for other in said[-1].mentions):
         return False
@@ -92,4 +92,6 @@ def _asked_for(said: list[Turn], was: Mention, now: Mention) -> bool:
         return not (cues.SUPPOSING.search(last.lead) or cues.ALSO.search(last.sentence))
     # People shorten and paraphrase, so a value that came from nowhere else came from the user.
     turn = said[-1]
-    return turn.brief and now.value.sort is not Sort.CODE and not (turn.says(cues.ALSO) or turn.says(cues.SUPPOSING))
+    if turn.says(cues.SUPPOSING) or (old_worked and turn.says(cues.ALSO)):
+        return False
+    return turn.brief and now.value.sort is not Sort.CODE

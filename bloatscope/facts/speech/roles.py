@@ -12,6 +12,7 @@ from bloatscope.facts.values.model import Sort
 Tags = dict[str, str]
 """For each contrast that the wording takes a side in, the side."""
 
+_OCCASION = "occasion"
 _WHEN = {
     "start": r"start\w*|begin\w*|check\w*[ -]?in|pick\w*(?: \w+)?[ -]?up|depart\w*|outbound|onward|from|opens?",
     "end": r"end|ends|ending|finish\w*|check\w*[ -]?out|drop\w*(?: \w+)?[ -]?off|return\w*|inbound|until|till|through"
@@ -25,7 +26,7 @@ _PURPOSE = {
 }
 _LINE = {"home": r"home|personal|private", "work": r"work|office|business|desk", "mobile": r"mobile|cell", "fax": "fax"}
 _SIDES = {
-    Sort.DATE: {"when": _WHEN},
+    Sort.DATE: {"when": _WHEN, _OCCASION: {"birth": r"birth\w*|born|dob", "expiry": r"expir\w+"}},
     Sort.TIME: {"when": _WHEN},
     Sort.ADDRESS: {"purpose": _PURPOSE},
     Sort.EMAIL: {"line": _LINE, "purpose": {"billing": _PURPOSE["billing"], "login": r"log ?in|sign[ -]?in"}},
@@ -77,6 +78,8 @@ def tags_of(sort: Sort, before: str, after: str) -> Tags:
 
 
 def conflict(one: Tags, other: Tags) -> bool:
+    if (one.get(_OCCASION) == "birth") != (other.get(_OCCASION) == "birth"):
+        return True
     return any(other.get(contrast, side) != side for contrast, side in one.items())
 
 

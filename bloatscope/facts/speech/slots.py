@@ -90,7 +90,7 @@ class Slot:
             return False
         if mention.value.sort is Sort.NUMBER and mention.field and not self._counts_what(mention):
             return False
-        return not mention.tags or not roles.conflict(self.tags, mention.tags)
+        return not roles.conflict(self.tags, mention.tags)
 
     def change(self, mention: Mention, *, firm: bool) -> None:
         self.values.append(Held([mention], [mention.value], firm))

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from bloatscope.facts.model import Mark, Origin
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.conversation import CallTurn
-from bloatscope.facts.speech.judging import Evidence, Scene, is_recap, judge
+from bloatscope.facts.speech.judging import Evidence, Scene, implied_change, is_recap, judge, refused
 from bloatscope.facts.speech.requests import changed_arguments
 from bloatscope.facts.speech.slots import Held, Slot, Slots, outlasts_task
+from bloatscope.facts.speech.sources import Sources
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
 from bloatscope.facts.thread import Thread
 from bloatscope.facts.values.model import CONTACTS, WORDS, Sort, comparable, same
@@ -18,6 +19,7 @@ from bloatscope.facts.values.model import CONTACTS, WORDS, Sort, comparable, sam
 _MOST_LOOSE = 80
 _MOST_STATED = 16
 _UNDO_TURNS = 6
+_INTRODUCTION = 100
 
 
 class Tracker:
@@ -27,6 +29,7 @@ class Tracker:
         self._slot_of: dict[Mention, Slot] = {}
         self._loose: deque[Mention] = deque(maxlen=_MOST_LOOSE)
         """What the assistant said of its own accord. It gets a slot only if it is corrected."""
+        self._sources = Sources(thread)
         self._requests: dict[str, CallTurn] = {}
         self._changed: list[Slot] = []
 
@@ -55,6 +58,7 @@ class Tracker:
         fresh = fresh[:_MOST_STATED]
         scene = Scene(self.turns, turn, repeated)
         changed = self._apply_changes(scene, fresh) if turn.index else set()
+        changed |= {slot for mention in fresh if (slot := self._announced(scene, mention))}
         for slot, mentions in repeated.items():
             for mention in mentions:
                 if slot not in changed and mention.stance is Stance.STATED:
@@ -85,13 +89,30 @@ class Tracker:
             decided.add(mention)
             if any(o[0] == score and o[2] is mention and o[3] is not slot and o[3] not in changed for o in options):
                 continue
-            if slot not in self.slots.like(slot.value):
-                self.slots.keep(slot)
-            slot.change(mention, firm=evidence > Evidence.FOLLOWED)
-            self._slot_of[mention] = slot
+            self._change(slot, mention, firm=evidence > Evidence.FOLLOWED)
             changed.add(slot)
-            self._changed.append(slot)
         return changed
+
+    def _change(self, slot: Slot, mention: Mention, *, firm: bool) -> None:
+        if slot not in self.slots.like(slot.value):
+            self.slots.keep(slot)
+        slot.change(mention, firm=firm)
+        self._slot_of[mention] = slot
+        self._changed.append(slot)
+
+    def _announced(self, scene: Scene, mention: Mention) -> Slot | None:
+        """ "The limit is now 500" replaces what the instructions or a document gave."""
+        if not (written := self._sources.replaced_by(mention)):
+            return None
+        if slot := self._slot_of.get(mention):
+            if slot.values[-2].matches(written[0].value) and len(slot.values) == 2:
+                slot.values[0].mentions[:0] = written
+            return slot
+        if refused(scene, mention, []) or any(slot.values[0].matches(written[0].value) for slot in self._changed[-8:]):
+            return None
+        slot = _slot_from([*written, *(other for other in self._loose if same(other.value, written[0].value))])
+        self._change(slot, mention, firm=True)
+        return slot
 
     def _just_said(self, scene: Scene, mention: Mention) -> list[Slot]:
         """A value of the assistant's own that this may correct, if there is only one that it could be."""
@@ -149,6 +170,8 @@ class Tracker:
             slot = self._reworded(mention) or self.slots.holding(mention)
             if slot and slot.settled is None:
                 self._join(slot, mention)
+            elif slot := implied_change(self.turns, mention, self.slots):
+                self._change(slot, mention, firm=False)
             elif mention.stance is Stance.STATED:
                 self.slots.open(mention)
 
@@ -258,5 +281,8 @@ def _acts_on(mention: Mention, slot: Slot) -> bool:
         return not cues.PAST.search(mention.field) and not mention.field.startswith(("cancel", "remove"))
     if mention.turn.speaker is Speaker.CALL and mention.turn.use and not mention.turn.use.action.writes:
         return False
-    sentence = mention.sentence
-    return mention.stance is Stance.STATED and not cues.CONTRAST.search(sentence) and not cues.PAST.search(sentence)
+    # A value on a line of its own belongs to the sentence that introduces it.
+    start = max(0, mention.start - _INTRODUCTION) if not mention.lead.strip(" *-") else mention.start
+    wording = mention.turn.lower[start : mention.start] + mention.sentence
+    discussed = cues.CONTRAST.search(wording) or cues.PAST.search(wording) or mention.turn.says(cues.REFUSAL)
+    return mention.stance is Stance.STATED and not discussed

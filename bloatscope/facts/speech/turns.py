@@ -26,6 +26,7 @@ class Speaker(Enum):
     USER = auto()
     ASSISTANT = auto()
     CALL = auto()
+    SOURCE = auto()  # instructions, a document or a result in prose
 
 
 class Stance(Enum):
@@ -149,7 +150,7 @@ class Turn:
     @cached_property
     def prose(self) -> str:
         """The text with code and tagged attachments blanked out."""
-        if "```" not in self.text and "</" not in self.text:
+        if self.speaker is Speaker.SOURCE or ("```" not in self.text and "</" not in self.text):
             return self.text
         return _CODE_BLOCK.sub(lambda match: " " * len(match[0]), self.text)
 

@@ -22,7 +22,7 @@ _NUMBER = re.compile(
 _COUNTED = re.compile(r"[ -]([a-z]+)(?:[ -]([a-z]+))?(?: ([a-z]+))?")
 _LABEL = re.compile(r"([a-z_]+)(?: (?:number|no\.|is|was|to|of|at|be)|:| ?=)? #?$")
 _NOT_A_COUNT = re.compile(r"\b(?:the|this|that|another|other|which|any|no|a|an|each|some|every)(?: \w+)? $")
-_HEAD_COUNT = re.compile(r"\b(?:(?:table|reservation|booking|party|group) (?:for|of)|there (?:are|will be)|we are) $")
+_HEAD_COUNT = re.compile(r"\b(?:(?:table|reservations?|booking|party|group) (?:for|of)|there (?:are|will be)|we are) $")
 _CLASSES = {
     "people": lexicon.PEOPLE,
     "duration": lexicon.DURATIONS,

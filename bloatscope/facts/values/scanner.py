@@ -13,7 +13,7 @@ from bloatscope.facts.values.model import Found, Sort, Value
 from bloatscope.facts.values.numbers import read_number
 
 Choices = Mapping[str, list[tuple[tuple[str, ...], str]]]
-"""By first word: all the words of an option, and the set that it is from. The longest comes first."""
+"""By first word: all the words of an option, and the set that it is from, or "" for a name. The longest comes first."""
 
 _TOKEN = re.compile(r"[$€£¥₹#+(](?= ?\d)\S*+|#?\w++(?:[.+@/:-]++\w++)*+")
 _PROPER = r"(?:(?:Dr|Mr|Mrs|Ms|St|Prof|[A-Z])\.(?= [A-Z])|[A-ZÀ-Þ][^\W\d_]*+(?:[-'’][^\W\d_]{2,}+)*+(?![\w@]))"
@@ -109,6 +109,8 @@ def _from_digit(text: str, lower: str, start: int) -> Found | None:
     )
     if found:
         return found
+    if lower.endswith(("ending ", "ending in ", "ending with ", "ends in ", "ends with "), 0, start):
+        return read_code(text, start)
     number = read_number(lower, start)
     long_id = lower[start : start + 5].isdigit() and not (number and "money" in number.value.units)
     return read_code(text, start) if long_id or not number else number
@@ -152,5 +154,6 @@ def _choice(lower: str, start: int, word: str, choices: Choices) -> Found | None
         phrase = " ".join(option)
         end = start + len(phrase)
         if lower[start:end].replace("-", " ") == phrase and not lower[end : end + 1].isalnum():
-            return Found(start, end, Value(Sort.CHOICE, option, frozenset({group})))
+            value = Value(Sort.CHOICE, option, frozenset({group})) if group else Value(Sort.NAME, name_words(phrase))
+            return Found(start, end, value)
     return None
