@@ -1,8 +1,11 @@
 """Navigation and HTTP routes."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from bloatscope.ui.frame import show_page
+from bloatscope.ui.gatekeeper import Gatekeeper
+from bloatscope.ui.server import lifespan, otlp
 
 
 def main() -> None:
@@ -19,4 +22,4 @@ def main() -> None:
     )
 
 
-app = st.App(main)
+app = st.App(main, routes=otlp.routes, middleware=[Middleware(Gatekeeper)], lifespan=lifespan)

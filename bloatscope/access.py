@@ -1,13 +1,94 @@
-"""Who may use a running server."""
+"""Who may use a running server. With no token and no login, only this machine may."""
 
 from __future__ import annotations
 
+import hmac
+import ipaddress
 import os
+import re
+from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 TOKEN_VARIABLE = "BLOATSCOPE_TOKEN"
 LOGIN_VARIABLE = "BLOATSCOPE_LOGIN"
+HOSTS_VARIABLE = "BLOATSCOPE_HOSTS"
+SHORTEST_TOKEN = 16
+
+
+class Access(Struct, frozen=True):
+    token: str = ""
+    logins: tuple[str, ...] = ()
+    """Who may enter through Streamlit's login: email addresses, `@domains`, or `*` for all whom the provider knows."""
+    hosts: tuple[str, ...] = ()
+    """The names that a shared server answers to; any, if none are given."""
+
+    @classmethod
+    def configured(cls) -> Access:
+        return cls(os.environ.get(TOKEN_VARIABLE, "").strip(), _listed(LOGIN_VARIABLE), _listed(HOSTS_VARIABLE))
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.token or self.logins)
+
+    def answers_to(self, host: str) -> bool:
+        """A page elsewhere can point its own name at this machine, and then only the Host header gives it away."""
+        name = _name_in(host)
+        return is_loopback(name) or (self.shared and bool(name) and (not self.hosts or name in self.hosts))
+
+    def is_token(self, given: str) -> bool:
+        return bool(self.token) and _same(given, self.token)
+
+    @property
+    def cookie(self) -> tuple[str, str]:
+        """Name and value that show a browser has given the token. Servers on one host share cookies, hence the name."""
+        name, value = (hmac.digest(_bytes(self.token), word, "sha256").hex() for word in (b"name", b"value"))
+        return f"bloatscope_{name[:8]}", value
+
+    def has_cookie(self, cookies: dict[str, str]) -> bool:
+        name, value = self.cookie
+        return bool(self.token) and _same(cookies.get(name, ""), value)
+
+    def admits(self, user: dict[str, object]) -> bool:
+        """`user` holds the claims of the identity provider."""
+        verified = user.get("email_verified") not in (False, "false")
+        email = str(user.get("email") or "").lower() if verified else ""
+        return "*" in self.logins or ("@" in email and bool({email, email[email.rindex("@") :]} & set(self.logins)))
 
 
 def visitors_are_remote() -> bool:
     """Whether people on other machines are let in. Then the server's files and API keys are not theirs to use."""
-    return bool(os.environ.get(TOKEN_VARIABLE) or os.environ.get(LOGIN_VARIABLE))
+    return Access.configured().shared
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        address = ipaddress.ip_address(name.removeprefix("::ffff:"))
+    except ValueError:
+        return name == "localhost" or name.endswith(".localhost")
+    return address.is_loopback
+
+
+def same_origin(origin: str, host: str) -> bool:
+    return origin.partition("://")[2].lower() == host.lower()
+
+
+def _name_in(host: str) -> str:
+    if not re.fullmatch(r"[\w.:\[\]-]+", host, re.ASCII):
+        return ""
+    try:
+        return (urlsplit(f"//{host}").hostname or "").removesuffix(".")
+    except ValueError:
+        return ""
+
+
+def _listed(variable: str) -> tuple[str, ...]:
+    return tuple(os.environ.get(variable, "").lower().replace(",", " ").split())
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(_bytes(given), _bytes(expected))

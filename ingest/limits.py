@@ -11,6 +11,8 @@ FREE_EXPANSION_BYTES = 256 * MB
 """Up to this size, any ratio is fine."""
 ARCHIVE_MEMBERS = 200_000
 ARCHIVE_DEPTH = 3
+OTLP_BODY_BYTES = 64 * MB
+"""One live request, before and after decompression."""
 LISTED_PROBLEMS = 1000
 """For one file."""
 

@@ -48,7 +48,7 @@ def merge(pieces: Sequence[Run]) -> Run:
 def _combined(earlier: tuple[Run, Call], later: tuple[Run, Call]) -> tuple[Run, Call]:
     """A span has a call's figures and its log records the content, and each may come in a file of its own."""
     bare = [call for _, call in (earlier, later) if call.fidelity is Fidelity.USAGE_ONLY]
-    if len(bare) != 1:
+    if len(bare) != 1 or (bare[0] is earlier[1] and later[1].seconds is not None):
         return later
     (span,), (piece, logged) = bare, later if bare[0] is earlier[1] else earlier
     usage = logged.usage if span.usage.input is None else span.usage

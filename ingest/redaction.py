@@ -50,7 +50,7 @@ class Redactor:
             run,
             blocks=tuple(map(self._block, run.blocks)),
             calls=tuple(map(self._call, run.calls)),
-            tags=self._json(run.tags),
+            tags=self.json(run.tags),
             **self._texts(run, "name", "title"),
         )
 
@@ -73,25 +73,25 @@ class Redactor:
     def _call(self, call: Call) -> Call:
         variants = tuple((position, self._block(block)) for position, block in call.variants)
         texts = self._texts(call, "error", "thread", "gap")
-        return replace(call, params=self._json(call.params), variants=variants, **texts)
+        return replace(call, params=self.json(call.params), variants=variants, **texts)
 
     def _block(self, block: Block) -> Block:
         native = block.native
         if native:
-            native = replace(native, part=self._json(native.part), frame=self._json(native.frame))
+            native = replace(native, part=self.json(native.part), frame=self.json(native.frame))
         changes = {"native": native, **self._texts(block, "text", "name", "call_id")}
         return block if replace(block, **changes) == block else revised(block, **changes)
 
     def _texts(self, holder: object, *fields: str) -> dict[str, str]:
         return {field: self.text(text) for field in fields if (text := getattr(holder, field, None))}
 
-    def _json(self, value: Json, field: str = "") -> Json:
+    def json(self, value: Json, field: str = "") -> Json:
         if isinstance(value, str):
             return _mask(value) if _SECRET_FIELD.search(field) and _WHOLE_SECRET.fullmatch(value) else self.text(value)
         if isinstance(value, dict):
-            return {self.text(key): self._json(item, key) for key, item in value.items()}
+            return {self.text(key): self.json(item, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._json(item) for item in value]
+            return [self.json(item) for item in value]
         # A card or phone number may be written as a number.
         if type(value) is int and (masked := self.text(str(value))) != str(value):
             return masked

@@ -129,8 +129,10 @@ CREATE TABLE loaded_files (
 
 -- Spans and log records received live, kept so that a trace can be read again as it grows.
 CREATE TABLE live_records (
+    number BIGINT,  -- in order of arrival: about its time, in nanoseconds
     trace_id VARCHAR,
     record_id VARCHAR,
+    run_id VARCHAR,  -- once it has been read
     pending BOOLEAN,
     body VARCHAR USING COMPRESSION zstd
 );

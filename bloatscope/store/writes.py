@@ -55,7 +55,7 @@ def delete_runs(store: Store, run_ids: Collection[str]) -> None:
     """With all that the user added to them, and the blocks that no other run holds. None of it stays in the file."""
     if run_ids:
         with store.writing() as connection:
-            _remove(connection, run_ids, _RUN_TABLES + _USER_TABLES)
+            _remove(connection, run_ids, (*_RUN_TABLES, *_USER_TABLES, "live_records"))
             among(
                 connection,
                 "DELETE FROM loaded_files WHERE list_has_any(run_ids, (SELECT list(value) FROM wanted))",

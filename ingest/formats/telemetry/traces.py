@@ -42,12 +42,10 @@ class Traces:
         self.run_ids: dict[str, str] = {}
         """The run that each trace belongs to, once the runs are read."""
 
-    def add(self, record: Step | Span | LogRecord) -> None:
+    def add(self, record: Span | Step | LogRecord) -> None:
         trace = self._trace(record.trace)
-        if isinstance(record, Step):
-            trace.tree[record.id] = record
-        elif isinstance(record, Span):
-            trace.tree[record.id] = steps.read(record)
+        if not isinstance(record, LogRecord):
+            trace.tree[record.id] = steps.read(record) if isinstance(record, Span) else record
         elif record.event.name in recording.MESSAGE_EVENTS or record.event.name == recording.CHOICE_EVENT:
             # Without a span, nothing says which call a message was sent in.
             if record.span != record.id:
@@ -159,10 +157,13 @@ def _join_logs(trace: _Trace) -> None:
         own = trace.tree.setdefault(step.id, step)
         if own is step:
             continue
-        own.scores, own.session = own.scores | step.scores, own.session or step.session
-        if own.work is Work.MODEL:
-            own.recordings += step.recordings
-        elif step.work is Work.MODEL and own.work is Work.OTHER:
+        trace.tree[own.id] = replace(
+            own,
+            scores=own.scores | step.scores,
+            session=own.session or step.session,
+            recordings=own.recordings + step.recordings if own.work is Work.MODEL else (),
+        )
+        if step.work is Work.MODEL and own.work is Work.OTHER:
             # An instrumentation that writes no spans logs its calls under the application's span.
             alone = replace(step, id=f"{step.id}-{step.start}", parent=own.id)
             trace.tree[alone.id] = alone

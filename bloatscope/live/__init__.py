@@ -1,0 +1,1 @@
+"""Traces that arrive over OTLP/HTTP while the app runs."""
