@@ -45,14 +45,25 @@ def merge(pieces: Sequence[Run]) -> Run:
     )
 
 
+def facets(call_id: str, fidelity: str, seconds: float | None) -> set[tuple[str, str]]:
+    """What a record of a call holds. A span has its figures and log records its content, often in separate files."""
+    held = {"call": True, "content": fidelity != Fidelity.USAGE_ONLY, "figures": seconds is not None}
+    return {(call_id, facet) for facet, there in held.items() if there}
+
+
+def facets_of(runs: Sequence[Run]) -> set[tuple[str, str]]:
+    return {facet for run in runs for call in run.calls for facet in facets(call.id, call.fidelity, call.seconds)}
+
+
 def _combined(earlier: tuple[Run, Call], later: tuple[Run, Call]) -> tuple[Run, Call]:
-    """A span has a call's figures and its log records the content, and each may come in a file of its own."""
-    bare = [call for _, call in (earlier, later) if call.fidelity is Fidelity.USAGE_ONLY]
-    if len(bare) != 1 or (bare[0] is earlier[1] and later[1].seconds is not None):
-        return later
-    (span,), (piece, logged) = bare, later if bare[0] is earlier[1] else earlier
-    usage = logged.usage if span.usage.input is None else span.usage
-    return piece, replace(span, usage=usage, **{name: getattr(logged, name) for name in _CONTENT})
+    """The later record of a call, with what only the earlier one holds."""
+    old, new = earlier[1], later[1]
+    piece, said = earlier if new.fidelity is Fidelity.USAGE_ONLY and old.fidelity is not new.fidelity else later
+    timed = old if new.seconds is None and old.seconds is not None else new
+    if timed is said:
+        return piece, said
+    usage = said.usage if timed.usage.input is None else timed.usage
+    return piece, replace(timed, usage=usage, **{name: getattr(said, name) for name in _CONTENT})
 
 
 def _is_aside(piece: Run) -> bool:

@@ -140,7 +140,7 @@ class Inbox:
 
     def _runs(self, trace_ids: Collection[str]) -> tuple[list[Run], dict[str, str]]:
         traces = Traces(otlp.NAME)
-        for number, body in live.records(self._store, trace_ids, known=self._steps.keys()):
+        for number, body in live.records(self._store, trace_ids, known=self._steps):
             record = self._steps[number] if body is None else msgspec.convert(loads(body), Span | LogRecord)
             if isinstance(record, Span):
                 record = self._steps[number] = steps.read(record)

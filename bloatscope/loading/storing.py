@@ -15,7 +15,7 @@ from bloatscope.store import Store, reads, user
 from bloatscope.store.gate import Row
 from bloatscope.store.rows import RunRows, rows_of
 from bloatscope.store.writes import Written, heirs, write_runs
-from ingest.merge import merge
+from ingest.merge import facets_of, merge
 from ingest.model import Run
 
 _BATCH_RUNS = 200
@@ -90,9 +90,9 @@ def _kin(run_id: str, pieces: list[Run]) -> list[str]:
 def _whole(run_id: str, stored: list[Run], arrived: list[Run]) -> Run:
     if not arrived[-1].grows:
         return arrived[-1]
-    call_ids = {call.id for run in arrived for call in run.calls}
+    brought = facets_of(arrived)
     # A stored run with nothing more than what has arrived is replaced, so that old options go with it.
-    pieces = [*(run for run in stored if any(call.id not in call_ids for call in run.calls)), *arrived]
+    pieces = [*(run for run in stored if facets_of([run]) - brought), *arrived]
     whole = merge(pieces) if len(pieces) > 1 else pieces[0]
     named = next((run for run in reversed([*stored, *arrived]) if run.id == run_id), whole)
     absorbs = {other for run in (*stored, *arrived) for other in (run.id, *run.absorbs)} - {run_id}

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-import pyarrow as pa
-
-from bloatscope.store.gate import Connection, Store
+from bloatscope.store.bulk import among, insert
+from bloatscope.store.gate import Store
+from ingest.jsonio import dumps
 
 
 class Record(NamedTuple):
@@ -20,22 +20,16 @@ class Record(NamedTuple):
 
 def add(store: Store, records: Sequence[Record]) -> None:
     """On disk when this returns. A record that is already there is not added again."""
-    distinct = list({record[:2]: record for record in records}.values())
-    if not distinct:
+    if not records:
         return
     with store.writing() as connection:
-        columns = dict(zip(Record._fields, map(list, zip(*distinct, strict=True)), strict=True))
-        connection.register("incoming", pa.table(columns | {"place": range(len(distinct))}))
+        query = "SELECT trace_id, record_id FROM live_records WHERE trace_id IN (FROM wanted)"
+        known = set(among(connection, query, {record.trace_id for record in records}))
+        fresh = {record[:2]: record for record in records if record[:2] not in known}
+        ((newest,),) = connection.execute("SELECT coalesce(max(number), 0) FROM live_records").fetchall()
         # Numbers go by the clock, so that none comes twice after the table has been emptied.
-        connection.execute(
-            """
-            INSERT INTO live_records BY NAME
-            SELECT trace_id, record_id, body, true AS pending,
-                   greatest((SELECT max(number) + 1 FROM live_records), ?) + place AS number
-            FROM incoming ANTI JOIN live_records USING (trace_id, record_id)
-            """,
-            [time.time_ns()],
-        )
+        numbered = enumerate(fresh.values(), max(newest + 1, time.time_ns()))
+        insert(connection, "live_records", [row._asdict() | {"number": n, "pending": True} for n, row in numbered])
 
 
 def waiting(store: Store, most: int) -> tuple[list[str], int]:
@@ -50,40 +44,36 @@ def waiting(store: Store, most: int) -> tuple[list[str], int]:
     return [row["trace_id"] for row in rows], rows[0]["newest"] if rows else 0
 
 
-def records(store: Store, trace_ids: Collection[str], known: Collection[int]) -> list[tuple[int, str | None]]:
+def records(store: Store, trace_ids: Collection[str], known: Container[int]) -> list[tuple[int, str | None]]:
     """Number and body, in order of arrival. The body is None where the caller knows it."""
     with store.reading() as connection:
-        _register(connection, "wanted", trace_ids)
-        connection.register("known", pa.table({"value": pa.array(list(known), pa.int64())}))
-        return connection.execute(
-            """
-            SELECT number, NULL FROM live_records WHERE trace_id IN (FROM wanted) AND number IN (FROM known)
-            UNION ALL
-            SELECT number, body FROM live_records WHERE trace_id IN (FROM wanted) AND number NOT IN (FROM known)
-            ORDER BY number
-            """
-        ).fetchall()
+        query = "SELECT number FROM live_records WHERE trace_id IN (FROM wanted) ORDER BY number"
+        numbers = [number for (number,) in among(connection, query, trace_ids)]
+        unknown = [number for number in numbers if number not in known]
+        # The lower bound lets DuckDB skip the bodies that came earlier.
+        query = f"""
+            SELECT number, body FROM live_records
+            WHERE number >= {min(unknown, default=0)} AND number IN (SELECT value::BIGINT FROM wanted)
+        """
+        bodies = dict(among(connection, query, map(str, unknown)))
+    return [(number, bodies.get(number)) for number in numbers]
 
 
 def traces_of(store: Store, run_ids: Collection[str]) -> list[str]:
     with store.reading() as connection:
-        _register(connection, "wanted", run_ids)
-        rows = connection.execute("SELECT DISTINCT trace_id FROM live_records WHERE run_id IN (FROM wanted)").fetchall()
-    return [trace_id for (trace_id,) in rows]
+        query = "SELECT DISTINCT trace_id FROM live_records WHERE run_id IN (FROM wanted)"
+        return [trace_id for (trace_id,) in among(connection, query, run_ids)]
 
 
 def mark_read(store: Store, run_ids: Mapping[str, str | None], newest: int) -> None:
     """`run_ids` is by trace. Records that came after the one numbered `newest` keep waiting."""
+    query = f"""
+        UPDATE live_records SET run_id = run, pending = pending AND number > {newest}
+        FROM (SELECT value ->> 0 AS trace, value ->> 1 AS run FROM wanted)
+        WHERE trace_id = trace AND (pending OR run_id IS DISTINCT FROM run)
+    """
     with store.writing() as connection:
-        runs = pa.array(list(run_ids.values()), pa.string())
-        connection.register("done", pa.table({"trace": pa.array(list(run_ids), pa.string()), "run": runs}))
-        connection.execute(
-            """
-            UPDATE live_records SET run_id = run, pending = pending AND number > ?
-            FROM done WHERE trace_id = trace AND (pending OR run_id IS DISTINCT FROM run)
-            """,
-            [newest],
-        )
+        among(connection, query, map(dumps, run_ids.items()))
 
 
 def forget_quiet(store: Store, quiet_for: timedelta) -> None:
@@ -98,7 +88,3 @@ def forget_quiet(store: Store, quiet_for: timedelta) -> None:
     if store.rows(f"SELECT 1 {quiet} LIMIT 1", before):
         with store.writing() as connection:
             connection.execute(f"DELETE {quiet}", before)
-
-
-def _register(connection: Connection, name: str, values: Collection[str]) -> None:
-    connection.register(name, pa.table({"value": pa.array(list(values), pa.string())}))

@@ -29,6 +29,7 @@ class RunRows(msgspec.Struct, frozen=True):
     absorbs: tuple[str, ...]
     based_on: str | None = None
     """For a run that was merged with, or read from, its stored self: the revision that it builds on."""
+    repeats: frozenset[str] = frozenset()
 
     @property
     def id(self) -> str:
@@ -63,7 +64,7 @@ def rows_of(analysis: Analysis, based_on: str | None = None, shared: dict[str, R
     summary = _run_row(analysis)
     summary["revision"] = digest(dumps([summary, tables, [block.hash for block in blocks]]))
     block_rows = [shared.get(block.hash) or shared.setdefault(block.hash, _block_row(block)) for block in blocks]
-    return RunRows(summary | {"origin": run.origin}, block_rows, tables, run.absorbs, based_on)
+    return RunRows(summary | {"origin": run.origin}, block_rows, tables, run.absorbs, based_on, frozenset(run.repeats))
 
 
 def _block_row(block: Block) -> Row:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import starmap
+from operator import itemgetter
 
 from bloatscope.store.bulk import among, insert
 from bloatscope.store.gate import Connection, Store
 from bloatscope.store.rows import RunRows
+from ingest.merge import facets
 
 __all__ = ["Written", "delete_runs", "drop_unused_blocks", "heirs", "insert", "write_runs"]
 
@@ -79,15 +82,20 @@ def heirs(store: Store, run_ids: Collection[str]) -> dict[str, str]:
 
 
 def _partial(connection: Connection, batch: Sequence[RunRows], stored: Collection[str]) -> set[str]:
-    """The growing runs that lack a stored call, or that are themselves a piece of a stored run."""
+    """The growing runs that lack a stored call or part of one, or that are themselves a piece of a stored run."""
     growing = [rows for rows in batch if rows.run["grows"]]
-    query = "SELECT run_id, list(call_id) FROM stored_calls WHERE run_id IN (FROM wanted) GROUP BY run_id"
+    query = (
+        """
+        SELECT run_id, list((call_id, fidelity, seconds)) FROM stored_calls WHERE run_id IN (FROM wanted) GROUP BY 1
+    """
+    )
     calls = dict(among(connection, query, (piece for rows in growing for piece in rows.pieces if piece in stored)))
     query = "FROM (SELECT unnest(absorbs) AS piece FROM stored_runs) WHERE piece IN (FROM wanted)"
     found = {piece for (piece,) in among(connection, query, (rows.id for rows in growing if rows.id not in stored))}
     for rows in growing:
-        held = {call for piece in rows.pieces for call in calls.get(piece, ())}
-        if held.difference(call["call_id"] for call in rows.tables["stored_calls"]):
+        held = [call for piece in rows.pieces for call in calls.get(piece, ()) if call[0] not in rows.repeats]
+        brought = map(itemgetter("call_id", "fidelity", "seconds"), rows.tables["stored_calls"])
+        if held and set().union(*starmap(facets, held)).difference(*starmap(facets, brought)):
             found.add(rows.id)
     return found
 
