@@ -28,7 +28,7 @@ class Difference(NamedTuple):
     """The words that lead up to the value."""
 
 
-def differences(old: str, new: str) -> list[Difference]:
+def differences(old: str, new: str, subject: str) -> list[Difference]:
     """Sentences pair by their words, so a version may reorder and reword them."""
     before, after = ({match[0]: match.start() for match in _SENTENCE.finditer(text)} for text in (old, new))
     gone, came = (
@@ -48,6 +48,10 @@ def differences(old: str, new: str) -> list[Difference]:
                 Difference(_shifted(one, before[was]), _shifted(other, after[now]), label)
                 for one, other, label in line_differences(was, now)
             ]
+    if not found and max(len(old), len(new)) < _LONGEST_SENTENCE and subject in old and subject in new:
+        # Two short notes on one thing, in different words.
+        pairs = _typed(scan(old), scan(new), only_one=True)
+        found = [Difference(one, other, _label(old, one)) for one, other in pairs]
     return sorted(found)
 
 
@@ -64,7 +68,7 @@ def line_differences(old: str, new: str) -> list[Difference]:
     return [difference for difference in labelled if not is_volatile(difference.label.rpartition(" ")[2])]
 
 
-def _typed(old: list[Found], new: list[Found]) -> Iterator[tuple[Stretch, Stretch]]:
+def _typed(old: list[Found], new: list[Found], *, only_one: bool = False) -> Iterator[tuple[Stretch, Stretch]]:
     gone, came = (
         [
             one
@@ -74,9 +78,11 @@ def _typed(old: list[Found], new: list[Found]) -> Iterator[tuple[Stretch, Stretc
         for these, those in ((old, new), (new, old))
     )
     for one in gone:
-        if other := next((other for other in came if comparable(one.value, other.value)), None):
-            came.remove(other)
-            yield (one.start, one.end), (other.start, other.end)
+        others = [other for other in came if comparable(one.value, other.value)]
+        rivals = sum(comparable(one.value, other.value) for other in gone)
+        if others and not (only_one and (rivals > 1 or len(others) > 1 or one.value.units != others[0].value.units)):
+            came.remove(others[0])
+            yield (one.start, one.end), (others[0].start, others[0].end)
 
 
 def _replaced_words(old: str, new: str) -> list[tuple[Stretch, Stretch]]:

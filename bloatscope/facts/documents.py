@@ -37,6 +37,8 @@ _CHANGED = re.compile(r"\b(?:now|updated|changed|moved|rescheduled|revised|delay
 _HEADER = 200
 _LONGEST = 60_000
 _SHORT = 600
+_LONGEST_SUBJECT = 40
+_EVER_CHANGING = wordset("time clock date random next output log logs snapshot screenshot browser page stdin")
 _PLANNING = wordset("todo todos plan")
 
 
@@ -110,25 +112,29 @@ def _dated(text: str) -> tuple[int, ...]:
 
 
 def _answers(thread: Thread) -> Iterator[tuple[str, int, int]]:
-    """Results in prose: to the same request, or announcing a change to the thing that an earlier one described."""
-    latest: dict[str, int] = {}
+    """Results in prose: to the same request, or telling of a change to the thing that an earlier one described."""
+    latest: dict[str, ToolUse] = {}
     for use in thread.uses:
-        if use.result is None or not thread.succeeded(use) or thread.fields(use.result).value is not None:
+        if use.result is None or use.failed or handles_files(use) or "search" in words(use.tool):
             continue
-        if handles_files(use) or "search" in words(use.tool):
-            continue
-        text = thread.blocks[use.result].text
-        request = use.tool + dumps(use.arguments, sort_keys=True)
-        subjects = [
-            str(value) for value in use.arguments.values() if type(value) in (str, int) and len(str(value)) < 40
-        ]
-        named = [subject for subject in subjects[:1] if subject in text]
-        earlier = latest.get(request) if use.action is Action.READ or (named and not use.action.writes) else None
-        if earlier is None and named and len(text) < _SHORT and _CHANGED.search(text):
-            earlier = latest.get(named[0])
-        if earlier is not None and use.arguments:
-            yield " ".join(subjects[:1] or nouns(use.tool)), earlier, use.result
-        latest.update(dict.fromkeys((request, *named), use.result))
+        # A flag such as `refresh` does not make it another request.
+        asked = {name: value for name, value in use.arguments.items() if not isinstance(value, bool)}
+        subject = next((str(value) for value in asked.values() if type(value) in (str, int)), "")
+        text, request = thread.blocks[use.result].text, use.tool + dumps(asked, sort_keys=True)
+        named = 1 < len(subject) < _LONGEST_SUBJECT and subject in text
+        polled = use.action is Action.READ or (use.action is Action.UNKNOWN and subject and len(text) < _SHORT)
+        earlier = latest.get(request) if polled else None
+        if earlier is None and named and len(text) < _SHORT and (use.action is Action.UPDATE or _CHANGED.search(text)):
+            earlier = latest.get(subject)
+        old = earlier.result if earlier and not _volatile(use) else None
+        if old is not None and None in (thread.fields(old).value, thread.fields(use.result).value):
+            yield subject[:_LONGEST_SUBJECT] or " ".join(nouns(use.tool)), old, use.result
+        latest.update(dict.fromkeys((request, subject) if named else (request,), use))
+
+
+def _volatile(use: ToolUse) -> bool:
+    """A clock, a page that is being browsed or the output of a process differs every time."""
+    return not _EVER_CHANGING.isdisjoint(words(use.tool))
 
 
 def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> Iterator[Timeline]:
@@ -137,7 +143,7 @@ def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> 
     if before == after or not together or max(len(before), len(after)) > _LONGEST:
         return
     header = match.end() if origin is Origin.DOCUMENT and (match := _TITLE.match(before)) else 0
-    found = [difference for difference in differences(before, after) if difference.old[0] >= header]
+    found = [difference for difference in differences(before, after, name) if difference.old[0] >= header]
     found = [difference for difference in found if not _EDITION_WORDS & set(difference.label.split())]
     for one, other, label in found:
         readings = [
@@ -155,7 +161,7 @@ def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> 
 
 def _plans(thread: Thread) -> Iterator[Timeline]:
     """A to-do tool is sent the whole list each time."""
-    uses = [use for use in thread.uses if not _PLANNING.isdisjoint(words(use.tool)) and thread.succeeded(use)]
+    uses = [use for use in thread.uses if not _PLANNING.isdisjoint(words(use.tool)) and use.succeeded]
     readings = [
         Reading(summary, thread.blocks[use.call].text, [Mark(use.call)])
         for use in uses

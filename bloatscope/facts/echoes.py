@@ -69,6 +69,8 @@ class Sought:
     def _respelt(self, text: str, at: int) -> Iterator[tuple[int, int]]:
         start = text.rfind(" ", 0, max(0, at - 14)) + 1 if at < 60 or " " in text[at - 60 : at - 14] else at - 14
         for first, last, value in scan(text[start : at + 24]):
+            if value.sort is Sort.CODE and value.parts.isdigit():
+                value = Value(Sort.NUMBER, float(value.parts))
             if first <= at - start < last and self.value and same(self.value, value):
                 yield start + first, start + last
 
@@ -170,7 +172,10 @@ class Echoes:
             and not _predicated(lower, start)
         ):
             return False
-        sentence, lead_in = _sentence(lower, start, end), lower[max(0, start - _REACH) : start]
+        sentence, lead_in = (
+            _sentence(lower, start, end).replace(lower[start:end], ""),
+            lower[max(0, start - _REACH) : start],
+        )
         return not (cues.PAST.search(sentence) or cues.CONTRAST.search(sentence) or cues.LOOKING_BACK.search(lead_in))
 
 

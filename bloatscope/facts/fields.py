@@ -91,7 +91,7 @@ def _plain(text: str) -> Fields:
                 records.append({})
             records[-1][key] = text[start:end]
             stretches[len(records) - 1, key] = (start, end)
-    if paired * 2 < lines or not paired:
+    if paired * 2 < lines or len(stretches) < 2:
         return Fields(text, None)
     if len(records) == 1:
         return Fields(text, records[0], {path[1:]: stretch for path, stretch in stretches.items()})
@@ -104,6 +104,11 @@ def _pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
         pairs.append((f"{heading[1].lower()} id", *heading.span(2)))
         start = heading.end()
     pair = _PAIR.match(text, start, end)
+    if pair and not heading and re.search(r"\d\d", pair[1]):
+        # What stands before the colon is an id, and the rest is about it.
+        pairs.append(("id", *pair.span(1)))
+        if not (pair := _PAIR.match(text, pair.end(), end)):
+            return []
     if heading and not pair:
         pair = _NEXT_PAIR.search(text, start, end)
         if not pair and start < end:

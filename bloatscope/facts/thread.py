@@ -9,7 +9,7 @@ from functools import cached_property
 from bloatscope.facts.fields import Fields, read_fields
 from bloatscope.facts.naming import Action, action_of
 from bloatscope.ledger import Ledger
-from ingest.jsonio import JsonObject
+from ingest.jsonio import Json, JsonObject
 from ingest.model import Kind
 
 
@@ -21,6 +21,11 @@ class ToolUse:
     call: int | None
     """Positions, as is `result`. Either may be missing from the log."""
     result: int | None
+    failed: bool
+
+    @property
+    def succeeded(self) -> bool:
+        return self.result is not None and not self.failed
 
 
 class Thread:
@@ -35,9 +40,6 @@ class Thread:
             self._fields[position] = read_fields(self.blocks[position].text)
         return self._fields[position]
 
-    def succeeded(self, use: ToolUse) -> bool:
-        return use.result is not None and use.result not in self.ledger.failed
-
     @cached_property
     def uses(self) -> list[ToolUse]:
         uses = []
@@ -45,13 +47,14 @@ class Thread:
             block = self.blocks[position]
             if block.kind is Kind.TOOL_CALL:
                 arguments = self.fields(position).value if block.text.lstrip().startswith("{") else None
-                name, result = block.name or "", self.ledger.partner.get(position)
-                uses.append(
-                    ToolUse(name, action_of(name), arguments if isinstance(arguments, dict) else {}, position, result)
-                )
+                uses.append(self._use(block.name or "", arguments, position, self.ledger.partner.get(position)))
             elif block.kind is Kind.TOOL_RESULT and position not in self.ledger.partner:
-                uses.append(ToolUse(block.name or "", action_of(block.name or ""), {}, None, position))
+                uses.append(self._use(block.name or "", None, None, position))
         return uses
+
+    def _use(self, tool: str, arguments: Json, call: int | None, result: int | None) -> ToolUse:
+        known = arguments if isinstance(arguments, dict) else {}
+        return ToolUse(tool, action_of(tool), known, call, result, result in self.ledger.failed)
 
 
 def threads_of(ledger: Ledger) -> list[Thread]:

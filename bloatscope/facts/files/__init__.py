@@ -40,7 +40,7 @@ def file_timelines(thread: Thread) -> Iterator[Timeline]:
             if isinstance(operation, Read):
                 if not (thread.blocks[use.result].error or _FAILED_READ.search(opening) or opening.startswith("Error")):
                     history.read(Copy(use.result, thread.fields(use.result), operation))
-            elif not thread.succeeded(use) or _FAILED.search(opening):
+            elif not use.succeeded or _FAILED.search(opening):
                 history.failed_edit(operation.hunks if isinstance(operation, Edit) else [], call)
             elif isinstance(operation, Edit):
                 history.edit(operation.hunks, [call, use.result])

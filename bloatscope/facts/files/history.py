@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import product
 
 from bloatscope.facts.differences import line_differences
 from bloatscope.facts.files.copies import Copy, Line
@@ -20,6 +21,11 @@ _MOST_DIFFED = 600
 _TELLING_LINE = 12
 _SHORT_FILE = 15
 _MOST_CHANGES = 8
+_LONGEST_REPORT = 1000
+_TOLD = re.compile(
+    r"([\w.-]+)(?: (?:\w+ed )?from \S+ to|: \S+ (?:->|→)| (?:\w+ed |set )?to| is now| ?=|:) ?[\"']?([^\s,;\"']+)"
+)
+_NAME_AND_VALUE = re.compile(r"([\w.-]+) ?[:=] ?[\"']?([^\s,;\"']+)")
 _SETTING = re.compile(r"(?:export |const |let |var |- )?[\"']?[\w.-]+[\"']? ?[:=] ?[^(){}=]{1,80}")
 
 
@@ -48,17 +54,22 @@ class FileHistory:
     def edit(self, hunks: list[Hunk], positions: list[int]) -> None:
         """`positions` are those of the call and of its result."""
         copies = self._still_sent(positions[0])
-        if not hunks:
-            for old in copies:
-                if old.whole:
-                    self._retire(old, positions[0], "edited since")
+        for old in copies if not hunks else ():
+            told = list(_settings_told(old, self.thread.blocks[positions[1]].text))
+            if old.whole and not told:
+                self._retire(old, positions[0], "edited since")
+            hunks = [*hunks, *(hunk for hunk in told if hunk not in hunks)]
         for hunk in hunks if copies else ():
             before, after = map(_stripped, hunk)
             starts = [(copy, start) for copy in copies if before and (start := copy.find(before)) is not None]
+            if len(before) == len(after) == 1 and starts:
+                # Part of a line was replaced: the whole line says more.
+                line = starts[-1][0].lines[starts[-1][1]].text
+                before, after = [line], [line.replace(before[0], after[0])]
             for removed, added in _changes(before, after):
                 places = [(copy, range(start + removed.start, start + removed.stop)) for copy, start in starts]
                 lines = after[added.start : added.stop]
-                arrival = self._where(max(lines, key=len), positions) if lines else Mark(positions[0])
+                arrival = self._where(max(lines, key=len), positions, hunk[1]) if lines else Mark(positions[0])
                 self._change(before[removed.start : removed.stop], lines, places, arrival)
 
     def failed_edit(self, hunks: list[Hunk], position: int) -> None:
@@ -149,15 +160,25 @@ class FileHistory:
     def _key(self, line: Line) -> str:
         return f"{self.name} line {line.number}" if line.number else self.name
 
-    def _where(self, line: str, positions: list[int]) -> Mark:
-        for position in positions:
-            for spelling in (line, json.dumps(line, ensure_ascii=False)[1:-1], json.dumps(line)[1:-1]):
+    def _where(self, line: str, positions: list[int], parts: Sequence[str] = ()) -> Mark:
+        """Failing the line, the first of the parts that it was made from."""
+        for text, position in product((line, *_stripped(parts)[:1]), positions):
+            for spelling in (text, json.dumps(text, ensure_ascii=False)[1:-1], json.dumps(text)[1:-1]):
                 if (start := self.thread.blocks[position].text.rfind(spelling)) >= 0:
                     return Mark(position, start, start + len(spelling))
-        return Mark(positions[0])
+        return Mark(positions[-1])
 
 
-def _stripped(lines: list[str]) -> list[str]:
+def _settings_told(copy: Copy, result: str) -> Iterator[Hunk]:
+    """From a result such as "Changed retries from 2 to 4"."""
+    told = {match[1]: match[2].rstrip(".") for match in _TOLD.finditer(result[:_LONGEST_REPORT])}
+    for line in copy.lines if told else ():
+        setting = _NAME_AND_VALUE.match(line.text)
+        if setting and told.get(setting[1], setting[2]) != setting[2]:
+            yield [line.text], [line.text[: setting.start(2)] + told[setting[1]] + line.text[setting.end(2) :]]
+
+
+def _stripped(lines: Sequence[str]) -> list[str]:
     return [text for line in lines if (text := line.strip())]
 
 

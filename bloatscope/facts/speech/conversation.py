@@ -10,6 +10,7 @@ from bloatscope.facts.naming import singular, spoken
 from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.turns import Mention, Speaker, Turn
 from bloatscope.facts.thread import Thread, ToolUse
+from bloatscope.facts.values.contacts import read_code
 from bloatscope.facts.values.lexicon import CHOICES, FUNCTION_WORDS, REQUEST_WORDS
 from bloatscope.facts.values.model import WORDS, Sort, Value
 from bloatscope.facts.values.numbers import units_of
@@ -60,6 +61,8 @@ class CallTurn(Turn):
             whole = text is not raw or last - first == len(raw)
             if whole and inner.sort is Sort.CODE and raw.isdigit() and len(raw) < 10:
                 yield Mention(self, start, end, Value(Sort.NUMBER, float(raw)), field)
+            if whole and inner.sort is Sort.NUMBER and isinstance(value, str) and len(raw) > 3 and raw.isdigit():
+                yield from (Mention(self, start, end, code.value, field) for code in filter(None, [read_code(raw, 0)]))
             span = (start, end) if whole else (start + first, start + last)
             # A value inside a longer text, such as a note, is read with the words around it.
             yield Mention(self, *span, inner, field if len(text.split()) <= _MOST_WORDS + 4 else "")

@@ -35,13 +35,13 @@ DISPUTE = _any(
 OWN_MISTAKE = _any(
     r"correction|i (?:misspoke|misread|miscounted|miscalculated|misquoted|misstated|meant|was wrong|was mistaken)",
     r"my (?:mistake|error|bad)|i made (?:a|an) (?:mistake|error)|i (?:\w+ ){1,4}(?:wrong|incorrect(?:ly)?)",
-    r"correct (?:myself|my (?:earlier|previous|last)|what i)|the correct(?:ed)? \w+(?: \w+)? (?:is|should)",
+    r"correct (?:myself|my \w+|what i|something)|the correct(?:ed)? \w+(?: \w+)? (?:is|should)",
     r"(?:is|are|it's) actually|scratch that|i mixed",
 )
 
 CHANGE = _any(
     _CHANGE_VERB,
-    r"actually|in fact|rather|sorry|apologies|wait|hold on|hang on|update|slipped|from now on|going forward",
+    r"actually|in fact|rather|sorry|apologies|wait|stop|hold on|hang on|update|slipped|from now on|going forward",
     r"(?:is|are|it's|'re|'m|be) now|now(?=[.!,;]|$)|(?<!a )new|correct (?!\?)\w+|right one|should be|back to",
     r"put it back|takes? over|taking over|dropped (?:out|to)|pulled out|fell through|(?:down|up) to(?= \W?\d)",
     r"only need|just heard|(?:double-?|re-?|just )(?:checked|counted|measured)|came back|revised|better|bounce[sd]",
@@ -68,6 +68,8 @@ ADDITION = _any(
     r"a new (?!address|number|e-?mail|phone|date|time)\w+",
 )
 ALSO = _any(r"also|as well|too(?=[.!,?;]|$)|in addition|second|next one|compare|both|a new (?!search)\w+")
+AS_WELL = _any(r"as well(?! as)|too(?=[.!,?;]|$| please)|one more thing|another thing|by the way|separately")
+NEXT_TOPIC = re.compile(r"(?:^|[.!?] )(?:now|next|and|then|also|as for|on to),? (?:for |about )?(?:the|my|our) (\w+)")
 KEEPING = _any(r"keep|keeps|stays?|remains?|still|unchanged|same|leave|as (?:is|it is|before|planned)|is fine")
 SUPPOSING = _any(
     r"what if|if (?!possible|you (?:can|could|would|don't mind|please)|that(?:'s| is| works)|it's (?:ok|possible))\w+",
@@ -85,10 +87,9 @@ ENQUIRY = re.compile(
     r"|what(?! about)|isn't|wasn't|didn't|will (?!you))\b"
 )
 FORBIDDING = _any(r"don't|do not|never|no need to|won't")
-PAST = _any(
-    r"was|were|used to|previous(?:ly)?|former(?:ly)?|earlier|original(?:ly)?|initial(?:ly)?|old|prior|had",
-    r"last (?:time|year|month|week)|ago|already",
-)
+_BYGONE = r"used to|previous(?:ly)?|former(?:ly)?|earlier|original(?:ly)?|initial(?:ly)?|old|prior|ago|already"
+BYGONE = _any(_BYGONE, r"last (?:time|year|month|week)")
+PAST = _any(_BYGONE, r"last (?:time|year|month|week)|was(?! born)|were|had")
 CONTRAST = _any(
     _CHANGE_VERB,
     r"instead|rather than|not|no longer|\w+n't|removed?|cancel\w*|ignor\w+|disregard\w*|discard\w*|supersed\w+",
@@ -117,9 +118,12 @@ MOVED_TO = re.compile(r"(?: \w+){0,2}[\"'*`]* (?:to|with|for|->|→) ")
 JOURNEY = _any(r"flights?|trip|tickets?|train|bus|route|transfer|reservation|booking|leg|money|funds")
 DIRECTED = re.compile(
     rf"(?:\b(?:{_CHANGE_VERB}|set|send|ship|deliver|put)\b.{{0,40}}\b(?:to|for|until)"
-    r"|\bmake (?:that|it|those|them)(?: for)?|\bmeant?|\bshould (?:be|read|say)|\buse|\btry|\bgo with"
-    r"|\blet's (?:do|say)|\bit(?:'s| is)(?: actually)?|\bnow|\bactually|\bcomes to)(?: the)? [\"'*`]*$"
+    r"|\b(?:make (?:that|it|those|them)(?: for)?|meant?|(?:should|must|(?:has|have|needs?|ought) to) (?:be|read|say)"
+    r"|use|try|(?:go|going|stick) with|(?:give|hand|pass|assign) (?:it|that|them) to|(?:decided|settled) on|opt for"
+    r"|let's (?:do|say|have|take)|rather have|prefer|it(?:'s| is)(?: actually| really)?|now|actually|comes to"
+    r"|(?:right|correct|real|new) \w+(?: \w+)? is))(?: the)?(?: one ending(?: in)?)? [\"'*`]*$"
 )
+STANDS_AT = re.compile(r"^\W*$|(?:'re|'s|'m|are|is|be)(?: now| only| down| up)?(?: at| in| to| on)? $")
 SET_AGAINST = re.compile(r"(?: \w+)?,? (?:instead|not|rather)\b")
 REVERT = _any(
     r"(?:go|(?:change|switch|put|move|set)(?: \w+){0,4}) back(?! to (?:you|me|work)| by| an?\b)|revert|undo th\w+",
@@ -137,7 +141,8 @@ OFFER = _any(r"found|options?|available|how about|what about|there (?:is|are)|re
 REFUSAL = _any(
     r"(?:can(?:'t|not)|could(?:n't| not)|unable to|not able to|(?:was|is|am|are)n't able to)(?! (?:find|see|wait))",
     r"not (?:possible|allowed|permitted|available|eligible)|(?:is|are)n't (?:possible|allowed|available)|unavailable",
-    r"can only|too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked|did(?:n't| not) (?:go|work)",
+    r"can only|too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked",
+    r"did(?:n't| not) (?:go|work)",
 )
 REGRET = _any(
     r"sorry|unfortunately|apolog\w+|afraid|regret\w*|sadly", r"only ha(?:s|ve)|instead\?|would that (?:be|work)"
@@ -145,3 +150,7 @@ REGRET = _any(
 LOOKING_BACK = _any(r"original|previous|old|before|cancell?ed|removed|replaced|exchanged|history")
 """Above a list, it makes the whole list an account of the past."""
 ASKING = _any(r"what|which|when|where|who|how|would you|do you|can i|shall i|any\w*|or|else|help")
+ASKING_FOR = re.compile(
+    r"\b(?:what(?! else)|which|when|where|who|how (?:many|much|long)|do you have an?|and (?:the|your))\b[^.?!]*\?"
+    r"|\b(?:provide|tell me|let me know (?:the|your|wh)|give me|specify)"
+)

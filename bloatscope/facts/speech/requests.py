@@ -20,7 +20,7 @@ _FARTHEST = 40
 
 
 def changed_arguments(
-    thread: Thread, turns: Sequence[Turn], old: CallTurn, new: CallTurn, *, old_worked: bool
+    thread: Thread, turns: Sequence[Turn], old: CallTurn, new: CallTurn
 ) -> Iterator[tuple[Mention, Mention]]:
     """Pairs of the old argument and the new, for two calls of one tool with no finished task between them."""
     if new.index - old.index > _FARTHEST or not old.use or not new.use:
@@ -28,6 +28,7 @@ def changed_arguments(
     said = [turn for turn in turns[old.index : new.index] if turn.speaker is Speaker.USER]
     if not said or _one_of_several(turns, old) or _one_of_several(turns, new):
         return
+    old_worked = worked(turns, old)
     corrected = any(turn.says(cues.MISTAKE) for turn in said)
     if old_worked and not corrected and (old.use.action.writes or not _searches(thread, old)):
         return
@@ -45,6 +46,14 @@ def changed_arguments(
             continue
         if _asked_for(said, was, now, old_worked=old_worked):
             yield was, now
+
+
+def worked(turns: Sequence[Turn], call: Turn) -> bool:
+    """A booking can fail with no error in its result: the assistant then apologises, or offers something else."""
+    if not call.use or call.use.result is None or call.use.failed:
+        return False
+    after = [turn for turn in turns[call.index + 1 : call.index + 2] if turn.speaker is Speaker.ASSISTANT]
+    return not (call.use.action.writes and after and (after[0].says(cues.REFUSAL) or after[0].says(cues.REGRET)))
 
 
 def _other_target(old: ToolUse, new: ToolUse) -> bool:

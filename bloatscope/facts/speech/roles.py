@@ -45,6 +45,7 @@ _PATTERNS = {
     for sort, contrasts in _SIDES.items()
 }
 _OWNER = re.compile(r"\b(?!(?:it|that|let|there|here|what|he|she|who|today|tomorrow)')([a-z]+)'s\b|\b(my|our) (?=\w)")
+_COMPLEMENT = re.compile(r" of (?:the )?(?!us\b|th)(\w+)")
 _NOUNS = r"((?:[a-z][\w'-]* ){1,4}?)"
 _SUBJECT = re.compile(
     rf"{_NOUNS}(?:is|are|was|were|has|have|will|should|must|needs?|can|moved|changed|starts?|begins?|ends?|comes?|goes"
@@ -54,7 +55,7 @@ _OBJECT = re.compile(
     rf"\b(?:change|move|set|update|make|push|switch|raise|lower|bump|shift|reschedule|increase|reduce|put|send|schedule"
     rf"|book|have|got) (?:the|my|our|his|her|their|a|an) {_NOUNS}(?:to|for|at|on|from|of|by|$)"
 )
-_LABEL = re.compile(r"((?:[a-z][\w'-]* ){0,2}[a-z][\w'-]*)\**:\** $")
+_LABEL = re.compile(r"[\W\d]*((?:[a-z][\w'-]* ){0,2}[a-z][\w'-]*)\**:\** $")
 _CONTENT = re.compile(r"[a-z]{2,}")
 GENERIC = wordset(
     "date day time address email mail phone number amount total figure value name count quantity sum price cost "
@@ -72,6 +73,8 @@ def tags_of(sort: Sort, before: str, after: str) -> Tags:
         match = earlier[-1] if earlier else pattern.search(after) if contrast not in ("way", "when") else None
         if match and match.lastgroup:
             tags[contrast] = match.lastgroup
+    if sort is Sort.NUMBER and (counted := _COMPLEMENT.match(after)):
+        tags["of"] = counted[1]
     if sort in (Sort.ADDRESS, Sort.EMAIL, Sort.PHONE) and (owners := _OWNER.findall(before)):
         tags["owner"] = owners[-1][0] or "own"
     return tags
@@ -87,9 +90,9 @@ def agreement(one: Tags, other: Tags) -> int:
     return sum(other.get(contrast) == side for contrast, side in one.items())
 
 
-def subject_of(before: str) -> tuple[str, ...]:
+def subject_of(before: str, lead: str) -> tuple[str, ...]:
     """What the clause says the value is of: "late fee" in "the late fee is", "move the late fee to" or "late fee:"."""
-    match = _LABEL.search(before) or _OBJECT.search(before) or _SUBJECT.search(before)
+    match = _LABEL.fullmatch(lead) or _OBJECT.search(before) or _SUBJECT.search(before)
     return tuple(content(match[1])) if match else ()
 
 

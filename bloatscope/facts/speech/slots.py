@@ -41,8 +41,10 @@ class Held:
 
 
 class Slot:
-    def __init__(self, mention: Mention) -> None:
+    def __init__(self, mention: Mention, *repeats: Mention) -> None:
         self.values = [Held([mention], [mention.value])]
+        for repeat in repeats:
+            self.current.add(repeat)
         self.origin = Origin.CORRECTION
         self.settled: int | None = None
         """The turn at which a write that worked used its current value."""

@@ -15,7 +15,7 @@ from bloatscope.facts.values.model import Sort, Value
 from bloatscope.facts.values.scanner import Choices, lowered, opens_sentence, scan
 
 _SENTENCE_END = re.compile(r"(?<!\bdr)(?<!\bmr)(?<!\bms)(?<!\bmrs)(?<!\bst)(?<!\b[a-z])[.!?]+(?=\s)|\n")
-_CLAUSE_END = re.compile(r"[,;(—–] ?| - |\b(?:and|but|so|because|since|while|whereas|then) ")
+_CLAUSE_END = re.compile(r"[,;(—–] ?| - |: (?=\w+ )|\b(?:and|but|so|because|since|while|whereas|then) ")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|<([a-z][\w-]*)>.*?</\1>", re.DOTALL)
 _ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not\b")
 _REACH = 90
@@ -69,6 +69,9 @@ class Mention:
         start = self.turn.sentence_ends[max(0, self.sentence_number - 2)]
         return self.turn.brief or bool(cue.search(self.turn.lower, start, self._bounds[1]))
 
+    def beside(self, cue: re.Pattern[str]) -> bool:
+        return self.turn.says(cue) and bool(cue.search(self.sentence))
+
     @property
     def lead(self) -> str:
         """Its sentence, up to it."""
@@ -103,7 +106,7 @@ class Mention:
 
     @cached_property
     def subject(self) -> tuple[str, ...]:
-        return () if self.field else roles.subject_of(self.before)
+        return () if self.field else roles.subject_of(self.before, self.lead)
 
     @cached_property
     def frame(self) -> str:
@@ -126,7 +129,8 @@ class Mention:
             return Stance.ASIDE
         if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and self.turn.speaker is Speaker.USER:
             return Stance.ASIDE
-        if cues.PAST.search(self.before) and not (cues.CHANGE_VERB.search(self.before) or self.directed):
+        past = cues.BYGONE if self.turn.says(cues.MISTAKE) else cues.PAST
+        if past.search(self.before) and not (cues.CHANGE_VERB.search(self.before) or self.directed):
             return Stance.ASIDE
         return Stance.STATED
 

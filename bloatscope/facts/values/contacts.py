@@ -39,7 +39,9 @@ _STREET_FIRST = re.compile(
 _PHONE = re.compile(r"(?:\+\d{1,3}[ .-]?)?(?:\(\d{1,5}\)[ .-]?)?\d{1,12}(?:[ .-]\d{2,8}){0,5}(?![\w-]|[.,]\d)")
 _PHONE_SHAPE = re.compile(r"[+(]|0\d{1,4}[ -]|(?:1-)?(?:\d{3}[ .-])?\d{3}[.-]\d{4}$|\d{3} \d{3} \d{4}$|0\d{9,10}$")
 _EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
-_GROUPED = re.compile(r"[A-Z]{2} ?\d{2,4}(?: [A-Z\d]{2,4}\b){2,7}|\d{4}(?: \d{4}){1,4}\b")
+_GROUPED = re.compile(
+    r"[A-Z]{2} ?\d{2,4}(?: [A-Z\d]{2,4}\b){2,7}|\d{4}(?: \d{4}){1,4}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b"
+)
 _CODE = re.compile(r"#?\w+(?:[./:-]+\w+)*")
 _FILE_OR_HOST = re.compile(r"[\w/:.-]{2,}\.([a-z]{2,4})(?:/|$)")
 

@@ -1,0 +1,143 @@
+"""A newly stated value beside a slot that it might belong to, and what the two have in common."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bloatscope.facts.naming import nouns, words
+from bloatscope.facts.speech import cues, roles
+from bloatscope.facts.speech.scene import RECENT_TURNS, Scene
+from bloatscope.facts.speech.slots import Slot
+from bloatscope.facts.speech.turns import Mention, Speaker, Turn
+from bloatscope.facts.values.model import MONEY, PERCENT, Sort
+
+
+@dataclass
+class Candidate:
+    scene: Scene
+    mention: Mention
+    slot: Slot
+
+    @property
+    def turn(self) -> Turn:
+        return self.scene.turn
+
+    @property
+    def sort(self) -> Sort:
+        return self.mention.value.sort
+
+    @property
+    def echoes(self) -> list[Mention]:
+        return self.scene.echoes(self.mention)
+
+    @property
+    def repeats(self) -> list[Mention]:
+        """Where this turn names the old value."""
+        return self.scene.repeated.get(self.slot, [])
+
+    @property
+    def distance(self) -> int:
+        """In turns, since the old value was last mentioned."""
+        return self.turn.index - self.slot.last_turn
+
+    @property
+    def recent(self) -> bool:
+        return self.distance <= RECENT_TURNS
+
+    @property
+    def changes_back(self) -> bool:
+        return any(held.matches(self.mention.value) for held in self.slot.values[-4:-1])
+
+    @cached_property
+    def in_recap(self) -> bool:
+        """The old value was read back just now, or earlier in this round of corrections."""
+        last = self.slot.current.mentions[-1].turn
+        if self.slot.settled is not None or last.speaker is not Speaker.ASSISTANT or not self.recent:
+            return False
+        return self.scene.answers_recap and not self.called_since
+
+    @property
+    def called_since(self) -> bool:
+        return any(turn.speaker is Speaker.CALL for turn in self.scene.turns[self.slot.last_turn : self.turn.index])
+
+    @cached_property
+    def same_argument(self) -> bool:
+        """The agent passed the new value where it had passed the old."""
+        return any(
+            old.field == new.field and _related(old.turn, new.turn)
+            for old in self.slot.arguments
+            for new in self.echoes
+        )
+
+    @property
+    def passed(self) -> bool:
+        return any(echo.field for echo in self.echoes)
+
+    @cached_property
+    def same_frame(self) -> bool:
+        frames = {other.frame for other in (self.mention, *self.echoes) if not other.field} - {"", "and", "is"}
+        return any(other.frame in frames for other in self.slot.current.mentions[:6] if not other.field)
+
+    @property
+    def same_role(self) -> bool:
+        return self.sort is not Sort.NAME and roles.agreement(self.slot.tags, self.mention.tags) > 0
+
+    @cached_property
+    def topic(self) -> set[str]:
+        return self.slot.topic()
+
+    @cached_property
+    def about(self) -> bool:
+        """Its subject is something that was said with the old value."""
+        return bool(self.mention.subject) and not self.topic.isdisjoint(roles.stems(self.mention.subject))
+
+    @property
+    def counts_the_same(self) -> bool:
+        units = self.mention.value.units & self.slot.value.units
+        return self.sort is Sort.NUMBER and bool(units - {MONEY, PERCENT})
+
+    @property
+    def both_proper(self) -> bool:
+        return not self.mention.text.islower() and not self.slot.current.mentions[0].text.islower()
+
+    @property
+    def alike_in_size(self) -> bool:
+        """For numbers: a correction seldom changes one tenfold."""
+        small, large = sorted((self.mention.value.parts, self.slot.current.spellings[0].parts))
+        return bool(large <= 5 * small)
+
+    @property
+    def side_by_side(self) -> bool:
+        """The agent went on with both values, so they are of two things."""
+        beside = (other for echo in self.echoes for other in echo.turn.mentions if other is not echo)
+        return any(
+            other.field or not (cues.CONTRAST.search(other.sentence) or cues.PAST.search(other.sentence))
+            for other in beside
+            if self.slot.current.matches(other.value) and self.slot.admits(other)
+        )
+
+    @property
+    def fit(self) -> float:
+        """For choosing among slots that could each be the one."""
+        mention, slot, near = self.mention, self.slot, self.slot.topic(near=True)
+        return (
+            4 * self.changes_back
+            + 3 * self.in_recap
+            + 3 * sum(roles.agreement(slot.tags, other.tags) for other in (mention, *self.echoes[:2]))
+            + 3 * self.same_argument
+            + 2 * mention.directed
+            + 2 * bool(mention.value.units & slot.value.units)
+            + 2 * self.same_frame
+            + 2 * bool(near & roles.stems(mention.subject))
+            + min(3, len(near & roles.stems(roles.content(mention.clause))))
+            + (slot.settled is None)
+            + 1 / (1 + self.distance)
+        )
+
+
+def _related(one: Turn, other: Turn) -> bool:
+    if not (one.use and other.use):
+        return False
+    first, second = one.use.tool, other.use.tool
+    return words(first)[:2] == words(second)[:2] or not set(nouns(first)).isdisjoint(nouns(second))

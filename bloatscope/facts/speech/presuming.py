@@ -1,0 +1,139 @@
+"""People often correct a value with no word for it: "Finance got back to me, we only have 9,500"."""
+
+from __future__ import annotations
+
+import re
+from difflib import SequenceMatcher
+
+from bloatscope.facts.naming import Action, action_of
+from bloatscope.facts.speech import cues, roles
+from bloatscope.facts.speech.candidate import Candidate
+from bloatscope.facts.speech.scene import is_recap
+from bloatscope.facts.speech.turns import Speaker, Stance
+from bloatscope.facts.values.model import CONTACTS, WORDS, Sort
+
+_MOST_NEW_WORDS = 1
+_RESPELT = 0.8
+_FIRST_WORD = re.compile(r"\W*(?:(?:please|can you|could you|just|now)\W+)*([a-z]+)")
+
+
+def presumed(candidates: list[Candidate]) -> Candidate | None:
+    """The one value that the user has given for such a thing, if nothing suggests a second thing."""
+    if not candidates or not _says_little_else(candidates[0]):
+        return None
+    rivals = [pair for pair in candidates if _in_play(pair)]
+    if len(rivals) > 1:
+        rivals = [pair for pair in rivals if _singled_out(pair)]
+    if len(rivals) != 1:
+        return None
+    (pair,) = rivals
+    fitting = _fits(pair) and _nothing_new(pair) and _old_is_left_behind(pair)
+    return pair if fitting and not pair.side_by_side else None
+
+
+def followed(pair: Candidate) -> bool:
+    """The agent read the new value back, or passed it on, in the old one's place."""
+    slot = pair.slot
+    if not (pair.turn.brief and pair.recent and slot.settled is None and slot.from_user and pair.echoes):
+        return False
+    if slot.arguments:
+        return pair.same_argument
+    echo = pair.echoes[0]
+    if pair.called_since or not (echo.field or is_recap(echo.turn, pair.scene.turns)):
+        return False
+    # The old value must have gone: one in other words, such as "tomorrow", would leave the question open.
+    return all(other is echo or slot.current.matches(other.value) is False for other in echo.turn.mentions)
+
+
+def _says_little_else(pair: Candidate) -> bool:
+    mention, turn = pair.mention, pair.turn
+    if turn.speaker is not Speaker.USER or not turn.brief or pair.scene.answers_question:
+        return False
+    if (
+        cues.ALSO.search(mention.sentence)
+        or turn.says(cues.AS_WELL)
+        or cues.ADDITION.search(mention.lead + mention.after)
+    ):
+        return False
+    return mention.sentence.rstrip()[-1:] != "?" or mention.directed
+
+
+def _in_play(pair: Candidate) -> bool:
+    slot = pair.slot
+    if slot.value.sort is not pair.sort or slot.current.mentions[0].turn is pair.turn:
+        return False
+    if pair.sort in CONTACTS:
+        return slot.from_user
+    if slot.settled is not None or not slot.from_user or not (pair.recent or pair.counts_the_same):
+        return False
+    return not slot.arguments or pair.same_argument or not pair.passed
+
+
+def _singled_out(pair: Candidate) -> bool:
+    if pair.sort is Sort.NAME:
+        return _respelt(pair) or _same_head(pair) or bool(pair.repeats) or pair.about
+    clause = roles.stems(roles.content(pair.mention.clause))
+    named = not clause.isdisjoint(pair.slot.topic(near=True))
+    return pair.same_role or pair.counts_the_same or named or bool(pair.repeats)
+
+
+def _fits(pair: Candidate) -> bool:
+    mention, old = pair.mention, pair.slot.value
+    if pair.sort is Sort.DATE:
+        return pair.slot.current.matches(mention.value) is False and mention.value.parts.relative != "today"
+    if pair.sort is Sort.NUMBER:
+        if mention.value.units and old.units:
+            return pair.counts_the_same or pair.alike_in_size
+        return not mention.value.units and pair.alike_in_size and bool(cues.STANDS_AT.search(mention.before))
+    if pair.sort is Sort.CODE:
+        return mention.directed or (pair.turn.says(cues.CHANGE) and (pair.about or _respelt(pair)))
+    if pair.sort is Sort.NAME:
+        framed = pair.same_frame and pair.turn.says(cues.CHANGE)
+        return pair.both_proper and (mention.directed or framed or _respelt(pair))
+    return True
+
+
+def _nothing_new(pair: Candidate) -> bool:
+    """Its clause names no other thing, and gives no new order."""
+    mention = pair.mention
+    shift = cues.NEXT_TOPIC.search(pair.turn.lower, 0, mention.start)
+    if shift and pair.topic.isdisjoint(roles.stems(shift.groups())):
+        return False
+    if roles.stems(mention.subject) and not pair.about:
+        return False
+    if mention.directed:
+        return True
+    clause = (mention.start - len(mention.before), mention.end + len(mention.after))
+    if any(
+        other is not mention and other.value.sort in (*WORDS, Sort.CODE) and clause[0] <= other.start < clause[1]
+        for other in pair.scene.fresh
+    ):
+        return False
+    new_words = roles.stems(roles.content(mention.clause)) - pair.topic
+    opening = _FIRST_WORD.match(mention.before)
+    if opening and (action_of(opening[1]) is not Action.UNKNOWN or roles.stems(opening.groups()) & new_words):
+        return pair.sort is Sort.CHOICE
+    return len(new_words) <= _MOST_NEW_WORDS + (pair.sort in CONTACTS or pair.counts_the_same)
+
+
+def _old_is_left_behind(pair: Candidate) -> bool:
+    """If the turn names the old value, it is to say what is wrong with it before giving the new one."""
+    return all(
+        old.end < pair.mention.start - len(pair.mention.before)
+        and not cues.KEEPING.search(old.clause)
+        and (old.stance is not Stance.STATED or roles.stems(roles.content(old.clause)) - pair.topic)
+        for old in pair.repeats
+    )
+
+
+def _respelt(pair: Candidate) -> bool:
+    old, new = pair.slot.current.mentions[0].text.lower(), pair.mention.text.lower()
+    if pair.sort is Sort.NAME and " " not in new:
+        return any(SequenceMatcher(None, word, new).ratio() >= _RESPELT for word in old.split())
+    return SequenceMatcher(None, old, new).ratio() >= _RESPELT
+
+
+def _same_head(pair: Candidate) -> bool:
+    """The Starter plan, then the Business plan."""
+    heads = [next(iter(roles.content(other.after[:20])), None) for other in (pair.mention, pair.slot.mentions[0])]
+    return heads[0] is not None and heads[0] == heads[1]
