@@ -21,9 +21,9 @@ from bloatscope.wording import counted
 from ingest.jsonio import dumps
 from ingest.model import Kind
 
-_DOCUMENT = re.compile(
-    r"\b(?:policy|plan|spec|specification|agenda|contract|agreement|itinerary|checklist|draft|guidelines?|terms|rules"
-    r"|runbook|handbook|procedure|playbook|brief|proposal|quote|price list|rate card|sop|manual|roadmap)\b"
+_DOCUMENTS = wordset(
+    "policy plan spec specification agenda contract agreement itinerary checklist draft guideline guidelines terms "
+    "rules runbook handbook procedure playbook brief proposal quote sop manual roadmap"
 )
 _TITLE = re.compile(r"""\W{0,8}(?:\w+ [^>\n]*?(?:title|name)=["']([^"'\n]{1,120})|((?:[^\n:.]|\.(?=\S)){1,120}))""")
 _VERSION = re.compile(r"\b(?:v|version |rev\.? ?|revision |edition |draft )(\d{1,4}(?:\.\d{1,3}){0,2})\b")
@@ -61,7 +61,7 @@ def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
         if block.kind not in (Kind.TEXT, Kind.DOCUMENT, Kind.TOOL_RESULT) or block.text.startswith(("{", "[{")):
             continue
         title = _title(block.text)
-        if not _DOCUMENT.search(title) and thread.ledger.sources[position] is not Source.RETRIEVAL:
+        if not _is_document(title) and thread.ledger.sources[position] is not Source.RETRIEVAL:
             continue
         name = [word for word in content(title) if word not in _EDITION_WORDS]
         key = frozenset(stems(name) | {word for word in name if word == "plan"})
@@ -78,6 +78,10 @@ def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
 def _title(text: str) -> str:
     match = _TITLE.match(text)
     return (match[1] or match[2]).lower() if match else ""
+
+
+def _is_document(title: str) -> bool:
+    return not _DOCUMENTS.isdisjoint(title.replace(",", " ").replace("*", " ").split()) or "price list" in title
 
 
 def _order(first: str, second: str) -> int:
@@ -108,7 +112,7 @@ def _dated(text: str) -> tuple[int, ...]:
         if value.sort is Sort.DATE and value.parts.year:
             return value.parts.year, value.parts.month or 0, value.parts.day or 0
     year = re.search(r"\b20\d\d\b", said)
-    return (int(year[0]),) if year and _DOCUMENT.search(_title(text)) else ()
+    return (int(year[0]),) if year and _is_document(_title(text)) else ()
 
 
 def _answers(thread: Thread) -> Iterator[tuple[str, int, int]]:

@@ -101,6 +101,7 @@ def is_volatile(field: str) -> bool:
     return not _VOLATILE.isdisjoint(parts) or (parts[-1:] == ("id",) and identifies(field) is None)
 
 
+@lru_cache(maxsize=8192)
 def spoken(*names: str) -> str:
     """Field names as words for people, without repeats: `address`, `address_city` gives "address city"."""
     return " ".join(dict.fromkeys(word for name in names for word in words(name) or (name,)))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.naming import nouns, words
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.scene import RECENT_TURNS, Scene
@@ -49,7 +49,7 @@ class Candidate:
     def changes_back(self) -> bool:
         return any(held.matches(self.mention.value) for held in self.slot.values[-4:-1])
 
-    @cached_property
+    @lazy
     def in_recap(self) -> bool:
         """The old value was read back just now, or earlier in this round of corrections."""
         last = self.slot.current.mentions[-1].turn
@@ -61,7 +61,7 @@ class Candidate:
     def called_since(self) -> bool:
         return any(turn.speaker is Speaker.CALL for turn in self.scene.turns[self.slot.last_turn : self.turn.index])
 
-    @cached_property
+    @lazy
     def same_argument(self) -> bool:
         """The agent passed the new value where it had passed the old."""
         return any(
@@ -74,7 +74,7 @@ class Candidate:
     def passed(self) -> bool:
         return any(echo.field for echo in self.echoes)
 
-    @cached_property
+    @lazy
     def same_frame(self) -> bool:
         frames = {other.frame for other in (self.mention, *self.echoes) if not other.field} - {"", "and", "is"}
         return any(other.frame in frames for other in self.slot.current.mentions[:6] if not other.field)
@@ -83,14 +83,31 @@ class Candidate:
     def same_role(self) -> bool:
         return self.sort is not Sort.NAME and roles.agreement(self.slot.tags, self.mention.tags) > 0
 
-    @cached_property
+    @lazy
     def topic(self) -> set[str]:
         return self.slot.topic()
 
-    @cached_property
+    @lazy
     def about(self) -> bool:
         """Its subject is something that was said with the old value."""
         return bool(self.mention.subject) and not self.topic.isdisjoint(roles.stems(self.mention.subject))
+
+    @property
+    def about_another(self) -> bool:
+        """Its clause has a subject of its own, or its turn has moved on to another thing."""
+        mention = self.mention
+        shift = cues.NEXT_TOPIC.search(self.turn.lower, 0, mention.start)
+        if shift and self.topic.isdisjoint(roles.stems((*shift.groups(), *roles.content(mention.clause)))):
+            return True
+        if self.sort in (Sort.CODE, Sort.CHOICE) and mention.directed:
+            return False
+        return bool(roles.stems(mention.subject)) and not self.about
+
+    @property
+    def limit_beside_value(self) -> bool:
+        """After "under $100", a fee of $50 meets the wish and does not replace it."""
+        old, new = (cues.BOUND.search(other.before) for other in (self.slot.current.mentions[0], self.mention))
+        return bool(old) and not (new and new[0][0].isalpha())
 
     @property
     def counts_the_same(self) -> bool:

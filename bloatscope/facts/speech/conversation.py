@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from bloatscope.facts.fields import Fields, Path, leaves
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.naming import singular, spoken
 from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.turns import Mention, Speaker, Turn
 from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.values.contacts import read_code
 from bloatscope.facts.values.lexicon import CHOICES, FUNCTION_WORDS, REQUEST_WORDS
-from bloatscope.facts.values.model import WORDS, Sort, Value
+from bloatscope.facts.values.model import WORDS, Found, Sort, Value
 from bloatscope.facts.values.numbers import units_of
 from bloatscope.facts.values.scanner import Choices, choices_from, name_words, scan
 from bloatscope.facts.values.when import FROM_WORD
@@ -37,7 +38,7 @@ class CallTurn(Turn):
         self.fields = fields
         self.arguments: dict[Path, list[Mention]] = {}
 
-    @cached_property
+    @lazy
     def mentions(self) -> list[Mention]:
         if len(self.text) < _LONGEST_CALL:
             for path, value in leaves(self.fields.value):
@@ -46,26 +47,29 @@ class CallTurn(Turn):
         return [mention for mentions in self.arguments.values() for mention in mentions]
 
     def _in_argument(self, path: Path, value: Json, start: int, end: int) -> Iterator[Mention]:
-        field = spoken(*(part for part in path if isinstance(part, str))) or "argument"
         raw = self.text[start:end]
         if not raw or len(raw) > _LONGEST_ARGUMENT:
             return
         text = value if "\\u" in raw else raw
-        found = scan(text, self.choices)
-        worded = all(entry.value.sort in WORDS for entry in found)
-        if worded and (words := name_words(text)) and len(words) <= _MOST_WORDS:
-            if len(words) > 1 or words[0] not in _SWITCHES:
-                yield Mention(self, start, end, Value(Sort.NAME, words), field)
-            return
-        for first, last, inner in found:
-            whole = text is not raw or last - first == len(raw)
-            if whole and inner.sort is Sort.CODE and raw.isdigit() and len(raw) < 10:
-                yield Mention(self, start, end, Value(Sort.NUMBER, float(raw)), field)
-            if whole and inner.sort is Sort.NUMBER and isinstance(value, str) and len(raw) > 3 and raw.isdigit():
-                yield from (Mention(self, start, end, code.value, field) for code in filter(None, [read_code(raw, 0)]))
-            span = (start, end) if whole else (start + first, start + last)
-            # A value inside a longer text, such as a note, is read with the words around it.
-            yield Mention(self, *span, inner, field if len(text.split()) <= _MOST_WORDS + 4 else "")
+        # A value inside a longer text, such as a note, is read with the words around it.
+        names = (part for part in path if isinstance(part, str))
+        field = spoken(*names) or "argument" if text.count(" ") < _MOST_WORDS + 4 else ""
+        for first, last, inner in _values_in(text, isinstance(value, str)):
+            yield Mention(self, *((start + first, start + last) if text is raw else (start, end)), inner, field)
+
+
+@lru_cache(maxsize=16_384)
+def _values_in(argument: str, quoted: bool) -> list[Found]:
+    """Digits alone may be an amount or a reference, so they are given as both."""
+    if argument.isascii() and argument.isdigit():
+        number = [Found(0, len(argument), Value(Sort.NUMBER, float(argument)))] if len(argument) < 10 else []
+        code = read_code(argument, 0) if len(argument) > 4 - quoted else None
+        return [*number, code] if code else number
+    found = scan(argument)
+    words = name_words(argument) if all(entry.value.sort in WORDS for entry in found) else ()
+    if not words or len(words) > _MOST_WORDS:
+        return found
+    return [] if len(words) == 1 and words[0] in _SWITCHES else [Found(0, len(argument), Value(Sort.NAME, words))]
 
 
 def field_units(field: str) -> frozenset[str]:

@@ -21,7 +21,7 @@ _CHANGE_VERB = (
 MISTAKE = _any(
     r"i meant?|meant to|typos?|mis(?:typed|read|spoke|spelled|spelt|heard|counted|remembered|quoted|took)",
     r"wrong|incorrect|correction|my (?:mistake|bad|error)|(?:a|by) mistake|mixed (?:\w+ ){0,2}up|transposed|w?h?oops",
-    r"(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|the|what|my|it)|never ?mind|change of plans?",
+    r"(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|the|what|my|it)|never ?mind|(?<!a )change of plans?",
     r"changed? (?:my|our) minds?|second thoughts?|make (?:that|it|those|them)|after all",
     r"should (?:have been|read|say)|re-?issued|no longer(?! need)|any ?more|out of date|outdated|supersedes?",
     r"(?:my|our|the|an) old|turns out",
@@ -38,18 +38,33 @@ OWN_MISTAKE = _any(
     r"correct (?:myself|my \w+|what i|something)|the correct(?:ed)? \w+(?: \w+)? (?:is|should)",
     r"(?:is|are|it's) actually|scratch that|i mixed",
 )
+OWN_MISTAKE_HINTS = (
+    " mis",
+    "correct",
+    "meant",
+    "wrong",
+    "my error",
+    "my bad",
+    "an error",
+    "actually",
+    "scratch",
+    "mixed",
+)
+"""Each phrase of `OWN_MISTAKE` holds one of these, which are far quicker to look for."""
 
 CHANGE = _any(
     _CHANGE_VERB,
     r"actually|in fact|rather|sorry|apologies|wait|stop|hold on|hang on|update|slipped|from now on|going forward",
-    r"(?:is|are|it's|'re|'m|be) now|now(?=[.!,;]|$)|(?<!a )new|correct (?!\?)\w+|right one|should be|back to",
+    r"(?:is|are|it's|'re|'m|be) now|(?<!right )(?<!for )now(?=[.!,;]|$)",
+    r"(?<!a )new|correct (?!\?)\w+|right one|should be|back to",
     r"put it back|takes? over|taking over|dropped (?:out|to)|pulled out|fell through|(?:down|up) to(?= \W?\d)",
     r"only need|just heard|(?:double-?|re-?|just )(?:checked|counted|measured)|came back|revised|better|bounce[sd]",
 )
 CHANGE_VERB = _any(_CHANGE_VERB)
 ANNOUNCING = _any(
-    r"(?:is|are|'s|'re|we|they|it) now|now(?=[.!,;]|$)|from (?:now on|today)|going forward|effective|as of|update:?",
-    r"(?:ha(?:s|ve)|'ve|'s|was|were|got)(?: just| been| now)* (?:\w+ed|cut|gone (?:up|down)|brought)|just \w+ed",
+    r"(?:is|are|'s|'re|we|they|it) now|(?<!right )(?<!for )now(?=[.!,;]|$)|from (?:now on|today)|going forward",
+    r"effective|as of|update(?=:)",
+    rf"(?:ha(?:s|ve)|'ve|'s|was|were|got)(?: just| been| now)* (?:{_CHANGE_VERB}|set|dropped|halved|doubled)",
     r"new \w+(?: \w+)? (?:is|are)|went (?:up|down)|changed|moved|raised|lowered|out of date|outdated|no longer",
 )
 """Reports that something has changed, as opposed to asking for a change."""
@@ -68,11 +83,13 @@ ADDITION = _any(
     r"a new (?!address|number|e-?mail|phone|date|time)\w+",
 )
 ALSO = _any(r"also|as well|too(?=[.!,?;]|$)|in addition|second|next one|compare|both|a new (?!search)\w+")
+ANOTHER = _any(r"(?:another|the other|a new|a second) (?!time|day|date|address|number|e-?mail|phone|thought)\w+")
+BOUND = re.compile(r"\b(?:under|over|within|after|before|below|above|at (?:least|most)|up to|than|\d+ (?:to|or)) $")
 AS_WELL = _any(r"as well(?! as)|too(?=[.!,?;]|$| please)|one more thing|another thing|by the way|separately")
 NEXT_TOPIC = re.compile(r"(?:^|[.!?] )(?:now|next|and|then|also|as for|on to),? (?:for |about )?(?:the|my|our) (\w+)")
 KEEPING = _any(r"keep|keeps|stays?|remains?|still|unchanged|same|leave|as (?:is|it is|before|planned)|is fine")
 SUPPOSING = _any(
-    r"what if|if (?!possible|you (?:can|could|would|don't mind|please)|that(?:'s| is| works)|it's (?:ok|possible))\w+",
+    r"what if|if (?!possible|you (?:can|could|would|don't mind|please)|(?:that|it)(?:'s| is) (?:ok|poss|fine|al))\w+",
     r"suppos(?:e|ing)|hypothetical(?:ly)?|imagine|in case|curious|curiosity|for (?:comparison|reference|example)",
     r"(?:how much|what|how long|how many)(?: \w+){0,3} would|would (?:it|that) (?:cost|be (?:cheaper|more|less))",
     r"might|may (?:need|want|have)|thinking (?:of|about)|considering|wondering|not sure|whether|compared?|versus",
@@ -114,6 +131,7 @@ REJECTED_AFTER = re.compile(
     r"\b)|, (?:no|sorry|i mean|wait|or rather)\b"
 )
 MOVED_FROM = re.compile(rf"\b(?:{_CHANGE_VERB})\b(?:(?P<object>(?: [\w'#-]+){{0,6}}) from)?(?: the| my)? [\"'*`]*$")
+TO_BE_CHANGED = re.compile(r"\b(?:change|update|modify|exchange|return|cancel|upgrade) (?:the|my|our) $")
 MOVED_TO = re.compile(r"(?: \w+){0,2}[\"'*`]* (?:to|with|for|->|→) ")
 JOURNEY = _any(r"flights?|trip|tickets?|train|bus|route|transfer|reservation|booking|leg|money|funds")
 DIRECTED = re.compile(
@@ -152,5 +170,5 @@ LOOKING_BACK = _any(r"original|previous|old|before|cancell?ed|removed|replaced|e
 ASKING = _any(r"what|which|when|where|who|how|would you|do you|can i|shall i|any\w*|or|else|help")
 ASKING_FOR = re.compile(
     r"\b(?:what(?! else)|which|when|where|who|how (?:many|much|long)|do you have an?|and (?:the|your))\b[^.?!]*\?"
-    r"|\b(?:provide|tell me|let me know (?:the|your|wh)|give me|specify)"
+    r"|\b(?:provide|tell me|let me know (?:the|your|wh)|give me|specify|please (?:send|share))"
 )

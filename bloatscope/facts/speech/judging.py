@@ -6,7 +6,6 @@ one the cue and the value must stand together.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from enum import IntEnum
 
 from bloatscope.facts.speech import cues, roles
@@ -27,12 +26,16 @@ class Evidence(IntEnum):
     NAMED = 5  # the old value is named and rejected
 
 
-def judged(scene: Scene, mention: Mention, slots: Iterable[Slot]) -> list[tuple[Candidate, Evidence]]:
+def judged(scene: Scene, mention: Mention, slots: list[Slot]) -> list[tuple[Candidate, Evidence]]:
     """The slots whose value the mention may replace."""
+    if mention.value.sort is Sort.NAME and any(slot.current.matches(mention.value) for slot in slots):
+        # A place that is known in another role: the way back, or the next leg.
+        slots = [slot for slot in slots if slot in scene.repeated or len(slot.values) > 1]
     candidates = [
         Candidate(scene, mention, slot)
         for slot in slots
         if slot.admits(mention) and not slot.current.matches(mention.value)
+        if slot.current.mentions[0].turn is not scene.turn
     ]
     found = [(candidate, evidence) for candidate in candidates if (evidence := _evidence(candidate))]
     if not found and (only := presumed(candidates)):
@@ -77,6 +80,8 @@ def _set_against(old: Mention, new: Mention, mistake: bool) -> bool:
     apart = abs(old.sentence_number - new.sentence_number)
     if old.stance is not Stance.REJECTED or (apart > 1 and not (new.turn.brief and (mistake or new.directed))):
         return False
+    if cues.MOVED_TO.match(old.tail) and cues.MOVED_FROM.search(old.lead) and (apart or new.start < old.start):
+        return False
     if Sort.CHOICE in (new.value.sort, old.value.sort):
         return old.value.units == new.value.units
     if new.value.sort not in (Sort.NAME, Sort.CODE):
@@ -116,11 +121,12 @@ def _adds(pair: Candidate, mistake: bool) -> bool:
     mention = pair.mention
     if pair.in_recap:
         return False
-    shift = cues.NEXT_TOPIC.search(pair.turn.lower, 0, mention.start)
-    if shift and pair.topic.isdisjoint(roles.stems(shift.groups())):
+    if cues.ANOTHER.search(mention.lead):
         return True
     if mention.directed:
         return False
+    if not mistake and (pair.limit_beside_value or (pair.sort in WORDS and mention.lead.lstrip().startswith("also"))):
+        return True
     if cues.KEEPING.search(mention.before) and not pair.changes_back:
         return True
     return bool(cues.ADDITION.search(mention.clause)) or (not mistake and mention.near(cues.AS_WELL))
@@ -147,7 +153,7 @@ def _same_thing(pair: Candidate, evidence: Evidence) -> bool:
             return False
     tied = pair.in_recap or pair.same_argument or pair.about or pair.same_role
     if not tied:
-        if roles.stems(mention.subject):
+        if pair.about_another:
             return False
         close = pair.recent or (turn.brief and (mention.directed or pair.counts_the_same))
         if pair.sort not in CONTACTS and not (close and (mention.directed or turn.brief)):
@@ -166,7 +172,11 @@ def _same_thing(pair: Candidate, evidence: Evidence) -> bool:
 def _same_quantity(pair: Candidate, evidence: Evidence) -> bool:
     mention, slot = pair.mention, pair.slot
     if not (mention.value.units and slot.value.units):
-        if pair.about or (pair.in_recap and MONEY not in slot.value.units and pair.echoes):
+        if (
+            (pair.about and not mention.value.units)
+            or pair.same_argument
+            or (pair.in_recap and MONEY not in slot.value.units and pair.echoes)
+        ):
             return True
         return not mention.value.units and (mention.directed or (evidence is Evidence.MISTAKE and pair.alike_in_size))
     if MONEY not in slot.value.units or pair.in_recap or pair.same_argument:
@@ -190,11 +200,11 @@ def _same_kind_of_name(pair: Candidate, evidence: Evidence) -> bool:
     if pair.sort is Sort.CHOICE:
         return True
     if pair.same_argument:
-        return evidence > Evidence.FOLLOWED or pair.turn.brief
+        return evidence is Evidence.MISTAKE or (pair.recent and (evidence > Evidence.FOLLOWED or pair.turn.brief))
     if evidence is Evidence.FOLLOWED or (slot.arguments and pair.passed) or not pair.turn.brief:
         return False
     if pair.in_recap:
         return pair.same_frame or pair.passed or (mention.directed and bool(pair.echoes))
-    if pair.about or not pair.both_proper:
+    if pair.about or not (pair.both_proper and pair.recent):
         return pair.about and (pair.same_frame or mention.directed)
     return pair.same_frame and (evidence is Evidence.MISTAKE or (mention.beside(cues.CHANGE) and not slot.arguments))

@@ -34,12 +34,14 @@ def presumed(candidates: list[Candidate]) -> Candidate | None:
 def followed(pair: Candidate) -> bool:
     """The agent read the new value back, or passed it on, in the old one's place."""
     slot = pair.slot
-    if not (pair.turn.brief and pair.recent and slot.settled is None and slot.from_user and pair.echoes):
+    if not (pair.turn.brief and pair.recent and slot.settled is None and slot.from_user):
+        return False
+    if (not slot.arguments and pair.called_since) or not pair.echoes:
         return False
     if slot.arguments:
         return pair.same_argument
     echo = pair.echoes[0]
-    if pair.called_since or not (echo.field or is_recap(echo.turn, pair.scene.turns)):
+    if not (echo.field or is_recap(echo.turn, pair.scene.turns)):
         return False
     # The old value must have gone: one in other words, such as "tomorrow", would leave the question open.
     return all(other is echo or slot.current.matches(other.value) is False for other in echo.turn.mentions)
@@ -60,7 +62,7 @@ def _says_little_else(pair: Candidate) -> bool:
 
 def _in_play(pair: Candidate) -> bool:
     slot = pair.slot
-    if slot.value.sort is not pair.sort or slot.current.mentions[0].turn is pair.turn:
+    if slot.value.sort is not pair.sort:
         return False
     if pair.sort in CONTACTS:
         return slot.from_user
@@ -96,13 +98,12 @@ def _fits(pair: Candidate) -> bool:
 def _nothing_new(pair: Candidate) -> bool:
     """Its clause names no other thing, and gives no new order."""
     mention = pair.mention
-    shift = cues.NEXT_TOPIC.search(pair.turn.lower, 0, mention.start)
-    if shift and pair.topic.isdisjoint(roles.stems(shift.groups())):
-        return False
-    if roles.stems(mention.subject) and not pair.about:
+    if pair.about_another:
         return False
     if mention.directed:
         return True
+    if pair.limit_beside_value:
+        return False
     clause = (mention.start - len(mention.before), mention.end + len(mention.after))
     if any(
         other is not mention and other.value.sort in (*WORDS, Sort.CODE) and clause[0] <= other.start < clause[1]

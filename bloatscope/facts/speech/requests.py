@@ -9,7 +9,7 @@ from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.conversation import CallTurn
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
 from bloatscope.facts.thread import Thread, ToolUse
-from bloatscope.facts.values.model import Sort, comparable, same
+from bloatscope.facts.values.model import WORDS, Sort, comparable, same
 
 _SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
 _FREE_TEXT = wordset(
@@ -34,18 +34,22 @@ def changed_arguments(
         return
     if not old.mentions or not new.mentions or (not corrected and _other_target(old.use, new.use)):
         return
-    for path, after in new.arguments.items():
-        before = old.arguments.get(path, [])
-        if len(before) != len(after) or not after or not _FREE_TEXT.isdisjoint(after[0].field.split()):
+    pairs = [(old.arguments[path], after, path) for path, after in new.arguments.items() if old.arguments.get(path)]
+    changed = [
+        (before[-1], after[-1], str(path[-1]))
+        for before, after, path in pairs
+        if len(before) == len(after) and same(before[-1].value, after[-1].value) is False
+    ]
+    if len(changed) == len(new.arguments) > 2:
+        return
+    for was, now, name in changed:
+        if not was.field or not _FREE_TEXT.isdisjoint(now.field.split()) or not comparable(was.value, now.value):
             continue
-        was, now = before[-1], after[-1]
-        if same(was.value, now.value) is not False or not was.field or not comparable(was.value, now.value):
-            continue
-        looked_up = identifies(str(path[-1])) is not None and old.use.action is not Action.ACT
-        if (looked_up and old_worked) or _swapped(old, new, was, now):
-            continue
-        if _asked_for(said, was, now, old_worked=old_worked):
-            yield was, now
+        looked_up = identifies(name) is not None and old.use.action is not Action.ACT
+        if not (looked_up and old_worked) and not _swapped(old, new, was, now):
+            earlier = turns[max(0, old.index - _FARTHEST) : old.index]
+            if _asked_for(earlier, said, was, now, old_worked=old_worked):
+                yield was, now
 
 
 def worked(turns: Sequence[Turn], call: Turn) -> bool:
@@ -91,7 +95,7 @@ def _swapped(old: CallTurn, new: CallTurn, was: Mention, now: Mention) -> bool:
     )
 
 
-def _asked_for(said: list[Turn], was: Mention, now: Mention, *, old_worked: bool) -> bool:
+def _asked_for(earlier: Sequence[Turn], said: list[Turn], was: Mention, now: Mention, *, old_worked: bool) -> bool:
     mentions = [mention for turn in said for mention in turn.mentions]
     if any(same(was.value, other.value) and other.stance is Stance.STATED for other in said[-1].mentions):
         return False
@@ -103,4 +107,9 @@ def _asked_for(said: list[Turn], was: Mention, now: Mention, *, old_worked: bool
     turn = said[-1]
     if turn.says(cues.SUPPOSING) or (old_worked and turn.says(cues.ALSO)):
         return False
-    return turn.brief and now.value.sort is not Sort.CODE
+    before = [mention.value for turn in earlier if turn.speaker is Speaker.USER for mention in turn.mentions]
+    if now.turn.index - turn.index > 2 or any(same(now.value, value) for value in before):
+        return False
+    paraphrased = now.value.sort in WORDS and (turn.says(cues.CHANGE) or len(said) == 1)
+    was_said = any(same(was.value, value) is not False for value in before)
+    return turn.brief and now.value.sort is not Sort.CODE and (was_said or paraphrased)

@@ -35,7 +35,6 @@ _SIDES = {
         "limit": {"minimum": r"min|minimum|at least|floor", "maximum": r"max|maximum|at most|ceiling"},
         "part": {"unit": r"each|per|apiece|unit", "total": r"total|altogether|overall"},
     },
-    Sort.NAME: {"way": {"origin": r"from(?= $)|origin", "destination": r"to(?= $)|destination"}},
 }
 _PATTERNS = {
     sort: {
@@ -70,7 +69,7 @@ def tags_of(sort: Sort, before: str, after: str) -> Tags:
     tags = {}
     for contrast, pattern in _PATTERNS.get(sort, {}).items():
         earlier = list(pattern.finditer(before))
-        match = earlier[-1] if earlier else pattern.search(after) if contrast not in ("way", "when") else None
+        match = earlier[-1] if earlier else pattern.search(after) if contrast != "when" else None
         if match and match.lastgroup:
             tags[contrast] = match.lastgroup
     if sort is Sort.NUMBER and (counted := _COMPLEMENT.match(after)):
@@ -78,6 +77,13 @@ def tags_of(sort: Sort, before: str, after: str) -> Tags:
     if sort in (Sort.ADDRESS, Sort.EMAIL, Sort.PHONE) and (owners := _OWNER.findall(before)):
         tags["owner"] = owners[-1][0] or "own"
     return tags
+
+
+def way_of(before: str) -> Tags:
+    """For a name: from the word before it, or from an argument's name."""
+    if before.endswith("from ") or before.startswith(("origin", "from ")):
+        return {"way": "origin"}
+    return {"way": "destination"} if before.endswith(" to ") or before.startswith("destin") else {}
 
 
 def conflict(one: Tags, other: Tags) -> bool:

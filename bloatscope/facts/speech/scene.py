@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.naming import Action
 from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.slots import Slot
@@ -27,28 +27,28 @@ class Scene:
     """The values that it states and that no slot has."""
     _echoes: dict[Mention, list[Mention]] = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def previous(self) -> Turn | None:
         before = self.turns[self.turn.index - 1] if self.turn.index else None
         return before if before and before.speaker is Speaker.ASSISTANT else None
 
-    @cached_property
+    @lazy
     def answers_recap(self) -> bool:
         """Both are short, so the answer is about the values that were read back."""
         if self.previous is None or not self.turn.brief:
             return False
         return is_recap(self.previous, self.turns) and len(self.previous.mentions) <= _MOST_RECAPPED
 
-    @cached_property
+    @lazy
     def answers_question(self) -> bool:
         """The assistant asked for a value, so what follows is most likely that value."""
         return self.previous is not None and self.previous.says(cues.ASKING_FOR)
 
-    @cached_property
+    @lazy
     def _ahead(self) -> Sequence[Turn]:
         return self.turns[self.turn.index + 1 : self.turn.index + 1 + _LOOK_AHEAD]
 
-    @cached_property
+    @lazy
     def reply(self) -> Sequence[Turn]:
         """What the agent did before the user spoke again."""
         spoke = (at for at, turn in enumerate(self._ahead) if turn.speaker is Speaker.USER)
@@ -80,7 +80,9 @@ class Scene:
 
 def is_recap(turn: Turn, turns: Sequence[Turn]) -> bool:
     """The assistant reads back what it understood, as opposed to offering or reporting something."""
-    if turns[turn.index - 1].speaker is Speaker.CALL or ("confirm" not in turn.lower and turn.says(cues.OFFER)):
+    if turn.long or turns[turn.index - 1].speaker is Speaker.CALL:
+        return False
+    if "confirm" not in turn.lower and (turn.says(cues.OFFER) or turn.says(cues.ASKING_FOR)):
         return False
     # A short question with no question word, as in "Tuesday at 3, for two?", asks for a yes or a no.
     return turn.says(cues.RECAP) or (turn.brief and turn.lower.rstrip().endswith("?") and not turn.says(cues.ASKING))

@@ -12,7 +12,9 @@ from bloatscope.facts.speech.conversation import field_units
 from bloatscope.facts.speech.turns import Mention, Speaker
 from bloatscope.facts.values.model import CONTACTS, MONEY, PERCENT, WORDS, Sort, Value, comparable, same
 
-_MOST_LIVE = 24
+_MOST_LIVE = 14
+_HEAD_START = 200
+"""In turns: a slot that has changed is kept this much longer, for the sake of stale uses."""
 _MOST_READ = 6
 
 
@@ -29,6 +31,8 @@ class Held:
     stale: list[Mention] = field(default_factory=list)
 
     def matches(self, value: Value) -> bool | None:
+        if len(self.spellings) == 1:
+            return same(self.spellings[0], value)
         verdicts = [same(spelling, value) for spelling in self.spellings]
         if False in verdicts and value.sort is not Sort.NAME:
             return False
@@ -55,8 +59,10 @@ class Slot:
 
     @property
     def value(self) -> Value:
+        if (first := self.values[0].spellings[0]).units or first.sort is not Sort.NUMBER:
+            return first
         spellings = (spelling for held in self.values[:2] for spelling in held.spellings)
-        return next((spelling for spelling in spellings if spelling.units), self.values[0].spellings[0])
+        return next((spelling for spelling in spellings if spelling.units), first)
 
     @property
     def last_turn(self) -> int:
@@ -70,7 +76,10 @@ class Slot:
     @property
     def tags(self) -> roles.Tags:
         """An argument's name is the surest sign, and then what was said first."""
-        mentions = [*reversed(self.mentions), *self.arguments]
+        mentions = self.mentions
+        if len(mentions) == 1:
+            return mentions[0].tags
+        mentions = [*reversed(mentions), *(mention for mention in mentions if mention.field)]
         return {contrast: side for mention in mentions for contrast, side in mention.tags.items()}
 
     @property
@@ -92,6 +101,8 @@ class Slot:
             return False
         if mention.value.sort is Sort.NUMBER and mention.field and not self._counts_what(mention):
             return False
+        if not mention.tags and mention.value.sort is not Sort.DATE:
+            return True
         return not roles.conflict(self.tags, mention.tags)
 
     def change(self, mention: Mention, *, firm: bool) -> None:
@@ -124,7 +135,7 @@ class Slots:
         live = self._live[_shelf(slot.value)]
         live.append(slot)
         if len(live) > _MOST_LIVE:
-            live.remove(min(live, key=lambda other: (len(other.values) > 1, other.last_turn)))
+            live.remove(min(live, key=lambda other: other.last_turn + _HEAD_START * (len(other.values) > 1)))
 
     def close(self, slot: Slot) -> None:
         for live in self._live.values():

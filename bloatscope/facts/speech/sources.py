@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from functools import cached_property
 
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
 from bloatscope.facts.thread import Thread
@@ -63,7 +63,7 @@ class Sources:
                 found += self._turns[position].mentions
         return found
 
-    @cached_property
+    @lazy
     def _positions(self) -> list[int]:
         blocks = ((position, self.thread.blocks[position]) for position in self.thread.positions)
         return [

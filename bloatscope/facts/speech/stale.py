@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from bloatscope.facts.speech import cues
+from bloatscope.facts.naming import Action
+from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.slots import Slot, Slots, outlasts_task
 from bloatscope.facts.speech.turns import Mention, Stance
+from bloatscope.facts.values.model import Sort, same
 
 _INTRODUCTION = 100
+_SMALL = 12
 
 
 def note_if_replaced(slots: Slots, mention: Mention) -> bool:
@@ -25,6 +28,8 @@ def _acts_on(mention: Mention, slot: Slot) -> bool:
     if any(slot.current.matches(other.value) is not False for other in turn.mentions if other.start != mention.start):
         return False
     if mention.field:
+        if not _could_be_passed(mention, slot):
+            return False
         return not cues.PAST.search(mention.field) and not mention.field.startswith(("cancel", "remove"))
     if turn.use and not turn.use.action.writes:
         return False
@@ -34,3 +39,13 @@ def _acts_on(mention: Mention, slot: Slot) -> bool:
     wording = f"{lead} {mention.tail}"
     discussed = cues.CONTRAST.search(wording) or cues.PAST.search(wording) or turn.says(cues.REFUSAL)
     return mention.stance is Stance.STATED and not discussed
+
+
+def _could_be_passed(argument: Mention, slot: Slot) -> bool:
+    """An id that a tool has accepted names something real, and a small bare number may be anything."""
+    if slot.value.sort is Sort.CODE:
+        uses = (other.turn.use for other in slot.arguments if same(other.value, argument.value))
+        return not any(use and use.action is Action.READ and use.succeeded for use in uses)
+    if slot.value.sort is Sort.NUMBER and not slot.value.units and argument.value.parts <= _SMALL:
+        return not slot.topic().isdisjoint(roles.stems(argument.field.split()))
+    return True

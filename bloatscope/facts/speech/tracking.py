@@ -82,9 +82,7 @@ class Tracker:
         options = [
             (10 * (evidence is Evidence.NAMED) - 10 * (evidence is Evidence.PRESUMED) + pair.fit, evidence, pair)
             for mention in scene.fresh
-            for pair, evidence in judged(
-                scene, mention, (*self.slots.like(mention.value), *self._hearsay.rivals(mention))
-            )
+            for pair, evidence in judged(scene, mention, [*self.slots.like(mention.value), *self._unheld(mention)])
         ]
         options.sort(key=lambda option: -option[0])
         changed: set[Slot] = set()
@@ -98,9 +96,13 @@ class Tracker:
                     changed.add(pair.slot)
         return changed
 
+    def _unheld(self, mention: Mention) -> list[Slot]:
+        return [slot for slot in self._hearsay.rivals(mention) if not self.slots.holding(slot.current.mentions[0])]
+
     def _change(self, slot: Slot, mention: Mention, *, firm: bool) -> None:
         if slot not in self.slots.like(slot.value):
             self.slots.keep(slot)
+        slot.current.mentions += self._hearsay.repeats(slot, mention.turn)
         slot.change(mention, firm=firm)
         self._slot_of[mention] = slot
         self._changed.append(slot)
@@ -134,7 +136,13 @@ class Tracker:
             slot.settled = None
 
     def _reply(self, turn: Turn) -> None:
-        if turn.index and turn.mentions and turn.says(cues.OWN_MISTAKE):
+        corrects = (
+            turn.index and any(word in turn.lower for word in cues.OWN_MISTAKE_HINTS) and turn.says(cues.OWN_MISTAKE)
+        )
+        if not corrects and not self._changed and (turn.long or self._after_call(turn)):
+            self._hearsay.put_aside(turn)
+            return
+        if corrects:
             scene = self._scene(turn)
             scene.fresh = [mention for mention in scene.fresh if mention.value.sort not in WORDS]
             self._apply_changes(scene)
@@ -148,7 +156,7 @@ class Tracker:
             elif not (self._changed and note_if_replaced(self.slots, mention)):
                 unknown.append(mention)
         if not unknown or not turn.index or len(unknown) > _MOST_STATED or not is_recap(turn, self.turns):
-            self._hearsay.add(unknown)
+            self._hearsay.add(turn, unknown)
             return
         for mention in unknown:
             slot = self._reworded(mention) or self.slots.holding(mention)
@@ -158,6 +166,9 @@ class Tracker:
                 self._change(slot, mention, firm=False)
             elif mention.stance is Stance.STATED:
                 self.slots.open(mention)
+
+    def _after_call(self, turn: Turn) -> bool:
+        return self.turns[turn.index - 1].speaker is Speaker.CALL
 
     def _paraphrased(self, mention: Mention) -> Slot | None:
         """The user objected to a recap in words of their own, and the next one has another name in the same place."""
@@ -220,15 +231,12 @@ class Tracker:
         slot = slot or self.slots.open(was)
         if other:
             self.slots.close(other)
-        arrival = (
-            [mention for mention in other.current.mentions if mention.turn.index > was.turn.index] if other else []
-        )
-        slot.change((arrival or [now])[0], firm=False)
+        arrival = [said for said in (other.current.mentions if other else ()) if said.turn.index > was.turn.index]
+        self._change(slot, (arrival or [now])[0], firm=False)
         for mention in arrival[1:]:
             self._join(slot, mention)
         self._slot_of[now] = slot
         slot.origin = Origin.REQUEST
-        self._changed.append(slot)
 
     def _join(self, slot: Slot, mention: Mention) -> None:
         slot.current.add(mention)

@@ -6,20 +6,22 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cached_property
 
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.model import Mark
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.thread import ToolUse
 from bloatscope.facts.values.model import Sort, Value
 from bloatscope.facts.values.scanner import Choices, lowered, opens_sentence, scan
 
-_SENTENCE_END = re.compile(r"(?<!\bdr)(?<!\bmr)(?<!\bms)(?<!\bmrs)(?<!\bst)(?<!\b[a-z])[.!?]+(?=\s)|\n")
+_SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<!\b[a-z].)(?<!\b(?:dr|mr|ms|st).)(?<!mrs.)(?=\s))")
 _CLAUSE_END = re.compile(r"[,;(—–] ?| - |: (?=\w+ )|\b(?:and|but|so|because|since|while|whereas|then) ")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|<([a-z][\w-]*)>.*?</\1>", re.DOTALL)
-_ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not\b")
+_ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not [A-Z]")
 _REACH = 90
+_NEAR = 36
 _BRIEF = 240
+_LONG = 400
 
 
 class Speaker(Enum):
@@ -49,7 +51,7 @@ class Mention:
     def mark(self) -> Mark:
         return Mark(self.turn.position, self.start, self.end)
 
-    @cached_property
+    @lazy
     def _bounds(self) -> tuple[int, int]:
         ends = self.turn.sentence_ends
         return ends[bisect_right(ends, self.start) - 1], ends[min(bisect_right(ends, self.end - 1), len(ends) - 1)]
@@ -72,7 +74,7 @@ class Mention:
     def beside(self, cue: re.Pattern[str]) -> bool:
         return self.turn.says(cue) and bool(cue.search(self.sentence))
 
-    @property
+    @lazy
     def lead(self) -> str:
         """Its sentence, up to it."""
         return self.turn.lower[max(self._bounds[0], self.start - _REACH) : self.start]
@@ -81,12 +83,12 @@ class Mention:
     def tail(self) -> str:
         return self.turn.lower[self.end : min(self._bounds[1], self.end + _REACH)]
 
-    @cached_property
+    @lazy
     def before(self) -> str:
         """Its clause, up to it."""
         return self.field + " " if self.field else _CLAUSE_END.split(self.lead)[-1]
 
-    @cached_property
+    @lazy
     def after(self) -> str:
         return "" if self.field else _CLAUSE_END.split(self.tail, 1)[0]
 
@@ -94,8 +96,12 @@ class Mention:
     def clause(self) -> str:
         return f"{self.before} {self.after}"
 
-    @cached_property
+    @lazy
     def tags(self) -> roles.Tags:
+        if self.value.sort in (Sort.CODE, Sort.CHOICE):
+            return {}
+        if self.value.sort is Sort.NAME:
+            return roles.way_of(self.field or self.turn.lower[max(0, self.start - 6) : self.start])
         before = self.before
         if self.value.sort in (Sort.DATE, Sort.TIME) and not self.field:
             if before.endswith(("from ", "from the ")) and self.stance is Stance.REJECTED:
@@ -104,28 +110,28 @@ class Mention:
                 return {} if cues.CHANGE_VERB.search(before) else {"when": "end"}
         return roles.tags_of(self.value.sort, before, self.after)
 
-    @cached_property
+    @lazy
     def subject(self) -> tuple[str, ...]:
         return () if self.field else roles.subject_of(self.before, self.lead)
 
-    @cached_property
+    @lazy
     def frame(self) -> str:
         """The word that governs it, such as `to` or `with`."""
         words = [word for word in re.findall(r"[a-z]+", self.before) if word not in ("the", "a", "an", "my", "your")]
         return words[-1] if words else ""
 
-    @cached_property
+    @lazy
     def stance(self) -> Stance:
         if self.field:
             return Stance.STATED
-        lead, tail, sentence = self.lead, self.tail, self.sentence
-        if cues.SUPPOSING.search(lead) or cues.SUPPOSING.search(self.after) or self.turn.says(cues.NOT_YET):
+        lead, tail, sentence, turn = self.lead, self.tail, self.sentence, self.turn
+        if turn.says(cues.NOT_YET) or (turn.says(cues.SUPPOSING) and cues.SUPPOSING.search(f"{lead} {self.after}")):
             return Stance.ASIDE
-        if cues.REJECTED_BEFORE.search(lead) or cues.REJECTED_AFTER.match(tail):
+        if cues.REJECTED_BEFORE.search(lead, len(lead) - _NEAR) or cues.REJECTED_AFTER.match(tail):
             return Stance.REJECTED
         if cues.MOVED_TO.match(tail) and (moved := cues.MOVED_FROM.search(lead)):
             return Stance.ASIDE if self._is_route(moved["object"] or "") else Stance.REJECTED
-        if cues.FORBIDDING.search(self.before):
+        if cues.FORBIDDING.search(self.before) or cues.TO_BE_CHANGED.search(self.before):
             return Stance.ASIDE
         if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and self.turn.speaker is Speaker.USER:
             return Stance.ASIDE
@@ -134,7 +140,7 @@ class Mention:
             return Stance.ASIDE
         return Stance.STATED
 
-    @cached_property
+    @lazy
     def directed(self) -> bool:
         """The object of "make it", "change it to" and the like, or set against another value."""
         return bool(cues.DIRECTED.search(self.before) or cues.SET_AGAINST.match(self.tail))
@@ -151,28 +157,32 @@ class Turn:
         """For a tool call."""
         self._said: dict[re.Pattern[str], bool] = {}
 
-    @cached_property
+    @lazy
     def prose(self) -> str:
         """The text with code and tagged attachments blanked out."""
         if self.speaker is Speaker.SOURCE or ("```" not in self.text and "</" not in self.text):
             return self.text
         return _CODE_BLOCK.sub(lambda match: " " * len(match[0]), self.text)
 
-    @cached_property
+    @lazy
     def lower(self) -> str:
         return lowered(self.prose)
 
-    @cached_property
+    @lazy
     def sentence_ends(self) -> list[int]:
         return [0, *(match.end() for match in _SENTENCE_END.finditer(self.lower)), len(self.text) + 1]
 
-    @cached_property
+    @lazy
     def mentions(self) -> list[Mention]:
         return list(self._scanned())
 
     @property
     def brief(self) -> bool:
         return len(self.text) <= _BRIEF
+
+    @property
+    def long(self) -> bool:
+        return len(self.text) > _LONG
 
     def says(self, cue: re.Pattern[str]) -> bool:
         if cue not in self._said:

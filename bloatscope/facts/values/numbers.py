@@ -57,6 +57,7 @@ def read_number(text: str, start: int) -> Found | None:
         counted[:1] in (["way"], ["moment"], ["last"])
         or _NOT_A_COUNT.search(before)
         or not (counted or before.endswith(("for ", "just ", "only ", "to ", "it ")))
+        or text.startswith((" with", " that", " which", " of", " in "), end)
     ):
         return None
     if not counted:

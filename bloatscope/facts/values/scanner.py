@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from bloatscope.facts.naming import Action, action_of
+from bloatscope.facts.naming import Action, action_of, wordset
 from bloatscope.facts.values import when
 from bloatscope.facts.values.contacts import read_address, read_code, read_email, read_phone
 from bloatscope.facts.values.lexicon import CHOICES, FUNCTION_WORDS, NUMBER_WORDS, REQUEST_WORDS
@@ -18,10 +18,11 @@ Choices = Mapping[str, list[tuple[tuple[str, ...], str]]]
 _TOKEN = re.compile(r"[$€£¥₹#+(](?= ?\d)\S*+|#?\w++(?:[.+@/:-]++\w++)*+")
 _PROPER = r"(?:(?:Dr|Mr|Mrs|Ms|St|Prof|[A-Z])\.(?= [A-Z])|[A-ZÀ-Þ][^\W\d_]*+(?:[-'’][^\W\d_]{2,}+)*+(?![\w@]))"
 _NAME = re.compile(rf"{_PROPER}(?:(?:['’]s)?(?: (?:of|the|de|van|von|la|del|da|vs|&))? (?!I\b){_PROPER}){{0,7}}")
+_LABELS = re.compile(r" (?:#|[A-Z]+-?\d)")
 _STATE = re.compile(r", [A-Z]{2}\b")
 _NAME_WORD = re.compile(r"[^\W_]+")
 _NOT_IN_NAMES = {"the", "of", "s", "dr", "mr", "mrs", "ms", "prof"}
-_NOT_NAMES = FUNCTION_WORDS | REQUEST_WORDS | {"id", "ids", "pm", "nope", "yep", "utc", "asap", "fyi"}
+_NOT_NAMES = FUNCTION_WORDS | REQUEST_WORDS | wordset("id ids pm nope yep utc asap fyi hmm um uh ugh oops")
 _UNITS = ("flat", "apt", "apartment", "suite", "unit")
 
 
@@ -99,7 +100,7 @@ def _mixed(text: str, lower: str, start: int, word: str, choices: Choices) -> Fo
 
 def _from_digit(text: str, lower: str, start: int) -> Found | None:
     """The value that starts at a digit."""
-    if lower[start - 1 : start] in ("\n", "") and lower.startswith((". ", ") "), start + 1):
+    if lower[max(0, start - 6) : start].rstrip(" ")[-1:] in ("\n", "") and lower.startswith((". ", ") "), start + 1):
         return None
     found = (
         _first(when.FROM_DIGIT, lower, start)
@@ -143,6 +144,8 @@ def _name(text: str, start: int, word: str) -> Found | None:
     ):
         return found
     words = name_words(match[0])
+    if words[-1] in ("id", "ids", "number") or text.endswith("No ", 0, start) or _LABELS.match(text, end):
+        return None
     if words[-1] in when.FROM_WORD and len(words) > 1:
         end, words = start + match[0].rindex(" "), words[:-1]
     state = _STATE.match(text, end)
