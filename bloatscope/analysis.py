@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from bloatscope.facts import find_facts
 from bloatscope.facts.model import Fact
+from bloatscope.facts.scanned import Scan
 from bloatscope.findings import find_findings
 from bloatscope.findings.model import Finding
 from bloatscope.ledger import Ledger
@@ -40,5 +41,6 @@ class Analysis:
 def analyse(run: Run, settings: Settings | None = None, notes: Notes | None = None) -> Analysis:
     settings, notes = settings or Settings(), notes or Notes()
     ledger = Ledger(run, Prices(settings.prices))
-    facts = [fact for fact in find_facts(ledger) if fact.id not in notes.dismissed]
+    claims = [claim for scan in notes.scanned for claim in convert(scan, Scan).claims]
+    facts = [fact for fact in find_facts(ledger, claims) if fact.id not in notes.dismissed]
     return Analysis(ledger, facts, find_findings(ledger, facts, settings.thresholds))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from bloatscope.facts.documents import document_timelines
 from bloatscope.facts.echoes import Echoes
@@ -11,6 +11,7 @@ from bloatscope.facts.files import file_timelines
 from bloatscope.facts.merging import merged
 from bloatscope.facts.model import Fact
 from bloatscope.facts.records import record_timelines
+from bloatscope.facts.scanned import Claim, scanned_timelines
 from bloatscope.facts.speech import spoken_timelines
 from bloatscope.facts.thread import Thread, threads_of
 from bloatscope.facts.timeline import Timeline, facts_of
@@ -19,12 +20,12 @@ from bloatscope.ledger import Ledger
 _FROM_TOOLS = (record_timelines, file_timelines, document_timelines)
 
 
-def find_facts(ledger: Ledger) -> list[Fact]:
-    """In the order in which the new values arrived."""
+def find_facts(ledger: Ledger, claims: Sequence[Claim] = ()) -> list[Fact]:
+    """In the order in which the new values arrived. `claims` are from a model scan."""
     facts: list[Fact] = []
     keys: Counter[str] = Counter()
     for thread in threads_of(ledger):
-        for timeline in _timelines(thread):
+        for timeline in _timelines(thread, claims):
             # Facts with one key are shown as one timeline, so two things must not share it.
             key = timeline.key
             timeline.key += f" ({keys[key] + 1})" if keys[key] else ""
@@ -34,10 +35,11 @@ def find_facts(ledger: Ledger) -> list[Fact]:
     return sorted(facts, key=lambda fact: fact.call)
 
 
-def _timelines(thread: Thread) -> Iterator[Timeline]:
+def _timelines(thread: Thread, claims: Sequence[Claim]) -> list[Timeline]:
+    echoes = Echoes(thread)
     timelines = [timeline for detect in _FROM_TOOLS for timeline in detect(thread) if len(timeline.readings) > 1]
-    if labelled := [timeline for timeline in timelines if timeline.label]:
-        echoes = Echoes(thread)
-        for timeline in labelled:
-            echoes.add_to(timeline)
-    return merged(list(spoken_timelines(thread)), timelines)
+    echoes.add_to(timelines)
+    timelines = list(merged(list(spoken_timelines(thread)), timelines))
+    scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []
+    echoes.add_to(scanned)
+    return timelines + scanned

@@ -59,11 +59,8 @@ def line_differences(old: str, new: str) -> list[Difference]:
     """Empty if the two lines differ in more than their values."""
     values = scan(old), scan(new)
     pairs = list(_typed(*values))
-    taken = [stretch for pair in pairs for stretch in pair[:1]]
-    for one, other in _replaced_words(old, new):
-        respelt = any(start < one[1] and one[0] < end for start, end, value in values[0] if value.sort not in WORDS)
-        if not respelt and not any(start < one[1] and one[0] < end for start, end in taken):
-            pairs.append((_widened(one, values[0]), _widened(other, values[1])))
+    for one, other in _replaced_words(_other_words(old, values[0]), _other_words(new, values[1])):
+        pairs.append((_widened(one, values[0]), _widened(other, values[1])))
     labelled = (Difference(one, other, _label(old, one)) for one, other in dict.fromkeys(pairs))
     return [difference for difference in labelled if not is_volatile(difference.label.rpartition(" ")[2])]
 
@@ -85,13 +82,22 @@ def _typed(old: list[Found], new: list[Found], *, only_one: bool = False) -> Ite
             yield (one.start, one.end), (others[0].start, others[0].end)
 
 
-def _replaced_words(old: str, new: str) -> list[tuple[Stretch, Stretch]]:
-    before, after = list(_WORD.finditer(old)), list(_WORD.finditer(new))
-    matcher = SequenceMatcher(None, [word[0].lower() for word in before], [word[0].lower() for word in after], False)
+def _other_words(line: str, values: list[Found]) -> list[tuple[str, int, int]]:
+    """Each typed value is one blank word, since those are compared as values."""
+    typed = [("", start, end) for start, end, value in values if value.sort not in WORDS]
+    words = [(word[0].lower(), *word.span()) for word in _WORD.finditer(line)]
+    outside = [word for word in words if not any(start < word[2] and word[1] < end for _, start, end in typed)]
+    return sorted(typed + outside, key=lambda word: word[1])
+
+
+def _replaced_words(
+    before: list[tuple[str, int, int]], after: list[tuple[str, int, int]]
+) -> list[tuple[Stretch, Stretch]]:
+    matcher = SequenceMatcher(None, [word[0] for word in before], [word[0] for word in after], False)
     runs = [run[1:] for run in matcher.get_opcodes() if run[0] == "replace"]
     if matcher.ratio() < _ALIKE or any(max(b - a, d - c) > _LONGEST_VALUE for a, b, c, d in runs):
         return []
-    return [((before[a].start(), before[b - 1].end()), (after[c].start(), after[d - 1].end())) for a, b, c, d in runs]
+    return [((before[a][1], before[b - 1][2]), (after[c][1], after[d - 1][2])) for a, b, c, d in runs]
 
 
 def _widened(stretch: Stretch, values: list[Found]) -> Stretch:

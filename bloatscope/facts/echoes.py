@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 from bloatscope.facts.fields import leaves
@@ -18,6 +19,7 @@ from bloatscope.facts.values.model import CONTACTS, MONEY, WORDS, Sort, Value, s
 from bloatscope.facts.values.scanner import lowered, scan
 from ingest.model import Kind, Role
 
+_SPEAKING = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT)
 _MOST_BLOCKS = 400
 """How far from a value its repeats are looked for."""
 _LONGEST_REPLY = 20_000
@@ -79,15 +81,17 @@ class Echoes:
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self._lower: dict[int, str] = {}
-        kinds = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT)
-        self._positions = [at for at in thread.positions if thread.blocks[at].kind in kinds]
-        self._positions = [at for at in self._positions if thread.blocks[at].role is not Role.SYSTEM]
 
-    def add_to(self, timeline: Timeline) -> None:
-        readings = timeline.readings
-        for old, new in pairwise(readings):
-            if old.marks[0].end is not None and len(old.value or old.text) <= _LONGEST_VALUE:
-                self._follow(timeline, old, new)
+    def add_to(self, timelines: list[Timeline]) -> None:
+        for timeline in timelines:
+            for old, new in pairwise(timeline.readings) if timeline.label else ():
+                if old.marks[0].end is not None and len(old.value or old.text) <= _LONGEST_VALUE:
+                    self._follow(timeline, old, new)
+
+    @cached_property
+    def _positions(self) -> list[int]:
+        blocks = ((position, self.thread.blocks[position]) for position in self.thread.positions)
+        return [position for position, block in blocks if block.kind in _SPEAKING and block.role is not Role.SYSTEM]
 
     def _follow(self, timeline: Timeline, old: Reading, new: Reading) -> None:
         sought, current = (

@@ -50,8 +50,4 @@ def _holds(spoken: Reading, recorded: Reading) -> bool:
 
 
 def _overlap(one: Reading, other: Reading) -> bool:
-    return any(
-        a.position == b.position and a.end is not None and b.end is not None and a.start < b.end and b.start < a.end
-        for a in one.marks
-        for b in other.marks
-    )
+    return any(a.overlaps(b) for a in one.marks for b in other.marks if b.end is not None)

@@ -25,6 +25,12 @@ class Mark(Struct, frozen=True, array_like=True):
     start: int = 0
     end: int | None = None
 
+    def overlaps(self, other: Mark) -> bool:
+        apart = (self.end is not None and self.end <= other.start) or (
+            other.end is not None and other.end <= self.start
+        )
+        return self.position == other.position and not apart
+
 
 class StaleUse(Struct, frozen=True):
     call: int

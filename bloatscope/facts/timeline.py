@@ -35,6 +35,7 @@ class Timeline:
     """The field's own name. Without one, replies are not searched for the value."""
     owner: str = ""
     """The id of the record."""
+    model_found: bool = False
 
     def state(self, text: str, identity: object, mark: Mark) -> None:
         if self.readings and self.readings[-1].identity == identity:
@@ -73,6 +74,7 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
                 call=call,
                 until_call=back - 1 if back else None,
                 stale_uses=tuple(use for use in old.stale_uses if use.call >= call and (not back or use.call < back)),
+                model_found=timeline.model_found,
                 origin=timeline.origin,
             )
 

@@ -15,8 +15,19 @@ def _any(*phrases: str) -> re.Pattern[str]:
 _CHANGE_VERB = (
     r"(?:chang|mov|updat|reschedul|rais|increas|reduc|decreas|revis|postpon|upgrad|downgrad|renam|replac)(?:e|ed|ing)"
     r"|(?:switch|push|bump|shift|lower|extend|amend|adjust|redirect|reassign|shorten|rebook|delay)(?:ed|ing)?"
-    r"|swap(?:ped)?|corrected|modify|(?:brought|bring)(?: \w+){0,3} forward|(?:go|gone|went) (?:up|down)|cut"
+    r"|swap(?:ped)?|adjourned|deferred|slipped|corrected"
+    r"|modify|(?:brought|bring)(?: \w+){0,3} forward|(?:go|gone|went) (?:up|down)|cut"
 )
+_GONE = (
+    r"(?: is| was|'s| are| were| has been| has| have| got)(?: now| just| actually| fully| already)? "
+    r"(?:wrong|incorrect|an? (?:typo|mistake|error)|(?:my|our|the|an) (?:old|previous|wrong)|outdated|out\b|off\b"
+    r"|no (?:longer|good)|unavailable|cancel|closed|sold out|too |full|booked|taken|sick|ill\b|away|lost|stolen"
+    r"|on (?:leave|holiday|vacation)|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead"
+    r"|deprecated|retired|disconnected|replaced|had to (?:withdraw|cancel|drop|pull|leave))"
+    r"| (?:no longer|left|quit|resigned|withdrew|bounce[sd]|fell through|(?:dropped|pulled) out|expired|clashes"
+    r"|voided|went bust|double-booked)\b"
+)
+"""What is said of a thing that will no longer do."""
 
 MISTAKE = _any(
     r"i meant?|meant to|typos?|mis(?:typed|read|spoke|spelled|spelt|heard|counted|remembered|quoted|took)",
@@ -36,7 +47,8 @@ OWN_MISTAKE = _any(
     r"correction|i (?:misspoke|misread|miscounted|miscalculated|misquoted|misstated|meant|was wrong|was mistaken)",
     r"my (?:mistake|error|bad)|i made (?:a|an) (?:mistake|error)|i (?:\w+ ){1,4}(?:wrong|incorrect(?:ly)?)",
     r"correct (?:myself|my \w+|what i|something)|the correct(?:ed)? \w+(?: \w+)? (?:is|should)",
-    r"(?:is|are|it's) actually|scratch that|i mixed",
+    r"(?:is|are|it's) actually|scratch that|i mixed|let me re(?:do|check|calculate|count) that",
+    r"my (?:first|earlier|previous|last) \w+ was (?:off|wrong|incorrect)",
 )
 OWN_MISTAKE_HINTS = (
     " mis",
@@ -49,6 +61,8 @@ OWN_MISTAKE_HINTS = (
     "actually",
     "scratch",
     "mixed",
+    "let me re",
+    "was off",
 )
 """Each phrase of `OWN_MISTAKE` holds one of these, which are far quicker to look for."""
 
@@ -63,7 +77,7 @@ CHANGE = _any(
 CHANGE_VERB = _any(_CHANGE_VERB)
 ANNOUNCING = _any(
     r"(?:is|are|'s|'re|we|they|it) now|(?<!right )(?<!for )now(?=[.!,;]|$)|from (?:now on|today)|going forward",
-    r"effective|as of|update(?=:)",
+    r"effective|as of|update(?=:)|announced|(?:just|have|'ve) heard|told (?:me|us)",
     rf"(?:ha(?:s|ve)|'ve|'s|was|were|got)(?: just| been| now)* (?:{_CHANGE_VERB}|set|dropped|halved|doubled)",
     r"new \w+(?: \w+)? (?:is|are)|went (?:up|down)|changed|moved|raised|lowered|out of date|outdated|no longer",
 )
@@ -79,7 +93,7 @@ ASSENT = re.compile(
 ADDITION = _any(
     r"(?<=\w )also|as well|too(?=[.!,?;]|$| please)|in addition|additional(?:ly)?|another (?!time|day|date)\w+",
     r"second (?!thought)\w+|extra|separate(?:ly)?|(?:his|her|their|my|our|the) other|backup|alternate|secondary",
-    r"add|adding|plus|cc|copy|more|both|either|each|respectively|the rest|remaining|of (?:them|those|these)",
+    r"add|adding|plus|cc|copy|(?<=  )more|both|either|each|respectively|the rest|remaining|of (?:them|those|these)",
     r"a new (?!address|number|e-?mail|phone|date|time)\w+",
 )
 ALSO = _any(r"also|as well|too(?=[.!,?;]|$)|in addition|second|next one|compare|both|a new (?!search)\w+")
@@ -93,7 +107,7 @@ SUPPOSING = _any(
     r"suppos(?:e|ing)|hypothetical(?:ly)?|imagine|in case|curious|curiosity|for (?:comparison|reference|example)",
     r"(?:how much|what|how long|how many)(?: \w+){0,3} would|would (?:it|that) (?:cost|be (?:cheaper|more|less))",
     r"might|may (?:need|want|have)|thinking (?:of|about)|considering|wondering|not sure|whether|compared?|versus",
-    r"unless|some ?day|eventually|next year|e\.g",
+    r"a chance|possibly|unless|some ?day|eventually|next year|e\.g",
 )
 NOT_YET = _any(
     r"(?:don't|do not) (?:change|touch|update|switch|book|move) (?:anything|it yet|that yet)", r"just asking"
@@ -103,6 +117,7 @@ ENQUIRY = re.compile(
     r"(?:is (?!there|it possible)|are (?!there|you able)|was|were|did|does|has|why|when|where|who|which|how (?!about)"
     r"|what(?! about)|isn't|wasn't|didn't|will (?!you))\b"
 )
+PROPOSING = _any(r"possible|available|free|ok|okay|doable|work|(?:can|could) (?:we|you|i) do|(?:how|what) about")
 FORBIDDING = _any(r"don't|do not|never|no need to|won't")
 _BYGONE = r"used to|previous(?:ly)?|former(?:ly)?|earlier|original(?:ly)?|initial(?:ly)?|old|prior|ago|already"
 BYGONE = _any(_BYGONE, r"last (?:time|year|month|week)")
@@ -122,14 +137,10 @@ REJECTED_BEFORE = re.compile(
     r"(?: (?:the|to|at|on|for|in|from|with|a|an|my|our|it|be|use))* [\"'(*`]*$"
 )
 REJECTED_AFTER = re.compile(
-    r"(?: \w+){0,2}?[\"')*`]*(?:(?: is| was|'s| are| were| has been| has| have| got)(?: now| just| actually| fully)? "
-    r"(?:wrong|incorrect|an? (?:typo|mistake|error)|(?:my|our|the|an) (?:old|previous|wrong)|outdated|out\b|off\b"
-    r"|not\b|no (?:longer|good)|unavailable|cancel|closed|sold out|too |full|booked|taken|sick|ill|away"
-    r"|on (?:leave|holiday|vacation)|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead"
-    r"|deprecated|retired|disconnected|replaced)"
-    r"| (?:\w+n't(?! be\b)|cannot|no longer|left|quit|bounce[sd]|fell through|(?:dropped|pulled) out|expired|clashes)"
-    r"\b)|, (?:no|sorry|i mean|wait|or rather)\b"
+    rf"(?: \w+){{0,2}}?[\"')*`]*(?:{_GONE}|(?: is| was|'s| are) not\b| (?:\w+n't(?! be\b)|cannot)\b)"
+    r"|, (?:no|sorry|i mean|wait|or rather)\b"
 )
+SETBACK = re.compile(_GONE)
 MOVED_FROM = re.compile(rf"\b(?:{_CHANGE_VERB})\b(?:(?P<object>(?: [\w'#-]+){{0,6}}) from)?(?: the| my)? [\"'*`]*$")
 TO_BE_CHANGED = re.compile(r"\b(?:change|update|modify|exchange|return|cancel|upgrade) (?:the|my|our) $")
 MOVED_TO = re.compile(r"(?: \w+){0,2}[\"'*`]* (?:to|with|for|->|→) ")

@@ -19,7 +19,7 @@ _FIRST_WORD = re.compile(r"\W*(?:(?:please|can you|could you|just|now)\W+)*([a-z
 
 def presumed(candidates: list[Candidate]) -> Candidate | None:
     """The one value that the user has given for such a thing, if nothing suggests a second thing."""
-    if not candidates or not _says_little_else(candidates[0]):
+    if not candidates or not _says_little_else(candidates[0]) or cues.KEEPING.search(candidates[0].mention.before):
         return None
     rivals = [pair for pair in candidates if _in_play(pair)]
     if len(rivals) > 1:
@@ -57,7 +57,7 @@ def _says_little_else(pair: Candidate) -> bool:
         or cues.ADDITION.search(mention.lead + mention.after)
     ):
         return False
-    return mention.sentence.rstrip()[-1:] != "?" or mention.directed
+    return mention.sentence.rstrip()[-1:] != "?" or mention.directed or mention.beside(cues.PROPOSING)
 
 
 def _in_play(pair: Candidate) -> bool:
@@ -88,6 +88,9 @@ def _fits(pair: Candidate) -> bool:
             return pair.counts_the_same or pair.alike_in_size
         return not mention.value.units and pair.alike_in_size and bool(cues.STANDS_AT.search(mention.before))
     if pair.sort is Sort.CODE:
+        series = mention.value.parts[:2].isalpha() and mention.value.parts[:2] == old.parts[:2]
+        if pair.turn.says(cues.SETBACK) and series:
+            return True
         return mention.directed or (pair.turn.says(cues.CHANGE) and (pair.about or _respelt(pair)))
     if pair.sort is Sort.NAME:
         framed = pair.same_frame and pair.turn.says(cues.CHANGE)
@@ -108,13 +111,25 @@ def _nothing_new(pair: Candidate) -> bool:
     if any(
         other is not mention and other.value.sort in (*WORDS, Sort.CODE) and clause[0] <= other.start < clause[1]
         for other in pair.scene.fresh
+        if len(other.text) > 3
     ):
         return False
     new_words = roles.stems(roles.content(mention.clause)) - pair.topic
     opening = _FIRST_WORD.match(mention.before)
     if opening and (action_of(opening[1]) is not Action.UNKNOWN or roles.stems(opening.groups()) & new_words):
         return pair.sort is Sort.CHOICE
+    if pair.sort is not Sort.DATE and (pair.turn.says(cues.SETBACK) or _names_its_owner(pair)):
+        return True
     return len(new_words) <= _MOST_NEW_WORDS + (pair.sort in CONTACTS or pair.counts_the_same)
+
+
+def _names_its_owner(pair: Candidate) -> bool:
+    """Its clause names someone or something that the old value's clause named."""
+    names = (other for other in pair.turn.mentions if other.value.sort is Sort.NAME and other is not pair.mention)
+    named = roles.stems(
+        word for other in names if other.text.lower() in pair.mention.clause for word in other.value.parts
+    )
+    return not named.isdisjoint(pair.slot.topic(near=True))
 
 
 def _old_is_left_behind(pair: Candidate) -> bool:

@@ -98,6 +98,8 @@ def agreement(one: Tags, other: Tags) -> int:
 
 def subject_of(before: str, lead: str) -> tuple[str, ...]:
     """What the clause says the value is of: "late fee" in "the late fee is", "move the late fee to" or "late fee:"."""
+    if before.lstrip().startswith(("the one ", "that one ")):
+        return ()
     match = _LABEL.fullmatch(lead) or _OBJECT.search(before) or _SUBJECT.search(before)
     return tuple(content(match[1])) if match else ()
 

@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
-from bloatscope.facts.naming import Action
+from collections.abc import Sequence
+
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.slots import Slot, Slots, outlasts_task
-from bloatscope.facts.speech.turns import Mention, Stance
-from bloatscope.facts.values.model import Sort, same
+from bloatscope.facts.speech.turns import Mention, Stance, Turn
+from bloatscope.facts.values.model import Sort
 
 _INTRODUCTION = 100
 _SMALL = 12
+_EARLIER_TURNS = 60
 
 
-def note_if_replaced(slots: Slots, mention: Mention) -> bool:
+def note_if_replaced(slots: Slots, mention: Mention, turns: Sequence[Turn]) -> bool:
     """Whether the mention is of a replaced value. One that acts on it is noted as a stale use."""
     for slot in slots.like(mention.value):
         old = next((held for held in slot.values[-2:-6:-1] if held.matches(mention.value)), None)
         if old and slot.admits(mention) and (slot.settled is None or outlasts_task(slot)):
-            if slot.current.firm and _acts_on(mention, slot):
+            if slot.current.firm and _acts_on(mention, slot, turns):
                 old.stale.append(mention)
             return True
     return False
 
 
-def _acts_on(mention: Mention, slot: Slot) -> bool:
+def _acts_on(mention: Mention, slot: Slot, turns: Sequence[Turn]) -> bool:
     turn = mention.turn
     if any(slot.current.matches(other.value) is not False for other in turn.mentions if other.start != mention.start):
         return False
     if mention.field:
-        if not _could_be_passed(mention, slot):
+        if not _could_be_passed(mention, slot, turns):
             return False
         return not cues.PAST.search(mention.field) and not mention.field.startswith(("cancel", "remove"))
     if turn.use and not turn.use.action.writes:
@@ -41,11 +43,11 @@ def _acts_on(mention: Mention, slot: Slot) -> bool:
     return mention.stance is Stance.STATED and not discussed
 
 
-def _could_be_passed(argument: Mention, slot: Slot) -> bool:
-    """An id that a tool has accepted names something real, and a small bare number may be anything."""
+def _could_be_passed(argument: Mention, slot: Slot, turns: Sequence[Turn]) -> bool:
+    """An agent that has used the new id may still have business with the old. A small bare number may be anything."""
     if slot.value.sort is Sort.CODE:
-        uses = (other.turn.use for other in slot.arguments if same(other.value, argument.value))
-        return not any(use and use.action is Action.READ and use.succeeded for use in uses)
+        calls = (turn for turn in turns[max(0, argument.turn.index - _EARLIER_TURNS) : argument.turn.index] if turn.use)
+        return not any(slot.current.matches(other.value) for turn in calls for other in turn.mentions)
     if slot.value.sort is Sort.NUMBER and not slot.value.units and argument.value.parts <= _SMALL:
         return not slot.topic().isdisjoint(roles.stems(argument.field.split()))
     return True

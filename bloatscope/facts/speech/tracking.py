@@ -153,7 +153,7 @@ class Tracker:
             slot = self.slots.holding(mention)
             if slot and (slot.settled is None or outlasts_task(slot) or self._reports(slot, turn)):
                 self._join(slot, mention)
-            elif not (self._changed and note_if_replaced(self.slots, mention)):
+            elif not (self._changed and note_if_replaced(self.slots, mention, self.turns)):
                 unknown.append(mention)
         if not unknown or not turn.index or len(unknown) > _MOST_STATED or not is_recap(turn, self.turns):
             self._hearsay.add(turn, unknown)
@@ -211,7 +211,7 @@ class Tracker:
                 if slot.settled is None or outlasts_task(slot):
                     self._join(slot, mention)
             elif self._changed:
-                note_if_replaced(self.slots, mention)
+                note_if_replaced(self.slots, mention, self.turns)
         if earlier := self._requests.get(turn.use.tool):
             for was, now in changed_arguments(self.thread, self.turns, earlier, turn):
                 self._changed_request(was, now)

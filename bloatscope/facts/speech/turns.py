@@ -133,8 +133,8 @@ class Mention:
             return Stance.ASIDE if self._is_route(moved["object"] or "") else Stance.REJECTED
         if cues.FORBIDDING.search(self.before) or cues.TO_BE_CHANGED.search(self.before):
             return Stance.ASIDE
-        if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and self.turn.speaker is Speaker.USER:
-            return Stance.ASIDE
+        if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and turn.speaker is Speaker.USER:
+            return Stance.STATED if cues.PROPOSING.match(tail.strip()) else Stance.ASIDE
         past = cues.BYGONE if self.turn.says(cues.MISTAKE) else cues.PAST
         if past.search(self.before) and not (cues.CHANGE_VERB.search(self.before) or self.directed):
             return Stance.ASIDE
