@@ -169,7 +169,10 @@ def _labels(fields: JsonObject) -> JsonObject:
 def _graph_node(labels: JsonObject) -> str:
     """A LangGraph node with the subgraphs around it, from a path such as `research:<id>|model:<id>`."""
     path = as_text(first(labels, "langgraph_checkpoint_ns", "langgraph_node"))
-    return "/".join(name for part in path.split("|") if not (name := part.partition(":")[0]).isdecimal())
+    names = [part.partition(":")[0] for part in path.split("|")]
+    # The nodes of LangChain's ready-made agent say nothing of which agent it is.
+    telling = [name for name in names if name not in ("tools", "model", "agent") and not name.isdecimal()]
+    return "/".join(telling) or as_text(labels.get("lc_agent_name")) or ("agent" if names == ["agent"] else "")
 
 
 def _tags(fields: JsonObject, labels: JsonObject) -> dict[str, str]:
