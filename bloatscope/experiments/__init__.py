@@ -1,0 +1,1 @@
+"""Trims over many runs: what each saves, what it risks, and what a model then does."""

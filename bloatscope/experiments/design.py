@@ -1,0 +1,67 @@
+"""Which calls and which trims: what a URL, a command line and a saved experiment all hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct, structs
+
+from bloatscope.replay.trims import TRIMS, parse_trim
+from bloatscope.replay.trims.restore_instructions import RestoreInstructions
+from bloatscope.wording import quoted, shortened
+from ingest.errors import Refusal
+
+USUAL_TRIMS = tuple(name for name, kind in TRIMS.items() if not kind.NEEDS_MODEL and kind is not RestoreInstructions)
+"""All that shorten a request without a model."""
+RANGES = {"runs": (1, 100_000), "calls": (1, 1000), "seed": (0, 999_999_999)}
+
+
+class Design(Struct, frozen=True, omit_defaults=True):
+    trims: tuple[str, ...] = ()
+    """Each is applied alone, so one trim may stand several times with other settings. Empty for the usual ones."""
+    saved_set: str = ""
+    """NAME or NAME@VERSION. Without it, the fields below describe a sample."""
+    where: tuple[str, ...] = ()
+    runs: int = 25
+    calls: int = 2
+    """From each run, to put to a model."""
+    seed: int = 1
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return self.trims or USUAL_TRIMS
+
+    @classmethod
+    def from_query(cls, values: Callable[[str], Sequence[str]]) -> Design:
+        numbers = {name: _number(name, values(name)[-1]) for name in RANGES if values(name)}
+        where = tuple(dict.fromkeys(filter(None, values("where"))))
+        return cls(spelled(values("trim")), "".join(values("set")[-1:]), where, **numbers)
+
+    def query(self) -> dict[str, str | list[str]]:
+        """A number that is at its default is empty."""
+        numbers = {
+            name: "" if getattr(self, name) == getattr(Design(), name) else str(getattr(self, name)) for name in RANGES
+        }
+        return {"trim": list(self.trims), "set": self.saved_set, "where": list(self.where), **numbers}
+
+
+def spelled(trims: Iterable[str]) -> tuple[str, ...]:
+    """Each trim once, in its one spelling."""
+    return tuple(dict.fromkeys(str(parse_trim(trim)) for trim in trims if trim.strip()))
+
+
+def trim_title(spelling: str) -> str:
+    trim = parse_trim(spelling)
+    chosen = [
+        f"{field.name} {shortened(str(value), 20)}"
+        for field in structs.fields(trim)
+        if (value := getattr(trim, field.name)) != field.default
+    ]
+    return f"{trim.TITLE} ({', '.join(chosen)})" if chosen else trim.TITLE
+
+
+def _number(name: str, text: str) -> int:
+    least, most = RANGES[name]
+    if not (text.isdecimal() and len(text) <= len(str(most)) and least <= int(text) <= most):
+        raise Refusal(f"In the link, {name} must be a whole number from {least:,} to {most:,}, not {quoted(text, 20)}.")
+    return int(text)

@@ -1,0 +1,93 @@
+"""What each trim would have saved over one whole run, and where a guard would have fired. No model is asked."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bloatscope.replay.plan import Plan, Recipe, Side
+from bloatscope.replay.scene import Caution, Scene
+from bloatscope.sources import Source
+from bloatscope.tokens import caching
+from bloatscope.tokens.caching import Charge
+from bloatscope.tokens.estimator import estimator_for
+from ingest.errors import Refusal
+from ingest.model import Block, Fidelity
+
+
+class Meter:
+    """The running bill of one way to send a run."""
+
+    def __init__(self) -> None:
+        self.total = caching.total([])
+        self._latest: dict[tuple[str, str | None], Sequence[Block]] = defaultdict(tuple)
+
+    def send(self, side: Side, *, cached: bool) -> None:
+        scene, call = side.plan.scene, side.plan.call
+        # What was billed but not logged is beyond any trim. Leaving it out would inflate the share saved.
+        tokens = side.tokens + scene.ledger.count(scene.number).by_source[Source.UNRECORDED]
+        same = caching.shared_blocks(self._latest[call.thread, call.model], side.blocks)
+        fresh = sum(map(estimator_for(call.model, call.dialect).block, side.blocks[same:]))
+        self.total += caching.charge(call, tokens, tokens - fresh if same else 0, scene.ledger.prices, caching=cached)
+        self._latest[call.thread, call.model] = side.blocks
+
+
+@dataclass
+class RunSaving:
+    """One trim on one run."""
+
+    run_id: str
+    name: str
+    before: Charge = field(default_factory=lambda: caching.total([]))
+    after: Charge = field(default_factory=lambda: caching.total([]))
+    calls: int = 0
+    incomplete: int = 0
+    """Calls whose input the log holds only in part."""
+    changed: int = 0
+    guarded: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    """Calls by the kind of guard that fired."""
+    first_warning: tuple[int, Caution] | None = None
+    """The call at which a guard first fired, and what it said."""
+    refusal: str | None = None
+    """Why the trim could not be applied to some call, which then counts as unchanged."""
+
+
+def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
+    """Every call is trimmed afresh from its recorded input."""
+    run = start.run
+    savings = {trim: RunSaving(run.id, run.title or run.name) for trim in trims}
+    baseline, meters = Meter(), {trim: Meter() for trim in trims}
+    for number, call in enumerate(run.calls, 1):
+        scene = start.at(number)
+        # Providers do not bill a request that they rejected.
+        if call.fidelity is Fidelity.USAGE_ONLY or not scene.pieces or (call.error and call.usage.input is None):
+            continue
+        original = Plan(scene, varied=True).original
+        cached = caching.uses_cache(call, original.blocks)
+        baseline.send(original, cached=cached)
+        for trim, saving in savings.items():
+            meters[trim].send(_trimmed(scene, trim, saving) or original, cached=cached)
+    for trim, saving in savings.items():
+        saving.before, saving.after = baseline.total, meters[trim].total
+    return savings
+
+
+def _trimmed(scene: Scene, trim: str, saving: RunSaving) -> Side | None:
+    """Books the call. None if the trim leaves it as it is."""
+    saving.calls += 1
+    saving.incomplete += not scene.call.tools_known or scene.call.fidelity is Fidelity.PARTIAL
+    try:
+        plan = Plan(scene, Recipe((trim,)), varied=True)
+    except Refusal as refusal:
+        saving.refusal = str(refusal)
+        return None
+    if not plan.differs:
+        return None
+    saving.changed += 1
+    if plan.guards:
+        saving.guarded += 1
+        saving.kinds.update({guard.kind for guard in plan.guards})
+        saving.first_warning = saving.first_warning or (scene.number, plan.guards[0])
+    return plan.trimmed

@@ -1,0 +1,144 @@
+"""Savings against risk for each trim, over all the runs of a set."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bloatscope.cohorts.statistics import Interval
+from bloatscope.experiments.design import trim_title
+from bloatscope.experiments.savings import RunSaving, measure_run
+from bloatscope.experiments.sets import CallSet, still_stored
+from bloatscope.experiments.statistics import share
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.trims import parse_trim
+from bloatscope.store import Store, reads, user
+from bloatscope.tokens import caching
+from bloatscope.tokens.caching import Charge
+
+_MOST_REMEMBERED = 50_000
+_measured: OrderedDict[tuple[object, ...], RunSaving] = OrderedDict()
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Saving:
+    """One trim over many runs. Shares are of the input; a negative one is a rise."""
+
+    trim: str
+    runs: list[RunSaving]
+
+    @cached_property
+    def title(self) -> str:
+        return trim_title(self.trim)
+
+    @property
+    def hindsight(self) -> bool:
+        return parse_trim(self.trim).hindsight
+
+    @property
+    def calls(self) -> int:
+        return sum(run.calls for run in self.runs)
+
+    @property
+    def changed(self) -> int:
+        return sum(run.changed for run in self.runs)
+
+    @property
+    def guarded(self) -> int:
+        return sum(run.guarded for run in self.runs)
+
+    @property
+    def risk(self) -> float:
+        return self.guarded / self.calls if self.calls else 0.0
+
+    @property
+    def kinds(self) -> Counter[str]:
+        return sum((run.kinds for run in self.runs), Counter())
+
+    @cached_property
+    def flagged(self) -> list[RunSaving]:
+        """The runs in which a guard fired, those with most such calls first."""
+        return sorted((run for run in self.runs if run.guarded), key=lambda run: -run.guarded)
+
+    @cached_property
+    def priced(self) -> list[RunSaving]:
+        return [run for run in self.runs if run.before.cost is not None]
+
+    @cached_property
+    def tokens_saved(self) -> int:
+        return sum(run.before.tokens - run.after.tokens for run in self.runs)
+
+    @cached_property
+    def dollars_saved(self) -> float | None:
+        before, after = (caching.total(getattr(run, side) for run in self.priced) for side in ("before", "after"))
+        return (before.cost or 0) - (after.cost or 0) if self.priced else None
+
+    @cached_property
+    def tokens(self) -> Interval:
+        return _saved(self.runs, lambda charge: charge.tokens) or Interval(0, 0, 0)
+
+    @cached_property
+    def cost(self) -> Interval | None:
+        return _saved(self.priced, lambda charge: charge.cost or 0)
+
+    @cached_property
+    def cost_without_cache(self) -> Interval | None:
+        return _saved(self.priced, lambda charge: charge.cost_without_cache or 0)
+
+    @property
+    def gain(self) -> Interval:
+        """In cost, or in tokens where no price is known."""
+        return self.cost or self.tokens
+
+
+@dataclass(frozen=True)
+class Survey:
+    wanted: CallSet
+    found: CallSet
+    """What is left of it in the store."""
+    savings: list[Saving]
+    """The largest first."""
+    unmeasured: list[str]
+    """Trims whose text a model must write."""
+
+    @property
+    def effective(self) -> list[Saving]:
+        return [saving for saving in self.savings if saving.changed]
+
+
+def survey(
+    store: Store, calls: CallSet, trims: Sequence[str], progress: Callable[[int, int], object] = lambda *_: None
+) -> Survey:
+    """`progress` is told how many runs are done, of how many, before each one that takes work."""
+    with store.reading():
+        found, revisions, prices = still_stored(store, calls), reads.revisions(store), user.settings(store).prices
+    free = [trim for trim in trims if not parse_trim(trim).NEEDS_MODEL]
+    # A trim with a scope looks at other runs too.
+    context = {trim: (repr(prices), "scope=" in trim and hash(frozenset(revisions.values()))) for trim in free}
+    by_trim: dict[str, list[RunSaving]] = {trim: [] for trim in free}
+    for done, run_id in enumerate(found.calls):
+        keys = {trim: (store.path, run_id, revisions[run_id], trim, context[trim]) for trim in free}
+        known = {trim: saving for trim, key in keys.items() if (saving := _measured.get(key))}
+        if missing := [trim for trim in free if trim not in known]:
+            progress(done, len(found.calls))
+            known |= measure_run(Scene.in_store(store, reads.read_analysis(store, run_id), 1), missing)
+            _remember({keys[trim]: known[trim] for trim in missing})
+        for trim, saving in known.items():
+            by_trim[trim].append(saving)
+    savings = sorted((Saving(*item) for item in by_trim.items()), key=lambda one: (not one.changed, -one.gain.estimate))
+    return Survey(calls, found, savings, [trim for trim in trims if trim not in free])
+
+
+def _remember(savings: dict[tuple[object, ...], RunSaving]) -> None:
+    with _lock:
+        _measured.update(savings)
+        while len(_measured) > _MOST_REMEMBERED:
+            _measured.popitem(last=False)
+
+
+def _saved(runs: Sequence[RunSaving], amount: Callable[[Charge], float]) -> Interval | None:
+    return share([amount(run.before) - amount(run.after) for run in runs], [amount(run.before) for run in runs])
