@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -16,8 +15,9 @@ from bloatscope.sources import Source, source_of
 from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.prices import Prices
 from bloatscope.tokens.reconcile import reconcile
-from bloatscope.tokens.terms import mark, place_of
-from ingest.model import Kind, Run
+from bloatscope.tokens.tally import Tally
+from bloatscope.tokens.terms import place_of
+from ingest.model import Call, Kind, Run
 
 
 class CallCount(Struct, frozen=True):
@@ -27,6 +27,8 @@ class CallCount(Struct, frozen=True):
     """The provider's figure, or else the estimate."""
     by_source: dict[Source, int]
     """Adds up to `input`."""
+    scale: float
+    """Billed tokens for each one in `Ledger.tokens`."""
     resent: int
     """The part of `input` that the call before it in its thread also sent."""
     window: int | None
@@ -34,11 +36,6 @@ class CallCount(Struct, frozen=True):
     """Input and output, in US dollars."""
     resent_rate: float | None
     """What one re-sent token cost, given how much was read from the cache."""
-
-    @property
-    def scale(self) -> float:
-        """Billed tokens for each estimated one."""
-        return (self.input - self.by_source[Source.UNRECORDED]) / self.estimated if self.estimated else 0.0
 
 
 class Bill(Struct, frozen=True):
@@ -63,7 +60,7 @@ class Ledger:
         """Maps a tool call's position to its result's, and back."""
         self.sources = [source_of(block, self.tool(at), run.retrieval_tools) for at, block in enumerate(run.blocks)]
         self.tokens: Sequence[int] = stored[0] if stored else self._count_blocks()
-        """The estimate for each position."""
+        """The estimate for each position, for the model that was first sent it."""
         self.counts: Sequence[CallCount] = stored[1] if stored else self._count_calls()
 
     def count(self, number: int) -> CallCount:
@@ -122,42 +119,45 @@ class Ledger:
         return tokens
 
     def _count_calls(self) -> list[CallCount]:
-        held: dict[str, dict[Source, int]] = defaultdict(lambda: dict.fromkeys(Source, 0))
-        kinds: dict[str, Counter[str]] = defaultdict(Counter)
-        counts: list[CallCount] = []
-        for number, call in enumerate(self.run.calls, 1):
-            step = self.carry.step(number)
-            for positions, sign in ((step.entered, 1), (step.left, -1)):
-                for position in positions:
-                    held[call.thread][self.sources[position]] += sign * self.tokens[position]
-                    kinds[call.thread][mark(self.run.blocks[position])] += sign
-            estimated = held[call.thread].copy()
-            for source, tokens in estimator_for(call.model, call.dialect).overhead(call, kinds[call.thread]).items():
-                estimated[source] += tokens
-            counts.append(self._count_call(number, estimated, counts[step.previous - 1] if step.previous else None))
-        return counts
+        counts: dict[int, CallCount] = {}
+        for numbers in self.carry.threads.values():
+            tally = Tally(self.run.blocks, self.sources, map(self.run.call, numbers))
+            held, previous = 0, None
+            for number in numbers:
+                step = self.carry.step(number)
+                tally.change(step.entered, 1)
+                tally.change(step.left, -1)
+                new = sum(self.tokens[position] for position in step.entered)
+                held += new - sum(self.tokens[position] for position in step.left)
+                counts[number] = previous = self._count_call(self.run.call(number), tally, held, new, previous)
+        return [counts[number] for number in sorted(counts)]
 
-    def _count_call(self, number: int, estimated: dict[Source, int], previous: CallCount | None) -> CallCount:
-        call, usage = self.run.call(number), self.run.call(number).usage
-        by_source = reconcile(estimated, usage.input, complete=call.complete)
-        visible, total, unrecorded = sum(estimated.values()), sum(by_source.values()), by_source[Source.UNRECORDED]
+    def _count_call(self, call: Call, tally: Tally, held: int, new: int, previous: CallCount | None) -> CallCount:
+        """`held` and `new` are sums of `tokens`: over the blocks of the call, and over those that are new."""
+        blocks, framing = tally.estimate(call)
+        error = estimator_for(call.model, call.dialect).family.error if call.complete and not tally.opaque else 0
+        by_source = reconcile(blocks + framing, call.usage.input, error)
+        total, unrecorded, visible = sum(by_source.values()), by_source[Source.UNRECORDED], held + framing.total()
+        scale = (total - unrecorded) / visible if visible else 0.0
         resent = 0
         if previous:
-            new = sum(self.tokens[position] for position in self.carry.step(number).entered)
-            resent = (total - unrecorded) * (visible - new) // visible if visible else 0
-            resent += min(unrecorded, previous.by_source[Source.UNRECORDED])
-        window = self.prices.window(call.model, call.window)
-        rates = self.prices.rates(call.model, total, call.started_at)
-        if rates is None:
-            return CallCount(visible, total, by_source, resent, window, None, None)
-        if call.error and usage.input is None:
+            resent = round((visible - new) * scale) + min(unrecorded, previous.by_source[Source.UNRECORDED])
+        window = self.prices.window(call.model, call.window, 0 if call.error else call.usage.input or 0)
+        cost, rate = self._price(call, total, resent)
+        return CallCount(blocks.total() + framing.total(), total, by_source, scale, resent, window, cost, rate)
+
+    def _price(self, call: Call, total: int, resent: int) -> tuple[float, float] | tuple[None, None]:
+        """Of the call, and of one token that it re-sent."""
+        usage, rates = call.usage, self.prices.rates(call.model, total, call.started_at)
+        if rates and call.error and not usage.input:
             # Providers do not bill a request that they rejected.
-            return CallCount(visible, total, by_source, resent, window, 0.0, 0.0)
+            return 0.0, 0.0
+        if rates is None or not total:
+            return None, None
         cached = min(usage.cached or 0, total)
-        paid = rates.input_cost(total, cached, min(usage.cache_write or 0, total - cached))
+        paid = rates.input_cost(total, cached, usage.cache_write or 0, usage.long_cache_write or 0)
         output = sum(self.tokens[slice(*call.reply)]) if usage.output is None else usage.output
         # A cache holds the start of the input, which is the part that was sent before.
-        hit_share = min(1.0, cached / (resent or total)) if total else 0.0
+        hit_share = min(1.0, cached / (resent or total))
         uncached_rate = (paid - cached * rates.cached) / (total - cached) if total > cached else rates.input
-        rate = hit_share * rates.cached + (1 - hit_share) * uncached_rate
-        return CallCount(visible, total, by_source, resent, window, paid + output * rates.output, rate)
+        return paid + output * rates.output, hit_share * rates.cached + (1 - hit_share) * uncached_rate

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from functools import lru_cache
 
+from ingest.dialects.passages import is_passage_list
 from ingest.model import Block, Kind, Role
 
 
@@ -26,21 +27,17 @@ class Source(StrEnum):
 
 
 _RETRIEVAL_WORDS = {
-    "retrieve",
-    "retriever",
-    "retrieval",
-    "knowledge",
-    "knowledgebase",
-    "kb",
-    "rag",
-    "wiki",
-    "wikipedia",
+    *("retriever", "retrieval", "knowledge", "knowledgebase", "kb", "rag", "vectorstore", "websearch", "webfetch"),
+    *("wiki", "wikipedia", "arxiv", "pubmed", "tavily", "exa", "serper", "serpapi", "duckduckgo"),
 }
-_LOOKING = {"search", "query", "lookup", "find", "fetch", "read", "get", "browse"}
+_LOOKING = {"search", "query", "lookup", "find", "fetch", "read", "get", "browse", "retrieve", "view", "scrape"}
+_CHANGING = {"add", "create", "update", "edit", "write", "save", "store", "upload", "delete", "remove", "ingest"}
+_SEARCH_ENGINES = {"google", "bing", "brave", "tool"}
 _READING_MATTER = {
     *("web", "internet", "semantic", "vector", "corpus", "help", "faq", "faqs", "manual", "handbook", "news"),
     *("doc", "docs", "document", "documents", "documentation", "article", "articles", "paper", "papers"),
     *("page", "pages", "passage", "passages", "section", "sections", "policy", "policies"),
+    *("website", "webpage", "url", "chunk", "chunks", "memory", "memories"),
 }
 
 
@@ -53,16 +50,17 @@ def source_of(block: Block, tool: str | None = None, retrieval_tools: Collection
             return Source.RETRIEVAL
         case Kind.TOOL_RESULT:
             retrieved = tool is not None and (tool in retrieval_tools or is_retrieval_tool(tool))
-            return Source.RETRIEVAL if retrieved else Source.TOOL_RESULT
+            return Source.RETRIEVAL if retrieved or is_passage_list(block) else Source.TOOL_RESULT
     return Source.SYSTEM if block.role is Role.SYSTEM else Source.HISTORY
 
 
 @lru_cache(maxsize=4096)
 def is_retrieval_tool(name: str) -> bool:
     """A search of reading matter is retrieval; a search of flights or orders returns records."""
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-    if words <= {"search", "retrieve", "tool"}:
-        return bool(words - {"tool"})
-    return bool(
-        words & (_RETRIEVAL_WORDS - {"retrieve"}) or (words & (_LOOKING | {"retrieve"}) and words & _READING_MATTER)
-    )
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    if [word for word in words if word not in _SEARCH_ENGINES] in (["search"], ["retrieve"]):
+        # A `tool_search` finds tools.
+        return words[0] != "tool"
+    named = set(words)
+    looks = named & _RETRIEVAL_WORDS or (named & _LOOKING and named & _READING_MATTER)
+    return bool(looks) and not named & _CHANGING

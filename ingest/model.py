@@ -138,6 +138,8 @@ class Usage(Struct, frozen=True):
     cached: int | None = None
     cache_write: int | None = None
     output: int | None = None
+    long_cache_write: int | None = None
+    """The part of `cache_write` that is kept for an hour, which costs more."""
 
 
 class Call(Struct, frozen=True, kw_only=True):

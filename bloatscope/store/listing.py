@@ -132,3 +132,8 @@ def _condition(selection: Selection) -> tuple[str, dict[str, object]]:
     tests = [f"{IS_DEMO} = $demo", *(_WORD_FITS.format(word=name) for name in values)]
     tests += ["($outcome IS NULL OR outcome = $outcome)", "($kind IS NULL OR list_contains(finding_kinds, $kind))"]
     return " AND ".join(tests), values | {"demo": selection.demo, "outcome": selection.outcome, "kind": selection.kind}
+
+
+def runs_using(store: Store, model: str) -> list[str]:
+    rows = store.rows("SELECT DISTINCT run_id FROM stored_calls WHERE lower(model) = lower($model)", {"model": model})
+    return [row["run_id"] for row in rows]

@@ -155,7 +155,9 @@ def _call(row: Row, blocks: list[Block]) -> Call:
         model=row["model"],
         dialect=row["dialect"],
         params=loads(row["params"]),
-        usage=Usage(row["reported_tokens"], row["cached_tokens"], row["cache_write_tokens"], row["output_tokens"]),
+        usage=Usage(
+            *(row[f"{part}_tokens"] for part in ("reported", "cached", "cache_write", "output", "long_cache_write"))
+        ),
         started_at=row["started_at"],
         seconds=row["seconds"],
         error=row["error"],
@@ -175,6 +177,7 @@ def _count(row: Row) -> CallCount:
         estimated=row["estimated_tokens"],
         input=row["input_tokens"],
         by_source={source: row[f"{source.value}_tokens"] for source in Source},
+        scale=row["scale"],
         resent=row["resent_tokens"],
         window=row["context_window"],
         cost=row["cost_usd"],

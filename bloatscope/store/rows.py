@@ -160,6 +160,8 @@ def _call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
                 "cached_tokens": call.usage.cached,
                 "cache_write_tokens": call.usage.cache_write,
                 "output_tokens": call.usage.output,
+                "long_cache_write_tokens": call.usage.long_cache_write,
+                "scale": count.scale,
                 "resent_tokens": count.resent,
                 "context_window": count.window,
                 "cost_usd": count.cost,

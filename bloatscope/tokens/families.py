@@ -31,6 +31,11 @@ class Family(msgspec.Struct, frozen=True):
     exact: bool = False
     """The vocabulary is the model's own, not a stand-in."""
 
+    @property
+    def error(self) -> float:
+        """The share of an input by which the estimate of a complete record may fall short."""
+        return 0.25 if self is DEFAULT else 0.1 if self.exact else 0.15
+
 
 _REASONING = r"(gpt-([5-9]|\d\d\b)|codex|computer-use)"
 _O_SERIES = r"(?<![\w.-])o\d\b"

@@ -6,19 +6,20 @@ from collections.abc import Mapping
 
 from bloatscope.sources import Source
 
-# Past this, a gap in a complete record is more than tokenizer error: something unseen was billed.
-_TOKENIZER_ERROR = 0.15
 _FRAMING_ERROR = 30
 
 
-def reconcile(estimated: Mapping[Source, int], reported: int | None, *, complete: bool) -> dict[Source, int]:
+def reconcile(estimated: Mapping[Source, int], reported: int | None, error: float) -> dict[Source, int]:
+    """Up to `error`, a share of the reported figure, a shortfall is the estimate's and is spread. More is unrecorded.
+
+    Give an `error` of zero for a record that is known to leave something out. An excess is always spread.
+    """
     split = {source: estimated.get(source, 0) for source in Source}
     visible = sum(split.values())
     if reported is None or reported == visible:
         return split
-    gap = reported - visible
-    if gap > 0 and not (complete and visible and gap <= max(_FRAMING_ERROR, _TOKENIZER_ERROR * reported)):
-        return split | {Source.UNRECORDED: gap}
+    if reported - visible > (max(_FRAMING_ERROR, error * reported) if error and visible else 0):
+        return split | {Source.UNRECORDED: reported - visible}
     spread = {source: tokens * reported // visible for source, tokens in split.items()}
     spread[max(split, key=split.__getitem__)] += reported - sum(spread.values())
     return spread

@@ -26,7 +26,11 @@ def prices_form(store: Store, settings: Settings) -> None:
     own, listed = settings.prices.get(model, PriceOverride()), Prices().rates(model)
     st.caption(
         f"{counted(models[model]['calls'], 'call')}. "
-        + ("An empty field keeps the listed figure, shown in grey." if listed else "No price is listed for this model.")
+        + (
+            "An empty field keeps the listed figure, shown in grey."
+            if listed
+            else "No price is listed: give input and output."
+        )
     )
     with st.form(f"prices-{model}", border=False):
         columns, figures = st.columns(4), dict[str, Any]()

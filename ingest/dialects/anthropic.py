@@ -37,7 +37,9 @@ def read_response(body: JsonObject) -> Reply:
 def read_usage(usage: JsonObject) -> Usage:
     read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
     whole = total(usage.get("input_tokens"), read, written)
-    return Usage(whole, count(read), count(written), count(usage.get("output_tokens")))
+    by_life = usage.get("cache_creation")
+    kept_long = count(by_life.get("ephemeral_1h_input_tokens")) if isinstance(by_life, dict) else None
+    return Usage(whole, count(read), count(written), count(usage.get("output_tokens")), kept_long or None)
 
 
 @base.remembered

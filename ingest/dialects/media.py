@@ -24,7 +24,9 @@ def _size(encoded: str) -> tuple[int, int] | tuple[None, None]:
     from PIL import Image
 
     try:
-        with Image.open(io.BytesIO(base64.urlsafe_b64decode(encoded)), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
+        with Image.open(
+            io.BytesIO(base64.urlsafe_b64decode(encoded + "==")), formats=["PNG", "JPEG", "GIF", "WEBP"]
+        ) as image:
             return image.size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None, None

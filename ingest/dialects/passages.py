@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import pairwise
 
 from msgspec.structs import replace
 
+from ingest.jsonio import dumps
 from ingest.model import Block, Kind, Role, Seam, Span, revised
 
 _PASSAGE_TAGS = "document|doc|passage|chunk|snippet|excerpt|article|search[_-]?result|source|conversation|transcript"
 _WRAPPER_TAGS = "context|documents|retrieved[_-]?(?:context|documents)|search[_-]?results|knowledge(?:[_-]?base)?"
-_TAGS = [re.compile(rf"<(/?)({tags})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE) for tags in (_PASSAGE_TAGS, _WRAPPER_TAGS)]
+_PASSAGE_TAG, _WRAPPER_TAG = (
+    re.compile(rf"<(/?)((?:{tags})(?:[_-]?\d{{1,4}})?)(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
+    for tags in (_PASSAGE_TAGS, _WRAPPER_TAGS)
+)
+_HEADING = re.compile(r"^(?:(?:retrieved )?context:|context information is below\.\s{1,9}-{3,99})\s*", re.I | re.M)
+_QUESTION = re.compile(r"^(?:-{3,99}\s{1,9}given the context|(?:question|query|answer):)", re.I | re.M)
+_LONGEST_TAG = 600
 # Shorter sections are instructions that mention the tags, not passages.
 _SHORTEST = 30
+_SHORTEST_UNTAGGED = 200
 
 
 def split(block: Block, documents: Iterable[str] = ()) -> list[Block]:
-    """Cut at tagged sections, and wherever the text of a retriever's `documents` stands."""
+    """Cut at tagged sections, at a stock prompt's context, and wherever one of a retriever's `documents` stands."""
     if block.kind is not Kind.TEXT or block.role is Role.ASSISTANT or not _holds_plain_text(block):
         return [block]
-    passages = _tagged(block.text) or _quoted(block.text, documents)
+    passages = _tagged(block.text, _PASSAGE_TAG) + _quoted(block.text, documents)
+    passages += _without_any(_tagged(block.text, _WRAPPER_TAG), passages)
+    passages = _outermost(block.text, passages or _templated(block.text))
     if not passages:
         return [block]
     cuts = sorted({0, len(block.text), *(edge for span in passages for edge in span)})
@@ -36,26 +48,54 @@ def _holds_plain_text(block: Block) -> bool:
     return bool((part.get("text") if isinstance(part, dict) else part) == block.text)
 
 
-def _tagged(text: str) -> list[Span]:
-    if "</" not in text:
-        return []
-    for pattern in _TAGS:
-        opened: dict[str, re.Match[str]] = {}
-        sections: list[Span] = []
-        for tag in pattern.finditer(text):
-            name = tag[2].lower()
-            if not tag[1]:
-                opened[name] = tag
-            elif (start := opened.pop(name, None)) and tag.start() - start.end() >= _SHORTEST:
-                sections.append((start.start(), tag.end()))
-        if sections:
-            return _outermost(text, sections)
+def is_passage_list(result: Block) -> bool:
+    """Whether a tool result consists of documents, by its parts or by its tags."""
+    match result.native and result.native.part:
+        case {"content": [{"type": "document" | "search_result"}, *_]}:
+            return True
+    opening = result.text[:_LONGEST_TAG].lstrip()
+    return opening.startswith("<") and any(pattern.match(opening) for pattern in (_PASSAGE_TAG, _WRAPPER_TAG))
+
+
+def _tagged(text: str, pattern: re.Pattern[str]) -> list[Span]:
+    opened: dict[str, re.Match[str]] = {}
+    sections: list[Span] = []
+    for tag in pattern.finditer(text) if "</" in text else ():
+        name = tag[2].lower()
+        if not tag[1]:
+            opened[name] = tag
+        elif (start := opened.pop(name, None)) and tag.start() - start.end() >= _SHORTEST:
+            sections.append((start.start(), tag.end()))
+    return sections
+
+
+def _templated(text: str) -> list[Span]:
+    """The stock prompts of retrieval frameworks put the documents between a heading and the question."""
+    heading = _HEADING.search(text) if "ontext" in text or "CONTEXT" in text else None
+    question = _QUESTION.search(text, heading.end()) if heading else None
+    if heading and question and question.start() - heading.end() >= _SHORTEST_UNTAGGED:
+        return [(heading.end(), question.start())]
     return []
 
 
 def _quoted(text: str, documents: Iterable[str]) -> list[Span]:
+    """A template that is given a list of documents, not their text, prints them with escapes."""
     bodies = {body for document in documents if len(body := document.strip()) >= _SHORTEST}
-    return _outermost(text, [(at, at + len(body)) for body in bodies if (at := text.find(body)) >= 0])
+    if "\\" in text:
+        bodies |= {spelled[1:-1] for body in bodies for spelled in (repr(body), dumps(body), json.dumps(body))}
+    found = []
+    for body in bodies:
+        end = 0
+        while (start := text.find(body, end)) >= 0:
+            end = start + len(body)
+            found.append((start, end))
+    return found
+
+
+def _without_any(sections: list[Span], passages: list[Span]) -> list[Span]:
+    """A section that holds passages is only their wrapping."""
+    starts = sorted(start for start, _ in passages)
+    return [(start, end) for start, end in sections if bisect_left(starts, start) == bisect_left(starts, end)]
 
 
 def _outermost(text: str, sections: list[Span]) -> list[Span]:

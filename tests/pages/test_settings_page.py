@@ -11,6 +11,7 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
     page = page_test("settings")
     assert "No price is listed" in text_of(page)
     labelled(page.number_input, "Input").set_value(2.0)
+    labelled(page.number_input, "Output").set_value(0.0)
     labelled(page.number_input, "Window, tokens").set_value(80)
     assert "The figures of 1 run changed" in text_of(labelled(page.button, "Save the price").click().run())
     run = listing.summary(store, run_id)

@@ -1,0 +1,44 @@
+"""Sets the user's own price or window for a model, and brings the stored runs up to date."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from bloatscope.loading.storing import reanalyse
+from bloatscope.store import Store, listing, user
+from bloatscope.tokens.prices import MILLION, PriceOverride, Prices
+from ingest.jsonio import JsonObject
+
+
+def price_list(store: Store, model: str | None = None) -> list[JsonObject]:
+    """For one model, or for all that are stored or that the user has priced. Dollars a million tokens, as of today."""
+    with store.reading():
+        overrides = user.settings(store).prices
+        stored = {row["model"]: row for row in listing.models(store)}
+    prices, rows = Prices(overrides), []
+    for name in [_spelled(model, *stored)] if model else dict.fromkeys([*stored, *overrides]):
+        rates, own, known = prices.rates(name), prices.own(name), stored.get(name, {})
+        rows.append(
+            {"model": name, "calls": known.get("calls", 0)}
+            | {key: rates and round(getattr(rates, key) * MILLION, 9) for key in ("input", "cached", "output")}
+            | {"window": known["window"] if known else prices.window(name)}
+            | {"yours": [key for key in own.__struct_fields__ if getattr(own, key) is not None]}
+        )
+    return rows
+
+
+def set_price(store: Store, model: str, figures: JsonObject, *, reset: bool = False) -> int:
+    """Figures that are None stay as they were, unless `reset`. Gives the number of runs that changed."""
+    with store.writing():
+        settings = user.settings(store)
+        model = _spelled(model, *settings.prices, *(row["model"] for row in listing.models(store)))
+        own = PriceOverride() if reset else settings.prices.get(model, PriceOverride())
+        own = replace(own, **{key: figure for key, figure in figures.items() if figure is not None})
+        prices = {name: kept for name, kept in (settings.prices | {model: own}).items() if kept != PriceOverride()}
+        user.save_settings(store, replace(settings, prices=prices))
+        run_ids = listing.runs_using(store, model)
+    return len(reanalyse(store, run_ids).updated) if run_ids else 0
+
+
+def _spelled(model: str, *known: str) -> str:
+    return next((name for name in known if name.lower() == model.strip().lower()), model.strip())

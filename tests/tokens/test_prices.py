@@ -1,0 +1,75 @@
+import json
+import socket
+
+import pytest
+from typer.testing import CliRunner
+
+from bloatscope.cli import app
+from bloatscope.loading.storing import store_runs
+from bloatscope.tokens.prices import PriceOverride, Prices
+from tests.support.runs import run_of, user
+
+JUNE_2026 = 1_781_000_000
+
+
+@pytest.mark.parametrize(
+    ("logged", "listed"),
+    [
+        ("Azure/GPT-4.1", "gpt-4.1"),
+        ("openai:gpt-4o", "gpt-4o"),
+        ("vertex_ai/gemini-2.5-pro", "gemini-2.5-pro"),
+        ("models/gemini-2.5-flash", "gemini-2.5-flash"),
+        ("claude-sonnet-4@20250514", "claude-sonnet-4-20250514"),
+    ],
+)
+def test_a_gateways_name_finds_the_model(logged, listed):
+    assert Prices().rates(logged).input == Prices().rates(listed).input
+    assert Prices().window(logged) == Prices().window(listed)
+
+
+@pytest.mark.parametrize("model", [None, "", "home-made", "ollama/deepseek-r1", "deepseek-r1:7b"])
+def test_an_unknown_or_self_hosted_model_has_no_figures(model):
+    assert (Prices().rates(model), Prices().window(model)) == (None, None)
+
+
+def test_a_long_input_pays_the_higher_tier():
+    short, long = (Prices().rates("gemini-2.5-pro", tokens, JUNE_2026) for tokens in (200_000, 200_001))
+    assert (short.input, long.input) == pytest.approx((1.25e-6, 2.5e-6))
+
+
+def test_an_override_keeps_what_it_leaves_out():
+    rates = Prices({"claude-sonnet-4-5": PriceOverride(input=2)}).rates("claude-sonnet-4-5")
+    assert [rates.input, rates.cached, rates.cache_write, rates.output] == pytest.approx([2e-6, 3e-7, 2.5e-6, 15e-6])
+    assert Prices({"home-made": PriceOverride(input=2)}).rates("home-made") is None
+    assert Prices({"Home-Made": PriceOverride(input=0, output=0)}).rates("home-made").input == 0
+
+
+def test_looking_a_price_up_opens_no_connection(monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was opened"))
+    assert Prices().rates("openai/gpt-4o-2024-11-20")
+    assert Prices().rates("a-model-from-next-year") is None
+
+
+def price(*words):
+    return CliRunner().invoke(app, ["price", *words])
+
+
+def test_setting_a_price_prices_stored_runs_again(store):
+    def figures():
+        (row,) = store.rows("SELECT calls.cost_usd, context_window, runs.cost_usd AS whole FROM calls, runs")
+        return tuple(row.values())
+
+    response = {"usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+    store_runs(store, [run_of({"request": {"model": "Home-Made", "messages": [user("Hi")]}, "response": response})])
+    assert "unknown" in price().stdout
+    assert "1 run changed" in price("home-made", "--input", "2", "--output", "10").stderr
+    (row,) = json.loads(price("home-made", "--window", "8192", "--json").stdout)
+    assert (row["model"], row["calls"], row["yours"]) == ("Home-Made", 1, ["input", "output", "window"])
+    assert figures() == pytest.approx((0.003, 8192, 0.003))
+    price("home-made", "--reset")
+    assert figures() == (None, None, None)
+
+
+@pytest.mark.parametrize("words", ["--input 1", "m --input nan", "m --output -1", "m --window 0"])
+def test_a_figure_that_cannot_be_is_wrong_usage(store, words):
+    assert price(*words.split()).exit_code == 2
