@@ -15,6 +15,10 @@ def compact(number: float) -> str:
     return f"{number / 1e3:.0f}k" if abs(number) >= 1e4 else f"{number:,.0f}"
 
 
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
 def money(dollars: float | None) -> str:
     if dollars is None:
         return "price unknown"

@@ -10,6 +10,7 @@ from bloatscope.ui.inspector.call_bar import call_bar
 from bloatscope.ui.inspector.choice import chosen_guide
 from bloatscope.ui.inspector.facts import fact_timelines
 from bloatscope.ui.inspector.heading import heading
+from bloatscope.ui.scan import scan_panel
 
 VIEWS = ("Input", "Changes", "Facts", "Carried", "Raw request")
 
@@ -39,6 +40,7 @@ with main.container(gap="xsmall"):
             call_input.changes(guide, number)
         elif view == "Facts":
             fact_timelines(store, guide)
+            scan_panel(store, guide.analysis)
         elif view == "Carried":
             charts.carry_map(guide, number)
         else:

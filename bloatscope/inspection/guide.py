@@ -61,7 +61,7 @@ class Guide:
         """With `evidence`, also the passages that this block's findings rest on."""
         length = len(self.run.blocks[position].text)
         found = [
-            Highlight(mark.start, length if mark.end is None else mark.end, style, _note(fact, style))
+            Highlight(mark.start, length if mark.end is None else mark.end, style, self._note(fact, style, call))
             for fact, mark, style in self._facts.get(position, ())
             if fact.holds_at(call) and (style is not Style.NEW or mark.end is not None)
         ]
@@ -102,10 +102,11 @@ class Guide:
         ends += [carry.written_by[position]] if position in carry.written_by else []
         return min(ends, key=lambda number: abs(number - preferred), default=preferred)
 
-
-def _note(fact: Fact, style: Style) -> str:
-    new = shortened(fact.new, _QUOTED_CHARACTERS)
-    by_model = " (model-found)" if fact.model_found else ""
-    if style is Style.OLD:
-        return f"→ {new}, from call {fact.call}{by_model}"
-    return f"stale: by then {new}{by_model}" if style is Style.STALE_USE else ""
+    def _note(self, fact: Fact, style: Style, call: int) -> str:
+        by_model = " (model-found)" if fact.model_found else ""
+        if style is Style.OLD:
+            return f"→ {shortened(fact.new, _QUOTED_CHARACTERS)}, from call {fact.call}{by_model}"
+        if style is not Style.STALE_USE:
+            return ""
+        latest = next(later for later in reversed(self.timelines[fact.key]) if later.call <= call)
+        return f"stale: by then {shortened(latest.new, _QUOTED_CHARACTERS)}{by_model}"

@@ -84,11 +84,9 @@ def heirs(store: Store, run_ids: Collection[str]) -> dict[str, str]:
 def _partial(connection: Connection, batch: Sequence[RunRows], stored: Collection[str]) -> set[str]:
     """The growing runs that lack a stored call or part of one, or that are themselves a piece of a stored run."""
     growing = [rows for rows in batch if rows.run["grows"]]
-    query = (
-        """
+    query = """
         SELECT run_id, list((call_id, fidelity, seconds)) FROM stored_calls WHERE run_id IN (FROM wanted) GROUP BY 1
     """
-    )
     calls = dict(among(connection, query, (piece for rows in growing for piece in rows.pieces if piece in stored)))
     query = "FROM (SELECT unnest(absorbs) AS piece FROM stored_runs) WHERE piece IN (FROM wanted)"
     found = {piece for (piece,) in among(connection, query, (rows.id for rows in growing if rows.id not in stored))}

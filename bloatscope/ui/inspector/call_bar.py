@@ -10,7 +10,7 @@ from bloatscope.evidence.growth import forecast
 from bloatscope.inspection.guide import Guide
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
-from bloatscope.wording import compact, counted, money, shortened
+from bloatscope.wording import compact, counted, money, percent, shortened
 
 _FORGOTTEN_ON_MOVING = ("at", "page")
 _FORECAST_CALLS = 100
@@ -63,8 +63,7 @@ def _size(guide: Guide, number: int) -> str:
     usage, count = guide.run.call(number).usage, guide.ledger.count(number)
     parts = [f"{count.input:,} tokens{' (estimated)' if usage.input is None else ''}"]
     if count.window:
-        share = count.input / count.window
-        parts.append(f"{'under 1%' if share < 0.01 else f'{share:.0%}'} of the {compact(count.window)} window")
+        parts.append(f"{percent(count.input / count.window)} of the {compact(count.window)} window")
     if usage.cached:
         parts.append(f"{usage.cached:,} cached")
     return plain(" · ".join([*parts, money(count.cost)]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from html import escape
 
 import streamlit as st
 
@@ -14,7 +15,7 @@ from bloatscope.store.gate import Row
 from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import harm_badge, waste_text
 from bloatscope.ui.text import plain
-from bloatscope.wording import compact, counted, money
+from bloatscope.wording import compact, counted, money, percent
 
 _COSTLIEST = 3
 
@@ -24,7 +25,7 @@ def totals(summed: Row) -> None:
     sentence = f"{counted(summed['runs'], 'run')} made {counted(summed['calls'], 'call')}"
     sentence += f" and sent {about}{tokens:,} input tokens"
     sentence += "." if summed["cost"] is None else f", at a cost of {money(summed['cost'])}."
-    waste = f"About {summed['wasted_tokens'] / (tokens or 1):.0%} had stopped helping"
+    waste = f"About {percent(summed['wasted_tokens'] / (tokens or 1))} had stopped helping"
     waste += f" ({money(summed['wasted_cost'])})." if summed["wasted_cost"] else "."
     with st.container(gap="xsmall"):
         st.markdown(f"{plain(sentence)} **{plain(waste)}**" if summed["wasted_tokens"] else plain(sentence))
@@ -69,7 +70,8 @@ def _sources(tokens: dict[Source, int]) -> None:
     used = [(source.label, SOURCE_COLOURS[source], amount) for source, amount in tokens.items() if amount]
     bar = "".join(f'<span style="flex: {amount}; background: {colour}"></span>' for _, colour, amount in used)
     legend = "".join(
-        f'<span><span style="color: {colour}">■</span> {label} <b>{amount / whole:.0%}</b> ({compact(amount)})</span>'
+        f'<span><span style="color: {colour}">■</span> {label} <b>{escape(percent(amount / whole))}</b>'
+        f" ({compact(amount)})</span>"
         for label, colour, amount in used
     )
     st.html(

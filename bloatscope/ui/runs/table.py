@@ -10,7 +10,7 @@ from bloatscope.findings import KINDS
 from bloatscope.store.gate import Row
 from bloatscope.ui import links, url_state
 from bloatscope.ui.components import component
-from bloatscope.wording import money, shortened
+from bloatscope.wording import money, percent, shortened
 
 _BADGES = 2
 _ASCENDING_FIRST = ("name", "outcome", "model")
@@ -50,7 +50,7 @@ def _cells(row: Row) -> Row:
         "calls": f"{row['calls']:,}",
         "peak": f"{'~' * row['estimated']}{row['peak_tokens']:,}",
         "growth": row["growth"],
-        "waste": f"{row['wasted_tokens'] / (row['input_tokens'] or 1):.0%}",
+        "waste": percent(row["wasted_tokens"] / (row["input_tokens"] or 1)),
         "wasted": f"{row['wasted_tokens']:,} of {row['input_tokens']:,} tokens",
         "cost": None if row["cost_usd"] is None else money(row["cost_usd"]),
         "badges": [(info.title, int(info.harm)) for info in kinds[:_BADGES]],
