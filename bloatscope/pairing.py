@@ -9,9 +9,20 @@ from ingest.jsonio import embedded
 from ingest.model import Block, Kind
 
 _ERROR_OPENING = re.compile(
-    r"\W{0,3}(?:\w*(?:error|exception)\b|traceback \(most recent|failed\b|fatal:)", re.IGNORECASE
+    r"\W{0,3}(?:(?:(?:[\w.]*[a-z_.])?(?:Error|Exception)|(?i:(?:\w+_)?(?:error|exception)|failed))(?![\w/-]|\.\w)"
+    r"|(?i:traceback \(most recent|fatal:))"
 )
-_FAILED_STATUS = {"error", "failed", "failure"}
+# These count only as the start of a one-line answer: further in, they may be what a search found.
+_SHORT_ERROR = re.compile(
+    r"(?:HTTP\S* )?[45]\d\d:? (?:bad |unauthori|forbidden|not found|conflict|too many|internal|service|\w+ error)"
+    r"|(?:\w+ ){0,3}(?:timed out|(?:permission|access) denied|connection refused|rate limit exceeded)\b"
+    r"|(?:an? )?(?:\w+ )?error (?:has )?occurred|unable to |could not |invalid \w+",
+    re.IGNORECASE,
+)
+_FAILED_STATUS = {"error", "failed", "failure", "timeout"}
+_HTTP_STATUS_KEYS = ("status", "status_code", "statusCode", "http_status")
+_TRACE_ID = re.compile(r"request|trace|correlation", re.IGNORECASE)
+_ONE_LINE = 200
 _LONGEST_ERROR = 4000
 
 
@@ -48,12 +59,21 @@ def pair_tools(blocks: Sequence[Block]) -> dict[int, int]:
 
 def reports_failure(result: Block) -> bool:
     """Many tools have no error flag, and say so in the result's text."""
-    if result.error or (_ERROR_OPENING.match(result.text) and not result.text.startswith("{")):
+    text = result.text
+    if result.error:
         return True
-    value = embedded(result.text) if len(result.text) < _LONGEST_ERROR else None
+    value = embedded(text) if len(text) < _LONGEST_ERROR else None
+    if value is None:
+        short = len(text) <= _ONE_LINE and "\n" not in text.strip()
+        return not text.startswith("{") and bool(_ERROR_OPENING.match(text) or (short and _SHORT_ERROR.match(text)))
     if not isinstance(value, dict):
         return False
     if value.get("error") or value.get("success") is False or value.get("ok") is False:
         return True
+    failing = (
+        str(value.get("status")).lower() in _FAILED_STATUS
+        or (isinstance(value.get("errors"), list) and bool(value["errors"]) and not value.get("data"))
+        or any(type(code) is int and 400 <= code < 600 for code in map(value.get, _HTTP_STATUS_KEYS))
+    )
     # A record whose own status is "failed", such as a payment, was still fetched successfully.
-    return str(value.get("status")).lower() in _FAILED_STATUS and not any(str(key).endswith("id") for key in value)
+    return failing and not any(str(key).lower().endswith("id") and not _TRACE_ID.match(str(key)) for key in value)

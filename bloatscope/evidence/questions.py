@@ -40,8 +40,8 @@ _OTHER = re.compile(
     r"|double.check|remaining|next|if|or|whether)\b"
 )
 _PHRASE_END = re.compile(
-    r"\b(?:so|for|to|of|on|in|at|that|which|you|i|we|is|are|was|should|shall|do|does|did|would|will|again|please|with"
-    r"|associated|linked|used|as|from|before|once|first|where|when|this|it|handy|and|(?:\w+['’]s))\b|[^\w\s'’-]"
+    r"\b(?:so|for|to|of(?! birth)|on|in|at|that|which|you|i|we|is|are|was|should|shall|do|does|did|would|will"
+    r"|again|please|with|associated|linked|used|as|from|before|once|first|where|when|this|it|handy|and|(?:\w+['’]s))\b|[^\w\s'’-]"
 )
 _IDENTIFIER = frozenset({"number", "no", "id", "code", "reference", "ref", "identifier"})
 _CHOICES = frozenset({"option", "choice", "preference", "preferred", "decision", "confirmation", "reason", "details"})

@@ -93,7 +93,7 @@ def _with_rules(scene: Scene, found: Finding, lost: list[Mark], absent: set[int]
     """Quotes the rules, and names the later action that they bear on most."""
     blocks = scene.ledger.run.blocks
     texts = {mark: blocks[mark.position].text[mark.start : mark.end].lstrip("-*• ") for mark in lost}
-    later = [action for action in scene.actions if action.call in absent and action.effect is Effect.CHANGES]
+    later = [action for action in scene.actions if action.call in absent and action.effect is not Effect.READS]
     pairs = [
         (_bearing(texts[mark], blocks[act.position]), mark, act) for act in later[:_ACTIONS_TRIED] for mark in lost
     ]

@@ -83,7 +83,7 @@ def _allowed(params: JsonObject) -> set[str] | None:
         return set() if choice.lower() == "none" else None
     if not isinstance(choice, dict):
         return None
-    if str(choice.get("type") or choice.get("mode")).lower() == "none":
+    if str(choice.get("type") or choice.get("mode") or "").lower() == "none":
         return set()
     return set(_names(choice)) or None
 

@@ -1,0 +1,173 @@
+"""Findings about a window that fills, what is then lost, and what the agent does without it."""
+
+import pytest
+from msgspec.structs import replace
+
+from bloatscope.analysis import analyse
+from bloatscope.findings import harm_of
+from bloatscope.findings.model import Harm
+from ingest.model import Fidelity
+from tests.support.findings import diagnosed, kinds, logged, of_kind, prose
+from tests.support.runs import assistant, run_of, system, tool_call, tool_result, tool_turn, user
+
+RULES = "You book travel. Never book first class. Be brief."
+TRIP = [
+    system(RULES),
+    user("Plan my trip to Lisbon in May. Do not spend more than 900 euros."),
+    *tool_turn("book_flight", {"flight_id": "TP1351"}, {"booked": True}),
+    assistant("Booked."),
+    user("Now a hotel."),
+    assistant("Looking."),
+    user("Go on."),
+    assistant("Still looking."),
+]
+LOSSES = {"lost-instructions", "lost-history", "orphan-tool-message"}
+
+
+def last_sends(messages):
+    """The trip, with other messages as its last call's input."""
+    return logged(TRIP, lambda history, number: messages if number == 4 else history)
+
+
+def test_a_dropped_rule_is_quoted_and_a_reworded_one_is_not_lost():
+    (finding,) = diagnosed(last_sends([system("You book travel. Be brief."), *TRIP[1:8]])).findings
+    assert (finding.kind, finding.call) == ("lost-instructions", 4)
+    assert "Never book first class." in finding.detail
+    assert not diagnosed(last_sends([system(RULES.replace("Never book", "Do not book")), *TRIP[1:8]])).findings
+    assert not diagnosed(last_sends([user(RULES), *TRIP[1:8]])).findings
+
+
+def test_a_handover_to_another_agent_loses_no_instructions():
+    messages = [system(RULES), user("My bill is wrong."), *tool_turn("transfer_to_billing", {}, "ok"), assistant("Hi.")]
+    records = logged(messages, lambda history, n: [system("You fix bills."), *history[1:]] if n == 2 else history)
+    assert not diagnosed(records).findings
+
+
+@pytest.mark.parametrize(("counted", "cut"), [(2048, True), (5500, False), (0, False)])
+def test_a_provider_that_counts_far_less_than_was_sent_has_cut_the_input(counted, cut):
+    (line,) = logged([system(RULES), user(prose(1, 2000)), assistant("Yes.")])
+    line["response"]["usage"] = {"prompt_tokens": counted}
+    assert ("lost-instructions" in kinds(diagnosed([line]))) is cut
+
+
+def test_truncation_lists_what_went():
+    (finding,) = diagnosed(last_sends([TRIP[0], *TRIP[5:8]])).findings
+    assert (finding.kind, harm_of(finding)) == ("lost-history", Harm.INCIDENT)
+    for lost in ("Plan my trip to Lisbon", "Lost constraint: “Do not spend", "book_flight(TP1351)"):
+        assert lost in finding.detail
+
+
+def test_a_summary_keeps_what_it_restates():
+    summary = "Summary of the conversation: plan a trip to Lisbon in May, spend at most 900 euros."
+    (finding,) = diagnosed(last_sends([TRIP[0], user(summary)])).findings
+    assert finding.subject == "1 completed action"
+    (finding,) = diagnosed(last_sends([TRIP[0], user(f"{summary} TP1351 is booked.")])).findings
+    assert harm_of(finding) is Harm.RISK
+
+
+def test_a_sliding_window_is_one_finding():
+    messages = [message for n in range(12) for message in (user(prose(n, 5)), assistant(prose(-n - 1, 5)))]
+    (finding,) = diagnosed(logged(messages, lambda history, _: history[-5:])).findings
+    assert (finding.kind, finding.call) == ("lost-history", 4)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        pytest.param([system("Write a title."), user("A trip to Lisbon")], id="an unrelated request"),
+        pytest.param([*TRIP[:3], tool_result("[cleared]"), *TRIP[4:8]], id="a masked result"),
+        pytest.param([*TRIP[:5], user("Now a car.")], id="the user rewrites the last message"),
+        pytest.param([TRIP[0], user(TRIP[1]["content"] + " Today is Monday."), *TRIP[2:8]], id="an edit in place"),
+    ],
+)
+def test_not_every_change_is_a_loss(sent):
+    assert not LOSSES & kinds(diagnosed(last_sends(sent)))
+
+
+@pytest.mark.parametrize("fidelity", [Fidelity.PARTIAL, Fidelity.USAGE_ONLY])
+def test_a_gap_in_the_log_is_not_a_loss_from_the_context(fidelity):
+    run = run_of(*last_sends(TRIP[3:8]))
+    assert kinds(analyse(run)) >= LOSSES
+    gapped = replace(run.calls[-1], fidelity=fidelity, gap="The log was cut short.")
+    assert not LOSSES & kinds(analyse(replace(run, calls=(*run.calls[:-1], gapped))))
+
+
+@pytest.mark.parametrize(("without", "subject"), [(2, "without its call"), (3, "without its result")])
+def test_either_half_of_a_tool_exchange_can_be_the_orphan(without, subject):
+    analysis = diagnosed(last_sends(TRIP[:without] + TRIP[without + 1 : 8]))
+    (finding,) = of_kind(analysis, "orphan-tool-message")
+    assert (finding.call, finding.subject.endswith(subject)) == (4, True)
+
+
+def test_a_call_in_the_last_reply_is_no_orphan():
+    assert not diagnosed(logged([*TRIP[:6], tool_call("book_hotel", {}, "c2")])).findings
+
+
+def test_a_refusal_for_length_is_window_pressure_even_without_a_known_window():
+    records = logged(TRIP)
+    records[-1]["response"] = {"error": {"message": "This model's maximum context length is 100 tokens."}}
+    (finding,) = analyse(run_of(*records)).findings
+    assert (finding.kind, finding.call, harm_of(finding)) == ("window-pressure", 4, Harm.INCIDENT)
+
+
+def test_window_pressure_follows_its_threshold_and_distrusts_a_window_that_was_passed():
+    (line,) = logged([user("Hi"), assistant("Hello")])
+    line["response"]["usage"] = {"prompt_tokens": 750}
+    assert kinds(diagnosed([line], window=1000)) == {"window-pressure"}
+    assert not diagnosed([line], window=1000, window_share=0.8).findings
+    assert not diagnosed([line], window=500).findings
+
+
+def repeats(*steps):
+    messages = [user("Go.")]
+    for at, step in enumerate(steps):
+        messages += [assistant("Done."), user(step)] if isinstance(step, str) else tool_turn(*step, f"c{at}")
+    return [harm_of(f) for f in of_kind(diagnosed(logged([*messages, assistant("Done.")])), "repeated-action")]
+
+
+SEND, READ = ("send_invoice", {"id": "I-1"}, "sent"), ("get_invoice", {"id": "I-1"}, "open")
+
+
+def test_a_repeated_change_is_worse_than_a_repeated_read():
+    assert (repeats(SEND, SEND, SEND), repeats(READ, READ)) == ([Harm.RISK], [Harm.COST])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param([(*SEND[:2], "Error: busy"), SEND], id="a retry"),
+        pytest.param([SEND, "It did not arrive, send it again.", SEND], id="asked for"),
+        pytest.param([READ, SEND, READ], id="a check after a change"),
+        pytest.param([READ, (*READ[:2], "paid")], id="a new answer"),
+        pytest.param([(*READ[:2], "still running")] * 2, id="polling"),
+        pytest.param([("set_plan", {"id": "U-1", "plan": plan}, "ok") for plan in "aba"], id="changed back"),
+    ],
+)
+def test_there_are_good_reasons_to_repeat_a_call(steps):
+    assert not repeats(*steps)
+
+
+@pytest.mark.parametrize(
+    ("given", "question", "repeated"),
+    [
+        ("My policy number is HX-20417.", "Could you tell me your policy number?", True),
+        ("It's about policy HX-20417.", "Please provide the number of your policy.", True),
+        ("Write to ann@example.com.", "What’s your e-mail address?", True),
+        ("My date of birth is 3 May 1980.", "May I have your date of birth?", True),
+        ("Pay from account 55-1029-7.", "Which account should I use?", True),
+        ("My policy number is HX-20417.", "Could you confirm your policy number, HX-20417?", False),
+        ("My policy number is HX-20417.", "What is your new policy number?", False),
+        ("My policy number is HX-20417.", "What is your claim number?", False),
+        ("I don't know my policy number.", "What is your policy number?", False),
+    ],
+)
+def test_a_question_is_repeated_only_if_the_user_gave_that_very_thing(given, question, repeated):
+    messages = [user(given), assistant("Thank you."), user("Go on."), assistant(question)]
+    assert [f.call for f in of_kind(diagnosed(logged(messages)), "repeated-question")] == [2] * repeated
+
+
+def test_a_bare_answer_counts_unless_it_did_not_work():
+    start = [user("Hi"), assistant("What is your booking code?"), user("QZ7K21")]
+    for result, repeated in (("found", True), ("Error: no such booking", False)):
+        messages = [*start, *tool_turn("get_booking", {"code": "QZ7K21"}, result), start[1]]
+        assert ("repeated-question" in kinds(diagnosed(logged(messages)))) is repeated
