@@ -1,0 +1,41 @@
+"""Draws the manual's pictures from the demo. Run it with `make screenshots`."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import ViewportSize, sync_playwright
+
+from bloatscope.demo import load_demo
+from bloatscope.store import Store
+from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, running_app
+from tests.support.browser import visit
+
+FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"
+VIEWPORT = ViewportSize(width=1440, height=900)
+VIEWS = {
+    "inspector": "inspector?run=old-address&call=31",
+    "runs": "",
+    "replay": "replay?run=old-address&call=31&trim=drop-superseded&trim=drop-unused-tools",
+    "cohorts": "cohorts",
+    "experiments": "experiments",
+}
+
+
+def main() -> None:
+    if not CHROMIUM:
+        sys.exit("Chromium is not on PATH. Set CHROMIUM to its executable.")
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        load_demo(store := Store(Path(scratch) / "demo.duckdb"))
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport=VIEWPORT)
+        with running_app(store.path) as url:
+            for name, path in VIEWS.items():
+                visit(page, f"{url}/{path}")
+                page.screenshot(path=FOLDER / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()
