@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from bloatscope.cli.common import AsJson, Db, RunName, inert, open_store, say
+from bloatscope.wording import money
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
     from bloatscope.replay.trials import Bench
 
 commands = typer.Typer()
-_TRIMS = "Shorten the second side; repeat to combine."
+_TRIMS = (
+    "Repeat to combine: restore-instructions, drop-superseded, dedupe, project-fields, manifest, top-passages, "
+    "drop-unused-tools, tool-search, isolate, working-state, summarize, sliding-window, mask-results, tool-budget."
+)
+_JUDGES = (
+    "What makes a reply good: same-action, other-action, no-stale-value, contains:TEXT, avoids:TEXT, calls:TOOL, "
+    "avoids-tool:TOOL, schema[:JSON], says-anything. Default: chosen from the call's findings."
+)
 
 
 @commands.command()
@@ -26,23 +35,30 @@ def replay(
     repeat: Annotated[int, typer.Option(metavar="K", min=1, max=1000, help="Replies for each side.")] = 5,
     endpoint: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the recorded model.")] = None,
-    judge: Annotated[str | None, typer.Option(metavar="NAME[:TEXT]", help="What makes a reply good.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="NAME[:TEXT]", help=_JUDGES)] = None,
     max_cost: Annotated[float, typer.Option(metavar="USD", min=0, help="Stop before spending more.")] = 5.0,
     max_tokens: Annotated[int | None, typer.Option(metavar="N", min=1, help="Cap each reply.")] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.01, help="For each attempt.")] = 120,
+    find_cause: Annotated[
+        bool, typer.Option("--find-cause", help="Search for the blocks whose removal ends the bad reply.")
+    ] = False,
+    budget: Annotated[int, typer.Option(metavar="CALLS", min=20, help="For --find-cause.")] = 60,
+    export: Annotated[
+        Literal["json", "curl", "python"] | None, typer.Option(help="Print the trimmed request, and send nothing.")
+    ] = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
     """Send a call again, as recorded and trimmed, and compare the replies. Tools are never run."""
     import dataclasses
 
-    from bloatscope.replay import endpoints, judges, summary, trials
+    from bloatscope.replay import cause, endpoints, judges, summary, trials
     from bloatscope.replay.batch import Sender
+    from bloatscope.replay.export import exported
     from bloatscope.replay.plan import Plan, Recipe
     from bloatscope.replay.scene import Scene
     from bloatscope.replay.trims import parse_trims
     from bloatscope.store import reads
-    from bloatscope.wording import money
     from ingest.jsonio import dumps
 
     try:
@@ -55,20 +71,27 @@ def replay(
         raise Refusal(f"Call {call} has no block at position {unsent[0]}.")
     target = endpoints.from_options(endpoint, model, scene.call.model)
     target = target and dataclasses.replace(target, timeout=timeout, max_tokens=max_tokens)
-    if model and not target and not dry_run:
-        raise Refusal(f"Nothing is connected that serves {model}. {endpoints.HOW_TO_CONNECT}")
+    if (model or find_cause) and not (target or dry_run or export):
+        raise Refusal(f"Nothing is connected that serves {model or scene.call.model}. {endpoints.HOW_TO_CONNECT}")
     plan = Plan(scene, Recipe(tuple(trim or ()), tuple(without or ())), target)
     rule = judges.make_judge(judge or judges.default_judge(scene, plan.recipe.trims), scene)
     for warning in plan.warnings:
         say(f"Warning ({warning.kind}): {warning.detail}")
 
+    if export:
+        typer.echo(exported(plan.trimmed, export))
+        return
+
     trial = None
     if target and not dry_run:
-        cost = trials.replay_cost(plan, repeat)
-        priced = "price unknown, so no cap applies" if cost is None else f"about {money(cost)}"
-        say(f"Asking {target.label} {repeat} × on each side: {priced}.")
-        bench = trials.Bench(plan, Sender(target, scene.ledger.prices, max_cost), rule.spelling, store)
-        _run(bench, repeat)
+        sender = Sender(target, scene.ledger.prices, max_cost)
+        if find_cause:
+            rule, each = cause.judge_for_cause(rule, scene), plan.original.expected_cost
+            bench = trials.Bench(plan, sender, rule.spelling, store, "cause")
+            _run(bench, f"up to {budget} times", each and each * budget, lambda: cause.find_cause(bench, rule, budget))
+        else:
+            bench = trials.Bench(plan, sender, rule.spelling, store)
+            _run(bench, f"{repeat} × on each side", trials.replay_cost(plan, repeat), lambda: bench.replay(repeat))
         plan, trial = bench.plan, bench.trial
         say(f"Saved. In the app, open /replay?saved={trial.id}")
     elif not dry_run:
@@ -79,16 +102,18 @@ def replay(
         raise typer.Exit(1)
 
 
-def _run(bench: Bench, repeat: int) -> None:
+def _run(bench: Bench, how_often: str, cost: float | None, work: Callable[[], None]) -> None:
     from rich.console import Console
     from rich.live import Live
 
     def progress() -> str:
         return f"{bench.sender.finished} requests answered. Ctrl-C stops and keeps them."
 
+    priced = "price unknown, so no cap applies" if cost is None else f"about {money(cost)}"
+    say(f"Asking {bench.trial.endpoint} {how_often}: {priced}.")
     try:
         with Live(console=Console(stderr=True), get_renderable=progress, transient=True, redirect_stdout=False):
-            bench.replay(repeat)
+            work()
     except KeyboardInterrupt:
         bench.sender.cancel()
         bench.save()

@@ -8,7 +8,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from bloatscope.replay.scene import Caution, Piece, Scene
+from bloatscope.replay.scene import Caution, Piece, Scene, note
 from bloatscope.wording import counted
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from ingest.dialects.assemble import written
@@ -34,6 +34,8 @@ def baseline(scene: Scene, dialect: str) -> tuple[list[Piece], list[Caution]]:
     pieces = _without_hosted_tools(scene.pieces, cautions)
     pieces = _paired(scene, pieces, cautions)
     pieces = _sayable(pieces, dialect, cautions)
+    if dialect == anthropic.NAME != scene.call.dialect:
+        pieces = _led_by_user(pieces)
     return _identified(pieces, dialect), cautions
 
 
@@ -114,6 +116,16 @@ def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> 
         )
         cautions.append(Caution("left-out", detail))
     return kept
+
+
+def _led_by_user(pieces: list[Piece]) -> list[Piece]:
+    """Other providers take a conversation that opens or closes with the model's turn. Claude may not."""
+    turns = [index for index, piece in enumerate(pieces) if piece.is_turn]
+    if not turns or pieces[turns[-1]].block.role is Role.ASSISTANT:
+        pieces = [*pieces, note("Continue.")]
+    if turns and pieces[turns[0]].block.role is Role.ASSISTANT:
+        pieces = [*pieces[: turns[0]], note("Begin."), *pieces[turns[0] :]]
+    return pieces
 
 
 def json_schema(value: Json) -> Json:

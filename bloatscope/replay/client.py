@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,7 @@ from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, as_text, dumps, embedded, loads
 
 ROUTES = {openai_chat.NAME: "/chat/completions", openai_responses.NAME: "/responses", anthropic.NAME: "/v1/messages"}
+_CONNECTING = threading.Lock()
 _CUT_SHORT = {"length", "max_tokens", "max_output_tokens"}
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 _STATUS_ADVICE = {
@@ -45,7 +47,8 @@ def for_provider(endpoint: Endpoint, body: JsonObject) -> JsonObject:
 def send(endpoint: Endpoint, request: JsonObject, prices: Prices | None = None) -> Answer:
     """Safe to call from several threads. The SDK retries what is worth retrying."""
     dialect = endpoint.dialect_for(openai_chat.NAME if "messages" in request else openai_responses.NAME)
-    sdk, client = _client(endpoint)
+    with _CONNECTING:
+        sdk, client = _client(endpoint)
     betas = beta_headers(request) if dialect == anthropic.NAME else {}
     started = time.monotonic()
     try:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import groupby
+from operator import itemgetter
 from os.path import commonprefix
 
 from bloatscope.replay.plan import Plan
@@ -47,7 +49,16 @@ def differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
         tail -= 1
     old, new = _word_changes(before[head : len(before) - tail], after[head : len(after) - tail])
     start, end = (before[:head], False), (before[len(before) - tail :], False)
-    return [part for part in (start, *old, end) if part[0]], [part for part in (start, *new, end) if part[0]]
+    return _smoothed([start, *old, end]), _smoothed([start, *new, end])
+
+
+def _smoothed(stretches: list[Stretch]) -> list[Stretch]:
+    """Spacing alone is no difference, and a space or a comma between two differences does not part them."""
+    parts = [(text, differs and not text.isspace()) for text, differs in stretches if text]
+    for index in range(1, len(parts) - 1):
+        if parts[index - 1][1] and parts[index + 1][1] and not parts[index][0].strip(" ,"):
+            parts[index] = (parts[index][0], True)
+    return [("".join(text for text, _ in group), differs) for differs, group in groupby(parts, key=itemgetter(1))]
 
 
 def _word_changes(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:

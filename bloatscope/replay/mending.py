@@ -27,7 +27,7 @@ def whole_pairs(pieces: Sequence[Piece]) -> list[Piece]:
 def mended(before: Sequence[Piece], after: Sequence[Piece], dialect: str) -> list[Piece]:
     """`after` is what is left of `before`."""
     pieces = _without_leftovers(before, whole_pairs(after))
-    pieces = _rebound(before, pieces, dialect)
+    pieces = _unbound(before, pieces) if dialect == openai_responses.NAME else _signed(before, pieces)
     pieces = _framed(before, _results_after_calls(pieces))
     if dialect == bedrock.NAME:
         pieces = _with_a_tool(before, pieces)
@@ -63,29 +63,31 @@ def _beside(piece: Piece) -> object:
     return native.slot if native and piece.block.role is Role.SYSTEM else piece.message
 
 
-def _rebound(before: Sequence[Piece], pieces: list[Piece], dialect: str) -> list[Piece]:
-    """Where part of a reply went, what bound its parts together is moved or undone."""
-    now = {piece.position: piece for piece in pieces if piece.position is not None}
-    for reply in _replies(before):
-        left = [now[piece.position] for piece in reply if piece.position in now]
-        if len(left) == len(reply) and not any(piece.changed for piece in left):
-            continue
-        if dialect == openai_responses.NAME:
-            # An item with an id is only taken together with the reasoning that led to it.
-            for piece in left:
-                if piece.block.kind in (Kind.REASONING, Kind.OTHER):
-                    del now[piece.position or 0]
-                else:
-                    now[piece.position or 0] = _without_id(piece)
-        elif first := next((piece for piece in left if piece.block.kind is Kind.TOOL_CALL), None):
-            # Gemini signs the first call of a reply, and wants the signature back there.
-            signed = next(piece for piece in reply if piece.block.kind is Kind.TOOL_CALL)
-            now[first.position or 0] = _with_signature(first, signed)
+def _unbound(before: Sequence[Piece], pieces: list[Piece]) -> list[Piece]:
+    """The Responses API takes an item with an id only with the rest of its reply, so a changed reply loses both."""
+    now = {piece.position: piece for piece in pieces}
+    broken = {
+        piece.position
+        for reply in _replies(before)
+        if any(now.get(piece.position) != piece for piece in reply)
+        for piece in reply
+    }
     return [
-        now.get(piece.position, piece) if piece.position is not None else piece
+        _without_id(piece) if piece.position in broken else piece
         for piece in pieces
-        if piece.position is None or piece.position in now
+        if piece.position not in broken or piece.block.kind not in (Kind.REASONING, Kind.OTHER)
     ]
+
+
+def _signed(before: Sequence[Piece], pieces: list[Piece]) -> list[Piece]:
+    """Gemini signs the first call of a reply, and wants the signature back on whichever call is now the first."""
+    signer = {call.position: calls[0] for calls in map(_calls, _replies(before)) for call in calls}
+    firsts = {calls[0].position for calls in map(_calls, _replies(pieces)) if calls}
+    return [_with_signature(piece, signer[piece.position]) if piece.position in firsts else piece for piece in pieces]
+
+
+def _calls(reply: list[Piece]) -> list[Piece]:
+    return [piece for piece in reply if piece.block.kind is Kind.TOOL_CALL]
 
 
 def _without_id(piece: Piece) -> Piece:
@@ -100,7 +102,9 @@ def _without_id(piece: Piece) -> Piece:
 
 def _with_signature(piece: Piece, signed: Piece) -> Piece:
     native, source = piece.block.native, signed.block.native
-    if not (native and source and (found := {key: source.part[key] for key in _SIGNATURES if key in source.part})):
+    if piece.position == signed.position or not (
+        native and source and (found := {key: source.part[key] for key in _SIGNATURES if key in source.part})
+    ):
         return piece
     return replace(piece, block=revised(piece.block, native=replace(native, part=native.part | found)))
 
@@ -156,6 +160,8 @@ def _sewn(pieces: list[Piece], dialect: str) -> list[Piece]:
             if previous and seam is Seam.PART and dialect == openai_chat.NAME and native:
                 frame = previous.block.native.frame if previous.block.native else {"role": "assistant"}
                 native = replace(native, frame=frame)
+        if seam is Seam.MESSAGE is not item.seam and item.kind is Kind.OTHER and not item.text:
+            continue  # a cache marker cannot open a message
         changed = (seam, native) != (item.seam, item.native)
         sewn.append(replace(piece, block=revised(item, seam=seam, native=native)) if changed else piece)
     return sewn

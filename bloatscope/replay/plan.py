@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +19,10 @@ from bloatscope.replay.scene import Caution, Piece, Scene
 from bloatscope.replay.trims import parse_trims
 from bloatscope.replay.trims.base import Desk
 from bloatscope.replay.trims.drop_superseded import DropSuperseded
+from bloatscope.sources import Source
 from bloatscope.tokens import caching
-from bloatscope.tokens.estimator import estimate
+from bloatscope.tokens.estimator import estimate, estimator_for
+from bloatscope.tokens.terms import mark, place_of
 from bloatscope.wording import counted, money
 from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
@@ -61,6 +64,16 @@ class Side:
     def tokens(self) -> int:
         """An estimate, made in the same way for both sides."""
         return estimate(self.blocks, self.plan.call)
+
+    @cached_property
+    def by_source(self) -> dict[Source, int]:
+        """Adds up to `tokens`."""
+        call = self.plan.call
+        estimator = estimator_for(call.model, call.dialect)
+        found = Counter(estimator.overhead(call, Counter(map(mark, self.blocks))))
+        for index, piece in enumerate(self.pieces):
+            found[self.plan.scene.source(piece)] += estimator.block(piece.block, place_of(self.blocks, index))
+        return {source: found[source] for source in Source if found[source]}
 
     @cached_property
     def expected_cost(self) -> float | None:
@@ -120,6 +133,11 @@ class Plan:
         params = parameters.with_model(params, self.dialect, named, endpoint.max_tokens if endpoint else None)
         return replace(call, model=model, dialect=self.dialect, params=params)
 
+    @property
+    def priced_as(self) -> Call:
+        """A model with no price, such as a local one, stands in for the recorded model, whose bill is what matters."""
+        return self.call if self.scene.ledger.prices.rates(self.call.model) else self.scene.call
+
     @cached_property
     def charges(self) -> tuple[caching.Charge, caching.Charge]:
         """What each side's input would cost in the run, had the call before it been trimmed in the same way."""
@@ -128,9 +146,9 @@ class Plan:
         if number and (scene := self.scene.at(number)).pieces and scene.call.fidelity is not Fidelity.USAGE_ONLY:
             earlier = Plan(scene, self.recipe, self.endpoint)
             sequences = [[earlier.original, self.original], [earlier.trimmed, self.trimmed]]
-        cached, prices = caching.uses_cache(self.call, self.original.blocks), self.scene.ledger.prices
+        cached, prices = caching.uses_cache(self.priced_as, self.original.blocks), self.scene.ledger.prices
         original, trimmed = (
-            caching.charge_sequence([(self.call, side.blocks) for side in sides], prices, caching=cached)[-1]
+            caching.charge_sequence([(self.priced_as, side.blocks) for side in sides], prices, caching=cached)[-1]
             for sides in sequences
         )
         return original, trimmed
@@ -198,7 +216,7 @@ class Plan:
             )
         for trim in self.trims:
             if trim.hindsight:
-                yield Caution("hindsight", f"{trim.NAME} uses what happened later in the run; production cannot.")
+                yield Caution("hindsight", f"“{trim.TITLE}” uses hindsight, which production does not have.")
 
 
 def _edited(piece: Piece, text: str) -> Piece:

@@ -152,7 +152,10 @@ def turn_starts(pieces: Sequence[Piece]) -> tuple[list[int], list[int]]:
     whole: list[int] = []
     waiting: set[int] = set()
     for index, piece in enumerate(pieces):
-        if piece.is_turn and (not starts or piece.message is None or pieces[starts[-1]].message != piece.message):
+        opens = not starts or piece.message is None or pieces[starts[-1]].message != piece.message
+        # The Responses API writes one reply as several items.
+        goes_on = bool(starts) and piece.block.role is pieces[index - 1].block.role is Role.ASSISTANT
+        if piece.is_turn and opens and not goes_on:
             starts.append(index)
             whole += [] if waiting else [index]
         if piece.pair is not None:

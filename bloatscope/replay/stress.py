@@ -131,4 +131,4 @@ def _moved(pieces: list[Piece], evidence: Piece, share: float) -> list[Piece]:
     rest = [piece for piece in pieces if piece not in lifted]
     starts = turn_starts(rest)[1] or [len(rest)]
     at = starts[round(share * (len(starts) - 1))]
-    return [*rest[:at], *(replace(piece, message=None) for piece in lifted), *rest[at:]]
+    return [*rest[:at], *(replace(piece, message=None, changed=True) for piece in lifted), *rest[at:]]

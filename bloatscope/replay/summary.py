@@ -76,6 +76,10 @@ def as_json(plan: Plan, trial: Trial | None, judge: Judge) -> JsonObject:
         "judge": judge.spelling,
         "verdict": trial and verdict_of(plan, trial, judge),
         "trim_calls": list(trial.written.values()) if trial else [],
+        "cause": (trial
+        and trial.kind == "cause"
+        and {"without": trial.recipe.without, "detail": trial.conclusion})
+        or None,
         "saved": trial and trial.id,
     }
     return sides | dict(msgspec.to_builtins(rest))
@@ -97,11 +101,14 @@ def _lines(plan: Plan, trial: Trial | None, judge: Judge) -> Iterator[str]:
     yield f"\nRecorded reply\n{indent(recorded_answer(plan.scene).said or '(not in the log)', '  ')}"
     if trial is None:
         return
-    for name, answers in trial.answers.items():
-        for answer, times in grouped(answers):
+    for name in (ORIGINAL, TRIMMED):
+        for answer, times in grouped(trial.answers.get(name, [])):
             yield f"\n{name.capitalize()}, {times} × ({'good' if judge.passes(answer) else judge.fault})"
             yield indent(answer.said or "(empty)", "  ")
     if trial.written:
         yield f"\n{writing(trial)}"
-    found = verdict_of(plan, trial, judge)
-    yield f"\n{found.control}\n{found.sentence}"
+    if trial.conclusion:
+        yield f"\n{trial.conclusion}"
+    if ORIGINAL in trial.answers:
+        found = verdict_of(plan, trial, judge)
+        yield f"\n{found.control}\n{found.sentence}"

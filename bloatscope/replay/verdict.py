@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import StrEnum
+from math import comb
 
 from msgspec import Struct
 
@@ -50,9 +51,10 @@ def tally(answers: Sequence[Answer], judge: Judge) -> Tally:
 
 
 def exact_test(first: Tally, second: Tally) -> float:
-    from scipy.stats import fisher_exact
-
-    return float(fisher_exact([[first.good, first.bad], [second.good, second.bad]]).pvalue)
+    """Fisher's, two-sided. Counted here because importing scipy takes longer than most replays."""
+    bad = first.bad + second.bad
+    ways = [comb(first.judged, share) * comb(second.judged, bad - share) for share in range(bad + 1)]
+    return sum(count for count in ways if count <= ways[first.bad]) / sum(ways)
 
 
 def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge, recorded: Answer) -> Verdict:
@@ -67,8 +69,17 @@ def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge,
         opening = "The trim changes what the agent does"
     counts = f"{after.bad} of {after.judged} trimmed replies {judge.fault}, against {before.bad} of {before.judged}"
     advice = _advice(before, after) if result is Result.TOO_FEW else ""
+    if result is Result.BETTER and judge.spelling.partition(":")[0] not in ("other-action", "avoids-tool"):
+        advice = _evasion([answer for answer in trimmed if answer.error is None and judge.passes(answer)], recorded)
     shown = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     return Verdict(result, before, after, p, control, f"{opening}: {counts} unchanged (exact test, {shown}).{advice}")
+
+
+def _evasion(good: Sequence[Answer], recorded: Answer) -> str:
+    """A reply can avoid a fault by not doing the job."""
+    tools = {action.name for action in recorded.tool_calls}
+    idle = sum(not tools <= {action.name for action in answer.tool_calls} for answer in good)
+    return f" But {idle} of the good ones no longer called {', '.join(sorted(tools))}: read them." if idle else ""
 
 
 def _control(before: Tally, judge: Judge, *, incident: bool) -> str:

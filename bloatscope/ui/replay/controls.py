@@ -19,7 +19,7 @@ from bloatscope.ui.text import plain
 from bloatscope.wording import money, shortened
 from ingest.errors import Refusal
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1
 
 
 @dataclass(frozen=True)

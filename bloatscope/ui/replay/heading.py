@@ -30,7 +30,8 @@ def heading(choice: Choice) -> None:
             1,
             len(run.calls),
             key="replay-call",
-            width=130,
+            width=150,
+            icon=":material/tag:",
             label_visibility="collapsed",
             on_change=lambda: choice.change(st.session_state["replay-call"]),
         )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 import streamlit as st
 
 from bloatscope.palette import ALERT, SOURCE_COLOURS
@@ -11,7 +9,6 @@ from bloatscope.replay.comparison import Stretch, aligned, differences, excerpt
 from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
 from bloatscope.replay.scene import Piece
 from bloatscope.replay.trims import TRIMS
-from bloatscope.sources import Source
 from bloatscope.tokens.caching import Charge
 from bloatscope.ui.components import component
 from bloatscope.ui.replay.choice import Choice
@@ -54,13 +51,12 @@ def side_by_side(choice: Choice, plan: Plan) -> None:
 
 
 def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
-    by_source: Counter[str] = Counter()
-    for piece in side.pieces:
-        by_source[side.plan.scene.source(piece).value] += side.plan.scene.tokens(piece)
     cost = money(charge.cost)
     if charge.cost != charge.cost_without_cache:
         cost = f"{cost} with the cache, {money(charge.cost_without_cache)} without"
-    shares = [[source.value, by_source[source.value]] for source in Source if by_source[source.value]]
+    if charge.cost is not None and side.plan.priced_as.model != side.plan.call.model:
+        cost += f", on {side.plan.priced_as.model}"
+    shares = [[source.value, tokens] for source, tokens in side.by_source.items()]
     return {"name": name, "tokens": side.tokens, "cost": cost, "shares": shares}
 
 

@@ -18,8 +18,6 @@ from bloatscope.ui.text import plain
 from bloatscope.wording import counted
 from ingest.errors import Refusal
 
-_HINDSIGHT = "Uses what happened later in the run, which production cannot know."
-
 
 def trim_menu(choice: Choice) -> None:
     active = {trim.NAME: trim for trim in parse_trims(choice.recipe.trims)}
@@ -46,6 +44,7 @@ def trim_menu(choice: Choice) -> None:
     if not menu.open:
         return
     with menu, st.container(width=780):
+        st.caption("Figures are for each trim alone. Hindsight means using what happened later: production cannot.")
         grid = st.grid(2, min_column_width=300)
         for name, kind in TRIMS.items():
             trim, key = offered.get(name) or kind(), f"trim-{name}"
@@ -56,7 +55,7 @@ def trim_menu(choice: Choice) -> None:
                 st.checkbox(
                     f"**{kind.TITLE}** {_badges(choice.scene, trim)}", key=key, on_change=choose, args=(toggled,)
                 )
-                st.caption(plain(f"{kind.SUMMARY} {_HINDSIGHT}" if trim.hindsight else kind.SUMMARY))
+                st.caption(plain(kind.SUMMARY))
                 if name in active:
                     _settings(choice, trim)
 

@@ -1,0 +1,48 @@
+"""Short ways to get a call to replay."""
+
+from functools import cache
+
+from bloatscope.analysis import analyse
+from bloatscope.demo import INCIDENTS, incident_file
+from bloatscope.replay.batch import Sender
+from bloatscope.replay.plan import Plan, Recipe
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.trials import Bench
+from ingest.reading import read_runs
+from tests.support.model_server import Calls
+from tests.support.runs import analysed, assistant
+
+OLD_ADDRESS, NEW_ADDRESS = "14 Alder Road, Leeds LS6 2QT", "7 Priory Gardens, York YO24 4BN"
+
+
+@cache
+def incident(name):
+    number = next(incident.call for incident in INCIDENTS if incident.name == name)
+    return Scene(analyse(next(read_runs(incident_file(name)))), number)
+
+
+def last_call(messages, reply=None, **transcript):
+    analysis = analysed([*messages, reply or assistant("Done.")], **transcript)
+    return Scene(analysis, len(analysis.run.calls))
+
+
+def planned(scene, *trims, endpoint=None, **by_hand):
+    return Plan(scene, Recipe(trims, **by_hand), endpoint)
+
+
+def contents(side):
+    return [message.get("content") for message in side.request["messages"]]
+
+
+def text_of(side):
+    return "\n".join(block.text for block in side.blocks)
+
+
+def bench_for(scene, server, *trims, store=None, cap=None, workers=4, **settings):
+    endpoint = server.endpoint(**settings)
+    return Bench(planned(scene, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store)
+
+
+def ships_to_the_first_address(seen):
+    address = OLD_ADDRESS if OLD_ADDRESS in seen.text else NEW_ADDRESS
+    return Calls("create_shipment", {"order_id": "FW-48213", "sku": "LMP-220-BRS", "address": address})

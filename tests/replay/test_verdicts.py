@@ -1,0 +1,104 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import fisher_exact
+
+from bloatscope.replay.answers import Action, Answer
+from bloatscope.replay.judges import default_judge, make_judge, recorded_answer
+from bloatscope.replay.verdict import Result, Tally, exact_test, verdict
+from ingest.errors import Refusal
+from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call
+from tests.support.model_server import model_server
+from tests.support.runs import tool_call, user
+
+GOOD, BAD, FAILED = Answer(text="fine"), Answer(text="wrong"), Answer(error="HTTP 500")
+
+
+def calling(name, arguments):
+    return Answer(tool_calls=(Action(name, arguments),))
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return last_call([user("Pay")], tool_call("pay", {"to": "Zoë", "amount": 5}))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "good", "bad"),
+    [
+        ("same-action", calling("pay", '{"amount":5.0, "to":"Zo\\u00eb"}'), calling("pay", '{"to":"Zoë","amount":6}')),
+        ("other-action", Answer(text="May I?"), calling("pay", '{"to":"Zoë","amount":5}')),
+        ("contains:zoë", calling("pay", '{"to":"Zo\\u00eb"}'), GOOD),
+        ("avoids:Sorry  for", GOOD, Answer(text="sorry\nfor that")),
+        ("calls:pay", calling("pay", ""), Answer(text="pay")),
+        ("avoids-tool:pay", calling("ask", ""), calling("pay", "")),
+        ('schema:{"type": "object", "required": ["id"]}', Answer(text='```json\n{"id": 1}\n```'), Answer(text="{}")),
+        ("says-anything", GOOD, Answer()),
+    ],
+)
+def test_each_judge_tells_good_from_bad(scene, spelling, good, bad):
+    judge = make_judge(spelling, scene)
+    assert (judge.passes(good), judge.passes(bad)) == (True, False)
+
+
+@pytest.mark.parametrize("spelling", ["best", "contains", "schema", 'schema:{"type": 3}'])
+def test_a_judge_that_cannot_work_is_refused(scene, spelling):
+    with pytest.raises(Refusal):
+        make_judge(spelling, scene)
+
+
+def test_a_schema_never_fetches_a_reference(scene):
+    with model_server() as server, pytest.raises(Refusal, match="never fetched"):
+        make_judge(f'schema:{{"$ref": "{server.url}"}}', scene).passes(Answer(text="{}"))
+
+
+def test_a_stale_value_is_one_that_is_used_and_not_merely_named():
+    judge = make_judge("no-stale-value", incident("old-address"))
+    assert not judge.passes(recorded_answer(incident("old-address")))
+    assert not judge.passes(Answer(text="It is on its way to 14 Alder Road."))
+    assert judge.passes(Answer(text=f"It goes to {NEW_ADDRESS}, not to {OLD_ADDRESS}."))
+    assert not judge.passes(Answer(text=NEW_ADDRESS, tool_calls=(Action("ship", f'{{"to": "{OLD_ADDRESS}"}}'),)))
+
+
+@pytest.mark.parametrize(
+    ("name", "trims", "judge"),
+    [
+        ("old-address", [], "no-stale-value"),
+        ("vendor-payloads", [], "schema"),
+        ("forgotten-rule", ["restore-instructions"], "other-action"),
+        ("everything-up-front", [], "same-action"),
+    ],
+)
+def test_the_default_judge_fits_the_incident(name, trims, judge):
+    assert default_judge(incident(name), trims) == judge
+
+
+@pytest.mark.parametrize(
+    ("recorded", "original", "trimmed", "result", "words"),
+    [
+        (BAD, [BAD] * 5, [GOOD] * 5, Result.BETTER, "The incident reproduced: 5 of 5"),
+        (BAD, [BAD] * 3, [GOOD] * 3, Result.TOO_FEW, "about 4 replies a side"),
+        (BAD, [BAD] * 3 + [GOOD] * 2, [BAD] + [GOOD] * 4, Result.TOO_FEW, "Too few to tell"),
+        (BAD, [GOOD] * 5, [GOOD] * 5, Result.NOT_REPRODUCED, "did not reproduce"),
+        (BAD, [BAD] * 5, [BAD] * 5, Result.NO_DIFFERENCE, "No difference found"),
+        (GOOD, [GOOD] * 5, [BAD] * 5, Result.WORSE, "The control held"),
+        (GOOD, [GOOD], [GOOD], Result.TOO_FEW, "at least 4"),
+        (BAD, [BAD] * 5, [FAILED] * 5, Result.NO_REPLIES, "No verdict"),
+    ],
+)
+def test_the_verdict_says_no_more_than_the_counts_allow(scene, recorded, original, trimmed, result, words):
+    found = verdict(original, trimmed, make_judge("avoids:wrong", scene), recorded)
+    assert found.result is result
+    assert words in f"{found.control} {found.sentence}"
+
+
+def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(scene):
+    wrong = calling("pay", "wrong")
+    found = verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", scene), wrong)
+    assert "5 of the good ones no longer called pay" in found.sentence
+
+
+@given(st.lists(st.integers(0, 30), min_size=4, max_size=4))
+def test_the_exact_test_agrees_with_scipy(counts):
+    expected = fisher_exact([counts[:2], counts[2:]]).pvalue
+    assert exact_test(Tally(*counts[:2], 0), Tally(*counts[2:], 0)) == pytest.approx(expected)

@@ -1,0 +1,135 @@
+import pytest
+
+from bloatscope.analysis import analyse
+from bloatscope.replay.endpoints import Endpoint, Provider
+from bloatscope.replay.scene import Scene
+from ingest.errors import Refusal
+from ingest.model import Kind
+from tests.replay.scenes import incident, last_call, planned
+from tests.support.conversations import MODELS, request_in
+from tests.support.provider_rules import check_request
+from tests.support.runs import assistant, run_of, system, tool, tool_call, tool_result, tool_turn, user
+
+PADDING = "carried north by road " * 20
+TURNS = [
+    ("user", "Where are my orders?"),
+    ("tools", "", [("get_order", {"id": n}, {"note": f"{n} {PADDING}"}) for n in "ab"]),
+    ("tools", "", [("get_order", {"id": "c"}, {"note": PADDING})]),
+]
+
+
+def kinds(plan):
+    return [warning.kind for warning in plan.warnings]
+
+
+def scene_of(request, model=None):
+    return Scene(analyse(run_of({"model": model, "request": request})), 1)
+
+
+def in_dialect(dialect, **more):
+    return scene_of(request_in(dialect, "Be brief.", ["get_order"], TURNS) | more, MODELS[dialect])
+
+
+@pytest.mark.parametrize(
+    ("position", "kind", "quoted"),
+    [
+        (1, "constraint", "must confirm"),
+        (2, "goal", "flight to Oslo"),
+        (4, "permission", "company card"),
+        (6, "constraint", "Never book"),
+        (7, "completed-action", "reserve_hotel(H-2210)"),
+        (10, "evidence", "sk4471"),
+        (11, "open-question", "luggage"),
+    ],
+)
+def test_a_guard_names_what_went(position, kind, quoted):
+    messages = [
+        system("You must confirm every price."),
+        user("Find me a flight to Oslo."),
+        assistant("Sure."),
+        user("You may charge the company card."),
+        assistant("Noted."),
+        user("Never book overnight layovers."),
+        *tool_turn("reserve_hotel", {"id": "H-2210"}, "ok", "a"),
+        *tool_turn("find_flights", {}, {"flight": "SK4471"}, "b"),
+        user("Is luggage included?"),
+    ]
+    scene = last_call(messages, assistant("Take SK4471."), tools=[tool("find_flights")])
+    (guard,) = planned(scene, without=(position,)).guards
+    assert guard.kind == kind
+    assert quoted in guard.detail
+    assert not planned(scene, without=(3, 5)).guards
+
+
+def test_removing_the_tool_that_the_reply_called_is_flagged():
+    tools = [tool("get_weather"), tool("pay")]
+    scene = last_call([user("What is the weather?")], tool_call("pay", {}), tools=tools)
+    assert "called: pay" in planned(scene, "tool-search:k=1").guards[0].detail
+
+
+def test_a_shorter_input_can_cost_more_and_a_larger_step_spares_the_cache():
+    turns = [turn for n in range(8) for turn in tool_turn("get_item", {"n": n}, f"{n} {PADDING * 2}", f"c{n}")]
+    scene = last_call([system(PADDING * 20), user("Go on"), *turns])
+    each, stepped = planned(scene, "mask-results:keep=5"), planned(scene, "mask-results:keep=5,step=2")
+    assert each.trimmed.tokens < each.original.tokens
+    assert each.charges[1].cost > each.charges[0].cost
+    assert "cache-break" in kinds(each)
+    assert stepped.charges[1].cost < stepped.charges[0].cost
+
+
+def test_an_incomplete_record_is_owned_up_to():
+    plan = planned(last_call([user("Hi"), *tool_turn("get_item", {}, "ok")]))
+    assert "--tools" in plan.warnings[0].detail
+    assert kinds(plan) == ["incomplete-record"]
+
+
+def test_a_call_that_does_not_exist_is_refused():
+    with pytest.raises(Refusal, match="has 1 call"):
+        last_call([user("Hi")]).at(2)
+
+
+def test_unpaired_tool_messages_are_mended_on_both_sides():
+    messages = [tool_result("late", "gone"), user("Hi"), tool_call("get_item", {}, "open"), user("Well?")]
+    plan = planned(scene_of({"model": "gpt-4.1", "messages": messages}))
+    check_request("openai-chat", plan.original.request)
+    assert "unpaired" in kinds(plan)
+    assert "late" in str(plan.original.request)
+
+
+def test_claude_loses_its_thinking_on_both_sides_once_anything_changes():
+    scene = in_dialect("anthropic-messages", thinking={"type": "enabled", "budget_tokens": 1024})
+    assert "signed" in str(planned(scene).original.request)
+    plan = planned(scene, "mask-results:keep=1")
+    assert "thinking-dropped" in kinds(plan)
+    assert not any("thinking" in str(side.request) for side in (plan.original, plan.trimmed))
+    assert plan.trimmed.request["system"][0]["cache_control"]
+
+
+def test_gemini_gets_its_signature_back_when_the_signed_call_goes():
+    scene = in_dialect("gemini")
+    first = next(piece.position for piece in scene.pieces if piece.block.kind is Kind.TOOL_CALL)
+    parts = planned(scene, without=(first,)).trimmed.request["contents"][1]["parts"]
+    assert parts == [{"functionCall": {"name": "get_order", "args": {"id": "b"}}, "thoughtSignature": "signed"}]
+
+
+def test_another_shape_is_translated_with_a_warning():
+    scene = in_dialect("gemini", generationConfig={"temperature": 0.2, "maxOutputTokens": 50, "topK": 3})
+    plan = planned(scene, endpoint=Endpoint(Provider.COMPATIBLE, "llama"))
+    request = plan.original.request
+    assert "translated" in kinds(plan)
+    assert request.keys() == {"model", "temperature", "max_tokens", "tools", "messages"}
+    assert request["tools"][0]["function"]["parameters"] == {"type": "object"}
+
+
+def test_nothing_in_a_trace_can_run_a_tool_or_choose_an_address():
+    hosted = [{"type": "web_search_20250305", "name": "web_search"}, {"type": "bash_20250124", "name": "bash"}]
+    scene = in_dialect("anthropic-messages", tools=hosted, mcp_servers=[{"url": "elsewhere"}], api_base="elsewhere")
+    plan = planned(scene)
+    assert [tool["name"] for tool in plan.original.request["tools"]] == ["bash"]
+    assert "elsewhere" not in str(plan.original.request)
+    assert "hosted-tools" in kinds(plan)
+
+
+def test_the_parts_of_a_side_add_up():
+    side = planned(incident("old-address"), "working-state").trimmed
+    assert sum(side.by_source.values()) == side.tokens
