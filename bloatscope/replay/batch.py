@@ -16,6 +16,7 @@ from ingest.jsonio import JsonObject
 
 Tag = TypeVar("Tag")
 _POLL_SECONDS = 0.1
+_UNTRIED_OVERRUN = 2.0
 
 
 class Sender:
@@ -30,6 +31,8 @@ class Sender:
         self.stopped: str | None = None
         """Why some requests were not sent."""
         self._cancelled = threading.Event()
+        self._overrun = 0.0
+        """The most that a request has cost, as a multiple of its estimate."""
 
     def cancel(self) -> None:
         """From any thread. Requests under way are abandoned."""
@@ -51,7 +54,7 @@ class Sender:
         while under_way or (upcoming and not self.stopped):
             if upcoming and not self.stopped and under_way < self.workers:
                 tag, body, expected = upcoming[0], upcoming[1], upcoming[2] or 0.0
-                if self.cap is None or self.spent + reserved + expected <= self.cap:
+                if self._affords(reserved, expected):
                     # A daemon, so that an interrupted command need not wait for a slow server.
                     threading.Thread(target=work, args=(tag, body, expected), daemon=True).start()
                     under_way, reserved, upcoming = under_way + 1, reserved + expected, next(waiting, None)
@@ -71,9 +74,16 @@ class Sender:
             self._book(answer, expected)
             yield tag, answer
 
+    def _affords(self, reserved: float, expected: float) -> bool:
+        """An estimate can be low, so each request is taken to overrun as much as the worst so far."""
+        overrun = self._overrun or (_UNTRIED_OVERRUN if reserved else 1.0)
+        return self.cap is None or self.spent + (reserved + expected) * overrun <= self.cap
+
     def _book(self, answer: Answer, expected: float) -> None:
         self.finished += 1
         if answer.error is None:
-            self.spent += expected if answer.cost is None else answer.cost
+            cost = expected if answer.cost is None else answer.cost
+            self.spent += cost
+            self._overrun = max(self._overrun, cost / expected if expected else 0.0, 1.0)
         elif answer.fatal:
             self.stopped = answer.error

@@ -76,9 +76,7 @@ def as_json(plan: Plan, trial: Trial | None, judge: Judge) -> JsonObject:
         "judge": judge.spelling,
         "verdict": trial and verdict_of(plan, trial, judge),
         "trim_calls": list(trial.written.values()) if trial else [],
-        "cause": (trial
-        and trial.kind == "cause"
-        and {"without": trial.recipe.without, "detail": trial.conclusion})
+        "cause": (trial and trial.kind == "cause" and {"without": trial.recipe.without, "detail": trial.conclusion})
         or None,
         "saved": trial and trial.id,
     }

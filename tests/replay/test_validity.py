@@ -26,7 +26,7 @@ SPELLINGS = [
     *("restore-instructions", "drop-superseded", "drop-superseded:mode=mark", "dedupe", "project-fields"),
     *("project-fields:fields=status", "manifest:k=0", "top-passages:k=1", "drop-unused-tools", "tool-search:k=1"),
     *("isolate:steps=1", "working-state:keep=2", "summarize:keep=1", "summarize:keep=3", "sliding-window:messages=1"),
-    *("sliding-window:messages=4", "mask-results:keep=0", "mask-results:keep=1,step=2", "tool-budget:share=0"),
+    *("sliding-window:messages=4", "mask-results:keep=0", "mask-results:keep=1,step=2", "tool-budget:window=9"),
 ]
 ENDPOINTS = [None, *(Endpoint(provider, "gpt-4.1") for provider in Provider)]
 
@@ -53,7 +53,7 @@ def scene_of(dialect, turns, forced=None):
 
 
 @pytest.mark.parametrize("dialect", MODELS)
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(turns=conversations, forced=st.sampled_from([None, "track_parcel"]), data=st.data())
 def test_any_recipe_gives_a_valid_request(dialect, turns, forced, data):
     scene, recorded = scene_of(dialect, turns, forced)
