@@ -21,6 +21,7 @@ _SHORT_ERROR = re.compile(
 )
 _FAILED_STATUS = {"error", "failed", "failure", "timeout"}
 _HTTP_STATUS_KEYS = ("status", "status_code", "statusCode", "http_status")
+_WRAPPERS = ("result", "output", "content", "response", "message")
 _TRACE_ID = re.compile(r"request|trace|correlation", re.IGNORECASE)
 _ONE_LINE = 200
 _LONGEST_ERROR = 4000
@@ -59,15 +60,19 @@ def pair_tools(blocks: Sequence[Block]) -> dict[int, int]:
 
 def reports_failure(result: Block) -> bool:
     """Many tools have no error flag, and say so in the result's text."""
-    text = result.text
-    if result.error:
-        return True
+    return result.error or _tells_of_failure(result.text)
+
+
+def _tells_of_failure(text: str) -> bool:
     value = embedded(text) if len(text) < _LONGEST_ERROR else None
     if value is None:
         short = len(text) <= _ONE_LINE and "\n" not in text.strip()
         return not text.startswith("{") and bool(_ERROR_OPENING.match(text) or (short and _SHORT_ERROR.match(text)))
     if not isinstance(value, dict):
         return False
+    # Gemini takes only objects as results, so a tool's plain answer comes wrapped.
+    if len(value) == 1 and isinstance(inner := next(filter(None, map(value.get, _WRAPPERS)), None), str):
+        return _tells_of_failure(inner)
     if value.get("error") or value.get("success") is False or value.get("ok") is False:
         return True
     failing = (

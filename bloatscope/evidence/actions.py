@@ -116,14 +116,23 @@ def failed_attempts(ledger: Ledger, made: list[Action] | None = None) -> Iterato
         if action.succeeded:
             for failure in [failure for failure in failures if (failure.result or 0) < action.position]:
                 # A lookup that is tried again at once has the same aim, whatever its arguments.
-                at_once = action.effect is Effect.READS and failure in streak[-_RETRY_REACH:]
-                if at_once or _same_aim(blocks[failure.position], blocks[action.position]):
+                pair = blocks[failure.position], blocks[action.position]
+                at_once = failure in streak[-_RETRY_REACH:]
+                if (at_once and (action.effect is Effect.READS or _mended(*pair))) or _same_aim(*pair):
                     failures.remove(failure)
                     yield FailedAttempt(failure, action)
             streak.clear()
         elif action.result is not None:
             failures.append(action)
             streak.append(action)
+
+
+def _mended(failed: Block, retry: Block) -> bool:
+    """At least half of the arguments stand, and with them all that name what is acted on."""
+    before, after = dict(fields(failed.text)), dict(fields(retry.text))
+    changed = [path for path, value in before.items() if after.get(path) != value]
+    targets = [path for path in changed if _TARGET.search(str(path[0]))]
+    return bool(before) and not targets and 2 * len(changed) <= len(before) and not runs_command(failed)
 
 
 def _same_aim(failed: Block, retry: Block) -> bool:

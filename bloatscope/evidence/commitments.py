@@ -45,6 +45,14 @@ _BINDING = re.compile(
     r"|limit(?:ed)? (?:is|of|to)|budget|deadline|exceeds?)\b",
     re.IGNORECASE,
 )
+# Instructions also bind by a bare order or a limit, where a user would only be telling a story.
+_DIRECTING = re.compile(
+    r"(?:^\W*|, )(?:ask|get|obtain|seek|confirm|check|verify|escalate|refuse|decline|reject|stop|wait|hold)\b"
+    r"|\b(?:approv\w+|authori[sz]\w+|permission|consent|sign-off|off.limits|ha(?:s|ve) to|needs? to|maximum|capped)\b"
+    r"|\b(?:over|above|beyond|under|below|up to|than) (?:[A-Z]{3} |\W)?\d"
+    r"|^(?=(?:\S+ ){6}).*(?:[€$£¥] ?\d|\d ?[€$£¥])",
+    re.IGNORECASE,
+)
 _ABOUT_ONESELF = re.compile(
     r"\b(?:I|we) (?:\w+ )?(?:do not|don't|don’t|can't|can’t|cannot|never|always|only|must|should) "
     r"(?:have|know|remember|recall|think|see|find|mind|seem|believe|understand|get)\b",
@@ -110,7 +118,8 @@ def restates(text: Terms, wanted: Terms) -> bool:
 @lru_cache(maxsize=256)
 def rules(instructions: str) -> tuple[tuple[int, int], ...]:
     """Where the sentences stand that demand or forbid something."""
-    return tuple(match.span() for match in sentences(instructions) if _BINDING.search(match[0]) and terms(match[0]))
+    binding = (match for match in sentences(instructions) if _BINDING.search(match[0]) or _DIRECTING.search(match[0]))
+    return tuple(match.span() for match in binding if terms(match[0]))
 
 
 def _states_goal(block: Block) -> bool:

@@ -26,14 +26,21 @@ class Answer(Struct, frozen=True):
 
 
 _REQUEST = re.compile(
-    r"\b(?:(?:provide|share|give|tell|send|enter|supply|remind|resend|repeat|specify|state|confirm)(?: (?:me|us))?"
-    r"(?: (?:with|of))?|let (?:me|us) (?:know|have)|(?:may|can|could) (?:i|we) (?:please )?(?:have|get|take|ask for)"
-    r"|(?:i|we)(?:['’]ll| will| would| still| also| just| first)* need|what(?:['’]s| is| was| are)|do you have)"
-    r"(?: (?:please|again))? (?:your|the|which|what)\b"
-    r"|^(?:and |so |sorry, )?(?:which|what)\b(?! (?:would|do|can|else|is|are))"
+    r"\b(?:(?:provide|share|give|tell|send|enter|supply|remind|resend|repeat|specify|state|confirm|paste|type)"
+    r"(?: (?:me|us))?(?: (?:with|of|over))?|let (?:me|us) (?:know|have)"
+    r"|(?:may|can|could) (?:i|we) (?:please |just )?(?:have|get|take|ask(?: for)?)"
+    r"|(?:i|we)(?:['’]ll|['’]d| will| would| still| also| just| first)* (?:need|require)(?: is)?"
+    r"|what(?:['’]s| is| was| are)|do you (?:have|know))(?: (?:please|again))? (?:your|the|which|what)\b"
+    r"|(?:^|[,:—] ?)(?:and |so )?(?:(?:to|from|for|on|under|into) )?(?:which|what)\b(?! (?:would|do|can|else|is|are))"
 )
-_POLITE = re.compile(r"\b(?:please|kindly|need)\b")
-_CUES = ("?", "lease", "indly", "need")
+# These ask only if an identifier or a personal detail follows.
+_HINT = re.compile(
+    r"\b(?:i|we)(?: (?:don['’]t|do not)(?: seem to)? have|(?:['’]m| am| are) missing|(?:['’]ll| will| still)* need)"
+    r" (?:your|the|an?)\b|^(?:and )?your\b(?=[\w ]{3,30}(?:, please)?\?)"
+)
+_LEAD_IN = re.compile(r"^(?:next,|if you (?:can|could|would))")
+_POLITE = re.compile(r"\b(?:please|kindly|need|require|you could|missing|have)\b")
+_CUES = ("?", "lease", "indly", "need", "require", "you could")
 # Any of these means that the agent wants something other than what it has, or is not asking yet.
 _OTHER = re.compile(
     r"\b(?:new|another|other|different|correct|valid|updated|alternat\w+|additional|second|each|exact|full|complete"
@@ -46,7 +53,7 @@ _PHRASE_END = re.compile(
 _IDENTIFIER = frozenset({"number", "no", "id", "code", "reference", "ref", "identifier"})
 _CHOICES = frozenset({"option", "choice", "preference", "preferred", "decision", "confirmation", "reason", "details"})
 _DETAILS = frozenset({"address", "email", "iban", "account", "date", "name"})
-_CODE = r"#?(?:[A-Z]{2}\d\d(?: [A-Z0-9]{2,4}){3,}|(?=[\w-]*\d)\w[\w-]{3,}(?:[ /.-]\d{2,})*)"
+_CODE = r"[#+]?(?:[A-Z]{2}\d\d(?: [A-Z0-9]{2,4}){3,}|(?:(?=[\w-]*\d)\w[\w-]{3,}|\d{2,3}(?=[ /.]\d\d))(?:[ /.-]\d{2,})*)"
 _BY_SHAPE = {
     "email": re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"),
     "iban": re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b"),
@@ -58,24 +65,23 @@ _SHORT_ANSWER_WORDS = 8
 
 def asks(reply: str) -> list[Ask]:
     found = []
-    for sentence in sentences(reply[-_LONGEST_MESSAGE:]) if any(cue in reply for cue in _CUES) else ():
-        text = sentence[0]
-        if not any(cue in text for cue in _CUES):
+    for sentence in sentences(reply, max(0, len(reply) - _LONGEST_MESSAGE)) if any(map(reply.count, _CUES)) else ():
+        text = sentence[0].lower().replace("*", "")
+        if not (text.endswith("?") or _POLITE.search(text)):
             continue
-        text = text.lower().replace("*", "")
-        request = _REQUEST.search(text)
-        if not request or _OTHER.search(text) or not (text.endswith("?") or _POLITE.search(text)):
+        request = _REQUEST.search(text) or _HINT.search(text)
+        if not request or _OTHER.search(_LEAD_IN.sub("", text)):
             continue
-        offset = max(0, len(reply) - _LONGEST_MESSAGE)
+        chooses = request.re is _HINT or request[0].endswith(("which", "what"))
         for part in re.split(r"(?:,|\band\b)+ (?:your|the)\b", text[request.end() :]):
-            if phrase := _phrase(part, chooses=request[0].endswith(("which", "what"))):
-                found.append(Ask(phrase, offset + sentence.start(), offset + sentence.end()))
+            if phrase := _phrase(part, chooses=chooses):
+                found.append(Ask(phrase, *sentence.span()))
     return found
 
 
 def _phrase(text: str, *, chooses: bool) -> str | None:
     """The thing that `text` opens with, unless it is a choice, which may differ each time."""
-    text = re.sub(r"^ \w+['’]s\b", "", text)
+    text = re.sub(r"^(?: your| the)?(?: \w+['’]s\b)?", "", text)
     text = re.sub(r"^ (number|id|code|reference) (?:of|for|on) (?:the|your) (\w+)", r" \2 \1.", text)
     words = _PHRASE_END.split(text, maxsplit=1)[0].split()
     if not 0 < len(words) <= 4 or _CHOICES.intersection(words) or _IDENTIFIER.issuperset(words):
@@ -124,7 +130,8 @@ def _statement(phrase: str) -> re.Pattern[str]:
     if _names_code(phrase) or phrase == "account":
         topic = re.escape(_topic(phrase).rpartition(" ")[2])
         label = rf"(?: (?:{'|'.join(sorted(_IDENTIFIER))})\b\.?)?"
-        link = r"(?: (?:for|of|on|with) (?:\w+ ){0,3}(?:is|was)| is| was| it's)?[ :#,(]+"
-        return re.compile(rf"(?i:\b{topic}{label}{link})(?P<value>{_CODE})")
+        link = r"(?: (?:for|of|on|with|to) (?:\w+ ?){1,4}?)?(?: is| was|,? it['’]s| will be| should be)?[ :#,(=*`—–-]+"
+        after = rf"(?=(?i: (?:is|as) (?:my|our|the) (?:\w+ )?{topic}\b))"
+        return re.compile(rf"(?P<label>(?i:\b{topic}{label}{link}))?(?<![\w-])(?P<value>{_CODE})(?(label)|{after})")
     stated = rf"(?i:\b(?:my|our|the) {re.escape(phrase)}(?: is|:) (?!not\b|wrong|incorrect))"
     return re.compile(stated + r"(?P<value>[A-Z\d#+$€£](?:[^.,;!?\n]|[.,](?=\w)){1,60})")

@@ -23,6 +23,7 @@ from ingest.model import Block, Kind, Role
 
 # A message this long is pasted material, whose passages are used one by one.
 _LONGEST_MESSAGE = 6000
+_LONGEST_INSTRUCTIONS = 40_000
 
 
 class Field(Struct, frozen=True):
@@ -127,7 +128,7 @@ class References:
             if position in self.authors:
                 call = self.authors[position]
                 found[call] += trail.trace(call, position, self.terms(position))
-            elif source is Source.RETRIEVAL or (_from_user(block) and len(block.text) > _LONGEST_MESSAGE):
+            elif source is Source.RETRIEVAL or _pasted(block):
                 for mark in self._pieces(position):
                     trail.add_passage(mark, terms(block.text[mark.start : mark.end]))
             elif source in (Source.SYSTEM, Source.TOOLS):
@@ -139,6 +140,11 @@ class References:
     def _pieces(self, position: int) -> list[Mark]:
         spans = passages(self._blocks[position])
         return [Mark(position, start, end) for start, end in spans] if len(spans) > 1 else [Mark(position)]
+
+
+def _pasted(block: Block) -> bool:
+    longest = _LONGEST_INSTRUCTIONS if block.role is Role.SYSTEM else _LONGEST_MESSAGE
+    return block.kind is Kind.TEXT and block.role is not Role.ASSISTANT and len(block.text) > longest
 
 
 def _from_user(block: Block) -> bool:

@@ -53,9 +53,9 @@ def likeness(first: Terms, second: Terms) -> float:
     return shared / (len(first) + len(second) - shared) if shared else 0.0
 
 
-def sentences(text: str) -> Iterator[re.Match[str]]:
+def sentences(text: str, start: int = 0) -> Iterator[re.Match[str]]:
     """A line break ends one too."""
-    return _SENTENCE.finditer(text)
+    return _SENTENCE.finditer(text, start)
 
 
 def _terms(text: str) -> Terms:

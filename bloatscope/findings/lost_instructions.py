@@ -86,7 +86,9 @@ def _dropped(scene: Scene, cut: Cut) -> Finding | None:
         evidence=tuple(map(Mark, gone)),
         harm=Harm.RISK if swapped else None,
     )
-    return _with_rules(scene, found, lost, set(absent)) if lost else found
+    if lost:
+        return _with_rules(scene, found, lost, set(absent))
+    return replace(found, detail=f"{story} It read {quoted(blocks[gone[0]].text, 300)}")
 
 
 def _with_rules(scene: Scene, found: Finding, lost: list[Mark], absent: set[int]) -> Finding:

@@ -24,7 +24,9 @@ INFO = KindInfo(
     trim="working-state",
 )
 _ASKS_AGAIN = re.compile(
-    r"\b(?:again|re-?(?:send|run|do|try|check)|once more|one more|another|second)\b", re.IGNORECASE
+    r"\b(?:(?<!thanks )(?<!you )(?<!hello )(?<!hi )again|re-?(?:send|run|do|try|check)|once more|double.check"
+    r"|(?:one more|another|a second)(?! (?:thing|question|matter|point|topic|note|request)))\b",
+    re.IGNORECASE,
 )
 _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
 # A record can be pending too, but an answer to polling says little else.

@@ -77,6 +77,7 @@ def test_a_result_is_spent_from_its_last_use():
         ("cancel_order", {"order_id": "W12345"}, {"order_id": "#W12345"}, True),
         ("cancel_order", {"why": "late", "order_id": "W12345"}, {"why": "lost", "order_id": "W12345"}, True),
         ("cancel_order", {"order_id": "W12345"}, {"order_id": "W12346"}, False),
+        ("ship", {"postcode": "LS1", "name": "Ann Roe"}, {"postcode": "LS1 4AB", "name": "Ann Roe"}, True),
         ("find_user", {"email": "ann@a.example"}, {"email": "bo@b.example"}, True),
         ("bash", {"command": "pytest tests/unit"}, {"command": "pytest tests/unit --quiet"}, True),
         ("bash", {"command": "grep Model app/store.py"}, {"command": "grep Type app/store.py"}, False),
@@ -159,3 +160,9 @@ def test_there_is_no_cache_break_if_the_provider_served_the_input_from_its_cache
     records[1]["request"]["tools"] = [tool("b"), tool("a")]
     records[1]["response"]["usage"] = {"prompt_tokens": size, "prompt_tokens_details": {"cached_tokens": size - 50}}
     assert "cache-break" not in kinds(diagnosed(records))
+
+
+def test_evidence_can_be_buried_in_a_stuffed_system_prompt():
+    paragraphs = [prose(n, 150) + " The vault code is 771204." * (n == 25) for n in range(50)]
+    analysis = diagnosed(logged([system("\n\n".join(paragraphs)), user("The code?"), assistant("771204")]))
+    assert [marked(analysis, f.evidence[0]) for f in of_kind(analysis, "buried-evidence")] == ["771204"]

@@ -100,6 +100,7 @@ def test_results_are_paired_with_their_calls(blocks, answers):
         ('{"error": {"code": 429}}', True),
         ('{"errors": [{"message": "no"}]}', True),
         ('{"success": false}', True),
+        ('{"result": "Error: no such order"}', True),
         ('{"status": "failed"}', True),
         ('{"status_code": 500, "body": ""}', True),
         ('{"error": null, "rows": []}', False),

@@ -130,6 +130,7 @@ SEND, READ = ("send_invoice", {"id": "I-1"}, "sent"), ("get_invoice", {"id": "I-
 
 def test_a_repeated_change_is_worse_than_a_repeated_read():
     assert (repeats(SEND, SEND, SEND), repeats(READ, READ)) == ([Harm.RISK], [Harm.COST])
+    assert repeats(SEND, "Thanks again. One more thing: is I-1 out?", SEND) == [Harm.RISK]
 
 
 @pytest.mark.parametrize(
@@ -155,6 +156,16 @@ def test_there_are_good_reasons_to_repeat_a_call(steps):
         ("Write to ann@example.com.", "What’s your e-mail address?", True),
         ("My date of birth is 3 May 1980.", "May I have your date of birth?", True),
         ("Pay from account 55-1029-7.", "Which account should I use?", True),
+        ("HX-20417 is my policy number.", "To go on, which policy number should I use?", True),
+        ("Policy no. — HX-20417", "Next, can you remind me what your policy number is?", True),
+        ("The account to debit is 12 345 678.", "I don't have the account number. Could you share it?", True),
+        ("Our account: DE89 3704 0044 0532 0130 00", "From which account should it be paid?", True),
+        ("My phone number is +44 7700 900431.", "If you could give me your phone number, I will call.", True),
+        ("My member ID is M77120.", "And your member ID, please?", True),
+        ("My member ID is M77120.", "I'll need a member ID to continue.", True),
+        ("My member ID is M77120.", "I have your member ID. Anything else?", False),
+        ("My member ID is M77120.", "I do not need your member ID. Anything else?", False),
+        ("I opened the account in 2019.", "What is your account number?", False),
         ("My policy number is HX-20417.", "Could you confirm your policy number, HX-20417?", False),
         ("My policy number is HX-20417.", "What is your new policy number?", False),
         ("My policy number is HX-20417.", "What is your claim number?", False),
@@ -171,3 +182,25 @@ def test_a_bare_answer_counts_unless_it_did_not_work():
     for result, repeated in (("found", True), ("Error: no such booking", False)):
         messages = [*start, *tool_turn("get_booking", {"code": "QZ7K21"}, result), start[1]]
         assert ("repeated-question" in kinds(diagnosed(logged(messages)))) is repeated
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Refunds above 500 go to a supervisor.",
+        "Get the treasurer's OK for any wire.",
+        "For doses over 40 mg, check with the pharmacist.",
+        "Zahlungen über 5.000 € sind vorher mit dem Kunden abzustimmen.",
+    ],
+)
+def test_a_rule_in_any_wording_is_quoted_whether_it_goes_alone_or_with_the_prompt(rule):
+    for kept in ([], [system("You book travel.")]):
+        history = [system(f"You book travel. {rule}"), *TRIP[1:]]
+        records = logged(history, lambda sent, number, kept=kept: [*kept, *sent[1:]] if number == 4 else sent)
+        (finding,) = diagnosed(records).findings
+        assert f"No longer sent: “{rule}”" in finding.detail
+
+
+def test_a_lost_prompt_without_a_rule_is_quoted_itself():
+    records = logged([system("Tu es un agent de voyage."), *TRIP[1:]], lambda sent, number: sent[number == 4 :])
+    assert "Tu es un agent de voyage." in diagnosed(records).findings[0].detail
