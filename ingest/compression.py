@@ -21,7 +21,7 @@ else:
     from backports import zstd
     from backports.zstd import tarfile, zipfile
 
-__all__ = ["UNREADABLE", "decompressed", "is_compressed", "tarfile", "zipfile"]
+__all__ = ["UNREADABLE", "decompressed", "is_compressed", "tarfile", "zipfile", "zstd"]
 
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError, zipfile.BadZipFile)
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -39,6 +39,15 @@ def dumps(value: Json, *, sort_keys: bool = False) -> str:
         return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys, default=str)
 
 
+def strict_json(value: Json) -> str:
+    """JSON that any parser takes: NaN becomes null, and half an emoji a replacement character."""
+    try:
+        return msgspec.json.encode(value).decode()
+    except (TypeError, UnicodeEncodeError):
+        text = printable(json.dumps(value, ensure_ascii=False, default=str))
+        return msgspec.json.encode(json.loads(text, parse_constant=lambda _: None)).decode()
+
+
 def printable(text: str) -> str:
     """The text with lone surrogates replaced, since neither DuckDB nor a browser takes them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -88,7 +88,9 @@ def plain_tag(heading: str) -> str:
 
 
 def _outcome(word: str) -> Outcome | None:
-    return fields.outcome({"y": "yes", "n": "no"}.get(word.lower(), word.replace(",", ".")))
+    """A number above 1 is a grade on some other scale."""
+    word = {"y": "yes", "n": "no"}.get(word.lower(), word.replace(",", "."))
+    return fields.outcome(word) if (fields.number(word) or 0) <= 1 else None
 
 
 def _are_outcomes(table: Iterable[tuple[int, dict[str, str]]], heading: str) -> bool:

@@ -18,6 +18,7 @@ _CHUNK = 8 * limits.MB
 # A value that the end of the buffer cuts short fails within a few characters of that end.
 _LONGEST_TOKEN = 16
 _FILLER = re.compile(r"[\s,]*")
+_ARRAY = re.compile(r"\s*\[\s*([{\[\]]|$)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 BAD_JSON = (ValueError, RecursionError, MemoryError)
 
@@ -37,7 +38,7 @@ def parse(stream: IO[str]) -> Iterator[Record | Unparsed]:
     opening, blank = "", 0
     while (opening := stream.readline(_CHUNK)).isspace():
         blank += opening.endswith("\n")
-    if opening.lstrip().startswith("[") and not _is_whole_line(opening):
+    if _ARRAY.match(opening) and not _is_whole_line(opening):
         yield from _Document(stream, opening, blank + 1).values()
         return
     if len(opening) == _CHUNK and not opening.endswith("\n"):

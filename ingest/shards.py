@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import IO, Protocol
 
@@ -25,17 +25,19 @@ class Splitter(Protocol):
     def keys(self, line: bytes) -> Iterable[tuple[Key, ...]]:
         """For each part, the ids that tie it to others. None ties together all that have no id."""
 
-    def narrowed(self, record: Json, keys: frozenset[Key]) -> Json:
+    @staticmethod
+    def narrowed(record: Json, keys: frozenset[Key]) -> Json:
         """The record without its parts of other runs."""
 
 
 class Shard(TraceFile):
     """Some lines of a file, under their own numbers."""
 
-    def __init__(self, whole: TraceFile, splitter: Splitter, lines: list[Line], keys: frozenset[Key] | None) -> None:
+    def __init__(self, whole: TraceFile, lines: list[Line], narrowing: dict[int, Callable[[Json], Json]]) -> None:
+        """`narrowing` is by line number, for the lines that other shards have a part of."""
         super().__init__(whole.name, whole.open_packed)
         self.origin = whole.origin
-        self._splitter, self._lines, self._keys = splitter, lines, keys
+        self._lines, self._narrowing = lines, narrowing
 
     @property
     def size(self) -> int:
@@ -47,7 +49,7 @@ class Shard(TraceFile):
         for number, line in self._read():
             lines.append((number, len(content), len(line)))
             content += line
-        copy = Shard(self, self._splitter, lines, self._keys)
+        copy = Shard(self, lines, self._narrowing)
         copy.open_packed = partial(io.BytesIO, bytes(content))
         return copy
 
@@ -60,8 +62,8 @@ class Shard(TraceFile):
     def _parse(self) -> Iterator[Record | Unparsed]:
         for number, line in self._read():
             for item in parse_line(number, line):
-                if self._keys is not None and isinstance(item, Record):
-                    item = Record(self._splitter.narrowed(item.value, self._keys), number)
+                if number in self._narrowing and isinstance(item, Record):
+                    item = Record(self._narrowing[number](item.value), number)
                 yield item
 
 
@@ -80,12 +82,15 @@ def shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
     found: list[tuple[Line, list[Key]]] = []
     with file.open_packed() as stream:
         for line, content in _lines(file, stream):
-            found.append((line, [groups.tie(keys) for keys in splitter.keys(content)] or [groups.tie((None,))]))
+            # A line that belongs to no run goes with the one before it.
+            keys = list(dict.fromkeys(map(groups.tie, splitter.keys(content))))
+            found.append((line, keys or (found[-1][1][:1] if found else [None])))
     lines_of: dict[Key, set[Line]] = {}
-    mixed = False
+    mixed = set()
     for line, keys in found:
         roots = dict.fromkeys(map(groups.root, keys))
-        mixed |= len(roots) > 1
+        if len(roots) > 1:
+            mixed.add(line)
         for root in roots:
             lines_of.setdefault(root, set()).add(line)
     members = groups.members()
@@ -97,7 +102,8 @@ def shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
         lines |= own
         wanted += members[root]
         if filled >= size or place == len(lines_of):
-            yield Shard(file, splitter, sorted(lines), frozenset(wanted) if mixed else None)
+            narrowed = partial(splitter.narrowed, keys=frozenset(wanted))
+            yield Shard(file, sorted(lines), {number: narrowed for number, _, _ in lines & mixed})
             lines, wanted, filled = set(), [], 0
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bloatscope.cli.common import AsJson, Db, open_store, print_table
+from bloatscope.cli.common import AsJson, Db, inert, open_store, print_table
 
 commands = typer.Typer()
 
@@ -31,6 +31,7 @@ def sql(
         encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
         typer.echo(encoder.encode([dict(zip(columns, row, strict=True)) for row in rows]))
     elif as_csv:
-        typer.echo(to_csv(columns, rows), nl=False)
+        # Line ends stay, since they are CSV's own.
+        typer.echo("\r\n".join(map(inert, to_csv(columns, rows).split("\r\n"))), nl=False)
     else:
         print_table(columns, rows)

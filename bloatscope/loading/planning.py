@@ -97,7 +97,7 @@ class Planner:
             yield from self._read_here(index, file, found, weight)
             return
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        parts = list(shards(_seekable(file, folder), splitter, STEP_BYTES))
+        parts = list(shards(_seekable(file, folder), splitter(), STEP_BYTES))
         scale = weight / (sum(shard.size for shard in parts) or 1)
         for shard in parts:
             if shard.size > _MOST_STEPS_IN_ONE * STEP_BYTES:

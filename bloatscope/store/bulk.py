@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import msgspec
-
 from bloatscope.store.gate import Connection, Row
-from ingest.jsonio import Json, printable
+from ingest.jsonio import strict_json
 
 
 def insert(connection: Connection, table: str, rows: Sequence[Row]) -> None:
     """Every row has the same keys. A map is given as a dict."""
     if rows:
         types = {name: str(kind) for name, kind, *_ in connection.execute(f"FROM {table} LIMIT 0").description}
-        shape = _as_json([{name: types[name] for name in rows[0]}])
+        shape = strict_json([{name: types[name] for name in rows[0]}])
         query = f"INSERT INTO {table} BY NAME SELECT item.* FROM (SELECT unnest(from_json(?, '{shape}')) AS item)"
-        connection.execute(query, [_as_json(rows)])
+        connection.execute(query, [strict_json(rows)])
 
 
 def among(connection: Connection, query: str, values: Iterable[str]) -> list[Any]:
     """Runs a query in which `wanted` is a table of these values."""
     wanted = """WITH wanted AS (SELECT unnest(from_json(?, '["VARCHAR"]')) AS value)"""
     listed = list(values)
-    return connection.execute(f"{wanted} {query}", [_as_json(listed)]).fetchall() if listed else []
-
-
-def _as_json(value: Json) -> str:
-    try:
-        return msgspec.json.encode(value).decode()
-    except (UnicodeEncodeError, TypeError):
-        return printable(json.dumps(value, ensure_ascii=False, default=str))
+    return connection.execute(f"{wanted} {query}", [strict_json(listed)]).fetchall() if listed else []

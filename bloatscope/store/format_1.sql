@@ -25,6 +25,7 @@ CREATE TABLE stored_runs (
     format VARCHAR,
     origin VARCHAR,
     grows BOOLEAN,
+    repeats VARCHAR[],  -- ids of further records of its calls
     absorbs VARCHAR[],  -- ids under which pieces of a growing run may arrive
     model VARCHAR,
     outcome VARCHAR,

@@ -6,7 +6,8 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,13 @@ import duckdb
 from filelock import FileLock
 
 from bloatscope.store import migrations
+from bloatscope.store.engine import Connection, Engine, attach, unconfined
 from ingest.errors import Refusal
 
-Connection = duckdb.DuckDBPyConnection
+__all__ = ["Connection", "Row", "Store"]
+
 Row = dict[str, Any]
-_CONFIG: dict[str, Any] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "storage_compatibility_version": "v1.4.0",  # for zstd-compressed text
-    "lock_configuration": True,
-}
+_engine = lru_cache(maxsize=2)(Engine)
 _POLL_SECONDS = 0.005
 _PATIENCE_SECONDS = 10.0
 """With a program that opened the file without taking its turn, such as a notebook."""
@@ -64,8 +60,7 @@ class Store:
                 connection.execute("CHECKPOINT")
             with self._draft() as (connection, draft):
                 shutil.copymode(self.path, draft)
-                quoted = str(self.path).replace("'", "''")
-                connection.execute(f"ATTACH '{quoted}' AS source (READ_ONLY)")
+                attach(connection, self.path, "source", read_only=True)
                 connection.execute("COPY FROM DATABASE source TO draft")
 
     @contextmanager
@@ -84,6 +79,8 @@ class Store:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
+        if "?" in str(self.path):
+            raise Refusal(f"DuckDB cannot keep a store at a path with a question mark: {self.path}")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # Only the next in line may wait for the lock, so whoever just let go cannot take it straight back.
@@ -97,34 +94,26 @@ class Store:
         except _FAULTS as error:
             raise Refusal(f"The store {self.path} cannot be used. Nothing in it was lost. {error}") from error
 
-    def _is_absent(self) -> bool:
-        return not self.path.exists() or self.path.stat().st_size == 0
-
-    def _check_signature(self) -> None:
-        with self.path.open("rb") as file:
-            if file.read(12)[8:] != b"DUCK":
-                raise Refusal(f"{self.path} is not a Bloatscope store. It was left as it is.")
-
-    def _open(self, *, read_only: bool) -> Connection:
-        if self._is_absent():
+    @contextmanager
+    def _open(self, *, read_only: bool) -> Iterator[Connection]:
+        if not self.path.exists() or self.path.stat().st_size == 0:
             Path(f"{self.path}.wal").unlink(missing_ok=True)
             with self._draft() as (connection, _):
                 migrations.migrate(connection, 0)
-        self._check_signature()
+        with self.path.open("rb") as file:
+            if file.read(12)[8:] != b"DUCK":
+                raise Refusal(f"{self.path} is not a Bloatscope store. It was left as it is.")
         # Look first without write access, so that a file that is not ours stays untouched.
-        connection = self._connect(read_only=True)
-        try:
+        with self._attached(read_only=True) as connection:
             current = migrations.format_of(connection, str(self.path))
-        except Refusal:
-            connection.close()
-            raise
-        if read_only and current == migrations.FORMAT:
-            return connection
-        connection.close()
+            if read_only and current == migrations.FORMAT:
+                yield connection
+                return
         if current < migrations.FORMAT:
-            with self._connect(read_only=False) as connection:
+            with self._attached(read_only=False) as connection:
                 migrations.migrate(connection, current)
-        return self._connect(read_only=read_only)
+        with self._attached(read_only=read_only) as connection:
+            yield connection
 
     @contextmanager
     def _draft(self) -> Iterator[tuple[Connection, Path]]:
@@ -132,23 +121,29 @@ class Store:
         folder = Path(f"{self.path}.new")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        draft = folder / "draft.duckdb"
+        draft = folder / "store"
         try:
-            with duckdb.connect(draft, config=_CONFIG | {"enable_external_access": True}) as connection:
+            with unconfined(self.path) as connection:
+                attach(connection, draft, "draft", read_only=False)
+                connection.execute("USE draft")
                 yield connection, draft
-                connection.execute("CHECKPOINT")
+                connection.execute("CHECKPOINT draft")
             draft.replace(self.path)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _connect(self, *, read_only: bool) -> Connection:
+    @contextmanager
+    def _attached(self, *, read_only: bool) -> Iterator[Connection]:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while True:
-            try:
-                return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
-            except duckdb.Error as error:
-                if "lock on file" not in str(error):
-                    raise Refusal(f"{self.path} cannot be opened, and was left as it is. {error}") from error
-                if time.monotonic() > deadline:
-                    raise Refusal(f"Another program keeps {self.path} open. Close its connection. {error}") from error
-                time.sleep(0.1)
+        with ExitStack() as stack:
+            while True:
+                try:
+                    connection = stack.enter_context(_engine(self.path).attached(read_only=read_only))
+                    break
+                except duckdb.Error as error:
+                    if "lock on file" not in str(error):
+                        raise Refusal(f"{self.path} cannot be opened, and was left as it is. {error}") from error
+                    if time.monotonic() > deadline:
+                        raise Refusal(f"Another program keeps {self.path} open; close it there. {error}") from error
+                    time.sleep(0.1)
+            yield connection

@@ -14,7 +14,7 @@ FORMAT = 1
 def format_of(connection: duckdb.DuckDBPyConnection, name: str) -> int:
     try:
         row = connection.execute("SELECT value::INTEGER FROM meta WHERE key = 'bloatscope_format'").fetchone()
-    except (duckdb.CatalogException, duckdb.BinderException):
+    except (duckdb.CatalogException, duckdb.BinderException, duckdb.ConversionException):
         row = None
     if row is None:
         raise Refusal(f"{name} is a DuckDB file, but not a Bloatscope store. It was left as it is.")

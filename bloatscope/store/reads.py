@@ -122,6 +122,7 @@ def _run(row: Row, call_rows: list[Row], block_rows: list[Row]) -> Run:
         tags=row["tags"],
         origin=row["origin"],
         grows=row["grows"],
+        repeats=tuple(row["repeats"]),
         absorbs=tuple(row["absorbs"]),
         retrieval_tools=tuple(row["retrieval_tools"]),
     )

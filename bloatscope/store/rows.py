@@ -99,6 +99,7 @@ def _run_row(analysis: Analysis) -> Row:
         "title": run.title,
         "format": run.format,
         "grows": run.grows,
+        "repeats": list(run.repeats),
         "absorbs": list(run.absorbs) if run.grows else [],
         "model": models.most_common(1)[0][0] if models else None,
         "outcome": run.outcome and run.outcome.value,

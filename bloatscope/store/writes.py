@@ -17,6 +17,8 @@ __all__ = ["Written", "delete_runs", "drop_unused_blocks", "heirs", "insert", "w
 
 _RUN_TABLES = ("stored_runs", "stored_calls", "stored_findings", "stored_facts", "stored_tools")
 _USER_TABLES = ("labels", "saved")
+_PIECES = "SELECT unnest(absorbs) AS piece, run_id FROM stored_runs"
+_FACETS = ("call_id", "fidelity", "seconds")
 
 
 @dataclass
@@ -77,22 +79,19 @@ def drop_unused_blocks(store: Store) -> int:
 def heirs(store: Store, run_ids: Collection[str]) -> dict[str, str]:
     """For those ids that name a piece of a stored run, that run's id."""
     with store.reading() as connection:
-        pieces = "SELECT unnest(absorbs) AS piece, run_id FROM stored_runs"
-        return dict(among(connection, f"FROM ({pieces}) WHERE piece IN (FROM wanted)", run_ids))
+        return dict(among(connection, f"FROM ({_PIECES}) WHERE piece IN (FROM wanted)", run_ids))
 
 
 def _partial(connection: Connection, batch: Sequence[RunRows], stored: Collection[str]) -> set[str]:
     """The growing runs that lack a stored call or part of one, or that are themselves a piece of a stored run."""
     growing = [rows for rows in batch if rows.run["grows"]]
-    query = """
-        SELECT run_id, list((call_id, fidelity, seconds)) FROM stored_calls WHERE run_id IN (FROM wanted) GROUP BY 1
-    """
+    query = f"SELECT run_id, list(({', '.join(_FACETS)})) FROM stored_calls WHERE run_id IN (FROM wanted) GROUP BY 1"
     calls = dict(among(connection, query, (piece for rows in growing for piece in rows.pieces if piece in stored)))
-    query = "FROM (SELECT unnest(absorbs) AS piece FROM stored_runs) WHERE piece IN (FROM wanted)"
-    found = {piece for (piece,) in among(connection, query, (rows.id for rows in growing if rows.id not in stored))}
+    query = f"FROM ({_PIECES}) WHERE piece IN (FROM wanted)"
+    found = {piece for piece, _ in among(connection, query, (rows.id for rows in growing if rows.id not in stored))}
     for rows in growing:
         held = [call for piece in rows.pieces for call in calls.get(piece, ()) if call[0] not in rows.repeats]
-        brought = map(itemgetter("call_id", "fidelity", "seconds"), rows.tables["stored_calls"])
+        brought = map(itemgetter(*_FACETS), rows.tables["stored_calls"])
         if held and set().union(*starmap(facets, held)).difference(*starmap(facets, brought)):
             found.add(rows.id)
     return found

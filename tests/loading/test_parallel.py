@@ -14,10 +14,22 @@ from bloatscope.store import Store
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.shards import shards
-from ingest.splitters import ByRunId
+from ingest.splitters import ByRunId, ByTrace
 from tests.support.app import free_port, served
-from tests.support.logs import contents, interleaved, request_log, transcript, written
+from tests.support.logs import contents, interleaved, otlp_batch, otlp_span, request_log, transcript, written
 from tests.support.runs import jsonl
+
+
+def batches():
+    """Eight traces and a session of two, mixed in every batch; one call is recorded twice, far apart."""
+    spans = [
+        otlp_span(trace, number, 40 * number + 2 * trace, session="chat" if trace in (2, 9) else None)
+        for number in (1, 2, 3)
+        for trace in range(1, 11)
+    ]
+    spans[4]["attributes"].append({"key": "half", "value": {"stringValue": "\ud83d"}})
+    twin = otlp_span(99, 1, 42, text="Question 1 of trace 1")
+    return [*(otlp_batch(spans[at : at + 4]) for at in range(0, 30, 4)), otlp_batch([twin], "framework")]
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +43,7 @@ def logs(tmp_path_factory):
     (folder / "packed.jsonl.gz").write_bytes(gzip.compress(jsonl(interleaved(12, prefix="packed"))))
     (folder / "array.json").write_text(json.dumps(interleaved(4, prefix="array"), indent=1))
     written(folder / "transcripts.jsonl", [transcript(str(number % 30), 3) for number in range(40)])
+    written(folder / "spans.jsonl", batches())
     rotated = interleaved(6, prefix="rotated")
     written(folder / "day-1.jsonl", rotated[:17])
     with tarfile.open(folder / "day-2.tar.gz", "w:gz") as archive:
@@ -42,14 +55,14 @@ def logs(tmp_path_factory):
 def plain(logs, tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("plain") / "store.duckdb")
     report = load(store, [logs], workers=1)
-    assert len(report.runs) == 12 + 3 + 1 + 12 + 4 + 40 + 6
+    assert len(report.runs) == 12 + 3 + 1 + 12 + 4 + 40 + 6 + 9
     assert [problem.line for problem in report.problems] == [7, 8, 95]
     return report, contents(store)
 
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(planning, "STEP_BYTES", 2000)
+    monkeypatch.setattr(planning, "STEP_BYTES", 1000)
     monkeypatch.setattr(planning, "_STEP_BLOCKS", 50)
 
 
@@ -75,6 +88,13 @@ def test_a_shard_holds_whole_runs():
     run_ids = [[record.value["run_id"] for record in part.detached().records()] for part in parts]
     assert len(parts) > 2 and sum(map(len, run_ids)) == 60
     assert all(part.count(run_id) == 6 for part in run_ids for run_id in part)
+
+
+def test_a_shard_holds_whole_traces_and_sessions():
+    parts = list(shards(TraceFile.of("log", jsonl(batches())), ByTrace(), 1))
+    scopes = [[record.value["resourceSpans"][0]["scopeSpans"][0] for record in part.records()] for part in parts]
+    traces = [sorted(int(span["traceId"], 16) for scope in part for span in scope["spans"]) for part in scopes]
+    assert traces[:3] == [[1, 1, 1, 99], [2, 2, 2, 9, 9, 9], [3, 3, 3]] and sum(map(len, traces)) == 31
 
 
 def _end_abruptly(*_):

@@ -42,6 +42,32 @@ def interleaved(runs, turns=3, prefix="run"):
     return sorted((line for log in logs for line in log), key=lambda line: line["timestamp"])
 
 
+def otlp_span(trace, number, start, *, session=None, text=None):
+    texts = {
+        "openinference.span.kind": "LLM",
+        "llm.model_name": "gpt-4.1",
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": text or f"Question {number} of trace {trace}",
+        "llm.output_messages.0.message.role": "assistant",
+        "llm.output_messages.0.message.content": "An answer",
+        **({"session.id": session} if session else {}),
+    }
+    counts = {"llm.token_count.prompt": 20, "llm.token_count.completion": 2}
+    return {
+        "traceId": f"{trace:032x}",
+        "spanId": f"{trace:08x}{number:08x}",
+        "name": "chat",
+        "startTimeUnixNano": str((1_780_000_000 + start) * 10**9),
+        "endTimeUnixNano": str((1_780_000_001 + start) * 10**9),
+        "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in texts.items()]
+        + [{"key": key, "value": {"intValue": str(value)}} for key, value in counts.items()],
+    }
+
+
+def otlp_batch(spans, scope="client"):
+    return {"resourceSpans": [{"scopeSpans": [{"scope": {"name": scope}, "spans": spans}]}]}
+
+
 def written(path, records):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(jsonl(records))
