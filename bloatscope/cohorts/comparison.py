@@ -81,8 +81,10 @@ def compare(cohort: Cohort) -> list[Difference]:
         for group, rows in pairs:
             if len((sample := Sample(values[rows], codes[rows] > 0, strata[rows]).comparable()).values):
                 samples.append((measure, group, sample))
-    # Bonferroni's correction. A measure that never varies cannot raise a false alarm.
-    alpha = FALSE_ALARMS / max(1, sum(bool(np.ptp(sample.values)) for _, _, sample in samples))
+    # Bonferroni's correction. A measure that never varies, or a handful of runs, cannot raise a false alarm.
+    varying = [sample for _, _, sample in samples if np.ptp(sample.values)]
+    testable = sum(statistics.could_differ(sample, FALSE_ALARMS) for sample in varying)
+    alpha = FALSE_ALARMS / (testable or len(varying) or 1)
     differences = []
     for measure, group, sample in samples:
         test = statistics.cost_per_success if measure.name == "cost_per_success" else statistics.effect

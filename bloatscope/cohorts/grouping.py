@@ -20,6 +20,8 @@ from ingest import fields
 from ingest.errors import Refusal
 
 MOST_GROUPS = 8
+HANDFUL = 5
+"""A group with fewer runs than this says too little to be singled out."""
 _OUTCOMES = {"success": "Successful", "failure": "Failed"}
 
 

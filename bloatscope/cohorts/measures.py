@@ -66,7 +66,7 @@ _LISTED = (
     Measure("calls", "Calls per run", Unit.COUNT, "make {more} model calls", "length", total=True),
     Measure("input_tokens", "Input tokens per run", Unit.TOKENS, "send {more} input tokens in all", "size", total=True),
     Measure("input_tokens_per_call", "Input tokens per call", Unit.TOKENS, "send {more} input tokens per call", "size"),
-    Measure("peak_tokens", "Peak input tokens", Unit.TOKENS, "reach a {higher} peak input", "size"),
+    Measure("peak_tokens", "Peak input tokens", Unit.TOKENS, "reach a peak input {higher}", "size"),
     _per_call(Source.SYSTEM, "system"),
     _per_call(Source.TOOLS, "tool-schema"),
     _per_call(Source.HISTORY, "history"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from bloatscope.cohorts.grouping import Cohort
+from bloatscope.cohorts.grouping import HANDFUL, Cohort
 from bloatscope.cohorts.population import field_title
 from bloatscope.store.demo import DEMO_TAG
 from bloatscope.wording import shortened
@@ -15,7 +15,7 @@ from bloatscope.wording import shortened
 _BY_CHANCE = 0.01
 # The share of a group's runs that would have to change for its mix to match the other's.
 _NOTICEABLE = 0.15
-_MOST_WARNINGS = 3
+_MOST_WARNINGS = 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def _imbalance(cohort: Cohort, field: str) -> Imbalance | None:
     np.add.at(expected, codes, group_shares[strata])
     surprise = ((seen - expected.T) ** 2 / np.maximum(expected.T, 1e-9)).sum()
     shares = seen / seen.sum(axis=1, keepdims=True)
-    gaps = np.abs(shares - shares[0])
+    gaps = np.abs(shares - shares[0]) * (seen.sum(axis=1, keepdims=True) >= HANDFUL)
     worst = int(gaps.sum(axis=1).argmax())
     distance = float(gaps[worst].sum() / 2)
     if distance < _NOTICEABLE or chdtrc((len(seen) - 1) * (len(values) - 1), surprise) > _BY_CHANCE:

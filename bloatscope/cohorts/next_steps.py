@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bloatscope.cohorts.comparison import Difference
-from bloatscope.cohorts.grouping import Cohort, Group
+from bloatscope.cohorts.grouping import HANDFUL, Cohort, Group
 from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.selection import Selection
 from bloatscope.findings import KINDS
@@ -25,7 +25,7 @@ _TRIMS = {
 
 
 @dataclass(frozen=True)
-class Test:
+class Check:
     trim: str
     run_id: str
     call: int
@@ -33,7 +33,7 @@ class Test:
     """Filters that pick the group which has more of what the trim removes."""
 
 
-def test_of(cohort: Cohort, differences: Sequence[Difference]) -> Test | None:
+def check_of(cohort: Cohort, differences: Sequence[Difference]) -> Check | None:
     """For the first difference that a trim bears on: a run that shows it well, a failed one if there is any."""
     one = next((one for one in differences if one.measure.topic in _TRIMS), None)
     if one is None:
@@ -46,12 +46,13 @@ def test_of(cohort: Cohort, differences: Sequence[Difference]) -> Test | None:
     call = example["peak_call"].iloc[0]
     if one.measure.name.startswith(FINDING):
         call = cohorts.first_finding(cohort.population.store, example, one.measure.topic)["call"].iloc[0]
-    return Test(_TRIMS[one.measure.topic], example["run_id"].iloc[0], int(call), _only(cohort, group))
+    return Check(_TRIMS[one.measure.topic], example["run_id"].iloc[0], int(call), _only(cohort, group))
 
 
 def weakest(cohort: Cohort) -> tuple[Group, Selection] | None:
     """The group that succeeds least, and the comparison of its failed runs with its successful ones."""
-    rates = cohort.runs.groupby("code")["success"].mean().dropna()
+    by_group = cohort.runs.groupby("code")["success"]
+    rates = by_group.mean()[by_group.count() >= HANDFUL]
     if cohort.selection.by == "outcome" or len(rates) < 2 or not 0 < rates.min() < rates.max():
         return None
     group = cohort.groups[int(rates.idxmin())]

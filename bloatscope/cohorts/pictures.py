@@ -43,8 +43,8 @@ class Picture:
         return str(self.marks.at[self.marks[self.weight].idxmax(), "mark"])
 
 
-def listing(runs: pd.DataFrame, column: str, *, ascending: bool = False) -> pd.DataFrame:
-    runs = runs.sort_values(column, ascending=ascending, kind="stable")
+def listing(runs: pd.DataFrame, column: str) -> pd.DataFrame:
+    runs = runs.sort_values(column, ascending=False, kind="stable")
     return runs.assign(figure=runs[column], call=runs["call"] if "call" in runs else runs["peak_call"])
 
 

@@ -82,13 +82,16 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
     marks = runs.groupby(keys)["good"].agg(share="mean", runs="size").reset_index().sort_values(["bin", "code"])
     marks["low"], marks["high"] = wilson(marks["share"].to_numpy(), marks["runs"].to_numpy())
     marks["failing"] = (1 - marks["share"]) * marks["runs"]
-    marks["band"] = span_names(edges, unit)[marks["bin"]]
-    marks["mark"] = marks["group"] + ": " + marks["band"] + (" of the window" if scale == "window" else " tokens")
+    marks["band"] = pd.Categorical.from_codes(marks["bin"], span_names(edges, unit))
+    marks["mark"] = (
+        marks["group"] + ": " + marks["band"].astype(str) + (" of the window" if scale == "window" else " tokens")
+    )
     of_runs = figure == "peak input"
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
         inside = runs.loc[(runs["code"] == mark["code"]) & (runs["bin"] == mark["bin"]), ["run_id", "good", "call"]]
-        return listing(cohort.runs.merge(inside), "peak_tokens" if of_runs else "good", ascending=not of_runs)
+        listed = listing(cohort.runs.merge(inside), "peak_tokens" if of_runs else "good")
+        return listed.sort_values("good", kind="stable")
 
     title = f"{subject}, by {'how full the window is' if scale == 'window' else 'input size'}"
     return Picture(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure, "failing")

@@ -41,7 +41,7 @@ def _trifling(one: Difference) -> bool:
 
 
 def claim(one: Difference) -> str:
-    """ "Failed runs carry 2.1× more tool-result tokens per call than successful runs"."""
+    """Such as: Failed runs carry 2.1× more tool-result tokens per call than successful runs."""
     rises, size = one.effect.difference.estimate > 0, _size(one)[0]
     fewer = "fewer" if one.measure.unit in (Unit.TOKENS, Unit.COUNT) else "less"
     words = {"more": ("more", fewer), "higher": ("higher", "lower"), "longer": ("longer", "less")}
@@ -51,7 +51,7 @@ def claim(one: Difference) -> str:
 
 
 def evidence(one: Difference) -> str:
-    """ "typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs"."""
+    """Such as: typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs."""
     effect, text = one.effect, one.measure.unit.text
     kind = {"median": "typically ", "mean": "" if is_yes_or_no(one.measure) else "on average "}.get(effect.summary, "")
     runs = f"{one.runs[0]:,} against {one.runs[1]:,} runs"
@@ -87,10 +87,13 @@ def gap(one: Difference) -> str:
 
     def signed(value: float) -> str:
         size = _points(abs(value)) if unit is Unit.SHARE else unit.text(abs(value))
-        return f"{'+' if value > 0 else '−' if value < 0 else ''}{size}"
+        if not size.strip("0.$ s"):
+            return size
+        return f"{'+' if value > 0 else '−'}{size}"
 
     estimate, low, high = map(signed, one.effect.difference)
-    estimate += " points" if unit is Unit.SHARE else ""
+    if unit is Unit.SHARE:
+        estimate += " point" if estimate[1:] == "1" else " points"
     return f"{estimate} ({low} to {high})" if one.effect.enough else estimate
 
 

@@ -90,7 +90,7 @@ def effect(sample: Sample, alpha: float) -> Effect:
             # The medians estimate the same shift, and a reader can check them against each other.
             difference = difference.around(value - against)
             ratio = ratio.around(value / against) if ratio and value and against else None
-    enough = _could_differ(sample, alpha)
+    enough = could_differ(sample, alpha)
     differs = enough and abs(excess) - 0.5 > critical * spread and difference.excludes(0)
     return Effect(summary, float(value), float(against), difference, ratio, 2 * abs(excess) / pairs, enough, differs)
 
@@ -115,7 +115,7 @@ def cost_per_success(sample: Sample, alpha: float) -> Effect | None:
     margin = float(stdtrit(max(1, min(successes) - 1), 1 - alpha / 2)) * math.sqrt(sum(variances))
     ratio = Interval(*(value / against * math.exp(min(shift, 50)) for shift in (0, -margin, margin)))
     difference = Interval(*((times - 1) * against for times in ratio))
-    enough = _could_differ(sample, alpha) and min(successes) >= _FEWEST_SUCCESSES
+    enough = could_differ(sample, alpha) and min(successes) >= _FEWEST_SUCCESSES
     strength = 1 - min(quotients) / max(quotients)
     differs = enough and ratio.excludes(1) and not math.isclose(value, against)
     return Effect("ratio", value, against, difference, ratio, strength, enough, differs)
@@ -139,7 +139,7 @@ def _critical(alpha: float) -> float:
     return float(ndtri(1 - alpha / 2))
 
 
-def _could_differ(sample: Sample, alpha: float) -> bool:
+def could_differ(sample: Sample, alpha: float) -> bool:
     """Whether the test would notice even groups that do not overlap."""
     ours, theirs = sample.sizes()
     pairs = ours * theirs

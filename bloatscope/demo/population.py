@@ -16,7 +16,8 @@ from ingest.jsonio import JsonObject
 
 _RUNS, _DAYS, _ORDERS = 240, 42, 40
 _FIRST_DAY = datetime(2026, 2, 2, 8, tzinfo=UTC)
-_MODELS = ("gpt-4.1", "gpt-4o")
+# Two snapshots with one price and one window, so that nothing but chance sets them apart.
+_MODELS = ("gpt-4o-2024-08-06", "gpt-4o-2024-11-20")
 _SUCCESS = {"v1": 0.85, "v2": 0.45}
 _PRODUCTS = ("Halden floor lamp", "Marlow side table", "Tarn wool rug", "Ashby bookcase", "Corve desk chair")
 _TENDER_SIZES = (12, 18, 27, 29, 30, 30)
@@ -29,7 +30,7 @@ def records() -> list[JsonObject]:
 
 def tenders() -> list[JsonObject]:
     return [
-        tender(f"tender-{number}", "gpt-4o", vendors=vendors, whole_replies=True)
+        tender(f"tender-{number}", _MODELS[number % 2], vendors=vendors, whole_replies=True)
         for number, vendors in enumerate(_TENDER_SIZES, 1)
     ]
 

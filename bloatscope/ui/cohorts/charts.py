@@ -51,7 +51,9 @@ def _stacked(marks: pd.DataFrame, rows: Sequence[str], x: alt.X, part: str, colo
         .encode(
             x=x,
             y=alt.Y("group:N", scale=alt.Scale(domain=list(rows), paddingInner=0.3), axis=_NAMES),
-            color=alt.Color(f"{part}:N", scale=scale, legend=alt.Legend(**_LEGEND | {"columns": 6})),
+            color=alt.Color(
+                f"{part}:N", scale=scale, legend=alt.Legend(**_LEGEND | {"columns": 6, "symbolStrokeWidth": 0})
+            ),
             order="order:Q",
         )
     )
@@ -112,7 +114,7 @@ def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Char
     label = rows["group"] + ": median " + rows["median"].map(unit.text) + ", " + rows["of"].map("{:,} runs".format)
     rows = rows.assign(label=label, top=rows["floor"] + 0.78, heading=rows["floor"] + 0.88)
     ends = [bars["start"].min(), bars["end"].max()]
-    x_scale = alt.Scale(type="log" if bars["widening"].any() else "linear", domain=ends, nice=False, zero=False)
+    x_scale = alt.Scale(type="log" if bars["widening"].any() else "linear", domain=ends, nice=False)
     ticks = sorted({*bars["start"], *bars["end"]}) if bars["widening"].any() else alt.Undefined
     x_axis = alt.Axis(
         format=unit.value, title=None, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=12
@@ -146,13 +148,15 @@ def findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
 
 def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
     group = _by_group(marks, groups)
-    bands = alt.Scale(domain=list(marks["band"].unique()))
+    bands = alt.Scale(domain=list(marks["band"].cat.categories))
     base = alt.Chart(marks).encode(
         x=alt.X("band:N", scale=bands, title=scale, axis=alt.Axis(labelAngle=-30)),
         xOffset=alt.XOffset("group:N", scale=alt.Scale(type="point", padding=2)),
         color=group["color"],
     )
-    y = alt.Y("share:Q", title=None, axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1]))
+    y = alt.Y(
+        "share:Q", title=None, axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1.06], nice=False)
+    )
     points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(y=y, shape=group["shape"])
     return alt.layer(
         base.mark_rule(opacity=0.4, strokeWidth=2).encode(y="low:Q", y2="high:Q"),

@@ -48,6 +48,10 @@ def _picked(key: str) -> None:
         url_state.go(mark=point["mark"], page=None)
 
 
+def _turned(name: str, mark: str) -> None:
+    url_state.go(mark=mark, page=st.session_state[f"page-{name}"])
+
+
 def _slide_notes(study: Study, picture: Picture) -> list[str]:
     cohort = study.drawn
     only = f" Only runs with {', '.join(cohort.selection.where)}." if cohort.selection.where else ""
@@ -76,8 +80,9 @@ def _runs(name: str, picture: Picture) -> None:
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         if pages > 1:
             st.session_state[f"page-{name}"] = page
-            turn = lambda: url_state.go(mark=chosen, page=st.session_state[f"page-{name}"])  # noqa: E731
-            st.pagination(pages, max_visible_pages=5, key=f"page-{name}", on_change=turn)
+            st.pagination(
+                pages, max_visible_pages=min(5, pages + 1), key=f"page-{name}", on_change=_turned, args=(name, chosen)
+            )
         csv: dict[str, Any] = {"data": lambda: tables.runs_csv(runs), "file_name": "runs.csv", "mime": "text/csv"}
         st.download_button(
             "CSV", key=f"csv-{name}", icon=":material/download:", type="tertiary", on_click="ignore", **csv

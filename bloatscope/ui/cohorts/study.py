@@ -24,7 +24,7 @@ class Study:
         self.differences = comparison.compare(cohort)
         self.leading = sentences.leading(self.differences)
         self.imbalances = mix.imbalances(cohort)
-        self.test = next_steps.test_of(cohort, self.leading)
+        self.check = next_steps.check_of(cohort, self.leading)
         self.drawn = cohort if cohort.groups else grouping.ungrouped(cohort)
         """With nothing to group by, the pictures still show the runs as a whole."""
         self.picture = lru_cache(_KEPT_PICTURES)(self._picture)

@@ -68,17 +68,17 @@ def _obstacle(study: Study) -> None:
 
 def _next_steps(study: Study) -> None:
     weakest = next_steps.weakest(study.cohort)
-    if not (weakest or study.test):
+    if not (weakest or study.check):
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         if weakest:
             label = f"Why do {plain(weakest[0].subject)} fail?"
             hint = "They succeed least often. This sets their failed runs against their successful ones."
             st.button(label, help=hint, icon=":material/troubleshoot:", on_click=open_selection, args=weakest[1:])
-        if test := study.test:
-            one = links.replay_query(test.run_id, test.call, [test.trim])
-            many = {"where": list(test.where), "trim": test.trim}
-            label = f"Test it: replay a call with `{test.trim}`"
+        if check := study.check:
+            one = links.replay_query(check.run_id, check.call, [check.trim])
+            many = {"where": list(check.where), "trim": check.trim}
+            label = f"Test it: replay a call with `{check.trim}`"
             st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=one)
             label = "Try that on many runs"
             st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=many)

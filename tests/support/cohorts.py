@@ -1,0 +1,55 @@
+"""Small invented runs with known measures, for comparing."""
+
+from random import Random
+
+from bloatscope.cohorts.comparison import compare
+from bloatscope.cohorts.grouping import select
+from bloatscope.cohorts.population import Population
+from bloatscope.cohorts.selection import Selection
+from bloatscope.loading.loader import load
+from ingest.files import TraceFile
+from ingest.options import Options, read_tools_file
+from tests.support.runs import assistant, jsonl, shared, system, tool, tool_turn, user
+
+
+def lookup(name, words, outcome=None, model="gpt-4.1", **tags):
+    """Two calls, the second of which carries a tool result of so many words."""
+    random = Random(name)
+    messages = [
+        system("You answer questions about parcels."),
+        user(f"Where is parcel {name}?" + " Please hurry." * random.randrange(20)),
+        *tool_turn("find_parcel", {"parcel": name}, " ".join(["depot"] * words)),
+        assistant("It is at the depot."),
+    ]
+    tools = [tool("find_parcel", parcel="string"), tool("open_claim", parcel="string")]
+    return {"id": name, "model": model, "messages": messages, "tools": tools, "outcome": outcome, "metadata": tags}
+
+
+def planted(runs=25):
+    """Failed runs carry about three times the tool result, and are otherwise alike."""
+    random = Random(1)
+    return [
+        lookup(f"{outcome}-{number}", int(words * random.lognormvariate(0, 0.3)), outcome, shift="ab"[number % 2])
+        for outcome, words in (("success", 100), ("failure", 300))
+        for number in range(runs)
+    ]
+
+
+def stored(store, records):
+    assert not load(store, [TraceFile.of("runs.jsonl", jsonl(records))]).problems
+    return store
+
+
+def load_tau2(store, *names):
+    for name in names:
+        tools = shared(f"corpus/tau2-bench/tools/{name.rpartition('-')[2]}.json")
+        load(store, [shared(f"corpus/tau2-bench/{name}.json.gz")], Options(read_tools_file(TraceFile.at(tools))))
+    return store
+
+
+def cohort_of(store, **selection):
+    return select(Population(store), Selection(**selection))
+
+
+def by_metric(cohort):
+    return {one.measure.name: one.record() for one in compare(cohort)}
