@@ -6,22 +6,14 @@ from bloatscope.cohorts.selection import saved_cohorts
 from bloatscope.demo import load_demo
 from tests.support.app import page_test, running_app
 from tests.support.cohorts import load_tau2, lookup, planted, stored
+from tests.support.pages import labelled, text_of
 
 VIEWS = ("Overview", "Growth", "Distributions", "Findings", "As the window fills", "Trends", "Tools", "All measures")
 
 
-def text(page):
-    assert not page.exception
-    return " ".join(item.value for item in (*page.markdown, *page.caption, *page.info, *page.error)).replace("\\", "")
-
-
-def button(page, label):
-    return next(button for button in page.button if button.label == label)
-
-
 def test_it_opens_on_failed_against_successful_runs(store):
     stored(store, planted())
-    shown = text(page_test("cohorts"))
+    shown = text_of(page_test("cohorts"))
     assert re.search(r"Failed runs carry \d\.\d× more tool-result tokens per call", shown)
     assert "These are associations" in shown
 
@@ -35,24 +27,27 @@ def test_every_view_copes_with_very_little(store, runs):
     else:
         stored(store, [lookup("alone", 5, model="unheard-of")])
     for view in VIEWS:
-        assert ("Too few runs" if runs == "incident" else "has an outcome yet") in text(page_test("cohorts", view=view))
+        assert ("Too few runs" if runs == "incident" else "has an outcome yet") in text_of(
+            page_test("cohorts", view=view)
+        )
 
 
 def test_menus_write_the_url_and_a_saved_comparison_restores_it(store):
     stored(store, planted())
     page = page_test("cohorts").selectbox("url-by").select("shift").run()
-    assert "No difference found" in text(page)
+    assert "No difference found" in text_of(page)
     page.text_input("cohort-name").input("Shifts")
-    button(page, "Save").click().run()
+    labelled(page.button, "Save").click().run()
     assert saved_cohorts(store)["Shifts"].by == "shift"
-    assert button(page_test("cohorts"), "Shifts").click().run().selectbox("url-by").value == "shift"
+    reopened = labelled(page_test("cohorts").button, "Shifts").click().run()
+    assert labelled(reopened.selectbox, "Compare by").value == "shift"
 
 
 def test_a_link_that_no_longer_fits_says_why_and_offers_a_way_on(store):
     stored(store, planted(2))
     page = page_test("cohorts", where="team=gone", page="9" * 30, mark="none", view="none")
-    assert "No run has a field or a tag called “team”" in text(page)
-    assert "Too few runs" in text(button(page, "Start again").click().run())
+    assert "No run has a field or a tag called “team”" in text_of(page)
+    assert "Too few runs" in text_of(labelled(page.button, "Start again").click().run())
 
 
 def test_a_click_on_a_chart_leads_to_a_run(store, page):

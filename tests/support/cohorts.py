@@ -14,7 +14,8 @@ from tests.support.runs import assistant, jsonl, shared, system, tool, tool_turn
 
 def lookup(name, words, outcome=None, model="gpt-4.1", **tags):
     """Two calls, the second of which carries a tool result of so many words."""
-    random = Random(name)
+    # Runs with the same number get the same question, so that chance cannot set two groups apart.
+    random = Random(name.rpartition("-")[2])
     messages = [
         system("You answer questions about parcels."),
         user(f"Where is parcel {name}?" + " Please hurry." * random.randrange(20)),
