@@ -109,8 +109,10 @@ def _label(line: str, stretch: Stretch) -> str:
     clause = re.split(r"[,;|(] ?", line[: stretch[0]])[-1]
     if name := re.search(r"([\w.-]+)[\"']? ?[:=] ?[\"']?$", clause):
         return name[1]
-    words = list(content(clause.lower()))[-2:] or list(content(line[stretch[1] :].lower()))[:2]
-    return " ".join(words)
+    plain = [word for word in clause.lower().split() if word.strip(":").isalpha()]
+    if words := list(content(" ".join(plain)))[-2:]:
+        return " ".join(words)
+    return "status" if line[slice(*stretch)].islower() else " ".join(list(content(line[stretch[1] :].lower()))[:2])
 
 
 def _overlap(one: set[str], other: set[str]) -> float:

@@ -39,6 +39,7 @@ _VERBS = {
     ),
 }
 _ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
+_SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
 _FILLER = wordset("detail info information data by for of the to all tool api mcp function new current latest id")
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
 _OWN_ID = wordset("id uuid guid pk")
@@ -67,6 +68,11 @@ def singular(word: str) -> str:
 @lru_cache(maxsize=4096)
 def action_of(tool: str) -> Action:
     return next((_ACTION_OF[word] for word in words(tool) if word in _ACTION_OF), Action.UNKNOWN)
+
+
+def searches(tool: str) -> bool:
+    """A search narrows down one wish. Looking up a second thing leaves the first as it was."""
+    return not _SEARCHING.isdisjoint(words(tool))
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bloatscope.facts.fields import read_fields
 from tests.support.facts import changes, found, marked
-from tests.support.runs import tool_turn
+from tests.support.runs import assistant, tool_turn, user
 
 
 def order(number, status, **more):
@@ -131,3 +131,32 @@ def test_every_json_value_is_found_where_it_stands(value, indent):
     for path, leaf in leaves(value):
         written = json.dumps(leaf)
         assert text[slice(*fields.stretch(path))] == (written[1:-1] if isinstance(leaf, str) else written)
+
+
+def test_replies_are_marked_where_they_speak_of_this_record_only():
+    analysis = found(
+        *tool_turn("list_orders", {"customer_id": "c7"}, [order("A100", "pending"), order("B200", "pending")]),
+        assistant("Order A100 is pending. Order B200 is pending."),
+        user("Cancel the second."),
+        *tool_turn("cancel_order", {"order_id": "B200"}, order("B200", "cancelled")),
+    )
+    (fact,) = analysis.facts
+    assert [mark.start for mark in fact.old_marks[1:]] == [len("Order A100 is pending. Order B200 is ")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "stale"),
+    [
+        ("Order B200 is still pending.", True),
+        ("Order A100 is still pending.", False),
+        ("Order B200 was pending.", False),
+        ("I have dealt with your pending order B200.", False),
+    ],
+)
+def test_a_reply_that_gives_the_old_status_as_current_is_a_stale_use(reply, stale):
+    (fact,) = found(
+        *tool_turn("list_orders", {"customer_id": "c7"}, [order("A100", "pending"), order("B200", "pending")]),
+        *tool_turn("cancel_order", {"order_id": "B200"}, order("B200", "cancelled")),
+        assistant(reply),
+    ).facts
+    assert bool(fact.stale_uses) is stale

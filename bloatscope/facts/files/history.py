@@ -48,7 +48,7 @@ class FileHistory:
     def write(self, content: str, position: int) -> None:
         lines = _stripped(content.splitlines())
         for old in self._still_sent(position):
-            if old.whole:
+            if old.read.alone:
                 self._replace(old, lines, position, lambda index: self._where(lines[index], [position]), whole=True)
 
     def edit(self, hunks: list[Hunk], positions: list[int]) -> None:

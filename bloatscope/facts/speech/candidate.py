@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bloatscope.facts.lazy import lazy
-from bloatscope.facts.naming import nouns, words
+from bloatscope.facts.naming import Action, nouns, searches, words
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.scene import RECENT_TURNS, Scene
 from bloatscope.facts.speech.slots import Slot
@@ -68,6 +68,14 @@ class Candidate:
             old.field == new.field and _related(old.turn, new.turn)
             for old in self.slot.arguments
             for new in self.echoes
+        )
+
+    @property
+    def looked_up(self) -> bool:
+        """The old value has only been asked about, and the answer still stands."""
+        uses = [argument.turn.use for argument in self.slot.arguments]
+        return bool(uses) and all(
+            use and use.action is Action.READ and use.succeeded and not searches(use.tool) for use in uses
         )
 
     @property

@@ -39,7 +39,7 @@ def followed(pair: Candidate) -> bool:
     if (not slot.arguments and pair.called_since) or not pair.echoes:
         return False
     if slot.arguments:
-        return pair.same_argument
+        return pair.same_argument and not pair.looked_up
     echo = pair.echoes[0]
     if not (echo.field or is_recap(echo.turn, pair.scene.turns)):
         return False
@@ -68,7 +68,7 @@ def _in_play(pair: Candidate) -> bool:
         return slot.from_user
     if slot.settled is not None or not slot.from_user or not (pair.recent or pair.counts_the_same):
         return False
-    return not slot.arguments or pair.same_argument or not pair.passed
+    return not slot.arguments or not pair.passed or (pair.same_argument and not pair.looked_up)
 
 
 def _singled_out(pair: Candidate) -> bool:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bloatscope.facts.naming import Action, identifies, nouns, words, wordset
+from bloatscope.facts.naming import Action, identifies, nouns, searches, wordset
 from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.conversation import CallTurn
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
 from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.values.model import WORDS, Sort, comparable, same
 
-_SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
 _FREE_TEXT = wordset(
     "query q question text prompt message body content thought expression command cmd code pattern path url summary "
     "description reason note notes comment page offset cursor limit"
@@ -79,11 +78,10 @@ def _one_of_several(turns: Sequence[Turn], call: CallTurn) -> bool:
 
 
 def _searches(thread: Thread, call: CallTurn) -> bool:
-    """A search narrows down one wish. Looking up a second thing leaves the first as it was."""
     if not call.use or call.use.result is None:
         return False
     result = thread.fields(call.use.result).value
-    return not _SEARCHING.isdisjoint(words(call.use.tool)) or (isinstance(result, list) and len(result) > 1)
+    return searches(call.use.tool) or (isinstance(result, list) and len(result) > 1)
 
 
 def _swapped(old: CallTurn, new: CallTurn, was: Mention, now: Mention) -> bool:

@@ -139,7 +139,7 @@ def _name(text: str, start: int, word: str) -> Found | None:
     end = match.end()
     if action_of(word) is not Action.UNKNOWN and opens_sentence(text, start):
         return None
-    if text[end + 1 : end + 2].isdigit() and (
+    if text[end : end + 3].lstrip(". ")[:1].isdigit() and (
         found := read_address(text, start) or read_code(text, start, grouped=True)
     ):
         return found
