@@ -60,8 +60,8 @@ def test_every_mark_is_in_the_input_of_the_call_from_which_its_fact_holds(cases,
 def test_a_real_cancelled_order():
     runs, _ = read(shared("corpus/tau2-bench/gpt-4.1-retail.json.gz"))
     analysis = analyse(next(run for run in runs if run.name.startswith("50f23490")))
-    (fact,) = (fact for fact in analysis.facts if fact.old == "pending")
-    assert (fact.key, fact.new, fact.holds_at(17)) == ("order #W9373487 status", "cancelled", True)
+    (fact,) = (fact for fact in analysis.facts if fact.key == "order #W9373487 status")
+    assert (fact.old, fact.new, fact.holds_at(17)) == ("pending", "cancelled", True)
     assert all("#W9373487" in analysis.run.blocks[mark.position].text for mark in fact.old_marks)
 
 
