@@ -2,36 +2,244 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bloatscope.cli.cohorts import Where
-from bloatscope.cli.common import Db, open_store, pairs, print_table
+from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, print_table, say
+from bloatscope.wording import counted, money, shortened
+from ingest.errors import Refusal
+
+if TYPE_CHECKING:
+    from bloatscope.experiments.design import Design
+    from bloatscope.experiments.records import Experiment
+    from bloatscope.experiments.results import Results
+    from bloatscope.experiments.sets import CallSet
+    from bloatscope.experiments.survey import Survey
+    from bloatscope.replay.endpoints import Endpoint
+    from bloatscope.store import Store
 
 commands = typer.Typer()
+_LISTED_CALLS = 10
+_POLL_SECONDS = 0.2
+_TRIMS = "Repeat it; each is tried alone. Default: all that need no model."
+
+
+class Rows(StrEnum):
+    TRIMS = "trims"
+    RUNS = "runs"
+    CALLS = "calls"
 
 
 @commands.command()
 def experiment(
-    trim: Annotated[list[str] | None, typer.Option(metavar="NAME[:K=V,...]", help="Each is tried alone.")] = None,
+    trim: Annotated[list[str] | None, typer.Option(metavar="NAME[:K=V,...]", help=_TRIMS)] = None,
     where: Where = None,
-    runs: Annotated[int, typer.Option(metavar="N", min=1, help="Runs in the sample.")] = 25,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Another seed draws another sample.")] = 1,
+    cohort: Annotated[str | None, typer.Option(metavar="NAME", help="Use a saved cohort's filters.")] = None,
+    runs: Annotated[str | None, typer.Option(metavar="N|all", help="Runs in the sample. Default: 25.")] = None,
+    calls: Annotated[int | None, typer.Option(metavar="N", min=1, max=1000, help="To ask, a run. Default: 2.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", min=0, max=999_999_999, help="Default: 1.")] = None,
+    call: Annotated[list[str] | None, typer.Option(metavar="RUN:N", help="This call, in place of a sample.")] = None,
+    saved_set: Annotated[str | None, typer.Option("--set", metavar="NAME[@V]", help="A saved set of calls.")] = None,
+    save_set: Annotated[str | None, typer.Option(metavar="NAME", help="Save the calls, as a new version.")] = None,
+    ask: Annotated[bool, typer.Option("--ask", help="Ask a model too. --model and --endpoint imply it.")] = False,
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the recorded model.")] = None,
+    repeat: Annotated[int, typer.Option(metavar="K", min=1, max=100, help="Replies for each side of a call.")] = 2,
+    judge: Annotated[str, typer.Option(metavar="NAME[:TEXT]", help="What makes a reply good, as in replay.")] = "",
+    max_cost: Annotated[float, typer.Option(metavar="USD", min=0, help="Stop before spending more in all.")] = 5.0,
+    max_tokens: Annotated[int | None, typer.Option(metavar="N", min=1, help="Cap each reply.")] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.01, help="For each attempt.")] = 120,
+    workers: Annotated[int, typer.Option(metavar="N", min=1, max=64, help="Requests at once.")] = 4,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what asking would cost, and send nothing.")] = False,
+    show: Annotated[str | None, typer.Option(metavar="ID", help="Print a saved experiment.")] = None,
+    listing: Annotated[bool, typer.Option("--list", help="List saved sets and experiments.")] = False,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    rows: Annotated[Rows, typer.Option(help="What a row of the CSV stands for.")] = Rows.TRIMS,
     db: Db = None,
 ) -> None:
-    """Try trims on many runs: what each saves, and how often it removes something needed."""
+    """Try trims on many runs: what each saves, what it risks and, with a model, which replies it breaks."""
     pairs(where, "--where")
-    from bloatscope.cohorts.population import Population
-    from bloatscope.experiments import sets
-    from bloatscope.experiments.design import Design, spelled
+    ask = ask or bool(endpoint or model)
+    sampled = any(option is not None for option in (where, cohort, runs, calls, seed))
+    if sampled + bool(call) + bool(saved_set) + bool(show) > 1:
+        raise typer.BadParameter("choose the calls in one way: a sample, --call, --set or --show")
+    if show and (trim or ask):
+        raise typer.BadParameter("it prints what was saved, so it takes no trim or model", param_hint="--show")
+    if rows is Rows.CALLS and not (show or (ask and not dry_run)):
+        raise typer.BadParameter("only an experiment with a model has a row for each call", param_hint="--rows")
+    import dataclasses
+
+    from bloatscope.experiments import records, running, sets
+    from bloatscope.experiments.results import results_of
     from bloatscope.experiments.survey import survey
 
+    design = _design(trim or [], where or [], runs, calls, seed, saved_set)
     store = open_store(db)
-    design = Design(spelled(trim or ()), where=tuple(where or ()), runs=runs, seed=seed)
-    found = survey(store, sets.chosen(Population(store), design), design.arms)
-    rows = [
-        [one.trim, f"{one.tokens.estimate:.1%}", one.cost and f"{one.cost.estimate:.1%}", f"{one.risk:.1%}"]
-        for one in found.savings
-    ]
-    print_table(["Trim", "Tokens saved", "Cost saved", "Calls with a guard warning"], rows)
+    if listing:
+        _list(store)
+        return
+    saved = records.saved_experiment(store, show) if show else None
+    design, chosen = (saved.design, saved.calls) if saved else _chosen(store, design, cohort, call)
+    if save_set is not None:
+        chosen = sets.save_set(store, save_set, chosen)
+        say(f"Saved {counted(chosen.size, 'call')} of {counted(len(chosen.calls), 'run')} as {chosen.label}.")
+    target = ask and dataclasses.replace(
+        _target(store, chosen, endpoint, model), timeout=timeout, max_tokens=max_tokens
+    )
+    with _progress() as report:
+        found = survey(store, chosen, design.arms, lambda done, total: report("Trimming runs", done, total))
+    if target:
+        planned = running.prepare(store, design, chosen, target, repeat, judge)
+        saved = _ask(store, planned, target, max_cost, workers, dry_run=dry_run)
+    results = results_of(store, saved) if saved else None
+    _print(found, results, as_json=as_json, csv_rows=rows if as_csv or rows is not Rows.TRIMS else None)
+    if results and target and not results.complete:
+        raise typer.Exit(1)
+
+
+def _design(
+    trims: list[str], where: list[str], runs: str | None, calls: int | None, seed: int | None, saved_set: str | None
+) -> Design:
+    from bloatscope.experiments.design import RANGES, Design, spelled
+
+    most, usual = RANGES["runs"][1], Design()
+    size = {"all": str(most), "": str(usual.runs)}.get((runs or "").strip().lower(), runs or "").replace(",", "")
+    if not (size.isdecimal() and len(size) < 10 and int(size)):
+        raise typer.BadParameter(f"{runs!r} is neither a number from 1 nor “all”", param_hint="--runs")
+    try:
+        spellings = spelled(trims)
+    except Refusal as refusal:
+        raise typer.BadParameter(str(refusal), param_hint="--trim") from None
+    seed = usual.seed if seed is None else seed
+    return Design(spellings, saved_set or "", tuple(where), min(int(size), most), calls or usual.calls, seed)
+
+
+def _chosen(store: Store, design: Design, cohort: str | None, picks: list[str] | None) -> tuple[Design, CallSet]:
+    from msgspec.structs import replace
+
+    from bloatscope.cohorts.population import Population
+    from bloatscope.cohorts.selection import saved_cohort
+    from bloatscope.experiments import sets
+
+    if cohort:
+        design = replace(design, where=(*saved_cohort(store, cohort).where, *design.where))
+    return design, sets.picked(store, picks) if picks else sets.chosen(Population(store), design)
+
+
+def _target(store: Store, calls: CallSet, url: str | None, model: str | None) -> Endpoint:
+    from bloatscope.experiments.sets import recorded_models
+    from bloatscope.replay import endpoints
+
+    recorded = recorded_models(store, calls)
+    if not model and len(recorded) > 1:
+        raise Refusal(f"These runs used several models ({', '.join(recorded)}). Choose one to ask with --model NAME.")
+    if target := endpoints.from_options(url, model, next(iter(recorded), None)):
+        return target
+    raise Refusal(f"Nothing is connected that serves the model. {endpoints.HOW_TO_CONNECT}")
+
+
+def _ask(
+    store: Store, planned: Experiment, target: Endpoint, cap: float, workers: int, *, dry_run: bool
+) -> Experiment | None:
+    from bloatscope.experiments import running
+
+    requests, cost = running.quote(store, planned, target)
+    priced = "price unknown, so no cap applies" if cost is None else f"about {money(cost)}, with a cap of {money(cap)}"
+    say(f"{counted(requests, 'request')} to send to {target.label}: {priced}." if requests else "Nothing new to ask.")
+    if dry_run:
+        return None
+    sitting = running.Sitting(store, planned, target, cap, workers)
+    sitting.start()
+    with _progress() as report:
+        try:
+            while not sitting.ended.wait(_POLL_SECONDS):
+                spent = f", {money(sitting.sender.spent)} spent" if cost else ""
+                report(f"Asking{spent}", sitting.sender.finished, requests)
+        except KeyboardInterrupt:
+            say("Waiting for the replies under way, which are paid for. Ctrl-C again abandons them.")
+            sitting.stop()
+            sitting.ended.wait()
+    say(f"Saved. In the app, open /experiments?saved={planned.id}")
+    return sitting.experiment
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total)
+
+
+def _print(found: Survey, results: Results | None, *, as_json: bool, csv_rows: Rows | None) -> None:
+    from bloatscope.experiments import sentences, tables
+    from ingest.jsonio import dumps
+
+    for note in [sentences.scope(found), *sentences.notes(found)]:
+        say(note)
+    for problem in sentences.problems(results) if results else ():
+        say(f"Warning: {problem}")
+    if as_json:
+        typer.echo(dumps(tables.document(found, results)))
+    elif csv_rows:
+        records = tables.run_records(found) if csv_rows is Rows.RUNS else tables.trim_records(found, results)
+        records = tables.call_records(results) if results and csv_rows is Rows.CALLS else records
+        typer.echo(inert(tables.as_csv(records).replace("\r\n", "\n")), nl=False)
+    else:
+        for sentence in sentences.leading(found):
+            typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
+        if found.effective:
+            typer.echo()
+            print_table(*tables.savings_table(found, titles=False))
+        if results:
+            _print_replies(results)
+    for caution in sentences.cautions(results) if results else ():
+        say(caution)
+
+
+def _print_replies(results: Results) -> None:
+    from bloatscope.experiments import sentences, tables
+
+    typer.echo(inert(f"\n{sentences.receipt(results)}"))
+    for sentence in sentences.verdicts(results):
+        typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
+    if broken := results.broken:
+        typer.echo(f"\nBroken calls ({min(len(broken), _LISTED_CALLS)} of {len(broken):,}):")
+    for one in broken[:_LISTED_CALLS]:
+        what, call = sentences.breakage(one), one.call
+        typer.echo(inert(f"  {one.trim}, call {call.number} of {shortened(call.run_name, 50)}: {what.claim}"))
+        typer.echo(inert(f"    recorded: {call.recorded}\n    trimmed:  {what.evidence}"))
+        typer.echo(f"    /replay?saved={one.pair.replay}")
+    if results.arms:
+        typer.echo("\nUntrimmed → trimmed, on the calls that each trim changed:")
+        columns, rows = tables.replies_table(results, titles=False)
+        # Turned on its side, since it has more measures than a terminal has room for.
+        heading, *turned = zip(columns, *rows, strict=True)
+        print_table(heading, turned)
+
+
+def _list(store: Store) -> None:
+    from bloatscope.experiments import records, sets
+
+    saved_sets, experiments = sets.saved_sets(store), records.saved_experiments(store)
+    if saved_sets:
+        rows = [[one.label, one.size, len(one.calls), one.origin] for one in saved_sets]
+        print_table(["Set", "Calls", "Runs", "From"], rows)
+    if experiments:
+        rows = [
+            [one.id, f"{one.started_at:%Y-%m-%d %H:%M}", one.model, money(one.spent), " ".join(one.design.arms)]
+            for one in experiments
+        ]
+        print_table(["Experiment", "Started (UTC)", "Model", "Spent", "Trims"], rows)
+    if not (saved_sets or experiments):
+        say("No set or experiment is saved yet.")

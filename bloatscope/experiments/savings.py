@@ -6,8 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bloatscope.replay.plan import Plan, Recipe, Side
+from bloatscope.replay.guards import losses
+from bloatscope.replay.plan import Plan, Side
 from bloatscope.replay.scene import Caution, Scene
+from bloatscope.replay.trims import parse_trim
+from bloatscope.replay.trims.base import Desk, Trim
+from bloatscope.replay.trims.drop_superseded import DropSuperseded
 from bloatscope.sources import Source
 from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
@@ -58,6 +62,7 @@ def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
     """Every call is trimmed afresh from its recorded input."""
     run = start.run
     savings = {trim: RunSaving(run.id, run.title or run.name) for trim in trims}
+    parsed = {trim: parse_trim(trim) for trim in trims}
     baseline, meters = Meter(), {trim: Meter() for trim in trims}
     for number, call in enumerate(run.calls, 1):
         scene = start.at(number)
@@ -68,26 +73,28 @@ def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
         cached = caching.uses_cache(call, original.blocks)
         baseline.send(original, cached=cached)
         for trim, saving in savings.items():
-            meters[trim].send(_trimmed(scene, trim, saving) or original, cached=cached)
+            meters[trim].send(_trimmed(original, parsed[trim], saving), cached=cached)
     for trim, saving in savings.items():
         saving.before, saving.after = baseline.total, meters[trim].total
     return savings
 
 
-def _trimmed(scene: Scene, trim: str, saving: RunSaving) -> Side | None:
-    """Books the call. None if the trim leaves it as it is."""
+def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
+    """Books the call. A plan for each trim would give the same, but prepare the baseline again each time."""
+    scene, pieces = original.plan.scene, list(original.pieces)
     saving.calls += 1
     saving.incomplete += not scene.call.tools_known or scene.call.fidelity is Fidelity.PARTIAL
     try:
-        plan = Plan(scene, Recipe((trim,)), varied=True)
+        left = trim.apply(scene, pieces, Desk({}))
     except Refusal as refusal:
-        saving.refusal = str(refusal)
-        return None
-    if not plan.differs:
-        return None
+        saving.refusal, left = str(refusal), pieces
+    if left == pieces:
+        return original
+    trimmed = original.plan.variant(left)
     saving.changed += 1
-    if plan.guards:
+    # Losing a superseded value is that trim's purpose.
+    if not isinstance(trim, DropSuperseded) and (fired := losses(scene, pieces, trimmed.pieces, ())):
         saving.guarded += 1
-        saving.kinds.update({guard.kind for guard in plan.guards})
-        saving.first_warning = saving.first_warning or (scene.number, plan.guards[0])
-    return plan.trimmed
+        saving.kinds.update({guard.kind for guard in fired})
+        saving.first_warning = saving.first_warning or (scene.number, fired[0])
+    return trimmed

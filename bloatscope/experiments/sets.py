@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -106,6 +106,13 @@ def still_stored(store: Store, wanted: CallSet) -> CallSet:
     if not calls:
         raise Refusal("None of these runs is in the store any more.")
     return replace(wanted, calls=calls)
+
+
+def recorded_models(store: Store, calls: CallSet) -> list[str]:
+    """The commonest first."""
+    members = calls.members
+    models = Counter(row["model"] for row in calls_of(store, calls.calls) if (row["run_id"], row["call_id"]) in members)
+    return [model for model, _ in models.most_common() if model]
 
 
 def save_set(store: Store, name: str, calls: CallSet) -> CallSet:

@@ -4,22 +4,45 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from enum import StrEnum
 
-from scipy.special import stdtrit
+from scipy.special import bdtr, stdtrit
 
 from bloatscope.cohorts.statistics import Interval
 
 ALPHA = 0.05
+TOLERATED_LOSS = 0.15
+"""“No difference found” needs enough calls to rule out the loss of this share of good replies."""
+_TIE = 1e-9
 
 
-def share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA) -> Interval | None:
+def share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA) -> Interval:
     """The sum of the runs' parts over the sum of their wholes. One run gives a point and no range."""
     whole, runs = sum(wholes), len(wholes)
     if not whole:
-        return None
+        return Interval(0, 0, 0)
     estimate = sum(parts) / whole
     if runs == 1:
         return Interval(estimate, estimate, estimate)
     scatter = sum((part - estimate * size) ** 2 for part, size in zip(parts, wholes, strict=True))
     margin = float(stdtrit(runs - 1, 1 - alpha / 2)) * math.sqrt(scatter * runs / (runs - 1)) / whole
     return Interval(estimate, estimate - margin, min(1.0, estimate + margin))
+
+
+class Result(StrEnum):
+    WORSE = "worse"
+    BETTER = "better"
+    NO_DIFFERENCE = "no-difference-found"
+    TOO_FEW = "too-few-to-tell"
+
+
+def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, Result]:
+    """For each run, the sum over its calls of the trimmed side's share of good replies less the baseline's."""
+    estimate = sum(gains) / sum(calls)
+    # One more call that got worse and one that got better, lest a few calls that all held look like proof.
+    padded = share([*gains, -1, 1], [*calls, 1, 1], alpha)
+    interval = Interval(estimate, max(-1.0, padded.low), padded.high).around(estimate)
+    losing, winning = sum(gain < -_TIE for gain in gains), sum(gain > _TIE for gain in gains)
+    if interval.excludes(0) and 2 * bdtr(min(losing, winning), losing + winning, 0.5) < alpha:
+        return interval, Result.WORSE if estimate < 0 else Result.BETTER
+    return interval, Result.NO_DIFFERENCE if interval.low > -TOLERATED_LOSS else Result.TOO_FEW

@@ -16,7 +16,6 @@ from bloatscope.experiments.statistics import share
 from bloatscope.replay.scene import Scene
 from bloatscope.replay.trims import parse_trim
 from bloatscope.store import Store, reads, user
-from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
 
 _MOST_REMEMBERED = 50_000
@@ -59,6 +58,10 @@ class Saving:
     def kinds(self) -> Counter[str]:
         return sum((run.kinds for run in self.runs), Counter())
 
+    @property
+    def refusals(self) -> list[str]:
+        return [run.refusal for run in self.runs if run.refusal]
+
     @cached_property
     def flagged(self) -> list[RunSaving]:
         """The runs in which a guard fired, those with most such calls first."""
@@ -66,7 +69,7 @@ class Saving:
 
     @cached_property
     def priced(self) -> list[RunSaving]:
-        return [run for run in self.runs if run.before.cost is not None]
+        return [run for run in self.runs if run.before.cost]
 
     @cached_property
     def tokens_saved(self) -> int:
@@ -74,20 +77,19 @@ class Saving:
 
     @cached_property
     def dollars_saved(self) -> float | None:
-        before, after = (caching.total(getattr(run, side) for run in self.priced) for side in ("before", "after"))
-        return (before.cost or 0) - (after.cost or 0) if self.priced else None
+        return sum((run.before.cost or 0) - (run.after.cost or 0) for run in self.priced) if self.priced else None
 
     @cached_property
     def tokens(self) -> Interval:
-        return _saved(self.runs, lambda charge: charge.tokens) or Interval(0, 0, 0)
+        return _saved(self.runs, lambda charge: charge.tokens)
 
     @cached_property
     def cost(self) -> Interval | None:
-        return _saved(self.priced, lambda charge: charge.cost or 0)
+        return _saved(self.priced, lambda charge: charge.cost or 0) if self.priced else None
 
     @cached_property
     def cost_without_cache(self) -> Interval | None:
-        return _saved(self.priced, lambda charge: charge.cost_without_cache or 0)
+        return _saved(self.priced, lambda charge: charge.cost_without_cache or 0) if self.priced else None
 
     @property
     def gain(self) -> Interval:
@@ -140,5 +142,5 @@ def _remember(savings: dict[tuple[object, ...], RunSaving]) -> None:
             _measured.popitem(last=False)
 
 
-def _saved(runs: Sequence[RunSaving], amount: Callable[[Charge], float]) -> Interval | None:
+def _saved(runs: Sequence[RunSaving], amount: Callable[[Charge], float]) -> Interval:
     return share([amount(run.before) - amount(run.after) for run in runs], [amount(run.before) for run in runs])

@@ -10,7 +10,7 @@ from bloatscope.store.gate import Row, Store
 def calls_of(store: Store, run_ids: Collection[str]) -> list[Row]:
     """`answered` says that the log holds both the call's input and its reply."""
     query = """
-        SELECT run_id, call, call_id,
+        SELECT run_id, call, call_id, model,
                fidelity <> 'usage-only' AND (layout ->> '$[1][1]') <> (layout ->> '$[1][0]') AS answered
         FROM stored_calls WHERE run_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY run_id, call
     """

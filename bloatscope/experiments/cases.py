@@ -1,0 +1,143 @@
+"""One call of an experiment: the requests that it still needs, and its result once they are answered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bloatscope.experiments.grading import STALE, Grader, gist
+from bloatscope.experiments.records import CallResult, Experiment, Pair, saved_answers
+from bloatscope.replay.answers import Answer
+from bloatscope.replay.batch import Sender
+from bloatscope.replay.client import prompt_request
+from bloatscope.replay.endpoints import Endpoint
+from bloatscope.replay.guards import record_cautions
+from bloatscope.replay.plan import Plan, Recipe, Side
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, Bench, writing_cost
+from bloatscope.store import Store, reads
+from ingest.errors import Refusal
+from ingest.jsonio import JsonObject, digest, dumps
+
+
+class Request(NamedTuple):
+    key: str
+    body: JsonObject
+    cost: float | None
+    """What it is expected to cost."""
+
+
+class Case:
+    """`answers` holds what was paid for, by any experiment, and is shared by the cases of a run."""
+
+    def __init__(self, scene: Scene, experiment: Experiment, endpoint: Endpoint, answers: dict[str, Answer]) -> None:
+        self.scene, self.endpoint, self.answers = scene, endpoint, answers
+        self._repeats, self._judge = experiment.repeats, experiment.judge
+        self.errors: dict[str, str] = {}
+        """By request. These are not kept, so they are asked again next time."""
+        self._baseline = Plan(scene, endpoint=endpoint, varied=True).original
+        self._written: dict[str, dict[str, Answer]] = {trim: {} for trim in experiment.design.arms}
+        self._plans: dict[str, Plan] = {}
+        for trim in experiment.design.arms:
+            # A trim that cannot be applied leaves the call unchanged; the savings say why.
+            with suppress(Refusal):
+                if (plan := self._plan(trim)).differs:
+                    self._plans[trim] = plan
+
+    def to_write(self) -> list[Request]:
+        """The texts that the trims still want from a model."""
+        requests = []
+        for trim in self._plans:
+            while True:
+                plan = self._plans[trim]
+                wanted = {name: self._writing(plan, prompt) for name, prompt in plan.desk.wanted.items()}
+                ready = {name: self.answers[one.key] for name, one in wanted.items() if one.key in self.answers}
+                if not ready:
+                    break
+                self._written[trim] |= ready
+                self._plans[trim] = self._plan(trim)
+            requests += wanted.values()
+        return self._open(requests)
+
+    def to_ask(self, *, unwritten: bool = False) -> list[Request]:
+        """The sides take turns. With `unwritten`, also those that wait for a text, to put a price on them."""
+        sides = [plan.trimmed for plan in self._plans.values() if unwritten or not plan.desk.wanted]
+        each = [self._asking(side) for side in (self._baseline, *sides)] if sides else []
+        return self._open([request for turn in zip(*each, strict=True) for request in turn])
+
+    def result(self, store: Store) -> CallResult:
+        """A call that a trim broke is also saved as a replay, so that it opens with its replies."""
+        scene, grader = self.scene, Grader(self.scene, self._judge)
+        baseline, pairs = self._replies(self._baseline), {}
+        for trim, plan in self._plans.items():
+            if not (baseline and (replies := self._replies(plan.trimmed))):
+                continue
+            written = list(self._written[trim].values())
+            pair = Pair(
+                [grader.mark(answer, self._baseline) for answer in baseline],
+                [grader.mark(answer, plan.trimmed, written) for answer in replies],
+                warned=bool(plan.guards),
+            )
+            if pair.broken:
+                stale = any(mark.fault == STALE for mark in pair.trimmed)
+                judge = "no-stale-value" if stale else grader.judge.spelling
+                pair = replace(pair, replay=self._save_replay(store, trim, judge))
+            pairs[trim] = pair
+        return CallResult(
+            run_id=scene.run.id,
+            run_name=scene.run.title or scene.run.name,
+            call_id=scene.call.id,
+            number=scene.number,
+            recorded=gist(grader.recorded),
+            pairs=pairs,
+            errors=list(self.errors.values()),
+            incomplete=any(record_cautions(scene)),
+        )
+
+    def _plan(self, trim: str) -> Plan:
+        texts = {name: answer.text for name, answer in self._written[trim].items()}
+        return Plan(self.scene, Recipe((trim,)), self.endpoint, texts, varied=True)
+
+    def _key(self, *parts: object) -> str:
+        return digest(dumps([self.endpoint.provider.value, self.endpoint.url, *parts]))
+
+    def _writing(self, plan: Plan, prompt: str) -> Request:
+        body = prompt_request(self.endpoint, prompt)
+        return Request(self._key(self.scene.run.id, body), body, writing_cost(plan, prompt))
+
+    def _asking(self, side: Side) -> list[Request]:
+        key = self._key(self.scene.run.id, self.scene.call.id, side.request)
+        return [Request(f"{key} {repeat}", side.request, side.expected_cost) for repeat in range(self._repeats)]
+
+    def _open(self, requests: list[Request]) -> list[Request]:
+        by_key = {request.key: request for request in requests}
+        return [request for key, request in by_key.items() if key not in self.answers and key not in self.errors]
+
+    def _replies(self, side: Side) -> list[Answer]:
+        """Empty until all are in."""
+        found = [self.answers[one.key] for one in self._asking(side) if one.key in self.answers]
+        return found if len(found) == self._repeats else []
+
+    def _save_replay(self, store: Store, trim: str, judge: str) -> str:
+        plan = self._plans[trim]
+        bench = Bench(plan, Sender(self.endpoint), judge, store)
+        trial = bench.trial
+        trial.id = digest(f"{trim} {self._asking(plan.trimmed)[-1].key}")[:8]
+        trial.answers = {ORIGINAL: self._replies(self._baseline), TRIMMED: self._replies(plan.trimmed)}
+        trial.written = self._written[trim]
+        paid = [*trial.answers[ORIGINAL], *trial.answers[TRIMMED], *trial.written.values()]
+        bench.sender.spent = sum(answer.cost or 0 for answer in paid)
+        bench.save()
+        return trial.id
+
+
+def cases_of(store: Store, experiment: Experiment, endpoint: Endpoint, run_id: str) -> Iterator[Case]:
+    with store.reading():
+        analysis, answers = reads.read_analysis(store, run_id), saved_answers(store, run_id)
+    start, wanted = Scene.in_store(store, analysis, 1), experiment.calls.calls[run_id]
+    for number, call in enumerate(analysis.run.calls, 1):
+        if call.id in wanted:
+            yield Case(start.at(number), experiment, endpoint, answers)

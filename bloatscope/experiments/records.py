@@ -1,0 +1,112 @@
+"""What is kept of an experiment with a model. Every answer is saved as it arrives, under its request."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from statistics import fmean
+
+import msgspec
+from msgspec import Struct, field
+
+from bloatscope.experiments.design import Design
+from bloatscope.experiments.grading import Mark
+from bloatscope.experiments.sets import CallSet
+from bloatscope.replay.answers import Answer
+from bloatscope.store import Store, user
+from bloatscope.wording import quoted
+from ingest.errors import Refusal
+
+_EXPERIMENT, _CALL, _ANSWER = "experiment", "experiment-call", "experiment-answer"
+_CLEAR_LOSS = 0.5 + 1e-9
+
+
+class Experiment(Struct, kw_only=True):
+    id: str
+    """Follows from the calls, trims, model, repeats and judge: asking for the same again carries on with it."""
+    design: Design
+    calls: CallSet
+    model: str
+    """A label for people. Nothing is ever sent to it."""
+    repeats: int
+    judge: str = ""
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    spent: float | None = None
+    """Over all its sittings. None if the model's price is unknown."""
+    stopped: str | None = None
+
+
+class Pair(Struct, frozen=True):
+    """One call under one trim, beside its baseline."""
+
+    baseline: list[Mark]
+    trimmed: list[Mark]
+    warned: bool
+    """A guard had fired."""
+    replay: str = ""
+    """The saved replay that holds the replies, if the trim broke the call."""
+
+    @property
+    def gain(self) -> float:
+        return _good(self.trimmed) - _good(self.baseline)
+
+    @property
+    def broken(self) -> bool:
+        return self.gain < -_CLEAR_LOSS
+
+    @property
+    def fixed(self) -> bool:
+        return self.gain > _CLEAR_LOSS
+
+
+class CallResult(Struct, frozen=True, kw_only=True):
+    run_id: str
+    run_name: str
+    call_id: str
+    number: int
+    recorded: str
+    pairs: dict[str, Pair]
+    """By trim, for those that changed the call and whose requests were all answered."""
+    errors: list[str]
+    incomplete: bool
+    """The log holds the input only in part."""
+
+
+def save_experiment(store: Store, experiment: Experiment) -> None:
+    user.save(store, _EXPERIMENT, experiment.id, msgspec.to_builtins(experiment))
+
+
+def saved_experiments(store: Store, experiment_id: str | None = None) -> list[Experiment]:
+    """The newest first."""
+    return [msgspec.convert(item.body, Experiment) for item in user.saved(store, _EXPERIMENT, item_id=experiment_id)]
+
+
+def saved_experiment(store: Store, experiment_id: str) -> Experiment:
+    if not (found := saved_experiments(store, experiment_id)):
+        raise Refusal(f"This store has no saved experiment {quoted(experiment_id)}.")
+    return found[0]
+
+
+def save_answer(store: Store, experiment: Experiment, run_id: str, key: str, answer: Answer) -> None:
+    """Together with what the experiment has now spent."""
+    with store.writing():
+        user.save(store, _ANSWER, key, msgspec.to_builtins(answer), run_id)
+        save_experiment(store, experiment)
+
+
+def saved_answers(store: Store, run_id: str) -> dict[str, Answer]:
+    return {item.id: msgspec.convert(item.body, Answer) for item in user.saved(store, _ANSWER, run_id=run_id)}
+
+
+def save_result(store: Store, experiment: Experiment, result: CallResult) -> None:
+    user.save(store, f"{_CALL} {experiment.id}", result.call_id, msgspec.to_builtins(result), result.run_id)
+
+
+def saved_results(store: Store, experiment: Experiment) -> list[CallResult]:
+    items = user.saved(store, f"{_CALL} {experiment.id}")
+    results = [msgspec.convert(item.body | {"run_id": item.run_id}, CallResult) for item in items]
+    return sorted(results, key=lambda result: (result.run_id, result.number))
+
+
+def _good(marks: Sequence[Mark]) -> float:
+    return fmean(mark.fault is None for mark in marks)

@@ -1,0 +1,150 @@
+"""What the model did under each trim, beside what it did on the same calls untrimmed."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, median
+from typing import NamedTuple
+
+from bloatscope.cohorts.statistics import Interval
+from bloatscope.experiments import records
+from bloatscope.experiments.design import trim_title
+from bloatscope.experiments.grading import Mark
+from bloatscope.experiments.records import CallResult, Experiment, Pair
+from bloatscope.experiments.sets import still_stored
+from bloatscope.experiments.statistics import ALPHA, Result, paired
+from bloatscope.store import Store
+
+WEAK_BASELINE = 0.3
+
+
+class Scores(NamedTuple):
+    """Of one side's replies. None where no reply could be marked for it."""
+
+    replies: int
+    good: float
+    agreement: float
+    right_tool: float | None
+    well_formed: float | None
+    stale_uses: int
+    input_tokens: float
+    """The mean, estimated."""
+    seconds: float
+    """The median."""
+    cost_per_good_reply: float | None
+
+
+class Tried(NamedTuple):
+    trim: str
+    call: CallResult
+    pair: Pair
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One trim, on the calls that it changed."""
+
+    trim: str
+    tried: list[Tried]
+    baseline: Scores
+    trimmed: Scores
+    difference: Interval
+    """In the share of good replies."""
+    result: Result
+
+    @property
+    def title(self) -> str:
+        return trim_title(self.trim)
+
+    @property
+    def runs(self) -> int:
+        return len({one.call.run_id for one in self.tried})
+
+    @property
+    def broken(self) -> int:
+        return sum(one.pair.broken for one in self.tried)
+
+    @property
+    def fixed(self) -> int:
+        return sum(one.pair.fixed for one in self.tried)
+
+
+@dataclass(frozen=True)
+class Results:
+    experiment: Experiment
+    calls: list[CallResult]
+    planned: int
+    """The calls of its set that are still in the store."""
+
+    @cached_property
+    def tried(self) -> list[Tried]:
+        """The worst first, and of those the earliest in its run."""
+        pairs = (Tried(trim, call, pair) for call in self.calls for trim, pair in call.pairs.items())
+        return sorted(pairs, key=lambda one: (one.pair.gain, one.call.number, one.call.run_id, one.trim))
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        """Those that changed some call, the most harmful first."""
+        by_trim: dict[str, list[Tried]] = defaultdict(list)
+        for one in self.tried:
+            by_trim[one.trim].append(one)
+        arms = [_arm(trim, tried, ALPHA / len(by_trim)) for trim, tried in by_trim.items()]
+        return sorted(arms, key=lambda arm: (arm.result is not Result.WORSE, arm.difference.estimate, arm.trim))
+
+    @property
+    def broken(self) -> list[Tried]:
+        return [one for one in self.tried if one.pair.broken]
+
+    @property
+    def errors(self) -> Counter[str]:
+        return Counter(error for call in self.calls for error in call.errors)
+
+    @property
+    def done(self) -> int:
+        return sum(not call.errors for call in self.calls)
+
+    @property
+    def complete(self) -> bool:
+        return self.done >= self.planned
+
+
+def results_of(store: Store, experiment: Experiment) -> Results:
+    with store.reading():
+        return Results(experiment, records.saved_results(store, experiment), still_stored(store, experiment.calls).size)
+
+
+def _arm(trim: str, tried: list[Tried], alpha: float) -> Arm:
+    gains: dict[str, list[float]] = defaultdict(list)
+    for one in tried:
+        gains[one.call.run_id].append(one.pair.gain)
+    baseline = _scores([mark for one in tried for mark in one.pair.baseline])
+    trimmed = _scores([mark for one in tried for mark in one.pair.trimmed])
+    difference, result = paired([sum(run) for run in gains.values()], [len(run) for run in gains.values()], alpha)
+    # A model that seldom gets these calls right has little to lose, so it cannot show that nothing was lost.
+    if result is Result.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
+        result = Result.TOO_FEW
+    return Arm(trim, tried, baseline, trimmed, difference, result)
+
+
+def _scores(marks: Sequence[Mark]) -> Scores:
+    good = sum(mark.fault is None for mark in marks)
+    priced = good and all(mark.cost is not None for mark in marks)
+    return Scores(
+        replies=len(marks),
+        good=good / len(marks),
+        agreement=fmean(mark.agrees for mark in marks),
+        right_tool=_rate(mark.right_tool for mark in marks),
+        well_formed=_rate(mark.well_formed for mark in marks),
+        stale_uses=sum(mark.stale for mark in marks),
+        input_tokens=fmean(mark.tokens for mark in marks),
+        seconds=median(mark.seconds for mark in marks),
+        cost_per_good_reply=sum(mark.cost or 0 for mark in marks) / good if priced else None,
+    )
+
+
+def _rate(flags: Iterable[bool | None]) -> float | None:
+    known = [flag for flag in flags if flag is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,206 @@
+"""An experiment in plain words, the same on the page and in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bloatscope.experiments.design import trim_title
+from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, Tried
+from bloatscope.experiments.statistics import Result
+from bloatscope.experiments.survey import Saving, Survey
+from bloatscope.wording import counted, listed, money
+
+LOW_RISK, WORTHWHILE = 0.05, 0.02
+NOT_TASK_SUCCESS = (
+    "Replaying single calls does not measure whether whole tasks still succeed. No tool runs and no user answers, "
+    "so a different reply may be just as good, and small slips may add up. Confirm with your own end-to-end tests."
+)
+VERDICTS = {
+    Result.WORSE: "Worse",
+    Result.BETTER: "Better",
+    Result.NO_DIFFERENCE: "No difference found",
+    Result.TOO_FEW: "Too few to tell",
+}
+_LOSSES = {
+    "evidence": "something that the reply used",
+    "goal": "the user's goal",
+    "constraint": "a rule or constraint",
+    "permission": "a permission",
+    "completed-action": "a completed action",
+    "open-question": "an open question",
+}
+
+
+class Sentence(NamedTuple):
+    claim: str
+    evidence: str
+    trim: str | None = None
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    size = abs(share)
+    digits = "<0.1" if 0 < size < 0.0005 else f"{size * 100:.{int(0 < size < 0.0995)}f}"
+    return f"{'−' if share < 0 else ''}{digits}%"
+
+
+def points(share: float) -> str:
+    return f"{round(share * 100):+}".replace("-", "−").replace("+0", "0")
+
+
+def basis(survey: Survey) -> str:
+    return "input cost" if any(saving.cost for saving in survey.savings) else "input tokens"
+
+
+def leading(survey: Survey) -> list[Sentence]:
+    """The best trim that could be shipped, then the ceiling that hindsight gives, then the cache's trap."""
+    effective, what = survey.effective, basis(survey)
+    if not effective:
+        reason = "A model must write these trims' text" if not survey.savings else "No chosen trim changes these runs"
+        return [Sentence(f"{reason}, so there is no saving to show.", "")]
+    worthwhile = [one for one in effective if one.gain.estimate >= WORTHWHILE]
+    real = [one for one in worthwhile if not one.hindsight]
+    found = []
+    if safe := next((one for one in real if one.risk <= LOW_RISK), None):
+        claim = f"“{safe.title}” would cut {what} by {percent(safe.gain.estimate)} at low risk."
+        found.append(Sentence(claim, f"It {risk(safe)}.", safe.trim))
+    if real and real[0] is not safe:
+        claim = f"“{real[0].title}” would cut {what} by {percent(real[0].gain.estimate)}, but at a risk."
+        found.append(Sentence(claim, f"It {risk(real[0])}.", real[0].trim))
+    if ceiling := next((one for one in worthwhile if one.hindsight), None):
+        claim = f"“{ceiling.title}” would cut {what} by up to {percent(ceiling.gain.estimate)}."
+        evidence = "That takes hindsight: it keeps just what turned out to be needed, so a real fix saves less."
+        found.append(Sentence(claim, evidence, ceiling.trim))
+    if not real:
+        which = "other trim" if found else "trim here"
+        found.append(Sentence(f"No {which} cuts {what} by even {percent(WORTHWHILE).replace('.0', '')}.", ""))
+    traps = [one for one in effective if one.tokens.estimate > 0 and one.gain.estimate <= -WORTHWHILE]
+    if trap := max(traps, key=lambda one: one.tokens.estimate, default=None):
+        claim = (
+            f"“{trap.title}” removes {percent(trap.tokens.estimate)} of the tokens, "
+            f"yet raises the cost by {percent(-trap.gain.estimate)}."
+        )
+        evidence = "It keeps changing the start of the input, which loses the provider's discount for repeated text."
+        found.append(Sentence(claim, evidence, trap.trim))
+    return found
+
+
+def risk(saving: Saving) -> str:
+    """Follows “It”."""
+    if not saving.guarded:
+        return f"removes nothing that looks needed in any of {counted(saving.calls, 'call')}"
+    commonest = saving.kinds.most_common(1)[0][0]
+    return (
+        f"removes something that looks needed in {percent(saving.risk)} of calls "
+        f"({saving.guarded:,} of {saving.calls:,}), most often {_LOSSES.get(commonest, commonest)}"
+    )
+
+
+def account(saving: Saving) -> str:
+    """One trim's figures, for a reader who picked it."""
+    more = "fewer" if saving.tokens_saved >= 0 else "more"
+    words = [
+        f"It changes {saving.changed:,} of {counted(saving.calls, 'call')}, "
+        f"and sends {percent(abs(saving.tokens.estimate))} {more} tokens."
+    ]
+    if saving.cost and saving.dollars_saved is not None:
+        verb = "saves" if saving.dollars_saved >= 0 else "adds"
+        each = money(abs(saving.dollars_saved) / len(saving.priced) * 1000)
+        words.append(f"That {verb} {percent(abs(saving.cost.estimate))} of input cost: {each} for every 1,000 runs.")
+        if saving.cost_without_cache and percent(saving.cost_without_cache.estimate) != percent(saving.cost.estimate):
+            words.append(f"With no cache the saving would be {percent(saving.cost_without_cache.estimate)}.")
+    return " ".join([*words, f"It {risk(saving)}."])
+
+
+def scope(survey: Survey) -> str:
+    calls = survey.wanted
+    what = f"the {counted(len(survey.found.calls), 'run')} of the saved set {calls.label}" if calls.name else ""
+    return f"Estimated over every call of {what or calls.origin}."
+
+
+def notes(survey: Survey) -> Iterator[str]:
+    if gone := len(survey.wanted.calls) - len(survey.found.calls):
+        yield f"No longer in the store: {counted(gone, 'run')} of the set."
+    if idle := [f"“{one.title}”" for one in survey.savings if not one.changed and not one.refusals]:
+        yield f"No effect on these runs: {listed(idle, len(idle))}."
+    if survey.unmeasured:
+        yield f"Measured only with a model: {listed([f'“{trim_title(trim)}”' for trim in survey.unmeasured])}."
+    for saving in survey.savings:
+        if refusals := saving.refusals:
+            yield f"“{saving.title}” could not be applied to {counted(len(refusals), 'run')}. {refusals[0]}"
+    for saving in survey.savings[:1]:
+        if unpriced := len(saving.runs) - len(saving.priced):
+            yield f"Costs leave out {counted(unpriced, 'run')} whose model has no price. Add one under Settings."
+        if incomplete := sum(run.incomplete for run in saving.runs):
+            yield (
+                f"The log lacks part of the input, such as the tool schemas, in {incomplete:,} of "
+                f"{counted(saving.calls, 'call')}. No trim can reach that part."
+            )
+
+
+def verdicts(results: Results) -> list[Sentence]:
+    """Each harmful or helpful trim by itself; the others together."""
+    if not results.arms:
+        unchanged = "No chosen trim changes these calls, so the model was not asked. Try more calls from each run."
+        return [Sentence(unchanged if results.complete else "No call has all its replies yet.", "")]
+    found = []
+    for arm in results.arms:
+        if arm.result in (Result.WORSE, Result.BETTER):
+            found.append(Sentence(f"“{arm.title}” makes replies {arm.result}.", _evidence(arm), arm.trim))
+    if held := [arm for arm in results.arms if arm.result is Result.NO_DIFFERENCE]:
+        loss = counted(round(-100 * min(0, *(arm.difference.low for arm in held))), "good reply", "good replies")
+        found.append(
+            _together("No difference found for", held, f"A loss of up to {loss} in 100 could have been missed.")
+        )
+    if unsure := [arm for arm in results.arms if arm.result is Result.TOO_FEW]:
+        weak = all(arm.baseline.good < WEAK_BASELINE for arm in unsure)
+        advice = "Even untrimmed, this model seldom gives a good reply here." if weak else "Try a larger sample."
+        found.append(_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice))
+    return found
+
+
+def _together(opening: str, arms: list[Arm], remark: str) -> Sentence:
+    names = listed([f"“{arm.title}”" for arm in arms], 4)
+    return Sentence(f"{opening} {names}.", f"{_evidence(arms[0])} {remark}" if len(arms) == 1 else remark)
+
+
+def _evidence(arm: Arm) -> str:
+    return (
+        f"{percent(arm.trimmed.good)} of replies were good, against {percent(arm.baseline.good)} untrimmed, "
+        f"on the {counted(len(arm.tried), 'call')} that it changed in {counted(arm.runs, 'run')}."
+    )
+
+
+def breakage(one: Tried) -> Sentence:
+    """What went wrong in a broken call, and a reply that shows it."""
+    bad = [mark for mark in one.pair.trimmed if mark.fault]
+    same = sum(mark.fault == bad[0].fault for mark in bad)
+    which = "The trimmed reply" if len(one.pair.trimmed) == 1 else f"{same} of {len(one.pair.trimmed)} trimmed replies"
+    warned = "A guard had warned." if one.pair.warned else "No guard had warned."
+    return Sentence(f"{which} {bad[0].fault}. {warned}", bad[0].said, one.trim)
+
+
+def receipt(results: Results) -> str:
+    experiment = results.experiment
+    spent = "price unknown" if experiment.spent is None else f"{money(experiment.spent)} spent"
+    return (
+        f"{experiment.model}: {results.done:,} of {counted(results.planned, 'call')} done, "
+        f"{counted(experiment.repeats, 'reply', 'replies')} for each side, {spent}."
+    )
+
+
+def problems(results: Results) -> Iterator[str]:
+    stopped = results.experiment.stopped or ""
+    if not results.complete:
+        yield f"{stopped or 'It is not finished.'} Run it again to carry on: nothing is paid for twice."
+    for error, times in results.errors.most_common(3):
+        if error not in stopped:
+            yield f"{counted(times, 'request')} failed: {error}"
+
+
+def cautions(results: Results) -> Iterator[str]:
+    if partial := sum(call.incomplete for call in results.calls if call.pairs):
+        yield f"The log lacks part of the input in {counted(partial, 'call')}, which lowers agreement on both sides."
+    yield NOT_TASK_SUCCESS
