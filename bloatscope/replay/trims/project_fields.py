@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta
 
 from bloatscope.evidence.fields import Path, field_name, fields
+from bloatscope.evidence.references import References
 from bloatscope.replay.scene import Piece, Scene
 from bloatscope.replay.trims.base import Desk, Trim, shrunk
 from ingest.jsonio import Json, dumps, embedded
@@ -38,18 +40,25 @@ class ProjectFields(Trim, frozen=True):
         position = piece.position
         if piece.block.kind is not Kind.TOOL_RESULT or position is None or position in scene.ledger.failed:
             return piece
-        if self.tool not in ("", scene.tool(piece)) or (value := embedded(piece.block.text)) is None:
-            return piece
-        if self.fields:
-            listed = set(re.split(r"[+,|;\s]+", self.fields))
-            kept = {path for path, _ in fields(piece.block.text) if _is_listed(path, listed)}
-            if not kept:
-                return piece
-        else:
-            # A field that was used in one row is kept in all: the agent chose between them by it.
-            used = {field_name(field.path) for field in scene.references.fields(position) if field.used}
-            kept = {path for path, _ in fields(piece.block.text) if field_name(path) in used or _identifies(path)}
-        return shrunk(scene, piece, dumps(_pruned(value, (), kept.__contains__)))
+        text = self.tool in ("", scene.tool(piece)) and _kept(self.fields, piece.block.text, scene.references, position)
+        return shrunk(scene, piece, text) if text else piece
+
+
+@lru_cache(maxsize=512)
+def _kept(wanted: str, text: str, references: References, position: int) -> str | None:
+    """Remembered, since every later call of the run sends the same result."""
+    if (value := embedded(text)) is None:
+        return None
+    if wanted:
+        listed = set(re.split(r"[+,|;\s]+", wanted))
+        kept = {path for path, _ in fields(text) if _is_listed(path, listed)}
+        if not kept:
+            return None
+    else:
+        # A field that was used in one row is kept in all: the agent chose between them by it.
+        used = {field_name(field.path) for field in references.fields(position) if field.used}
+        kept = {path for path, _ in fields(text) if field_name(path) in used or _identifies(path)}
+    return dumps(_pruned(value, (), kept.__contains__))
 
 
 def _is_listed(path: Path, listed: set[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -11,7 +12,7 @@ from bloatscope.replay.scene import Piece, Scene, latest_messages
 from bloatscope.replay.trims.base import Desk, Trim, shrunk
 from bloatscope.wording import shortened
 from ingest.errors import Refusal
-from ingest.jsonio import dumps
+from ingest.jsonio import Json, dumps
 from ingest.model import Kind
 
 _MOST_NAMES = 30
@@ -41,9 +42,14 @@ class ToolBudget(Trim, frozen=True):
 
 
 def _outline(scene: Scene, piece: Piece) -> str:
-    found = fields(piece.block.text)
-    status = next((value for path, value in found if path == ("status",)), None)
-    names = list(dict.fromkeys(next((key for key in path if isinstance(key, str)), "[]") for path, _ in found))
+    status, names = _status_and_names(piece.block.text)
     outline: dict[str, object] = {"status": status or ("error" if piece.position in scene.ledger.failed else "ok")}
     outline |= {"fields": names[:_MOST_NAMES]} if names else {"starts": shortened(piece.block.text)}
     return dumps(outline | {"ref": piece.block.call_id or f"result {piece.position}"})
+
+
+@lru_cache(maxsize=512)
+def _status_and_names(text: str) -> tuple[Json, list[str]]:
+    found = fields(text)
+    status = next((value for path, value in found if path == ("status",)), None)
+    return status, list(dict.fromkeys(next((key for key in path if isinstance(key, str)), "[]") for path, _ in found))

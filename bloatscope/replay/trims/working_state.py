@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -139,12 +140,13 @@ def _observed(scene: Scene, older: Mapping[int, Piece]) -> Iterator[Line]:
             )
         elif block.kind is Kind.TOOL_RESULT and (call := older.get(scene.ledger.partner.get(position, -1))):
             if position not in scene.ledger.failed:
-                yield _REFERENCES, f"{described(call.block, 60)} → {_gist(scene, piece)}"
+                text = block.text if piece.changed else _current_text(scene, piece)
+                yield _REFERENCES, f"{described(call.block, 60)} → {_gist(text)}"
             elif call.block.name not in worked:
                 yield _PENDING, f"{described(call.block)} failed: {shortened(block.text)}"
 
 
-def _gist(scene: Scene, result: Piece) -> str:
-    text = result.block.text if result.changed else _current_text(scene, result)
+@lru_cache(maxsize=512)
+def _gist(text: str) -> str:
     found = [f"{path[-1]}={shortened(str(value), 40)}" for path, value in fields(text) if value != "[outdated]"]
     return ", ".join(found[:_MOST_FIELDS]) + (", …" if len(found) > _MOST_FIELDS else "") or shortened(text, 120)
