@@ -11,7 +11,7 @@ def compact(number: float) -> str:
     """2,425,565 as 2.4M; exact below ten thousand."""
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if abs(number) >= size * 0.9995:
-            return f"{number / size:.1f}{suffix}"
+            return f"{number / size:.1f}".removesuffix(".0") + suffix
     return f"{number / 1e3:.0f}k" if abs(number) >= 1e4 else f"{number:,.0f}"
 
 

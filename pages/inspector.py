@@ -6,7 +6,7 @@ from bloatscope.store import user
 from bloatscope.ui import session, url_state
 from bloatscope.ui.following import follow
 from bloatscope.ui.inspector import call_input, charts, findings
-from bloatscope.ui.inspector.call_bar import call_bar
+from bloatscope.ui.inspector.call_bar import call_bar, thread_menu
 from bloatscope.ui.inspector.choice import chosen_guide
 from bloatscope.ui.inspector.facts import fact_timelines
 from bloatscope.ui.inspector.heading import heading
@@ -30,6 +30,7 @@ heading(store, guide, number)
 
 main, side = st.columns([7, 3], gap="medium")
 with main.container(gap="xsmall"):
+    thread_menu(guide, number)
     charts.growth_charts(guide, number, thresholds.window_share)
     call_bar(guide, number)
     view = next((name for name in VIEWS if name == st.query_params.get("view")), VIEWS[0])

@@ -1,4 +1,4 @@
-"""Picks a call, and says how large it was."""
+"""Picks a thread and a call, and says how large it was."""
 
 from __future__ import annotations
 
@@ -16,9 +16,26 @@ _FORGOTTEN_ON_MOVING = ("at", "page")
 _FORECAST_CALLS = 100
 
 
+def thread_menu(guide: Guide, number: int) -> None:
+    threads, key = guide.ledger.carry.threads, f"thread-{guide.run.id}-{number}"
+    if len(threads) == 1:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.markdown(f"**Thread** :gray[(of {len(threads):,}, each with its own context)]", width="content")
+        st.selectbox(
+            "Thread",
+            list(threads),
+            format_func=lambda name: f"{shortened(name, 60)} · {counted(len(threads[name]), 'call')}",
+            index=list(threads).index(guide.run.call(number).thread),
+            key=key,
+            on_change=lambda: _open(threads[st.session_state[key]][-1]),
+            label_visibility="collapsed",
+        )
+
+
 def call_bar(guide: Guide, number: int) -> None:
-    call, threads = guide.run.call(number), guide.ledger.carry.threads
-    calls = threads[call.thread]
+    call = guide.run.call(number)
+    calls = guide.ledger.carry.threads[call.thread]
     place = bisect_left(calls, number)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown("**Call**", width="content")
@@ -33,17 +50,6 @@ def call_bar(guide: Guide, number: int) -> None:
         st.markdown(f"**of {len(guide.run.calls):,}**", width="content")
         _step("Previous", "Left", calls[place - 1] if place else None)
         _step("Next", "Right", calls[place + 1] if place + 1 < len(calls) else None)
-        if len(threads) > 1:
-            st.selectbox(
-                "Thread",
-                list(threads),
-                format_func=lambda name: f"{shortened(name, 40)} ({counted(len(threads[name]), 'call')})",
-                index=list(threads).index(call.thread),
-                key=f"thread-{number}",
-                on_change=lambda: _open(threads[st.session_state[f"thread-{number}"]][-1]),
-                label_visibility="collapsed",
-                width=220,
-            )
         st.markdown(_size(guide, number), width="content")
     if (ahead := forecast(guide.ledger, number)) and ahead.overflow_call - number <= _FORECAST_CALLS:
         st.caption(f":material/trending_up: {plain(ahead.sentence())}")

@@ -29,7 +29,7 @@ _TIGHT = {"top": 2, "bottom": 0, "left": 0, "right": 6}
 _SOURCES = alt.Color("source:N", legend=None).scale(
     domain=[source.label for source in SOURCE_COLOURS], range=list(SOURCE_COLOURS.values())
 )
-_TOKEN_AXIS = alt.Axis(format="~s", tickCount=4, title=None)
+_TOKEN_AXIS = alt.Axis(labelExpr="format(datum.value, '~s')", tickCount=4, title=None)
 
 
 def growth_charts(guide: Guide, number: int, pressure: float) -> None:
