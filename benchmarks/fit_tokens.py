@@ -24,7 +24,7 @@ from scipy.optimize import lsq_linear
 
 from bloatscope.carry import Carry
 from bloatscope.tokens.families import CONSTANTS, DEFAULT, FAMILIES, Family, family_of
-from bloatscope.tokens.terms import SHAPES, Terms, block_terms, mark, place_of, request_terms
+from bloatscope.tokens.terms import SHAPES, Terms, block_terms, mark, place_of, request_terms, setup_of
 from ingest.exchanges import read_exchange
 from ingest.files import TraceFile
 from ingest.model import Block, Kind, Run
@@ -35,6 +35,8 @@ Constants = dict[str, float]
 START: Constants = {"text": 1, "request": 3, "message": 4, "system message": 4, "call": 7, "result": 6, "call name": 2}
 KNOWN: dict[str, Constants] = {
     "openai": {"tools": 12, "schemas without instructions": 4, "output schema": 1},
+    # Its template always opens with a system message of its own.
+    "openai/gpt-5/oss": {"request": 64},
     "claude": {"preamble": 1, "call": 22, "result": 22, "argument": 14, "system message": 0, "output schema": 125},
     "claude/4.7": {"text": 1.4},
     "gemini": {
@@ -92,7 +94,7 @@ def recorded_calls(path: Path) -> Iterator[Sample]:
             exchange = read_exchange(line["request"], model=line["model"])
             family = family_of(exchange.call.model, exchange.call.dialect)
             parts = _measured(exchange.blocks, family)
-            parts += request_terms(exchange.call, Counter(map(mark, exchange.blocks)), family)
+            parts += request_terms(setup_of(exchange.call, Counter(map(mark, exchange.blocks))), family)
             project = line["run_id"].partition(":")[0]
             yield Sample(family, parts, line["input_tokens"], line["api"], project, line["run_id"])
 

@@ -134,21 +134,21 @@ class Ledger:
 
     def _count_call(self, call: Call, tally: Tally, held: int, new: int, previous: CallCount | None) -> CallCount:
         """`held` and `new` are sums of `tokens`: over the blocks of the call, and over those that are new."""
-        blocks, framing = tally.estimate(call)
+        estimated, framing = tally.estimate(call)
         error = estimator_for(call.model, call.dialect).family.error if call.complete and not tally.opaque else 0
-        by_source = reconcile(blocks + framing, call.usage.input, error)
-        total, unrecorded, visible = sum(by_source.values()), by_source[Source.UNRECORDED], held + framing.total()
+        by_source = reconcile(estimated, call.usage.input, error)
+        total, unrecorded, visible = sum(by_source.values()), by_source[Source.UNRECORDED], held + framing
         scale = (total - unrecorded) / visible if visible else 0.0
         resent = 0
         if previous:
             resent = round((visible - new) * scale) + min(unrecorded, previous.by_source[Source.UNRECORDED])
         window = self.prices.window(call.model, call.window, 0 if call.error else call.usage.input or 0)
         cost, rate = self._price(call, total, resent)
-        return CallCount(blocks.total() + framing.total(), total, by_source, scale, resent, window, cost, rate)
+        return CallCount(sum(estimated.values()), total, by_source, scale, resent, window, cost, rate)
 
     def _price(self, call: Call, total: int, resent: int) -> tuple[float, float] | tuple[None, None]:
         """Of the call, and of one token that it re-sent."""
-        usage, rates = call.usage, self.prices.rates(call.model, total, call.started_at)
+        usage, rates = call.usage, self.prices.rates_for(call, total)
         if rates and call.error and not usage.input:
             # Providers do not bill a request that they rejected.
             return 0.0, 0.0

@@ -35,7 +35,7 @@ class CacheRule(Struct, frozen=True):
 # The first pattern found in the model's name holds. Prices come from the price table.
 _RULES = {
     r"claude-(haiku-4|opus-4[-.][56]\b)": CacheRule(4096, on_request=True),
-    r"claude-(3.*haiku|opus-4[-.]7\b)": CacheRule(2048, on_request=True),
+    r"claude-(3.*haiku|opus-4[-.]7\b|mythos-preview)": CacheRule(2048, on_request=True),
     r"claude-(sonnet-5[-.]5\b|(opus|haiku)-5|fable|mythos)": CacheRule(512, on_request=True),
     r"claude|nova-": CacheRule(1024, on_request=True),
     r"gemini-2\.5-flash": CacheRule(1024),
@@ -89,7 +89,7 @@ def charge(call: Call, tokens: int, shared: int, prices: Prices, *, caching: boo
     rule = cache_rule(call.model)
     read = rule.cacheable(min(shared, tokens)) if caching else 0
     written = rule.cacheable(tokens) - read if caching else 0
-    rates = prices.rates(call.model, tokens, call.started_at)
+    rates = prices.rates_for(call, tokens)
     if rates is None:
         return Charge(tokens, read, written, None, None)
     return Charge(tokens, read, written, rates.input_cost(tokens, read, written), rates.input_cost(tokens))

@@ -9,7 +9,7 @@ from functools import lru_cache
 from bloatscope.sources import Source
 from bloatscope.tokens.families import family_of, fitted_constants
 from bloatscope.tokens.images import media_tokens
-from bloatscope.tokens.terms import Place, Terms, block_terms, mark, place_of, request_terms
+from bloatscope.tokens.terms import Place, Setup, Terms, block_terms, mark, place_of, request_terms, setup_of
 from ingest.model import Block, Call
 
 _MOST_REMEMBERED = 50_000
@@ -30,18 +30,24 @@ class Estimator:
         if tokens is None:
             if len(self._counted) >= _MOST_REMEMBERED:
                 self._counted.clear()
-            tokens = self._weighed(block_terms(block, self.family, place))
-            tokens += sum(media_tokens(media, self.model) for media in block.media)
+            tokens = self.weighed(block_terms(block, self.family, place))
+            for media in block.media:
+                tokens += media_tokens(media, self.model)
             self._counted[block.hash, place] = tokens
         return tokens
 
-    def overhead(self, call: Call, marks: Mapping[str, int]) -> dict[Source, int]:
+    def overhead(self, call: Call, marks: Mapping[str, int]) -> Mapping[Source, int]:
         """What a request costs beyond its blocks, given how many of them have each `mark`."""
-        own, schemas = request_terms(call, marks, self.family)
-        return {Source.HISTORY: self._weighed(own), Source.TOOLS: self._weighed(schemas)}
+        return _overhead(self, setup_of(call, marks))
 
-    def _weighed(self, terms: Terms) -> int:
+    def weighed(self, terms: Terms) -> int:
         return max(0, round(sum(self._constants.get(term, 0) * amount for term, amount in terms.items())))
+
+
+@lru_cache(maxsize=1024)
+def _overhead(estimator: Estimator, setup: Setup) -> Mapping[Source, int]:
+    own, schemas = map(estimator.weighed, request_terms(setup, estimator.family))
+    return {Source.HISTORY: own, Source.TOOLS: schemas}
 
 
 @lru_cache(maxsize=64)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -21,7 +22,8 @@ def _tiles(base: int, per_tile: int, width: float, height: float, detail: str | 
     return base + per_tile * _cells(width * scale, height * scale, 512)
 
 
-def _patches(side: int, most: int, longest: int, factor: float, width: float, height: float, detail: str | None) -> int:
+def _patches(most: int, longest: int, factor: float, width: float, height: float, detail: str | None) -> int:
+    side = 32
     scale = min(1, (512 if detail == "low" else longest) / max(width, height))
     width, height = width * scale, height * scale
     if _cells(width, height, side) > most:
@@ -32,8 +34,26 @@ def _patches(side: int, most: int, longest: int, factor: float, width: float, he
     return math.ceil(min(most, _cells(width, height, side)) * factor)
 
 
+def _claude_patches(most: int, longest: int, width: float, height: float, detail: str | None) -> int:
+    """The largest size of the same shape that fits both limits."""
+    long, short = max(width, height), min(width, height)
+
+    def cells(side: int) -> int:
+        return _cells(side, max(1, round(side * short / long)), 28)
+
+    return cells(bisect_right(range(1, int(min(long, longest)) + 1), most, key=cells))
+
+
 def _gemini_tiles(width: float, height: float, detail: str | None) -> int:
-    return 258 * _cells(width, height, 768)
+    if max(width, height) <= 384:
+        return 258
+    return 258 * _cells(width, height, min(768, max(256, int(min(width, height) / 1.5))))
+
+
+def _patches_by_detail(unstated: str, width: float, height: float, detail: str | None) -> int:
+    whole = (unstated if detail in (None, "auto") else detail) == "original"
+    most, longest = (10_000, 6000) if whole else (2500, 2048)
+    return _patches(most, longest, 1.2, width, height, detail)
 
 
 def _cells(width: float, height: float, side: int) -> int:
@@ -43,14 +63,16 @@ def _cells(width: float, height: float, side: int) -> int:
 # The first pattern found in the model's name holds.
 _RULES: dict[str, Rule] = {
     r"gpt-4o-mini": partial(_tiles, 2833, 5667),
-    r"gpt-(4\.1|5[.\d]*)-mini": partial(_patches, 32, 1536, 2048, 1.62),
-    r"gpt-(4\.1|5[.\d]*)-nano": partial(_patches, 32, 1536, 2048, 2.46),
-    r"\bo4-mini": partial(_patches, 32, 1536, 2048, 1.72),
+    r"gpt-(4\.1|5[.\d]*)-mini": partial(_patches, 1536, 2048, 1.62),
+    r"gpt-(4\.1|5[.\d]*)-nano": partial(_patches, 1536, 2048, 2.46),
+    r"\bo4-mini": partial(_patches, 1536, 2048, 1.72),
     r"\bo[13]\b": partial(_tiles, 75, 150),
     r"computer-use-preview": partial(_tiles, 65, 129),
+    r"gpt-5\.[2-4]\b": partial(_patches_by_detail, "high"),
+    r"gpt-(5\.[5-9]|[6-9])": partial(_patches_by_detail, "original"),
     r"gpt-5": partial(_tiles, 70, 140),
-    r"claude-(3|(\w+-)?4(?![-.][7-9]\b))": partial(_patches, 28, 1568, 1568, 1),
-    r"claude": partial(_patches, 28, 4784, 2576, 1),
+    r"claude-(3|(\w+-)?4(?![-.][7-9]\b))": partial(_claude_patches, 1568, 1568),
+    r"claude": partial(_claude_patches, 4784, 2576),
     r"gemini-1|gemma": lambda *_: 258,
     r"gemini-2": _gemini_tiles,
     r"gemini": lambda *_: 1090,

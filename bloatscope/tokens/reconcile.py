@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from bloatscope.sources import Source
 
+NO_TOKENS: Mapping[Source, int] = dict.fromkeys(Source, 0)
 _FRAMING_ERROR = 30
 
 
@@ -14,7 +15,7 @@ def reconcile(estimated: Mapping[Source, int], reported: int | None, error: floa
 
     Give an `error` of zero for a record that is known to leave something out. An excess is always spread.
     """
-    split = {source: estimated.get(source, 0) for source in Source}
+    split = {**NO_TOKENS, **estimated}
     visible = sum(split.values())
     if reported is None or reported == visible:
         return split

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from bloatscope.sources import Source
 from bloatscope.tokens.estimator import estimator_for
+from bloatscope.tokens.reconcile import NO_TOKENS
 from bloatscope.tokens.terms import mark, place_of
 from ingest.dialects.base import function_of
 from ingest.model import Block, Call, Kind
@@ -18,7 +19,7 @@ class Tally:
     def __init__(self, blocks: Sequence[Block], sources: Sequence[Source], calls: Iterable[Call]) -> None:
         self._blocks, self._sources = blocks, sources
         estimators = (estimator_for(call.model, call.dialect) for call in calls)
-        self._held = {estimator.family: (estimator, Counter[Source]()) for estimator in estimators}
+        self._held = {estimator.family: (estimator, dict(NO_TOKENS)) for estimator in estimators}
         self._marks = Counter[str]()
         self.opaque = 0
         """How many of the blocks stand for tokens that the log does not show."""
@@ -31,10 +32,11 @@ class Tally:
             for estimator, held in self._held.values():
                 held[self._sources[position]] += sign * estimator.block(block, place)
 
-    def estimate(self, call: Call) -> tuple[Counter[Source], Counter[Source]]:
-        """Of the blocks, and of what the request adds to them."""
+    def estimate(self, call: Call) -> tuple[dict[Source, int], int]:
+        """The whole request by source, and how much of that the request adds to its blocks."""
         estimator = estimator_for(call.model, call.dialect)
-        return self._held[estimator.family][1].copy(), Counter(estimator.overhead(call, self._marks))
+        held, added = self._held[estimator.family][1], estimator.overhead(call, self._marks)
+        return held | {source: held[source] + tokens for source, tokens in added.items()}, sum(added.values())
 
 
 def _is_opaque(block: Block) -> bool:

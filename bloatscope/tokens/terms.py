@@ -6,7 +6,8 @@ import json
 import string
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
+from typing import NamedTuple
 
 from bloatscope.tokens import typescript
 from bloatscope.tokens.families import Family, Style, published_preamble
@@ -37,7 +38,7 @@ _SHAPES = {
 SHAPES = tuple(_SHAPES)
 
 
-class Place(Enum):
+class Place(IntEnum):
     """Where a tool call stands among those that the model made at once."""
 
     ALONE = auto()
@@ -76,25 +77,43 @@ def block_terms(block: Block, family: Family, place: Place) -> Terms:
     return terms
 
 
-def request_terms(call: Call, marks: Mapping[str, int], family: Family) -> tuple[Terms, Terms]:
+class Setup(NamedTuple):
+    """All of a request that its framing depends on."""
+
+    model: str | None
+    marks: frozenset[str]
+    thinking: str | None
+    forced: bool
+    chosen: str
+
+
+def setup_of(call: Call, marks: Mapping[str, int]) -> Setup:
+    """`marks` says how many of the request's blocks have each `mark`."""
+    match call.params.get("additionalModelRequestFields") or call.params:
+        case {"thinking": {"type": "enabled"}}:
+            thinking = "thinking"
+        case {"thinking": {"type": "adaptive"}}:
+            thinking = "adaptive thinking"
+        case _:
+            thinking = None
+    return Setup(call.model, frozenset(filter(marks.get, marks)), thinking, *_tool_choice(call.params))
+
+
+def request_terms(setup: Setup, family: Family) -> tuple[Terms, Terms]:
     """What a request adds to its blocks: for itself, and for having schemas."""
     own, schemas = Terms(), Terms()
-    if not any(marks.values()):
+    if not setup.marks:
         return own, schemas
     own["request"] = 1
-    match call.params:
-        case {"thinking": {"type": "enabled"}} | {"additionalModelRequestFields": {"thinking": {"type": "enabled"}}}:
-            own["thinking"] = 1
-        case {"thinking": {"type": "adaptive"}} | {"additionalModelRequestFields": {"thinking": {"type": "adaptive"}}}:
-            own["adaptive thinking"] = 1
-    if marks.get(Kind.TOOL_SCHEMA):
-        forced, name = _tool_choice(call.params)
-        schemas.update({"tools": 1, "forced tool": forced, "named tool": bool(name)})
-        schemas["chosen name"] = count_text(name, family.vocabulary)
-        schemas["preamble"] = published_preamble(call.model, forced=forced)
-    if marks.get(Kind.TOOL_SCHEMA) or marks.get(Kind.OUTPUT_SCHEMA):
+    if setup.thinking:
+        own[setup.thinking] = 1
+    if Kind.TOOL_SCHEMA in setup.marks:
+        schemas.update({"tools": 1, "forced tool": setup.forced, "named tool": bool(setup.chosen)})
+        schemas["chosen name"] = count_text(setup.chosen, family.vocabulary)
+        schemas["preamble"] = published_preamble(setup.model, forced=setup.forced)
+    if setup.marks & {Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA}:
         # Schemas are written into the system message, so without instructions they need one of their own.
-        schemas["schemas without instructions"] = int(not marks.get(INSTRUCTIONS))
+        schemas["schemas without instructions"] = int(INSTRUCTIONS not in setup.marks)
     return own, schemas
 
 

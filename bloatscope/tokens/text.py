@@ -25,4 +25,6 @@ def _count_piece(text: str, vocabulary: str) -> int:
 
 
 def count_text(text: str, vocabulary: str = "o200k_base") -> int:
+    if len(text) <= _LONGEST_PIECE:
+        return _count_piece(text, vocabulary)
     return sum(_count_piece(text[at : at + _LONGEST_PIECE], vocabulary) for at in range(0, len(text), _LONGEST_PIECE))

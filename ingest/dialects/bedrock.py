@@ -6,7 +6,7 @@ from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import media_content
 from ingest.fields import count, total
-from ingest.jsonio import Json, JsonObject, as_text
+from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
 from ingest.model import Block, Kind, Native, Role, Usage
 
 NAME = "bedrock-converse"
@@ -18,7 +18,13 @@ def read_request(body: JsonObject) -> Request:
     if rest := base.without(config, "tools"):
         params["toolConfig"] = rest
     system = [(_part(part), Native(NAME, "system[]", part)) for part in base.listed(body.get("system"), "system")]
-    blocks = _read_tools(config.get("tools")) + base.message_blocks(Role.SYSTEM, system)
+    blocks = _read_tools(config.get("tools"))
+    match body.get("outputConfig"):
+        case {"textFormat": {"structure": {"jsonSchema": dict(spec)}} as output}:
+            params["outputConfig"] = base.without(body["outputConfig"], "textFormat")
+            content = Content(Kind.OUTPUT_SCHEMA, dumps(embedded(as_text(spec.get("schema"))) or {}), spec.get("name"))
+            blocks += base.single(Role.SYSTEM, content, Native(NAME, "outputConfig.textFormat", output))
+    blocks += base.message_blocks(Role.SYSTEM, system)
     return Request(blocks + base.each(read_message, base.listed(body.get("messages"), "messages")), params)
 
 
@@ -32,7 +38,9 @@ def read_usage(usage: JsonObject) -> Usage:
     read = usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount"))
     written = usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount"))
     whole = total(usage.get("inputTokens"), read, written)
-    return Usage(whole, count(read), count(written), count(usage.get("outputTokens")))
+    by_life = base.listed(usage.get("cacheDetails"), "cacheDetails")
+    kept_long = total(*(part.get("inputTokens") for part in by_life if part.get("ttl") == "1h"))
+    return Usage(whole, count(read), count(written), count(usage.get("outputTokens")), kept_long or None)
 
 
 @base.remembered
@@ -89,6 +97,9 @@ def write(block: Block) -> Native | None:
         case Kind.TOOL_SCHEMA if function := base.function_of(block):
             parameters = function.pop("parameters", None) or {"type": "object", "properties": {}}
             return Native(NAME, "toolConfig.tools[]", {"toolSpec": function | {"inputSchema": {"json": parameters}}})
+        case Kind.OUTPUT_SCHEMA:
+            structure = {"jsonSchema": {"name": block.name or "output", "schema": block.text}}
+            return Native(NAME, "outputConfig.textFormat", {"type": "json_schema", "structure": structure})
         case Kind.TOOL_CALL:
             part = {"toolUse": {"toolUseId": block.call_id, "name": block.name, "input": base.arguments_of(block)}}
         case Kind.TOOL_RESULT:

@@ -38,9 +38,11 @@ def read_response(body: JsonObject) -> Reply:
 
 def read_usage(usage: JsonObject) -> Usage:
     details = usage.get("prompt_tokens_details") or {}
+    # DeepSeek's and Mistral's own names for it.
+    cached = usage.get("prompt_cache_hit_tokens", usage.get("num_cached_tokens"))
     return Usage(
         input=count(usage.get("prompt_tokens")),
-        cached=count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
+        cached=count(details.get("cached_tokens", cached)),
         cache_write=count(details.get("cache_write_tokens", usage.get("cache_creation_input_tokens"))),
         output=count(usage.get("completion_tokens")),
     )

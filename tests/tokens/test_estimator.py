@@ -29,6 +29,7 @@ def estimated(model, messages, **request):
         ("gpt-4.1", "openai-responses", "openai/gpt-4/responses"),
         ("gpt-7", "openai-chat", "openai/gpt-5/chat"),
         ("openai/o4-mini", "openai-chat", "openai/gpt-5/o-series"),
+        ("openai.gpt-oss-120b-1:0", "bedrock-converse", "openai/gpt-5/oss"),
         ("o3", "openai-responses", "openai/gpt-5/responses"),
         ("claude-3-7-sonnet-latest", "anthropic-messages", "claude/4/3"),
         ("claude-sonnet-4-20250514", "anthropic-messages", "claude/4/4.0"),
@@ -84,6 +85,17 @@ def test_claude_pays_for_a_hidden_prompt_once_and_more_when_a_call_is_forced():
     assert with_tools(1) - with_tools(0) > published_preamble("claude-sonnet-4-5", forced=False) == 496
     assert with_tools(2) - with_tools(1) < 60
     assert with_tools(1, tool_choice="required") - with_tools(1) == pytest.approx(92, abs=10)
+
+
+def test_an_output_schema_costs_the_same_through_bedrock():
+    schema = {"type": "object", "properties": {"city": {"type": "string"}}}
+    structure = {"jsonSchema": {"name": "place", "schema": json.dumps(schema)}}
+    converse = estimated(
+        "claude-sonnet-4-5",
+        [user([{"text": "Hi"}])],
+        outputConfig={"textFormat": {"type": "json_schema", "structure": structure}},
+    )
+    assert converse == estimated("claude-sonnet-4-5", [user("Hi")], system="", output_format={"schema": schema}) > 100
 
 
 def test_a_deferred_tool_is_not_in_the_input():

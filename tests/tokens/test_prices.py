@@ -1,12 +1,18 @@
 import json
 import socket
+from datetime import UTC, datetime
 
+import genai_prices
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.loading.storing import store_runs
 from bloatscope.tokens.prices import PriceOverride, Prices
+from ingest.dialects import DIALECTS
+from ingest.model import Call, Usage
 from tests.support.runs import run_of, user
 
 JUNE_2026 = 1_781_000_000
@@ -19,12 +25,13 @@ JUNE_2026 = 1_781_000_000
         ("openai:gpt-4o", "gpt-4o"),
         ("vertex_ai/gemini-2.5-pro", "gemini-2.5-pro"),
         ("models/gemini-2.5-flash", "gemini-2.5-flash"),
+        ("anthropic/claude-4.5-sonnet-20250929", "claude-sonnet-4-5"),
         ("claude-sonnet-4@20250514", "claude-sonnet-4-20250514"),
     ],
 )
 def test_a_gateways_name_finds_the_model(logged, listed):
     assert Prices().rates(logged).input == Prices().rates(listed).input
-    assert Prices().window(logged) == Prices().window(listed)
+    assert Prices().window(logged) == Prices().window(listed) > 0
 
 
 @pytest.mark.parametrize("model", [None, "", "home-made", "ollama/deepseek-r1", "deepseek-r1:7b"])
@@ -35,6 +42,46 @@ def test_an_unknown_or_self_hosted_model_has_no_figures(model):
 def test_a_long_input_pays_the_higher_tier():
     short, long = (Prices().rates("gemini-2.5-pro", tokens, JUNE_2026) for tokens in (200_000, 200_001))
     assert (short.input, long.input) == pytest.approx((1.25e-6, 2.5e-6))
+
+
+def test_a_call_pays_for_the_tier_of_service_that_it_asked_for():
+    tiers = ("flex", None, "auto", {"odd": 1}, "priority")
+    flex, *usual, priority = (Prices().rates_for(Call(model="gpt-5", params={"service_tier": t}), 9) for t in tiers)
+    assert len(set(usual)) == 1
+    assert flex.input < usual[0].input < priority.input
+
+
+@given(
+    model=st.sampled_from(["gpt-4o", "gpt-5.4", "claude-sonnet-4-5", "gemini-2.5-pro", "deepseek-chat"]),
+    plain=st.integers(0, 300_000) | st.sampled_from([200_000, 200_001, 272_000]),
+    cached=st.integers(0, 9000),
+    at=st.integers(JUNE_2026 - 10**8, JUNE_2026 + 10**8),
+)
+def test_costs_agree_with_the_price_tables_own_calculator(model, plain, cached, at):
+    usage = genai_prices.Usage(input_tokens=plain + cached, cache_read_tokens=cached, output_tokens=50)
+    expected = genai_prices.calc_price(usage, model, genai_request_timestamp=datetime.fromtimestamp(at, UTC))
+    rates = Prices().rates(model, plain + cached, at)
+    assert rates.input_cost(plain + cached, cached) + 50 * rates.output == pytest.approx(float(expected.total_price))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "usage", "read"),
+    [
+        ("openai-chat", {"prompt_tokens": 90, "prompt_tokens_details": {"cached_tokens": 60}}, Usage(90, 60)),
+        ("openai-chat", {"prompt_tokens": 90, "prompt_cache_hit_tokens": 60}, Usage(90, 60)),
+        ("openai-chat", {"prompt_tokens": 90, "num_cached_tokens": 60}, Usage(90, 60)),
+        ("openai-responses", {"input_tokens": 90, "input_tokens_details": {"cached_tokens": 60}}, Usage(90, 60)),
+        ("anthropic-messages", {"input_tokens": 30, "cache_read_input_tokens": 60}, Usage(90, 60)),
+        ("gemini", {"promptTokenCount": 90, "cachedContentTokenCount": 60}, Usage(90, 60)),
+        (
+            "bedrock-converse",
+            {"inputTokens": 30, "cacheWriteInputTokens": 60, "cacheDetails": [{"ttl": "1h", "inputTokens": 40}]},
+            Usage(90, cache_write=60, long_cache_write=40),
+        ),
+    ],
+)
+def test_cached_tokens_are_inside_the_input_once(dialect, usage, read):
+    assert DIALECTS[dialect].read_usage(usage) == read
 
 
 def test_an_override_keeps_what_it_leaves_out():
