@@ -2,18 +2,36 @@
 
 import streamlit as st
 
+from bloatscope.access import visitors_are_remote
+from bloatscope.loading.repricing import price_list
 from bloatscope.store import user
 from bloatscope.ui import session
-from bloatscope.ui.settings import prices_form, thresholds_form
+from bloatscope.ui.settings import prices_form, prices_table, thresholds_form, thresholds_table
 
 store = session.store()
-settings = user.settings(store)
+# One visitor's change would rewrite every run's costs and findings, and with them the verdicts of `check`.
+locked = visitors_are_remote()
 
 st.header("Settings", anchor=False)
-st.markdown("These are kept in the store, so commands use them too. Saving analyses the stored runs again.")
-if message := st.session_state.pop("settings-saved", None):
-    st.success(message, icon=":material/check:")
+if locked:
+    st.info(
+        "These hold for everyone on this shared server, so they are changed on the server itself, "
+        "with `bloatscope price` and `bloatscope analyse --set`.",
+        icon=":material/lock:",
+    )
+else:
+    st.markdown("These are kept in the store, so commands use them too. Saving analyses the stored runs again.")
+
 st.subheader("Prices and context windows", anchor=False)
-prices_form(store, settings)
+if models := price_list(store):
+    prices_table(models)
+    if not locked:
+        prices_form(store, models)
+else:
+    st.info("Once runs are loaded, their models are listed here.")
+
 st.subheader("When a finding holds", anchor=False)
-thresholds_form(store, settings)
+if locked:
+    thresholds_table(user.settings(store).thresholds)
+else:
+    thresholds_form(store, user.settings(store).thresholds)

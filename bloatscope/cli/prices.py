@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from typing import Annotated, Any
 
 import typer
 
 from bloatscope.cli.common import AsJson, Db, open_store, print_table, say
+from bloatscope.tokens.prices import LARGEST_FIGURE
 
 commands = typer.Typer()
-_LARGEST = 10**12
 
 
 def _checked(price: float | None) -> float | None:
-    if price is not None and not (math.isfinite(price) and 0 <= price < _LARGEST):
+    if price is not None and not 0 <= price <= LARGEST_FIGURE:
         raise typer.BadParameter(f"{price:g} is not a price")
     return price
 
@@ -30,7 +29,7 @@ def price(
     cached: Annotated[float | None, _price_option("--cached", "cached input")] = None,
     output: Annotated[float | None, _price_option("--output", "output")] = None,
     window: Annotated[
-        int | None, typer.Option(min=1, max=_LARGEST, metavar="TOKENS", help="The context window.")
+        int | None, typer.Option(min=1, max=LARGEST_FIGURE, metavar="TOKENS", help="The context window.")
     ] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Forget your own figures for the model.")] = False,
     as_json: AsJson = False,

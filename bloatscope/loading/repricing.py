@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from bloatscope.loading.storing import reanalyse
@@ -27,7 +29,14 @@ def price_list(store: Store, model: str | None = None) -> list[JsonObject]:
     return rows
 
 
-def set_price(store: Store, model: str, figures: JsonObject, *, reset: bool = False) -> int:
+def set_price(
+    store: Store,
+    model: str,
+    figures: JsonObject,
+    *,
+    reset: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> int:
     """Figures that are None stay as they were, unless `reset`. Gives the number of runs that changed."""
     with store.writing():
         settings = user.settings(store)
@@ -37,7 +46,7 @@ def set_price(store: Store, model: str, figures: JsonObject, *, reset: bool = Fa
         prices = {name: kept for name, kept in (settings.prices | {model: own}).items() if kept != PriceOverride()}
         user.save_settings(store, replace(settings, prices=prices))
         run_ids = listing.runs_using(store, model)
-    return len(reanalyse(store, run_ids).updated) if run_ids else 0
+    return len(reanalyse(store, run_ids, progress).updated) if run_ids else 0
 
 
 def _spelled(model: str, *known: str) -> str:

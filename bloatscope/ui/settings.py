@@ -1,83 +1,143 @@
-"""Forms for prices, windows and thresholds. Saving one analyses the stored runs again."""
+"""Tables and forms for prices, windows and thresholds. Saving one analyses the stored runs again."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 from msgspec.structs import replace
 
-from bloatscope.findings.thresholds import SETTINGS, Thresholds
+from bloatscope.findings.thresholds import SETTINGS, Setting, Thresholds
+from bloatscope.loading.repricing import set_price
 from bloatscope.loading.storing import reanalyse
-from bloatscope.settings import Settings
-from bloatscope.store import Store, listing, user
-from bloatscope.tokens.prices import PriceOverride, Prices
-from bloatscope.wording import counted
+from bloatscope.store import Store, user
+from bloatscope.tokens.prices import LARGEST_FIGURE, MILLION, Prices
+from bloatscope.ui import url_state
+from bloatscope.wording import counted, percent
+from ingest.jsonio import JsonObject
 
-_MILLION = 1_000_000
+_PRICES = {"input": "Input", "cached": "Cached input", "output": "Output"}
+_NAMES = _PRICES | {"window": "Window"}
+_SAVED = "settings-saved"
 
 
-def prices_form(store: Store, settings: Settings) -> None:
-    models = {row["model"]: row for row in listing.models(store)}
-    if not models:
-        st.info("Once runs are loaded, their models are listed here.")
-        return
-    model = st.selectbox("Model", list(models), width=420)
-    own, listed = settings.prices.get(model, PriceOverride()), Prices().rates(model)
+def prices_table(models: list[JsonObject]) -> None:
+    unpriced, unbounded = (sum(row[key] is None for row in models) for key in ("input", "window"))
+    if unpriced:
+        st.markdown(f"No price is known for {counted(unpriced, 'model')}, so those calls show no cost.")
+    if unbounded:
+        st.markdown(f"No window is known for {counted(unbounded, 'model')}, so nothing warns when it fills.")
+    st.caption("Prices are today's, in US dollars a million tokens. A stored call is priced as of its own date.")
+    dollars = {key: st.column_config.NumberColumn(label, format="$%g") for key, label in _PRICES.items()}
+    st.dataframe(
+        [row | {"yours": ", ".join(_NAMES[key] for key in row["yours"])} for row in models],
+        column_config=dollars
+        | {
+            "model": st.column_config.TextColumn("Model"),
+            "calls": st.column_config.NumberColumn("Calls", format="localized"),
+            "window": st.column_config.NumberColumn("Window, tokens", format="localized"),
+            "yours": st.column_config.TextColumn("Your own figures"),
+        },
+        hide_index=True,
+        placeholder="Unknown",
+    )
+
+
+def prices_form(store: Store, models: list[JsonObject]) -> None:
+    names = [row["model"] for row in models]
+    chosen = wanted if (wanted := st.query_params.get("model")) in names else names[0]
+    model = st.selectbox("Set figures for", names, width=420, **url_state.bound("model", chosen))
+    own, listed, window = Prices(user.settings(store).prices).own(model), Prices().rates(model), Prices().window(model)
     st.caption(
-        f"{counted(models[model]['calls'], 'call')}. "
-        + (
-            "An empty field keeps the listed figure, shown in grey."
-            if listed
-            else "No price is listed: give input and output."
-        )
+        "An empty field keeps the listed figure, shown in grey."
+        if listed
+        else "No price is listed: give both input and output, or 0 for a model that you run yourself."
     )
     with st.form(f"prices-{model}", border=False):
-        columns, figures = st.columns(4), dict[str, Any]()
-        for column, (name, label) in zip(
-            columns, {"input": "Input", "cached": "Cached input", "output": "Output"}.items(), strict=False
-        ):
-            figures[name] = column.number_input(
+        grid, figures = st.grid(4, min_column_width=220), dict[str, Any]()
+        for name, label in _PRICES.items():
+            unlisted = "Same as input" if name == "cached" else "Unknown"
+            figures[name] = grid.number_input(
                 f"{label}, $ a million tokens",
                 0.0,
-                value=getattr(own, name),
+                float(LARGEST_FIGURE),
+                getattr(own, name),
                 format="%g",
-                placeholder=f"{getattr(listed, name) * _MILLION:g}" if listed else "Unknown",
+                placeholder=f"{getattr(listed, name) * MILLION:g}" if listed else unlisted,
+                key=f"{name}-{model}-{own}",
             )
-        window = Prices().window(model)
-        figures["window"] = columns[-1].number_input(
-            "Window, tokens", 1, value=own.window, placeholder=f"{window:,}" if window else "Unknown"
+        figures["window"] = grid.number_input(
+            "Window, tokens",
+            1,
+            LARGEST_FIGURE,
+            own.window,
+            placeholder=f"{window:,}" if window else "Unknown",
+            key=f"window-{model}-{own}",
         )
-        if st.form_submit_button("Save the price"):
-            prices = settings.prices | {model: replace(own, **figures)}
-            _save(store, replace(settings, prices={name: p for name, p in prices.items() if p != PriceOverride()}))
-
-
-def thresholds_form(store: Store, settings: Settings) -> None:
-    with st.form("thresholds", border=False):
-        grid, values = st.grid(4, min_column_width=220), dict[str, Any]()
-        for name, setting in SETTINGS.items():
-            unit, current = 100 if setting.share else 1, getattr(settings.thresholds, name)
-            typed = grid.number_input(
-                f"{setting.title}{', %' if setting.share else ''}",
-                *(round(figure * unit) for figure in (setting.low, setting.high, current)),
-                key=f"threshold-{name}-{current}",
-                help=f"{setting.help} Default: {round(setting.default * unit):,}.",
-            )
-            values[name] = typed / unit if setting.share else typed
         with st.container(horizontal=True):
-            saved, reset = st.form_submit_button("Save the thresholds"), st.form_submit_button("Use the defaults")
+            saved = st.form_submit_button("Save the figures", type="primary")
+            reset = any(getattr(own, name) is not None for name in _NAMES) and st.form_submit_button("Forget mine")
+        half_priced = not listed and sum(figures[name] is None for name in ("input", "output")) == 1
+        if saved and half_priced:
+            st.error("Nothing was saved: a cost needs both an input and an output price.")
+        elif saved or reset:
+            changed = set_price(store, model, {} if reset else figures, reset=True, progress=_progress())
+            # Priced models move down the list, and the choice should not jump to another.
+            url_state.go(model=model)
+            _finish("prices", changed)
+    _confirm("prices")
+
+
+def thresholds_table(thresholds: Thresholds) -> None:
+    rows = [
+        {"Threshold": setting.title, "Value": _shown(setting, getattr(thresholds, name)), "Meaning": setting.help}
+        for name, setting in SETTINGS.items()
+    ]
+    st.table(rows, hide_index=True)
+
+
+def thresholds_form(store: Store, thresholds: Thresholds) -> None:
+    with st.form("thresholds", border=False):
+        grid, values = st.grid(3, min_column_width=260), dict[str, Any]()
+        for name, setting in SETTINGS.items():
+            scale, current, cell = 100 if setting.share else 1, getattr(thresholds, name), grid.container(gap="xsmall")
+            typed = cell.number_input(
+                f"{setting.title}, {'%' if setting.share else name.rpartition('_')[2]}",
+                *(round(figure * scale) for figure in (setting.low, setting.high, current)),
+                key=f"threshold-{name}-{current}",
+            )
+            cell.caption(f"{setting.help} Default: {_shown(setting, setting.default)}.")
+            # A share that was set more finely than the form shows is kept, unless it was changed.
+            values[name] = current if typed == round(current * scale) else typed / scale if setting.share else typed
+        with st.container(horizontal=True):
+            saved = st.form_submit_button("Save the thresholds", type="primary")
+            reset = st.form_submit_button("Use the defaults")
         if saved or reset:
-            _save(store, replace(settings, thresholds=Thresholds() if reset else Thresholds(**values)))
+            wanted = Thresholds() if reset else Thresholds(**values)
+            user.save_settings(store, replace(user.settings(store), thresholds=wanted))
+            _finish("thresholds", len(reanalyse(store, progress=_progress()).updated))
+    _confirm("thresholds")
 
 
-def _save(store: Store, settings: Settings) -> None:
-    user.save_settings(store, settings)
-    bar = st.progress(0.0)
+def _shown(setting: Setting, value: float) -> str:
+    return percent(value) if setting.share else f"{value:,}"
 
-    def progress(done: int, runs: int) -> None:
+
+def _progress() -> Callable[[int, int], None]:
+    bar = st.progress(0.0, "Analysing the stored runs again")
+
+    def show(done: int, runs: int) -> None:
         bar.progress(done / runs, f"Analysed {done:,} of {counted(runs, 'run')} again")
 
-    changed = len(reanalyse(store, progress=progress).updated)
-    st.session_state["settings-saved"] = f"Saved. The figures of {counted(changed, 'run')} changed."
+    return show
+
+
+def _finish(form: str, changed: int) -> None:
+    st.session_state[f"{_SAVED}-{form}"] = f"Saved. The figures of {counted(changed, 'run')} changed."
     st.rerun()
+
+
+def _confirm(form: str) -> None:
+    if message := st.session_state.pop(f"{_SAVED}-{form}", None):
+        st.success(message, icon=":material/check:")

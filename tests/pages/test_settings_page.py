@@ -1,6 +1,7 @@
 import pytest
 
-from bloatscope.store import listing
+from bloatscope.access import TOKEN_VARIABLE
+from bloatscope.store import listing, user
 from tests.support.app import page_test
 from tests.support.pages import labelled, text_of
 from tests.support.stories import chat, stored
@@ -11,9 +12,10 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
     page = page_test("settings")
     assert "No price is listed" in text_of(page)
     labelled(page.number_input, "Input").set_value(2.0)
+    assert "Nothing was saved" in text_of(labelled(page.button, "Save the figures").click().run())
     labelled(page.number_input, "Output").set_value(0.0)
     labelled(page.number_input, "Window, tokens").set_value(80)
-    assert "The figures of 1 run changed" in text_of(labelled(page.button, "Save the price").click().run())
+    assert "The figures of 1 run changed" in text_of(labelled(page.button, "Save the figures").click().run())
     run = listing.summary(store, run_id)
     assert run["cost_usd"] == pytest.approx(run["input_tokens"] * 2e-6)
     assert "window-pressure" in run["finding_kinds"]
@@ -23,3 +25,19 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
     assert "window-pressure" not in listing.summary(store, run_id)["finding_kinds"]
     labelled(page.button, "Use the defaults").click().run()
     assert "window-pressure" in listing.summary(store, run_id)["finding_kinds"]
+
+    labelled(page.button, "Forget mine").click().run()
+    assert listing.summary(store, run_id)["cost_usd"] is None
+    assert user.settings(store).prices == {}
+    assert labelled(page.number_input, "Input").value is None
+
+
+def test_visitors_of_a_shared_server_see_the_settings_and_cannot_change_them(store, monkeypatch):
+    stored(store, chat("mine", model="home-made"))
+    monkeypatch.setenv(TOKEN_VARIABLE, "a-token-of-sixteen-letters")
+    page = page_test("settings")
+    assert "changed on the server itself" in text_of(page)
+    assert list(page.dataframe[0].value["model"]) == ["home-made"]
+    assert "70%" in list(page.table[0].value["Value"])
+    assert not page.number_input
+    assert not page.button
