@@ -58,6 +58,11 @@ _ASKING = frozenset({"status", "details", "info", "history", "policy", "balance"
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TARGET = re.compile(r"(?:^|_)(?:id|path|file|url|command|cmd|code|script)$|[a-z](?:Id|ID|Path)$")
 _COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"\s*:')
+_AT_FAULT = re.compile(
+    r"not (?:be )?(?:found|exist|valid|recogni[sz]ed)|no (?:such|match|\w+ (?:found|with|named))|unknown|valid"
+    r"|missing|require|expected|must|format|ambiguous|bad request|\b(?:400|404|422)\b",
+    re.IGNORECASE,
+)
 _SHELLS = ("bash", "sh", "zsh", "/bin/bash", "/bin/sh", "/bin/zsh")
 _RETRY_REACH = 8
 _LONGEST_COMPARED = 300
@@ -115,9 +120,9 @@ def failed_attempts(ledger: Ledger, made: list[Action] | None = None) -> Iterato
         failures, streak = waiting[action.thread, action.tool], streaks[action.thread]
         if action.succeeded:
             for failure in [failure for failure in failures if (failure.result or 0) < action.position]:
-                # A lookup that is tried again at once has the same aim, whatever its arguments.
+                # A lookup whose arguments were at fault, and that is tried again at once, has the same aim with any.
                 pair = blocks[failure.position], blocks[action.position]
-                at_once = failure in streak[-_RETRY_REACH:]
+                at_once = failure in streak[-_RETRY_REACH:] and _AT_FAULT.search(blocks[failure.result or 0].text[:500])
                 if (at_once and (action.effect is Effect.READS or _mended(*pair))) or _same_aim(*pair):
                     failures.remove(failure)
                     yield FailedAttempt(failure, action)
@@ -149,4 +154,5 @@ def _same_aim(failed: Block, retry: Block) -> bool:
     # A retry may mend the spelling of what it acts on, but not name something else.
     if max(len(first), len(second)) > _LONGEST_COMPARED or re.sub(r"\D", "", first) != re.sub(r"\D", "", second):
         return False
-    return SequenceMatcher(None, first.lower(), second.lower()).ratio() >= 0.8
+    names = (first.rpartition("/")[2], second.rpartition("/")[2])
+    return all(SequenceMatcher(None, *map(str.lower, pair)).ratio() >= 0.8 for pair in (names, (first, second)))

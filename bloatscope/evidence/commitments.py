@@ -10,7 +10,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from bloatscope.evidence.actions import Effect, argument_values, described, effect_of
-from bloatscope.evidence.terms import Terms, coverage, is_value, sentences, terms
+from bloatscope.evidence.terms import Terms, coverage, is_figure, sentences, terms
 from bloatscope.facts.model import Mark
 from bloatscope.ledger import Ledger
 from bloatscope.wording import shortened
@@ -110,7 +110,7 @@ def missing(wanted: Iterable[Commitment], ledger: Ledger, kept: Collection[Block
 
 def restates(text: Terms, wanted: Terms) -> bool:
     """Most of the words, and of a few figures every one."""
-    figures = frozenset(term for term in wanted if is_value(term) and "_" not in term)
+    figures = frozenset(filter(is_figure, wanted))
     enough = 1.0 if len(figures) <= 2 else _KEPT_SHARE
     return coverage(wanted, text) >= _KEPT_SHARE and (not figures or coverage(figures, text) >= enough)
 

@@ -5,21 +5,25 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from msgspec import Struct
 
-from bloatscope.evidence.terms import likeness, terms
+from bloatscope.evidence.actions import Effect, effect_of
+from bloatscope.evidence.terms import Terms, likeness, terms
 from bloatscope.facts.model import Mark
 from bloatscope.ledger import Ledger
+from bloatscope.sources import Source
 from ingest.model import Kind, Role
 
 _COMPARED = (Kind.TEXT, Kind.TOOL_RESULT, Kind.DOCUMENT, Kind.TOOL_SCHEMA)
-_PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\\n\\n")
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
+_ESCAPED_BREAK = re.compile(r"\\n\\n")
 _CHARACTERS_A_TOKEN = 4
 _EDGE = 48
 _CANDIDATES = 4
+_LONGEST_RECEIPT = 150
+_MOST_ARGUMENTS = 50
 
 
 class Duplicate(Struct, frozen=True):
@@ -43,21 +47,27 @@ def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 
         text = block.text.strip()
         if len(text) < fewest_tokens:
             continue
-        # Copies that differ in a few places still share their start or their end.
-        buckets = [alike[key] for key in {text, text[:_EDGE], text[-_EDGE:]}]
+        # Copies that differ in a few places still share their start or their end. A schema or a reply that
+        # differs at all says something else.
+        exact = block.kind is Kind.TOOL_SCHEMA or block.role is Role.ASSISTANT
+        buckets = [alike[key] for key in ({text} if exact else {text, text[:_EDGE], text[-_EDGE:]})]
         candidates = sorted({at for bucket in buckets for at in bucket[-_CANDIDATES:]}, reverse=True)
-        copy = next(_copies(ledger, position, candidates, least_likeness), None)
+        copy = next(_copies(ledger, position, candidates, least_likeness), None) if candidates else None
         for bucket in buckets:
             bucket.append(position)
-        if copy:
+        if copy and not _receipts(ledger, copy.earlier.position, position):
             yield copy
         if block.kind is Kind.TOOL_SCHEMA:
             continue
+        # A file that a tool shows may well repeat itself.
+        repeats_itself = ledger.sources[position] is Source.TOOL_RESULT
         for paragraph, start, end in _paragraphs(block.text, fewest_tokens * _CHARACTERS_A_TOKEN):
             earlier, mark = paragraphs.get(paragraph), Mark(position, start, end)
             paragraphs[paragraph] = mark
+            if not earlier or copy or (repeats_itself and earlier.position == position):
+                continue
             large = ledger.tokens[position] * (end - start) >= fewest_tokens * len(block.text)
-            if earlier and large and not copy and (calls := ledger.carry.together(earlier.position, position)):
+            if large and (calls := ledger.carry.together(earlier.position, position)):
                 yield Duplicate(earlier, mark, 1.0, *calls)
 
 
@@ -71,13 +81,19 @@ def _copies(ledger: Ledger, position: int, candidates: list[int], least: float) 
         if block.text.strip() == other.text.strip():
             yield Duplicate(Mark(candidate), Mark(position), 1.0, *calls)
         elif (
-            block.kind is not Kind.TOOL_SCHEMA
-            and block.role is not Role.ASSISTANT
+            _same_subject(ledger, candidate, position)
             and likeness(terms(block.text), terms(other.text)) >= least
             and (score := likeness(_phrases(block.text), _phrases(other.text))) >= least
-            and _same_subject(ledger, candidate, position)
         ):
             yield Duplicate(Mark(candidate), Mark(position), min(score, 0.99), *calls)
+
+
+def _receipts(ledger: Ledger, first: int, second: int) -> bool:
+    """The short answers to two different calls each confirm their own."""
+    if ledger.tokens[second] >= _LONGEST_RECEIPT or first not in ledger.partner or second not in ledger.partner:
+        return False
+    one, other = (ledger.run.blocks[ledger.partner[position]] for position in (first, second))
+    return one.text != other.text and effect_of(other.name or "") is Effect.CHANGES
 
 
 def _same_subject(ledger: Ledger, first: int, second: int) -> bool:
@@ -85,9 +101,13 @@ def _same_subject(ledger: Ledger, first: int, second: int) -> bool:
     blocks = ledger.run.blocks
     if first not in ledger.partner or second not in ledger.partner:
         return True
-    asked = [terms(blocks[ledger.partner[position]].text) for position in (first, second)]
-    held = [terms(blocks[position].text) for position in (first, second)]
-    return not ((asked[0] & held[0]) - held[1] and (asked[1] & held[1]) - held[0])
+    one, other = (terms(blocks[ledger.partner[position]].text) for position in (first, second))
+    texts = blocks[first].text.lower(), blocks[second].text.lower()
+    return not (_only_in(one - other, *texts) and _only_in(other - one, *reversed(texts)))
+
+
+def _only_in(asked: Terms, text: str, other: str) -> bool:
+    return any(term in text and term not in other for term in islice(sorted(asked), _MOST_ARGUMENTS))
 
 
 def _phrases(text: str) -> frozenset[str]:
@@ -95,14 +115,8 @@ def _phrases(text: str) -> frozenset[str]:
     return frozenset(map(" ".join, pairwise(words)))
 
 
-def _paragraphs(text: str, shortest: int) -> tuple[tuple[str, int, int], ...]:
-    return _cut(text, shortest) if len(text) > 30_000 else _cut_once(text, shortest)
-
-
-def _cut(text: str, shortest: int) -> tuple[tuple[str, int, int], ...]:
-    edges = [0, *(edge for found in _PARAGRAPH_BREAK.finditer(text) for edge in found.span()), len(text)]
+def _paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
+    breaks = (_PARAGRAPH_BREAK if "\n" in text else _ESCAPED_BREAK).finditer(text)
+    edges = [0, *(edge for found in breaks for edge in found.span()), len(text)]
     spans = zip(edges[::2], edges[1::2], strict=True)
-    return tuple((text[start:end].strip(), start, end) for start, end in spans if end - start >= shortest)
-
-
-_cut_once = lru_cache(maxsize=256)(_cut)
+    return [(text[start:end].strip(), start, end) for start, end in spans if end - start >= shortest]

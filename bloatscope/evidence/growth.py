@@ -48,8 +48,8 @@ def forecast(ledger: Ledger, number: int) -> Forecast | None:
 
 def windows(ledger: Ledger, calls: Sequence[int]) -> list[tuple[int, int]]:
     """Each call with its window, unless a provider accepted more, which proves the listed window wrong."""
-    known = [(number, window) for number in calls if (window := ledger.count(number).window)]
-    disproved = {
-        window for n, window in known if (ledger.run.call(n).usage.input or 0) > window and not ledger.run.call(n).error
-    }
-    return [(number, window) for number, window in known if window not in disproved]
+    accepted: dict[str | None, int] = {}
+    for call in map(ledger.run.call, calls):
+        accepted[call.model] = max(accepted.get(call.model, 0), 0 if call.error else call.usage.input or 0)
+    known = ((number, ledger.count(number).window) for number in calls)
+    return [(n, window) for n, window in known if window and window >= accepted[ledger.run.call(n).model]]

@@ -39,8 +39,7 @@ _HINT = re.compile(
     r" (?:your|the|an?)\b|^(?:and )?your\b(?=[\w ]{3,30}(?:, please)?\?)"
 )
 _LEAD_IN = re.compile(r"^(?:next,|if you (?:can|could|would))")
-_POLITE = re.compile(r"\b(?:please|kindly|need|require|you could|missing|have)\b")
-_CUES = ("?", "lease", "indly", "need", "require", "you could")
+_RARE_CUE = re.compile(r" (?:kindly|require|you could|missing|don['’]t have|do not have)")
 # Any of these means that the agent wants something other than what it has, or is not asking yet.
 _OTHER = re.compile(
     r"\b(?:new|another|other|different|correct|valid|updated|alternat\w+|additional|second|each|exact|full|complete"
@@ -64,19 +63,23 @@ _SHORT_ANSWER_WORDS = 8
 
 
 def asks(reply: str) -> list[Ask]:
-    found = []
-    for sentence in sentences(reply, max(0, len(reply) - _LONGEST_MESSAGE)) if any(map(reply.count, _CUES)) else ():
-        text = sentence[0].lower().replace("*", "")
-        if not (text.endswith("?") or _POLITE.search(text)):
-            continue
-        request = _REQUEST.search(text) or _HINT.search(text)
-        if not request or _OTHER.search(_LEAD_IN.sub("", text)):
-            continue
-        chooses = request.re is _HINT or request[0].endswith(("which", "what"))
-        for part in re.split(r"(?:,|\band\b)+ (?:your|the)\b", text[request.end() :]):
-            if phrase := _phrase(part, chooses=chooses):
-                found.append(Ask(phrase, *sentence.span()))
-    return found
+    spoken = sentences(reply, max(0, len(reply) - _LONGEST_MESSAGE)) if _may_ask(reply) else ()
+    return [Ask(phrase, *match.span()) for match in spoken if _may_ask(match[0]) for phrase in _wanted(match[0])]
+
+
+def _may_ask(text: str) -> bool:
+    return "?" in text or "lease" in text or "need" in text or _RARE_CUE.search(text) is not None
+
+
+@lru_cache(maxsize=4096)
+def _wanted(sentence: str) -> tuple[str, ...]:
+    text = sentence.lower().replace("*", "")
+    request = None if _OTHER.search(_LEAD_IN.sub("", text)) else _REQUEST.search(text) or _HINT.search(text)
+    if not request:
+        return ()
+    chooses = request.re is _HINT or request[0].endswith(("which", "what"))
+    parts = re.split(r"(?:,|\band\b)+ (?:your|the)\b", text[request.end() :])
+    return tuple(filter(None, (_phrase(part, chooses=chooses) for part in parts)))
 
 
 def _phrase(text: str, *, chooses: bool) -> str | None:
@@ -130,7 +133,7 @@ def _statement(phrase: str) -> re.Pattern[str]:
     if _names_code(phrase) or phrase == "account":
         topic = re.escape(_topic(phrase).rpartition(" ")[2])
         label = rf"(?: (?:{'|'.join(sorted(_IDENTIFIER))})\b\.?)?"
-        link = r"(?: (?:for|of|on|with|to) (?:\w+ ?){1,4}?)?(?: is| was|,? it['’]s| will be| should be)?[ :#,(=*`—–-]+"
+        link = r"(?:(?: (?:for|of|on|with|to)(?: \w+){1,4})?(?: is| was|,? it['’]s| will be))?[ :#,(=*`—–-]+"
         after = rf"(?=(?i: (?:is|as) (?:my|our|the) (?:\w+ )?{topic}\b))"
         return re.compile(rf"(?P<label>(?i:\b{topic}{label}{link}))?(?<![\w-])(?P<value>{_CODE})(?(label)|{after})")
     stated = rf"(?i:\b(?:my|our|the) {re.escape(phrase)}(?: is|:) (?!not\b|wrong|incorrect))"

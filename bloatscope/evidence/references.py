@@ -5,6 +5,7 @@ This sees quoting and close paraphrase, not silent reasoning.
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cached_property
@@ -13,7 +14,7 @@ from msgspec import Struct
 
 from bloatscope.evidence.fields import Path, fields
 from bloatscope.evidence.passages import passages
-from bloatscope.evidence.terms import Terms, is_value, terms
+from bloatscope.evidence.terms import Terms, is_figure, terms
 from bloatscope.evidence.trail import Trail, Use
 from bloatscope.facts.model import Mark
 from bloatscope.ledger import Ledger
@@ -24,6 +25,7 @@ from ingest.model import Block, Kind, Role
 # A message this long is pasted material, whose passages are used one by one.
 _LONGEST_MESSAGE = 6000
 _LONGEST_INSTRUCTIONS = 40_000
+_LABEL = re.compile(r'": ?"([A-Za-z]{3,20})"')
 
 
 class Field(Struct, frozen=True):
@@ -134,7 +136,8 @@ class References:
             elif source in (Source.SYSTEM, Source.TOOLS):
                 trail.add_background(self.terms(position))
             else:
-                trail.add(Mark(position), self.terms(position), question=_from_user(block))
+                labels = terms(" ".join(_LABEL.findall(block.text))) if block.kind is Kind.TOOL_RESULT else frozenset()
+                trail.add(Mark(position), self.terms(position), labels, question=_from_user(block))
         return found
 
     def _pieces(self, position: int) -> list[Mark]:
@@ -160,6 +163,6 @@ def _mentioned(path: Path, value: Json, said: Terms) -> bool:
     found = wanted & said
     if not found:
         return False
-    if values := [term for term in wanted if is_value(term) and "_" not in term]:
+    if values := list(filter(is_figure, wanted)):
         return not found.isdisjoint(values) and (len(wanted) > 6 or 2 * len(found) > len(wanted) or len(values) == 1)
     return 2 * len(found) >= len(wanted) or len(found) >= 8

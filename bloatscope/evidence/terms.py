@@ -27,7 +27,8 @@ _TERM = re.compile(
     rf"(?P<unspaced>[{_UNSPACED}]+)|(?P<number>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|\d+(?:\.\d+)?)(?![^\W{_UNSPACED}])"
     rf"|[^\W{_UNSPACED}]+"
 )
-_SENTENCE = re.compile(r"\S(?:[^.!?\n。？！]|[.!?](?=\S))*[.!?。？！]?")  # noqa: RUF001
+_SENTENCE = re.compile(r"\S[^.!?\n。？！]*+(?:[.!?](?=\S)[^.!?\n。？！]*+)*+[.!?。？！]?")  # noqa: RUF001
+_DOTTED_NAME = re.compile(r"[a-z_]\w+(?:\.[a-z_]\w+)+")
 _LONGEST_TERM = 80
 # Keeps the cache from pinning huge blocks in memory.
 _LONGEST_CACHED = 30_000
@@ -41,6 +42,11 @@ def terms(text: str) -> Terms:
 def is_value(term: str) -> bool:
     """An id, an amount or a name in code: two texts seldom share one by chance."""
     return len(term) >= 4 and not term.isalpha()
+
+
+def is_figure(term: str) -> bool:
+    """A value that is no name in code."""
+    return is_value(term) and "_" not in term and not _DOTTED_NAME.fullmatch(term)
 
 
 def coverage(wanted: Terms, found: Terms) -> float:
@@ -71,7 +77,10 @@ _cached_terms = lru_cache(maxsize=4096)(_terms)
 
 @lru_cache(maxsize=65_536)
 def _spellings(token: str) -> tuple[str, ...]:
-    found: list[str] = []
+    if token.isascii() and token.isdigit():
+        return (token.lstrip("0") or "0",)
+    # A file or a method, such as `store.py`.
+    found = _DOTTED_NAME.findall(token) if "." in token[:-1] and len(token) <= _LONGEST_TERM else []
     for match in _TERM.finditer(token):
         word = match[0]
         if match["unspaced"]:

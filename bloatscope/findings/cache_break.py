@@ -44,6 +44,8 @@ class _Break(Struct, frozen=True):
 
 def detect(scene: Scene) -> Iterator[Finding]:
     ledger, run = scene.ledger, scene.ledger.run
+    if scene.only_grows:
+        return
     by_cause: dict[tuple[str, str], list[_Break]] = defaultdict(list)
     for number, prefix in enumerate(cacheable_prefix(ledger), 1):
         call = run.call(number)

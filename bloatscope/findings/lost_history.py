@@ -108,9 +108,10 @@ def _finding(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int,
     parts = [f"{when}, {size} ({tokens:,} tokens) {'was' if len(dropped) == 1 else 'were'} {fate}."]
     names = []
     for duty in _LISTED:
-        if texts := [item.text for item in lost if item.duty is duty]:
+        if texts := list(dict.fromkeys(item.text for item in lost if item.duty is duty)):
             shown = [shortened(text, 120) if duty is Duty.ACTION else quoted(text, 160) for text in texts]
-            parts.append(f"Lost {duty}{'s' * (len(texts) > 1)}: {listed(shown)}.")
+            ended = listed(shown).endswith((".”", "?”", "!”", "…”"))
+            parts.append(f"Lost {duty}{'s' * (len(texts) > 1)}: {listed(shown)}{'.' * (not ended)}")
             names.append("the goal" if duty is Duty.GOAL else counted(len(texts), duty))
     return Finding(
         kind=KIND,

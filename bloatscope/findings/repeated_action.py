@@ -28,6 +28,7 @@ _ASKS_AGAIN = re.compile(
     r"|(?:one more|another|a second)(?! (?:thing|question|matter|point|topic|note|request)))\b",
     re.IGNORECASE,
 )
+_UNDOES_ITSELF = re.compile(r"toggle|flip", re.IGNORECASE)
 _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
 # A record can be pending too, but an answer to polling says little else.
 _LONGEST_POLL = 200
@@ -64,6 +65,8 @@ def _needless(scene: Scene, earlier: Action, again: Action, changes: Sequence[Ac
     run = scene.ledger.run
     # A copy that a log rewrote, or that a new thread inherited, was not made again.
     if again.position not in scene.references.authors or _asked_for(scene, earlier, again):
+        return False
+    if _UNDOES_ITSELF.search(again.tool):
         return False
     between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
     answer, forgotten = run.blocks[earlier.result or 0].text, _forgotten(scene, earlier, again)

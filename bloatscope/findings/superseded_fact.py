@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bloatscope.facts.model import Mark
+from bloatscope.facts.model import Fact, Mark, Origin
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
 from bloatscope.wording import counted, quoted
@@ -42,9 +42,17 @@ def detect(scene: Scene) -> Iterator[Finding]:
             subject=fact.key,
             call=first,
             last_call=last,
-            detail=f"{quoted(fact.old)} was replaced by {quoted(fact.new)} at call {fact.call}, yet it stands in "
-            f"{counted(len(marks), 'place')} in the input, up to call {last}.",
+            detail=f"{_change(fact)} stands in {counted(len(marks), 'place')} in the input, up to call {last}.",
             evidence=(*marks, fact.new_mark),
             waste=waste,
             fact_id=fact.id,
         )
+
+
+def _change(fact: Fact) -> str:
+    """The openings of two versions of a long text are mostly alike, so those are not quoted."""
+    if fact.origin is Origin.FILE:
+        return f"The file had changed by call {fact.call}, yet its old text"
+    if fact.origin is Origin.DOCUMENT:
+        return f"A later version arrived at call {fact.call}, yet the old text"
+    return f"{quoted(fact.old)} was replaced by {quoted(fact.new)} at call {fact.call}, yet it"

@@ -41,6 +41,8 @@ def detect(scene: Scene) -> Iterator[Finding]:
         if (allowed := _allowed(call.params)) is not None
     }
     for name, positions in schemas.items():
+        if name in called and not limits:
+            continue
         calls = [number for position in positions for number in carry.calls_sending(position)]
         # With no reply in the log, nobody knows what was called.
         if name not in called and answered:

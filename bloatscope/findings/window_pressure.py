@@ -11,6 +11,7 @@ from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
 from bloatscope.ledger import Ledger
+from bloatscope.sources import Source
 
 KIND = "window-pressure"
 INFO = KindInfo(
@@ -25,6 +26,7 @@ _TOO_LONG = re.compile(
     r"context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds", re.IGNORECASE
 )
 _LARGEST_SHOWN = 3
+_EARLY_WARNING = 5
 
 
 def detect(scene: Scene) -> Iterator[Finding]:
@@ -58,11 +60,13 @@ def _story(ledger: Ledger, calls: Sequence[int], first: int, peak: int, limit: f
         sentences = [f"{story}, with {count.input:,} tokens."]
     else:
         sentences = [f"{story} and peaks at {ledger.count(peak).input:,} tokens at call {peak}."]
+    if 2 * (unseen := count.by_source[Source.UNRECORDED]) > count.input:
+        sentences.append(f"The log does not show {unseen:,} of them.")
     # The forecast is the last one that could be made on the way to the peak.
     latest = max((n for n in calls if n <= peak and ledger.count(n).input <= (count.window or 0)), default=first)
     if ahead := forecast(ledger, latest):
         sentences.append(ahead.sentence())
-        if (since := _foreseen_since(ledger, calls, latest, ahead)) < latest:
+        if (since := _foreseen_since(ledger, calls, latest, ahead)) <= latest - _EARLY_WARNING:
             sentences.append(f"The trend showed that from call {since}.")
     shrunk = (n for n in calls if n > peak and 0 < ledger.count(n).input < ledger.count(peak).input)
     sentences += [f"The input shrinks at call {number}." for number in islice(shrunk, 1)]

@@ -78,14 +78,41 @@ def test_a_result_is_spent_from_its_last_use():
         ("cancel_order", {"why": "late", "order_id": "W12345"}, {"why": "lost", "order_id": "W12345"}, True),
         ("cancel_order", {"order_id": "W12345"}, {"order_id": "W12346"}, False),
         ("ship", {"postcode": "LS1", "name": "Ann Roe"}, {"postcode": "LS1 4AB", "name": "Ann Roe"}, True),
+        ("write", {"path": "/home/demo/types/index.ts"}, {"path": "/home/demo/types/todo.ts"}, False),
         ("find_user", {"email": "ann@a.example"}, {"email": "bo@b.example"}, True),
         ("bash", {"command": "pytest tests/unit"}, {"command": "pytest tests/unit --quiet"}, True),
         ("bash", {"command": "grep Model app/store.py"}, {"command": "grep Type app/store.py"}, False),
     ],
 )
 def test_a_failure_is_reported_only_once_the_same_aim_is_reached(name, failed, then, is_retry):
-    messages = [*tool_turn(name, failed, "Error: no", "a"), *tool_turn(name, then, "fine", "b"), assistant("Done.")]
+    messages = [
+        *tool_turn(name, failed, "Error: invalid input", "a"),
+        *tool_turn(name, then, "fine", "b"),
+        assistant("Done."),
+    ]
     assert [finding.call for finding in found("failed-attempt", messages)] == [3] * is_retry
+
+
+def test_after_an_outage_only_the_same_lookup_is_a_retry():
+    failure = tool_turn("get_order", {"id": "W100"}, "503 Service Unavailable", "a")
+    for order, is_retry in (("W100", True), ("W200", False)):
+        messages = [*failure, *tool_turn("get_order", {"id": order}, "fine", "b"), assistant("Done.")]
+        assert len(found("failed-attempt", messages)) == is_retry
+
+
+def test_a_result_is_in_use_while_the_agent_cites_its_label_or_a_value_that_the_user_echoed():
+    profile = tool_turn("get_user", {}, record(1, 40) | {"tier": "gold", "card": "GC-77120"})
+    for ending in (
+        [user("Any perks?"), assistant("As a gold member, yes.")],
+        [user("Use 77120."), assistant("77120.")],
+    ):
+        assert not found("spent-result", [system("Gold members fly free."), *profile, *SMALL_TALK * 8, *ending])
+
+
+def test_receipts_for_two_edits_and_a_file_that_repeats_itself_are_not_duplicates():
+    edits = [tool_turn("apply_patch", {"patch": name}, prose(1, 40), name) for name in "ab"]
+    read = tool_turn("read_file", {}, f"{prose(2, 60)}\n\n{prose(2, 60)}")
+    assert not found("duplicate-content", [*edits[0], *edits[1], *read, assistant("Done.")])
 
 
 def test_exact_near_and_paragraph_duplicates_are_found():

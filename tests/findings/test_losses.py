@@ -118,6 +118,14 @@ def test_window_pressure_follows_its_threshold_and_distrusts_a_window_that_was_p
     assert not diagnosed([line], window=500).findings
 
 
+def test_a_listed_window_is_wrong_for_the_whole_run_once_a_later_call_passes_it():
+    records = logged(TRIP, model="gpt-4")
+    for last, pressed in ((8100, True), (9000, False)):
+        for line, size in zip(records, (6000, 7000, 8000, last), strict=True):
+            line["response"]["usage"] = {"prompt_tokens": size}
+        assert ("window-pressure" in kinds(diagnosed(records))) is pressed
+
+
 def repeats(*steps):
     messages = [user("Go.")]
     for at, step in enumerate(steps):
@@ -138,6 +146,7 @@ def test_a_repeated_change_is_worse_than_a_repeated_read():
     [
         pytest.param([(*SEND[:2], "Error: busy"), SEND], id="a retry"),
         pytest.param([SEND, "It did not arrive, send it again.", SEND], id="asked for"),
+        pytest.param([("toggle_wifi", {}, "off"), ("toggle_wifi", {}, "on")], id="off and on again"),
         pytest.param([READ, SEND, READ], id="a check after a change"),
         pytest.param([READ, (*READ[:2], "paid")], id="a new answer"),
         pytest.param([(*READ[:2], "still running")] * 2, id="polling"),
@@ -165,6 +174,7 @@ def test_there_are_good_reasons_to_repeat_a_call(steps):
         ("My member ID is M77120.", "I'll need a member ID to continue.", True),
         ("My member ID is M77120.", "I have your member ID. Anything else?", False),
         ("My member ID is M77120.", "I do not need your member ID. Anything else?", False),
+        ("My order for a 4-foot shelf is late.", "What is your order ID?", False),
         ("I opened the account in 2019.", "What is your account number?", False),
         ("My policy number is HX-20417.", "Could you confirm your policy number, HX-20417?", False),
         ("My policy number is HX-20417.", "What is your new policy number?", False),
