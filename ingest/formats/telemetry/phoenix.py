@@ -1,4 +1,7 @@
-"""Arize Phoenix span exports: the client's dataframe as Parquet, CSV or JSON, and the REST API's or UI's spans."""
+"""Arize Phoenix span exports: the client's dataframe as Parquet, CSV or JSON, and the REST API's or UI's spans.
+
+The Python SDK's console exporter writes spans in the same layout.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
 from ingest.errors import Refusal
 from ingest.files import TraceFile
+from ingest.formats.telemetry import otlp
 from ingest.formats.telemetry.spans import Event, Span, failure_of, hex_id, required_id
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject, as_text
@@ -45,7 +49,7 @@ def _spans(record: JsonObject) -> list[Json]:
 
 
 def read(file: TraceFile) -> Iterator[Run]:
-    traces = Traces(NAME)
+    traces = Traces(otlp.NAME if any("resource" in record for record in file.sample) else NAME)
     for record in tables.rows(file, _TRACE_COLUMN):
         for span in _spans(record.value):
             with file.reading(record.line):
@@ -79,6 +83,7 @@ def _span(row: JsonObject) -> Span:
             first(row, "status_code") or status.get("status_code"),
             row.get("status_message") or status.get("description"),
         ),
+        resource=dict((row.get("resource") or {}).get("attributes") or {}),
     )
 
 
