@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from ingest import limits
@@ -56,7 +57,8 @@ def _parquet_rows(file: TraceFile) -> Iterator[JsonObject]:
 def _header(file: TraceFile, column: str) -> tuple[int, str] | None:
     """How many lines stand above the header, and what separates its cells."""
     cell = re.compile(rf'(?:^|([,;\t|]))[ "]*{re.escape(column)}[ "]*(?:([,;\t|])|$)', re.IGNORECASE)
-    with file.open_text() as stream:
+    # Binary data that opens with zero bytes passes for UTF-16 or UTF-32, until it is decoded.
+    with file.open_text() as stream, suppress(UnicodeError):
         for skipped in range(_LONGEST_PREAMBLE):
             line = stream.readline(_LONGEST_HEADER)
             if not line.lstrip().startswith(("{", "[")) and (found := cell.search(line)) and any(found.groups()):

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
+from ingest.files import TraceFile
 from ingest.model import Kind, Outcome
+from ingest.reading import read_runs
 from tests.support.otlp import START_NS, chat, log, logs, protobuf, session, span, traces, with_base64_ids
 from tests.support.runs import FIXTURES, assistant, jsonl, read, run_of, user
 
@@ -123,3 +125,9 @@ def test_mlflows_older_schema_and_saved_searches():
         old |= {"context": {"span_id": old.pop("span_id")}, "parent_id": old.pop("parent_span_id")}
         old |= {"start_time": old.pop("start_time_unix_nano"), "end_time": old.pop("end_time_unix_nano")}
     assert summary(read(jsonl([trace]))[0][0]) == summary(expected)
+
+
+def test_a_binary_file_that_opens_with_zeros_is_only_skipped():
+    file = TraceFile.of("photo.mp4", b"\0\0\0\x18ftypmp42" + bytes(range(256)))
+    assert list(read_runs(file, named=False)) == []
+    assert [problem.refused for problem in file.problems] == [False]

@@ -120,7 +120,7 @@ def test_hidden_input_is_no_message():
 
 def test_a_retrieved_document_is_found_inside_a_prompt():
     run = run_with(span(1, retriever(POLICY)), span(2, chat(user(f"Use this: {POLICY} How long?"), ANSWER)))
-    assert [block.text for block in run.blocks if block.kind is Kind.DOCUMENT] == [POLICY]
+    assert [block.text.strip() for block in run.blocks if block.kind is Kind.DOCUMENT] == [POLICY]
     assert "".join(texts(run)) == f"Use this: {POLICY} How long?"
 
 

@@ -46,7 +46,8 @@ def _carried(record: JsonObject) -> list[Json]:
 
 def read(file: TraceFile) -> Iterator[Run]:
     groups, skipped = RunGroups(NAME), 0
-    for part, record in ((part, record) for part in delivered_with(file) for record in part.records()):
+    records = ((part, record) for part in delivered_with(file) for record in part.records())
+    for part, record in records:
         for item in _carried(record.value):
             with part.reading(record.line):
                 # Bedrock also writes a line of prose when it checks its permissions.

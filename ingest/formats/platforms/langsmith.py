@@ -14,10 +14,10 @@ from ingest.dialects.loose_parts import first
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.formats.platforms.observed import Advice, Observed, as_object, runs_of, step_of
-from ingest.formats.telemetry.recording import filled
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import Step, Work
 from ingest.formats.telemetry.traces import Traces
+from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Run, Usage
 

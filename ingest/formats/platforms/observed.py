@@ -16,11 +16,12 @@ from ingest.dialects.loose_parts import first
 from ingest.files import TraceFile
 from ingest.formats.telemetry import steps
 from ingest.formats.telemetry.calls import Tree
-from ingest.formats.telemetry.recording import Recording, filled
+from ingest.formats.telemetry.recording import Recording
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import Step, Work
 from ingest.formats.telemetry.threads import agent_of
 from ingest.formats.telemetry.traces import Traces
+from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import Json, JsonObject
 from ingest.model import NO_TOOLS, Kind, Role, Run, Usage
 

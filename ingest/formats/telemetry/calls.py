@@ -12,8 +12,9 @@ from ingest.dialects import anthropic, gemini, openai_chat
 from ingest.dialects.loose import Input
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry import gaps
-from ingest.formats.telemetry.recording import Recording, filled
+from ingest.formats.telemetry.recording import Recording
 from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import JsonObject
 from ingest.model import Call, Fidelity, Role
 

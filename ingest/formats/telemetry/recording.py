@@ -13,12 +13,12 @@ from ingest.dialects import loose
 from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.loose import Input, unpacked
 from ingest.dialects.loose_parts import first
-from ingest.fields import total
 from ingest.formats.telemetry import gaps, indexed
 from ingest.formats.telemetry.indexed import Lists
 from ingest.formats.telemetry.spans import Event, Span
+from ingest.formats.telemetry.usage import usage_of
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.model import Kind, Role, Usage
+from ingest.model import Kind, Role
 
 INPUT_LISTS = ("llm.input_messages", "gen_ai.prompt", "llm.prompts")
 OUTPUT_LISTS = ("llm.output_messages", "gen_ai.completion")
@@ -39,18 +39,6 @@ _MODELS = ("gen_ai.response.model", "llm.model_name", "ai.response.model", "mlfl
 _ASKED_MODELS = ("gen_ai.request.model", "ai.model.id", "langfuse.observation.model.name", "model")
 _PROVIDERS = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system", "mlflow.llm.provider")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed", "tool_choice")
-_SENT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-_WRITTEN = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
-_CACHE_READS = (
-    *(f"gen_ai.usage.{name}" for name in ("cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached")),
-    *("gen_ai.usage.details.cache_read_tokens", "llm.token_count.prompt_details.cache_read"),
-    *("ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens"),
-)
-_CACHE_WRITES = (
-    *(f"gen_ai.usage.cache_{word}{joint}input_tokens" for word in ("creation", "write") for joint in "._"),
-    *("gen_ai.usage.details.cache_write_tokens", "llm.token_count.prompt_details.cache_write"),
-    "ai.usage.inputTokenDetails.cacheWriteTokens",
-)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
@@ -195,7 +183,7 @@ def _reply(lists: Lists, events: list[Event]) -> Reply:
         blocks = raw.blocks
     return Reply(
         tuple(block for block in blocks if block.text != gaps.REDACTED and (block.text or block.kind is not Kind.TEXT)),
-        _usage(fields, raw.usage),
+        usage_of(fields, raw.usage),
         as_text(first(fields, *_MODELS)) or raw.model,
         as_text(first(fields, "gen_ai.response.id", "ai.response.id")) or raw.id,
         as_text(finish[0] if finish and isinstance(finish, list) else finish) or raw.finish_reason,
@@ -209,33 +197,6 @@ def _vercel_reply(fields: JsonObject) -> JsonObject | None:
         "tool_calls": first(fields, "ai.response.toolCalls", "ai.result.toolCalls"),
     }
     return said | {"role": "assistant"} if any(said.values()) else None
-
-
-def _usage(fields: JsonObject, raw: Usage) -> Usage:
-    stated = loose.whole_usage(
-        first(fields, *_SENT, "ai.usage.inputTokens", "ai.usage.promptTokens"),
-        first(fields, *_CACHE_READS),
-        first(fields, *_CACHE_WRITES),
-        first(fields, *_WRITTEN, "ai.usage.outputTokens", "ai.usage.completionTokens"),
-    )
-    if stated.input is None:
-        stated = loose.read_usage(first(fields, "mlflow.chat.tokenUsage", "langfuse.observation.usage_details"))
-    # An instrumentation that copies Anthropic's own input figure leaves the cached tokens out of it.
-    copied = raw.input is not None and raw.input == total(stated.input, raw.cached, raw.cache_write)
-    return filled(raw, stated) if copied or not stated.input else filled(stated, raw)
-
-
-def filled(usage: Usage, other: Usage) -> Usage:
-    """What one record of a call's usage leaves out, from another."""
-    if usage.input is None:
-        usage, other = other, usage
-    agree = other.input in (None, usage.input)
-    return Usage(
-        usage.input,
-        other.cached if agree and not usage.cached and other.cached is not None else usage.cached,
-        other.cache_write if agree and usage.cache_write is None else usage.cache_write,
-        other.output if usage.output is None else usage.output,
-    )
 
 
 def _error(span: Span) -> str | None:
