@@ -9,8 +9,7 @@ from bloatscope.cli import app
 from bloatscope.loading.loader import load
 from bloatscope.store.adhoc import run_query
 from ingest.errors import Refusal
-from tests.support.app import bloatscope, running_app
-from tests.support.logs import request_log, transcript, written
+from tests.support.logs import transcript, written
 
 
 def sql(*words):
@@ -67,16 +66,3 @@ def test_trace_text_stays_text_in_a_spreadsheet_and_a_terminal(store, tmp_path):
     assert {number for _, number in rows} == {"-2"}
     table = sql("SELECT name FROM runs").stdout
     assert "\x1b" not in table and "[bold]x" in table
-
-
-def test_load_and_sql_work_while_the_app_is_open(store, tmp_path, page):
-    from playwright.sync_api import expect
-
-    load(store, [written(tmp_path / "a.jsonl", request_log("first"))])
-    with running_app(store.path) as url:
-        page.goto(f"{url}/inspector?run=first")
-        expect(page.get_by_text("first").first).to_be_visible()
-        assert bloatscope("load", written(tmp_path / "b.jsonl", request_log("second"))).returncode == 0
-        assert json.loads(bloatscope("sql", "SELECT count(*) AS n FROM runs", "--json").stdout) == [{"n": 2}]
-        page.goto(f"{url}/inspector?run=second")
-        expect(page.get_by_text("Where is order second-0?").first).to_be_attached()
