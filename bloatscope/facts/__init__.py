@@ -10,6 +10,7 @@ from bloatscope.facts.echoes import Echoes
 from bloatscope.facts.files import file_timelines
 from bloatscope.facts.merging import merged
 from bloatscope.facts.model import Fact
+from bloatscope.facts.notices import notice_timelines
 from bloatscope.facts.records import record_timelines
 from bloatscope.facts.scanned import Claim, scanned_timelines
 from bloatscope.facts.speech import spoken_timelines
@@ -17,7 +18,7 @@ from bloatscope.facts.thread import Thread, threads_of
 from bloatscope.facts.timeline import Timeline, facts_of
 from bloatscope.ledger import Ledger
 
-_FROM_TOOLS = (record_timelines, file_timelines, document_timelines)
+_FROM_TOOLS = (record_timelines, file_timelines, document_timelines, notice_timelines)
 
 
 def find_facts(ledger: Ledger, claims: Sequence[Claim] = ()) -> list[Fact]:

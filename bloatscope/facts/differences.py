@@ -112,6 +112,8 @@ def _label(line: str, stretch: Stretch) -> str:
     plain = [word for word in clause.lower().split() if word.strip(":").isalpha()]
     if words := list(content(" ".join(plain)))[-2:]:
         return " ".join(words)
+    if line.startswith("|") and (row := list(content(line[: stretch[0]].lower()))):
+        return " ".join(row[:2])
     return "status" if line[slice(*stretch)].islower() else " ".join(list(content(line[stretch[1] :].lower()))[:2])
 
 

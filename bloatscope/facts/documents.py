@@ -27,6 +27,7 @@ _DOCUMENTS = wordset(
 )
 _TITLE = re.compile(r"""\W{0,8}(?:\w+ [^>\n]*?(?:title|name)=["']([^"'\n]{1,120})|((?:[^\n:.]|\.(?=\S)){1,120}))""")
 _VERSION = re.compile(r"\b(?:v|version |rev\.? ?|revision |edition |draft )(\d{1,4}(?:\.\d{1,3}){0,2})\b")
+_ANNOUNCED = re.compile(r"(.*?)\b(?:replac|supersed|effective|in force|takes effect|with (?:immediate )?effect)")
 _NEWER = re.compile(r"\b(?:updated?|revised|new|amended|latest|final|corrected|supersedes|replaces|current)\b")
 _OLDER = re.compile(r"\b(?:superseded|archived|deprecated|obsolete|outdated|withdrawn)\b")
 _EDITION_WORDS = wordset(
@@ -63,6 +64,8 @@ def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
         title = _title(block.text)
         if not _is_document(title) and thread.ledger.sources[position] is not Source.RETRIEVAL:
             continue
+        # What follows the version, as in "v2 replaces the earlier one", is no part of the name.
+        title = match[1] if (match := _ANNOUNCED.match(title)) and _is_document(match[1]) else title
         name = [word for word in content(title) if word not in _EDITION_WORDS]
         key = frozenset(stems(name) | {word for word in name if word == "plan"})
         if not key or (block.kind is Kind.TEXT and not re.search(r"[\n:]", block.text[:_HEADER])):
@@ -185,4 +188,5 @@ def _summary(use: ToolUse) -> str | None:
     ):
         return None
     done = sum(step["status"] in ("completed", "done") for step in steps)
-    return f"{counted(len(steps), 'step')}, {done} done"
+    started = sum("progress" in str(step["status"]) for step in steps)
+    return f"{counted(len(steps), 'step')}, {done} done" + f", {started} under way" * bool(started)

@@ -151,7 +151,7 @@ class Echoes:
 
     def _said(self, timeline: Timeline, sought: Sought, position: int, start: int, end: int, unique: bool) -> bool:
         lower = self._lowered(position)
-        sentence = _sentence(lower, start, end)
+        sentence = lower[start:end].join(_around(lower, start, end))
         named = not _stems(timeline.label).isdisjoint(_stems(sentence))
         nearest = _nearest_record(lower, timeline.owner.lower(), start, end) if timeline.owner else None
         if nearest is not None and nearest != timeline.owner.lower():
@@ -176,20 +176,18 @@ class Echoes:
             and not _predicated(lower, start)
         ):
             return False
-        sentence, lead_in = (
-            _sentence(lower, start, end).replace(lower[start:end], ""),
-            lower[max(0, start - _REACH) : start],
-        )
-        return not (cues.PAST.search(sentence) or cues.CONTRAST.search(sentence) or cues.LOOKING_BACK.search(lead_in))
+        looks_back = cues.LOOKING_BACK.search(lower, max(0, start - _REACH), start)
+        return not (looks_back or cues.discusses(*_around(lower, start, end)))
 
 
 def _predicated(lower: str, start: int) -> bool:
     return bool(_PREDICATE.search(lower, max(0, start - 20), start))
 
 
-def _sentence(lower: str, start: int, end: int) -> str:
+def _around(lower: str, start: int, end: int) -> tuple[str, str]:
+    """The rest of its sentence, on either side."""
     lead = _SENTENCE_BREAK.split(lower[max(0, start - _REACH) : start])[-1]
-    return lead + lower[start:end] + _SENTENCE_BREAK.split(lower[end : end + _REACH], 1)[0]
+    return lead, _SENTENCE_BREAK.split(lower[end : end + _REACH], 1)[0]
 
 
 def _nearest_record(lower: str, owner: str, start: int, end: int) -> str | None:

@@ -19,6 +19,7 @@ _KEY = r"[^\W\d][\w./#-]{0,40}+(?: [\w#/()-]{1,20}+){0,3}"
 _PAIR = re.compile(rf"[\s*•-]{{0,12}}({_KEY})\*{{0,2}}(?::\*{{0,2}}[ \t]+| ?= ?)(?=\S)")
 _NEXT_PAIR = re.compile(rf"(?:[,;.]| \|) ({_KEY})(?:: | ?= ?)(?=\S)| ([\w.-]{{1,40}})=(?=\S)")
 _HEADING = re.compile(r"[\s#*]{0,8}([A-Za-z]{2,20}) (#?[A-Za-z_-]{0,12}\d[\w-]{1,40})\b[^:=\n]{0,30}?(?:[:,.(–—-] ?|$)")
+_BARE_ID = re.compile(r"([A-Z]{1,8}-?\d[\w-]{0,40})(?: \|)? (?=[\w.-]{1,40}(?:=|: ))")
 
 
 class Fields:
@@ -103,6 +104,9 @@ def _pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
     if heading := _HEADING.match(text, start, end):
         pairs.append((f"{heading[1].lower()} id", *heading.span(2)))
         start = heading.end()
+    elif bare := _BARE_ID.match(text, start, end):
+        pairs.append(("id", *bare.span(1)))
+        start = bare.end()
     pair = _PAIR.match(text, start, end)
     if pair and not heading and re.search(r"\d\d", pair[1]):
         # What stands before the colon is an id, and the rest is about it.

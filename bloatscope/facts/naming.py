@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import takewhile
 
 
 class Action(Enum):
@@ -35,7 +37,7 @@ _VERBS = {
         "create add book reserve buy purchase pay send submit schedule place make transfer cancel delete remove "
         "return exchange refund close approve reject deploy play start stop restart run execute post share rent "
         "issue ship write save insert register apply request dispatch charge raise confirm mark resolve escalate "
-        "invite notify"
+        "invite notify renew suspend resume enable disable activate deactivate"
     ),
 }
 _ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
@@ -44,7 +46,8 @@ _FILLER = wordset("detail info information data by for of the to all tool api mc
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
 _OWN_ID = wordset("id uuid guid pk")
 _OTHER_ID = wordset("number no ref reference sku isbn iban arn slug sha vin serial")
-_NOT_ID = wordset("phone mobile fax page line house street room seat version request trace call tool span correlation")
+_OF_THE_EXCHANGE = wordset("version request trace call tool span correlation")
+_NOT_NUMBERING = _OF_THE_EXCHANGE | wordset("phone mobile fax page line house street room seat")
 _VOLATILE = wordset(
     "timestamp etag elapsed latency took nonce cursor uptime now modified updated fetched retrieved checked generated "
     "attempt message msg success ok ms wall"
@@ -77,11 +80,16 @@ def searches(tool: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def nouns(name: str) -> tuple[str, ...]:
-    """What a tool or a list is about: `get_order_details` gives order."""
+    """What a tool or a list is about: `get_order_details` gives order, and `get_bills_for_customer` bill."""
     parts = words(name)
     verb = next((at for at, word in enumerate(parts) if word in _ACTION_OF), None)
     if verb is not None and len(parts) > 1:
         parts = parts[verb + 1 :] or parts[:verb]
+    head = takewhile(lambda word: word not in ("for", "by"), parts)
+    return _telling(head) or _telling(parts)
+
+
+def _telling(parts: Iterable[str]) -> tuple[str, ...]:
     return tuple(noun for word in parts if (noun := singular(word)) not in _FILLER and not word.isdigit())
 
 
@@ -89,7 +97,8 @@ def nouns(name: str) -> tuple[str, ...]:
 def identifies(field: str) -> str | None:
     """The kind of thing that a field names: order for `order_id`, nothing for `id`, None if it is no identifier."""
     *stem, last = words(field) or ("",)
-    if (last in _OWN_ID or last in _OTHER_ID) and not (stem and stem[-1] in _NOT_ID):
+    excepted = _OF_THE_EXCHANGE if last in _OWN_ID else _NOT_NUMBERING
+    if (last in _OWN_ID or last in _OTHER_ID) and not (stem and stem[-1] in excepted):
         return " ".join(stem)
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,8 @@ from bloatscope.facts.naming import Action, action_of
 from bloatscope.ledger import Ledger
 from ingest.jsonio import Json, JsonObject
 from ingest.model import Kind
+
+_REFUSED = re.compile(r"(?:\w+ )?(?:declined|denied|rejected|refused|not (?:allowed|permitted))[:.]", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -54,7 +57,8 @@ class Thread:
 
     def _use(self, tool: str, arguments: Json, call: int | None, result: int | None) -> ToolUse:
         known = arguments if isinstance(arguments, dict) else {}
-        return ToolUse(tool, action_of(tool), known, call, result, result in self.ledger.failed)
+        failed = result is not None and (result in self.ledger.failed or _REFUSED.match(self.blocks[result].text))
+        return ToolUse(tool, action_of(tool), known, call, result, bool(failed))
 
 
 def threads_of(ledger: Ledger) -> list[Thread]:

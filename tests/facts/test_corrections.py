@@ -39,6 +39,7 @@ def test_a_long_reply_is_marked_too():
         ("Our budget is $900.", "I heard back, we only have $700.", ("budget", "$900", "$700")),
         ("The launch is on 2 May.", "Move it from 2 May to 9 May.", ("launch date", "2 May", "9 May")),
         ("The reviewer is Ida Holm.", "Ida is away, so Raj Rao will.", ("reviewer", "Ida Holm", "Raj Rao")),
+        ("We need 12 lamps", "make it 14", ("number of lamps", "12 lamps", "14")),
         ("Export it as CSV.", "Actually, as PDF.", ("format", "CSV", "PDF")),
     ],
 )
@@ -76,6 +77,7 @@ def test_a_value_changed_back_is_current_again(back):
     [
         (tool_call("pay", {"amount": 4850.0}), ["4850.0"]),
         (assistant("I will pay $4850 today."), ["$4850"]),
+        (assistant("I have changed the payment to $4,850."), ["$4,850"]),
         (tool_call("pay", {"amount": 5238}), []),
         (assistant("I will pay $5,238, where you had $4,850."), []),
         (assistant("The $4,850 was before tax."), []),

@@ -93,7 +93,7 @@ def test_a_reply_that_quotes_an_old_setting_is_a_stale_use():
         assistant("It uses port 80 and makes 2 retries."),
     )
     (fact,) = analysis.facts
-    assert (fact.key, marked(analysis, [use.mark for use in fact.stale_uses])) == ("retries in app.ini", ["2"])
+    assert (fact.key, marked(analysis, [use.mark for use in fact.stale_uses])) == ("retries in app.ini", ["2 retries"])
 
 
 def fenced_run(edit_thread):

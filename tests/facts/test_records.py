@@ -33,6 +33,22 @@ def test_a_value_changed_back_is_current_and_the_one_between_is_not():
     assert (second.old, second.call, second.until_call) == ("held", 4, None)
 
 
+def test_a_record_listed_for_its_owner_is_not_the_owner():
+    def bills(status):
+        bill = {"customer_id": "c7", "bill_id": "B1", "status": status}
+        return tool_turn("get_bills_for_customer", {"customer_id": "c7"}, [bill])
+
+    assert changes(*bills("issued"), *bills("paid")) == [("bill B1 status", "issued", "paid")]
+
+
+def test_a_line_id_is_an_id_though_a_line_number_is_not():
+    def line(number, status):
+        return tool_turn("get_details", {"id": number}, {"line_id": number, "plan_id": "P1", "status": status})
+
+    turns = (*line("L1", "suspended"), *line("L2", "closed"), *line("L1", "active"))
+    assert changes(*turns) == [("line L1 status", "suspended", "active")]
+
+
 def test_a_retry_that_returns_newer_data():
     assert changes(
         *tool_turn("get_rate", {"pair": "EURUSD"}, {"rate": 1.08, "timestamp": 1}),
@@ -105,8 +121,16 @@ def test_list_entries_pair_by_identity_and_added_ones_replace_nothing():
             ("get_order", {"order_id": "A1"}, order("A1", "on_hold", total=12)),
             ("get_order", {"order_id": "A1"}, order("A1", "ON HOLD", total="12.00")),
         ),
+        (
+            ("search_direct", {"date": "May 2"}, [{"flight_id": "F1", "seats": 4}]),
+            ("search_with_stops", {"date": "May 3"}, [{"flight_id": "F1", "seats": 9}]),
+        ),
+        (
+            ("list_cafes", {}, [{"name": "Nero", "street": "Mill"}, {"name": "Nero", "street": "Dock"}]),
+            ("list_cafes", {}, [{"name": "Nero", "street": "Dock"}, {"name": "Nero", "street": "Mill"}]),
+        ),
     ],
-    ids=["another date", "another type", "another subject", "a second payment", "respelt"],
+    ids=["another date", "another type", "another subject", "a second payment", "respelt", "two searches", "one name"],
 )
 def test_what_is_not_the_same_field_of_the_same_record(first, second):
     assert changes(*tool_turn(*first), *tool_turn(*second)) == []

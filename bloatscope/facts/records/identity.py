@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bloatscope.facts.fields import Path
-from bloatscope.facts.naming import Action, identifies, is_own_id, nouns, singular, spoken, words
+from bloatscope.facts.naming import Action, identifies, is_own_id, is_volatile, nouns, singular, spoken, words, wordset
 from bloatscope.facts.thread import Thread, ToolUse
 from ingest.jsonio import Json, JsonObject, dumps
 
 _CANDIDATES = 6
 _DEEPEST_WRAPPER = 4
 _SHARED_FIELDS = 0.6
+_KEYS = wordset("name email code key username login handle symbol host hostname domain")
+_PAGING = wordset("limit page offset cursor refresh force fields verbose timeout no_cache")
 
 
 @dataclass(slots=True)
@@ -58,7 +60,7 @@ def histories(thread: Thread, uses: list[ToolUse]) -> list[list[Sighting]]:
     index: dict[str, list[list[Sighting]]] = defaultdict(list)
     for use in uses:
         for sighting in _sightings(thread, use):
-            keys = list(sighting.ids.values()) or [f"{use.tool} {sighting.path} {dumps(use.arguments, sort_keys=True)}"]
+            keys = list(sighting.ids.values()) or [_request(sighting)]
             candidates = (history for key in keys for history in index[key][: -_CANDIDATES - 1 : -1])
             history = next((history for history in candidates if _continues(history, sighting)), None)
             if history is None:
@@ -67,6 +69,14 @@ def histories(thread: Thread, uses: list[ToolUse]) -> list[list[Sighting]]:
                     index[key].append(history)
             history.append(sighting)
     return found
+
+
+def _request(sighting: Sighting) -> str:
+    """What stands in for an id. There is only one of a thing that is fetched with no arguments, such as the basket."""
+    use = sighting.use
+    if sighting.about and (not use.arguments or use.action.writes):
+        return " ".join(sighting.about)
+    return f"{use.tool} {dumps(use.arguments, sort_keys=True)}"
 
 
 def ids_in(fields: JsonObject) -> dict[str, str]:
@@ -81,15 +91,19 @@ def _sightings(thread: Thread, use: ToolUse) -> Iterator[Sighting]:
     if use.result is None:
         return
     value, about = thread.fields(use.result).value, nouns(use.tool)
-    asked = ids_in(use.arguments) or _named_by(use.arguments, about)
+    asked = ids_in(use.arguments) or _natural_key(use.arguments, value) or _named_by(use.arguments, about)
     shown = list(_records(value, (), about))
-    if not shown and isinstance(value, dict) and (asked or not use.action.writes):
-        shown = [((), value, asked, about)]
+    if not shown and isinstance(value, dict):
+        shown = [((), value, asked, about)] if asked or not use.action.writes else []
     if use.action is Action.UPDATE and asked and use.call is not None and not _shows(shown, use.arguments):
         # Many writes answer only "ok": the new values are then those that were sent.
         yield Sighting(use, use.call, (), use.arguments, asked, about)
     for path, fields, ids, named in shown:
         yield Sighting(use, use.result, path, fields, ids, named)
+    # What stands beside a list of records, such as a basket's total, is of the whole.
+    listed = isinstance(value, dict) and shown and [type(step) for step in shown[0][0]] == [str, int]
+    if listed and (summary := {name: inner for name, inner in value.items() if not isinstance(inner, dict | list)}):
+        yield Sighting(use, use.result, (), summary, {}, about)
 
 
 def _named_by(arguments: JsonObject, about: tuple[str, ...]) -> dict[str, str]:
@@ -101,8 +115,28 @@ def _named_by(arguments: JsonObject, about: tuple[str, ...]) -> dict[str, str]:
     }
 
 
+def _natural_key(arguments: JsonObject, record: Json) -> dict[str, str]:
+    """A record with no id is known by the name, address or code that it was asked for by."""
+    if not isinstance(record, dict):
+        return {}
+    return next(
+        (
+            {str(field): value}
+            for field, value in arguments.items()
+            if isinstance(value, str) and record.get(field) == value and not _KEYS.isdisjoint(words(str(field))[-1:])
+        ),
+        {},
+    )
+
+
 def _shows(shown: list[tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]], arguments: JsonObject) -> bool:
-    return any(len(fields) > len(arguments) + 1 for _, fields, _, _ in shown)
+    """The result is the record itself, and no mere acknowledgement."""
+    return any(
+        arguments.keys() <= fields.keys()
+        or len(fields) > len(arguments) + 1
+        or sum(name not in arguments and name != "status" and not is_volatile(str(name)) for name in fields) > 1
+        for _, fields, _, _ in shown
+    )
 
 
 def _records(
@@ -112,25 +146,46 @@ def _records(
     if len(path) > _DEEPEST_WRAPPER:
         return
     if isinstance(value, list):
+        named = _all_named(value)
         for index, entry in enumerate(value):
-            yield from _records(entry, (*path, index), about)
+            if named and not ids_in(entry):
+                yield (*path, index), entry, {"name": entry["name"]}, about
+            else:
+                yield from _records(entry, (*path, index), about)
     elif isinstance(value, dict):
         if ids := ids_in(value):
             yield path, value, ids, about
             return
         for field, inner in value.items():
             if isinstance(inner, dict | list):
-                named = () if field in ("data", "result", "results", "items", "rows") else nouns(str(field))
-                yield from _records(inner, (*path, str(field)), (*about, *named))
+                held = () if field in ("data", "result", "results", "items", "rows") else nouns(str(field))
+                yield from _records(inner, (*path, str(field)), (*about, *held))
+
+
+def _all_named(entries: list[Json]) -> bool:
+    """Each entry has a name that no other has."""
+    names = {entry["name"] for entry in entries if isinstance(entry, dict) and isinstance(entry.get("name"), str)}
+    return len(names) == len(entries)
 
 
 def _continues(history: list[Sighting], new: Sighting) -> bool:
     if history[-1].position == new.position:
         return False
+    if not new.ids:
+        first = history[0]
+        if new.use.action.writes:
+            return first.use.action is Action.READ and first.fields.keys() == new.fields.keys()
+        return first.use.tool == new.use.tool or _alike(first, new)
     same_tool = next((old for old in history[: -_CANDIDATES - 1 : -1] if old.use.tool == new.use.tool), None)
-    if same_tool and _other_view(same_tool, new):
+    if _other_view(same_tool, new) if same_tool else _asked_otherwise(history[-1].use, new.use):
         return False
-    return not new.ids or _same_record(history[0], new) or _same_record(history[-1], new)
+    return _same_record(history[0], new) or _same_record(history[-1], new)
+
+
+def _asked_otherwise(old: ToolUse, new: ToolUse) -> bool:
+    """Two searches may list one flight for two dates."""
+    shared = old.arguments.keys() & new.arguments.keys() - _PAGING
+    return old.action is new.action is Action.READ and any(old.arguments[at] != new.arguments[at] for at in shared)
 
 
 def _other_view(old: Sighting, new: Sighting) -> bool:
@@ -141,9 +196,6 @@ def _other_view(old: Sighting, new: Sighting) -> bool:
         return new.own is None
     before, after = old.use.arguments, new.use.arguments
     return any(before.get(field) != after.get(field) for field in before.keys() | after.keys() if field not in _PAGING)
-
-
-_PAGING = {"limit", "page", "offset", "cursor", "refresh", "force", "fields", "verbose", "timeout", "no_cache"}
 
 
 def _same_record(old: Sighting, new: Sighting) -> bool:
@@ -162,7 +214,8 @@ def _same_record(old: Sighting, new: Sighting) -> bool:
         return True
     # Only an id is sure to name one thing in two tools.
     firm = any(is_own_id(str(field)) for field in (*old.fields, *old.use.arguments))
-    return len(shared) == max(len(old.ids), len(new.ids)) and (firm or related) and _alike(old, new)
+    rewritten = new.use.action is not Action.READ and len(new.fields) > 2 and new.fields.keys() == old.fields.keys()
+    return len(shared) == max(len(old.ids), len(new.ids)) and (firm or related or rewritten) and _alike(old, new)
 
 
 def _one_subject(old: Sighting, new: Sighting, kind: str) -> bool:

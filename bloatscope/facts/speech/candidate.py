@@ -10,7 +10,8 @@ from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.scene import RECENT_TURNS, Scene
 from bloatscope.facts.speech.slots import Slot
 from bloatscope.facts.speech.turns import Mention, Speaker, Turn
-from bloatscope.facts.values.model import MONEY, PERCENT, Sort
+from bloatscope.facts.values.lexicon import FUNCTION_WORDS
+from bloatscope.facts.values.model import MONEY, PERCENT, Sort, same
 
 
 @dataclass
@@ -98,7 +99,37 @@ class Candidate:
     @lazy
     def about(self) -> bool:
         """Its subject is something that was said with the old value."""
-        return bool(self.mention.subject) and not self.topic.isdisjoint(roles.stems(self.mention.subject))
+        if self.mention.subject and not self.topic.isdisjoint(roles.stems(self.mention.subject)):
+            return True
+        return self.sort is Sort.NAME and not self.slot.arguments and self._passed_as_what_the_old_was_called
+
+    @property
+    def _passed_as_what_the_old_was_called(self) -> bool:
+        """After "job title Sales Manager", another name goes into the argument `title`."""
+        called = roles.stems(self.slot.mentions[0].before.split()[-2:]) - roles.stems(FUNCTION_WORDS)
+        return any(not called.isdisjoint(roles.stems(echo.field.split())) for echo in self.echoes)
+
+    @property
+    def of_someone_else(self) -> bool:
+        """Each value follows a name of its own, as with two new starters."""
+        old, new = self.slot.current.mentions[0].holder, self.mention.holder
+        if old is None or new is None or not all(name.text.istitle() and " " in name.text for name in (old, new)):
+            return False
+        return not any(same(old.value, other.value) for other in self.turn.mentions)
+
+    @property
+    def same_head(self) -> bool:
+        """Senior Analyst, then Lead Analyst. Two people may share a surname, so the wording has to point to it."""
+        old, new = self.slot.value, self.mention.value
+        names = old.sort is new.sort is Sort.NAME and len(new.parts) > 1
+        return names and old.parts[-1] == new.parts[-1] and self.mention.directed
+
+    @property
+    def upheld(self) -> bool:
+        """The reply says that the old value stays, and does not take up the new one."""
+        replies = [turn for turn in self.scene.reply if turn.speaker is Speaker.ASSISTANT and turn.says(cues.HOLDING)]
+        old = (other for turn in replies for other in turn.mentions if self.slot.current.matches(other.value))
+        return any(cues.HOLDING.search(other.before) for other in old) and not self.echoes
 
     @property
     def about_another(self) -> bool:
@@ -107,7 +138,7 @@ class Candidate:
         shift = cues.NEXT_TOPIC.search(self.turn.lower, 0, mention.start)
         if shift and self.topic.isdisjoint(roles.stems((*shift.groups(), *roles.content(mention.clause)))):
             return True
-        if self.sort in (Sort.CODE, Sort.CHOICE) and mention.directed:
+        if (self.sort in (Sort.CODE, Sort.CHOICE) and mention.directed) or self.same_head:
             return False
         return bool(roles.stems(mention.subject)) and not self.about
 
@@ -115,7 +146,9 @@ class Candidate:
     def limit_beside_value(self) -> bool:
         """After "under $100", a fee of $50 meets the wish and does not replace it."""
         old, new = (cues.BOUND.search(other.before) for other in (self.slot.current.mentions[0], self.mention))
-        return bool(old) and not (new and new[0][0].isalpha())
+        if not old or self.about:
+            return False
+        return not (new and new[0][0].isalpha()) and any(roles.content(self.mention.clause))
 
     @property
     def counts_the_same(self) -> bool:
@@ -137,7 +170,7 @@ class Candidate:
         """The agent went on with both values, so they are of two things."""
         beside = (other for echo in self.echoes for other in echo.turn.mentions if other is not echo)
         return any(
-            other.field or not (cues.CONTRAST.search(other.sentence) or cues.PAST.search(other.sentence))
+            other.field or not cues.discusses(other.sentence, "")
             for other in beside
             if self.slot.current.matches(other.value) and self.slot.admits(other)
         )

@@ -89,7 +89,8 @@ def turns_of(thread: Thread) -> list[Turn]:
             turns.append(Turn(len(turns), position, _SPEAKERS[block.role], block.text[:_LONGEST_MESSAGE], choices))
         elif turns and block.kind is Kind.TEXT and not block.name and len(block.text) < _LONGEST_NOTICE:
             notice = Turn(len(turns), position, Speaker.USER, block.text, choices)
-            turns += [notice] if notice.says(cues.ANNOUNCING) else []
+            notice.notice = notice.says(cues.ANNOUNCING) or notice.says(cues.NEW_RULE)
+            turns += [notice] if notice.notice else []
     return turns
 
 

@@ -22,12 +22,13 @@ _GONE = (
     r"(?: is| was|'s| are| were| has been| has| have| got)(?: now| just| actually| fully| already)? "
     r"(?:wrong|incorrect|an? (?:typo|mistake|error)|(?:my|our|the|an) (?:old|previous|wrong)|outdated|out\b|off\b"
     r"|no (?:longer|good)|unavailable|cancel|closed|sold out|too |full|booked|taken|sick|ill\b|away|lost|stolen"
-    r"|on (?:leave|holiday|vacation)|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead"
+    r"|on (?:\w+ )?(?:leave|holiday|vacation)|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead"
     r"|deprecated|retired|disconnected|replaced|had to (?:withdraw|cancel|drop|pull|leave))"
     r"| (?:no longer|left|quit|resigned|withdrew|bounce[sd]|fell through|(?:dropped|pulled) out|expired|clashes"
     r"|voided|went bust|double-booked)\b"
 )
 """What is said of a thing that will no longer do."""
+_FROM_A_DAY = r"(?<![\w,] )(?:from|starting|as of|effective) (?:next \w+|\w+day|tomorrow|today|this \w+|\d)\w*"
 
 MISTAKE = _any(
     r"i meant?|meant to|typos?|mis(?:typed|read|spoke|spelled|spelt|heard|counted|remembered|quoted|took)",
@@ -35,9 +36,19 @@ MISTAKE = _any(
     r"(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|the|what|my|it)|never ?mind|(?<!a )change of plans?",
     r"changed? (?:my|our) minds?|second thoughts?|make (?:that|it|those|them)|after all",
     r"should (?:have been|read|say)|re-?issued|no longer(?! need)|any ?more|out of date|outdated|supersedes?",
-    r"(?:my|our|the|an) old|turns out",
+    r"(?:my|our|the|an) old|turns out|(?:'s|is) (?:actually )?spel(?:t|led)",
 )
 """Says outright that something said before does not hold."""
+SUCCESSION = _any(
+    r"hand(?:ed|ing|s)(?: \w+){0,2} (?:over|off|on)|(?:covering|covers|standing in|filling in|stepping in)",
+    r"(?:takes?|taking|taken|took) (?:\w+ )?over|successor|in (?:his|her|their) place",
+)
+"""One person takes the place of another."""
+TURNED_DOWN = re.compile(
+    r"\bbut\b.{0,40}\b(?:said no|refused|declined|rejected|denied|turned (?:\w+ )?down|n't (?:approve|allow|agree))"
+    r"|\bbut\b.{0,40}(?:n't|not) (?:true|happen|approved|go ahead|possible)"
+)
+HOLDING = _any(r"stays?|remains?|keep(?:ing)?|stands|stick(?:ing)?|unchanged")
 INSTEAD = _any(r"instead(?! of)")
 DISPUTE = _any(
     r"wrong|incorrect|not (?:right|correct)|typo|mistake|out of date|outdated|(?:my|our|the|an) old|should be"
@@ -49,6 +60,8 @@ OWN_MISTAKE = _any(
     r"correct (?:myself|my \w+|what i|something)|the correct(?:ed)? \w+(?: \w+)? (?:is|should)",
     r"(?:is|are|it's) actually|scratch that|i mixed|let me re(?:do|check|calculate|count) that",
     r"my (?:first|earlier|previous|last) \w+ was (?:off|wrong|incorrect)",
+    r"i (?:gave|told|quoted) you",
+    r"you(?:'re| are) (?:\w+ )?right|(?:look|check)(?:ed|ing)? again|(?:double-|re-?)checked",
 )
 OWN_MISTAKE_HINTS = (
     " mis",
@@ -63,11 +76,18 @@ OWN_MISTAKE_HINTS = (
     "mixed",
     "let me re",
     "was off",
+    "right",
+    " again",
+    "checked",
+    "gave you",
+    "told you",
+    "quoted you",
 )
 """Each phrase of `OWN_MISTAKE` holds one of these, which are far quicker to look for."""
 
 CHANGE = _any(
     _CHANGE_VERB,
+    _FROM_A_DAY,
     r"actually|in fact|rather|sorry|apologies|wait|stop|hold on|hang on|update|slipped|from now on|going forward",
     r"(?:is|are|it's|'re|'m|be) now|(?<!right )(?<!for )now(?=[.!,;]|$)",
     r"(?<!a )new|correct (?!\?)\w+|right one|should be|back to",
@@ -76,12 +96,14 @@ CHANGE = _any(
 )
 CHANGE_VERB = _any(_CHANGE_VERB)
 ANNOUNCING = _any(
+    _FROM_A_DAY,
     r"(?:is|are|'s|'re|we|they|it) now|(?<!right )(?<!for )now(?=[.!,;]|$)|from (?:now on|today)|going forward",
     r"effective|as of|update(?=:)|announced|(?:just|have|'ve) heard|told (?:me|us)",
     rf"(?:ha(?:s|ve)|'ve|'s|was|were|got)(?: just| been| now)* (?:{_CHANGE_VERB}|set|dropped|halved|doubled)",
     r"new \w+(?: \w+)? (?:is|are)|went (?:up|down)|changed|moved|raised|lowered|out of date|outdated|no longer",
 )
 """Reports that something has changed, as opposed to asking for a change."""
+NEW_RULE = _any(r"(?:new|updated|revised) (?:instruction|rule|policy|guidance|limit)s?|until further notice|override")
 DENIAL = re.compile(
     r"\W*(?:(?:oh|ah|um|hmm|well|sorry)\W+)?(?:no(?! problem| worries)|nope|nah|negative|not (?:quite|really|exactly)"
     r"|that's not)\b"
@@ -99,15 +121,20 @@ ADDITION = _any(
 ALSO = _any(r"also|as well|too(?=[.!,?;]|$)|in addition|second|next one|compare|both|a new (?!search)\w+")
 ANOTHER = _any(r"(?:another|the other|a new|a second) (?!time|day|date|address|number|e-?mail|phone|thought)\w+")
 BOUND = re.compile(r"\b(?:under|over|within|after|before|below|above|at (?:least|most)|up to|than|\d+ (?:to|or)) $")
-AS_WELL = _any(r"as well(?! as)|too(?=[.!,?;]|$| please)|one more thing|another thing|by the way|separately")
+AS_WELL = _any(r"as well(?! as)|too(?=[.!,?;]|$| please)|one more|next (?:is|up)|another thing|by the way|separately")
 NEXT_TOPIC = re.compile(r"(?:^|[.!?] )(?:now|next|and|then|also|as for|on to),? (?:for |about )?(?:the|my|our) (\w+)")
-KEEPING = _any(r"keep|keeps|stays?|remains?|still|unchanged|same|leave|as (?:is|it is|before|planned)|is fine")
+KEEPING = _any(
+    r"keep|keeps|stays?|remains?|still|unchanged|same|leave(?! (?:at|on|by|for|from)\b)",
+    r"as (?:is|it is|before|planned)|is fine",
+)
 SUPPOSING = _any(
-    r"what if|if (?!possible|you (?:can|could|would|don't mind|please)|(?:that|it)(?:'s| is) (?:ok|poss|fine|al))\w+",
+    r"what if|(?<!er )(?<!best )(?<!great )(?<!good )"
+    r"if (?!possible|you (?:can|could|would|don't mind|please)|(?:that|it)(?:'s| is) (?:ok|poss|fine|al))\w+",
     r"suppos(?:e|ing)|hypothetical(?:ly)?|imagine|in case|curious|curiosity|for (?:comparison|reference|example)",
     r"(?:how much|what|how long|how many)(?: \w+){0,3} would|would (?:it|that) (?:cost|be (?:cheaper|more|less))",
+    r"would (?:it|that) (?:change|affect|matter)|(?:may|could) be \w+ing",
     r"might|may (?:need|want|have)|thinking (?:of|about)|considering|wondering|not sure|whether|compared?|versus",
-    r"a chance|possibly|unless|some ?day|eventually|next year|e\.g",
+    r"a chance|(?<!n't )possibly|unless|some ?day|eventually|next year|e\.g",
 )
 NOT_YET = _any(
     r"(?:don't|do not) (?:change|touch|update|switch|book|move) (?:anything|it yet|that yet)", r"just asking"
@@ -122,12 +149,20 @@ FORBIDDING = _any(r"don't|do not|never|no need to|won't")
 _BYGONE = r"used to|previous(?:ly)?|former(?:ly)?|earlier|original(?:ly)?|initial(?:ly)?|old|prior|ago|already"
 BYGONE = _any(_BYGONE, r"last (?:time|year|month|week)")
 PAST = _any(_BYGONE, r"last (?:time|year|month|week)|was(?! born)|were|had")
-CONTRAST = _any(
+_CONTRAST = _any(
     _CHANGE_VERB,
     r"instead|rather than|not|no longer|\w+n't|removed?|cancel\w*|ignor\w+|disregard\w*|discard\w*|supersed\w+",
-    r"typo|wrong|refund\w*|exchang\w+|differen\w+|before|unavailable|sorry|unable|but|however|although|keep|if|or|back",
+    r"typo|wrong|refund\w*|exchang\w+|differen\w+|unavailable|sorry|unable|but|however|although|keep|if|or|back",
+    r"before(?= (?:the|your?|we|i|it|that|this)\b|[^ ]|$)",
 )
-"""With `PAST`: the old value is being talked about, not used."""
+_CHANGED_TO = re.compile(rf"\b(?:{_CHANGE_VERB})\b((?:(?! from | back )[^,;]){{0,60}}) to(?: the)?[ :\"'*`]*$")
+
+
+def discusses(lead: str, tail: str) -> bool:
+    """The value between these is being talked about, not used. "I have changed it to" does use it."""
+    wording = _CHANGED_TO.sub(r"\1", lead) + " " + tail
+    return bool(_CONTRAST.search(wording) or PAST.search(wording))
+
 
 REJECTED_BEFORE = re.compile(
     r"(?:\bnot|n't(?: \w+){0,2}|\binstead of|\brather than|\bno longer(?: \w+)?|\bin place of|\bnever ?mind"
@@ -150,10 +185,13 @@ DIRECTED = re.compile(
     r"|\b(?:make (?:that|it|those|them)(?: for)?|meant?|(?:should|must|(?:has|have|needs?|ought) to) (?:be|read|say)"
     r"|use|try|(?:go|going|stick) with|(?:give|hand|pass|assign) (?:it|that|them) to|(?:decided|settled) on|opt for"
     r"|let's (?:do|say|have|take)|rather have|prefer|it(?:'s| is)(?: actually| really)?|now|actually|comes to"
+    r"|put (?:it|that|them) on|more like|closer to|nearer"
     r"|(?:right|correct|real|new) \w+(?: \w+)? is))(?: the)?(?: one ending(?: in)?)? [\"'*`]*$"
 )
-STANDS_AT = re.compile(r"^\W*$|(?:'re|'s|'m|are|is|be)(?: now| only| down| up)?(?: at| in| to| on)? $")
-SET_AGAINST = re.compile(r"(?: \w+)?,? (?:instead|not|rather)\b")
+STANDS_AT = re.compile(r"^\W*$|(?:'re|'s|'m|are|is|be)(?: now| only| down| up)?(?: at| in| to)? $")
+SET_AGAINST = re.compile(
+    r"(?: \w+)?,? (?:instead|not|rather|(?:would be|is|works?|suits? \w+) better|it is(?= ?[.!,]))\b"
+)
 REVERT = _any(
     r"(?:go|(?:change|switch|put|move|set)(?: \w+){0,4}) back(?! to (?:you|me|work)| by| an?\b)|revert|undo th\w+",
     r"(?:keep|use|stick (?:with|to)|go with|back to) (?:the|my|our) (?:original|first|earlier|previous|old)",
@@ -170,6 +208,7 @@ OFFER = _any(r"found|options?|available|how about|what about|there (?:is|are)|re
 REFUSAL = _any(
     r"(?:can(?:'t|not)|could(?:n't| not)|unable to|not able to|(?:was|is|am|are)n't able to)(?! (?:find|see|wait))",
     r"not (?:possible|allowed|permitted|available|eligible)|(?:is|are)n't (?:possible|allowed|available)|unavailable",
+    r"(?:not|\w+n't)(?: been)? (?:approved|accepted|authori[sz]ed)",
     r"can only|too late|declined|denied|rejected|failed|unsuccessful|no availability|fully booked",
     r"did(?:n't| not) (?:go|work)",
 )

@@ -1,29 +1,17 @@
-"""Values that get a slot only once something corrects them: the assistant's own, and plain words of the user's."""
+"""The assistant's own values, which get a slot only once something corrects them."""
 
 from __future__ import annotations
 
-import re
 from collections import deque
-from collections.abc import Iterator, Sequence
 
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.scene import RECENT_TURNS
 from bloatscope.facts.speech.slots import Slot, outlasts_task
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance, Turn
-from bloatscope.facts.values.lexicon import FUNCTION_WORDS, REQUEST_WORDS
-from bloatscope.facts.values.model import CONTACTS, WORDS, Sort, Value, comparable, same
+from bloatscope.facts.values.model import CONTACTS, WORDS, Value, comparable, same
 
 _MOST_KEPT = 40
 _OWN_TURNS = 4
-_WORD = r"[`'\"]?(?P<{}>\w(?:[\w./-]*\w)?)[`'\"]?"
-_NEW, _OLD = _WORD.format("new"), _WORD.format("old")
-_SWAP_HINTS = ("instead of", "rather than", ", not", " from ", "replace", "swap")
-_SWAPS = [
-    re.compile(rf"\b{_NEW}(?P<head> \w+)?(?:,? instead of|,? rather than|, not) (?:the |an? |to |on |in )?{_OLD}"),
-    re.compile(
-        rf"\b(?:(?:switch|change|move)(?: \w+){{0,3}} from|replace|swap) (?:the )?{_OLD} (?:to|with|for) {_NEW}"
-    ),
-]
 
 
 class Hearsay:
@@ -72,33 +60,3 @@ class Hearsay:
         if all(same(other.value, rivals[0].value) for other in rivals) and rivals[0].stance is Stance.STATED:
             return [Slot(*rivals)]
         return []
-
-
-def swapped_words(turns: Sequence[Turn], turn: Turn) -> Iterator[tuple[Slot, Mention]]:
-    """In "walnut instead of oak" any word can be a value, provided that the user asked for oak before."""
-    if not turn.brief or not turn.index or not any(hint in turn.lower for hint in _SWAP_HINTS):
-        return
-    for match in (match for pattern in _SWAPS for match in pattern.finditer(turn.lower)):
-        earlier = [other for other in turns[max(0, turn.index - RECENT_TURNS) : turn.index] if other.use is None]
-        own = [other for other in earlier if other.speaker is Speaker.USER]
-        offered = (*(match.groupdict().get("head") or "").split(), match["new"])
-        new = next((word for word in offered if _is_word(word) and not any(_places(own, word))), None)
-        start = match.start("old")
-        typed = any(other.start <= start < other.end and other.value.sort in WORDS for other in turn.mentions)
-        if not new or typed or not _is_word(match["old"]):
-            continue
-        start = turn.lower.index(new, match.start())
-        arrival = Mention(turn, start, start + len(new), Value(Sort.NAME, (new,)))
-        asked = list(_places(own, match["old"]))
-        if len(asked) == 1 and asked[0].stance is arrival.stance is Stance.STATED:
-            yield Slot(*_places(earlier[earlier.index(asked[0].turn) :], match["old"])), arrival
-
-
-def _is_word(word: str) -> bool:
-    return word not in FUNCTION_WORDS and word not in REQUEST_WORDS
-
-
-def _places(turns: list[Turn], word: str) -> Iterator[Mention]:
-    for turn in turns:
-        for match in re.finditer(rf"(?<!\w){re.escape(word)}(?!\w)", turn.lower) if word in turn.lower else ():
-            yield Mention(turn, *match.span(), Value(Sort.NAME, (word,)))

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.candidate import Candidate
-from bloatscope.facts.speech.presuming import followed, presumed
+from bloatscope.facts.speech.presuming import followed, presumed, respelt
 from bloatscope.facts.speech.scene import Scene
 from bloatscope.facts.speech.slots import Slot
 from bloatscope.facts.speech.turns import Mention, Speaker, Stance
@@ -40,7 +40,7 @@ def judged(scene: Scene, mention: Mention, slots: list[Slot]) -> list[tuple[Cand
     found = [(candidate, evidence) for candidate in candidates if (evidence := _evidence(candidate))]
     if not found and (only := presumed(candidates)):
         found = [(only, Evidence.PRESUMED)]
-    return [] if found and scene.refused(mention) else found
+    return [] if found and (scene.refused(mention) or found[0][0].upheld) else found
 
 
 def _evidence(pair: Candidate) -> Evidence:
@@ -58,7 +58,7 @@ def _wording(pair: Candidate) -> Evidence:
     if own and not (mention.near(cues.OWN_MISTAKE) and pair.recent):
         return Evidence.NONE
     mistake = own or mention.near(cues.MISTAKE) or mention.beside(cues.INSTEAD)
-    if any(_set_against(other, mention, mistake) for other in pair.repeats):
+    if any(_set_against(other, mention, mistake) for other in pair.repeats) or _succeeds(pair):
         return Evidence.NAMED
     if not all(_only_discussed(other, mention, mistake) for other in pair.repeats) or _quoted_within(pair):
         return Evidence.NONE
@@ -87,7 +87,16 @@ def _set_against(old: Mention, new: Mention, mistake: bool) -> bool:
     if new.value.sort not in (Sort.NAME, Sort.CODE):
         return True
     adjacent = min(abs(new.start - old.end), abs(old.start - new.end)) <= len(", rather than the ")
-    return adjacent or new.directed or (new.turn.brief and (new.frame == old.frame or not new.before or mistake))
+    return (
+        adjacent or new.directed or (new.turn.brief and (new.frame == old.frame or not new.before.strip() or mistake))
+    )
+
+
+def _succeeds(pair: Candidate) -> bool:
+    """Of the two names in "Ida has handed over to Raj", the one that is new takes the other's place."""
+    if not (pair.sort is pair.slot.value.sort is Sort.NAME and pair.repeats and pair.mention.beside(cues.SUCCESSION)):
+        return False
+    return pair.both_proper and sum(other.value.sort is Sort.NAME for other in pair.scene.fresh) == 1
 
 
 def _only_discussed(old: Mention, new: Mention, mistake: bool) -> bool:
@@ -151,6 +160,10 @@ def _same_thing(pair: Candidate, evidence: Evidence) -> bool:
             return False
         if slot.arguments and pair.passed and not pair.in_recap and evidence <= Evidence.CUED:
             return False
+    if evidence <= Evidence.CUED and not (pair.in_recap or pair.same_argument):
+        answers = pair.scene.asked_for(pair.sort) and not (mention.directed or pair.about or pair.same_role)
+        if (answers and evidence is Evidence.CUED) or pair.of_someone_else:
+            return False
     tied = pair.in_recap or pair.same_argument or pair.about or pair.same_role
     if not tied:
         if pair.about_another:
@@ -172,6 +185,8 @@ def _same_thing(pair: Candidate, evidence: Evidence) -> bool:
 def _same_quantity(pair: Candidate, evidence: Evidence) -> bool:
     mention, slot = pair.mention, pair.slot
     if not (mention.value.units and slot.value.units):
+        if mention.after[1:2].isdigit():
+            return False
         if (
             (pair.about and not mention.value.units)
             or pair.same_argument
@@ -203,8 +218,10 @@ def _same_kind_of_name(pair: Candidate, evidence: Evidence) -> bool:
         return evidence is Evidence.MISTAKE or (pair.recent and (evidence > Evidence.FOLLOWED or pair.turn.brief))
     if evidence is Evidence.FOLLOWED or (slot.arguments and pair.passed) or not pair.turn.brief:
         return False
+    if pair.same_head or (evidence is Evidence.MISTAKE and respelt(pair)):
+        return True
     if pair.in_recap:
         return pair.same_frame or pair.passed or (mention.directed and bool(pair.echoes))
     if pair.about or not (pair.both_proper and pair.recent):
-        return pair.about and (pair.same_frame or mention.directed)
+        return pair.about and (pair.same_frame or mention.directed or pair.passed)
     return pair.same_frame and (evidence is Evidence.MISTAKE or (mention.beside(cues.CHANGE) and not slot.arguments))

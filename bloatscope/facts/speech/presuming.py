@@ -11,9 +11,10 @@ from bloatscope.facts.speech.candidate import Candidate
 from bloatscope.facts.speech.scene import is_recap
 from bloatscope.facts.speech.turns import Speaker, Stance
 from bloatscope.facts.values.model import CONTACTS, WORDS, Sort
+from bloatscope.facts.values.when import FROM_WORD
 
 _MOST_NEW_WORDS = 1
-_RESPELT = 0.8
+_RESPELT = 0.75
 _FIRST_WORD = re.compile(r"\W*(?:(?:please|can you|could you|just|now)\W+)*([a-z]+)")
 
 
@@ -36,7 +37,7 @@ def followed(pair: Candidate) -> bool:
     slot = pair.slot
     if not (pair.turn.brief and pair.recent and slot.settled is None and slot.from_user):
         return False
-    if (not slot.arguments and pair.called_since) or not pair.echoes:
+    if (not slot.arguments and pair.called_since) or pair.mention.after.startswith(" was ") or not pair.echoes:
         return False
     if slot.arguments:
         return pair.same_argument and not pair.looked_up
@@ -73,7 +74,7 @@ def _in_play(pair: Candidate) -> bool:
 
 def _singled_out(pair: Candidate) -> bool:
     if pair.sort is Sort.NAME:
-        return _respelt(pair) or _same_head(pair) or bool(pair.repeats) or pair.about
+        return respelt(pair) or _same_noun(pair) or bool(pair.repeats) or pair.about
     clause = roles.stems(roles.content(pair.mention.clause))
     named = not clause.isdisjoint(pair.slot.topic(near=True))
     return pair.same_role or pair.counts_the_same or named or bool(pair.repeats)
@@ -86,22 +87,29 @@ def _fits(pair: Candidate) -> bool:
     if pair.sort is Sort.NUMBER:
         if mention.value.units and old.units:
             return pair.counts_the_same or pair.alike_in_size
-        return not mention.value.units and pair.alike_in_size and bool(cues.STANDS_AT.search(mention.before))
+        return not mention.value.units and pair.alike_in_size and _stands_alone(pair)
     if pair.sort is Sort.CODE:
         series = mention.value.parts[:2].isalpha() and mention.value.parts[:2] == old.parts[:2]
         if pair.turn.says(cues.SETBACK) and series:
             return True
-        return mention.directed or (pair.turn.says(cues.CHANGE) and (pair.about or _respelt(pair)))
+        return mention.directed or (pair.turn.says(cues.CHANGE) and (pair.about or respelt(pair)))
     if pair.sort is Sort.NAME:
         framed = pair.same_frame and pair.turn.says(cues.CHANGE)
-        return pair.both_proper and (mention.directed or framed or _respelt(pair))
+        return pair.both_proper and (mention.directed or framed or respelt(pair))
     return True
+
+
+def _stands_alone(pair: Candidate) -> bool:
+    """In "give it 60" or "we're at 64", what the number counts goes without saying."""
+    mention = pair.mention
+    closes = not mention.tail.strip(" .!") and pair.distance <= 2 and pair.slot.value.parts > 1
+    return (closes and mention.frame not in ("on", "in")) or bool(cues.STANDS_AT.search(mention.before))
 
 
 def _nothing_new(pair: Candidate) -> bool:
     """Its clause names no other thing, and gives no new order."""
     mention = pair.mention
-    if pair.about_another:
+    if mention.after.startswith(" was ") or pair.about_another or pair.of_someone_else:
         return False
     if mention.directed:
         return True
@@ -114,7 +122,7 @@ def _nothing_new(pair: Candidate) -> bool:
         if len(other.text) > 3
     ):
         return False
-    new_words = roles.stems(roles.content(mention.clause)) - pair.topic
+    new_words = roles.stems(word for word in roles.content(mention.clause) if word not in FROM_WORD) - pair.topic
     opening = _FIRST_WORD.match(mention.before)
     if opening and (action_of(opening[1]) is not Action.UNKNOWN or roles.stems(opening.groups()) & new_words):
         return pair.sort is Sort.CHOICE
@@ -142,14 +150,14 @@ def _old_is_left_behind(pair: Candidate) -> bool:
     )
 
 
-def _respelt(pair: Candidate) -> bool:
+def respelt(pair: Candidate) -> bool:
     old, new = pair.slot.current.mentions[0].text.lower(), pair.mention.text.lower()
     if pair.sort is Sort.NAME and " " not in new:
         return any(SequenceMatcher(None, word, new).ratio() >= _RESPELT for word in old.split())
     return SequenceMatcher(None, old, new).ratio() >= _RESPELT
 
 
-def _same_head(pair: Candidate) -> bool:
+def _same_noun(pair: Candidate) -> bool:
     """The Starter plan, then the Business plan."""
     heads = [next(iter(roles.content(other.after[:20])), None) for other in (pair.mention, pair.slot.mentions[0])]
     return heads[0] is not None and heads[0] == heads[1]

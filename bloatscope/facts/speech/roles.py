@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from bloatscope.facts.naming import singular, wordset
 from bloatscope.facts.values.lexicon import FUNCTION_WORDS, REQUEST_WORDS
@@ -15,7 +16,8 @@ Tags = dict[str, str]
 _OCCASION = "occasion"
 _WHEN = {
     "start": r"start\w*|begin\w*|check\w*[ -]?in|pick\w*(?: \w+)?[ -]?up|depart\w*|outbound|onward|from|opens?",
-    "end": r"end|ends|ending|finish\w*|check\w*[ -]?out|drop\w*(?: \w+)?[ -]?off|return\w*|inbound|until|till|through"
+    "end": r"end|ends|ending|finish\w*|check\w*[ -]?out|drop\w*(?: \w+)?[ -]?off|return\w*|inbound|through"
+    r"|(?<!wait )(?<!off )(?<!postpone )(?<!delay )(?<!it )(?:until|till)"
     r"|com\w+ back|closes?",
 }
 _PURPOSE = {
@@ -58,7 +60,7 @@ _LABEL = re.compile(r"[\W\d]*((?:[a-z][\w'-]* ){0,2}[a-z][\w'-]*)\**:\** $")
 _CONTENT = re.compile(r"[a-z]{2,}")
 GENERIC = wordset(
     "date day time address email mail phone number amount total figure value name count quantity sum price cost "
-    "one plan id code"
+    "one plan id code headcount numbers"
 )
 """Words for a kind of value, which do not tell one fact from another."""
 _EMPTY = FUNCTION_WORDS | REQUEST_WORDS
@@ -110,6 +112,10 @@ def content(text: str) -> Iterable[str]:
 
 def stems(words: Iterable[str]) -> set[str]:
     """Enough of each word for deliver and delivery, or meet and meeting, to be one."""
-    return {
-        singular(word).removesuffix("ing").removesuffix("ed")[:5].rstrip("e") for word in words if word not in GENERIC
-    }
+    return {_stem(word) for word in words if word not in GENERIC}
+
+
+@lru_cache(maxsize=16_384)
+def _stem(word: str) -> str:
+    stem = singular(word).removesuffix("ing").removesuffix("ed")[:5].rstrip("e")
+    return stem[:-1] if len(stem) > 3 and stem[-1] == stem[-2] else stem

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,16 @@ from bloatscope.facts.values.model import Sort, same
 RECENT_TURNS = 10
 _LOOK_AHEAD = 7
 _MOST_RECAPPED = 12
+_QUESTIONS = {
+    sort: re.compile(rf"\b(?:{opening})\b[^.?!]*\?\s*$")
+    for sort, opening in {
+        Sort.NAME: "where|who",
+        Sort.ADDRESS: "where",
+        Sort.DATE: "when",
+        Sort.TIME: "when|what time",
+        Sort.NUMBER: "how (?:many|much|long|old)",
+    }.items()
+}
 
 
 @dataclass
@@ -43,6 +54,10 @@ class Scene:
     def answers_question(self) -> bool:
         """The assistant asked for a value, so what follows is most likely that value."""
         return self.previous is not None and self.previous.says(cues.ASKING_FOR)
+
+    def asked_for(self, sort: Sort) -> bool:
+        """The assistant has just asked for a value of this sort."""
+        return self.previous is not None and sort in _QUESTIONS and self.previous.says(_QUESTIONS[sort])
 
     @lazy
     def _ahead(self) -> Sequence[Turn]:

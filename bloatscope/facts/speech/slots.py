@@ -97,11 +97,11 @@ class Slot:
 
     def admits(self, mention: Mention) -> bool:
         """The mention could be of this slot."""
-        if not comparable(self.value, mention.value):
+        if not (comparable(self.value, mention.value) or same(self.value, mention.value)):
             return False
         if mention.value.sort is Sort.NUMBER and mention.field and not self._counts_what(mention):
             return False
-        if not mention.tags and mention.value.sort is not Sort.DATE:
+        if not mention.tags and (mention.value.sort is not Sort.DATE or not mention.before.strip()):
             return True
         return not roles.conflict(self.tags, mention.tags)
 

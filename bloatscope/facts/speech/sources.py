@@ -27,11 +27,11 @@ class Sources:
         turn = mention.turn
         if mention.value.sort in (*WORDS, Sort.CODE) or len(turn.text) > _LONGEST_ANNOUNCEMENT:
             return []
-        if not (cues.ANNOUNCING.search(mention.sentence) and mention.sentence.rstrip()[-1:] != "?"):
+        if not (turn.notice or mention.beside(cues.ANNOUNCING)) or mention.sentence.rstrip()[-1:] == "?":
             return []
-        topic = roles.stems(roles.content(turn.lower if turn.brief else mention.sentence)) - roles.stems(
-            mention.value.units
-        )
+        # What a number counts, as the "days" of "14 days", is no part of what it is about.
+        topic = roles.stems(roles.content(turn.lower if turn.brief else mention.sentence))
+        topic -= roles.stems(roles.content(mention.text.lower()))
         near = roles.stems(roles.content(mention.clause)) & topic
         if mention.value.sort in CONTACTS:
             topic |= _THE_USER
@@ -43,8 +43,9 @@ class Sources:
                     continue
                 words = roles.stems(roles.content(other.sentence))
                 named = any(same(value, other.value) for value in rejected)
+                shared = len(words & topic) + len(roles.stems(roles.content(other.clause)) & near)
                 scored.append(
-                    (4 * named + len(words & topic) + len(roles.stems(roles.content(other.clause)) & near), other)
+                    (4 * named + shared + (bool(shared) and roles.agreement(other.tags, mention.tags)), other)
                 )
         best = max((score for score, _ in scored), default=0)
         found = [other for score, other in scored if score == best > 0]

@@ -38,8 +38,7 @@ def _acts_on(mention: Mention, slot: Slot, turns: Sequence[Turn]) -> bool:
     # A value on a line of its own belongs to the sentence that introduces it.
     introduced = not mention.lead.strip(" *-")
     lead = turn.lower[max(0, mention.start - _INTRODUCTION) : mention.start] if introduced else mention.lead
-    wording = f"{lead} {mention.tail}"
-    discussed = cues.CONTRAST.search(wording) or cues.PAST.search(wording) or turn.says(cues.REFUSAL)
+    discussed = cues.discusses(lead, mention.tail) or turn.says(cues.REFUSAL)
     return mention.stance is Stance.STATED and not discussed
 
 

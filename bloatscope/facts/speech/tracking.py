@@ -8,8 +8,9 @@ from bloatscope.facts.model import Mark, Origin
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.candidate import Candidate
 from bloatscope.facts.speech.conversation import CallTurn
-from bloatscope.facts.speech.hearsay import Hearsay, swapped_words
+from bloatscope.facts.speech.hearsay import Hearsay
 from bloatscope.facts.speech.judging import Evidence, judged
+from bloatscope.facts.speech.plain_words import swapped_words
 from bloatscope.facts.speech.requests import changed_arguments, worked
 from bloatscope.facts.speech.scene import Scene, is_recap
 from bloatscope.facts.speech.slots import Held, Slot, Slots, outlasts_task
@@ -61,9 +62,17 @@ class Tracker:
                     self._slot_of[mention] = self.slots.open(mention)
         if not changed:
             self._revert(scene)
-            for slot, mention in swapped_words(self.turns, turn):
+            for places, mention in swapped_words(scene):
                 if not scene.refused(mention):
-                    self._change(slot, mention, firm=False)
+                    self._swap(places, mention)
+
+    def _swap(self, places: list[Mention], new: Mention) -> None:
+        """A word that a tool is passed may have a slot already."""
+        slot = self.slots.holding(places[0]) or Slot(*places)
+        if (opened := self.slots.holding(new)) and len(opened.values) == 1:
+            self.slots.close(opened)
+        if slot.settled is None and opened is not slot:
+            self._change(slot, new, firm=True)
 
     def _scene(self, turn: Turn) -> Scene:
         scene = Scene(self.turns, turn)

@@ -18,6 +18,7 @@ _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<!\b[a-z].)(?<!\b(?:dr|mr|ms|st
 _CLAUSE_END = re.compile(r"[,;(—–] ?| - |: (?=\w+ )|\b(?:and|but|so|because|since|while|whereas|then) ")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|<([a-z][\w-]*)>.*?</\1>", re.DOTALL)
 _ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not [A-Z]")
+_RANGE = re.compile(r"\d ?(?:[ap]m)? to $")
 _REACH = 90
 _NEAR = 36
 _BRIEF = 240
@@ -108,6 +109,8 @@ class Mention:
                 return {}
             if re.search(r"\bfrom .+ to (?:the )?$", before):
                 return {} if cues.CHANGE_VERB.search(before) else {"when": "end"}
+            if _RANGE.search(before) and not cues.CHANGE_VERB.search(before):
+                return {"when": "end"}
         return roles.tags_of(self.value.sort, before, self.after)
 
     @lazy
@@ -121,6 +124,12 @@ class Mention:
         return words[-1] if words else ""
 
     @lazy
+    def holder(self) -> Mention | None:
+        """The person or thing last named before it in its turn. A place, as in "to Leeds", holds nothing."""
+        names = (other for other in self.turn.mentions if other.end < self.start and other.value.sort is Sort.NAME)
+        return next((name for name in reversed(list(names)) if name.frame not in ("to", "in", "at", "from")), None)
+
+    @lazy
     def stance(self) -> Stance:
         if self.field:
             return Stance.STATED
@@ -131,6 +140,8 @@ class Mention:
             return Stance.REJECTED
         if cues.MOVED_TO.match(tail) and (moved := cues.MOVED_FROM.search(lead)):
             return Stance.ASIDE if self._is_route(moved["object"] or "") else Stance.REJECTED
+        if "but " in tail and cues.TURNED_DOWN.search(tail):
+            return Stance.ASIDE
         if cues.FORBIDDING.search(self.before) or cues.TO_BE_CHANGED.search(self.before):
             return Stance.ASIDE
         if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and turn.speaker is Speaker.USER:
@@ -155,6 +166,8 @@ class Turn:
         self.choices = choices
         self.use: ToolUse | None = None
         """For a tool call."""
+        self.notice = False
+        """A message from the system or a tool, whose values hold from now on."""
         self._said: dict[re.Pattern[str], bool] = {}
 
     @lazy

@@ -24,6 +24,7 @@ CONTACTS = (Sort.ADDRESS, Sort.EMAIL, Sort.PHONE)
 WORDS = (Sort.NAME, Sort.CHOICE)
 MONEY = "money"
 PERCENT = "percent"
+_SMALL = 31
 
 
 class Day(NamedTuple):
@@ -60,7 +61,8 @@ def same(one: Value, other: Value) -> bool | None:
     if sort is not other.sort:
         return False
     if sort is Sort.NUMBER:
-        return a == b and comparable(one, other)
+        # The word before a number is a weak sign of what it counts, and a large one seldom recurs by chance.
+        return a == b and (comparable(one, other) or ((a > _SMALL or a % 1 > 0) and _labelled(one, other)))
     if sort is Sort.DATE:
         return _same_day(a, b)
     if sort is Sort.PHONE:
@@ -75,6 +77,10 @@ def comparable(one: Value, other: Value) -> bool:
     if one.sort is not other.sort:
         return one.sort in WORDS and other.sort in WORDS
     return not one.units or not other.units or not one.units.isdisjoint(other.units)
+
+
+def _labelled(one: Value, other: Value) -> bool:
+    return min(one.units)[0] == min(other.units)[0] == "#"
 
 
 def _same_day(a: Day, b: Day) -> bool | None:

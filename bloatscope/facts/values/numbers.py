@@ -64,7 +64,9 @@ def read_number(text: str, start: int) -> Found | None:
         if _HEAD_COUNT.search(before) or text.startswith(" of us", end):
             counted = ["people"]
         elif (label := _LABEL.search(before)) and label[1] not in FUNCTION_WORDS and label[1] not in REQUEST_WORDS:
-            return Found(start, end, Value(Sort.NUMBER, number, frozenset({"#" + singular(label[1])})))
+            return Found(
+                start, end, Value(Sort.NUMBER, number, frozenset({"#" + singular(label[1]), singular(label[1])}))
+            )
     return Found(start, end, Value(Sort.NUMBER, number, units_of(counted)))
 
 

@@ -16,9 +16,10 @@ Choices = Mapping[str, list[tuple[tuple[str, ...], str]]]
 """By first word: all the words of an option, and the set that it is from, or "" for a name. The longest comes first."""
 
 _TOKEN = re.compile(r"[$€£¥₹#+(](?= ?\d)\S*+|#?\w++(?:[.+@/:-]++\w++)*+")
-_PROPER = r"(?:(?:Dr|Mr|Mrs|Ms|St|Prof|[A-Z])\.(?= [A-Z])|[A-ZÀ-Þ][^\W\d_]*+(?:[-'’][^\W\d_]{2,}+)*+(?![\w@]))"
+_PROPER = r"(?:(?:Dr|Mr|Mrs|Ms|St|Prof|[A-Z])\.(?= [A-Z])|[A-ZÀ-Þ][^\W\d_]*+(?:[-'’][^\W\d_]{2,}+)*+(?![\w@]|-\d))"
 _NAME = re.compile(rf"{_PROPER}(?:(?:['’]s)?(?: (?:of|the|de|van|von|la|del|da|vs|&))? (?!I\b){_PROPER}){{0,7}}")
 _LABELS = re.compile(r" (?:#|[A-Z]+-?\d)")
+_LONG_ID = re.compile(r"\d{5}")
 _STATE = re.compile(r", [A-Z]{2}\b")
 _NAME_WORD = re.compile(r"[^\W_]+")
 _NOT_IN_NAMES = {"the", "of", "s", "dr", "mr", "mrs", "ms", "prof"}
@@ -113,7 +114,7 @@ def _from_digit(text: str, lower: str, start: int) -> Found | None:
     if lower.endswith(("ending ", "ending in ", "ending with ", "ends in ", "ends with "), 0, start):
         return read_code(text, start)
     number = read_number(lower, start)
-    long_id = lower[start : start + 5].isdigit() and not (number and "money" in number.value.units)
+    long_id = _LONG_ID.match(lower, start) and not (number and "money" in number.value.units)
     return read_code(text, start) if long_id or not number else number
 
 
