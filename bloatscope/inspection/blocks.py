@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from bloatscope.evidence.actions import argument_values
 from bloatscope.findings import KINDS, harm_of, unused_tool
 from bloatscope.findings.model import Harm
 from bloatscope.inspection import highlights
@@ -14,12 +15,13 @@ from bloatscope.inspection.guide import Guide
 from bloatscope.inspection.highlights import Piece
 from bloatscope.ledger import Ledger
 from bloatscope.sources import Source
-from bloatscope.wording import compact, money
+from bloatscope.wording import compact, money, shortened
 from ingest.model import Kind, Media, Role
 
 _SENT_WHOLE = 6_000
 """Characters. The rest of a longer block goes to the browser when it is opened."""
 _STRIP_SEGMENTS = 240
+_ASKED_CHARACTERS = 32
 _LABELS = {
     Kind.TOOL_SCHEMA: "Tool schema",
     Kind.OUTPUT_SCHEMA: "Output schema",
@@ -37,6 +39,7 @@ class Row(Struct, frozen=True, kw_only=True):
     kind: Kind
     label: str
     name: str | None
+    asked: str | None
     tokens: int
     age: str
     badges: list[tuple[str, Harm]]
@@ -68,7 +71,15 @@ def title_of(ledger: Ledger, position: int) -> tuple[str, str | None]:
 
 
 def named(ledger: Ledger, position: int) -> str:
-    return " · ".join(filter(None, title_of(ledger, position)))
+    return " · ".join(filter(None, (*title_of(ledger, position), _asked_for(ledger, position))))
+
+
+def _asked_for(ledger: Ledger, position: int) -> str | None:
+    """The first argument of the call that a result answers: it tells one tool's results apart."""
+    if ledger.run.blocks[position].kind is not Kind.TOOL_RESULT or position not in ledger.partner:
+        return None
+    first = next(iter(argument_values(ledger.run.blocks[ledger.partner[position]])), "")
+    return shortened(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
 
 
 def search_pattern(words: str) -> re.Pattern[str] | None:
@@ -140,6 +151,7 @@ class CallBlocks:
             kind=block.kind,
             label=label,
             name=name,
+            asked=_asked_for(self._ledger, position),
             tokens=self.tokens(position),
             age=self._age(position),
             badges=[(KINDS[finding.kind].title, harm_of(finding)) for finding in findings],

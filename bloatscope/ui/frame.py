@@ -16,6 +16,9 @@ _STYLE = """<style>
 [data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
 [data-testid="stCaptionContainer"] { opacity: 0.75; }
 [data-testid="stLayoutWrapper"]:has(> .st-key-unseen) { display: none; }
+[data-testid="stLayoutWrapper"]:has(> .st-key-title), [class*="st-key-url-q"]:has([aria-label="Search runs"]) {
+    flex-basis: 22rem;
+}
 </style>"""
 
 

@@ -68,7 +68,7 @@ function block(row, view, open = view.opened.has(row.at)) {
   const folds = (row.preview || !row.full) && !(open && row.kind === "tool-schema");
   const head = element("header", "bs-head",
     element("b", "", row.label),
-    row.name && element("span", "bs-name", row.name),
+    row.name && element("span", "bs-name", row.name, row.asked && ` · ${row.asked}`),
     ...row.badges.map(([title, harm]) => element("span", `bs-badge bs-harm-${harm}`, title)),
     element("span", "bs-meta",
       row.age && element("span", row.age.startsWith("re-") ? "" : "bs-fresh", row.age),

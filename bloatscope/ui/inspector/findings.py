@@ -7,6 +7,8 @@ import streamlit as st
 from bloatscope.findings import KINDS
 from bloatscope.findings.model import Finding, Group
 from bloatscope.inspection.guide import Guide
+from bloatscope.replay.trims.restore_instructions import RestoreInstructions
+from bloatscope.replay.trims.working_state import WorkingState
 from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import harm_badge, waste_text
 from bloatscope.ui.text import plain
@@ -16,6 +18,7 @@ _LEADING = 3
 _PAGE_FINDINGS = 6
 _MOST_EVIDENCE = 6
 _LEAD_DETAIL = 220
+_RESTORING_TRIMS = (RestoreInstructions.NAME, WorkingState.NAME)
 
 
 def leading_findings(guide: Guide, number: int) -> None:
@@ -50,7 +53,7 @@ def _card(guide: Guide, group: Group, number: int) -> None:
             f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
         )
         waste = f" :gray[{waste_text(group.tokens, group.cost)}.]" if group.tokens or group.cost else ""
-        st.markdown(f":small[{plain(example + shortened(first.detail, _LEAD_DETAIL))}{waste}]")
+        st.markdown(f":small[{plain(example + _lead(first.detail))}{waste}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if first.evidence:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
@@ -63,7 +66,14 @@ def _card(guide: Guide, group: Group, number: int) -> None:
                 query = links.replay_query(
                     guide.run.id, first.replay_call or guide.call_for(first, number), [info.trim]
                 )
-                st.page_link(links.page("replay"), label=":primary[Replay without this]", query_params=query)
+                action = "Replay with the fix" if info.trim in _RESTORING_TRIMS else "Replay without this"
+                st.page_link(links.page("replay"), label=f":primary[{action}]", query_params=query)
+
+
+def _lead(detail: str) -> str:
+    """As many whole sentences as fit."""
+    end = detail.rfind(". ", _LEAD_DETAIL // 3, _LEAD_DETAIL)
+    return detail[: end + 1] if len(detail) > _LEAD_DETAIL and end > 0 else shortened(detail, _LEAD_DETAIL)
 
 
 def _details(guide: Guide, group: Group, number: int) -> None:

@@ -21,7 +21,7 @@ _MOST_TAGS = 20
 def heading(store: Store, guide: Guide, number: int) -> None:
     run, summary = guide.run, listing.summary(store, guide.run.id)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        with st.container(gap=None):
+        with st.container(gap=None, key="title"):
             st.header(plain(shortened(run.title or run.name, 80)), anchor=False)
             st.markdown(f"{_badges(summary)} {plain(_sentence(summary))}")
         st.page_link(
