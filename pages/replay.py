@@ -5,17 +5,18 @@ import streamlit as st
 from bloatscope.replay.jobs import RUNNING
 from bloatscope.ui import url_state
 from bloatscope.ui.endpoint_menu import endpoint_menu
-from bloatscope.ui.replay import controls, outlook, probes, replies
+from bloatscope.ui.replay import controls, outlook, replies
 from bloatscope.ui.replay.choice import chosen
 from bloatscope.ui.replay.heading import heading, nothing_chosen
 from bloatscope.ui.replay.saved import saved_view
 from bloatscope.ui.replay.side_by_side import side_by_side
+from bloatscope.ui.replay.stress import stress_view
 from bloatscope.ui.replay.take_home import take_home
 from bloatscope.ui.replay.trim_menu import trim_menu
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
-VIEWS = ("Inputs", "Find the cause", "Stress", "Take it home", "Saved")
+VIEWS = ("Inputs", "Stress", "Take it home", "Saved")
 
 # Read before the trial is: one that ends in between is then drawn again, not shown half done.
 running = st.query_params.get("saved") in RUNNING
@@ -33,15 +34,16 @@ with st.container(gap="xsmall"):
     trim_menu(choice)
     before_sending = st.container(gap="xxsmall")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        button = st.container(width="content")
+        buttons = st.container(horizontal=True, width="content", gap="xsmall")
         endpoint = endpoint_menu(choice.scene.call.model)
         judge = controls.judge_menu(choice)
         limits = controls.limits_menu()
     lab = controls.Lab(choice, choice.plan(endpoint), judge, limits)
     with before_sending:
-        outlook.outlook(lab.plan)
-    with button:
+        outlook.outlook(lab)
+    with buttons:
         outlook.run_button(lab)
+        outlook.cause_button(lab)
 
     with st.container(gap="xsmall"):
         trial = choice.trial
@@ -55,19 +57,18 @@ with st.container(gap="xsmall"):
             replies.verdict(lab.plan, trial, judge)
             replies.recorded_reply(lab.plan, judge)
             replies.new_replies(lab.plan, trial, judge)
-            replies.receipt(trial, judge)
+            replies.receipt(choice.scene, trial, judge)
         else:
             replies.recorded_reply(lab.plan, judge)
 
-view = next((name for name in VIEWS if name == st.query_params.get("view")), VIEWS[0])
+usual = "Stress" if trial and trial.kind == "stress" else "Inputs"
+view = next((name for name in VIEWS if name == st.query_params.get("view")), usual)
 with st.tabs(VIEWS, **url_state.bound("view", view))[VIEWS.index(view)]:
     if view == "Inputs":
         side_by_side(choice, lab.plan)
-    elif view == "Find the cause":
-        probes.cause_view(lab)
     elif view == "Stress":
-        probes.stress_view(lab)
+        stress_view(lab)
     elif view == "Take it home":
-        take_home(lab.plan)
+        take_home(lab.plan, choice.judge)
     else:
         saved_view(choice)

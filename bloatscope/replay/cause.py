@@ -14,7 +14,7 @@ from bloatscope.replay.plan import Plan, Recipe, Side
 from bloatscope.replay.scene import Piece, Scene
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Bench
 from bloatscope.replay.verdict import Result, tally, verdict
-from bloatscope.wording import counted, shortened
+from bloatscope.wording import counted, quoted
 from ingest.errors import Refusal
 from ingest.model import Kind, Role
 
@@ -58,7 +58,7 @@ def find_cause(bench: Bench, judge: Judge, budget: int) -> None:
     found = verdict(trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, recorded_answer(scene))
     opening = "The cause is" if found.result is Result.BETTER else "Fresh repeats did not confirm the suspect,"
     smaller = "" if finished else " The search ended early, so a smaller set may do."
-    trial.conclusion = f"{opening} {_named(scene, search.best)}.{smaller}"
+    trial.conclusion = f"{opening} {_named(scene, search.best)}{smaller}"
     bench.save()
 
 
@@ -98,9 +98,9 @@ def _removable(scene: Scene) -> list[Piece]:
 def _named(scene: Scene, units: Sequence[Unit]) -> str:
     pieces = {piece.position: piece for piece in scene.pieces}
     shown = (pieces[unit[-1]] for unit in sorted(units)[:_NAMED])
-    names = "; ".join(f"{scene.label(piece)}, “{shortened(piece.block.text, 90)}”" for piece in shown)
-    more = f"; and {len(units) - _NAMED:,} more" if len(units) > _NAMED else ""
-    return f"in {counted(len(units), 'place')}: {names}{more}"
+    names = " ".join(f"{scene.label(piece)}: {quoted(piece.block.text, 120)}" for piece in shown)
+    more = f" And {len(units) - _NAMED:,} more." if len(units) > _NAMED else ""
+    return f"in {counted(len(units), 'place')}. {names}{more}"
 
 
 class _Search:

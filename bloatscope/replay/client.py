@@ -76,6 +76,7 @@ def beta_headers(request: JsonObject) -> dict[str, str]:
     """For Anthropic. A log keeps the body, but not the header that switched its beta features on."""
     betas = {"context_management": "context-management-2025-06-27", "output_format": "structured-outputs-2025-11-13"}
     needed = [beta for key, beta in betas.items() if key in request]
+    needed += ["compact-2026-01-12"] if "compact_20260112" in dumps(request.get("context_management")) else []
     return {"anthropic-beta": ",".join(needed)} if needed else {}
 
 

@@ -61,6 +61,14 @@ def exported(side: Side, form: str) -> str:
     )
 
 
+def command(plan: Plan, judge: str) -> str:
+    """The same replay from a terminal, but for edits by hand."""
+    words = ["bloatscope", "replay", plan.scene.run.id, "--call", str(plan.scene.number)]
+    words += [word for trim in plan.recipe.trims for word in ("--trim", trim)]
+    words += [word for position in plan.recipe.without for word in ("--without", str(position))]
+    return shlex.join([*words, "--judge", judge])
+
+
 def _destination(side: Side) -> tuple[str, str, str | None, dict[str, str]]:
     """The address, the header that takes the key, the variable that holds it, and the other headers."""
     plan, bearer, extra = side.plan, "Authorization: Bearer ", {"Content-Type": "application/json"}

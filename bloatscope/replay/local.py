@@ -57,19 +57,9 @@ class LocalServer:
             spare.close()
             self._log.seek(0)
             self._log.truncate()
-            command = [
-                "-m",
-                "transformers.cli.transformers",
-                "serve",
-                model,
-                "--host",
-                _HOST,
-                "--port",
-                f"{self._port}",
-            ]
-            self._process = subprocess.Popen(
-                [sys.executable, *command], stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
-            )
+            serve = [sys.executable, "-m", "transformers.cli.transformers", "serve", model]
+            command = [*serve, "--host", _HOST, "--port", str(self._port)]
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log)
 
     def stop(self) -> None:
         with self._lock:

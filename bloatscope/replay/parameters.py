@@ -17,8 +17,10 @@ _NEVER_SENT = {
     *("api_base", "base_url", "api_key", "headers", "extra_headers", "extra_query", "extra_body", "timeout"),
 }
 _ABOUT_TOOLS = ("tool_choice", "function_call", "parallel_tool_calls", "toolConfig", "tool_config")
-_REPLY_LIMITS = (*("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens"),)
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
 _NESTED = ("generationConfig", "generation_config", "inferenceConfig")
+_SAMPLING = {"temperature", "top_p", "top_k", "stop", "frequency_penalty", "presence_penalty", "logprobs", "logit_bias"}
+_REASONING = {"reasoning", "reasoning_effort", "verbosity"}
 
 
 def chosen_tools(params: JsonObject) -> set[str]:
@@ -73,16 +75,20 @@ def with_model(params: JsonObject, dialect: str, model: str | None, limit: int |
 def translated(params: JsonObject, dialect: str) -> JsonObject:
     """The settings that every provider has, as Chat Completions or Messages spells them."""
     chat = dialect == openai_chat.NAME
-    stop, temperature = _first(params, "stop", "stop_sequences", "stopSequences"), _first(params, "temperature")
+    stop = _first(params, "stop", "stop_sequences", "stopSequences")
     said = {
         "max_tokens": reply_limit(params),
         "stop" if chat else "stop_sequences": [stop] if isinstance(stop, str) else stop or None,
-        "temperature": min(temperature, 1) if isinstance(temperature, int | float) and not chat else temperature,
-        # Claude takes one of the two.
-        "top_p": _first(params, "top_p", "topP") if chat or temperature is None else None,
+        "temperature": _first(params, "temperature"),
+        "top_p": _first(params, "top_p", "topP"),
         "tool_choice": _tool_choice(params, chat=chat),
     }
     return {key: value for key, value in said.items() if value is not None}
+
+
+def refused_by(model: str) -> set[str]:
+    """For a model of OpenAI or Anthropic. Their newer ones reject sampling settings, and the older ones reasoning."""
+    return _REASONING if model.removeprefix("ft:").startswith(("gpt-3", "gpt-4", "chatgpt-4")) else _SAMPLING
 
 
 def _tool_choice(params: JsonObject, *, chat: bool) -> Json:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bloatscope.replay import guards, parameters
 from bloatscope.replay.baseline import DIALECT_NAMES, baseline, is_signed_thinking
 from bloatscope.replay.client import for_provider
-from bloatscope.replay.endpoints import Endpoint
+from bloatscope.replay.endpoints import Endpoint, Provider, home_of
 from bloatscope.replay.mending import mended, whole_pairs
 from bloatscope.replay.scene import Caution, Piece, Scene
 from bloatscope.replay.trims import parse_trims
@@ -123,15 +123,27 @@ class Plan:
     def call(self) -> Call:
         """The recorded call with the model, dialect and parameters that both sides are sent with."""
         call, endpoint = self.scene.call, self.endpoint
-        params = parameters.resendable(call.params)
-        if self.dialect != self._recorded:
-            params = parameters.translated(params, self.dialect)
+        params = {key: value for key, value in self._params.items() if key not in self._refused}
         if self._thinking and self.original.pieces[-1].block.role is Role.TOOL:
             params = parameters.without_thinking(params)
         model = endpoint.model if endpoint else call.model
         named = model if endpoint else params.get("model") or model
         params = parameters.with_model(params, self.dialect, named, endpoint.max_tokens if endpoint else None)
         return replace(call, model=model, dialect=self.dialect, params=params)
+
+    @cached_property
+    def _params(self) -> JsonObject:
+        params = parameters.resendable(self.scene.call.params)
+        return params if self.dialect == self._recorded else parameters.translated(params, self.dialect)
+
+    @cached_property
+    def _refused(self) -> list[str]:
+        """Settings that the recorded model took, and that another may reject."""
+        endpoint = self.endpoint
+        if not endpoint or endpoint.provider is Provider.COMPATIBLE:
+            return []
+        is_recorded = home_of(self.scene.call.model) == (endpoint.provider, endpoint.model)
+        return [] if is_recorded else sorted(parameters.refused_by(endpoint.model) & self._params.keys())
 
     @property
     def priced_as(self) -> Call:
@@ -191,6 +203,11 @@ class Plan:
                 "translated",
                 f"The call was recorded as {DIALECT_NAMES[self._recorded]} and is translated to "
                 f"{DIALECT_NAMES[self.dialect]} on both sides. Settings that only its provider has are left out.",
+            )
+        if self._refused:
+            names = ", ".join(self._refused)
+            yield Caution(
+                "settings-dropped", f"Another model may reject the recorded {names}, so both sides go without."
             )
         if self._thinking:
             yield Caution(

@@ -10,7 +10,7 @@ import msgspec
 
 from bloatscope.replay.answers import Answer
 from bloatscope.replay.judges import Judge, recorded_answer
-from bloatscope.replay.plan import Plan, Recipe
+from bloatscope.replay.plan import Plan
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
 from bloatscope.replay.verdict import Verdict, verdict
 from bloatscope.wording import counted, money
@@ -34,11 +34,6 @@ def saving(plan: Plan) -> str:
         return "Both sides are the same."
     size = f"{counted(abs(before - after), 'token')} ({abs(before - after) / max(before, 1):.1%})"
     return f"The trimmed side is {size} {'shorter' if after <= before else 'longer'}."
-
-
-def recipe_name(recipe: Recipe) -> str:
-    by_hand = len(recipe.without) + len(recipe.edits)
-    return ", ".join([*recipe.trims, *([f"{counted(by_hand, 'block')} changed"] if by_hand else [])]) or "unchanged"
 
 
 def writing(trial: Trial) -> str:
@@ -76,8 +71,7 @@ def as_json(plan: Plan, trial: Trial | None, judge: Judge) -> JsonObject:
         "judge": judge.spelling,
         "verdict": trial and verdict_of(plan, trial, judge),
         "trim_calls": list(trial.written.values()) if trial else [],
-        "cause": (trial and trial.kind == "cause" and {"without": trial.recipe.without, "detail": trial.conclusion})
-        or None,
+        "cause": {"without": trial.recipe.without, "detail": trial.conclusion} if trial and trial.conclusion else None,
         "saved": trial and trial.id,
     }
     return sides | dict(msgspec.to_builtins(rest))

@@ -157,13 +157,13 @@ def replay_cost(plan: Plan, repeats: int) -> float | None:
 
 def saved_trials(store: Store, run_id: str | None = None) -> list[Trial]:
     """The newest first."""
-    return [msgspec.convert(item.body, Trial) for item in user.saved(store, _SAVED_KIND, run_id=run_id)]
+    return [msgspec.convert(item.body, Trial, str_keys=True) for item in user.saved(store, _SAVED_KIND, run_id=run_id)]
 
 
 def saved_trial(store: Store, trial_id: str) -> Trial:
     if not (found := user.saved(store, _SAVED_KIND, item_id=trial_id)):
         raise Refusal(f"This store has no saved replay {trial_id!r}.")
-    return msgspec.convert(found[0].body, Trial)
+    return msgspec.convert(found[0].body, Trial, str_keys=True)
 
 
 def forget_trial(store: Store, trial: Trial) -> None:

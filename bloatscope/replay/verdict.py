@@ -13,6 +13,7 @@ from bloatscope.replay.judges import Judge
 
 SIGNIFICANT = 0.05
 _MOST_REPEATS = 200
+_AGAINST_ACTING = ("other-action", "avoids-tool")
 
 
 class Result(StrEnum):
@@ -69,7 +70,7 @@ def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge,
         opening = "The trim changes what the agent does"
     counts = f"{after.bad} of {after.judged} trimmed replies {judge.fault}, against {before.bad} of {before.judged}"
     advice = _advice(before, after) if result is Result.TOO_FEW else ""
-    if result is Result.BETTER and judge.spelling.partition(":")[0] not in ("other-action", "avoids-tool"):
+    if result in (Result.BETTER, Result.NOT_REPRODUCED) and not judge.spelling.startswith(_AGAINST_ACTING):
         advice = _evasion([answer for answer in trimmed if answer.error is None and judge.passes(answer)], recorded)
     shown = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     return Verdict(result, before, after, p, control, f"{opening}: {counts} unchanged (exact test, {shown}).{advice}")

@@ -48,7 +48,7 @@ def test_a_dry_run_sends_nothing_and_prints_what_would_be_sent():
 def test_the_cause_is_found_from_the_command_line():
     with model_server(ships_to_the_first_address) as server:
         done = run("--endpoint", server.url, "--find-cause")
-    assert f"The cause is in 1 place: User, “My delivery address is {OLD_ADDRESS}.”" in done.stdout
+    assert f"The cause is in 1 place. User: “My delivery address is {OLD_ADDRESS}.”" in done.stdout
 
 
 def test_failed_requests_exit_with_1_and_still_print_the_json():

@@ -96,6 +96,8 @@ def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(scene):
     wrong = calling("pay", "wrong")
     found = verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", scene), wrong)
     assert "5 of the good ones no longer called pay" in found.sentence
+    idle = verdict([GOOD] * 5, [GOOD] * 5, make_judge("avoids:wrong", scene), wrong)
+    assert "5 of the good ones no longer called pay" in idle.sentence
 
 
 @given(st.lists(st.integers(0, 30), min_size=4, max_size=4))

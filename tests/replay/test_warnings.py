@@ -121,6 +121,22 @@ def test_another_shape_is_translated_with_a_warning():
     assert request["tools"][0]["function"]["parameters"] == {"type": "object"}
 
 
+@pytest.mark.parametrize(
+    ("provider", "model", "kept"),
+    [
+        (Provider.OPENAI, "gpt-4.1", {"temperature", "reasoning_effort"}),
+        (Provider.OPENAI, "gpt-4o", {"temperature"}),
+        (Provider.OPENAI, "gpt-5", {"reasoning_effort"}),
+        (Provider.ANTHROPIC, "claude-opus-4-7", set()),
+        (Provider.COMPATIBLE, "llama", {"temperature", "reasoning_effort"}),
+    ],
+)
+def test_another_model_is_spared_the_settings_that_it_would_reject(provider, model, kept):
+    plan = planned(in_dialect("openai-chat", temperature=0, reasoning_effort="low"), endpoint=Endpoint(provider, model))
+    assert plan.original.request.keys() & {"temperature", "reasoning_effort"} == kept
+    assert ("settings-dropped" in kinds(plan)) == (len(kept) < 2)
+
+
 def test_nothing_in_a_trace_can_run_a_tool_or_choose_an_address():
     hosted = [{"type": "web_search_20250305", "name": "web_search"}, {"type": "bash_20250124", "name": "bash"}]
     scene = in_dialect("anthropic-messages", tools=hosted, mcp_servers=[{"url": "elsewhere"}], api_base="elsewhere")

@@ -77,7 +77,7 @@ def chosen() -> Choice | None:
 
 
 def open_trial(trial: Trial) -> None:
-    st.query_params.from_dict({"saved": trial.id} | ({"view": "Stress"} if trial.kind == "stress" else {}))
+    st.query_params.from_dict({"saved": trial.id})
 
 
 def _known_trims(spellings: list[str]) -> tuple[str, ...]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from bloatscope.replay import jobs
+from bloatscope.replay import cause, jobs
 from bloatscope.replay.batch import Sender
 from bloatscope.replay.judges import JUDGES, Judge, make_judge
-from bloatscope.replay.plan import Plan
+from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.trials import Bench, Purpose, Trial
 from bloatscope.ui import session, url_state
 from bloatscope.ui.replay.choice import Choice, open_trial
@@ -27,6 +27,7 @@ class Limits:
     repeats: int = 5
     cap: float = 5.0
     timeout: int | None = None
+    budget: int = cause.USUAL_BUDGET
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Lab:
             return
         endpoint = dataclasses.replace(endpoint, timeout=self.limits.timeout or endpoint.timeout)
         sender = Sender(endpoint, self.plan.scene.ledger.prices, self.limits.cap)
-        bench = Bench(Plan(self.plan.scene, self.plan.recipe, endpoint), sender, judge.spelling, session.store(), kind)
+        recipe = Recipe() if kind == "cause" else self.plan.recipe
+        bench = Bench(Plan(self.plan.scene, recipe, endpoint), sender, judge.spelling, session.store(), kind)
         jobs.start(bench, lambda: work(bench), requests)
         open_trial(bench.trial)
 
@@ -95,7 +97,9 @@ def limits_menu() -> Limits:
             key="limit-timeout",
             placeholder="120; 900 for a local model",
         )
-    st.session_state["replay-limits"] = limits = Limits(repeats, cap, timeout)
+        label = "Most calls in a search for the cause"
+        budget = st.number_input(label, cause.SMALLEST_BUDGET, 1000, kept.budget, 10, key="limit-budget")
+    st.session_state["replay-limits"] = limits = Limits(repeats, cap, timeout, budget)
     return limits
 
 

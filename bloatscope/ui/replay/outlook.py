@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.replay import summary, trials
+from bloatscope.replay import cause, summary, trials
 from bloatscope.replay.guards import GUARD_KINDS
-from bloatscope.replay.plan import Plan
 from bloatscope.ui.replay.controls import Lab
 from bloatscope.ui.text import plain
 from bloatscope.wording import money
 
 
-def outlook(plan: Plan) -> None:
-    if not plan.differs:
+def outlook(lab: Lab) -> None:
+    plan, trial = lab.plan, lab.choice.trial
+    if trial and trial.kind == "cause":
+        st.markdown("**Search for the cause.** The trimmed side lacks only the blocks that the search picked out.")
+    elif not plan.differs:
         tried = plan.recipe.trims and "The chosen trims change nothing in this call."
         advice = "Pick a trim or switch a block off below. Run it as it is to see whether the reply reproduces."
         st.markdown(f"**{tried or 'Both sides are the same.'}** {advice}")
@@ -36,6 +38,21 @@ def run_button(lab: Lab) -> None:
         disabled=not lab.ready,
         on_click=lab.start,
         args=("replay", lab.judge, requests, lambda bench: bench.replay(repeats)),
+    )
+
+
+def cause_button(lab: Lab) -> None:
+    judge = lab.judge and cause.judge_for_cause(lab.judge, lab.plan.scene)
+    each, budget = lab.plan.original.expected_cost, lab.limits.budget
+    st.button(
+        lab.priced("Find the cause", each and each * budget, "up to"),
+        key="find-cause",
+        icon=":material/troubleshoot:",
+        help=f"Searches the original input, suspects first and in at most {budget} calls, for the fewest blocks whose "
+        f"removal ends the bad reply. Confirms them on {cause.CONFIRMING_REPEATS} fresh replies a side.",
+        disabled=not lab.ready,
+        on_click=lab.start,
+        args=("cause", judge, budget, lambda bench: judge and cause.find_cause(bench, judge, budget)),
     )
 
 

@@ -8,15 +8,18 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from bloatscope.replay import summary
+from bloatscope.replay import summary, trials
 from bloatscope.replay.answers import Answer
 from bloatscope.replay.comparison import differences, excerpt
-from bloatscope.replay.judges import Judge, recorded_answer
+from bloatscope.replay.judges import Judge, recorded_answer, stale_values
 from bloatscope.replay.plan import Plan
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.ticket import ticket
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
 from bloatscope.replay.verdict import Result, tally
+from bloatscope.ui import links, session
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, money
+from bloatscope.wording import counted, money, quoted
 from ingest.jsonio import printable
 
 _SHOWN = 3
@@ -24,6 +27,7 @@ _LONGEST = 20_000
 _STYLE = """<style>
 .rp-reply { white-space: pre-wrap; overflow-wrap: anywhere; max-height: 11rem; overflow-y: auto; font-size: 0.93rem; }
 .rp-reply mark { color: inherit; background: #e69f0038; text-decoration: underline #e69f00 2px; border-radius: 3px; }
+.st-key-receipt pre { padding-block: 0.55rem; }
 </style>"""
 
 
@@ -32,7 +36,7 @@ def recorded_reply(plan: Plan, judge: Judge | None) -> None:
     st.html(_STYLE)
     with st.container(border=True, gap="xxsmall"):
         faulty = judge and recorded.said and not judge.passes(recorded) and judge.spelling != "other-action"
-        st.markdown("**Recorded reply** " + (_mark(judge, recorded) if judge and faulty else ""))
+        st.markdown("**Recorded reply** " + (_mark(judge, recorded, plan.scene) if judge and faulty else ""))
         if recorded.said:
             _text(recorded.said, recorded.said)
         else:
@@ -47,16 +51,19 @@ def problems(trial: Trial) -> None:
 
 
 def verdict(plan: Plan, trial: Trial, judge: Judge) -> None:
-    if trial.conclusion:
-        st.markdown(f"**{plain(trial.conclusion)}**")
-    if ORIGINAL not in trial.answers:
-        return
     found = summary.verdict_of(plan, trial, judge)
+    lines = [f"**{plain(trial.conclusion)}**"] if trial.conclusion else []
     if found.result is not Result.NO_REPLIES:
-        alert = {Result.BETTER: st.success, Result.WORSE: st.error}.get(found.result, st.info)
         opening, _, rest = found.sentence.partition(":")
-        with st.container(key="verdict"):
-            alert(f"{plain(found.control)}  \n**{plain(opening)}:**{plain(rest)}")
+        lines += [plain(found.control), f"**{plain(opening)}:**{plain(rest)}"]
+    if not lines:
+        return
+    with st.container(key="verdict", horizontal=True, vertical_alignment="center"):
+        {Result.BETTER: st.success, Result.WORSE: st.error}.get(found.result, st.info)("  \n".join(lines))
+        if trial.kind == "cause" and plan.recipe.without:
+            query = links.inspector_query(trial.run_id, plan.scene.number, plan.recipe.without[0])
+            label = "See it in the Inspector"
+            st.page_link(links.page("inspector"), label=label, icon=":material/search:", query_params=query)
 
 
 def new_replies(plan: Plan, trial: Trial, judge: Judge) -> None:
@@ -79,25 +86,33 @@ def side_replies(title: str, answers: Sequence[Answer], plan: Plan, judge: Judge
             more = st.expander(f"{len(groups) - _SHOWN} more")
         with (more or st).container(gap="xxsmall"):
             cut = ":gray-badge[cut off at the token limit]" if answer.cut_short else ""
-            st.markdown(f":small[{times} ×] {_mark(judge, answer)} {cut}")
+            st.markdown(f":small[{times} ×] {_mark(judge, answer, plan.scene)} {cut}")
             _text(answer.said or "(empty)", recorded)
 
 
-def receipt(trial: Trial, judge: Judge) -> None:
+def receipt(scene: Scene, trial: Trial, judge: Judge) -> None:
     """Who was asked, what it cost, and the link for a ticket."""
     requests = counted(sum(map(len, trial.answers.values())) + len(trial.written), "request")
     cost = "" if trial.spent is None else f", {money(trial.spent)}"
     writing = f" {summary.writing(trial)}" if trial.written and trial.kind == "replay" else ""
     query = {"saved": trial.id} | ({"judge": judge.spelling} if judge.spelling != trial.judge else {})
-    query |= {"view": "Stress"} if trial.kind == "stress" else {}
-    with st.container(horizontal=True, vertical_alignment="center"):
-        about = f"{requests} to {trial.endpoint}{cost}, on {trial.started_at:%Y-%m-%d at %H:%M} UTC.{writing}"
-        st.caption(plain(f"{about} Marks show where a reply differs from the recorded one. Saved at this link:"))
-        st.code(f"{st.context.url or 'replay'}?{urlencode(query)}", language=None, width="content")
+    address = st.context.url or "replay"
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="receipt"):
+        st.code(f"{address}?{urlencode(query)}", language=None, width="content")
+        with (menu := st.popover("For a ticket", icon=":material/assignment:", key="ticket", on_change="rerun")):
+            if menu.open:
+                text = ticket(scene, trials.saved_trials(session.store(), trial.run_id), address)
+                st.code(text, language=None, wrap_lines=True, width=760)
+        about = f"Saved: {requests} to {trial.endpoint}{cost}, on {trial.started_at:%Y-%m-%d at %H:%M} UTC.{writing}"
+        st.caption(plain(f"{about} Marks show where a reply differs from the recorded one."))
 
 
-def _mark(judge: Judge, answer: Answer) -> str:
-    return ":green-badge[✓ good]" if judge.passes(answer) else f":red-badge[✕ {plain(judge.fault)}]"
+def _mark(judge: Judge, answer: Answer, scene: Scene) -> str:
+    if judge.passes(answer):
+        return ":green-badge[✓ good]"
+    stale = stale_values(answer, scene)[:1] if judge.spelling == "no-stale-value" else []
+    which = "".join(f" :gray[:small[{plain(quoted(fact.old, 60))}]]" for fact in stale)
+    return f":red-badge[✕ {plain(judge.fault)}]{which}"
 
 
 def _text(text: str, recorded: str) -> None:

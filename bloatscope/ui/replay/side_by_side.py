@@ -38,10 +38,11 @@ def side_by_side(choice: Choice, plan: Plan) -> None:
 
     pairs = list(aligned(plan))
     room = max(_SHORTEST, _ALL_TEXT // len(pairs))
+    remover = "by the search" if choice.trial and choice.trial.kind == "cause" else BY_HAND
     sides = zip(("Original", "Trimmed"), (plan.original, plan.trimmed), plan.charges, strict=True)
     data = {
         "sides": [_totals(*side) for side in sides],
-        "rows": [_row(plan, before, after, room) for before, after in pairs],
+        "rows": [_row(plan, before, after, room, remover) for before, after in pairs],
         "sources": {source.value: [source.label, colour] for source, colour in SOURCE_COLOURS.items()},
         "alert": ALERT,
     }
@@ -60,7 +61,7 @@ def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
     return {"name": name, "tokens": side.tokens, "cost": cost, "shares": shares}
 
 
-def _row(plan: Plan, before: Piece | None, after: Piece | None, room: int) -> JsonObject:
+def _row(plan: Plan, before: Piece | None, after: Piece | None, room: int, remover: str) -> JsonObject:
     (piece, *_), scene = [piece for piece in (before, after) if piece], plan.scene
     old: list[Stretch] = []
     new: list[Stretch] = []
@@ -84,7 +85,7 @@ def _row(plan: Plan, before: Piece | None, after: Piece | None, room: int) -> Js
         "schema": piece.block.name if piece.block.kind is Kind.TOOL_SCHEMA else None,
         "tokens": [scene.tokens(side) if side else 0 for side in (before, after)],
         "texts": [old, new],
-        "by": f"by “{TRIMS[by].TITLE}”" if by in TRIMS else by,
+        "by": f"by “{TRIMS[by].TITLE}”" if by in TRIMS else by and remover,
         "undo": by == BY_HAND,
     }
 

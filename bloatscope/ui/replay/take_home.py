@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
+from bloatscope.findings import KINDS
 from bloatscope.replay import export
 from bloatscope.replay.plan import Plan
 from bloatscope.ui.text import plain
@@ -13,7 +14,7 @@ _LANGUAGES = {"json": "json", "curl": "bash", "python": "python"}
 _MOST_TOKENS_SHOWN = 20_000
 
 
-def take_home(plan: Plan) -> None:
+def take_home(plan: Plan, judge: str) -> None:
     request, settings = st.columns(2, gap="medium")
     with request:
         st.subheader("The request", anchor=False)
@@ -42,7 +43,12 @@ def take_home(plan: Plan) -> None:
             st.caption("Pick a trim to see its nearest setting in Anthropic's API and in LangChain.")
         for trim in plan.trims:
             if not (found := export.equivalents(plan, trim)):
-                st.markdown(f"**{trim.TITLE}** :gray[has no ready-made equivalent in Anthropic's API or LangChain.]")
+                kinds = (info for info in KINDS.values() if (info.trim or "").partition(":")[0] == trim.NAME)
+                advice = plain(next((info.advice for info in kinds), trim.SUMMARY))
+                st.markdown(f"**{trim.TITLE}.** {advice} :gray[Anthropic's API and LangChain have no setting for it.]")
             for setting in found:
                 st.markdown(f"**{trim.TITLE}, with {setting.product}.** :gray[{plain(setting.remark)}]")
                 st.code(setting.code, language="python", wrap_lines=True)
+        if not plan.recipe.edits:
+            st.subheader("This replay, from a terminal", anchor=False)
+            st.code(export.command(plan, judge), language="bash", wrap_lines=True)

@@ -39,7 +39,7 @@ def trim_menu(choice: Choice) -> None:
         )
         menu = st.popover("All trims and settings", type="tertiary", key="all-trims", on_change="rerun")
         if by_hand := len(choice.recipe.without) + len(choice.recipe.edits):
-            label = f"Undo {counted(by_hand, 'change')} by hand"
+            label = f"Put back {counted(by_hand, 'block')}"
             st.button(label, type="tertiary", on_click=lambda: choice.change(without=(), edits=()))
     if not menu.open:
         return

@@ -1,11 +1,11 @@
-"""The two searches that go beyond one replay: for a cause, and for what breaks a good reply."""
+"""Tests what breaks a good reply, and charts the results."""
 
 from __future__ import annotations
 
 import streamlit as st
 
 from bloatscope.palette import ACCENT
-from bloatscope.replay import cause, stress
+from bloatscope.replay import stress
 from bloatscope.replay.jobs import RUNNING
 from bloatscope.replay.judges import Judge
 from bloatscope.replay.trials import Bench, Trial
@@ -15,32 +15,6 @@ from bloatscope.ui.text import plain
 from bloatscope.wording import shortened
 
 _MOST_CHOICES = 200
-
-
-def cause_view(lab: Lab) -> None:
-    scene = lab.plan.scene
-    judge = lab.judge and cause.judge_for_cause(lab.judge, scene)
-    fault = plain(judge.fault) if judge else "went wrong"
-    st.markdown(
-        f"Finds the smallest set of blocks without which no reply has **{fault}**. It starts from the original, "
-        f"tries the suspects first, and confirms what it finds on {cause.CONFIRMING_REPEATS} fresh replies a side."
-    )
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        budget = st.number_input("Most calls to make", cause.SMALLEST_BUDGET, 1000, cause.USUAL_BUDGET, 10, width=180)
-        each = lab.plan.original.expected_cost
-
-        def work(bench: Bench) -> None:
-            if judge:
-                cause.find_cause(bench, judge, budget)
-
-        st.button(
-            lab.priced("Find the cause", each and each * budget, "at most"),
-            key="find-cause",
-            icon=":material/troubleshoot:",
-            disabled=not lab.ready,
-            on_click=lab.start,
-            args=("cause", judge, budget, work),
-        )
 
 
 def stress_view(lab: Lab) -> None:
@@ -97,5 +71,5 @@ def _stress_results(lab: Lab, trial: Trial, judge: Judge) -> None:
         st.text(trial.setup)
         for name, answers in trial.answers.items():
             replies.side_replies(name, answers, lab.plan, judge)
-    replies.receipt(trial, judge)
+    replies.receipt(lab.plan.scene, trial, judge)
     st.divider()

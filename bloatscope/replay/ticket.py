@@ -1,0 +1,54 @@
+"""Saved replays in a few words each, for a list or a ticket."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bloatscope.demo import is_demo
+from bloatscope.replay import stress
+from bloatscope.replay.judges import make_judge, recorded_answer
+from bloatscope.replay.scene import Scene
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
+from bloatscope.replay.verdict import verdict
+from bloatscope.wording import counted, shortened
+
+_MOST_TRIALS = 6
+
+
+def title(trial: Trial) -> str:
+    if trial.kind == "cause":
+        return "Search for the cause"
+    by_hand = len(trial.recipe.without) + len(trial.recipe.edits)
+    changes = [*trial.recipe.trims, *([f"{counted(by_hand, 'block')} changed by hand"] if by_hand else [])]
+    name = "Stress test" if trial.kind == "stress" else "Replay"
+    return f"{name} with {', '.join(changes) or 'no trim'}"
+
+
+def outcome(trial: Trial, scene: Scene) -> str:
+    """`scene` is any call of the trial's run."""
+    scene = scene.at(trial.number_in(scene.run))
+    judge = make_judge(trial.judge, scene)
+    if trial.kind == "stress":
+        return stress.conclusion(stress.tallies(trial, judge))
+    if ORIGINAL not in trial.answers:
+        return trial.conclusion or trial.stopped or "It has no replies."
+    found = verdict(trial.answers[ORIGINAL], trial.answers[TRIMMED], judge, recorded_answer(scene))
+    return f"{trial.conclusion or found.control} {found.sentence}"
+
+
+def ticket(scene: Scene, saved: Sequence[Trial], address: str) -> str:
+    """What was tried on one call, with a link to each. `saved` has the newest first; `address` is the page's."""
+    latest: dict[tuple[str, str], Trial] = {}
+    for trial in saved:
+        if trial.call_id == scene.call.id:
+            latest.setdefault((title(trial), trial.endpoint), trial)
+    invented = " (invented demo data)" if is_demo(scene.run.tags) else ""
+    opening = [
+        f"Call {scene.number} of {shortened(scene.run.title or scene.run.name)}{invented}",
+        f"Recorded reply: {shortened(recorded_answer(scene).said, 300) or 'not in the log'}",
+    ]
+    tried = (
+        f"{title(trial)}, on {trial.endpoint}\n{outcome(trial, scene)}\n{address}?saved={trial.id}"
+        for trial in reversed(list(latest.values())[:_MOST_TRIALS])
+    )
+    return "\n\n".join(["\n".join(opening), *tried])
