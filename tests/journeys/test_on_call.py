@@ -2,18 +2,20 @@
 
 from playwright.sync_api import expect
 
+from bloatscope.demo import load_demo
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, ships_to_the_first_address
 from tests.support.app import running_app
 from tests.support.model_server import model_server
 
 
-def test_from_a_stale_use_to_a_tested_fix_its_cause_and_a_ticket(page, tmp_path):
+def test_from_a_stale_use_to_a_tested_fix_its_cause_and_a_ticket(page, store):
+    load_demo(store, only=["old-address"])
     with (
         model_server(ships_to_the_first_address) as model,
-        running_app(tmp_path / "store.duckdb", env={"BLOATSCOPE_ENDPOINT": model.url}) as address,
+        running_app(store.path, env={"BLOATSCOPE_ENDPOINT": model.url}) as address,
     ):
         page.goto(address)
-        page.get_by_role("button", name="Try the demo").click()
+        page.get_by_role("link", name="old-address", exact=True).first.click()
         finding = page.locator(".st-key-finding-stale-use")
         expect(finding).to_contain_text(OLD_ADDRESS)
 

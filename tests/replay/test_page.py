@@ -86,7 +86,9 @@ def test_a_cause_is_saved_with_its_block_switched_off(server, store):
 
 
 def test_the_link_to_a_stress_test_opens_on_its_chart(server, store):
-    finished(incident(view="Stress"), "run-stress")
+    page = incident(view="Stress")
+    labelled(page.text_area, "Reworded").input("That is all: ship it.").run()
+    finished(page, "run-stress")
     page = reopened(store)
     assert "As it is, 5 of 5 replies were good" in text_of(page)
     assert page.get("vega_lite_chart")
