@@ -155,15 +155,15 @@ def _ask(
     if dry_run:
         return None
     sitting = running.Sitting(store, planned, target, cap, workers)
-    sitting.start()
+    sitting.start(requests)
     with _progress() as report:
         try:
             while not sitting.ended.wait(_POLL_SECONDS):
                 spent = f", {money(sitting.sender.spent)} spent" if cost else ""
                 report(f"Asking{spent}", sitting.sender.finished, requests)
         except KeyboardInterrupt:
-            say("Waiting for the replies under way, which are paid for. Ctrl-C again abandons them.")
             sitting.stop()
+            say("Waiting for the replies under way, which are paid for. Ctrl-C again abandons them.")
             sitting.ended.wait()
     say(f"Saved. In the app, open /experiments?saved={planned.id}")
     return sitting.experiment
@@ -185,7 +185,7 @@ def _print(found: Survey, results: Results | None, *, as_json: bool, csv_rows: R
     from bloatscope.experiments import sentences, tables
     from ingest.jsonio import dumps
 
-    for note in [sentences.scope(found), *sentences.notes(found)]:
+    for note in [sentences.scope(found), *sentences.notes(found), *sentences.omissions(found)]:
         say(note)
     for problem in sentences.problems(results) if results else ():
         say(f"Warning: {problem}")
@@ -196,7 +196,7 @@ def _print(found: Survey, results: Results | None, *, as_json: bool, csv_rows: R
         records = tables.call_records(results) if results and csv_rows is Rows.CALLS else records
         typer.echo(inert(tables.as_csv(records).replace("\r\n", "\n")), nl=False)
     else:
-        for sentence in sentences.leading(found):
+        for sentence in sentences.leading(found, results):
             typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
         if found.effective:
             typer.echo()

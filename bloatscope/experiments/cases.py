@@ -68,10 +68,10 @@ class Case:
         each = [self._asking(side) for side in (self._baseline, *sides)] if sides else []
         return self._open([request for turn in zip(*each, strict=True) for request in turn])
 
-    def result(self, store: Store) -> CallResult:
-        """A call that a trim broke is also saved as a replay, so that it opens with its replies."""
+    def result(self, store: Store) -> tuple[CallResult, list[Bench]]:
+        """With a replay to save for each trim that broke the call, so that it opens with its replies."""
         scene, grader = self.scene, Grader(self.scene, self._judge)
-        baseline, pairs = self._replies(self._baseline), {}
+        baseline, pairs, replays = self._replies(self._baseline), {}, []
         for trim, plan in self._plans.items():
             if not (baseline and (replies := self._replies(plan.trimmed))):
                 continue
@@ -84,9 +84,10 @@ class Case:
             if pair.broken:
                 stale = any(mark.fault == STALE for mark in pair.trimmed)
                 judge = "no-stale-value" if stale else grader.judge.spelling
-                pair = replace(pair, replay=self._save_replay(store, trim, judge))
+                replays.append(self._replay(store, trim, judge))
+                pair = replace(pair, replay=replays[-1].trial.id)
             pairs[trim] = pair
-        return CallResult(
+        result = CallResult(
             run_id=scene.run.id,
             run_name=scene.run.title or scene.run.name,
             call_id=scene.call.id,
@@ -96,6 +97,7 @@ class Case:
             errors=list(self.errors.values()),
             incomplete=any(record_cautions(scene)),
         )
+        return result, replays
 
     def _plan(self, trim: str) -> Plan:
         texts = {name: answer.text for name, answer in self._written[trim].items()}
@@ -121,7 +123,7 @@ class Case:
         found = [self.answers[one.key] for one in self._asking(side) if one.key in self.answers]
         return found if len(found) == self._repeats else []
 
-    def _save_replay(self, store: Store, trim: str, judge: str) -> str:
+    def _replay(self, store: Store, trim: str, judge: str) -> Bench:
         plan = self._plans[trim]
         bench = Bench(plan, Sender(self.endpoint), judge, store)
         trial = bench.trial
@@ -130,8 +132,7 @@ class Case:
         trial.written = self._written[trim]
         paid = [*trial.answers[ORIGINAL], *trial.answers[TRIMMED], *trial.written.values()]
         bench.sender.spent = sum(answer.cost or 0 for answer in paid)
-        bench.save()
-        return trial.id
+        return bench
 
 
 def cases_of(store: Store, experiment: Experiment, endpoint: Endpoint, run_id: str) -> Iterator[Case]:

@@ -87,6 +87,12 @@ def saved_experiment(store: Store, experiment_id: str) -> Experiment:
     return found[0]
 
 
+def latest_on(store: Store, calls: CallSet, trims: Sequence[str]) -> Experiment | None:
+    """Of those that tried just these trims on just these calls."""
+    wanted = (calls.members, set(trims))
+    return next((one for one in saved_experiments(store) if (one.calls.members, set(one.design.arms)) == wanted), None)
+
+
 def save_answer(store: Store, experiment: Experiment, run_id: str, key: str, answer: Answer) -> None:
     """Together with what the experiment has now spent."""
     with store.writing():

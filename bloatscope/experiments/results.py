@@ -42,6 +42,10 @@ class Tried(NamedTuple):
     call: CallResult
     pair: Pair
 
+    @property
+    def title(self) -> str:
+        return trim_title(self.trim)
+
 
 @dataclass(frozen=True)
 class Arm:

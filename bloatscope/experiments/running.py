@@ -14,10 +14,11 @@ from bloatscope.experiments import records
 from bloatscope.experiments.cases import Case, Request, cases_of
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.grading import Grader
-from bloatscope.experiments.records import Experiment
+from bloatscope.experiments.records import CallResult, Experiment
 from bloatscope.experiments.sets import CallSet, still_stored
 from bloatscope.replay.batch import Sender
 from bloatscope.replay.endpoints import Endpoint
+from bloatscope.replay.trials import Bench
 from bloatscope.store import Store, user
 from bloatscope.tokens.prices import Prices
 from ingest.errors import Refusal
@@ -69,14 +70,16 @@ class Sitting:
         self.store, self.experiment = store, experiment
         prices = Prices(user.settings(store).prices)
         self.sender = Sender(endpoint, prices, cap, workers)
-        self.calls_done = 0
+        self.requests = 0
         self.ended = threading.Event()
         self._priced = prices.rates(endpoint.model) is not None
         self._failing: set[Case] = set()
         # Experiments share answers, so two at once could each pay for the same one.
         self._lock = FileLock(f"{store.path}.experiment", thread_local=False)
 
-    def start(self) -> None:
+    def start(self, requests: int = 0) -> None:
+        """`requests` is how many it expects to send, for a progress bar."""
+        self.requests = requests
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
@@ -123,11 +126,17 @@ class Sitting:
             while not self.sender.stopped and any(case.to_write() for case in batch):
                 self._send(batch, Case.to_write, writing=True)
             self._send(batch, Case.to_ask)
-            for case in batch:
-                if case.errors or not (case.to_write() or case.to_ask()):
-                    if (result := case.result(store)) != earlier.get((result.run_id, result.call_id)):
-                        records.save_result(store, experiment, result)
-                    self.calls_done += 1
+            settled = [case.result(store) for case in batch if case.errors or not (case.to_write() or case.to_ask())]
+            self._keep([one for one in settled if one[0] != earlier.get((one[0].run_id, one[0].call_id))])
+
+    def _keep(self, results: Sequence[tuple[CallResult, list[Bench]]]) -> None:
+        if not results:
+            return
+        with self.store.writing():
+            for result, replays in results:
+                records.save_result(self.store, self.experiment, result)
+                for replay in replays:
+                    replay.save()
 
     def _send(self, batch: Sequence[Case], wanted: Callable[[Case], list[Request]], *, writing: bool = False) -> None:
         requests = {one.key: ((case, one.key), one.body, one.cost) for case in batch for one in wanted(case)}

@@ -17,7 +17,9 @@ from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
 from bloatscope.tokens.estimator import estimator_for
 from ingest.errors import Refusal
-from ingest.model import Block, Fidelity
+from ingest.model import Block, Call, Fidelity
+
+MOST_CALLS, _STRETCH = 100, 10
 
 
 class Meter:
@@ -27,13 +29,17 @@ class Meter:
         self.total = caching.total([])
         self._latest: dict[tuple[str, str | None], Sequence[Block]] = defaultdict(tuple)
 
-    def send(self, side: Side, *, cached: bool) -> None:
+    def send(self, side: Side, weight: float, *, cached: bool) -> None:
+        """`weight` is the number of calls that this one stands for."""
         scene, call = side.plan.scene, side.plan.call
         # What was billed but not logged is beyond any trim. Leaving it out would inflate the share saved.
         tokens = side.tokens + scene.ledger.count(scene.number).by_source[Source.UNRECORDED]
         same = caching.shared_blocks(self._latest[call.thread, call.model], side.blocks)
         fresh = sum(map(estimator_for(call.model, call.dialect).block, side.blocks[same:]))
-        self.total += caching.charge(call, tokens, tokens - fresh if same else 0, scene.ledger.prices, caching=cached)
+        paid = caching.charge(call, tokens, tokens - fresh if same else 0, scene.ledger.prices, caching=cached)
+        sent, read, written = (round(count * weight) for count in (paid.tokens, paid.read, paid.written))
+        cost, uncached = (None if cost is None else cost * weight for cost in (paid.cost, paid.cost_without_cache))
+        self.total += Charge(sent, read, written, cost, uncached)
         self._latest[call.thread, call.model] = side.blocks
 
 
@@ -43,12 +49,15 @@ class RunSaving:
 
     run_id: str
     name: str
+    scale: float = 1.0
+    """Above 1 where the charges are scaled up from some of the calls. The counts of calls are not."""
     before: Charge = field(default_factory=lambda: caching.total([]))
     after: Charge = field(default_factory=lambda: caching.total([]))
     calls: int = 0
     incomplete: int = 0
     """Calls whose input the log holds only in part."""
     changed: int = 0
+    last_changed: int = 0
     guarded: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
     """Calls by the kind of guard that fired."""
@@ -61,22 +70,41 @@ class RunSaving:
 def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
     """Every call is trimmed afresh from its recorded input."""
     run = start.run
-    savings = {trim: RunSaving(run.id, run.title or run.name) for trim in trims}
+    billed = [number for number, call in enumerate(run.calls, 1) if _is_billed(call)]
+    measured = _stretches(billed)
+    scale = len(billed) / len(measured) if measured else 1.0
+    savings = {trim: RunSaving(run.id, run.title or run.name, scale=scale) for trim in trims}
     parsed = {trim: parse_trim(trim) for trim in trims}
     baseline, meters = Meter(), {trim: Meter() for trim in trims}
-    for number, call in enumerate(run.calls, 1):
-        scene = start.at(number)
-        # Providers do not bill a request that they rejected.
-        if call.fidelity is Fidelity.USAGE_ONLY or not scene.pieces or (call.error and call.usage.input is None):
-            continue
-        original = Plan(scene, varied=True).original
-        cached = caching.uses_cache(call, original.blocks)
-        baseline.send(original, cached=cached)
+    # The call before a stretch is not counted, but it decides what the cache holds.
+    lead_ins = {start.ledger.carry.step(number).previous for number in measured}
+    for number in (number for number in billed if number in measured or number in lead_ins):
+        weight = scale if number in measured else 0.0
+        original = Plan(start.at(number), varied=True).original
+        cached = caching.uses_cache(run.call(number), original.blocks)
+        baseline.send(original, weight, cached=cached)
         for trim, saving in savings.items():
-            meters[trim].send(_trimmed(original, parsed[trim], saving), cached=cached)
+            trimmed = _trimmed(original, parsed[trim], saving if weight else RunSaving(run.id, ""))
+            meters[trim].send(trimmed, weight, cached=cached)
     for trim, saving in savings.items():
         saving.before, saving.after = baseline.total, meters[trim].total
     return savings
+
+
+def _is_billed(call: Call) -> bool:
+    """With its input in the log. Providers do not bill a request that they rejected."""
+    return (
+        call.fidelity is not Fidelity.USAGE_ONLY and bool(call.spans) and not (call.error and call.usage.input is None)
+    )
+
+
+def _stretches(numbers: Sequence[int]) -> set[int]:
+    """Trimming every call takes time that grows with the square of a run's length."""
+    if len(numbers) <= MOST_CALLS:
+        return set(numbers)
+    step = len(numbers) * _STRETCH / MOST_CALLS
+    starts = (round((index + 0.5) * step - _STRETCH / 2) for index in range(MOST_CALLS // _STRETCH))
+    return {number for first in starts for number in numbers[first : first + _STRETCH]}
 
 
 def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
@@ -91,7 +119,7 @@ def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
     if left == pieces:
         return original
     trimmed = original.plan.variant(left)
-    saving.changed += 1
+    saving.changed, saving.last_changed = saving.changed + 1, scene.number
     # Losing a superseded value is that trim's purpose.
     if not isinstance(trim, DropSuperseded) and (fired := losses(scene, pieces, trimmed.pieces, ())):
         saving.guarded += 1

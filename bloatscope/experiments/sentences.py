@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bloatscope.experiments.design import trim_title
 from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, Tried
+from bloatscope.experiments.savings import MOST_CALLS
 from bloatscope.experiments.statistics import Result
 from bloatscope.experiments.survey import Saving, Survey
 from bloatscope.wording import counted, listed, money
@@ -16,6 +17,8 @@ NOT_TASK_SUCCESS = (
     "Replaying single calls does not measure whether whole tasks still succeed. No tool runs and no user answers, "
     "so a different reply may be just as good, and small slips may add up. Confirm with your own end-to-end tests."
 )
+HINDSIGHT = "That takes hindsight: it keeps just what turned out to be needed, so a real fix saves less."
+_DOMINANT_SHARE, _FEWEST_RUNS = 0.4, 5
 VERDICTS = {
     Result.WORSE: "Worse",
     Result.BETTER: "Better",
@@ -42,8 +45,9 @@ def percent(share: float | None) -> str:
     if share is None:
         return "–"
     size = abs(share)
-    digits = "<0.1" if 0 < size < 0.0005 else f"{size * 100:.{int(0 < size < 0.0995)}f}"
-    return f"{'−' if share < 0 else ''}{digits}%"
+    if 0 < size < 0.0005:
+        return "<0.1%" if share > 0 else "0.0%"
+    return f"{'−' if share < 0 else ''}{size * 100:.{int(0 < size < 0.0995)}f}%"
 
 
 def points(share: float) -> str:
@@ -54,13 +58,14 @@ def basis(survey: Survey) -> str:
     return "input cost" if any(saving.cost for saving in survey.savings) else "input tokens"
 
 
-def leading(survey: Survey) -> list[Sentence]:
+def leading(survey: Survey, results: Results | None = None) -> list[Sentence]:
     """The best trim that could be shipped, then the ceiling that hindsight gives, then the cache's trap."""
     effective, what = survey.effective, basis(survey)
     if not effective:
         reason = "A model must write these trims' text" if not survey.savings else "No chosen trim changes these runs"
         return [Sentence(f"{reason}, so there is no saving to show.", "")]
-    worthwhile = [one for one in effective if one.gain.estimate >= WORTHWHILE]
+    harmful = {arm.trim for arm in results.arms if arm.result is Result.WORSE} if results else set()
+    worthwhile = [one for one in effective if one.gain.estimate >= WORTHWHILE and one.trim not in harmful]
     real = [one for one in worthwhile if not one.hindsight]
     found = []
     if safe := next((one for one in real if one.risk <= LOW_RISK), None):
@@ -71,11 +76,12 @@ def leading(survey: Survey) -> list[Sentence]:
         found.append(Sentence(claim, f"It {risk(real[0])}.", real[0].trim))
     if ceiling := next((one for one in worthwhile if one.hindsight), None):
         claim = f"“{ceiling.title}” would cut {what} by up to {percent(ceiling.gain.estimate)}."
-        evidence = "That takes hindsight: it keeps just what turned out to be needed, so a real fix saves less."
-        found.append(Sentence(claim, evidence, ceiling.trim))
+        found.append(Sentence(claim, HINDSIGHT, ceiling.trim))
     if not real:
-        which = "other trim" if found else "trim here"
-        found.append(Sentence(f"No {which} cuts {what} by even {percent(WORTHWHILE).replace('.0', '')}.", ""))
+        which = "Without hindsight, no" if ceiling else "No"
+        found.append(
+            Sentence(f"{which} {'harmless ' * bool(harmful)}trim here cuts {what} by even {WORTHWHILE:.0%}.", "")
+        )
     traps = [one for one in effective if one.tokens.estimate > 0 and one.gain.estimate <= -WORTHWHILE]
     if trap := max(traps, key=lambda one: one.tokens.estimate, default=None):
         claim = (
@@ -117,12 +123,22 @@ def account(saving: Saving) -> str:
 def scope(survey: Survey) -> str:
     calls = survey.wanted
     what = f"the {counted(len(survey.found.calls), 'run')} of the saved set {calls.label}" if calls.name else ""
-    return f"Estimated over every call of {what or calls.origin}."
+    return " ".join([*provenance(survey), f"Estimated over every call of {what or calls.origin}."])
+
+
+def provenance(survey: Survey) -> list[str]:
+    return ["Invented demo data."] if survey.invented else []
 
 
 def notes(survey: Survey) -> Iterator[str]:
     if gone := len(survey.wanted.calls) - len(survey.found.calls):
         yield f"No longer in the store: {counted(gone, 'run')} of the set."
+    for saving in survey.savings[:1]:
+        yield from _limits(saving)
+
+
+def omissions(survey: Survey) -> Iterator[str]:
+    """The trims that are not in the chart, or not in full."""
     if idle := [f"“{one.title}”" for one in survey.savings if not one.changed and not one.refusals]:
         yield f"No effect on these runs: {listed(idle, len(idle))}."
     if survey.unmeasured:
@@ -130,14 +146,21 @@ def notes(survey: Survey) -> Iterator[str]:
     for saving in survey.savings:
         if refusals := saving.refusals:
             yield f"“{saving.title}” could not be applied to {counted(len(refusals), 'run')}. {refusals[0]}"
-    for saving in survey.savings[:1]:
-        if unpriced := len(saving.runs) - len(saving.priced):
-            yield f"Costs leave out {counted(unpriced, 'run')} whose model has no price. Add one under Settings."
-        if incomplete := sum(run.incomplete for run in saving.runs):
-            yield (
-                f"The log lacks part of the input, such as the tool schemas, in {incomplete:,} of "
-                f"{counted(saving.calls, 'call')}. No trim can reach that part."
-            )
+
+
+def _limits(saving: Saving) -> Iterator[str]:
+    sizes = [run.before.cost or 0 for run in saving.priced] or [run.before.tokens for run in saving.runs]
+    if len(sizes) >= _FEWEST_RUNS and max(sizes) > _DOMINANT_SHARE * sum(sizes):
+        yield f"One run makes up {percent(max(sizes) / sum(sizes))} of the total, so a larger sample may differ."
+    if long := sum(run.scale > 1 for run in saving.runs):
+        yield f"Scaled up from evenly spaced stretches: {counted(long, 'run')} of over {MOST_CALLS} calls."
+    if unpriced := len(saving.runs) - len(saving.priced):
+        yield f"Costs leave out {counted(unpriced, 'run')} whose model has no price. Add one under Settings."
+    if incomplete := sum(run.incomplete for run in saving.runs):
+        yield (
+            f"The log lacks part of the input, such as the tool schemas, in {incomplete:,} of "
+            f"{counted(saving.calls, 'call')}. No trim can reach that part."
+        )
 
 
 def verdicts(results: Results) -> list[Sentence]:

@@ -16,6 +16,7 @@ from bloatscope.experiments.statistics import share
 from bloatscope.replay.scene import Scene
 from bloatscope.replay.trims import parse_trim
 from bloatscope.store import Store, reads, user
+from bloatscope.store.demo import demo_run_ids
 from bloatscope.tokens.caching import Charge
 
 _MOST_REMEMBERED = 50_000
@@ -106,6 +107,8 @@ class Survey:
     """The largest first."""
     unmeasured: list[str]
     """Trims whose text a model must write."""
+    invented: bool
+    """Some of the runs are the demo's."""
 
     @property
     def effective(self) -> list[Saving]:
@@ -118,6 +121,7 @@ def survey(
     """`progress` is told how many runs are done, of how many, before each one that takes work."""
     with store.reading():
         found, revisions, prices = still_stored(store, calls), reads.revisions(store), user.settings(store).prices
+        invented = not found.calls.keys().isdisjoint(demo_run_ids(store))
     free = [trim for trim in trims if not parse_trim(trim).NEEDS_MODEL]
     # A trim with a scope looks at other runs too.
     context = {trim: (repr(prices), "scope=" in trim and hash(frozenset(revisions.values()))) for trim in free}
@@ -132,7 +136,7 @@ def survey(
         for trim, saving in known.items():
             by_trim[trim].append(saving)
     savings = sorted((Saving(*item) for item in by_trim.items()), key=lambda one: (not one.changed, -one.gain.estimate))
-    return Survey(calls, found, savings, [trim for trim in trims if trim not in free])
+    return Survey(calls, found, savings, [trim for trim in trims if trim not in free], invented)
 
 
 def _remember(savings: dict[tuple[object, ...], RunSaving]) -> None:

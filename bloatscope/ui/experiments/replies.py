@@ -1,0 +1,90 @@
+"""What the model did: the broken calls first, then each trim beside its baseline."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.experiments import sentences, sets, tables
+from bloatscope.experiments.results import Results, Tried
+from bloatscope.replay.trials import saved_trials
+from bloatscope.ui import links
+from bloatscope.ui.experiments import asking, charts
+from bloatscope.ui.experiments.menus import save_form
+from bloatscope.ui.experiments.parts import csv_button, paged, table
+from bloatscope.ui.experiments.study import Study
+from bloatscope.ui.slides import export_buttons
+from bloatscope.ui.text import plain
+from bloatscope.wording import counted, shortened
+
+_PAGE_CALLS = 4
+_TITLE = "Good replies, with and without each trim"
+_GOOD = (
+    "A good reply takes the recorded action, with valid arguments and no stale value. Where the recorded reply was "
+    "itself the mistake, it avoids that mistake. Any two replies in words alone count as the same action."
+)
+_HINTS = {
+    "Calls": "Those that the trim changed. Both sides are scored on just these.",
+    "Broke / fixed": "Calls that went from mostly good replies to mostly bad, and the reverse. Chance does both too.",
+    "Same action": "The same tools with the same arguments as recorded.",
+    "Right tool": "Where the recorded reply called tools: the same ones, whatever the arguments.",
+    "Valid tool calls": "Of replies with a tool call: the tool was on offer and the arguments fit its schema.",
+    "Stale uses": "Replies that use a value which a later one had replaced.",
+    "Tokens": "The mean input, estimated.",
+    "Seconds": "The median wait, with any summary that a model had to write first.",
+    "Cost per good reply": "All replies at list price with no cache, over the good ones. Summaries count.",
+    "Good replies gained, in 100": "The likely range, widened for the number of trims tried. Negative is a loss.",
+}
+
+
+def model_view(study: Study) -> None:
+    if study.sitting:
+        asking.progress(study.sitting)
+        return
+    asking.controls(study)
+    if not (results := study.results):
+        return
+    for problem in sentences.problems(results):
+        st.warning(plain(problem), icon=":material/warning:")
+    st.caption(plain(sentences.receipt(results)))
+    if results.arms:
+        _broken(study, results)
+        _scores(study, results)
+
+
+def _broken(study: Study, results: Results) -> None:
+    if not (broken := results.broken):
+        st.markdown("**No trim broke a call.**")
+        return
+    calls = sets.set_of([(one.call.run_id, one.call.call_id) for one in broken], "calls that a trim broke")
+    st.subheader(counted(calls.size, "broken call"), anchor=False)
+    st.caption("Mostly good replies untrimmed, mostly bad ones trimmed. Each opens in Replay, with its replies.")
+    with paged(broken, _PAGE_CALLS) as shown:
+        grid = st.grid(2, min_column_width=380)
+        for one in shown:
+            with grid.container(border=True, gap="xxsmall", height="stretch"):
+                _call(study, one)
+    save_form(study.store, study.design, calls, "Keep them as a set, to test the next fix on", "save-broken")
+
+
+def _call(study: Study, one: Tried) -> None:
+    call, what = one.call, sentences.breakage(one)
+    kept = any(trial.id == one.pair.replay for trial in saved_trials(study.store, call.run_id))
+    query = {"saved": one.pair.replay} if kept else links.replay_query(call.run_id, call.number, [one.trim])
+    label = f"**{plain(one.title)}** · {plain(f'call {call.number} of {shortened(call.run_name, 28)}')}"
+    st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
+    st.markdown(plain(what.claim))
+    st.caption(f"**Recorded:** {plain(call.recorded)}  \n**Trimmed:** {plain(what.evidence or '(nothing)')}")
+
+
+def _scores(study: Study, results: Results) -> None:
+    st.subheader(_TITLE, anchor=False)
+    judge = results.experiment.judge
+    note = f"A good reply passes the judge {judge}, with valid arguments and no stale value." if judge else _GOOD
+    st.caption(plain(note))
+    chart = charts.good_replies(results.arms)
+    st.altair_chart(chart, alt=_TITLE)
+    notes = [sentences.receipt(results), *sentences.provenance(study.survey), *sentences.cautions(results)]
+    export_buttons(chart, _TITLE, notes, lambda: tables.as_csv(tables.replies_records(results)))
+    st.caption("Each figure reads: untrimmed → trimmed.")
+    table(tables.replies_table(results), _HINTS)
+    csv_button("Every call", "calls.csv", lambda: tables.call_records(results))

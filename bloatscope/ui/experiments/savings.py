@@ -1,0 +1,95 @@
+"""The chart of savings against risk, beside the trim that was picked in it."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.experiments import sentences, tables
+from bloatscope.experiments.survey import Saving
+from bloatscope.replay.trims import parse_trim
+from bloatscope.ui import links, url_state
+from bloatscope.ui.experiments import charts
+from bloatscope.ui.experiments.parts import csv_button, paged, table
+from bloatscope.ui.experiments.study import DEPENDENT, MODEL_VIEW, Study
+from bloatscope.ui.slides import export_buttons
+from bloatscope.ui.text import plain
+from bloatscope.wording import shortened
+
+_TITLE = "Savings against risk"
+_MEASURES = {"cost": "Cost", "tokens": "Tokens"}
+_PAGE_RUNS = 3
+_HINTS = {
+    "Cost saved": "Of input cost, counting the provider's discount for text that it has just seen. Negative is dearer.",
+    "Likely range": "Where the cost saved on other runs like these probably lies (95% interval).",
+    "With no cache": "The cost saved if the provider gave no such discount.",
+    "Calls at risk": "A guard found that the trim removes a goal, rule, permission, action or evidence.",
+}
+
+
+def savings_view(study: Study) -> None:
+    survey = study.survey
+    if not (savings := {one.trim: one for one in survey.effective}):
+        st.info(plain(" ".join([*sentences.omissions(survey), "Choose other trims or runs above."])))
+        return
+    wanted = (st.query_params.get("pick"), *(one.trim for one in sentences.leading(survey)), *savings)
+    picked = next(savings[trim] for trim in wanted if trim in savings)
+    priced = any(one.cost for one in savings.values())
+    by_cost = priced and st.query_params.get("measure") != "tokens"
+    chart = charts.savings_against_risk(list(savings.values()), picked.trim, by_cost=by_cost)
+    note = "Higher saves more; further left is safer. The shaded corner saves at low risk."
+
+    left, right = st.columns([5, 3], gap="medium")
+    with left.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(note)
+            if priced:
+                state = url_state.bound("measure", "cost" if by_cost else "tokens")
+                shown = {"format_func": _MEASURES.__getitem__, "label_visibility": "collapsed"}
+                st.segmented_control("Savings in", _MEASURES, required=True, **shown, **state)
+        st.altair_chart(chart, key="savings-chart", on_select=_clicked, alt=f"{_TITLE}. {note}")
+        notes = [note, sentences.scope(survey)]
+        export_buttons(chart, _TITLE, notes, lambda: tables.as_csv(tables.savings_records(survey)))
+        st.caption(plain(" ".join(sentences.omissions(survey))))
+    with right.container(gap="xsmall", key="picked-trim"):
+        state = url_state.bound("pick", picked.trim, resets=("page",))
+        st.selectbox("Trim (or click one in the chart)", savings, format_func=lambda trim: savings[trim].title, **state)
+        _account(study, picked)
+
+
+def _clicked() -> None:
+    for point in st.session_state["savings-chart"]["selection"].get(charts.PICK, [])[:1]:
+        url_state.go(pick=point["trim"], page=None)
+
+
+def _account(study: Study, saving: Saving) -> None:
+    st.caption(plain(parse_trim(saving.trim).SUMMARY) + (f" {sentences.HINDSIGHT}" if saving.hindsight else ""))
+    st.markdown(plain(sentences.account(saving)))
+    alone = study.design.query() | dict.fromkeys(DEPENDENT) | {"trim": saving.trim, "view": MODEL_VIEW}
+    st.button("Check this trim with a model", icon=":material/science:", on_click=url_state.go, kwargs=alone)
+    if not saving.flagged:
+        example = max(saving.runs, key=lambda run: (run.changed > 0, run.before.tokens - run.after.tokens))
+        query = links.replay_query(example.run_id, example.last_changed, [saving.trim])
+        label = "See what it removes, in Replay"
+        st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
+        return
+    st.markdown("**Where it first loses something** :gray[· each opens in Replay]")
+    with paged(saving.flagged, _PAGE_RUNS) as runs:
+        for run in runs:
+            if run.first_warning:
+                number, warning = run.first_warning
+                query = links.replay_query(run.run_id, number, [saving.trim])
+                label = plain(f"Call {number} of {shortened(run.name, 40)}")
+                with st.container(gap=None):
+                    st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
+                    st.caption(plain(shortened(warning.detail, 150)))
+
+
+def figures_view(study: Study) -> None:
+    survey = study.survey
+    if not survey.effective:
+        st.info("No trim here changes these runs without a model.")
+        return
+    table(tables.savings_table(survey), _HINTS)
+    with st.container(horizontal=True, gap="medium"):
+        csv_button("This table", "savings.csv", lambda: tables.trim_records(survey, study.results))
+        csv_button("Every run", "savings-by-run.csv", lambda: tables.run_records(survey))

@@ -1,0 +1,149 @@
+import threading
+
+import pytest
+
+from bloatscope.demo import load_demo
+from bloatscope.experiments import running, sentences, sets
+from bloatscope.experiments.design import Design
+from bloatscope.experiments.results import results_of
+from bloatscope.experiments.statistics import TOLERATED_LOSS, Result
+from bloatscope.replay.trials import saved_trial
+from bloatscope.store import writes
+from ingest.errors import Refusal
+from tests.experiments.shop import HARMFUL, HARMLESS, REFUND_CALL, ask, reads_its_input, refunds, stock
+from tests.replay.scenes import ships_to_the_first_address
+from tests.support.model_server import Calls, Raw, model_server
+
+
+def test_a_harmful_trim_is_found_beside_a_harmless_one(store):
+    stock(store)
+    with model_server(reads_its_input) as server:
+        results = ask(store, server.endpoint(), refunds(store), HARMLESS, HARMFUL)
+    assert len(server.requests) == 30 and results.complete
+    harmful, harmless = results.arms
+    assert (harmful.trim, harmful.result, harmful.broken) == (HARMFUL, Result.WORSE, 10)
+    assert (harmful.baseline.agreement, harmful.trimmed.agreement) == (1, 0)
+    assert (harmful.trimmed.right_tool, harmful.trimmed.well_formed) == (1, 1)
+    assert harmful.trimmed.cost_per_good_reply is None
+    assert (harmless.result, harmless.broken) == (Result.TOO_FEW, 0)
+    assert 0 < harmless.trimmed.cost_per_good_reply < harmless.baseline.cost_per_good_reply
+    first = results.tried[0]
+    assert (first.trim, first.call.number, first.pair.warned) == (HARMFUL, REFUND_CALL, True)
+    replay = saved_trial(store, first.pair.replay)
+    assert replay.recipe.trims == (HARMFUL,) and "unknown" in replay.answers["trimmed"][0].said
+
+
+def test_a_model_that_fails_untrimmed_too_blames_and_clears_no_trim(store):
+    stock(store)
+    calls = sets.picked(store, [f"refund-{run}:{call}" for run in range(10) for call in (1, 4)])
+    with model_server(lambda seen: Calls("refund", {"payment": 5})) as server:
+        results = ask(store, server.endpoint(), calls, HARMLESS)
+    (arm,) = results.arms
+    assert (arm.result, arm.broken, arm.baseline.well_formed, arm.baseline.right_tool) == (Result.TOO_FEW, 0, 0, 0.5)
+    assert arm.difference.low > -TOLERATED_LOSS
+    assert "Even untrimmed" in sentences.verdicts(results)[0].evidence
+
+
+def test_where_the_recording_is_the_mistake_departing_from_it_is_good(store):
+    load_demo(store, only=["old-address"])
+    with model_server(ships_to_the_first_address) as server:
+        (arm,) = ask(store, server.endpoint(), sets.picked(store, ["old-address:31"]), "drop-superseded").arms
+    assert (arm.baseline.stale_uses, arm.trimmed.stale_uses, arm.fixed, arm.trimmed.agreement) == (1, 0, 1, 0)
+
+
+def test_a_call_that_no_trim_changes_is_not_paid_for(store):
+    stock(store, 1)
+    with model_server() as server:
+        results = ask(store, server.endpoint(), sets.picked(store, ["refund-0:1"]), HARMFUL)
+    assert not server.requests and results.complete
+    assert "the model was not asked" in sentences.verdicts(results)[0].claim
+
+
+def test_the_cap_holds_over_sittings_and_nothing_is_paid_twice(store):
+    stock(store, 4)
+    calls = refunds(store, 4)
+    with model_server(reads_its_input) as server:
+        stopped = ask(store, server.endpoint(), calls, HARMFUL, cap=0.02)
+        sent = len(server.requests)
+        assert 0 < sent < 8 and not stopped.complete and 0 < stopped.experiment.spent <= 0.02
+        assert "spending cap" in next(sentences.problems(stopped))
+        assert running.quote(store, stopped.experiment, server.endpoint()).requests == 8 - sent
+        assert ask(store, server.endpoint(), calls, HARMFUL, cap=0.02).experiment.spent <= 0.02
+        finished = ask(store, server.endpoint(), calls, HARMFUL)
+        assert finished.complete and finished.experiment.id == stopped.experiment.id
+        assert len(server.requests) == len({seen.text for seen in server.requests}) == 8
+        ask(store, server.endpoint(), calls, HARMFUL, HARMLESS)
+        assert len(server.requests) == 12, "a new trim reuses the baseline's replies"
+        ask(store, server.endpoint("gpt-4o"), calls, HARMFUL)
+        assert len(server.requests) == 20, "another model's replies are its own"
+
+
+def test_stopping_keeps_the_replies_under_way_and_only_one_runs_at_a_time(store):
+    stock(store, 4)
+    calls, arrived, release = refunds(store, 4), threading.Event(), threading.Event()
+
+    def slow(seen):
+        arrived.set()
+        release.wait()
+        return reads_its_input(seen)
+
+    with model_server(slow) as server:
+        planned = running.prepare(store, Design((HARMFUL,)), calls, server.endpoint(), 1)
+        sitting = running.Sitting(store, planned, server.endpoint(), 5.0, 2)
+        sitting.start()
+        arrived.wait()
+        with pytest.raises(Refusal, match="Another experiment"):
+            ask(store, server.endpoint(), calls, HARMLESS)
+        sitting.stop()
+        release.set()
+        sitting.ended.wait()
+        assert len(server.requests) <= 2 and not results_of(store, planned).complete
+        assert ask(store, server.endpoint(), calls, HARMFUL).complete
+    assert len(server.requests) == 8
+
+
+def test_a_failed_request_is_never_judged_and_is_asked_again(store):
+    stock(store, 2)
+    down = {"A-1"}
+    script = lambda seen: Raw(500) if any(order in seen.text for order in down) else reads_its_input(seen)  # noqa: E731
+    with model_server(script) as server:
+        partial = ask(store, server.endpoint(), refunds(store, 2), HARMLESS)
+        assert (partial.done, len(partial.tried), partial.broken) == (1, 1, [])
+        assert "2 requests failed" in " ".join(sentences.problems(partial))
+        down.clear()
+        assert ask(store, server.endpoint(), refunds(store, 2), HARMLESS).complete
+    assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize(("status", "reason"), [(500, "in a row failed"), (401, "did not accept the key")])
+def test_a_server_that_keeps_failing_ends_the_experiment_early(store, status, reason):
+    stock(store)
+    with model_server(lambda seen: Raw(status)) as server:
+        results = ask(store, server.endpoint(key="sk-secret"), refunds(store), HARMLESS, workers=1)
+    assert reason in results.experiment.stopped and len(server.requests) <= 6
+    assert "sk-secret" not in str(store.rows("FROM saved"))
+
+
+def test_a_summary_is_written_once_and_its_cost_counts(store):
+    stock(store, 1)
+    with model_server(reads_its_input) as server:
+        endpoint, calls = server.endpoint(), refunds(store, 1)
+        planned = running.prepare(store, Design(("summarize:keep=2",)), calls, endpoint, 2)
+        assert running.quote(store, planned, endpoint).requests == 5
+        results = ask(store, endpoint, calls, "summarize:keep=2", repeats=2)
+        ask(store, endpoint, calls, "summarize:keep=2", repeats=2)
+    assert len(server.requests) == 5 and "The user wants a refund." in str([seen.text for seen in server.requests])
+    (one,) = results.broken
+    replay = saved_trial(store, one.pair.replay)
+    (written,) = replay.written.values()
+    assert one.pair.trimmed[0].cost == pytest.approx(replay.answers["trimmed"][0].cost + written.cost)
+
+
+def test_deleting_a_run_deletes_the_replies_to_it(store):
+    stock(store, 1)
+    calls = refunds(store, 1)
+    with model_server(reads_its_input) as server:
+        ask(store, server.endpoint(), calls, HARMFUL)
+    assert "PAY-9000" in str(store.rows("FROM saved"))
+    writes.delete_runs(store, list(calls.calls))
+    assert "PAY-9000" not in str(store.rows("FROM saved"))
