@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from msgspec import Struct
@@ -50,18 +51,19 @@ def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 
         # Copies that differ in a few places still share their start or their end. A schema or a reply that
         # differs at all says something else.
         exact = block.kind is Kind.TOOL_SCHEMA or block.role is Role.ASSISTANT
-        buckets = [alike[key] for key in ({text} if exact else {text, text[:_EDGE], text[-_EDGE:]})]
-        candidates = sorted({at for bucket in buckets for at in bucket[-_CANDIDATES:]}, reverse=True)
-        copy = next(_copies(ledger, position, candidates, least_likeness), None) if candidates else None
-        for bucket in buckets:
-            bucket.append(position)
+        candidates: set[int] = set()
+        for key in (text,) if exact else {text, text[:_EDGE], text[-_EDGE:]}:
+            candidates.update(alike[key][-_CANDIDATES:])
+            alike[key].append(position)
+        copy = _nearest_copy(ledger, position, candidates, least_likeness) if candidates else None
         if copy and not _receipts(ledger, copy.earlier.position, position):
             yield copy
         if block.kind is Kind.TOOL_SCHEMA:
             continue
         # A file that a tool shows may well repeat itself.
         repeats_itself = ledger.sources[position] is Source.TOOL_RESULT
-        for paragraph, start, end in _paragraphs(block.text, fewest_tokens * _CHARACTERS_A_TOKEN):
+        cut = _prompt_paragraphs if block.role is Role.SYSTEM else _paragraphs
+        for paragraph, start, end in cut(block.text, fewest_tokens * _CHARACTERS_A_TOKEN):
             earlier, mark = paragraphs.get(paragraph), Mark(position, start, end)
             paragraphs[paragraph] = mark
             if not earlier or copy or (repeats_itself and earlier.position == position):
@@ -71,21 +73,22 @@ def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 
                 yield Duplicate(earlier, mark, 1.0, *calls)
 
 
-def _copies(ledger: Ledger, position: int, candidates: list[int], least: float) -> Iterator[Duplicate]:
+def _nearest_copy(ledger: Ledger, position: int, candidates: set[int], least: float) -> Duplicate | None:
     block = ledger.run.blocks[position]
-    for candidate in candidates:
+    for candidate in sorted(candidates, reverse=True):
         other = ledger.run.blocks[candidate]
         sizes = sorted((len(block.text), len(other.text)))
         if sizes[0] < least * sizes[1] or not (calls := ledger.carry.together(candidate, position)):
             continue
         if block.text.strip() == other.text.strip():
-            yield Duplicate(Mark(candidate), Mark(position), 1.0, *calls)
-        elif (
+            return Duplicate(Mark(candidate), Mark(position), 1.0, *calls)
+        if (
             _same_subject(ledger, candidate, position)
             and likeness(terms(block.text), terms(other.text)) >= least
             and (score := likeness(_phrases(block.text), _phrases(other.text))) >= least
         ):
-            yield Duplicate(Mark(candidate), Mark(position), min(score, 0.99), *calls)
+            return Duplicate(Mark(candidate), Mark(position), min(score, 0.99), *calls)
+    return None
 
 
 def _receipts(ledger: Ledger, first: int, second: int) -> bool:
@@ -110,9 +113,9 @@ def _only_in(asked: Terms, text: str, other: str) -> bool:
     return any(term in text and term not in other for term in islice(sorted(asked), _MOST_ARGUMENTS))
 
 
-def _phrases(text: str) -> frozenset[str]:
+def _phrases(text: str) -> frozenset[tuple[str, str]]:
     words = text.split() if text.count(" ") * 20 > len(text) else text.split(",")
-    return frozenset(map(" ".join, pairwise(words)))
+    return frozenset(pairwise(words))
 
 
 def _paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
@@ -120,3 +123,7 @@ def _paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
     edges = [0, *(edge for found in breaks for edge in found.span()), len(text)]
     spans = zip(edges[::2], edges[1::2], strict=True)
     return [(text[start:end].strip(), start, end) for start, end in spans if end - start >= shortest]
+
+
+# The same system prompt opens run after run.
+_prompt_paragraphs = lru_cache(maxsize=16)(_paragraphs)

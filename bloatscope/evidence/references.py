@@ -5,7 +5,6 @@ This sees quoting and close paraphrase, not silent reasoning.
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cached_property
@@ -25,7 +24,6 @@ from ingest.model import Block, Kind, Role
 # A message this long is pasted material, whose passages are used one by one.
 _LONGEST_MESSAGE = 6000
 _LONGEST_INSTRUCTIONS = 40_000
-_LABEL = re.compile(r'": ?"([A-Za-z]{3,20})"')
 
 
 class Field(Struct, frozen=True):
@@ -51,10 +49,6 @@ class References:
         """Of a tool result, a document or a user's message, in order."""
         return self._by_source.get(position, [])
 
-    def last_use(self, position: int) -> int | None:
-        """The last call whose reply draws on the block."""
-        return max((use.call for use in self.uses(position)), default=None)
-
     def drawn_on(self, call: int) -> list[Use]:
         """What that call's recorded reply took from its input, the clearest first."""
         return sorted(self._by_call.get(call, ()), key=lambda use: -use.strength)
@@ -74,7 +68,7 @@ class References:
     def said_after(self, position: int) -> Terms:
         """Those of a block's terms that the agent went on to write."""
         latest = self._latest_mention
-        return frozenset(term for term in self.terms(position) & latest.keys() if latest[term] > position)
+        return frozenset(term for term in self.terms(position) & self.spoken if latest[term] > position)
 
     def replies_to(self, position: int, first: int = 1) -> int:
         """How many of the calls that sent a block, from `first` on, have their reply in the log."""
@@ -83,6 +77,11 @@ class References:
             calls = self._answered[stay.thread]
             total += max(0, bisect_right(calls, stay.last) - bisect_left(calls, max(first, stay.first)))
         return total
+
+    @cached_property
+    def spoken(self) -> Terms:
+        """Every term that the agent writes."""
+        return frozenset(self._latest_mention)
 
     @cached_property
     def authors(self) -> dict[int, int]:
@@ -124,7 +123,7 @@ class References:
     @cached_property
     def _by_call(self) -> dict[int, list[Use]]:
         found: dict[int, list[Use]] = defaultdict(list)
-        trail = Trail(self._ledger, frozenset(self._latest_mention))
+        trail = Trail(self._ledger, self.spoken)
         for position, block in enumerate(self._blocks):
             source = self._ledger.sources[position]
             if position in self.authors:
@@ -136,8 +135,7 @@ class References:
             elif source in (Source.SYSTEM, Source.TOOLS):
                 trail.add_background(self.terms(position))
             else:
-                labels = terms(" ".join(_LABEL.findall(block.text))) if block.kind is Kind.TOOL_RESULT else frozenset()
-                trail.add(Mark(position), self.terms(position), labels, question=_from_user(block))
+                trail.add(Mark(position), self.terms(position), question=_from_user(block))
         return found
 
     def _pieces(self, position: int) -> list[Mark]:
@@ -155,14 +153,14 @@ def _from_user(block: Block) -> bool:
 
 
 def _mentioned(path: Path, value: Json, said: Terms) -> bool:
-    wanted = terms(value) if isinstance(value, str) else terms(str(value)) if value else frozenset()
+    wanted = terms(str(value)) if value and value is not True else None
     if not wanted:
         # A flag or an empty field is referred to by its name.
         wanted = frozenset(filter(str.isalpha, terms(str(path[-1]))))
         return bool(wanted) and wanted <= said
-    found = wanted & said
-    if not found:
+    if wanted.isdisjoint(said):
         return False
-    if values := list(filter(is_figure, wanted)):
+    found = wanted & said
+    if len(found) < len(wanted) and (values := list(filter(is_figure, wanted))):
         return not found.isdisjoint(values) and (len(wanted) > 6 or 2 * len(found) > len(wanted) or len(values) == 1)
     return 2 * len(found) >= len(wanted) or len(found) >= 8

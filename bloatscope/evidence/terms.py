@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
+from itertools import chain
 
 Terms = frozenset[str]
 
@@ -54,7 +55,7 @@ def coverage(wanted: Terms, found: Terms) -> float:
     return len(wanted & found) / len(wanted) if wanted else 0.0
 
 
-def likeness(first: Terms, second: Terms) -> float:
+def likeness(first: frozenset[Hashable], second: frozenset[Hashable]) -> float:
     shared = len(first & second)
     return shared / (len(first) + len(second) - shared) if shared else 0.0
 
@@ -67,20 +68,22 @@ def sentences(text: str, start: int = 0) -> Iterator[re.Match[str]]:
 def _terms(text: str) -> Terms:
     if "\\" in text:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
-        text = text.encode("utf-8", "ignore").decode()
-    tokens = set(text.lower().encode("utf-8", "ignore").translate(_TO_SPACES).decode().split())
-    return frozenset().union(*map(_spellings, tokens))
+    tokens = set(text.lower().encode("utf-8", "ignore").translate(_TO_SPACES).split())
+    return frozenset(chain.from_iterable(map(_token_terms, tokens)))
 
 
 _cached_terms = lru_cache(maxsize=4096)(_terms)
 
 
 @lru_cache(maxsize=65_536)
+def _token_terms(token: bytes) -> tuple[str, ...]:
+    token = token.strip(b".,")
+    return (token.lstrip(b"0").decode() or "0",) if token.isdigit() else _spellings(token.decode())
+
+
 def _spellings(token: str) -> tuple[str, ...]:
-    if token.isascii() and token.isdigit():
-        return (token.lstrip("0") or "0",)
     # A file or a method, such as `store.py`.
-    found = _DOTTED_NAME.findall(token) if "." in token[:-1] and len(token) <= _LONGEST_TERM else []
+    found = _DOTTED_NAME.findall(token) if "." in token and len(token) <= _LONGEST_TERM else []
     for match in _TERM.finditer(token):
         word = match[0]
         if match["unspaced"]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from math import sqrt
 
 from msgspec import Struct
 
@@ -37,6 +38,11 @@ class Use(Struct, frozen=True):
     """The terms that the reply could not have taken from anywhere else in its input."""
 
 
+def word_weight(held: Terms) -> float:
+    """What one shared word counts for. A long text shares more words by chance."""
+    return _WORD_WEIGHT * sqrt(min(1.0, _USUAL_TERMS / max(1, len(held))))
+
+
 class Trail:
     """Takes a run's blocks in order. Only `spoken`, the terms that the agent writes at some point, are followed."""
 
@@ -46,29 +52,19 @@ class Trail:
         self._followed = set(spoken)
         self._given: set[str] = set()
         self._repeated: set[str] = set()
-        self._met: set[str] = set()
-        self._labels: dict[str, int] = {}
-        self._questions: set[int] = set()
         self._marks: list[Mark] = []
         self._word_weights: list[float] = []
         self._holders: dict[str, list[int]] = defaultdict(list)
         self._passages: dict[str, list[int]] = defaultdict(list)
 
-    def add(self, mark: Mark, held: Terms, labels: Terms = frozenset(), *, question: bool = False) -> None:
-        """`labels` are words that are the whole of a field, such as a tier: values, while nothing else holds them."""
+    def add(self, mark: Mark, held: Terms, *, question: bool = False) -> None:
         index = len(self._marks)
         self._marks.append(mark)
-        # A long text shares more words by chance.
-        self._word_weights.append(_WORD_WEIGHT * min(1.0, _USUAL_TERMS / max(1, len(held))) ** 0.5)
+        self._word_weights.append(word_weight(held))
         for term in self._followed & held:
             self._holders[term].append(index)
-        for term in held & self._labels.keys():
-            del self._labels[term]
-        self._labels.update(dict.fromkeys((labels & self._spoken) - self._met, index))
-        self._met |= held & self._spoken
         if question:
             self._given |= held
-            self._questions.add(index)
 
     def add_passage(self, mark: Mark, held: Terms) -> None:
         for term in self._spoken & held:
@@ -108,23 +104,16 @@ class Trail:
                     self._followed.discard(term)
                 continue
             live = list(filter(sent, holders[-2 * _MOST_HOLDERS :]))
-            # A user who repeats a value does not take the place of the result that explains it.
-            newest = (live[-1], self._newest_result(live)) if value and live else ()
             if len(live) > _MOST_HOLDERS:
-                for index in set(newest):
-                    scores[index] += 1 / _MOST_HOLDERS
+                scores[live[-1]] += value / _MOST_HOLDERS
                 continue
             for index in live:
-                scores[index] += 1.0 if index in newest else (1.0 if value else self._word_weights[index]) / len(live)
+                shared = (1.0 if value else self._word_weights[index]) / len(live)
+                scores[index] += 1.0 if value and index == live[-1] else shared
             if len(live) == 1 and term not in self._repeated:
                 only[live[0]].append(term)
-        for index in filter(sent, {self._labels[term] for term in written & self._labels.keys()}):
-            scores[index] += 1.0
         self._repeated |= followed
         return scores, only
-
-    def _newest_result(self, holders: list[int]) -> int:
-        return next((index for index in reversed(holders) if index not in self._questions), holders[-1])
 
     def _closest_passages(self, call: int, answer: Terms, sent: Callable[[int], bool]) -> Iterator[int]:
         """Passages on one topic share their words, so none holds the answer alone: the best matches count."""

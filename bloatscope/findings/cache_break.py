@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from os.path import commonprefix
 
 from msgspec import Struct
@@ -44,7 +45,9 @@ class _Break(Struct, frozen=True):
 
 def detect(scene: Scene) -> Iterator[Finding]:
     ledger, run = scene.ledger, scene.ledger.run
-    if scene.only_grows:
+    # In most runs, each input is the one before it and some more.
+    spans = [call.spans for call in run.calls]
+    if all(len(one) == len(two) == 1 and one[0][0] == two[0][0] == 0 and one <= two for one, two in pairwise(spans)):
         return
     by_cause: dict[tuple[str, str], list[_Break]] = defaultdict(list)
     for number, prefix in enumerate(cacheable_prefix(ledger), 1):

@@ -33,14 +33,6 @@ class Scene:
         return actions(self.ledger)
 
     @cached_property
-    def only_grows(self) -> bool:
-        """Each input starts with the whole of the one before it, as in most runs."""
-        calls = self.ledger.run.calls
-        return all(len(call.spans) == 1 and call.spans[0][0] == 0 for call in calls) and not any(
-            self.ledger.carry.step(number).left for number in range(1, len(calls) + 1)
-        )
-
-    @cached_property
     def cuts(self) -> list[Cut]:
         return list(cuts(self.ledger))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bloatscope.evidence.reuse import last_uses
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
@@ -23,19 +24,22 @@ INFO = KindInfo(
 
 
 def detect(scene: Scene) -> Iterator[Finding]:
-    ledger, limits = scene.ledger, scene.thresholds
-    for position, block in enumerate(ledger.run.blocks):
-        if block.kind is not Kind.TOOL_RESULT or ledger.tokens[position] < limits.spent_result_tokens:
-            continue
-        stays = ledger.carry.stays[position]
-        if not stays or stays[-1].last - stays[0].first < limits.spent_after_calls:
-            continue
-        used = scene.references.last_use(position)
+    ledger, limits, references = scene.ledger, scene.thresholds, scene.references
+    results = {
+        position
+        for position, block in enumerate(ledger.run.blocks)
+        if block.kind is Kind.TOOL_RESULT and ledger.tokens[position] >= limits.spent_result_tokens
+    }
+    lingering = [at for at in sorted(results) if references.replies_to(at) > limits.spent_after_calls]
+    replies = last_uses(ledger, references, results) if lingering else {}
+    for position in lingering:
+        stays, reply = ledger.carry.stays[position], replies.get(position)
+        used = None if reply is None else references.authors[reply]
         if used is None and ledger.sources[position] is Source.RETRIEVAL:
             continue
         # The first call to send a result reads it, whether or not its reply shows that.
         since = (used or stays[0].first) + 1
-        if scene.references.replies_to(position, since) < limits.spent_after_calls:
+        if references.replies_to(position, since) < limits.spent_after_calls:
             continue
         idle = ledger.carry.calls_sending(position, since)
         story = (
@@ -49,6 +53,6 @@ def detect(scene: Scene) -> Iterator[Finding]:
             call=idle[0],
             last_call=idle[-1],
             detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {scene.size(position):,} tokens.",
-            evidence=(Mark(position), *(Mark(use.reply) for use in scene.references.uses(position)[-1:])),
+            evidence=(Mark(position),) if reply is None else (Mark(position), Mark(reply)),
             waste=(scene.whole(position, since),),
         )

@@ -11,6 +11,7 @@ from bloatscope.evidence.growth import forecast
 from bloatscope.evidence.passages import passages
 from bloatscope.evidence.prefix import cacheable_prefix
 from bloatscope.evidence.references import References
+from bloatscope.evidence.reuse import last_uses
 from bloatscope.evidence.terms import terms
 from bloatscope.ledger import Ledger
 from bloatscope.pairing import pair_tools, reports_failure
@@ -149,7 +150,7 @@ def test_a_reply_is_traced_to_the_result_and_the_fields_that_it_used():
     (use,) = references.drawn_on(3)
     assert (use.source.position, use.only_here) == (2, ("88120", "ghent"))
     assert [field.path for field in references.fields(2) if field.used] == [("parcel", "code"), ("parcel", "city")]
-    assert (references.last_use(2), references.last_use(4)) == (3, None)
+    assert last_uses(analysis.ledger, references, {2, 4}) == {2: 5}
 
 
 def test_commitments_are_listed_and_missed_once_their_blocks_go():
