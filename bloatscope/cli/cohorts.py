@@ -59,6 +59,6 @@ def compare(
         typer.echo(inert(tables.differences_csv(differences).replace("\r\n", "\n")), nl=False)
     else:
         for one in sentences.leading(differences):
-            typer.echo(inert(f"{sentences.claim(one)} ({sentences.evidence(one)})."))
+            typer.echo(inert(sentences.statement(one)))
         typer.echo(inert(f"{sentences.overall(chosen, differences)} {sentences.ASSOCIATION}\n"))
         print_table(*tables.differences_table(chosen, differences))

@@ -89,7 +89,7 @@ def compare(cohort: Cohort) -> list[Difference]:
     for measure, group, sample in samples:
         test = statistics.cost_per_success if measure.name == "cost_per_success" else statistics.effect
         if effect := test(sample, alpha):
-            runs = int(sample.chosen.sum()), int((~sample.chosen).sum())
+            runs = int(sample.sizes[0].sum()), int(sample.sizes[1].sum())
             differences.append(Difference(measure, group, cohort.groups[0], runs, effect, _needed(effect, runs, alpha)))
     return differences
 

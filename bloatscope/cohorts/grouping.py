@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from bloatscope.cohorts.population import SPLITS, Population, field_title, moment
+from bloatscope.cohorts.population import SPLITS, Population, field_noun, moment
 from bloatscope.cohorts.selection import Selection
 from bloatscope.findings import KINDS
 from bloatscope.store.demo import DEMO_TAG
@@ -76,6 +76,8 @@ def select(population: Population, selection: Selection) -> Cohort:
     if len(wanted) > MOST_GROUPS:
         raise Refusal(f"At most {MOST_GROUPS} groups can be compared at once.")
     values = [value for value in dict.fromkeys(wanted) if value in choices] or _usual_groups(population, by, choices)
+    if within and not wanted and len(values) > 2:
+        values = _best_matched_first(values, column, [population.values(field)[matching.index] for field in within])
     groups = _named(population, by, {value: choices[value] for value in values})
     codes = column.cat.set_categories(values).cat.codes.to_numpy(np.intp)
     labels = pd.array([group.label for group in groups], "str").take(codes[codes >= 0])
@@ -144,6 +146,14 @@ def _usual_groups(population: Population, by: str, choices: dict[str, int]) -> l
     return ordered if len(ordered) <= 2 else sorted(ordered, key=lambda value: -choices[value])[:MOST_GROUPS]
 
 
+def _best_matched_first(values: list[str], column: pd.Series, alike_in: list[pd.Series]) -> list[str]:
+    """A group that shares no stratum with the first is compared with nothing, so lead with the one that meets most."""
+    strata = column.groupby(alike_in, dropna=False).ngroup()
+    held = {value: set(strata[column == value]) for value in values}
+    first = max(values, key=lambda value: sum(not held[value].isdisjoint(other) for other in held.values()))
+    return [first, *(value for value in values if value != first)]
+
+
 def _in_natural_order(value: str) -> list[str]:
     """v9 before v10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", value.casefold())]
@@ -173,5 +183,5 @@ def group_names(population: Population, by: str, value: str) -> tuple[str, str]:
             return _OUTCOMES[value], f"{_OUTCOMES[value].lower()} runs"
         case _:
             label = shortened(value, 36) or "(empty)"
-            return label, f"runs of {label}" if by == "model" else f"runs with {field_title(by).lower()} {label}"
+            return label, f"runs of {label}" if by == "model" else f"runs with {field_noun(by)} {label}"
     return words[0].upper() + words[1:], f"runs {words}"

@@ -86,9 +86,17 @@ _LISTED = (
     Measure("waste_share", "Share of input wasted", Unit.SHARE, "waste a {higher} share of their input", "waste"),
     Measure("cache_hit_share", "Cache hits", Unit.SHARE, "read a {higher} share of input from the cache", "cache"),
     Measure("tool_errors", "Tool errors per run", Unit.COUNT, "hit {more} tool errors", "errors", total=True),
-    Measure("tool_errors_per_call", "Tool errors per call", Unit.COUNT, "hit {more} tool errors per call", "errors"),
+    Measure(
+        "tool_errors_per_100_calls",
+        "Tool errors per 100 calls",
+        Unit.COUNT,
+        "hit {more} tool errors per 100 calls",
+        "errors",
+    ),
     Measure("retries", "Retries per run", Unit.COUNT, "make {more} retries", "errors", total=True),
-    Measure("retries_per_call", "Retries per call", Unit.COUNT, "make {more} retries per call", "errors"),
+    Measure(
+        "retries_per_100_calls", "Retries per 100 calls", Unit.COUNT, "make {more} retries per 100 calls", "errors"
+    ),
     Measure("stale_uses", "Stale-fact uses per run", Unit.COUNT, "act on {more} stale facts", "stale-use", total=True),
     Measure("seconds", "Latency per call", Unit.SECONDS, "wait {longer} for each reply", "time"),
     Measure("seconds_per_run", "Model time per run", Unit.SECONDS, "wait {longer} in all", "time", total=True),

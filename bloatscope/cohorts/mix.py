@@ -5,16 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from bloatscope.cohorts.grouping import HANDFUL, Cohort
-from bloatscope.cohorts.population import field_title
+from bloatscope.cohorts.population import field_noun
+from bloatscope.cohorts.statistics import Ints
 from bloatscope.store.demo import DEMO_TAG
 from bloatscope.wording import shortened
 
 _BY_CHANCE = 0.01
 # The share of a group's runs that would have to change for its mix to match the other's.
 _NOTICEABLE = 0.15
+_WORTH_NAMING = 0.1
 _MOST_WARNINGS = 2
 
 
@@ -37,19 +40,15 @@ def imbalances(cohort: Cohort) -> list[Imbalance]:
 
 
 def _imbalance(cohort: Cohort, field: str) -> Imbalance | None:
-    values, codes = np.unique(cohort.codes(field), return_inverse=True)
+    codes, values = pd.factorize(cohort.codes(field), sort=True)
     # With a value to nearly every run, the field is an id and has no mix.
     if not 1 < len(values) <= len(codes) / 2:
         return None
     groups, strata = cohort.runs["code"].to_numpy(), cohort.strata(cohort.selection.within)
-    seen = np.zeros((len(cohort.groups), len(values)))
-    np.add.at(seen, (groups, codes), 1)
+    seen, by_stratum = _crossed(groups, codes), _crossed(groups, strata)
     # What each group would hold if, within what is already held alike, its mix were everyone's.
-    group_shares = np.zeros((strata.max() + 1, len(cohort.groups)))
-    np.add.at(group_shares, (strata, groups), 1 / np.bincount(strata)[strata])
-    expected = np.zeros(seen.shape[::-1])
-    np.add.at(expected, codes, group_shares[strata])
-    surprise = ((seen - expected.T) ** 2 / np.maximum(expected.T, 1e-9)).sum()
+    expected = np.array([np.bincount(codes, share[strata]) for share in by_stratum / by_stratum.sum(axis=0)])
+    surprise = ((seen - expected) ** 2 / np.maximum(expected, 1e-9)).sum()
     shares = seen / seen.sum(axis=1, keepdims=True)
     gaps = np.abs(shares - shares[0]) * (seen.sum(axis=1, keepdims=True) >= HANDFUL)
     worst = int(gaps.sum(axis=1).argmax())
@@ -58,10 +57,16 @@ def _imbalance(cohort: Cohort, field: str) -> Imbalance | None:
         return None
     example = int(np.where(values > 0, gaps[worst], -1).argmax())
     name = shortened(str(cohort.population.values(field).cat.categories[values[example] - 1]), 40)
-    sentence = (
-        f"The groups differ in {field_title(field).lower()}: {name} makes up {shares[worst, example]:.0%} of "
-        f"{cohort.groups[worst].subject} and {shares[0, example]:.0%} of {cohort.groups[0].subject}."
-    )
-    alike = cohort.strata([*cohort.selection.within, field])
-    shared = np.intersect1d(alike[groups == 0], alike[groups > 0])
-    return Imbalance(field, sentence, int(np.isin(alike, shared).sum()), distance)
+    one, first = cohort.groups[worst].subject, cohort.groups[0].subject
+    detail = f"{name} makes up {shares[worst, example]:.0%} of {one} and {shares[0, example]:.0%} of {first}"
+    if gaps[worst, example] < _WORTH_NAMING:
+        detail = f"some come up far more often in {one} than in {first}"
+    alike = _crossed(groups, cohort.strata([*cohort.selection.within, field]))
+    comparable = int(alike[:, (alike > 0).sum(axis=0) > 1].sum())
+    return Imbalance(field, f"The groups differ in {field_noun(field)}: {detail}.", comparable, distance)
+
+
+def _crossed(rows: Ints, columns: Ints) -> Ints:
+    """How many runs have each pair of numbers."""
+    width = columns.max() + 1
+    return np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(-1, width)

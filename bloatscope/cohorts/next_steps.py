@@ -35,10 +35,17 @@ class Check:
 
 def check_of(cohort: Cohort, differences: Sequence[Difference]) -> Check | None:
     """For the first difference that a trim bears on: a run that shows it well, a failed one if there is any."""
-    one = next((one for one in differences if one.measure.topic in _TRIMS), None)
+    doing_better = {_with_more(one) for one in differences if one.measure.name == "success"}
+    doing_better.update(
+        group for group in cohort.groups if (cohort.selection.by, group.value) == ("outcome", "success")
+    )
+    # What the better group has more of cannot be why the other fails.
+    one = next(
+        (one for one in differences if one.measure.topic in _TRIMS and _with_more(one) not in doing_better), None
+    )
     if one is None:
         return None
-    group = one.group if one.effect.difference.estimate > 0 else one.against
+    group = _with_more(one)
     runs = cohort.runs[(cohort.runs["group"] == group.label) & (cohort.runs[one.measure.name] > 0)]
     failed = runs[runs["outcome"] == "failure"]
     runs = (failed if len(failed) else runs).sort_values(one.measure.name, kind="stable")
@@ -47,6 +54,10 @@ def check_of(cohort: Cohort, differences: Sequence[Difference]) -> Check | None:
     if one.measure.name.startswith(FINDING):
         call = cohorts.first_finding(cohort.population.store, example, one.measure.topic)["call"].iloc[0]
     return Check(_TRIMS[one.measure.topic], example["run_id"].iloc[0], int(call), _only(cohort, group))
+
+
+def _with_more(one: Difference) -> Group:
+    return one.group if one.effect.difference.estimate > 0 else one.against
 
 
 def weakest(cohort: Cohort) -> tuple[Group, Selection] | None:

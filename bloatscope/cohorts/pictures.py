@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,8 @@ class Picture:
     """What that figure is."""
     weight: str = "runs"
     """The column of `marks` whose largest value picks the mark to list first."""
+    measures: Sequence[str] = ()
+    """Those whose differences it shows."""
 
     @property
     def opening(self) -> str:
@@ -68,7 +70,7 @@ def outcomes(cohort: Cohort) -> Picture | None:
         return listing(members[members["outcome"] == mark["outcome"]], "peak_tokens")
 
     note = "Share of the runs that have an outcome"
-    return Picture("How often runs succeed", note, marks, runs_of, Unit.TOKENS, "peak input", "failing")
+    return Picture("How often runs succeed", note, marks, runs_of, Unit.TOKENS, "peak input", "failing", ["success"])
 
 
 def composition(cohort: Cohort) -> Picture:
@@ -93,8 +95,9 @@ def composition(cohort: Cohort) -> Picture:
         marks,
         lambda mark: listing(_in_group(cohort, mark), mark["column"]),
         Unit.TOKENS,
-        "tokens of this kind per call",
+        "such tokens per call",
         "varying",
+        [*columns, "input_tokens_per_call"],
     )
 
 
@@ -110,7 +113,7 @@ def growth(cohort: Cohort) -> Picture:
         return listing(members.merge(cohorts.sizes_at(cohort.population.store, members, int(mark["call"]))), "tokens")
 
     note = "Median input tokens at each call. The band holds the middle half of the runs that got that far"
-    return Picture("How the input grows", note, marks, runs_of, Unit.TOKENS, "input at this call", "median")
+    return Picture("How the input grows", note, marks, runs_of, Unit.TOKENS, "input tokens at this call", "median")
 
 
 def measured(cohort: Cohort) -> list[Measure]:
@@ -140,7 +143,7 @@ def distribution(cohort: Cohort, measure: Measure) -> Picture:
         return listing(cohort.runs.loc[inside], measure.name)
 
     note = "How each group's runs are spread. The line marks the median" + ("; the scale is not even" * widening)
-    return Picture(measure.title, note, marks, runs_of, measure.unit, measure.title.lower())
+    return Picture(measure.title, note, marks, runs_of, measure.unit, measure.title.lower(), "runs", [measure.name])
 
 
 def span_names(edges: np.ndarray, unit: Unit) -> np.ndarray:
@@ -170,7 +173,8 @@ def findings(cohort: Cohort) -> Picture | None:
 
     title, note = "How often each finding occurs", "Share of each group's runs with at least one"
     marks["share"] = marks["runs"] / marks["of"]
-    return Picture(title, note, marks, runs_of, Unit.TOKENS, "waste from this finding") if rows else None
+    marks["varying"] = marks["share"] - marks.groupby("kind")["share"].transform("sum") / len(cohort.groups)
+    return Picture(title, note, marks, runs_of, Unit.TOKENS, "tokens it wasted", "varying", columns) if rows else None
 
 
 def trend(cohort: Cohort, measure: Measure) -> Picture | None:
@@ -209,6 +213,5 @@ def tools(cohort: Cohort) -> Picture | None:
     if marks.empty:
         return None
     title, note = "What the costliest tools add", "Input tokens paid over all calls of these runs"
-    return Picture(
-        title, note, marks.assign(mark=marks["tool"]), runs_of, Unit.TOKENS, "tokens for this tool", "result_tokens"
-    )
+    marks = marks.assign(mark=marks["tool"], tokens=marks["schema_tokens"] + marks["result_tokens"])
+    return Picture(title, note, marks, runs_of, Unit.TOKENS, "tokens paid for this tool", "tokens")

@@ -111,3 +111,9 @@ def moment(date: str) -> pd.Timestamp:
 def field_title(field: str) -> str:
     words = field.removeprefix("tag:").replace("_", " ")
     return _TITLES.get(field) or words[:1].upper() + words[1:] + (" (tag)" if field.startswith("tag:") else "")
+
+
+def field_noun(field: str) -> str:
+    """For the middle of a sentence, where a tag of several words needs quotes."""
+    words = field_title(field).lower()
+    return f"“{words}”" if " " in words and field not in _TITLES else words

@@ -19,15 +19,21 @@ from ingest.errors import Refusal
 from ingest.jsonio import embedded
 
 SCALES = {"window": "Share of the window", "size": "Input tokens"}
-_BINS = 10
+_BINS, _FEWEST_BINS, _RUNS_A_POINT = 10, 4, 8
+_FILLING = 0.25
 _MOST_RUNS_CHECKED = 500
+
+
+def usual_scale(cohort: Cohort) -> str:
+    """Shares of the window tell little until some run comes near filling it."""
+    return "window" if cohort.runs["window_share"].max() >= _FILLING else "size"
 
 
 def success(cohort: Cohort, scale: str) -> Picture | None:
     column = "window_share" if scale == "window" else "peak_tokens"
     rows = cohort.runs[["run_id", "code", "group", "success", column, "peak_call"]].dropna()
     rows = rows.rename(columns={"success": "good", column: "size", "peak_call": "call"})
-    note = "Each run counts at its largest input. Lines show the likely range"
+    note = "Each run counts at its largest input. Upright lines show the likely range; larger points hold more runs"
     return _by_size(cohort, rows, scale, "Success", note, "peak input")
 
 
@@ -46,7 +52,7 @@ def compliance(cohort: Cohort, scale: str, schema: str = "") -> Picture | None:
     answers["size"] = answers["window_share" if scale == "window" else "input_tokens"]
     rows = answers[["run_id", "call", "good", "size"]].dropna().merge(cohort.runs[["run_id", "code", "group"]])
     sampled = f", in a sample of {_MOST_RUNS_CHECKED} runs" if answers["run_id"].nunique() == _MOST_RUNS_CHECKED else ""
-    note = f"Each run counts once in a band{sampled}. Lines show the likely range"
+    note = f"Each run counts once in a band{sampled}. Upright lines show the likely range"
     return _by_size(cohort, rows, scale, "Replies that fit the output schema", note, "share of replies that fit")
 
 
@@ -74,7 +80,8 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
         rows = rows.assign(code=0, group="All runs")
     sizes, unit = rows["size"].to_numpy(float), Unit.SHARE if scale == "window" else Unit.TOKENS
     widening = scale == "size" and bins.has_long_tail(sizes)
-    edges = (bins.widening_edges if widening else bins.even_edges)(sizes, _BINS)
+    most = min(max(len(rows) // (_RUNS_A_POINT * rows["code"].nunique()), _FEWEST_BINS), _BINS)
+    edges = (bins.widening_edges if widening else bins.even_edges)(sizes, most)
     rows = rows.assign(bin=bins.bin_of(sizes, edges)).sort_values(["good", "call"])
     # The run is the unit: one with a hundred replies weighs no more than one with two.
     keys = ["code", "group", "bin"]

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from bloatscope.cohorts.comparison import Difference, Verdict
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit, is_yes_or_no
-from bloatscope.cohorts.population import field_title
-from bloatscope.wording import counted
+from bloatscope.cohorts.population import field_noun
+from bloatscope.sources import Source
+from bloatscope.wording import counted, listed
 
 ASSOCIATION = "These are associations: they do not show that one thing causes the other."
 HOW_TO_ADD_OUTCOMES = (
-    "None of these runs has an outcome yet. Add `outcome` or `reward` to each record of the log, load a table of "
-    "them with `bloatscope load --labels FILE`, or mark runs in the app."
+    "None of these runs has an outcome yet. Mark runs in the app, add `outcome` or `reward` to each record of the "
+    "log, or load a table of them with `bloatscope load --labels FILE`."
 )
 _MOST_SENTENCES = 4
 # With thousands of runs a difference can be certain and still not matter.
@@ -21,11 +24,16 @@ _TRIFLING = 0.03
 
 
 def leading(differences: Sequence[Difference]) -> list[Difference]:
-    """The clearest differences, one to a topic. Success leads, and a per-call measure stands in for its total."""
-    found = [one for one in differences if one.verdict is Verdict.DIFFERS]
+    """The clearest differences, one to a topic. Success leads, and a per-call measure stands in for its total.
+
+    Among several groups they keep to the one whose success differs most, so that they tell one story.
+    """
+    found = sorted((one for one in differences if one.verdict is Verdict.DIFFERS), key=_rank)
     found = [one for one in found if not _trifling(one)] or found
+    if found and found[0].measure.name == "success":
+        found = [one for one in found if one.group == found[0].group]
     topics: dict[str, Difference] = {}
-    for one in sorted(found, key=lambda one: (one.measure.total and one.measure.name != "calls", *_rank(one))):
+    for one in sorted(found, key=lambda one: one.measure.total and one.measure.name != "calls"):
         topics.setdefault(one.measure.topic, one)
     return sorted(topics.values(), key=_rank)[:_MOST_SENTENCES]
 
@@ -37,7 +45,9 @@ def _rank(one: Difference) -> tuple[bool, float]:
 
 
 def _trifling(one: Difference) -> bool:
-    return abs(one.effect.difference.estimate) < _TRIFLING * abs(one.effect.against)
+    """Unrecorded tokens say more about a log than about its runs."""
+    small = abs(one.effect.difference.estimate) < _TRIFLING * abs(one.effect.against)
+    return small or one.measure.topic == Source.UNRECORDED
 
 
 def claim(one: Difference) -> str:
@@ -52,10 +62,17 @@ def claim(one: Difference) -> str:
 
 def evidence(one: Difference) -> str:
     """Such as: typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs."""
+    return f"{_values(one)}; {_size(one)[1]}; {_runs(one)}"
+
+
+def _runs(one: Difference) -> str:
+    return f"{one.runs[0]:,} against {one.runs[1]:,} runs"
+
+
+def _values(one: Difference) -> str:
     effect, text = one.effect, one.measure.unit.text
     kind = {"median": "typically ", "mean": "" if is_yes_or_no(one.measure) else "on average "}.get(effect.summary, "")
-    runs = f"{one.runs[0]:,} against {one.runs[1]:,} runs"
-    return f"{kind}{text(effect.value)} against {text(effect.against)}; {_size(one)[1]}; {runs}"
+    return f"{kind}{text(effect.value)} against {text(effect.against)}"
 
 
 def _size(one: Difference) -> tuple[str, str]:
@@ -88,13 +105,27 @@ def gap(one: Difference) -> str:
     def signed(value: float) -> str:
         size = _points(abs(value)) if unit is Unit.SHARE else unit.text(abs(value))
         if not size.strip("0.$ s"):
-            return size
+            return "0"
         return f"{'+' if value > 0 else '−'}{size}"
 
     estimate, low, high = map(signed, one.effect.difference)
     if unit is Unit.SHARE:
         estimate += " point" if estimate[1:] == "1" else " points"
     return f"{estimate} ({low} to {high})" if one.effect.enough else estimate
+
+
+def statement(one: Difference) -> str:
+    """A whole sentence, whatever the verdict."""
+    if one.verdict is Verdict.DIFFERS:
+        return f"{claim(one)} ({evidence(one)})."
+    return f"{verdict(one)} ({_values(one)}; {_runs(one)})."
+
+
+def headline(differences: Sequence[Difference], measures: Collection[str]) -> Difference | None:
+    """What a chart of these measures shows best: a leading difference, else any, else the only verdict."""
+    about = [one for one in differences if one.measure.name in measures]
+    clear = [one for one in leading(differences) if one.measure.name in measures] or leading(about)
+    return clear[0] if clear else about[0] if len(about) == 1 else None
 
 
 def verdict(one: Difference) -> str:
@@ -144,10 +175,14 @@ def notes(cohort: Cohort) -> list[str]:
     if len(cohort.matching) and cohort.matching["demo"].all():
         said.append("These are the demo's invented runs.")
     if cohort.demo_left_out:
-        said.append(f"The demo's {counted(cohort.demo_left_out, 'invented run')} are kept apart from yours.")
+        said.append(f"Kept apart from yours: the demo's {counted(cohort.demo_left_out, 'invented run')}.")
     if cohort.groups and (lacking := len(cohort.matching) - sum(cohort.choices.values())):
         field = cohort.selection.by.partition(":")[0].replace("finding", "recorded input")
         said.append(f"Left out: {counted(lacking, 'run')} with no {field}.")
+    if unmatched := _unmatched(cohort):
+        said.append(
+            f"Not compared, since no {cohort.groups[0].subject} have the same {_alike(cohort)}: {listed(unmatched)}."
+        )
     if others := len(cohort.choices) - len(cohort.groups):
         said.append(f"Not shown: {counted(others, 'other group')}.")
     if estimated := int(cohort.runs["estimated"].sum()):
@@ -155,5 +190,13 @@ def notes(cohort: Cohort) -> list[str]:
     return said
 
 
+def _unmatched(cohort: Cohort) -> list[str]:
+    if not cohort.selection.within:
+        return []
+    codes, strata = cohort.runs["code"].to_numpy(), cohort.strata(cohort.selection.within)
+    matched = set(codes[np.isin(strata, strata[codes == 0])])
+    return [group.label for code, group in enumerate(cohort.groups) if code not in matched]
+
+
 def _alike(cohort: Cohort) -> str:
-    return " and ".join(field_title(field).lower() for field in cohort.selection.within)
+    return " and ".join(field_noun(field) for field in cohort.selection.within)

@@ -7,6 +7,8 @@ Runs are compared only with runs of the same *stratum*: all share one, unless li
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +55,8 @@ class Effect(NamedTuple):
     differs: bool
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True)
+class Sample:
     values: Floats
     chosen: Flags
     """True for the group, false for the one that it is set against."""
@@ -61,25 +64,35 @@ class Sample(NamedTuple):
 
     def comparable(self) -> Sample:
         """Without the runs that lack a value, or that have nothing of the other group in their stratum."""
-        known = ~np.isnan(self.values).reshape(len(self.chosen), -1).any(axis=1)
-        size = int(self.strata.max(initial=0)) + 1
-        sides = [np.bincount(self.strata[known & side], minlength=size) > 0 for side in (self.chosen, ~self.chosen)]
-        shared = sides[0] & sides[1]
-        kept = known & shared[self.strata]
-        return Sample(self.values[kept], self.chosen[kept], (np.cumsum(shared) - 1)[self.strata[kept]])
+        known = self.at(np.flatnonzero(~np.isnan(self.values).reshape(len(self.chosen), -1).any(axis=1)))
+        shared = np.logical_and(*known.sizes)
+        if shared.all():
+            return known
+        kept = known.at(np.flatnonzero(shared[known.strata]))
+        return Sample(kept.values, kept.chosen, (np.cumsum(shared) - 1)[kept.strata])
 
+    def at(self, rows: Ints) -> Sample:
+        return Sample(self.values[rows], self.chosen[rows], self.strata[rows])
+
+    @cached_property
     def sizes(self) -> tuple[Ints, Ints]:
         """Of the two groups, in each stratum."""
-        return np.bincount(self.strata[self.chosen]), np.bincount(self.strata[~self.chosen])
+        cells = 2 * (int(self.strata.max(initial=0)) + 1)
+        counts = np.bincount(2 * self.strata + self.chosen, minlength=cells)
+        return counts[1::2], counts[::2]
+
+    @cached_property
+    def sides(self) -> tuple[Floats, Floats]:
+        return self.values.compress(self.chosen), self.values.compress(~self.chosen)
 
 
 def effect(sample: Sample, alpha: float) -> Effect:
     """A rank-sum test, with the interval that inverts it; or, where values are mostly tied, the difference of means."""
-    order = np.lexsort((sample.values, sample.strata))
-    sample = Sample(*(part[order] for part in sample))  # type: ignore[arg-type]
-    ours, theirs = sample.values[sample.chosen], sample.values[~sample.chosen]
+    order = sample.values.argsort()
+    sample = sample.at(order[sample.strata[order].argsort(kind="stable")])
+    ours, theirs = sample.sides
     excess, spread, largest_tie = _rank_sum(sample)
-    pairs, critical = int(np.dot(*sample.sizes())), _critical(alpha)
+    pairs, critical = int(np.dot(*sample.sizes)), _critical(alpha)
     if largest_tie > _TIED_SHARE or not spread:
         summary, value, against = "mean", ours.mean(), theirs.mean()
         difference, ratio = _mean_difference(sample, alpha), None
@@ -97,7 +110,7 @@ def effect(sample: Sample, alpha: float) -> Effect:
 
 def cost_per_success(sample: Sample, alpha: float) -> Effect | None:
     """Each value is a run's cost and its success. None unless both groups have some of each."""
-    ours, theirs = sample.sizes()
+    ours, theirs = sample.sizes
     # Both groups are weighted to the same mix of strata.
     shared = ours * theirs / (ours + theirs)
     weights = np.where(sample.chosen, (shared / ours)[sample.strata], (shared / theirs)[sample.strata])
@@ -109,7 +122,7 @@ def cost_per_success(sample: Sample, alpha: float) -> Effect | None:
         quotients.append(float(sums[0] / sums[1]))
         # The delta method, on the logarithm.
         influence = weighted[:, 0] / sums[0] - weighted[:, 1] / sums[1]
-        variances.append(float(influence @ influence) * len(influence) / max(1, len(influence) - 1))
+        variances.append(_dot(influence, influence) * len(influence) / max(1, len(influence) - 1))
         successes.append(int(sample.values[side, 1].sum()))
     value, against = quotients
     margin = float(stdtrit(max(1, min(successes) - 1), 1 - alpha / 2)) * math.sqrt(sum(variances))
@@ -141,7 +154,7 @@ def _critical(alpha: float) -> float:
 
 def could_differ(sample: Sample, alpha: float) -> bool:
     """Whether the test would notice even groups that do not overlap."""
-    ours, theirs = sample.sizes()
+    ours, theirs = sample.sizes
     pairs = ours * theirs
     return bool(pairs.sum() / 2 - 0.5 > _critical(alpha) * math.sqrt((pairs * (ours + theirs + 1)).sum() / 12))
 
@@ -151,21 +164,21 @@ def _rank_sum(sample: Sample) -> tuple[float, float, float]:
 
     The sample is sorted by stratum and value.
     """
-    values, chosen, strata = sample
-    ours, theirs = sample.sizes()
+    values, chosen, strata = sample.values, sample.chosen, sample.strata
+    ours, theirs = sample.sizes
     sizes = ours + theirs
-    tie = np.cumsum(np.r_[False, (np.diff(values) != 0) | (np.diff(strata) != 0)])
+    tie = np.cumsum(np.append(False, (values[1:] != values[:-1]) | (strata[1:] != strata[:-1])))
     tied = np.bincount(tie)
     # Middle ranks, measured from the middle of their stratum.
     ranks = (np.cumsum(tied) - tied / 2)[tie] - (np.cumsum(sizes) - sizes / 2)[strata]
     variance = (ours * theirs / (sizes * (sizes - 1)) * np.bincount(strata, ranks**2)).sum()
     largest = tied.max() if len(sizes) == 1 else np.unique(values, return_counts=True)[1].max()
-    return float(ranks[chosen].sum()), math.sqrt(variance), float(largest / len(values) if largest > 1 else 0)
+    return _dot(ranks, chosen), math.sqrt(variance), float(largest / len(values) if largest > 1 else 0)
 
 
 def _shift(sample: Sample, margin: float) -> tuple[Interval, Interval | None]:
     """The middle difference and ratio over all pairs of runs, and those `margin` of the pairs to either side."""
-    ours, theirs = sample.sizes()
+    ours, theirs = sample.sizes
     pairs = ours * theirs
     total = int(pairs.sum())
     picked = np.arange(total) if total <= _MOST_PAIRS else (2 * np.arange(_MOST_PAIRS) + 1) * total // (2 * _MOST_PAIRS)
@@ -174,8 +187,8 @@ def _shift(sample: Sample, margin: float) -> tuple[Interval, Interval | None]:
     if total > _MOST_PAIRS:
         # A Fibonacci lattice covers the sorted pairs far more evenly than a random sample would.
         second = ((np.arange(_MOST_PAIRS) + 0.5) * _GOLDEN % 1 * theirs[stratum]).astype(np.intp)
-    one = sample.values[sample.chosen][(np.cumsum(ours) - ours)[stratum] + first]
-    other = sample.values[~sample.chosen][(np.cumsum(theirs) - theirs)[stratum] + second]
+    one = sample.sides[0][(np.cumsum(ours) - ours)[stratum] + first]
+    other = sample.sides[1][(np.cumsum(theirs) - theirs)[stratum] + second]
 
     def middle(ordered: Floats) -> Interval:
         edge = max(0, math.ceil((0.5 - margin) * len(ordered)) - 1)
@@ -192,9 +205,9 @@ def _mean_difference(sample: Sample, alpha: float) -> Interval:
     """As Agresti and Caffo do for shares, each group gains a lowest and a highest run, lest rare events look sure."""
     low, high = sample.values.min(), sample.values.max()
     padded = Sample(
-        np.r_[sample.values, low, high, low, high],
-        np.r_[sample.chosen, True, True, False, False],
-        np.r_[sample.strata, np.full(4, np.bincount(sample.strata).argmax())],
+        np.append(sample.values, [low, high, low, high]),
+        np.append(sample.chosen, [True, True, False, False]),
+        np.append(sample.strata, [np.add(*sample.sizes).argmax()] * 4),
     )
     estimate, (centre, error) = _slope(sample)[0], _slope(padded)
     margin = _critical(alpha) * error
@@ -204,12 +217,18 @@ def _mean_difference(sample: Sample, alpha: float) -> Interval:
 
 def _slope(sample: Sample) -> tuple[float, float]:
     """The difference of means within strata, and its robust standard error."""
-    sizes = np.bincount(sample.strata)
+    sizes = np.add(*sample.sizes)
     group, values = (
         part - (np.bincount(sample.strata, part) / sizes)[sample.strata]
         for part in (sample.chosen.astype(float), sample.values - sample.values[0])
     )
-    slope = group @ values / (group @ group)
+    spread = _dot(group, group)
+    slope = _dot(group, values) / spread
     noise = group * (values - slope * group)
     freedom = max(1, len(values) - len(sizes) - 1)
-    return float(slope), math.sqrt(noise @ noise * len(values) / freedom) / float(group @ group)
+    return slope, math.sqrt(_dot(noise, noise) * len(values) / freedom) / spread
+
+
+def _dot(one: Floats, other: Floats | Flags) -> float:
+    """Past 10,000 values `@` starts threads, which cost far more than the sum."""
+    return float((one * other).sum())

@@ -26,7 +26,7 @@ WITH by_call AS (
            bool_and(fidelity = 'usage-only') AS unseen
     FROM stored_calls GROUP BY run_id
 ), by_tool AS (
-    SELECT run_id, sum(errors) AS errors, sum(retries) AS retries FROM stored_tools GROUP BY run_id
+    SELECT run_id, sum(errors) AS errors, sum(retries) AS retries FROM stored_tools WHERE errors > 0 GROUP BY run_id
 ), stale AS (
     SELECT run_id, count(*) AS uses FROM stored_findings WHERE kind = 'stale-use' GROUP BY run_id
 )
@@ -38,24 +38,31 @@ SELECT run_id, coalesce(title, name) AS name, model, format, outcome, parse_file
        if(unseen, NULL, wasted_tokens)::DOUBLE AS wasted_tokens,
        if(unseen, NULL, wasted_tokens) / nullif(input_tokens, 0) AS waste_share,
        if(unseen, NULL, coalesce(by_tool.errors, 0))::DOUBLE AS tool_errors,
-       if(unseen, NULL, coalesce(by_tool.errors, 0)) / calls AS tool_errors_per_call,
+       if(unseen, NULL, coalesce(by_tool.errors, 0)) * 100 / calls AS tool_errors_per_100_calls,
        if(unseen, NULL, coalesce(by_tool.retries, 0) + failed_calls)::DOUBLE AS retries,
-       if(unseen, NULL, coalesce(by_tool.retries, 0) + failed_calls) / calls AS retries_per_call,
-       if(unseen, NULL, coalesce(stale.uses, 0))::DOUBLE AS stale_uses
+       if(unseen, NULL, coalesce(by_tool.retries, 0) + failed_calls) * 100 / calls AS retries_per_100_calls,
+       if(unseen, NULL, coalesce(stale.uses, 0))::DOUBLE AS stale_uses,
+       map_keys(tags) AS tag_keys, map_values(tags) AS tag_values, finding_kinds
 FROM runs JOIN by_call USING (run_id) LEFT JOIN by_tool USING (run_id) LEFT JOIN stale USING (run_id)
 ORDER BY run_id
 """
-# A run's place in the result above.
-_NUMBERED = "(SELECT *, row_number() OVER (ORDER BY run_id) - 1 AS place FROM runs WHERE calls > 0)"
+_LISTS = ["tag_keys", "tag_values", "finding_kinds"]
 
 
 def per_run(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
     """Every run's measures, a row a run. Then its tags and its kinds of finding, each tied to that row's `place`."""
+    import pyarrow as pa
+
     with store.reading() as connection:
-        tags = f"SELECT place, unnest(map_keys(tags)) AS key, unnest(map_values(tags)) AS value FROM {_NUMBERED}"
-        kinds = f"SELECT place, unnest(finding_kinds) AS kind FROM {_NUMBERED}"
-        runs, tagged, found = (connection.sql(query).to_arrow_table() for query in (_PER_RUN, tags, kinds))
-    return runs.to_pandas(), tagged.to_pandas(), found.to_pandas()
+        runs = connection.sql(_PER_RUN).to_arrow_table().combine_chunks()
+    keys, values, kinds = (runs[name].combine_chunks() for name in _LISTS)
+    tagged = {
+        "place": keys.value_parent_indices(),
+        "key": keys.flatten().dictionary_encode(),
+        "value": values.flatten(),
+    }
+    found = {"place": kinds.value_parent_indices(), "kind": kinds.flatten().dictionary_encode()}
+    return runs.drop_columns(_LISTS).to_pandas(), pa.table(tagged).to_pandas(), pa.table(found).to_pandas()
 
 
 def growth(store: Store, members: DataFrame, step: int) -> DataFrame:

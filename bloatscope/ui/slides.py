@@ -10,14 +10,16 @@ from typing import Any
 import altair as alt
 import streamlit as st
 
-_WIDTH, _LINE = 900, 125
+_WIDTH, _TITLE_LINE, _NOTE_LINE = 900, 80, 135
 
 
 def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     import vl_convert
 
-    lines = [line for note in notes for line in textwrap.wrap(note, _LINE)]
-    heading = alt.Title(title, subtitle=lines, anchor="start", fontSize=22, subtitleFontSize=14, offset=18)
+    lines = [line for note in notes for line in textwrap.wrap(note, _NOTE_LINE)]
+    heading = alt.Title(
+        textwrap.wrap(title, _TITLE_LINE), subtitle=lines, anchor="start", fontSize=22, subtitleFontSize=14, offset=18
+    )
     page = (
         chart.properties(title=heading, width=_WIDTH, background="white", padding=24)
         .configure_title(subtitleColor="#555555", subtitlePadding=8, subtitleLineHeight=19)
@@ -28,11 +30,15 @@ def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     return vl_convert.vegalite_to_png(page.to_dict(), scale=2, allowed_base_urls=[])
 
 
-def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any) -> None:
-    """Neither file is made until it is asked for. `csv` returns the chart's figures."""
+def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, heading: str = "") -> None:
+    """Neither file is made until it is asked for. `csv` returns the chart's figures; `heading` replaces the title."""
     name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
     quiet: dict[str, Any] = {"on_click": "ignore", "type": "tertiary"}
-    image = {"data": lambda: slide(chart, title, notes), "file_name": f"{name}.png", "mime": "image/png"} | quiet
+    image = {
+        "data": lambda: slide(chart, heading or title, notes),
+        "file_name": f"{name}.png",
+        "mime": "image/png",
+    } | quiet
     with st.container(horizontal=True, gap="medium"):
         st.download_button("Image for a slide", icon=":material/image:", key=f"{name}-png", **image)
         st.download_button("CSV", csv, f"{name}.csv", "text/csv", f"{name}-csv", icon=":material/download:", **quiet)

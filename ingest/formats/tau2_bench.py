@@ -94,6 +94,7 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
         Run(
             id=run_id,
             name=as_text(simulation.get("id")) or run_id,
+            title=f"{tags['domain']} task {tags['task']}" if tags["domain"] and tags["task"] is not None else None,
             format=NAME,
             outcome=fields.outcome(reward),
             score=fields.number(reward),

@@ -4,8 +4,8 @@ import pytest
 
 from bloatscope.cohorts.selection import saved_cohorts
 from bloatscope.demo import load_demo
-from tests.support.app import page_test, running_app
-from tests.support.cohorts import load_tau2, lookup, planted, stored
+from tests.support.app import page_test
+from tests.support.cohorts import confounded, lookup, planted, stored
 from tests.support.pages import labelled, text_of
 
 VIEWS = ("Overview", "Growth", "Distributions", "Findings", "As the window fills", "Trends", "Tools", "All measures")
@@ -26,10 +26,9 @@ def test_every_view_copes_with_very_little(store, runs):
         stored(store, [{"request": {"messages": []}, "response": {"choices": [], "usage": {"prompt_tokens": 0}}}])
     else:
         stored(store, [lookup("alone", 5, model="unheard-of")])
+    said = "Too few runs" if runs == "incident" else "has an outcome yet"
     for view in VIEWS:
-        assert ("Too few runs" if runs == "incident" else "has an outcome yet") in text_of(
-            page_test("cohorts", view=view)
-        )
+        assert said in text_of(page_test("cohorts", view=view))
 
 
 def test_menus_write_the_url_and_a_saved_comparison_restores_it(store):
@@ -50,34 +49,36 @@ def test_a_link_that_no_longer_fits_says_why_and_offers_a_way_on(store):
     assert "Too few runs" in text_of(labelled(page.button, "Start again").click().run())
 
 
-def test_a_click_on_a_chart_leads_to_a_run(store, page):
-    from playwright.sync_api import expect
-
+def test_show_opens_the_chart_of_its_sentence_with_the_runs_behind_it(store):
     stored(store, planted())
-    with running_app(store.path) as url:
-        page.goto(f"{url}/cohorts")
-        page.locator('[aria-roledescription="bar"][aria-label*="Successful: tool results"]').click()
-        expect(page).to_have_url(re.compile("mark=Successful"))
-        page.get_by_role("link", name=re.compile("success-")).first.click()
-        expect(page).to_have_url(re.compile(r"/inspector\?run=\w+&call=2"))
-        expect(page.get_by_role("heading", name=re.compile("success-"))).to_be_visible()
-        page.go_back()
-        expect(page.get_by_role("link", name=re.compile("success-")).first).to_be_visible()
+    page = page_test("cohorts", view="Tools").button("show-tool_result_tokens").click().run()
+    assert labelled(page.selectbox, "Measure").value == "tool_result_tokens"
+    marks = labelled(page.selectbox, "Click the chart")
+    page = marks.select(next(mark for mark in marks.options if mark.startswith("Successful"))).run()
+    opened = [link.proto for link in page.get("page_link") if "call=2" in link.proto.query_string]
+    assert {link.label.endswith("succeeded]") for link in opened if "trim" not in link.query_string} == {True}
 
 
-def test_a_pm_learns_why_one_model_fails_more_and_takes_a_chart_away(store, page):
-    from playwright.sync_api import expect
+def test_a_chart_of_a_measure_that_does_not_differ_says_so(store):
+    stored(store, planted())
+    shown = text_of(page_test("cohorts", view="Distributions", measure="history_tokens"))
+    assert re.search(r"No difference found \(typically (\d+) against \1; 25 against 25 runs\)", shown)
 
-    load_tau2(store, "gpt-4.1-retail", "gpt-4o-airline", "claude-sonnet-4-5-airline")
-    with running_app(store.path) as url:
-        page.goto(url)
-        page.get_by_role("link", name="Cohorts").first.click()
-        page.get_by_role("combobox", name="Compare by").click()
-        page.get_by_role("option", name="Model").click()
-        expect(page.get_by_text("The groups differ in domain")).to_be_visible()
-        page.get_by_role("button", name=re.compile("Why do runs of azure/gpt-4o.* fail")).first.click()
-        expect(page.get_by_text("typically 6,204 against 4,436")).to_be_visible()
-        expect(page.get_by_role("button", name="Image for a slide")).to_have_count(1)
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Image for a slide").click()
-        assert download.value.path().read_bytes().startswith(b"\x89PNG")
+
+def test_a_warning_offers_to_compare_like_with_like_and_the_way_back(store):
+    stored(store, confounded())
+    page = page_test("cohorts")
+    assert "The groups differ in model" in text_of(page) and "Failed runs carry" in text_of(page)
+    page = labelled(page.button, ":primary[Compare within each model").click().run()
+    assert "No difference found" in text_of(page) and "The groups differ" not in text_of(page)
+    assert "Failed runs carry" in text_of(labelled(page.button, ":primary[Compare all runs").click().run())
+
+
+def test_runs_without_an_outcome_can_be_marked_and_a_slip_put_right(store):
+    stored(store, [lookup("a", 5), lookup("b", 5)])
+    page = labelled(page_test("cohorts").button, "Mark runs").click().run()
+    assert "2 runs without an outcome" in text_of(page)
+    for row, outcome in ((0, "success"), (1, "success"), (1, "failure")):
+        page = page.segmented_control[row].set_value(outcome).run()
+    assert "Too few runs to tell (1 against 1)" in text_of(page)
+    assert store.rows("SELECT name FROM runs WHERE outcome = 'failure'") == [{"name": "b"}]

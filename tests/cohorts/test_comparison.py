@@ -2,7 +2,6 @@ import csv
 import io
 import json
 from dataclasses import replace
-from random import Random
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from bloatscope.demo import load_demo
 from bloatscope.store import Store, user
 from ingest.errors import Refusal
 from ingest.model import Outcome
-from tests.support.cohorts import by_metric, cohort_of, load_tau2, lookup, planted, stored
+from tests.support.cohorts import by_metric, cohort_of, confounded, load_tau2, lookup, planted, stored
 
 
 @pytest.fixture(scope="module")
@@ -66,19 +65,39 @@ def test_random_splits_of_real_runs_seldom_differ_in_anything(tau2, share, withi
 
 
 def test_a_difference_in_model_mix_is_warned_of_and_goes_within_models(store):
-    random = Random(0)
-    runs = [
-        lookup(f"{model}-{number}", words + random.randrange(40), "failure" if number < failures else "success", model)
-        for model, words, failures in (("gpt-4.1", 100, 6), ("gpt-4o", 400, 34))
-        for number in range(40)
-    ]
-    pooled = cohort_of(stored(store, runs))
+    pooled = cohort_of(stored(store, confounded()))
     (warning,) = mix.imbalances(pooled)
     assert "gpt-4.1 makes up 15% of failed runs and 85% of successful runs" in warning.sentence
     assert by_metric(pooled)["tool_result_tokens"]["verdict"] == "differs"
     within = cohort_of(store, within=(warning.field,))
     assert not mix.imbalances(within)
     assert by_metric(within)["tool_result_tokens"]["verdict"] == "no-difference-found"
+
+
+def test_among_several_groups_the_sentences_keep_to_the_one_that_fails(store):
+    kinds = (("usual", 100, "success"), ("wordy", 900, "success"), ("weak", 200, "failure"))
+    runs = [lookup(f"{team}-{n}", words + n, outcome, team=team) for team, words, outcome in kinds for n in range(20)]
+    cohort = cohort_of(stored(store, runs), by="team")
+    leading = sentences.leading(compare(cohort))
+    assert sentences.claim(leading[0]) == "Runs with team weak succeed less often than runs with team usual"
+    assert len(leading) > 1 and {one.group.value for one in leading} == {"weak"}
+    assert next_steps.weakest(cohort)[1].where == ("team=weak",)
+
+
+def test_like_with_like_leads_with_a_group_that_has_peers_and_names_those_without(store):
+    kinds = (("a", "retail", 4), ("b", "airline", 3), ("c", "airline", 2))
+    runs = [lookup(f"{team}-{n}", 5, team=team, domain=domain) for team, domain, size in kinds for n in range(size)]
+    cohort = cohort_of(stored(store, runs), by="team", within=("domain",))
+    assert cohort.labels == ["b", "a", "c"]
+    assert "Not compared, since no runs with team b have the same domain: a." in sentences.notes(cohort)
+
+
+def test_no_trim_is_offered_for_what_successful_runs_have_more_of(store):
+    runs = [run | {"outcome": "success" if run["outcome"] == "failure" else "failure"} for run in planted()]
+    cohort = cohort_of(stored(store, runs))
+    leading = sentences.leading(compare(cohort))
+    assert "fewer tool-result tokens per call" in " ".join(map(sentences.claim, leading))
+    assert next_steps.check_of(cohort, leading) is None
 
 
 def test_runs_that_are_only_longer_are_said_to_be(store):

@@ -36,6 +36,16 @@ def planted(runs=25):
     ]
 
 
+def confounded():
+    """One model both fails more and carries more. Within a model, the outcome makes no difference."""
+    random = Random(0)
+    return [
+        lookup(f"{model}-{number}", words + random.randrange(40), "failure" if number < failures else "success", model)
+        for model, words, failures in (("gpt-4.1", 100, 6), ("gpt-4o", 400, 34))
+        for number in range(40)
+    ]
+
+
 def stored(store, records):
     assert not load(store, [TraceFile.of("runs.jsonl", jsonl(records))]).problems
     return store

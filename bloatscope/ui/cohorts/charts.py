@@ -8,23 +8,36 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from bloatscope.cohorts.grouping import HANDFUL
 from bloatscope.cohorts.measures import Unit
 from bloatscope.palette import ALERT, GROUP_COLOURS, NEUTRAL, SOURCE_COLOURS, SUCCESS
 from bloatscope.sources import Source
-from bloatscope.wording import shortened
+from bloatscope.wording import counted, shortened
 
 Chart = Any
 PICK = "pick"
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left")
 _LEGEND: dict[str, Any] = {"orient": "top", "title": None, "labelLimit": 260, "columns": 3, "symbolOpacity": 1}
 _NAMES = alt.Axis(title=None, labelLimit=260, ticks=False, domain=False, labelOverlap=False)
+_BY_RUNS = alt.Size("runs:Q", scale=alt.Scale(range=[40, 260]), legend=None)
 _FRAME, _PLOT = 100, 360
 _MOST_TOOLS = 12
 
 
 def _clickable(chart: Chart, *tips: alt.Tooltip) -> Chart:
     pick = alt.selection_point(PICK, fields=["mark"], toggle=False)
-    return chart.encode(tooltip=[alt.Tooltip("mark:N", title="Runs in"), *tips]).add_params(pick)
+    dimmed = alt.condition("!picked || datum.mark === picked", alt.value(1), alt.value(0.4))
+    return chart.encode(tooltip=[alt.Tooltip("mark:N", title="Runs in"), *tips], opacity=dimmed).add_params(pick)
+
+
+def highlighted(chart: Chart, mark: str = "") -> Chart:
+    """Every chart needs this before it is shown. The mark comes from the URL, so links and Back restore it."""
+    return chart.add_params(alt.param("picked", value=mark))
+
+
+def _height(plot: int, groups: Sequence[str]) -> int:
+    """A legend of several rows would else eat into the plot."""
+    return plot + 24 * ((len(groups) - 1) // _LEGEND["columns"])
 
 
 def _tip(field: str, title: str, unit: Unit = Unit.TOKENS) -> alt.Tooltip:
@@ -33,9 +46,11 @@ def _tip(field: str, title: str, unit: Unit = Unit.TOKENS) -> alt.Tooltip:
 
 def _by_group(marks: pd.DataFrame, groups: Sequence[str], *, legend: bool = True) -> dict[str, Any]:
     """Colour, and a shape for those who cannot tell the colours apart."""
-    pooled = not set(marks["group"]) <= set(groups)
-    names = list(marks["group"].unique() if pooled else groups)
-    shown = alt.Legend(**_LEGEND) if legend and len(names) > 1 else None
+    present = list(marks["group"].unique())
+    names = list(groups) if set(present) <= set(groups) else present
+    shown = (
+        alt.Legend(**_LEGEND, values=[name for name in names if name in present]) if legend and len(names) > 1 else None
+    )
     return {
         "color": alt.Color("group:N", scale=alt.Scale(domain=names, range=GROUP_COLOURS[: len(names)]), legend=shown),
         "shape": alt.Shape("group:N", scale=alt.Scale(domain=names, range=_SHAPES[: len(names)]), legend=shown),
@@ -66,14 +81,15 @@ def _row_labels(rows: pd.DataFrame, x: str) -> Chart:
 
 def outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     x = alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1]))
-    bars = _stacked(marks, groups, x, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
     won = marks["runs"].where(marks["outcome"] == "success", 0).groupby(marks["group"]).sum()
     of = marks.groupby("group")["of"].first()
+    best_first = list((won / of).sort_values(ascending=False, kind="stable").index)
+    bars = _stacked(marks, best_first, x, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
     labels = pd.DataFrame(
         {"group": of.index, "end": 1, "label": [f"{w / n:.0%} of {n:,}" for w, n in zip(won, of, strict=True)]}
     )
     bars = _clickable(bars, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs"))
-    return (bars + _row_labels(labels, "end")).properties(height=_FRAME + 40 * len(groups))
+    return (bars + _row_labels(labels, "end")).properties(height=_FRAME + 36 * len(of))
 
 
 def composition(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
@@ -101,9 +117,9 @@ def growth(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     base = alt.Chart(marks).encode(x=x, color=group["color"])
     y = alt.Y("median:Q", title="Input tokens", axis=alt.Axis(format=",.0f"))
     band = base.mark_area(opacity=0.16 if len(groups) <= 3 else 0.07).encode(y="low:Q", y2="high:Q")
-    points = base.mark_point(filled=True, size=80, opacity=1, cursor="pointer").encode(y=y, shape=group["shape"])
+    points = base.mark_point(filled=True, size=80, cursor="pointer").encode(y=y, shape=group["shape"])
     tips = _tip("median", "Median"), _tip("low", "Lower quarter"), _tip("high", "Upper quarter"), _tip("runs", "Runs")
-    return (band + base.mark_line().encode(y=y) + _clickable(points, *tips)).properties(height=_PLOT + 40)
+    return (band + base.mark_line().encode(y=y) + _clickable(points, *tips)).properties(height=_height(_PLOT, groups))
 
 
 def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
@@ -111,7 +127,9 @@ def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Char
     share, floor = marks["runs"] / marks["of"], len(groups) - 1 - marks["code"]
     bars = marks.assign(share=share, floor=floor, top=floor + (0.72 * share / share.max()).clip(lower=0.04))
     rows = bars.drop_duplicates("code")
-    label = rows["group"] + ": median " + rows["median"].map(unit.text) + ", " + rows["of"].map("{:,} runs".format)
+    label = (
+        rows["group"] + ": median " + rows["median"].map(unit.text) + ", " + rows["of"].map(lambda n: counted(n, "run"))
+    )
     rows = rows.assign(label=label, top=rows["floor"] + 0.78, heading=rows["floor"] + 0.88)
     ends = [bars["start"].min(), bars["end"].max()]
     x_scale = alt.Scale(type="log" if bars["widening"].any() else "linear", domain=ends, nice=False)
@@ -134,16 +152,16 @@ def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Char
 
 def findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     kinds = list(marks["finding"].unique())
-    label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 20))
+    label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 24))
     base = alt.Chart(marks.assign(label=label)).encode(
         x=alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1])),
         y=alt.Y("finding:N", scale=alt.Scale(domain=kinds, paddingInner=0.25), axis=_NAMES),
-        yOffset=alt.YOffset("group:N", scale=alt.Scale(domain=list(groups))),
+        yOffset=alt.YOffset("group:N", scale=alt.Scale(domain=list(groups), paddingInner=0.1)),
     )
-    bars = base.mark_bar(cursor="pointer").encode(color=_by_group(marks, groups)["color"])
-    labels = base.mark_text(align="left", dx=4, fontSize=11, color=NEUTRAL).encode(text="label:N")
+    bars = base.mark_bar(cursor="pointer").encode(color=_by_group(marks, groups, legend=False)["color"])
+    labels = base.mark_text(align="left", baseline="middle", dx=4, fontSize=11, color=NEUTRAL).encode(text="label:N")
     bars = _clickable(bars, _tip("share", "Share of runs", Unit.SHARE), _tip("runs", "Runs"))
-    return (bars + labels).properties(height=_FRAME + len(kinds) * (8 + 17 * len(groups)))
+    return (bars + labels).properties(height=_FRAME // 2 + len(kinds) * (8 + 19 * len(groups)))
 
 
 def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
@@ -157,12 +175,12 @@ def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
     y = alt.Y(
         "share:Q", title=None, axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1.06], nice=False)
     )
-    points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(y=y, shape=group["shape"])
+    points = base.mark_point(filled=True, cursor="pointer").encode(y=y, shape=group["shape"], size=_BY_RUNS)
     return alt.layer(
         base.mark_rule(opacity=0.4, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
-        base.mark_line(opacity=0.6).encode(y=y),
+        base.mark_line(opacity=0.6).encode(y=y).transform_filter(alt.datum.runs >= HANDFUL),
         _clickable(points, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs")),
-    ).properties(height=_PLOT)
+    ).properties(height=_height(_PLOT + 40, groups))
 
 
 def trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
@@ -175,7 +193,6 @@ def trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
         y=alt.Y("value:Q", title=None, axis=alt.Axis(format=unit.value)),
         color=group["color"],
     )
-    size = alt.Size("runs:Q", scale=alt.Scale(range=[50, 260]), legend=None)
-    points = base.mark_point(filled=True, opacity=1, cursor="pointer").encode(shape=group["shape"], size=size)
+    points = base.mark_point(filled=True, cursor="pointer").encode(shape=group["shape"], size=_BY_RUNS)
     points = _clickable(points, _tip("value", "Value", unit), _tip("runs", "Runs"))
-    return (base.mark_line() + points).properties(height=_PLOT)
+    return (base.mark_line() + points).properties(height=_height(_PLOT, groups))

@@ -10,15 +10,19 @@ import pandas as pd
 import streamlit as st
 
 from bloatscope.cohorts import sentences, tables
+from bloatscope.cohorts.comparison import Difference, Verdict
 from bloatscope.cohorts.pictures import Picture
 from bloatscope.ui import links, url_state
-from bloatscope.ui.cohorts.charts import PICK, Chart
+from bloatscope.ui.cohorts.charts import PICK, Chart, highlighted
+from bloatscope.ui.cohorts.menus import condition_name
 from bloatscope.ui.cohorts.study import Study
 from bloatscope.ui.slides import export_buttons
 from bloatscope.ui.text import plain
 from bloatscope.wording import counted, shortened
 
 _PAGE_RUNS = 6
+# More than any chart draws. Only a table of tools can be longer.
+_MOST_MARKS = 500
 _OUTCOME_ICONS = {"success": ":material/check_circle:", "failure": ":material/cancel:"}
 _OUTCOME_WORDS = {"success": "succeeded", "failure": "failed"}
 _BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing"]
@@ -26,16 +30,23 @@ _BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing
 
 def exhibit(study: Study, name: str, picture: Picture, draw: Callable[..., Chart], *arguments: Any) -> None:
     chart = _drawn(picture, draw, tuple(study.drawn.labels), *arguments)
+    in_url = st.query_params.get("mark", "")
+    picked = in_url if in_url in set(picture.marks["mark"].head(_MOST_MARKS)) else ""
+    headline = sentences.headline(study.differences, picture.measures)
     left, right = st.columns([5, 2], gap="medium")
     with left.container(gap="xsmall"):
         st.subheader(plain(picture.title), anchor=False)
+        if headline and headline not in study.leading:
+            st.markdown(plain(sentences.statement(headline)))
         st.caption(f"{picture.note}.")
         key = f"chart-{name}"
-        st.altair_chart(chart, key=key, on_select=lambda: _picked(key), alt=f"{picture.title}. {picture.note}.")
+        described = f"{picture.title}. {picture.note}."
+        st.altair_chart(highlighted(chart, picked), key=key, on_select=lambda: _picked(key), alt=described)
         figures = picture.marks.drop(columns=_BOOKKEEPING, errors="ignore")
-        export_buttons(chart, picture.title, _slide_notes(study, picture), lambda: tables.frame_csv(figures))
+        heading, *notes = _slide_words(study, picture, headline)
+        export_buttons(highlighted(chart), picture.title, notes, lambda: tables.frame_csv(figures), heading)
     with right.container(gap="xsmall", key=f"runs-{name}"):
-        _runs(name, picture)
+        _runs(name, picture, picked)
 
 
 @lru_cache(maxsize=32)
@@ -44,56 +55,62 @@ def _drawn(picture: Picture, draw: Callable[..., Chart], *arguments: Any) -> Cha
 
 
 def _picked(key: str) -> None:
-    for point in st.session_state[key]["selection"].get(PICK, [])[:1]:
-        url_state.go(mark=point["mark"], page=None)
+    """A click beside the marks picks none."""
+    points = st.session_state[key]["selection"].get(PICK)
+    url_state.go(mark=points[0]["mark"] if points else None, page=None)
 
 
-def _turned(name: str, mark: str) -> None:
-    url_state.go(mark=mark, page=st.session_state[f"page-{name}"])
+def _turned(key: str, mark: str) -> None:
+    url_state.go(mark=mark, page=st.session_state[key])
 
 
-def _slide_notes(study: Study, picture: Picture) -> list[str]:
+def _slide_words(study: Study, picture: Picture, headline: Difference | None) -> list[str]:
+    """A slide travels without the page, so it leads with what was found and keeps the cautions."""
     cohort = study.drawn
-    only = f" Only runs with {', '.join(cohort.selection.where)}." if cohort.selection.where else ""
-    about = f"{picture.note}. {counted(len(cohort.runs), 'run')}.{only} {' '.join(sentences.notes(cohort))}"
-    return [about, *(imbalance.sentence for imbalance in study.imbalances[:1])]
+    only = "; ".join(condition_name(cohort.population, text) for text in cohort.selection.where)
+    about = [f"{picture.note}.", f"{counted(len(cohort.runs), 'run')}{f' ({only})' if only else ''}."]
+    cautions = [" ".join([*about, *sentences.notes(cohort)]), *(one.sentence for one in study.imbalances[:1])]
+    if headline is None:
+        return [picture.title, *cautions]
+    if headline.verdict is not Verdict.DIFFERS:
+        return [picture.title, sentences.statement(headline), *cautions]
+    found = f"{headline.measure.title}: {sentences.evidence(headline)}. An association, not proof of a cause."
+    return [sentences.claim(headline), found, *cautions]
 
 
-def _runs(name: str, picture: Picture) -> None:
-    marks, key = list(picture.marks["mark"]), f"mark-{name}"
+def _runs(name: str, picture: Picture, picked: str) -> None:
+    marks, key = list(picture.marks["mark"].head(_MOST_MARKS)), f"mark-{name}"
     if not marks:
         return
-    in_url = st.query_params.get("mark") in marks
-    st.session_state[key] = st.query_params["mark"] if in_url else picture.opening
+    st.session_state[key] = picked or picture.opening
     chosen = st.selectbox(
-        "Runs behind a mark (click one in the chart)",
+        "Click the chart to see its runs",
         marks,
         key=key,
         on_change=lambda: url_state.go(mark=st.session_state[key], page=None),
     )
     runs = picture.runs_of(picture.marks.iloc[marks.index(chosen)])
     pages = -(-len(runs) // _PAGE_RUNS)
-    page = min(max(url_state.number("page") or 1, 1), pages) if in_url else 1
-    st.caption(f"{counted(len(runs), 'run')}, with {plain(picture.figure)}. Each opens in the Inspector.")
+    page = min(max(url_state.number("page") or 1, 1), pages) if picked else 1
+    st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(picture.figure)}.")
     for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
-        _run_link(run, picture)
+        run_link(run, picture.unit.text(run["figure"]))
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         if pages > 1:
-            st.session_state[f"page-{name}"] = page
-            st.pagination(
-                pages, max_visible_pages=min(5, pages + 1), key=f"page-{name}", on_change=_turned, args=(name, chosen)
-            )
+            # The URL holds the page, so a widget that shows another one must give way.
+            pager = f"page-{name}-{marks.index(chosen)}-{page}"
+            st.pagination(pages, default=page, max_visible_pages=5, key=pager, on_change=_turned, args=(pager, chosen))
         csv: dict[str, Any] = {"data": lambda: tables.runs_csv(runs), "file_name": "runs.csv", "mime": "text/csv"}
         st.download_button(
-            "CSV", key=f"csv-{name}", icon=":material/download:", type="tertiary", on_click="ignore", **csv
+            "These runs", key=f"csv-{name}", icon=":material/download:", type="tertiary", on_click="ignore", **csv
         )
 
 
-def _run_link(run: pd.Series, picture: Picture) -> None:
+def run_link(run: pd.Series, figure: str) -> None:
     outcome = _OUTCOME_WORDS.get(run["outcome"], "no outcome")
     st.page_link(
         links.page("inspector"),
-        label=f"{plain(shortened(run['name'], 16))} :gray[· {plain(picture.unit.text(run['figure']))} · {outcome}]",
+        label=f"{plain(shortened(run['name'], 22))} :gray[· {plain(figure)} · {outcome}]",
         icon=_OUTCOME_ICONS.get(run["outcome"], ":material/radio_button_unchecked:"),
         query_params=links.inspector_query(run["run_id"], int(run["call"])),
         width="stretch",

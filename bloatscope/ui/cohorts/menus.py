@@ -92,7 +92,7 @@ def _groups_menu(cohort: Cohort) -> None:
 
 def where_menu(population: Population, where: tuple[str, ...], resets: tuple[str, ...] = ()) -> None:
     names = dict(_conditions(population))
-    names |= {text: _condition_name(population, text) for text in where if text not in names}
+    names |= {text: condition_name(population, text) for text in where if text not in names}
     st.multiselect(
         "Only runs with",
         names,
@@ -111,10 +111,10 @@ def _conditions(population: Population) -> dict[str, str]:
         values = list(column.cat.categories)
         if len(values) <= _MOST_VALUES and (len(values) > 1 or column.hasnans):
             texts[:0] = [f"{field}={value}" for value in values]
-    return {text: _condition_name(population, text) for text in texts}
+    return {text: condition_name(population, text) for text in texts}
 
 
-def _condition_name(population: Population, text: str) -> str:
+def condition_name(population: Population, text: str) -> str:
     field, _, value = text.partition("=")
     split, _, point = field.partition(":")
     if point and value in SPLITS.get(split, ()):

@@ -3,56 +3,61 @@
 from __future__ import annotations
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from bloatscope.cohorts import next_steps, sentences
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.mix import Imbalance
-from bloatscope.cohorts.population import field_title
+from bloatscope.cohorts.population import field_noun
+from bloatscope.replay.trims import parse_trim
 from bloatscope.ui import links, url_state
+from bloatscope.ui.cohorts import marking
 from bloatscope.ui.cohorts.menus import open_selection
 from bloatscope.ui.cohorts.study import Study
+from bloatscope.ui.cohorts.views import show_view
 from bloatscope.ui.text import plain
+
+_STYLE = """<style>
+.st-key-summary [data-testid="stBaseButton-tertiary"] { min-height: 1.6rem; }
+.st-key-views { min-height: calc(100vh - 8rem); scroll-margin-top: 4rem; }
+</style>"""
+_SHOWN_IN = {"success": "Overview", "cost_per_success": "All measures"}
 
 
 def summary(study: Study) -> None:
     cohort = study.cohort
-    with st.container(border=True, gap="xsmall"):
+    notes = sentences.notes(cohort)
+    st.html(_STYLE)
+    with st.container(border=True, gap="xsmall", key="summary"):
         if study.obstacle:
             _obstacle(study)
-        else:
+        elif study.leading:
+            notes[:0] = [sentences.overall(cohort, study.differences), sentences.ASSOCIATION]
             for difference in study.leading:
                 _sentence(difference)
-            overall = plain(sentences.overall(cohort, study.differences))
-            if study.leading:
-                st.caption(f"{overall} {sentences.ASSOCIATION}")
-            else:
-                st.markdown(f"**{overall}**")
-            _next_steps(study)
-    if study.imbalances:
-        _warning(study)
-    if notes := sentences.notes(cohort):
-        st.caption(plain(" ".join(notes)))
+        else:
+            st.markdown(f"**{plain(sentences.overall(cohort, study.differences))}**")
+        if notes:
+            st.caption(plain(" ".join(notes)))
+        for imbalance in study.imbalances:
+            _warning(study, imbalance)
+        _within(study)
+        _next_steps(study)
+
+
+def _row() -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="center", wrap=False)
 
 
 def _sentence(difference: Difference) -> None:
     name = difference.measure.name
-    place = {"view": "Distributions", "measure": name}
-    if name.startswith(FINDING) or name in ("success", "cost_per_success"):
-        place = {
-            "view": "Findings" if name.startswith(FINDING) else "Overview" if name == "success" else "All measures"
-        }
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    view = "Findings" if name.startswith(FINDING) else _SHOWN_IN.get(name)
+    place = (view,) if view else ("Distributions", name)
+    with _row():
         claim, evidence = plain(sentences.claim(difference)), plain(sentences.evidence(difference))
         st.markdown(f"**{claim}** :gray[({evidence})]", width="stretch")
-        st.button(
-            "Show",
-            key=f"show-{name}",
-            type="tertiary",
-            icon=":material/bar_chart:",
-            on_click=url_state.go,
-            kwargs=place,
-        )
+        st.button("Show", f"show-{name}", type="tertiary", icon=":material/bar_chart:", on_click=show_view, args=place)
 
 
 def _obstacle(study: Study) -> None:
@@ -61,7 +66,7 @@ def _obstacle(study: Study) -> None:
         return
     st.markdown(study.obstacle)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        st.page_link(links.page("runs"), label="Mark runs as succeeded or failed", icon=":material/rule:")
+        st.button("Mark runs as succeeded or failed", icon=":material/rule:", on_click=show_view, args=[marking.VIEW])
         st.page_link(links.page("load"), label="Load a table of outcomes", icon=":material/upload:")
         st.button("Compare by a finding instead", type="tertiary", on_click=url_state.go, kwargs={"by": "finding"})
 
@@ -78,23 +83,30 @@ def _next_steps(study: Study) -> None:
         if check := study.check:
             one = links.replay_query(check.run_id, check.call, [check.trim])
             many = {"where": list(check.where), "trim": check.trim}
-            label = f"Test it: replay a call with `{check.trim}`"
+            label = f"Test it: replay a call with “{parse_trim(check.trim).TITLE}”"
             st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=one)
             label = "Try that on many runs"
             st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=many)
 
 
-def _warning(study: Study) -> None:
-    def remedy(imbalance: Imbalance) -> None:
-        title = field_title(imbalance.field).lower()
+def _warning(study: Study, imbalance: Imbalance) -> None:
+    noun = plain(field_noun(imbalance.field))
+    caution = f"{plain(imbalance.sentence)} That alone could explain a difference"
+    caution += "." if imbalance.comparable else f", and no two groups share a {noun}."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f":orange[:material/warning:] :small[{caution}]", width="stretch")
         if imbalance.comparable:
             within = {"within": [*study.cohort.selection.within, imbalance.field]}
-            st.button(f"Compare within each {plain(title)}", on_click=url_state.go, kwargs=within)
-        else:
-            st.caption(f"No two groups share a {plain(title)}, so the two cannot be told apart.", width="content")
+            st.button(f":primary[Compare within each {noun}]", type="tertiary", on_click=url_state.go, kwargs=within)
 
-    for imbalance in study.imbalances:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            caution = f"{plain(imbalance.sentence)} That alone could explain a difference."
-            st.markdown(f":orange[:material/warning:] {caution}", width="stretch")
-            remedy(imbalance)
+
+def _within(study: Study) -> None:
+    """Its menu is folded away, so the way back is here."""
+    if fields := study.cohort.selection.within:
+        with _row():
+            nouns = plain(" and ".join(map(field_noun, fields)))
+            st.markdown(
+                f":material/join_inner: :small[Each run is set only against runs with the same {nouns}.]",
+                width="stretch",
+            )
+            st.button(":primary[Compare all runs]", type="tertiary", on_click=url_state.go, kwargs={"within": None})

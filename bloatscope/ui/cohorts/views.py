@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from uuid import uuid4
 
 import pandas as pd
 import streamlit as st
@@ -11,21 +12,32 @@ from bloatscope.cohorts import pictures, quality, tables
 from bloatscope.cohorts.comparison import FALSE_ALARMS
 from bloatscope.cohorts.measures import MEASURES, Measure, is_yes_or_no
 from bloatscope.ui import url_state
-from bloatscope.ui.cohorts import charts
+from bloatscope.ui.cohorts import charts, marking
 from bloatscope.ui.cohorts.exhibit import exhibit
 from bloatscope.ui.cohorts.study import Study
 from bloatscope.ui.text import plain
 from bloatscope.wording import compact, counted, shortened
 from ingest.errors import Refusal
 
-_NAMED_TOOLS = 12
+_NAMED_TOOLS, _MOST_ROWS = 12, 500
+_SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'smooth'});"
 
 
 def views(study: Study) -> None:
-    names = list(_VIEWS)
+    names = [name for name in _VIEWS if name != marking.VIEW or len(marking.markable(study.cohort))]
     view = next((name for name in names if name == st.query_params.get("view")), names[0])
-    with st.tabs(names, **url_state.bound("view", view, resets=("mark", "page")))[names.index(view)]:
+    tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=("mark", "page")))
+    with tabs[names.index(view)]:
         _VIEWS[view](study)
+    if st.session_state.pop("scroll-to-views", False):
+        # The browser runs a script only if it differs from the last.
+        st.html(f"<script>{_SCROLL} // {uuid4()}</script>", unsafe_allow_javascript=True)
+
+
+def show_view(view: str, measure: str | None = None) -> None:
+    """On a laptop the tabs lie below the fold, where a change would go unseen."""
+    url_state.go(view=view, measure=measure, mark=None, page=None)
+    st.session_state["scroll-to-views"] = True
 
 
 def _overview(study: Study) -> None:
@@ -66,7 +78,7 @@ def _findings(study: Study) -> None:
 def _by_size(study: Study) -> None:
     unknown = study.drawn.runs["window_share"].isna()
     scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
-    scale = scale or ("size" if unknown.all() else "window")
+    scale = scale or quality.usual_scale(study.drawn)
     state = url_state.bound("scale", scale, resets=("mark", "page"))
     st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **state)
     if scale == "window" and unknown.any():
@@ -105,9 +117,10 @@ def _tools(study: Study) -> None:
     tools = picture.marks
     if len(idle := tools[(tools["called_in"] == 0) & (tools["offered_in"] > 0)]):
         names = ", ".join(shortened(name, 40) for name in idle["tool"].head(_NAMED_TOOLS))
+        offered, cost = counted(int((tools["offered_in"] > 0).sum()), "tool"), compact(idle["schema_tokens"].sum())
+        were = "was" if len(idle) == 1 else "were"
         st.markdown(
-            f"**No run ever called {len(idle):,} of the {counted(int((tools['offered_in'] > 0).sum()), 'tool')} on"
-            f" offer, whose schemas cost {compact(idle['schema_tokens'].sum())} tokens:** "
+            f"**{len(idle):,} of the {offered} on offer {were} never called, yet cost {cost} tokens:** "
             + plain(names + (", …" if len(idle) > _NAMED_TOOLS else "."))
         )
     exhibit(study, "tools", picture, charts.tools)
@@ -120,7 +133,9 @@ def _tools(study: Study) -> None:
         "result_tokens": "Result tokens paid",
     }
     columns = {name: st.column_config.NumberColumn(title, format="localized") for name, title in titles.items()}
-    st.dataframe(tools.drop(columns="mark"), hide_index=True, column_config={"tool": "Tool", **columns})
+    st.dataframe(tools[["tool", *titles]].head(_MOST_ROWS), hide_index=True, column_config={"tool": "Tool", **columns})
+    if len(tools) > _MOST_ROWS:
+        st.caption(f"The {_MOST_ROWS} costliest of {len(tools):,} tools. The chart's CSV has them all.")
 
 
 def _all_measures(study: Study) -> None:
@@ -154,4 +169,5 @@ _VIEWS = {
     "Trends": _trends,
     "Tools": _tools,
     "All measures": _all_measures,
+    marking.VIEW: marking.marking,
 }

@@ -1,0 +1,56 @@
+"""Lets the user say which runs succeeded, where the log does not."""
+
+from __future__ import annotations
+
+import pandas as pd
+import streamlit as st
+
+from bloatscope.cohorts.grouping import Cohort
+from bloatscope.store import Store, user
+from bloatscope.ui import links
+from bloatscope.ui.cohorts.exhibit import run_link
+from bloatscope.ui.cohorts.study import Study
+from bloatscope.wording import counted
+from ingest.model import Outcome
+
+VIEW = "Mark outcomes"
+_PAGE_RUNS = 10
+_WORDS = {Outcome.SUCCESS.value: "Succeeded", Outcome.FAILURE.value: "Failed"}
+
+
+def markable(cohort: Cohort) -> pd.DataFrame:
+    """A run that was just marked keeps its place, so that a slip can be put right."""
+    runs = cohort.matching
+    return runs[runs["outcome"].isna() | runs["run_id"].isin(st.session_state.get("marked-runs", []))]
+
+
+def marking(study: Study) -> None:
+    runs = markable(study.cohort).sort_values(["started_at", "name"], ascending=[False, True])
+    left = counted(int(runs["outcome"].isna().sum()), "run")
+    st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
+    listed, pages = st.container(gap="xsmall", width=720), -(-len(runs) // _PAGE_RUNS)
+    page = st.pagination(pages, key="marking-page", persist_state="session") if pages > 1 else 1
+    for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
+        with listed.container(horizontal=True, vertical_alignment="center"):
+            run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"))
+            _choice(study.cohort.population.store, run)
+    st.page_link(links.page("load"), label="Or load a table of outcomes", icon=":material/upload:")
+
+
+def _choice(store: Store, run: pd.Series) -> None:
+    key, marked = f"outcome-of-{run['run_id']}", run["outcome"] in _WORDS
+
+    def chosen() -> None:
+        user.set_labels(store, {run["run_id"]: user.Label(Outcome(st.session_state[key]))})
+        st.session_state.setdefault("marked-runs", []).append(run["run_id"])
+
+    st.session_state[key] = run["outcome"] if marked else None
+    st.segmented_control(
+        "Outcome",
+        _WORDS,
+        format_func=_WORDS.__getitem__,
+        required=marked,
+        key=key,
+        on_change=chosen,
+        label_visibility="collapsed",
+    )
