@@ -77,7 +77,7 @@ def test_a_difference_in_model_mix_is_warned_of_and_goes_within_models(store):
 def test_among_several_groups_the_sentences_keep_to_the_one_that_fails(store):
     kinds = (("usual", 100, "success"), ("wordy", 900, "success"), ("weak", 200, "failure"))
     runs = [lookup(f"{team}-{n}", words + n, outcome, team=team) for team, words, outcome in kinds for n in range(20)]
-    cohort = cohort_of(stored(store, runs), by="team")
+    cohort = cohort_of(stored(store, [*runs[:-1], lookup("lucky-0", 200, "success", team="weak")]), by="team")
     leading = sentences.leading(compare(cohort))
     assert sentences.claim(leading[0]) == "Runs with team weak succeed less often than runs with team usual"
     assert len(leading) > 1 and {one.group.value for one in leading} == {"weak"}
