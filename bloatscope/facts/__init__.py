@@ -5,20 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from bloatscope.facts.documents import document_timelines
-from bloatscope.facts.echoes import Echoes
-from bloatscope.facts.files import file_timelines
 from bloatscope.facts.merging import merged
 from bloatscope.facts.model import Fact
-from bloatscope.facts.notices import notice_timelines
-from bloatscope.facts.records import record_timelines
 from bloatscope.facts.scanned import Claim, scanned_timelines
-from bloatscope.facts.speech import spoken_timelines
 from bloatscope.facts.thread import Thread, threads_of
 from bloatscope.facts.timeline import Timeline, facts_of
 from bloatscope.ledger import Ledger
-
-_FROM_TOOLS = (record_timelines, file_timelines, document_timelines, notice_timelines)
 
 
 def find_facts(ledger: Ledger, claims: Sequence[Claim] = ()) -> list[Fact]:
@@ -37,8 +29,16 @@ def find_facts(ledger: Ledger, claims: Sequence[Claim] = ()) -> list[Fact]:
 
 
 def _timelines(thread: Thread, claims: Sequence[Claim]) -> list[Timeline]:
-    echoes = Echoes(thread)
-    timelines = [timeline for detect in _FROM_TOOLS for timeline in detect(thread) if len(timeline.readings) > 1]
+    # Their patterns take a while to compile, and most commands only read stored facts.
+    from bloatscope.facts.documents import document_timelines
+    from bloatscope.facts.echoes import Echoes
+    from bloatscope.facts.files import file_timelines
+    from bloatscope.facts.notices import notice_timelines
+    from bloatscope.facts.records import record_timelines
+    from bloatscope.facts.speech import spoken_timelines
+
+    echoes, detectors = Echoes(thread), (record_timelines, file_timelines, document_timelines, notice_timelines)
+    timelines = [timeline for detect in detectors for timeline in detect(thread) if len(timeline.readings) > 1]
     echoes.add_to(timelines)
     timelines = list(merged(list(spoken_timelines(thread)), timelines))
     scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []

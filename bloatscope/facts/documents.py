@@ -25,7 +25,9 @@ _DOCUMENTS = wordset(
     "policy plan spec specification agenda contract agreement itinerary checklist draft guideline guidelines terms "
     "rules runbook handbook procedure playbook brief proposal quote sop manual roadmap"
 )
-_TITLE = re.compile(r"""\W{0,8}(?:\w+ [^>\n]*?(?:title|name)=["']([^"'\n]{1,120})|((?:[^\n:.]|\.(?=\S)){1,120}))""")
+_TITLE = re.compile(
+    r"""\s*<\w+ [^>\n]*?(?:title|name)=["']([^"'\n]{1,120})|\W{0,8}([^\n:.]{1,120}+(?:\.\w[^\n:.]{0,40}+){0,3})"""
+)
 _VERSION = re.compile(r"\b(?:v|version |rev\.? ?|revision |edition |draft )(\d{1,4}(?:\.\d{1,3}){0,2})\b")
 _ANNOUNCED = re.compile(r"(.*?)\b(?:replac|supersed|effective|in force|takes effect|with (?:immediate )?effect)")
 _NEWER = re.compile(r"\b(?:updated?|revised|new|amended|latest|final|corrected|supersedes|replaces|current)\b")

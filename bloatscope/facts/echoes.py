@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import lru_cache
 from itertools import pairwise
 
 from bloatscope.facts.fields import leaves
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.model import Mark, StaleUse
 from bloatscope.facts.naming import Action, action_of, singular, words
 from bloatscope.facts.speech import cues
@@ -20,7 +21,7 @@ from bloatscope.facts.values.scanner import lowered, scan
 from ingest.model import Kind, Role
 
 _SPEAKING = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT)
-_MOST_BLOCKS = 400
+_MOST_BLOCKS = 150
 """How far from a value its repeats are looked for."""
 _LONGEST_REPLY = 20_000
 _LONGEST_VALUE = 80
@@ -88,42 +89,43 @@ class Echoes:
                 if old.marks[0].end is not None and len(old.value or old.text) <= _LONGEST_VALUE:
                     self._follow(timeline, old, new)
 
-    @cached_property
+    @lazy
     def _positions(self) -> list[int]:
         blocks = ((position, self.thread.blocks[position]) for position in self.thread.positions)
         return [position for position, block in blocks if block.kind in _SPEAKING and block.role is not Role.SYSTEM]
 
     def _follow(self, timeline: Timeline, old: Reading, new: Reading) -> None:
-        sought, current = (
-            Sought(old),
-            Sought(timeline.readings[-1] if timeline.readings[-1].identity != old.identity else new),
-        )
+        sought = Sought(old)
         own = {mark.position for reading in timeline.readings for mark in reading.marks}
         replaced_at, blocks = max(new.marks[0].position, old.marks[0].position), self.thread.blocks
         first, split = (bisect_right(self._positions, at) for at in (old.marks[0].position, replaced_at))
-        near = self._positions[max(0, first - _MOST_BLOCKS // 4) : split + _MOST_BLOCKS]
-        holding = [at for at in near[-2 * _MOST_BLOCKS :] if at not in own and sought.clue in self._lowered(at)]
-        replies = [at for at in holding if at > old.marks[0].position and blocks[at].role is Role.ASSISTANT]
-        if not replies:
+        first = max(first, split - _MOST_BLOCKS)
+        later = self._positions[first : split + _MOST_BLOCKS]
+        replies = [at for at in later if blocks[at].role is Role.ASSISTANT and sought.clue in self._lowered(at)]
+        if not (replies := [at for at in replies if at not in own]):
             return
         others = (
             at
-            for at in holding
+            for at in self._positions[max(0, first - _MOST_BLOCKS // 2) : split + _MOST_BLOCKS]
             if blocks[at].kind is Kind.TOOL_RESULT or (at > replaced_at and blocks[at].role is Role.USER)
+            if at not in own and sought.clue in self._lowered(at)
         )
         unique = not any(any(sought.places(blocks[at].text, self._lowered(at))) for at in others)
+        current = Sought(timeline.readings[-1] if timeline.readings[-1].identity != old.identity else new)
         for position in replies:
             text, lower = blocks[position].text, self._lowered(position)
             called = blocks[position].kind is Kind.TOOL_CALL
-            mended = sought.text in current.text or any(current.places(text, lower))
+            after = position >= replaced_at
+            if (sought.text in current.text or any(current.places(text, lower))) if after else called:
+                continue
             for start, end in dict.fromkeys(sought.places(text, lower)):
                 tied = self._argument if called else self._said
                 if not tied(timeline, sought, position, start, end, unique):
                     continue
                 call = self.thread.ledger.carry.written_by.get(position)
-                if position < replaced_at:
-                    old.marks += [] if called else [Mark(position, start, end)]
-                elif call and not mended and self._acts(sought, position, start, end, called):
+                if not after:
+                    old.marks.append(Mark(position, start, end))
+                elif call and self._acts(sought, position, start, end, called):
                     old.stale_uses.append(StaleUse(call, Mark(position, start, end)))
 
     def _lowered(self, position: int) -> str:
@@ -192,12 +194,13 @@ def _around(lower: str, start: int, end: int) -> tuple[str, str]:
 
 def _nearest_record(lower: str, owner: str, start: int, end: int) -> str | None:
     """The id, of the owner's length and make, that the text is speaking of at this place."""
-    ids = re.compile(rf"(?<![\w#])(?=[\w#-]*\d|{re.escape(owner)})[\w#-]{{{len(owner)}}}(?![\w-])")
+    ids = re.compile(rf"(?<![\w#])[\w#-]{{{len(owner)}}}(?![\w-])")
 
     def alike(text: str) -> list[str]:
         return [
             found
             for found in ids.findall(text)
+            if found == owner or (not found.isalpha() and any(map(str.isdigit, found)))
             if found.isdigit() == owner.isdigit() and found.count("-") == owner.count("-")
         ]
 
@@ -208,6 +211,7 @@ def _nearest_record(lower: str, owner: str, start: int, end: int) -> str | None:
     return next(iter(same_sentence or alike(before)[-1:]), None)
 
 
+@lru_cache(maxsize=1024)
 def _stems(text: str) -> set[str]:
     return {singular(word)[:5] for word in words(text) if word not in FUNCTION_WORDS and word.isalpha()} - {
         "id",

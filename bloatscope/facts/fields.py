@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
+from bloatscope.facts.lazy import lazy
 from ingest.jsonio import Json, embedded
 
 Path = tuple[str | int, ...]
@@ -34,9 +34,15 @@ class Fields:
 
     def stretch(self, path: Path) -> Stretch | None:
         """Of the value at a path, without its quotes."""
+        if not self.plain and path and isinstance(path[-1], str):
+            # A name that stands in the text only once saves reading all of it.
+            name = f'"{path[-1]}":'
+            if self.text.count(name[:-1]) == 1 and (at := self.text.find(name)) >= 0 and name[1:-2].isidentifier():
+                value = _TOKEN.search(self.text, at + len(name))
+                return _unquoted(value) if value and value[1] else None
         return self._stretches.get(path)
 
-    @cached_property
+    @lazy
     def _stretches(self) -> dict[Path, Stretch]:
         return _json_stretches(self.text, 0, len(self.text), ())
 
@@ -60,8 +66,7 @@ def _json_stretches(text: str, start: int, end: int, root: Path) -> dict[Path, S
             path[-1] = _key(scalar)
             continue
         if scalar:
-            quoted = scalar[0] in "\"'"
-            found[tuple(path)] = (token.start() + quoted, token.end() - quoted)
+            found[tuple(path)] = _unquoted(token)
         elif token[0] in "{[(":
             path.append("" if token[0] == "{" else 0)
             continue
@@ -70,6 +75,11 @@ def _json_stretches(text: str, start: int, end: int, root: Path) -> dict[Path, S
         if path and isinstance(path[-1], int):
             path[-1] += 1
     return found
+
+
+def _unquoted(token: re.Match[str]) -> Stretch:
+    start, end = token.span(1)
+    return (start + 1, end - 1) if token[1][0] in "\"'" else (start, end)
 
 
 def _key(token: str) -> str:

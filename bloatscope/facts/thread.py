@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 
 from bloatscope.facts.fields import Fields, read_fields
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.naming import Action, action_of
 from bloatscope.ledger import Ledger
 from ingest.jsonio import Json, JsonObject
@@ -43,7 +43,7 @@ class Thread:
             self._fields[position] = read_fields(self.blocks[position].text)
         return self._fields[position]
 
-    @cached_property
+    @lazy
     def uses(self) -> list[ToolUse]:
         uses = []
         for position in self.positions:

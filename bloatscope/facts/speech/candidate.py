@@ -10,7 +10,6 @@ from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.scene import RECENT_TURNS, Scene
 from bloatscope.facts.speech.slots import Slot
 from bloatscope.facts.speech.turns import Mention, Speaker, Turn
-from bloatscope.facts.values.lexicon import FUNCTION_WORDS
 from bloatscope.facts.values.model import MONEY, PERCENT, Sort, same
 
 
@@ -106,8 +105,8 @@ class Candidate:
     @property
     def _passed_as_what_the_old_was_called(self) -> bool:
         """After "job title Sales Manager", another name goes into the argument `title`."""
-        called = roles.stems(self.slot.mentions[0].before.split()[-2:]) - roles.stems(FUNCTION_WORDS)
-        return any(not called.isdisjoint(roles.stems(echo.field.split())) for echo in self.echoes)
+        called = roles.stems(roles.content(" ".join(self.slot.mentions[0].before.split()[-2:])))
+        return bool(called) and any(echo.field and called & echo.clause_stems for echo in self.echoes)
 
     @property
     def of_someone_else(self) -> bool:
@@ -188,7 +187,7 @@ class Candidate:
             + 2 * bool(mention.value.units & slot.value.units)
             + 2 * self.same_frame
             + 2 * bool(near & roles.stems(mention.subject))
-            + min(3, len(near & roles.stems(roles.content(mention.clause))))
+            + min(3, len(near & mention.clause_stems))
             + (slot.settled is None)
             + 1 / (1 + self.distance)
         )

@@ -9,7 +9,7 @@ import re
 
 
 def _any(*phrases: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(phrases)})(?!\w)")
+    return re.compile(rf"\b(?=[\w'])(?:{'|'.join(phrases)})(?!\w)")
 
 
 _CHANGE_VERB = (
@@ -136,8 +136,8 @@ SUPPOSING = _any(
     r"might|may (?:need|want|have)|thinking (?:of|about)|considering|wondering|not sure|whether|compared?|versus",
     r"a chance|(?<!n't )possibly|unless|some ?day|eventually|next year|e\.g",
 )
-NOT_YET = _any(
-    r"(?:don't|do not) (?:change|touch|update|switch|book|move) (?:anything|it yet|that yet)", r"just asking"
+NOT_YET = re.compile(
+    r"(?:don't|do not) (?:change|touch|update|switch|book|move) (?:anything|it yet|that yet)|just asking"
 )
 ENQUIRY = re.compile(
     r"\W*(?:(?:and|so|but|wait|also|sorry|actually|hmm|ok|okay)\W+)*"
@@ -165,10 +165,10 @@ def discusses(lead: str, tail: str) -> bool:
 
 
 REJECTED_BEFORE = re.compile(
-    r"(?:\bnot|n't(?: \w+){0,2}|\binstead of|\brather than|\bno longer(?: \w+)?|\bin place of|\bnever ?mind"
-    r"|\b(?:forget|scrap|scratch|strike|drop|ignore|disregard|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
-    r"|\b(?:i|we) (?:said|typed|wrote|gave you|told you|put)|\btak(?:es?|ing) over from|\b(?:moved out|left)(?: of)?"
-    r"|\b(?:up|down) from|\bold \w+(?: \w+)?,?)"
+    r"\b(?=[\w'])(?:not|(?<=n)'t(?: \w+){0,2}|instead of|rather than|no longer(?: \w+)?|in place of|never ?mind"
+    r"|(?:forget|scrap|scratch|strike|drop|ignore|disregard|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
+    r"|(?:i|we) (?:said|typed|wrote|gave you|told you|put)|tak(?:es?|ing) over from|(?:moved out|left)(?: of)?"
+    r"|(?:up|down) from|old \w+(?: \w+)?,?)"
     r"(?: (?:the|to|at|on|for|in|from|with|a|an|my|our|it|be|use))* [\"'(*`]*$"
 )
 REJECTED_AFTER = re.compile(

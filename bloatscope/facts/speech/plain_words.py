@@ -36,7 +36,9 @@ _PHRASES = [
 """Two words in one of these, with the same frame, fill the same place."""
 _MARKED = re.compile(r"(?<![\w/:.@#-])(?P<new>[a-z]+(?P<frame>_)[a-z_]+|(?P<sign>[#/])[a-z][a-z/_-]+)(?![\w@]|\.\w)")
 """A table, a channel or a folder."""
-_RETHINKING = re.compile(r"\b(?:actually|sorry|wait|rather|rethink|reflection|prefer|switch|change|bump|better)\b")
+_RETHINKING = wordset(
+    "actually sorry wait rather rethink thought reflection prefer switch change bump better instead meant scratch wrong"
+)
 _FOR_ANOTHER = re.compile(r"\b(?:(?:my|our|his|her) \w+|he|she|they) (?:wants?|would|will|needs?|likes?|prefers?)\b")
 # These pick out one of several things, or name a property: "the return fee" replaces no "delivery fee".
 _NOT_CHOICES = roles.GENERIC | wordset(
@@ -75,8 +77,9 @@ def _named(earlier: list[Turn], turn: Turn) -> Iterator[Swap]:
 def _in_the_same_place(scene: Scene, earlier: list[Turn]) -> Iterator[Swap]:
     """The user has a second thought, and "the light roast" stands where "the dark roast" did."""
     turn = scene.turn
-    cued = cues.DENIAL.match(turn.lower) or turn.says(_RETHINKING) or turn.says(cues.MISTAKE) or turn.says(cues.INSTEAD)
-    for pattern in (*_PHRASES, _MARKED) if cued else (_MARKED,):
+    cued = cues.DENIAL.match(turn.lower) or any(word in turn.lower for word in _RETHINKING)
+    marked = (_MARKED,) if any(sign in turn.lower for sign in "_#/") else ()
+    for pattern in (*_PHRASES, *marked) if cued else marked:
         for frame, new in _fillers(pattern, turn):
             beside = turn.says(cues.ADDITION) or turn.says(cues.KEEPING) or _FOR_ANOTHER.search(new.before)
             if beside or not (cued or new.directed):

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from bloatscope.facts.lazy import lazy
 from bloatscope.facts.model import Mark, Origin
 from bloatscope.facts.speech import roles
 from bloatscope.facts.speech.conversation import field_units
 from bloatscope.facts.speech.turns import Mention, Speaker
 from bloatscope.facts.values.model import CONTACTS, MONEY, PERCENT, WORDS, Sort, Value, comparable, same
 
-_MOST_LIVE = 14
+_MOST_LIVE = 10
 _HEAD_START = 200
 """In turns: a slot that has changed is kept this much longer, for the sake of stale uses."""
 _MOST_READ = 6
+_SPELT_ONE_WAY = (Sort.CODE, Sort.NUMBER, Sort.EMAIL)
 
 
 @dataclass(eq=False)
@@ -38,6 +40,19 @@ class Held:
             return False
         return True if True in verdicts else None if None in verdicts else False
 
+    @lazy
+    def clues(self) -> set[str]:
+        """A text that names the value most likely holds one of these, which are far quicker to look for."""
+        clues = {mention.text.lower().split(",")[0][:12] for mention in self.mentions[:_MOST_READ]}
+        sort, parts, _ = self.spellings[0]
+        if sort is Sort.DATE:
+            return clues | {str(parts.day or "day")}
+        if sort is Sort.TIME:
+            return clues | {str(parts[0] // 60 or 12), str(parts[0] // 60 + 12)}
+        if sort is Sort.NUMBER:
+            return clues | {str(int(parts))[-3:], str(int(parts // 1000)) + "k"}
+        return clues | {parts[-2:] if isinstance(parts, str) and sort is Sort.PHONE else _opening(parts)}
+
     def add(self, mention: Mention) -> None:
         self.mentions.append(mention)
         if mention.value not in self.spellings and len(self.spellings) < _MOST_READ:
@@ -46,16 +61,13 @@ class Held:
 
 class Slot:
     def __init__(self, mention: Mention, *repeats: Mention) -> None:
-        self.values = [Held([mention], [mention.value])]
+        self.current = Held([mention], [mention.value])
+        self.values = [self.current]
         for repeat in repeats:
             self.current.add(repeat)
         self.origin = Origin.CORRECTION
         self.settled: int | None = None
         """The turn at which a write that worked used its current value."""
-
-    @property
-    def current(self) -> Held:
-        return self.values[-1]
 
     @property
     def value(self) -> Value:
@@ -92,8 +104,7 @@ class Slot:
 
     def topic(self, *, near: bool = False) -> set[str]:
         """The stems of the words in its sentences, or only in its clauses."""
-        texts = (mention.field or (mention.clause if near else mention.sentence) for mention in self.mentions)
-        return roles.stems(word for text in texts for word in roles.content(text))
+        return set().union(*(mention.clause_stems if near else mention.sentence_stems for mention in self.mentions))
 
     def admits(self, mention: Mention) -> bool:
         """The mention could be of this slot."""
@@ -106,8 +117,11 @@ class Slot:
         return not roles.conflict(self.tags, mention.tags)
 
     def change(self, mention: Mention, *, firm: bool) -> None:
-        self.values.append(Held([mention], [mention.value], firm))
-        self.settled = None
+        self.hold(Held([mention], [mention.value], firm))
+
+    def hold(self, held: Held) -> None:
+        self.current, self.settled = held, None
+        self.values.append(held)
 
     def _counts_what(self, argument: Mention) -> bool:
         """Small numbers recur by chance, so the argument's name has to fit."""
@@ -148,8 +162,11 @@ class Slots:
 
     def holding(self, mention: Mention) -> Slot | None:
         """The slot whose current value this mention repeats."""
-        found = [slot for slot in self.like(mention.value) if slot.current.matches(mention.value)]
-        found = [slot for slot in found if slot.admits(mention)]
+        value = mention.value
+        slots: Iterable[Slot] = self.like(value)
+        if value.sort in _SPELT_ONE_WAY:
+            slots = [slot for slot in slots if slot.current.spellings[0].parts == value.parts]
+        found = [slot for slot in slots if slot.current.matches(value) and slot.admits(mention)]
         if len(found) > 1:
             found.sort(key=lambda slot: (slot.settled is not None, -roles.agreement(slot.tags, mention.tags)))
         return found[0] if found else None
@@ -158,6 +175,10 @@ class Slots:
 def outlasts_task(slot: Slot) -> bool:
     """An address said again is the same fact. A date said again after the booking may be of the next booking."""
     return slot.value.sort in (*CONTACTS, Sort.CODE)
+
+
+def _opening(parts: str | tuple[str, ...]) -> str:
+    return parts if isinstance(parts, str) else parts[0]
 
 
 def _shelf(value: Value) -> Sort:

@@ -22,6 +22,7 @@ from bloatscope.facts.values.model import WORDS, Sort
 
 _MOST_STATED = 16
 _UNDO_TURNS = 6
+_MOST_WATCHED = 12
 
 
 class Tracker:
@@ -141,14 +142,13 @@ class Tracker:
         if not stated and thing <= slot.topic() and turn.index - slot.last_turn <= _UNDO_TURNS:
             earlier = slot.values[0 if cue[0].endswith(("original", "first")) else -2]
             mark = Mark(turn.position, *cue.span())
-            slot.values.append(Held(earlier.mentions[:1], list(earlier.spellings), reverts=mark))
-            slot.settled = None
+            slot.hold(Held(earlier.mentions[:1], list(earlier.spellings), reverts=mark))
 
     def _reply(self, turn: Turn) -> None:
         corrects = (
             turn.index and any(word in turn.lower for word in cues.OWN_MISTAKE_HINTS) and turn.says(cues.OWN_MISTAKE)
         )
-        if not corrects and not self._changed and (turn.long or self._after_call(turn)):
+        if not corrects and (turn.long or self._after_call(turn)) and not self._may_use_old(turn):
             self._hearsay.put_aside(turn)
             return
         if corrects:
@@ -175,6 +175,10 @@ class Tracker:
                 self._change(slot, mention, firm=False)
             elif mention.stance is Stance.STATED:
                 self.slots.open(mention)
+
+    def _may_use_old(self, turn: Turn) -> bool:
+        replaced = (held for slot in self._changed[-_MOST_WATCHED:] for held in slot.values[-5:-1])
+        return any(clue in turn.lower for held in replaced for clue in held.clues)
 
     def _after_call(self, turn: Turn) -> bool:
         return self.turns[turn.index - 1].speaker is Speaker.CALL

@@ -98,6 +98,14 @@ class Mention:
         return f"{self.before} {self.after}"
 
     @lazy
+    def clause_stems(self) -> set[str]:
+        return roles.stems(roles.content(self.field or self.clause))
+
+    @lazy
+    def sentence_stems(self) -> set[str]:
+        return roles.stems(roles.content(self.field or self.sentence))
+
+    @lazy
     def tags(self) -> roles.Tags:
         if self.value.sort in (Sort.CODE, Sort.CHOICE):
             return {}
@@ -146,10 +154,10 @@ class Mention:
             return Stance.ASIDE
         if sentence.rstrip().endswith("?") and cues.ENQUIRY.match(sentence) and turn.speaker is Speaker.USER:
             return Stance.STATED if cues.PROPOSING.match(tail.strip()) else Stance.ASIDE
-        past = cues.BYGONE if self.turn.says(cues.MISTAKE) else cues.PAST
-        if past.search(self.before) and not (cues.CHANGE_VERB.search(self.before) or self.directed):
-            return Stance.ASIDE
-        return Stance.STATED
+        if not cues.PAST.search(self.before) or cues.CHANGE_VERB.search(self.before) or self.directed:
+            return Stance.STATED
+        # In "I was wrong, it was 5", the past tense is only a manner of speaking.
+        return Stance.STATED if turn.says(cues.MISTAKE) and not cues.BYGONE.search(self.before) else Stance.ASIDE
 
     @lazy
     def directed(self) -> bool:

@@ -43,6 +43,8 @@ _GROUPED = re.compile(
     r"[A-Z]{2} ?\d{2,4}(?: [A-Z\d]{2,4}\b){2,7}|\d{4}(?: \d{4}){1,4}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b"
 )
 _CODE = re.compile(r"#?\w+(?:[./:-]+\w+)*")
+_PIECE = re.compile(r"[^\W_]+")
+_VERSION = re.compile(r"v?\d+(?:\.\d+){1,2}(?:-\w+)?|v\d+")
 _FILE_OR_HOST = re.compile(r"[\w/:.-]{2,}\.([a-z]{2,4})(?:/|$)")
 
 
@@ -83,15 +85,15 @@ def read_code(text: str, start: int, *, grouped: bool = False) -> Found | None:
     if not match or len(match[0]) < 2:
         return None
     code = match[0].lower().lstrip("#").replace(" ", "")
-    if named := _FILE_OR_HOST.match(code):
+    if "." in code and (named := _FILE_OR_HOST.match(code)):
         shapes = {"." + named[1]}
     elif not any(map(str.isdigit, code)):
         return None
-    elif re.fullmatch(r"v?\d+(?:\.\d+){1,2}(?:-\w+)?|v\d+", code):
+    elif _VERSION.fullmatch(code):
         code, shapes = code.lstrip("v"), {"version"}
     elif code.isalnum():
         # A typo may lose or add one character.
         shapes = {f"{code.isdigit()} {length}" for length in (len(code), len(code) + 1)}
     else:
-        shapes = {re.sub(r"[^\W_]+", "x", code)}
+        shapes = {_PIECE.sub("x", code)}
     return Found(start, match.end(), Value(Sort.CODE, code, frozenset(shapes)))

@@ -19,6 +19,8 @@ class Sort(Enum):
     NAME = "name"
     CHOICE = "choice"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and sorts are looked up for every value.
+
 
 CONTACTS = (Sort.ADDRESS, Sort.EMAIL, Sort.PHONE)
 WORDS = (Sort.NAME, Sort.CHOICE)
@@ -101,6 +103,8 @@ def _same_day(a: Day, b: Day) -> bool | None:
 
 def _same_name(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
     """A name may be shortened: Ana for Ana Silva, San Fran or SF for San Francisco."""
+    if a[0][0] != b[0][0] and a[0] not in b and b[0] not in a:
+        return False
     short, long = (a, b) if (len(a), len(a[-1])) <= (len(b), len(b[-1])) else (b, a)
     if len(short) == 1:
         word = short[0]

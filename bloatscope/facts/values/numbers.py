@@ -20,7 +20,7 @@ _NUMBER = re.compile(
     r"|(?P<percent> ?(?:%|per ?cent\b))|(?P<glued>[a-z]{1,3}\b)|(?![\w/]|[.:-]\d))"
 )
 _COUNTED = re.compile(r"[ -]([a-z]+)(?:[ -]([a-z]+))?(?: ([a-z]+))?")
-_LABEL = re.compile(r"([a-z_]+)(?: (?:number|no\.|is|was|to|of|at|be)|:| ?=)? #?$")
+_LABEL = re.compile(r"(?<![a-z_])([a-z_]++)(?: (?:number|no\.|is|was|to|of|at|be)|:| ?=)? #?$")
 _NOT_A_COUNT = re.compile(r"\b(?:the|this|that|another|other|which|any|no|a|an|each|some|every)(?: \w+)? $")
 _HEAD_COUNT = re.compile(r"\b(?:(?:table|reservations?|booking|party|group) (?:for|of)|there (?:are|will be)|we are) $")
 _CLASSES = {
@@ -77,6 +77,8 @@ def units_of(counted: list[str]) -> frozenset[str]:
 
 def _amount(digits: str) -> float:
     """1,250.50 and 1.250,50 alike. One point before three digits is a decimal point."""
+    if digits.isdigit():
+        return float(digits)
     *whole, last = re.split(r"[,.'\u202f]", digits)
     if not whole or (len(last) == 3 and (len(whole) > 1 or "." not in digits)):
         return float("".join((*whole, last)))

@@ -20,6 +20,7 @@ _PROPER = r"(?:(?:Dr|Mr|Mrs|Ms|St|Prof|[A-Z])\.(?= [A-Z])|[A-ZÀ-Þ][^\W\d_]*+(?
 _NAME = re.compile(rf"{_PROPER}(?:(?:['’]s)?(?: (?:of|the|de|van|von|la|del|da|vs|&))? (?!I\b){_PROPER}){{0,7}}")
 _LABELS = re.compile(r" (?:#|[A-Z]+-?\d)")
 _LONG_ID = re.compile(r"\d{5}")
+_PLAIN_ID = re.compile(r"[1-9]\d{5,}(?![\w.,:/-]\w| ?[€%]| [a-z]{3,7}s\b| (?:usd|eur|gbp|chf|yen|quid)\b)\b")
 _STATE = re.compile(r", [A-Z]{2}\b")
 _NAME_WORD = re.compile(r"[^\W_]+")
 _NOT_IN_NAMES = {"the", "of", "s", "dr", "mr", "mrs", "ms", "prof"}
@@ -103,6 +104,8 @@ def _from_digit(text: str, lower: str, start: int) -> Found | None:
     """The value that starts at a digit."""
     if lower[max(0, start - 6) : start].rstrip(" ")[-1:] in ("\n", "") and lower.startswith((". ", ") "), start + 1):
         return None
+    if _PLAIN_ID.match(lower, start):
+        return read_code(text, start)
     found = (
         _first(when.FROM_DIGIT, lower, start)
         or read_address(text, start)
