@@ -12,6 +12,7 @@ import random
 from pathlib import Path
 
 from bloatscope.analysis import Analysis
+from bloatscope.evidence.terms import terms
 from bloatscope.findings import KINDS
 from bloatscope.findings.model import Finding
 from bloatscope.store import Store
@@ -39,10 +40,18 @@ def show(analysis: Analysis, finding: Finding, width: int) -> None:
         called = {block.name or "" for block in run.blocks if block.kind is Kind.TOOL_CALL}
         print(f"  called: {', '.join(sorted(called))}")
     elif finding.kind in ("oversized-result", "spent-result", "unused-retrieval"):
-        # Whether a block went unused can only be judged against what the agent wrote while it was sent.
-        for number in ledger.carry.calls_sending(finding.evidence[0].position, finding.call)[:12]:
-            written = [block.text for block in run.output(run.call(number)) if block.role is Role.ASSISTANT]
-            print(f"    reply {number}: {shortened(' '.join(written), width // 2)}")
+        # Whether a block went unused can only be judged against what the agent wrote while it was sent:
+        # the first replies, and those that have the most in common with it.
+        position = finding.evidence[0].position
+        replies = {
+            number: " ".join(block.text for block in run.output(run.call(number)) if block.role is Role.ASSISTANT)
+            for number in ledger.carry.calls_sending(position, finding.call)
+        }
+        held = terms(run.blocks[position].text)
+        closest = sorted(replies, key=lambda number: -len(held & terms(replies[number])))[:3]
+        for number in sorted({*list(replies)[:3], *closest}):
+            shared = shortened(" ".join(sorted(held & terms(replies[number]), key=len, reverse=True)), width // 3)
+            print(f"    reply {number}: {shortened(replies[number], width // 2)}\n      shares: {shared}")
 
 
 def main() -> None:

@@ -16,7 +16,8 @@ _ERROR_OPENING = re.compile(
 _SHORT_ERROR = re.compile(
     r"(?:HTTP\S* )?[45]\d\d:? (?:bad |unauthori|forbidden|not found|conflict|too many|internal|service|\w+ error)"
     r"|(?:\w+ ){0,3}(?:timed out|(?:permission|access) denied|connection refused|rate limit exceeded)\b"
-    r"|(?:an? )?(?:\w+ )?error (?:has )?occurred|unable to |could not |invalid \w+",
+    r"|(?:an? )?(?:\w+ )?error (?:has )?occurred|unable to |could not |invalid \w+"
+    r"|\S+\(\) (?:got an unexpected|missing \d+ required)",
     re.IGNORECASE,
 )
 _FAILED_STATUS = {"error", "failed", "failure", "timeout"}

@@ -61,7 +61,9 @@ def _unused_fields(scene: Scene, position: int) -> tuple[float, str] | None:
 
 
 def _names(fields: list[Field]) -> list[str]:
-    keys = ([step for step in field.path if isinstance(step, str)] or ["items"] for field in fields)
+    """Flags and empty fields last, since only their names suggest that they were used."""
+    ordered = sorted(fields, key=lambda field: not field.value or field.value is True)
+    keys = ([step for step in field.path if isinstance(step, str)] or ["items"] for field in ordered)
     return list(dict.fromkeys(path[-1] for path in keys))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from bloatscope.evidence.actions import Action, Effect, argument_values, described, runs_command
+from bloatscope.evidence.terms import is_value
 from bloatscope.facts.model import Mark
 from bloatscope.findings.model import Finding, Harm, KindInfo
 from bloatscope.findings.scene import Scene
@@ -73,13 +74,20 @@ def _needless(scene: Scene, earlier: Action, again: Action, changes: Sequence[Ac
     call = run.blocks[again.position]
     if again.effect is Effect.CHANGES or (forgotten and again.effect is Effect.UNKNOWN and not runs_command(call)):
         target = argument_values(call)[0]
-        touching = [change for change in between if change.succeeded and target in run.blocks[change.position].text]
+        touching = [change for change in between if change.succeeded and _touches(scene, change, target, answer)]
         return not any(change.tool == again.tool for change in touching) if forgotten else not touching
     same_answer = again.result is not None and run.blocks[again.result].text == answer
     known = earlier.call == again.call or scene.ledger.carry.sends(again.call, earlier.result or 0)
     return same_answer and (
         forgotten or (known and not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
     )
+
+
+def _touches(scene: Scene, change: Action, target: str, answer: str) -> bool:
+    """It acts on the same thing, or on what the earlier call made."""
+    call = scene.ledger.run.blocks[change.position]
+    own = argument_values(call)[0]
+    return target in call.text or (own in answer and (is_value(own) or own.isupper()))
 
 
 def _asked_for(scene: Scene, earlier: Action, again: Action) -> bool:

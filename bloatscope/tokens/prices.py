@@ -25,6 +25,8 @@ LARGEST_FIGURE = 10**9
 """For a price or a window that the user gives."""
 # A model on the user's own machine has neither the price nor the window of its hosted namesake.
 _SELF_HOSTED = re.compile(r"^(ollama|hosted_vllm|vllm|lm_?studio|llamafile)\w*[/:]|:(latest|\d+(\.\d+)?b)\b")
+# These names have moved on to models with a larger window than the table still gives.
+_GROWN_WINDOWS = {"deepseek-chat": 128_000, "deepseek-reasoner": 128_000}
 _TABLE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
 _Band = tuple[float | None, ...]
 _DAY = 86_400
@@ -71,6 +73,7 @@ class Prices:
     def window(self, model: str | None, stated: int | None = None, accepted: int = 0) -> int | None:
         """The user's figure, else the log's, else the table's, unless the provider accepted more tokens than that."""
         listed = _listed_window(model)
+        listed = max(listed, _GROWN_WINDOWS.get((model or "").rpartition("/")[2], 0)) if listed else 0
         return self.own(model).window or stated or (listed if listed >= accepted else 0) or None
 
     def rates(

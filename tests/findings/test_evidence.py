@@ -98,6 +98,7 @@ def test_results_are_paired_with_their_calls(blocks, answers):
         ("Request timed out after 30s", True),
         ("503 Service Unavailable", True),
         ("Permission denied", True),
+        ("search() got an unexpected keyword argument 'q'", True),
         ('{"error": {"code": 429}}', True),
         ('{"errors": [{"message": "no"}]}', True),
         ('{"success": false}', True),

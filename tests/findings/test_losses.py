@@ -134,6 +134,7 @@ def repeats(*steps):
 
 
 SEND, READ = ("send_invoice", {"id": "I-1"}, "sent"), ("get_invoice", {"id": "I-1"}, "open")
+BOOK = ("book_room", {"guest": "Roe"}, {"id": "R-7781"})
 
 
 def test_a_repeated_change_is_worse_than_a_repeated_read():
@@ -147,6 +148,7 @@ def test_a_repeated_change_is_worse_than_a_repeated_read():
         pytest.param([(*SEND[:2], "Error: busy"), SEND], id="a retry"),
         pytest.param([SEND, "It did not arrive, send it again.", SEND], id="asked for"),
         pytest.param([("toggle_wifi", {}, "off"), ("toggle_wifi", {}, "on")], id="off and on again"),
+        pytest.param([BOOK, ("cancel_room", {"id": "R-7781"}, "ok"), BOOK], id="undone in between"),
         pytest.param([READ, SEND, READ], id="a check after a change"),
         pytest.param([READ, (*READ[:2], "paid")], id="a new answer"),
         pytest.param([(*READ[:2], "still running")] * 2, id="polling"),
