@@ -91,7 +91,7 @@ def make_judge(spelling: str, scene: Scene) -> Judge:
 
 def same_action(answer: Answer, recorded: Answer) -> bool:
     """The same tools with the same arguments, in any order. Two replies in words alone are the same action."""
-    return _actions(answer) == _actions(recorded)
+    return _actions(answer) == _actions(recorded) and bool(answer.said) == bool(recorded.said)
 
 
 def _actions(answer: Answer) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from bloatscope.replay.answers import Answer
 from bloatscope.replay.judges import Judge
+from bloatscope.wording import counted
 
 SIGNIFICANT = 0.05
 _MOST_REPEATS = 200
@@ -72,6 +73,8 @@ def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge,
     advice = _advice(before, after) if result is Result.TOO_FEW else ""
     if result in (Result.BETTER, Result.NOT_REPRODUCED) and not judge.spelling.startswith(_AGAINST_ACTING):
         advice = _evasion([answer for answer in trimmed if answer.error is None and judge.passes(answer)], recorded)
+    if empty := sum(not answer.said for answer in (*original, *trimmed) if answer.error is None):
+        advice += f" {counted(empty, 'reply was', 'replies were')} empty."
     shown = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     return Verdict(result, before, after, p, control, f"{opening}: {counts} unchanged (exact test, {shown}).{advice}")
 

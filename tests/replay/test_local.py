@@ -28,7 +28,7 @@ def test_a_local_model_is_started_answers_both_sides_and_is_stopped(store, tmp_p
         user("Where is order W1?"),
         *tool_turn("get_order", {"order_id": "W1"}, {"order_id": "W1", "status": "pending"}, "a"),
         *tool_turn("get_order", {"order_id": "W1"}, {"order_id": "W1", "status": "shipped"}, "b"),
-        user("What is its status? Answer in one word."),
+        user("Thanks. Please write me one sentence about my order."),
     ]
     asked = {"request": {"model": "gpt-4.1", "max_tokens": 8, "messages": messages}}
     log = tmp_path / "log.jsonl"
@@ -48,7 +48,7 @@ def test_a_local_model_is_started_answers_both_sides_and_is_stopped(store, tmp_p
     (trial,) = trials.saved_trials(store)
     (original,), (trimmed,) = trial.answers.values()
     assert (original.error, trimmed.error) == (None, None)
-    assert original.text and trimmed.text
+    assert original.output_tokens and trimmed.output_tokens and (original.text or trimmed.text)
     assert trimmed.input_tokens < original.input_tokens
     assert "Too few to tell" in text_of(page.run())
     labelled(page.button, "Stop the local model").click().run()

@@ -83,6 +83,7 @@ def test_the_default_judge_fits_the_incident(name, trims, judge):
         (BAD, [BAD] * 5, [BAD] * 5, Result.NO_DIFFERENCE, "No difference found"),
         (GOOD, [GOOD] * 5, [BAD] * 5, Result.WORSE, "The control held"),
         (GOOD, [GOOD], [GOOD], Result.TOO_FEW, "at least 4"),
+        (BAD, [BAD] * 5, [Answer()] * 5, Result.BETTER, "5 replies were empty"),
         (BAD, [BAD] * 5, [FAILED] * 5, Result.NO_REPLIES, "No verdict"),
     ],
 )

@@ -21,7 +21,7 @@ def heading(choice: Choice) -> None:
     badges = [DEMO_BADGE] if is_demo(run.tags) else []
     badges += [f":gray-badge[{plain(shortened(scene.call.model, 50))}]"] if scene.call.model else []
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        with st.container(gap=None):
+        with st.container(gap=None, key="title"):
             st.header(plain(f"Replay call {scene.number} of {shortened(run.title or run.name, 60)}"), anchor=False)
             st.markdown(" ".join([*badges, "Send it again, as recorded and trimmed, and compare the replies."]))
         st.session_state["replay-call"] = scene.number
