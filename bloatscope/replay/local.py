@@ -18,7 +18,7 @@ from ingest.errors import Refusal
 
 # Calls tools, reads 256k tokens, is open under Apache-2.0, and spends no CPU time on thinking.
 DEFAULT_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
-HOW_TO_INSTALL = "pip install 'bloatscope[local]'"
+HOW_TO_INSTALL = "pip install '.[local]'"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HOST = "127.0.0.1"
 _REPLY_TOKENS = 512
@@ -45,7 +45,7 @@ class LocalServer:
         """Returns at once. `model` is a hub name, which is downloaded on first use, or a folder."""
         model = model.strip()
         if not is_installed():
-            raise Refusal(f"A local model needs more packages: {HOW_TO_INSTALL}")
+            raise Refusal(f"A local model needs more packages. In the clone, run: {HOW_TO_INSTALL}")
         if model and (folder := Path(model).expanduser()).is_dir():
             model = str(folder.resolve())
         elif not _HUB_NAME.fullmatch(model):

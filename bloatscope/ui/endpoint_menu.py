@@ -95,7 +95,7 @@ def _fields(values: dict[str, str], key: str) -> None:
 
 def _local_fields(values: dict[str, str], key: str) -> None:
     if not local.is_installed():
-        st.caption("Runs an open model on this machine, with no key. Install it, then start Bloatscope again:")
+        st.caption("Runs an open model on this machine, with no key. Run this in the clone, then restart:")
         st.code(local.HOW_TO_INSTALL, language=None)
         return
     model = st.text_input("Hub name or folder", values["local"], key=f"{key}:local", disabled=local.SERVER.started)
