@@ -12,7 +12,7 @@ from bloatscope.replay.scene import Caution, Piece, Scene, note
 from bloatscope.wording import counted
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from ingest.dialects.assemble import written
-from ingest.dialects.base import function_of
+from ingest.dialects.base import arguments_of, function_of
 from ingest.jsonio import Json, dumps, embedded
 from ingest.model import Block, Kind, Role, block, revised
 
@@ -33,7 +33,7 @@ def baseline(scene: Scene, dialect: str) -> tuple[list[Piece], list[Caution]]:
     cautions: list[Caution] = []
     pieces = _without_hosted_tools(scene.pieces, cautions)
     pieces = _paired(scene, pieces, cautions)
-    pieces = _sayable(pieces, dialect, cautions)
+    pieces = _sayable([_addressed(piece) for piece in pieces], dialect, cautions)
     if dialect == anthropic.NAME != scene.call.dialect:
         pieces = _led_by_user(pieces)
     return _identified(pieces, dialect), cautions
@@ -92,6 +92,14 @@ def _is_foreign(item: Block, dialect: str) -> bool:
     return item.native is None or item.native.dialect != dialect
 
 
+def _addressed(piece: Piece) -> Piece:
+    """Some logs drop the `tool_call_id` that providers require. Such a result is written afresh, and so gets one."""
+    part = piece.block.native and piece.block.native.part
+    if isinstance(part, dict) and part.get("role") == "tool" and not part.get("tool_call_id"):
+        return replace(piece, block=revised(piece.block, native=None))
+    return piece
+
+
 def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> list[Piece]:
     kept, lost = [], 0
     for piece in pieces:
@@ -105,6 +113,9 @@ def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> 
             piece = piece.saying(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
         elif item.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) and item.native and item.native.dialect == gemini.NAME:
             piece = replace(piece, block=revised(item, text=dumps(json_schema(embedded(item.text)))))
+        elif item.kind is Kind.TOOL_CALL and not isinstance(embedded(item.text), dict):
+            # Servers parse the arguments, so a free-form tool's input goes inside an object.
+            piece = replace(piece, block=revised(item, text=dumps(arguments_of(item))))
         sayable = written(piece.block, dialect) is not None
         lost += bool(item.media or (item.text.strip() and not sayable))
         if sayable:

@@ -28,7 +28,7 @@ from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, embedded
-from ingest.model import Block, Call, Fidelity, Kind, Role
+from ingest.model import Block, Call, Kind, Role
 
 Edits = tuple[tuple[int, str], ...]
 BY_HAND = "by hand"
@@ -97,7 +97,7 @@ class Plan:
         varied: bool = False,
     ) -> None:
         """`varied` says that `variant` will be used, so the input changes even if the recipe is empty."""
-        if scene.call.fidelity is Fidelity.USAGE_ONLY or not scene.pieces:
+        if not scene.has_input:
             raise Refusal(f"The log does not hold this call's input, so it cannot be replayed. {scene.call.gap or ''}")
         self.scene, self.recipe, self.endpoint = scene, recipe or Recipe(), endpoint
         self.trims = parse_trims(self.recipe.trims)
@@ -155,7 +155,7 @@ class Plan:
         """What each side's input would cost in the run, had the call before it been trimmed in the same way."""
         sequences = [[self.original], [self.trimmed]]
         number = self.scene.ledger.carry.step(self.scene.number).previous
-        if number and (scene := self.scene.at(number)).pieces and scene.call.fidelity is not Fidelity.USAGE_ONLY:
+        if number and (scene := self.scene.at(number)).has_input:
             earlier = Plan(scene, self.recipe, self.endpoint)
             sequences = [[earlier.original, self.original], [earlier.trimmed, self.trimmed]]
         cached, prices = caching.uses_cache(self.priced_as, self.original.blocks), self.scene.ledger.prices

@@ -19,7 +19,7 @@ from bloatscope.tokens.estimator import estimator_for
 from bloatscope.wording import counted
 from ingest.dialects.rewrite import with_text
 from ingest.errors import Refusal
-from ingest.model import Block, Call, Kind, Role, Run, Seam, block
+from ingest.model import Block, Call, Fidelity, Kind, Role, Run, Seam, block
 
 
 class Piece(Struct, frozen=True):
@@ -96,6 +96,12 @@ class Scene:
             paired = index in partner and partner.get(partner[index]) == index
             pieces.append(Piece(item, position, message, min(index, partner[index]) if paired else None))
         return pieces
+
+    @property
+    def has_input(self) -> bool:
+        """A log with its messages redacted may still list the tools."""
+        said = (piece for piece in self.pieces if piece.block.kind not in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA))
+        return self.call.fidelity is not Fidelity.USAGE_ONLY and any(said)
 
     @cached_property
     def dropped(self) -> list[int]:

@@ -13,6 +13,7 @@ from bloatscope.replay import stress
 from bloatscope.replay.endpoints import Endpoint, Provider
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.scene import Scene
+from bloatscope.replay.trims import TRIMS
 from ingest.dialects import DIALECTS
 from ingest.dialects.assemble import assemble, rebuild
 from ingest.model import Kind
@@ -23,10 +24,12 @@ from tests.support.runs import run_of, shared
 TOOLS = ["get_order", "cancel_order", "search_docs", "track_parcel"]
 POLICY = "Returns are free within thirty days of delivery, for every item that is unused and in its box. " * 4
 SPELLINGS = [
-    *("restore-instructions", "drop-superseded", "drop-superseded:mode=mark", "dedupe", "project-fields"),
-    *("project-fields:fields=status", "manifest:k=0", "top-passages:k=1", "drop-unused-tools", "tool-search:k=1"),
-    *("isolate:steps=1", "working-state:keep=2", "summarize:keep=1", "summarize:keep=3", "sliding-window:messages=1"),
-    *("sliding-window:messages=4", "mask-results:keep=0", "mask-results:keep=1,step=2", "tool-budget:window=9"),
+    # That one needs a window, which not every model's entry has.
+    *(name for name in TRIMS if name != "tool-budget"),
+    *("drop-superseded:mode=mark", "project-fields:fields=status", "manifest:k=0", "top-passages:k=1"),
+    *("tool-search:k=1", "isolate:steps=1", "working-state:keep=2", "summarize:keep=1", "summarize:keep=3"),
+    *("sliding-window:messages=1", "sliding-window:messages=4", "mask-results:keep=0", "mask-results:keep=1,step=2"),
+    "tool-budget:window=9",
 ]
 ENDPOINTS = [None, *(Endpoint(provider, "gpt-4.1") for provider in Provider)]
 

@@ -137,6 +137,27 @@ def test_another_model_is_spared_the_settings_that_it_would_reject(provider, mod
     assert ("settings-dropped" in kinds(plan)) == (len(kept) < 2)
 
 
+def test_a_result_that_was_logged_without_its_id_gets_one():
+    request = request_in("openai-chat", "Be brief.", ["get_order"], TURNS)
+    for message in request["messages"]:
+        message.pop("tool_call_id", None)
+    check_request("openai-chat", planned(scene_of(request)).original.request)
+
+
+def test_a_free_form_call_is_translated_into_json_arguments():
+    call = {"type": "custom_tool_call", "call_id": "a", "name": "apply_patch", "input": "*** Begin Patch"}
+    result = {"type": "custom_tool_call_output", "call_id": "a", "output": "Done"}
+    scene = scene_of({"model": "gpt-5", "input": [{"role": "user", "content": "Fix it."}, call, result]})
+    check_request("openai-chat", planned(scene, endpoint=Endpoint(Provider.COMPATIBLE, "llama")).original.request)
+
+
+def test_a_call_whose_log_holds_only_the_tools_is_refused():
+    scene = in_dialect("openai-chat")
+    scene.pieces[:] = [piece for piece in scene.pieces if piece.block.kind is Kind.TOOL_SCHEMA]
+    with pytest.raises(Refusal, match="does not hold this call's input"):
+        planned(scene)
+
+
 def test_nothing_in_a_trace_can_run_a_tool_or_choose_an_address():
     hosted = [{"type": "web_search_20250305", "name": "web_search"}, {"type": "bash_20250124", "name": "bash"}]
     scene = in_dialect("anthropic-messages", tools=hosted, mcp_servers=[{"url": "elsewhere"}], api_base="elsewhere")
