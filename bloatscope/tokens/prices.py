@@ -135,7 +135,9 @@ def _listed_window(model: str | None) -> int:
     provider, entry = listing
     bare = entry.id.rpartition("/")[2]
     others = (_find(None, bare), _find("openrouter", f"{provider.id}/{bare}"))
-    return next((found[1].context_window for found in (listing, *others) if found and found[1].context_window), 0)
+    window = next((found[1].context_window for found in (listing, *others) if found and found[1].context_window), 0)
+    # GPT-5 keeps 128,000 of this window for output, and rejects an input that reaches into it.
+    return 272_000 if window == 400_000 and "gpt-5" in bare else window
 
 
 @lru_cache(maxsize=1024)

@@ -128,7 +128,8 @@ def _tool_choice(params: JsonObject) -> tuple[bool, str]:
 
 
 def _text(text: str, family: Family) -> Terms:
-    terms = Terms(text=count_text(text, family.vocabulary))
+    terms = Terms()
+    terms["text"] = count_text(text, family.vocabulary)
     if not family.exact:
         classes = text.encode(errors="replace").translate(_TO_CLASS)
         terms.update({name: classes.count(shape) for name, shape in _SHAPES.items()})
@@ -172,7 +173,7 @@ def _output_schema(block: Block, family: Family) -> Terms:
 
 
 def _call(block: Block, family: Family, place: Place) -> Terms:
-    arguments = embedded(block.text)
+    arguments = None if family.exact and place is Place.ALONE else embedded(block.text)
     if family.exact or arguments is None:
         # OpenAI wraps parallel calls in one, and writes their arguments anew.
         rewritten = place is not Place.ALONE and arguments is not None and family.name.endswith("chat")
@@ -186,7 +187,7 @@ def _call(block: Block, family: Family, place: Place) -> Terms:
         terms = _bare(arguments, family)
     # The name is paid for again on the result, where most logs leave it to the call's id.
     name = count_text((block.name or "").replace("_", "_" if family.exact else " _ "), family.vocabulary)
-    terms.update({"call": 1, "call name": name})
+    terms["call"], terms["call name"] = 1, name
     if place is not Place.ALONE and family.style is not Style.DECLARATION:
         terms.update({"parallel call": 1, "parallel name": name, "parallel group": place is Place.FIRST})
     if place is not Place.LATER:

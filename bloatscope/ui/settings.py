@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 from msgspec.structs import replace
 
@@ -23,16 +24,15 @@ _SAVED = "settings-saved"
 
 
 def prices_table(models: list[JsonObject]) -> None:
-    unpriced, unbounded = (sum(row[key] is None for row in models) for key in ("input", "window"))
-    if unpriced:
-        st.markdown(f"No price is known for {counted(unpriced, 'model')}, so those calls show no cost.")
-    if unbounded:
-        st.markdown(f"No window is known for {counted(unbounded, 'model')}, so nothing warns when it fills.")
+    lacks = {"input": "No price is known for {}, so no cost is shown.", "window": "No window is known for {}."}
+    unknown = {key: sum(row[key] is None for row in models) for key in lacks}
+    if notes := [lacks[key].format(counted(count, "model")) for key, count in unknown.items() if count]:
+        st.markdown(" ".join(notes))
     st.caption("Prices are today's, in US dollars a million tokens. A stored call is priced as of its own date.")
-    dollars = {key: st.column_config.NumberColumn(label, format="$%g") for key, label in _PRICES.items()}
+    table = pd.DataFrame(row | {"yours": ", ".join(_NAMES[key] for key in row["yours"])} for row in models)
     st.dataframe(
-        [row | {"yours": ", ".join(_NAMES[key] for key in row["yours"])} for row in models],
-        column_config=dollars
+        table.astype(dict.fromkeys(_NAMES, float)).style.format(dict.fromkeys(_PRICES, _dollars)),
+        column_config={key: st.column_config.NumberColumn(label, width=100) for key, label in _PRICES.items()}
         | {
             "model": st.column_config.TextColumn("Model"),
             "calls": st.column_config.NumberColumn("Calls", format="localized"),
@@ -42,6 +42,10 @@ def prices_table(models: list[JsonObject]) -> None:
         hide_index=True,
         placeholder="Unknown",
     )
+
+
+def _dollars(price: Any) -> str:
+    return f"${price:,.2f}" if round(price, 2) == price else f"${price:g}"
 
 
 def prices_form(store: Store, models: list[JsonObject]) -> None:

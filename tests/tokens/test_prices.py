@@ -39,6 +39,10 @@ def test_an_unknown_or_self_hosted_model_has_no_figures(model):
     assert (Prices().rates(model), Prices().window(model)) == (None, None)
 
 
+def test_the_window_is_what_the_input_may_fill():
+    assert Prices().window("gpt-5-mini-2025-08-07") == 272_000
+
+
 def test_a_long_input_pays_the_higher_tier():
     short, long = (Prices().rates("gemini-2.5-pro", tokens, JUNE_2026) for tokens in (200_000, 200_001))
     assert (short.input, long.input) == pytest.approx((1.25e-6, 2.5e-6))
