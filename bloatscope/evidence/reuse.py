@@ -9,11 +9,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
+from itertools import filterfalse
 
 from msgspec import Struct
 
 from bloatscope.evidence.references import References
-from bloatscope.evidence.terms import Terms, is_value, terms
+from bloatscope.evidence.terms import Terms, is_figure, is_value, terms
 from bloatscope.evidence.trail import word_weight
 from bloatscope.ledger import Ledger
 from ingest.model import Kind, Role
@@ -49,7 +50,9 @@ def last_uses(ledger: Ledger, references: References, results: Container[int]) -
     for position, block in enumerate(ledger.run.blocks):
         if position in results:
             held = references.terms(position) & spoken
-            telling = (held & values) | _names(block.text, conversed)
+            # A name that the agent asked by, such as a file's, is not something that the result told it.
+            asked = references.terms(ledger.partner[position]) if position in ledger.partner else frozenset()
+            telling = ((held & values) | _names(block.text, conversed)).difference(filterfalse(is_figure, asked))
             result = _Result(position, references.terms(position), telling, held - instructed - conversed)
             for thread in {stay.thread for stay in ledger.carry.stays[position]}:
                 recent[thread].append(result)

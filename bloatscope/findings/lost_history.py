@@ -120,5 +120,6 @@ def _finding(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int,
         last_call=ledger.carry.threads[ledger.run.call(first.call).thread][-1],
         detail=" ".join(parts),
         evidence=tuple(item.mark for item in lost[:_MOST_MARKS]) or (Mark(dropped[0]),),
-        harm=Harm.INCIDENT if lost else None,
+        # A summary is meant to leave out finished business.
+        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].duty is Duty.GOAL) else None,
     )

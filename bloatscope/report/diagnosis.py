@@ -7,10 +7,11 @@ import shlex
 from msgspec import Struct
 
 from bloatscope.analysis import Analysis
+from bloatscope.evidence.actions import described
 from bloatscope.evidence.growth import forecast
 from bloatscope.evidence.naming import block_name
 from bloatscope.evidence.prefix import cacheable_prefix
-from bloatscope.facts.model import Mark
+from bloatscope.facts.model import Mark, Origin
 from bloatscope.findings import KINDS, grouped, harm_of
 from bloatscope.findings.model import Finding, Group, Harm
 from bloatscope.findings.waste import waste_by_call
@@ -18,8 +19,10 @@ from bloatscope.ledger import Ledger
 from bloatscope.sources import Source
 from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
 from bloatscope.wording import counted, money
+from ingest.model import Kind
 
 _QUOTED = 320
+_QUOTED_LINES = 5
 _AROUND = 110
 _MOST_EVIDENCE = 4
 # An overflow further off than this many times the run's length is no news.
@@ -30,6 +33,8 @@ class Excerpt(Struct, frozen=True):
     position: int
     block: str
     source: Source
+    tokens: int
+    """Of the whole block."""
     call: int | None
     """The call that wrote the block, or else the first that sent it."""
     written: bool
@@ -84,6 +89,7 @@ class Change(Struct, frozen=True):
     call: int
     stale_use: bool
     model_found: bool
+    origin: Origin
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
@@ -108,6 +114,13 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     findings: list[Item]
     facts: list[Change]
     calls: list[CallLine]
+
+    def shares(self) -> dict[Source, str]:
+        return {
+            source: f"{tokens / self.input_tokens:.0%}" if 200 * tokens > self.input_tokens else "<1%"
+            for source, tokens in self.by_source.items()
+            if tokens
+        }
 
     def items(self, kind: str) -> list[Item]:
         return [item for item in self.findings if item.kind == kind]
@@ -145,7 +158,7 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
         groups=[_section(ledger, group) for group in groups],
         findings=[_item(ledger, finding) for group in groups for finding in group.findings],
         facts=[
-            Change(fact.key, fact.old, fact.new, fact.call, bool(fact.stale_uses), fact.model_found)
+            Change(fact.key, fact.old, fact.new, fact.call, bool(fact.stale_uses), fact.model_found, fact.origin)
             for fact in analysis.facts
             if fact.until_call is None
         ],
@@ -155,7 +168,9 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
 
 def _notes(analysis: Analysis) -> list[str]:
     run, ledger = analysis.run, analysis.ledger
-    notes = list(dict.fromkeys(call.gap for call in run.calls if call.gap))[:3]
+    # Later calls often have the gap of the first, and one more.
+    gaps = list(dict.fromkeys(call.gap for call in run.calls if call.gap))[:3]
+    notes = [gap.replace(gaps[0], "").strip() if index else gap for index, gap in enumerate(gaps)]
     if not notes and not all(call.tools_known for call in run.calls):
         notes.append("The log does not record the tool schemas, so unused tools cannot be found.")
     if run.calls and not any(count.window for count in ledger.counts):
@@ -197,14 +212,17 @@ def _item(ledger: Ledger, finding: Finding) -> Item:
 def _excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
     text, author = ledger.run.blocks[mark.position].text, ledger.carry.written_by.get(mark.position)
     if mark.end is None:
-        parts = ("", "", _opening(text, _QUOTED))
+        parts = ("", "", _opening(text, min(_QUOTED, len("\n".join(text[:_QUOTED].split("\n")[:_QUOTED_LINES])))))
     else:
         before = "…" * (mark.start > _AROUND) + text[max(0, mark.start - _AROUND) : mark.start]
         after = "" if mark.end - mark.start > _QUOTED else _opening(text[mark.end : mark.end + _AROUND + 1], _AROUND)
         parts = (before, _opening(text[mark.start : mark.end], _QUOTED), after)
     number = author or ledger.carry.first_sent(mark.position)
     name = block_name(ledger, mark.position)
-    return Excerpt(mark.position, name, ledger.sources[mark.position], number, author is not None, *parts)
+    if ledger.run.blocks[mark.position].kind is Kind.TOOL_RESULT and mark.position in ledger.partner:
+        name = f"the result of {described(ledger.run.blocks[ledger.partner[mark.position]])}"
+    tokens = round(ledger.tokens[mark.position] * (ledger.count(number).scale if number else 1))
+    return Excerpt(mark.position, name, ledger.sources[mark.position], tokens, number, author is not None, *parts)
 
 
 def _opening(text: str, length: int) -> str:

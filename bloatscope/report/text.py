@@ -9,7 +9,7 @@ from bloatscope.report.diagnosis import Diagnosis, Item, Section
 from bloatscope.wording import compact, counted, listed, money, shortened
 
 _LEADING = 3
-_NAMED = 8
+_NAMED = 5
 _STYLES = {"incident": "bold red", "risk": "bold yellow", "cost": "bold"}
 
 
@@ -27,10 +27,7 @@ def report_lines(run: Diagnosis, *, everything: bool = False) -> Iterator[Line]:
     yield Line(" · ".join(filter(None, about)), "dim")
     yield Line(f"{run.summary} The largest input is {run.peak_tokens:,} tokens.")
     if run.input_tokens:
-        shares = (
-            f"{source.label} {tokens / run.input_tokens:.0%}" for source, tokens in run.by_source.items() if tokens
-        )
-        yield Line(" · ".join(shares))
+        yield Line(" · ".join(f"{source.label} {share}" for source, share in run.shares().items()))
     yield from (Line(note, "dim") for note in run.notes)
     detailed = run.groups if everything else run.groups[:_LEADING]
     for place, group in enumerate(detailed, 1):
@@ -59,8 +56,11 @@ def _details(group: Section, items: list[Item], *, everything: bool) -> Iterator
     for item in shown:
         yield Line(f"{shortened(item.subject, 60)}: {item.detail}" if items[1:] else item.detail, indent=3)
     if rest := items[len(shown) :]:
-        subjects = list(dict.fromkeys(shortened(item.subject, 40) for item in rest))
-        yield Line(f"{len(rest):,} more: {listed(subjects, _NAMED)}.", indent=3)
+        subjects = list(dict.fromkeys(shortened(item.subject, 60) for item in rest))
+        yield Line(
+            f"{len(rest):,} more{', such as' if subjects[_NAMED:] else ':'} {listed(subjects[:_NAMED], _NAMED)}.",
+            indent=3,
+        )
     yield Line(f"What to change: {group.advice}", indent=3)
     if group.replay:
         yield Line(f"To test it: {group.replay}", "cyan", 3, wraps=False)

@@ -69,6 +69,10 @@ def test_the_overflow_is_forecast_from_early_on():
     assert "step 45 will not fit" in of_kind(analysis, "window-pressure")[0].detail
 
 
+def test_reading_another_file_of_the_same_name_does_not_keep_an_old_read_in_use():
+    assert len(of_kind(incident("filling-window"), "spent-result")) > 25
+
+
 def test_two_hundred_schemas_make_one_line():
     (group,) = (group for group in grouped(incident("everything-up-front").findings) if group.kind == "unused-tool")
     assert group.headline == "196 tool schemas are sent and not used"

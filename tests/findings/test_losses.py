@@ -1,6 +1,8 @@
 """Findings about a window that fills, what is then lost, and what the agent does without it."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from bloatscope.analysis import analyse
@@ -60,9 +62,11 @@ def test_truncation_lists_what_went():
 def test_a_summary_keeps_what_it_restates():
     summary = "Summary of the conversation: plan a trip to Lisbon in May, spend at most 900 euros."
     (finding,) = diagnosed(last_sends([TRIP[0], user(summary)])).findings
-    assert finding.subject == "1 completed action"
+    assert (finding.subject, harm_of(finding)) == ("1 completed action", Harm.RISK)
     (finding,) = diagnosed(last_sends([TRIP[0], user(f"{summary} TP1351 is booked.")])).findings
-    assert harm_of(finding) is Harm.RISK
+    assert "Lost" not in finding.detail
+    (finding,) = diagnosed(last_sends([TRIP[0], user("Summary of the conversation: we talked.")])).findings
+    assert harm_of(finding) is Harm.INCIDENT
 
 
 def test_a_sliding_window_is_one_finding():
@@ -90,6 +94,14 @@ def test_a_gap_in_the_log_is_not_a_loss_from_the_context(fidelity):
     assert kinds(analyse(run)) >= LOSSES
     gapped = replace(run.calls[-1], fidelity=fidelity, gap="The log was cut short.")
     assert not LOSSES & kinds(analyse(replace(run, calls=(*run.calls[:-1], gapped))))
+
+
+@given(st.lists(st.sampled_from(["logged", "missing", "no response"]), min_size=7, max_size=7), st.booleans())
+def test_lines_that_a_log_lacks_are_never_a_loss_or_a_repeat(fates, reversed_order):
+    more = [user("My booking code is QZ7K21."), *tool_turn("book_hotel", {"id": "H-2"}, "ok", "c2"), assistant("Done.")]
+    lines = zip(logged([*TRIP, *more, user("Thanks."), assistant("Enjoy it.")]), fates, strict=True)
+    records = [line if fate == "logged" else line | {"response": None} for line, fate in lines if fate != "missing"]
+    assert not (records and diagnosed(records[:: -1 if reversed_order else 1]).findings)
 
 
 @pytest.mark.parametrize(("without", "subject"), [(2, "without its call"), (3, "without its result")])
