@@ -32,7 +32,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=1000, help="the base size, at least 100; default: 1000")
     parser.add_argument("--repeats", type=int, default=3, help="timings to take the median of; default: 3")
     parser.add_argument("--tau2", type=Path, default=_TAU2, help="a folder of tau2-bench results to make logs from")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the logs and stores here, and reuse the logs")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the logs and stores here for the next time")
     arguments = parser.parse_args()
     if unknown := [row for row in arguments.rows if row not in ROWS]:
         parser.error(f"there is no row {unknown[0]!r}; choose from {', '.join(ROWS)}")

@@ -82,7 +82,7 @@ class Bench:
         return self._loads[log]
 
     def store(self, log: Path) -> Store:
-        self.first_load(log, repeats=1)
+        load(log)
         return Store(log.with_suffix(".duckdb"))
 
 
