@@ -17,7 +17,7 @@ from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
 from bloatscope.tokens.estimator import estimator_for
 from ingest.errors import Refusal
-from ingest.model import Block, Call, Fidelity
+from ingest.model import Block, Fidelity
 
 MOST_CALLS, _STRETCH = 100, 10
 
@@ -70,7 +70,7 @@ class RunSaving:
 def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
     """Every call is trimmed afresh from its recorded input."""
     run = start.run
-    billed = [number for number, call in enumerate(run.calls, 1) if _is_billed(call)]
+    billed = [number for number in range(1, len(run.calls) + 1) if _is_billed(start.at(number))]
     measured = _stretches(billed)
     scale = len(billed) / len(measured) if measured else 1.0
     savings = {trim: RunSaving(run.id, run.title or run.name, scale=scale) for trim in trims}
@@ -91,11 +91,9 @@ def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
     return savings
 
 
-def _is_billed(call: Call) -> bool:
+def _is_billed(scene: Scene) -> bool:
     """With its input in the log. Providers do not bill a request that they rejected."""
-    return (
-        call.fidelity is not Fidelity.USAGE_ONLY and bool(call.spans) and not (call.error and call.usage.input is None)
-    )
+    return scene.has_input and not (scene.call.error and scene.call.usage.input is None)
 
 
 def _stretches(numbers: Sequence[int]) -> set[int]:

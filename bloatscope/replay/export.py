@@ -136,8 +136,9 @@ def _clearing(trigger: JsonObject, tokens: int, keep: int, remark: str) -> list[
 
 
 def _context_edit(beta: str, edit: JsonObject) -> str:
-    edits = json.dumps({"edits": [edit]})
-    return f'client.beta.messages.create(\n    **request,\n    betas=["{beta}"],\n    context_management={edits},\n)'
+    fields = "".join(f"    {json.dumps(key)}: {json.dumps(value)},\n" for key, value in edit.items())
+    call = f'client.beta.messages.create(\n    **request, betas=["{beta}"], context_management={{"edits": [edit]}}\n)'
+    return f"edit = {{\n{fields}}}\n{call}"
 
 
 def _middleware(call: str, remark: str) -> Setting:

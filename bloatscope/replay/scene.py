@@ -19,7 +19,7 @@ from bloatscope.tokens.estimator import estimator_for
 from bloatscope.wording import counted
 from ingest.dialects.rewrite import with_text
 from ingest.errors import Refusal
-from ingest.model import Block, Call, Fidelity, Kind, Role, Run, Seam, block
+from ingest.model import Block, Call, Fidelity, Kind, Role, Run, Seam, block, expand
 
 
 class Piece(Struct, frozen=True):
@@ -100,8 +100,9 @@ class Scene:
     @property
     def has_input(self) -> bool:
         """A log with its messages redacted may still list the tools."""
-        said = (piece for piece in self.pieces if piece.block.kind not in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA))
-        return self.call.fidelity is not Fidelity.USAGE_ONLY and any(said)
+        kinds = (self.run.blocks[position].kind for position in expand(self.call.spans))
+        said = any(kind not in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) for kind in kinds)
+        return said and self.call.fidelity is not Fidelity.USAGE_ONLY
 
     @cached_property
     def dropped(self) -> list[int]:

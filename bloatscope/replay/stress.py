@@ -54,13 +54,17 @@ def evidence_choices(plan: Plan) -> list[Piece]:
 
 
 def outdated_version(plan: Plan, evidence: Piece) -> str:
-    """A suggestion: a stretch of the evidence with another figure in it, preferably one that the reply used."""
+    """A suggestion: what the evidence superseded, or else the evidence with another figure in it."""
+    facts = (fact for fact in plan.scene.analysis.facts if fact.holds_at(plan.scene.number))
+    if fact := next((fact for fact in facts if fact.new_mark.position == evidence.position), None):
+        return f"From an earlier note: {shortened(fact.key)}: {shortened(fact.old, 200)}"
     text, used = evidence.block.text, set(_FIGURE.findall(recorded_answer(plan.scene).said))
     figures = [figure for figure in _FIGURE.finditer(text) if len(figure[0]) < 20]
     if not (figure := next((figure for figure in figures if figure[0] in used), figures[0] if figures else None)):
         return ""
-    before, after = text[max(0, figure.start() - _CONTEXT) : figure.start()], text[figure.end() :][:_CONTEXT]
-    return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', 200)}"
+    start = text.rfind(" ", 0, max(0, figure.start() - _CONTEXT)) + 1
+    before, after = text[start : figure.start()][-2 * _CONTEXT :], text[figure.end() :]
+    return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', len(before) + _CONTEXT)}"
 
 
 def stress_context(bench: Bench, stress: Stress, repeats: int) -> None:

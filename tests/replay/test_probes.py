@@ -6,6 +6,7 @@ import re
 import pytest
 
 from bloatscope.replay import stress
+from bloatscope.replay.answers import Answer
 from bloatscope.replay.cause import find_cause
 from bloatscope.replay.judges import make_judge
 from tests.replay.scenes import OLD_ADDRESS, bench_for, incident, last_call, planned, ships_to_the_first_address
@@ -92,3 +93,9 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
     }
     assert sum("Which code opens" in seen.text for seen in server.requests) == 5
     assert "evidence in the middle, 0 of 5" in stress.conclusion(counts)
+
+
+def test_the_suggested_outdated_fact_is_one_that_the_judge_can_catch():
+    plan = planned(scene := incident("old-address"), "drop-superseded")
+    planted = stress.outdated_version(plan, stress.evidence_choices(plan)[0])
+    assert not make_judge("no-stale-value", scene).passes(Answer(text=planted))

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from bloatscope.analysis import analyse
 from bloatscope.replay.endpoints import Endpoint, Provider
@@ -152,8 +153,9 @@ def test_a_free_form_call_is_translated_into_json_arguments():
 
 
 def test_a_call_whose_log_holds_only_the_tools_is_refused():
-    scene = in_dialect("openai-chat")
-    scene.pieces[:] = [piece for piece in scene.pieces if piece.block.kind is Kind.TOOL_SCHEMA]
+    whole = in_dialect("openai-chat").run
+    at = next(at for at, block in enumerate(whole.blocks) if block.kind is Kind.TOOL_SCHEMA)
+    scene = Scene(analyse(replace(whole, calls=(replace(whole.calls[0], spans=((at, at + 1),)),))), 1)
     with pytest.raises(Refusal, match="does not hold this call's input"):
         planned(scene)
 

@@ -13,7 +13,8 @@ from bloatscope.wording import money
 
 def outlook(lab: Lab) -> None:
     plan, trial = lab.plan, lab.choice.trial
-    if trial and trial.kind == "cause":
+    searched = trial and trial.kind == "cause"
+    if searched:
         st.markdown("**Search for the cause.** The trimmed side lacks only the blocks that the search picked out.")
     elif not plan.differs:
         tried = plan.recipe.trims and "The chosen trims change nothing in this call."
@@ -21,8 +22,9 @@ def outlook(lab: Lab) -> None:
         st.markdown(f"**{tried or 'Both sides are the same.'}** {advice}")
     else:
         st.markdown(f"**{plain(summary.saving(plan))}**")
-    if plan.guards:
-        st.warning("  \n".join(plain(guard.detail) for guard in plan.guards), icon=":material/warning:")
+    # Removing what the reply drew on is a search's whole purpose.
+    if guards := [guard for guard in plan.guards if not (searched and guard.kind == "evidence")]:
+        st.warning("  \n".join(plain(guard.detail) for guard in guards), icon=":material/warning:")
     if remarks := [warning for warning in plan.warnings if warning.kind not in GUARD_KINDS]:
         st.caption("  \n".join(f":material/info: {plain(remark.detail)}" for remark in remarks))
 

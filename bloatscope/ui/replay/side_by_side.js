@@ -79,10 +79,9 @@ function fold(rows, context) {
   const summary = make("summary", "", make("b", "", title), make("span", "rp-faint", ` · ${tokens(sum(rows, 0))}${names}`));
   const node = make("details", `rp-fold rp-fold-${first.state}`, summary);
   const draw = () => node.children.length > 1 || paged(node, rows, (row) => pair(row, context));
-  node.ontoggle = () => {
-    rows.forEach((row) => context.opened[node.open ? "add" : "delete"](row.position));
-    draw();
-  };
+  node.ontoggle = draw;
+  // Only what the user opened or worked in stays open when the rows change.
+  node.onclick = () => setTimeout(() => rows.forEach((row) => context.opened[node.open ? "add" : "delete"](row.position)));
   if ((node.open = context.all || rows.some((row) => context.opened.has(row.position)))) draw();
   return node;
 }

@@ -7,6 +7,7 @@ import streamlit as st
 from bloatscope.findings import KINDS
 from bloatscope.replay import export
 from bloatscope.replay.plan import Plan
+from bloatscope.ui import links
 from bloatscope.ui.text import plain
 
 _SUFFIXES = {"json": "json", "curl": "sh", "python": "py"}
@@ -43,12 +44,15 @@ def take_home(plan: Plan, judge: str) -> None:
             st.caption("Pick a trim to see its nearest setting in Anthropic's API and in LangChain.")
         for trim in plan.trims:
             if not (found := export.equivalents(plan, trim)):
-                kinds = (info for info in KINDS.values() if (info.trim or "").partition(":")[0] == trim.NAME)
+                kinds = (info for info in reversed(KINDS.values()) if (info.trim or "").partition(":")[0] == trim.NAME)
                 advice = plain(next((info.advice for info in kinds), trim.SUMMARY))
                 st.markdown(f"**{trim.TITLE}.** {advice} :gray[Anthropic's API and LangChain have no setting for it.]")
             for setting in found:
                 st.markdown(f"**{trim.TITLE}, with {setting.product}.** :gray[{plain(setting.remark)}]")
                 st.code(setting.code, language="python", wrap_lines=True)
+        if plan.trims:
+            label, query = "One call proves little: try it on many runs", {"trim": list(plan.recipe.trims)}
+            st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=query)
         if not plan.recipe.edits:
             st.subheader("This replay, from a terminal", anchor=False)
             st.code(export.command(plan, judge), language="bash", wrap_lines=True)
