@@ -68,6 +68,8 @@ def run_app(host: str, port: int, options: Options, on_start: Callable[[], None]
         "client.showErrorDetails": "none" if access.shared else "full",
         "client.showErrorLinks": False,
         "runner.magicEnabled": False,
+        # A full collection after every tick of a progress bar starves the work that the bar reports on.
+        "runner.postScriptGC": False,
     }
     app: st.App = runpy.run_path(str(app_root() / "app.py"))["app"]
     app.state.update(options=options, on_start=on_start)

@@ -16,7 +16,7 @@ from bloatscope.ui.text import plain
 from bloatscope.wording import counted, money
 from ingest.errors import Refusal
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1
 
 
 class Limits(NamedTuple):
