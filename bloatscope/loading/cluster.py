@@ -23,7 +23,7 @@ class ClusterPool:
         try:
             from distributed import Client
         except ImportError:
-            raise Refusal("--cluster needs Dask. Install Bloatscope with its `cluster` extra.") from None
+            raise Refusal("--cluster needs Dask. In the clone, run: pip install '.[cluster]'") from None
         self._address = address
         try:
             self._client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
