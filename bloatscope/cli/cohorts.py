@@ -48,9 +48,10 @@ def compare(
     if save is not None:
         save_cohort(store, save, chosen.selection)
     differences = comparison.compare(chosen)
+    leading = sentences.leading(differences)
     for note in sentences.notes(chosen):
         say(note)
-    for imbalance in mix.imbalances(chosen):
+    for imbalance in mix.imbalances(chosen, leading):
         advice = f" To compare like with like, add --within {imbalance.field}." if imbalance.comparable else ""
         say(f"Warning: {imbalance.sentence}{advice}")
     if as_json:
@@ -58,7 +59,9 @@ def compare(
     elif as_csv:
         typer.echo(inert(tables.differences_csv(differences).replace("\r\n", "\n")), nl=False)
     else:
-        for one in sentences.leading(differences):
+        for one in leading:
             typer.echo(inert(sentences.statement(one)))
-        typer.echo(inert(f"{sentences.overall(chosen, differences)} {sentences.ASSOCIATION}\n"))
+        nearest = sentences.nearest(differences)
+        closing = sentences.ASSOCIATION if leading else sentences.lead(nearest) if nearest else ""
+        typer.echo(inert(f"{sentences.overall(chosen, differences)} {closing}".rstrip() + "\n"))
         print_table(*tables.differences_table(chosen, differences))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import HANDFUL, Cohort
 from bloatscope.cohorts.population import field_noun
 from bloatscope.cohorts.statistics import Ints
@@ -30,16 +32,17 @@ class Imbalance:
     distance: float
 
 
-def imbalances(cohort: Cohort) -> list[Imbalance]:
-    """The model first, then the largest."""
+def imbalances(cohort: Cohort, leading: Sequence[Difference] = ()) -> list[Imbalance]:
+    """The model first, then the largest. Each is told of the group that the sentences lead with, if it holds there."""
+    about = cohort.groups.index(leading[0].group) if leading else 0
     # A file is only where runs were kept, and says nothing that their model and tags do not.
     skipped = {cohort.selection.by, *cohort.selection.within, "outcome", "file", DEMO_TAG}
     fields = [field for field in cohort.population.fields if field not in skipped] if len(cohort.groups) > 1 else []
-    found = [imbalance for field in fields if (imbalance := _imbalance(cohort, field))]
+    found = [imbalance for field in fields if (imbalance := _imbalance(cohort, field, about))]
     return sorted(found, key=lambda one: (one.field != "model", not one.comparable, -one.distance))[:_MOST_WARNINGS]
 
 
-def _imbalance(cohort: Cohort, field: str) -> Imbalance | None:
+def _imbalance(cohort: Cohort, field: str, about: int) -> Imbalance | None:
     codes, values = pd.factorize(cohort.codes(field), sort=True)
     # With a value to nearly every run, the field is an id and has no mix.
     if not 1 < len(values) <= len(codes) / 2:
@@ -49,10 +52,12 @@ def _imbalance(cohort: Cohort, field: str) -> Imbalance | None:
     # What each group would hold if, within what is already held alike, its mix were everyone's.
     expected = np.array([np.bincount(codes, share[strata]) for share in by_stratum / by_stratum.sum(axis=0)])
     surprise = ((seen - expected) ** 2 / np.maximum(expected, 1e-9)).sum()
-    shares = seen / seen.sum(axis=1, keepdims=True)
-    gaps = np.abs(shares - shares[0]) * (seen.sum(axis=1, keepdims=True) >= HANDFUL)
-    worst = int(gaps.sum(axis=1).argmax())
-    distance = float(gaps[worst].sum() / 2)
+    sizes = seen.sum(axis=1, keepdims=True)
+    shares, excess = seen / sizes, (seen - expected) / sizes
+    gaps = np.abs(excess - excess[0]) * (sizes >= HANDFUL)
+    distances = gaps.sum(axis=1) / 2
+    worst = about if distances[about] >= _NOTICEABLE else int(distances.argmax())
+    distance = float(distances[worst])
     if distance < _NOTICEABLE or chdtrc((len(seen) - 1) * (len(values) - 1), surprise) > _BY_CHANCE:
         return None
     example = int(np.where(values > 0, gaps[worst], -1).argmax())

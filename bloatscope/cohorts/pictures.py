@@ -95,7 +95,7 @@ def composition(cohort: Cohort) -> Picture:
         marks,
         lambda mark: listing(_in_group(cohort, mark), mark["column"]),
         Unit.TOKENS,
-        "such tokens per call",
+        "this source's tokens per call",
         "varying",
         [*columns, "input_tokens_per_call"],
     )
@@ -125,8 +125,8 @@ def measured(cohort: Cohort) -> list[Measure]:
 def distribution(cohort: Cohort, measure: Measure) -> Picture:
     known = cohort.runs[["code", "group", measure.name]].dropna()
     values = known[measure.name].to_numpy(float)
-    widening = bins.has_long_tail(values)
-    edges = (bins.widening_edges if widening else bins.even_edges)(values, _HISTOGRAM_BINS)
+    widening, most = bins.has_long_tail(values), min(6 + math.isqrt(2 * len(values)), _HISTOGRAM_BINS)
+    edges = (bins.widening_edges if widening else bins.even_edges)(values, most)
     known = known.assign(bin=bins.bin_of(values, edges))
     marks = known.groupby(["code", "group", "bin"]).size().reset_index(name="runs")
     marks = marks.assign(
@@ -135,6 +135,7 @@ def distribution(cohort: Cohort, measure: Measure) -> Picture:
         of=marks.groupby("code")["runs"].transform("sum"),
         median=marks["code"].map(known.groupby("code")[measure.name].median()),
         widening=widening,
+        bulk=marks["runs"] * edges[marks["bin"] + 1],
     )
     marks["mark"] = marks["group"] + ": " + span_names(edges, measure.unit)[marks["bin"]]
 
@@ -143,7 +144,7 @@ def distribution(cohort: Cohort, measure: Measure) -> Picture:
         return listing(cohort.runs.loc[inside], measure.name)
 
     note = "How each group's runs are spread. The line marks the median" + ("; the scale is not even" * widening)
-    return Picture(measure.title, note, marks, runs_of, measure.unit, measure.title.lower(), "runs", [measure.name])
+    return Picture(measure.title, note, marks, runs_of, measure.unit, measure.title.lower(), "bulk", [measure.name])
 
 
 def span_names(edges: np.ndarray, unit: Unit) -> np.ndarray:

@@ -38,6 +38,20 @@ def leading(differences: Sequence[Difference]) -> list[Difference]:
     return sorted(topics.values(), key=_rank)[:_MOST_SENTENCES]
 
 
+def nearest(differences: Sequence[Difference]) -> Difference | None:
+    """Where nothing differs, the gap that the fewest further runs would settle."""
+    open_gaps = [one for one in differences if one.verdict is Verdict.NO_DIFFERENCE and one.runs_needed]
+    return min((one for one in open_gaps if not _trifling(one)), key=lambda one: -one.effect.strength, default=None)
+
+
+def lead(one: Difference) -> str:
+    """For a gap that chance could explain."""
+    return (
+        f"The closest is {one.measure.title.lower()} in {one.group.subject} ({_values(one)}). That may be chance: "
+        f"about {one.runs_needed:,} runs in each group would settle it."
+    )
+
+
 def _rank(one: Difference) -> tuple[bool, float]:
     effect = one.effect
     scale = max(abs(effect.value), abs(effect.against), abs(effect.difference.estimate))
@@ -81,13 +95,17 @@ def _size(one: Difference) -> tuple[str, str]:
     if ratio is None or unit is Unit.SHARE or not ratio.excludes(1):
         low, high = sorted(map(abs, one.effect.difference[1:]))
         if unit is Unit.SHARE:
-            return "", f"the gap is likely {_points(low)} to {_points(high)} points"
-        return "", f"the gap is likely {unit.text(low)} to {unit.text(high)}"
+            return "", f"the gap is likely {_span(_points(low), _points(high))} points"
+        return "", f"the gap is likely {_span(unit.text(low), unit.text(high))}"
     if ratio.estimate >= 1.5:
-        return _times(ratio.estimate), f"likely {_times(ratio.low)} to {_times(ratio.high)}"
+        return _times(ratio.estimate), f"likely {_span(_times(ratio.low), _times(ratio.high))}"
     low, high = sorted(abs(edge - 1) for edge in ratio[1:])
     percent = Unit.SHARE.text
-    return percent(abs(ratio.estimate - 1)), f"likely {percent(low)} to {percent(high)}"
+    return percent(abs(ratio.estimate - 1)), f"likely {_span(percent(low), percent(high))}"
+
+
+def _span(low: str, high: str) -> str:
+    return f"very near {low}" if low == high else f"{low} to {high}"
 
 
 def _times(ratio: float) -> str:

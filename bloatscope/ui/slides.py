@@ -23,7 +23,7 @@ def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     page = (
         chart.properties(title=heading, width=_WIDTH, background="white", padding=24)
         .configure_title(subtitleColor="#555555", subtitlePadding=8, subtitleLineHeight=19)
-        .configure_axis(labelFontSize=13, titleFontSize=13, gridColor="#E6E6E6")
+        .configure_axis(labelFontSize=13, labelPadding=8, titleFontSize=13, gridColor="#E6E6E6")
         .configure_legend(labelFontSize=13)
         .configure_view(stroke=None)
     )

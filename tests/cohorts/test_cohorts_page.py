@@ -65,6 +65,12 @@ def test_a_chart_of_a_measure_that_does_not_differ_says_so(store):
     assert re.search(r"No difference found \(typically (\d+) against \1; 25 against 25 runs\)", shown)
 
 
+def test_a_filter_that_leaves_one_group_leads_on_to_its_outcomes(store):
+    stored(store, planted())
+    page = page_test("cohorts", by="shift", where="shift=a")
+    assert "13 against 13 runs" in text_of(labelled(page.button, "Set failed runs against").click().run())
+
+
 def test_a_warning_offers_to_compare_like_with_like_and_the_way_back(store):
     stored(store, confounded())
     page = page_test("cohorts")

@@ -92,6 +92,16 @@ def test_like_with_like_leads_with_a_group_that_has_peers_and_names_those_withou
     assert "Not compared, since no runs with team b have the same domain: a." in sentences.notes(cohort)
 
 
+def test_where_nothing_differs_the_closest_gap_is_named_as_perhaps_chance(store):
+    ends = (("success", 100), ("failure", 160))
+    runs = [lookup(f"{end}-{n}", words + 20 * n, end) for end, words in ends for n in range(12)]
+    differences = compare(cohort_of(stored(store, runs)))
+    assert not sentences.leading(differences)
+    nearest = sentences.nearest(differences)
+    assert nearest.effect.difference.estimate > 0 and nearest.runs_needed > 12
+    assert "That may be chance" in sentences.lead(nearest)
+
+
 def test_no_trim_is_offered_for_what_successful_runs_have_more_of(store):
     runs = [run | {"outcome": "success" if run["outcome"] == "failure" else "failure"} for run in planted()]
     cohort = cohort_of(stored(store, runs))

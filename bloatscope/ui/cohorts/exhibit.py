@@ -25,7 +25,7 @@ _PAGE_RUNS = 6
 _MOST_MARKS = 500
 _OUTCOME_ICONS = {"success": ":material/check_circle:", "failure": ":material/cancel:"}
 _OUTCOME_WORDS = {"success": "succeeded", "failure": "failed"}
-_BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing"]
+_BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing", "bulk"]
 
 
 def exhibit(study: Study, name: str, picture: Picture, draw: Callable[..., Chart], *arguments: Any) -> None:
@@ -74,8 +74,8 @@ def _slide_words(study: Study, picture: Picture, headline: Difference | None) ->
         return [picture.title, *cautions]
     if headline.verdict is not Verdict.DIFFERS:
         return [picture.title, sentences.statement(headline), *cautions]
-    found = f"{headline.measure.title}: {sentences.evidence(headline)}. An association, not proof of a cause."
-    return [sentences.claim(headline), found, *cautions]
+    found = f"{headline.measure.title}: {sentences.evidence(headline)}."
+    return [sentences.claim(headline), found, *cautions, sentences.ASSOCIATION]
 
 
 def _runs(name: str, picture: Picture, picked: str) -> None:
@@ -99,7 +99,7 @@ def _runs(name: str, picture: Picture, picked: str) -> None:
         if pages > 1:
             # The URL holds the page, so a widget that shows another one must give way.
             pager = f"page-{name}-{marks.index(chosen)}-{page}"
-            st.pagination(pages, default=page, max_visible_pages=5, key=pager, on_change=_turned, args=(pager, chosen))
+            st.pagination(pages, default=page, width=232, key=pager, on_change=_turned, args=(pager, chosen))
         csv: dict[str, Any] = {"data": lambda: tables.runs_csv(runs), "file_name": "runs.csv", "mime": "text/csv"}
         st.download_button(
             "These runs", key=f"csv-{name}", icon=":material/download:", type="tertiary", on_click="ignore", **csv

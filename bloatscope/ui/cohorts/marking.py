@@ -29,7 +29,7 @@ def marking(study: Study) -> None:
     left = counted(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
     listed, pages = st.container(gap="xsmall", width=720), -(-len(runs) // _PAGE_RUNS)
-    page = st.pagination(pages, key="marking-page", persist_state="session") if pages > 1 else 1
+    page = st.pagination(pages, width=320, key="marking-page", persist_state="session") if pages > 1 else 1
     for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
         with listed.container(horizontal=True, vertical_alignment="center"):
             run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"))

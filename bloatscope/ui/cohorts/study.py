@@ -23,7 +23,7 @@ class Study:
         self.obstacle = sentences.why_not_comparable(cohort)
         self.differences = comparison.compare(cohort)
         self.leading = sentences.leading(self.differences)
-        self.imbalances = mix.imbalances(cohort)
+        self.imbalances = mix.imbalances(cohort, self.leading)
         self.check = next_steps.check_of(cohort, self.leading)
         self.drawn = cohort if cohort.groups else grouping.ungrouped(cohort)
         """With nothing to group by, the pictures still show the runs as a whole."""

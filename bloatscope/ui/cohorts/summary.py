@@ -10,6 +10,7 @@ from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.mix import Imbalance
 from bloatscope.cohorts.population import field_noun
+from bloatscope.cohorts.selection import Selection
 from bloatscope.replay.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts import marking
@@ -35,9 +36,12 @@ def summary(study: Study) -> None:
         elif study.leading:
             notes[:0] = [sentences.overall(cohort, study.differences), sentences.ASSOCIATION]
             for difference in study.leading:
-                _sentence(difference)
+                claim, evidence = plain(sentences.claim(difference)), plain(sentences.evidence(difference))
+                _sentence(f"**{claim}** :gray[({evidence})]", difference)
         else:
             st.markdown(f"**{plain(sentences.overall(cohort, study.differences))}**")
+            if nearest := sentences.nearest(study.differences):
+                _sentence(plain(sentences.lead(nearest)), nearest)
         if notes:
             st.caption(plain(" ".join(notes)))
         for imbalance in study.imbalances:
@@ -50,19 +54,21 @@ def _row() -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="center", wrap=False)
 
 
-def _sentence(difference: Difference) -> None:
+def _sentence(text: str, difference: Difference) -> None:
     name = difference.measure.name
     view = "Findings" if name.startswith(FINDING) else _SHOWN_IN.get(name)
     place = (view,) if view else ("Distributions", name)
     with _row():
-        claim, evidence = plain(sentences.claim(difference)), plain(sentences.evidence(difference))
-        st.markdown(f"**{claim}** :gray[({evidence})]", width="stretch")
+        st.markdown(text, width="stretch")
         st.button("Show", f"show-{name}", type="tertiary", icon=":material/bar_chart:", on_click=show_view, args=place)
 
 
 def _obstacle(study: Study) -> None:
     if study.obstacle != sentences.HOW_TO_ADD_OUTCOMES:
         st.markdown(f"**{plain(study.obstacle or '')}** Change the menus above to get two groups.")
+        if study.cohort.matching["outcome"].nunique() > 1:
+            by_outcome = Selection(where=study.cohort.selection.where)
+            st.button("Set failed runs against successful ones", on_click=open_selection, args=[by_outcome])
         return
     st.markdown(study.obstacle)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
@@ -106,7 +112,7 @@ def _within(study: Study) -> None:
         with _row():
             nouns = plain(" and ".join(map(field_noun, fields)))
             st.markdown(
-                f":material/join_inner: :small[Each run is set only against runs with the same {nouns}.]",
+                f":material/join_inner: :small[Verdicts set a run only against runs with the same {nouns}. Charts show all runs.]",
                 width="stretch",
             )
             st.button(":primary[Compare all runs]", type="tertiary", on_click=url_state.go, kwargs={"within": None})
