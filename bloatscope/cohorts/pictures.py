@@ -62,7 +62,7 @@ def outcomes(cohort: Cohort) -> Picture | None:
     marks["of"] = marks.groupby("code")["runs"].transform("sum")
     marks["share"] = marks["runs"] / marks["of"]
     marks["result"] = marks["outcome"].map({"success": "Succeeded", "failure": "Failed"})
-    marks["failing"] = marks["share"].where(marks["outcome"] == "failure", 0)
+    marks["failing"] = (marks["share"] ** 2 * marks["runs"]).where(marks["outcome"] == "failure", 0)
     marks["mark"] = marks["group"] + ": " + marks["result"].str.lower()
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:

@@ -21,6 +21,7 @@ HOW_TO_ADD_OUTCOMES = (
 _MOST_SENTENCES = 4
 # With thousands of runs a difference can be certain and still not matter.
 _TRIFLING = 0.03
+_WORTH_A_LOOK = 0.3
 
 
 def leading(differences: Sequence[Difference]) -> list[Difference]:
@@ -41,7 +42,8 @@ def leading(differences: Sequence[Difference]) -> list[Difference]:
 def nearest(differences: Sequence[Difference]) -> Difference | None:
     """Where nothing differs, the gap that the fewest further runs would settle."""
     open_gaps = [one for one in differences if one.verdict is Verdict.NO_DIFFERENCE and one.runs_needed]
-    return min((one for one in open_gaps if not _trifling(one)), key=lambda one: -one.effect.strength, default=None)
+    sizeable = [one for one in open_gaps if one.effect.strength >= _WORTH_A_LOOK and not _trifling(one)]
+    return max(sizeable, key=lambda one: one.effect.strength, default=None)
 
 
 def lead(one: Difference) -> str:

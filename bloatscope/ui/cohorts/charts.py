@@ -167,7 +167,8 @@ def findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
 def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
     group = _by_group(marks, groups)
     bands = alt.Scale(domain=list(marks["band"].cat.categories))
-    base = alt.Chart(marks).encode(
+    # A line through points of one or two runs would draw chance as a trend.
+    base = alt.Chart(marks.assign(joined=marks["share"].where(marks["runs"] >= HANDFUL))).encode(
         x=alt.X("band:N", scale=bands, title=scale, axis=alt.Axis(labelAngle=-30)),
         xOffset=alt.XOffset("group:N", scale=alt.Scale(type="point", padding=2)),
         color=group["color"],
@@ -178,7 +179,7 @@ def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
     points = base.mark_point(filled=True, cursor="pointer").encode(y=y, shape=group["shape"], size=_BY_RUNS)
     return alt.layer(
         base.mark_rule(opacity=0.4, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
-        base.mark_line(opacity=0.6).encode(y=y).transform_filter(alt.datum.runs >= HANDFUL),
+        base.mark_line(opacity=0.6).encode(y="joined:Q"),
         _clickable(points, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs")),
     ).properties(height=_height(_PLOT + 40, groups))
 

@@ -95,22 +95,23 @@ def _runs(name: str, picture: Picture, picked: str) -> None:
     st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(picture.figure)}.")
     for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
         run_link(run, picture.unit.text(run["figure"]))
-    with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-        if pages > 1:
-            # The URL holds the page, so a widget that shows another one must give way.
-            pager = f"page-{name}-{marks.index(chosen)}-{page}"
-            st.pagination(pages, default=page, width=232, key=pager, on_change=_turned, args=(pager, chosen))
-        csv: dict[str, Any] = {"data": lambda: tables.runs_csv(runs), "file_name": "runs.csv", "mime": "text/csv"}
-        st.download_button(
-            "These runs", key=f"csv-{name}", icon=":material/download:", type="tertiary", on_click="ignore", **csv
-        )
+    if pages > 1:
+        # The URL holds the page, so a widget that shows another one must give way.
+        pager = f"page-{name}-{marks.index(chosen)}-{page}"
+        st.pagination(pages, default=page, width="stretch", key=pager, on_change=_turned, args=(pager, chosen))
+    csv_button("These runs", f"{name}-runs.csv", lambda: tables.runs_csv(runs))
 
 
-def run_link(run: pd.Series, figure: str) -> None:
+def csv_button(label: str, name: str, text: Callable[[], str]) -> None:
+    icon = ":material/download:"
+    st.download_button(f"{label} as CSV", text, name, "text/csv", name, icon=icon, type="tertiary", on_click="ignore")
+
+
+def run_link(run: pd.Series, figure: str, room: int = 22) -> None:
     outcome = _OUTCOME_WORDS.get(run["outcome"], "no outcome")
     st.page_link(
         links.page("inspector"),
-        label=f"{plain(shortened(run['name'], 22))} :gray[· {plain(figure)} · {outcome}]",
+        label=f"{plain(shortened(run['name'], room))} :gray[· {plain(figure)} · {outcome}]",
         icon=_OUTCOME_ICONS.get(run["outcome"], ":material/radio_button_unchecked:"),
         query_params=links.inspector_query(run["run_id"], int(run["call"])),
         width="stretch",

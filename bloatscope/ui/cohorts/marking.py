@@ -29,10 +29,10 @@ def marking(study: Study) -> None:
     left = counted(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
     listed, pages = st.container(gap="xsmall", width=720), -(-len(runs) // _PAGE_RUNS)
-    page = st.pagination(pages, width=320, key="marking-page", persist_state="session") if pages > 1 else 1
+    page = st.pagination(pages, width=400, key="marking-page", persist_state="session") if pages > 1 else 1
     for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
         with listed.container(horizontal=True, vertical_alignment="center"):
-            run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"))
+            run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)
             _choice(study.cohort.population.store, run)
     st.page_link(links.page("load"), label="Or load a table of outcomes", icon=":material/upload:")
 

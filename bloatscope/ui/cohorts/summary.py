@@ -111,8 +111,6 @@ def _within(study: Study) -> None:
     if fields := study.cohort.selection.within:
         with _row():
             nouns = plain(" and ".join(map(field_noun, fields)))
-            st.markdown(
-                f":material/join_inner: :small[Verdicts set a run only against runs with the same {nouns}. Charts show all runs.]",
-                width="stretch",
-            )
+            scope = f"Verdicts set a run only against runs with the same {nouns}. Charts show all runs."
+            st.markdown(f":material/join_inner: :small[{scope}]", width="stretch")
             st.button(":primary[Compare all runs]", type="tertiary", on_click=url_state.go, kwargs={"within": None})

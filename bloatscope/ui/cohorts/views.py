@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from uuid import uuid4
 
 import pandas as pd
@@ -13,7 +13,7 @@ from bloatscope.cohorts.comparison import FALSE_ALARMS
 from bloatscope.cohorts.measures import MEASURES, Measure, is_yes_or_no
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
-from bloatscope.ui.cohorts.exhibit import exhibit
+from bloatscope.ui.cohorts.exhibit import csv_button, exhibit
 from bloatscope.ui.cohorts.study import Study
 from bloatscope.ui.text import plain
 from bloatscope.wording import compact, counted, shortened
@@ -151,13 +151,8 @@ def _all_measures(study: Study) -> None:
     differs = table["Verdict"].eq("Differs").map({True: "font-weight: bold", False: ""})
     st.dataframe(table.style.apply(lambda _: differs), hide_index=True, height="content")
     with st.container(horizontal=True, gap="medium"):
-        _csv("This table", "comparison.csv", lambda: tables.differences_csv(study.differences))
-        _csv("Every run's measures", "runs.csv", lambda: tables.runs_csv(study.cohort.runs))
-
-
-def _csv(label: str, name: str, text: Callable[[], str]) -> None:
-    icon = ":material/download:"
-    st.download_button(f"{label} as CSV", text, name, "text/csv", icon=icon, type="tertiary", on_click="ignore")
+        csv_button("This table", "comparison.csv", lambda: tables.differences_csv(study.differences))
+        csv_button("Every run's measures", "runs.csv", lambda: tables.runs_csv(study.cohort.runs))
 
 
 _VIEWS = {
