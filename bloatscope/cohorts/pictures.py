@@ -214,5 +214,5 @@ def tools(cohort: Cohort) -> Picture | None:
     if marks.empty:
         return None
     title, note = "What the costliest tools add", "Input tokens paid over all calls of these runs"
-    marks = marks.assign(mark=marks["tool"], tokens=marks["schema_tokens"] + marks["result_tokens"])
-    return Picture(title, note, marks, runs_of, Unit.TOKENS, "tokens paid for this tool", "tokens")
+    marks = marks.assign(mark=marks["tool"], bulk=marks["schema_tokens"] + marks["result_tokens"])
+    return Picture(title, note, marks, runs_of, Unit.TOKENS, "tokens paid for this tool", "bulk")
