@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+
+from msgspec import Struct
 
 from bloatscope.evidence.terms import is_value, terms
 from bloatscope.evidence.trail import Use
@@ -14,7 +17,7 @@ from bloatscope.findings.scene import Scene
 from bloatscope.ledger import Ledger
 from bloatscope.sources import Source
 from bloatscope.wording import counted, listed, quoted
-from ingest.model import Span
+from ingest.model import Kind, Role, Span
 
 KIND = "buried-evidence"
 INFO = KindInfo(
@@ -26,6 +29,8 @@ INFO = KindInfo(
     trim="top-passages",
 )
 _PLACEHOLDER = re.compile(r"\D*123(?:4(?:56?)?)?\D*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_LONGEST_QUESTION = 2000
 _EDGE = 0.15
 # The text after it, as a share of what counts as a long input.
 _COVER = 0.3
@@ -34,30 +39,80 @@ _FEWEST_WORDS = 8
 _SHARE_OF_REPLY = 0.25
 
 
+class _Need(Struct, frozen=True):
+    mark: Mark
+    by: int
+    """The position of the reply or the question that shows the need."""
+    terms: list[str]
+
+
 def detect(scene: Scene) -> Iterator[Finding]:
     ledger = scene.ledger
-    running = list(accumulate(ledger.tokens, initial=0))
+    long_calls = [
+        n for n, count in enumerate(ledger.counts, 1) if count.estimated >= scene.thresholds.long_input_tokens
+    ]
+    if not long_calls:
+        return
+    running, holders = list(accumulate(ledger.tokens, initial=0)), _retrieved_figures(scene)
     reported: set[int] = set()
-    for number, count in enumerate(ledger.counts, 1):
-        buried: list[tuple[Use, Mark, float]] = []
-        for use in scene.references.drawn_on(number) if count.estimated >= scene.thresholds.long_input_tokens else ():
-            if use.source.position not in reported and _needed(scene, use):
-                mark = _place(ledger, use.source, _taken(use)[0])
-                if depth := _depth(scene, number, mark, running):
-                    reported.add(mark.position)
-                    buried.append((use, mark, depth))
+    for number in long_calls:
+        buried: list[tuple[_Need, float]] = []
+        for need in (*_taken_by_reply(scene, number, reported), *_named_by_user(scene, number, holders)):
+            if need.mark.position not in reported and (depth := _depth(scene, number, need.mark, running)):
+                reported.add(need.mark.position)
+                buried.append((need, depth))
         if buried:
-            (use, mark, depth), *others = buried
-            also = f" The same holds for {counted(len(others), 'other source')} of that reply." * bool(others)
-            yield Finding(
-                kind=KIND,
-                subject=scene.name(mark.position),
-                call=number,
-                last_call=number,
-                detail=f"Call {number} takes {_as_written(ledger, use)} from {scene.name(mark.position)}, {depth:.0%} "
-                f"of the way through {count.input:,} tokens. Nothing nearer the end repeats it.{also}",
-                evidence=(mark, Mark(use.reply), *(other for _, other, _ in others)),
-            )
+            yield _finding(scene, number, buried)
+
+
+def _finding(scene: Scene, number: int, buried: list[tuple[_Need, float]]) -> Finding:
+    (need, depth), *others = buried
+    source, words = scene.name(need.mark.position), _as_written(scene.ledger, need)
+    place = f"{depth:.0%} of the way through {scene.ledger.count(number).input:,} tokens"
+    if need.by in scene.references.authors:
+        detail = f"Call {number} takes {words} from {source}, {place}. Nothing nearer the end repeats it."
+    else:
+        detail = f"At call {number} the user asks about {words}. Of the retrieved text only {source} has it, {place}."
+    return Finding(
+        kind=KIND,
+        subject=source,
+        call=number,
+        last_call=number,
+        detail=detail + f" That reply needs {counted(len(others), 'more source')} from the middle." * bool(others),
+        evidence=(need.mark, Mark(need.by), *(other.mark for other, _ in others)),
+    )
+
+
+def _taken_by_reply(scene: Scene, number: int, reported: set[int]) -> Iterator[_Need]:
+    for use in scene.references.drawn_on(number):
+        if use.source.position not in reported and _needed(scene, use):
+            taken = sorted(use.only_here, key=lambda term: (-sum(map(str.isdigit, term)), -len(term)))[:_QUOTED]
+            yield _Need(_place(scene.ledger, use.source, taken[0]), use.reply, taken)
+
+
+def _retrieved_figures(scene: Scene) -> dict[str, list[int]]:
+    holders = defaultdict(list)
+    for position, source in enumerate(scene.ledger.sources):
+        for figure in _figures(scene.references.terms(position)) if source is Source.RETRIEVAL else ():
+            holders[figure].append(position)
+    return holders
+
+
+def _named_by_user(scene: Scene, number: int, holders: dict[str, list[int]]) -> Iterator[_Need]:
+    """A reply that missed the evidence does not show it, but an id in the question does."""
+    ledger = scene.ledger
+    for position in ledger.carry.step(number).entered if holders else ():
+        block = ledger.run.blocks[position]
+        if block.role is Role.USER and block.kind is Kind.TEXT and len(block.text) <= _LONGEST_QUESTION:
+            for figure in sorted(_figures(scene.references.terms(position))):
+                sent = [at for at in holders.get(figure, ()) if ledger.carry.sends(number, at)]
+                if len(sent) == 1 and not _YEAR.fullmatch(figure):
+                    yield _Need(_place(ledger, Mark(sent[0]), figure), position, [figure])
+
+
+def _figures(found: Iterable[str]) -> list[str]:
+    numbered = (term for term in found if is_value(term) and sum(map(str.isdigit, term)) >= 3)
+    return [term for term in numbered if not _PLACEHOLDER.fullmatch(term)]
 
 
 def _depth(scene: Scene, number: int, mark: Mark, running: Sequence[int]) -> float | None:
@@ -71,17 +126,15 @@ def _depth(scene: Scene, number: int, mark: Mark, running: Sequence[int]) -> flo
     # A result that has just arrived is the end of the input, unless it is long by itself.
     newest = ledger.sources[position] is Source.TOOL_RESULT and ledger.carry.first_sent(position) == number
     covered = count.estimated - before >= (1 if newest else _COVER) * scene.thresholds.long_input_tokens
-    return depth if covered and _EDGE <= depth <= 1 - _EDGE else None
-
-
-def _taken(use: Use) -> list[str]:
-    return sorted(use.only_here, key=lambda term: (-sum(map(str.isdigit, term)), -len(term)))[:_QUOTED]
+    # Many schemas in front do not bring the middle of the messages any nearer to the end.
+    schemas = min(before, count.by_source[Source.TOOLS] / (count.scale or 1))
+    among_messages = (unseen + before - schemas) / max(1, unseen + count.estimated - schemas)
+    return depth if covered and depth >= _EDGE and among_messages <= 1 - _EDGE else None
 
 
 def _needed(scene: Scene, use: Use) -> bool:
     """A model can think of a word or a name in code by itself, but not of an id, an amount or a whole passage."""
-    figures = [term for term in use.only_here if is_value(term) and sum(map(str.isdigit, term)) >= 3]
-    figures = [figure for figure in figures if not _PLACEHOLDER.fullmatch(figure)]
+    figures = _figures(use.only_here)
     if len(figures) >= 2 or any(len(figure) >= 5 for figure in figures):
         return True
     if scene.ledger.sources[use.source.position] is Source.TOOL_RESULT or not use.only_here:
@@ -89,10 +142,10 @@ def _needed(scene: Scene, use: Use) -> bool:
     return len(use.only_here) >= min(_FEWEST_WORDS, _SHARE_OF_REPLY * len(scene.references.terms(use.reply)))
 
 
-def _as_written(ledger: Ledger, use: Use) -> str:
+def _as_written(ledger: Ledger, need: _Need) -> str:
     """Terms are in lower case and lack their endings."""
-    words = re.findall(r"\w(?:[\w-]|[.,](?=\d))*", ledger.run.blocks[use.reply].text)
-    spelt = (next((word for word in words if term in terms(word)), term) for term in _taken(use))
+    words = re.findall(r"\w(?:[\w-]|[.,](?=\d))*", ledger.run.blocks[need.by].text)
+    spelt = (next((word for word in words if term in terms(word)), term) for term in need.terms)
     return listed([quoted(word, 40) for word in dict.fromkeys(spelt)])
 
 

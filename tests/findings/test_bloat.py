@@ -193,3 +193,15 @@ def test_evidence_can_be_buried_in_a_stuffed_system_prompt():
     paragraphs = [prose(n, 150) + " The vault code is 771204." * (n == 25) for n in range(50)]
     analysis = diagnosed(logged([system("\n\n".join(paragraphs)), user("The code?"), assistant("771204")]))
     assert [marked(analysis, f.evidence[0]) for f in of_kind(analysis, "buried-evidence")] == ["771204"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "wording"), [("It was 18,250.", "takes “18,250”"), ("I cannot tell.", "asks about")]
+)
+def test_evidence_is_buried_behind_many_schemas_and_whether_or_not_the_reply_found_it(answer, wording):
+    tickets = [f"<document>Ticket T{7100 + n}. {prose(n, 40)}{' 18,250' * (n == 40)}</document>" for n in range(80)]
+    messages = [user("".join(tickets) + "What was the refund in T7140?"), assistant(answer)]
+    analysis = diagnosed(logged(messages, tools=[tool(f"t{n}", prose(-n, 300)) for n in range(1, 60)]))
+    (finding,) = of_kind(analysis, "buried-evidence")
+    assert wording in finding.detail
+    assert "T7140" in analysis.run.blocks[finding.evidence[0].position].text
