@@ -41,7 +41,7 @@ _HEADER = 200
 _LONGEST = 60_000
 _SHORT = 600
 _LONGEST_SUBJECT = 40
-_EVER_CHANGING = wordset("time clock date random next output log logs snapshot screenshot browser page stdin")
+_EVER_CHANGING = wordset("time clock date next output log logs snapshot screenshot browser page stdin")
 _PLANNING = wordset("todo todos plan")
 
 
@@ -143,7 +143,7 @@ def _answers(thread: Thread) -> Iterator[tuple[str, int, int]]:
 
 def _volatile(use: ToolUse) -> bool:
     """A clock, a page that is being browsed or the output of a process differs every time."""
-    return not _EVER_CHANGING.isdisjoint(words(use.tool))
+    return use.supposed or not _EVER_CHANGING.isdisjoint(words(use.tool))
 
 
 def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> Iterator[Timeline]:

@@ -53,7 +53,7 @@ class Sought:
     def distinctive(self) -> bool:
         """Unlikely to be said of something else by chance."""
         if self.value is None:
-            return len(self.text) >= 5 and (any(map(str.isdigit, self.text)) or " " in self.text)
+            return len(self.text) >= 4 and (any(map(str.isdigit, self.text)) or " " in self.text)
         if self.value.sort is Sort.NUMBER:
             return bool(self.value.parts >= 100 or self.value.parts % 1 or self.value.units)
         return self.value.sort in (*CONTACTS, Sort.DATE, Sort.TIME)

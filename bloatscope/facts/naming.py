@@ -42,6 +42,8 @@ _VERBS = {
 }
 _ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
 _SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
+_SUPPOSING = wordset("preview simulate simulation dry dryrun whatif roll random generate shuffle next pop dequeue")
+_UNDOING = wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
 _FILLER = wordset("detail info information data by for of the to all tool api mcp function new current latest id")
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
 _OWN_ID = wordset("id uuid guid pk")
@@ -76,6 +78,16 @@ def action_of(tool: str) -> Action:
 def searches(tool: str) -> bool:
     """A search narrows down one wish. Looking up a second thing leaves the first as it was."""
     return not _SEARCHING.isdisjoint(words(tool))
+
+
+def supposes(name: str) -> bool:
+    """A tool or a flag whose result is not the state of anything: a preview, a dry run, the next in a queue."""
+    return not _SUPPOSING.isdisjoint(words(name))
+
+
+def undoes(tool: str) -> bool:
+    """It is right to pass such a tool an old value."""
+    return not _UNDOING.isdisjoint(words(tool))
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bloatscope.facts.fields import Fields, read_fields
 from bloatscope.facts.lazy import lazy
-from bloatscope.facts.naming import Action, action_of
+from bloatscope.facts.naming import Action, action_of, supposes
 from bloatscope.ledger import Ledger
 from ingest.jsonio import Json, JsonObject
 from ingest.model import Kind
@@ -29,6 +29,11 @@ class ToolUse:
     @property
     def succeeded(self) -> bool:
         return self.result is not None and not self.failed
+
+    @property
+    def supposed(self) -> bool:
+        flags = (str(name) for name, value in self.arguments.items() if value is True)
+        return supposes(self.tool) or any(map(supposes, flags))
 
 
 class Thread:

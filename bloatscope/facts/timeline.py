@@ -64,6 +64,7 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
             continue
         if held := {mark for mark in marks if (carry.last_sent(mark.position) or 0) >= call}:
             first, arrival = old.marks[0], new.marks[0]
+            uses = (use for use in old.stale_uses if use.call >= call and (not back or use.call < back))
             yield Fact(
                 id=digest(blocks[first.position].key, str(first.start), blocks[arrival.position].key)[:16],
                 key=timeline.key,
@@ -73,10 +74,15 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
                 new_mark=arrival,
                 call=call,
                 until_call=back - 1 if back else None,
-                stale_uses=tuple(use for use in old.stale_uses if use.call >= call and (not back or use.call < back)),
+                stale_uses=tuple(use for use in uses if _was_told(ledger, use.call, readings[index + 1 :])),
                 model_found=timeline.model_found,
                 origin=timeline.origin,
             )
+
+
+def _was_told(ledger: Ledger, call: int, later: list[Reading]) -> bool:
+    """A call that was sent no newer value, as after a fresh start, could not have known better."""
+    return any(ledger.run.call(call).sends(mark.position) for reading in later for mark in reading.marks)
 
 
 def _shown(text: str) -> str:

@@ -1,7 +1,8 @@
 import pytest
 
+from bloatscope.analysis import analyse
 from tests.support.facts import changes, found, marked
-from tests.support.runs import assistant, system, tool_call, tool_turn, user
+from tests.support.runs import assistant, read, system, tool_call, tool_turn, user
 
 
 def talk(*lines):
@@ -87,6 +88,18 @@ def test_a_stale_use_acts_on_the_old_value_and_does_not_merely_name_it(reply, us
     analysis = found(*talk("Pay them $4,850.00.", "OK.", "Wait, make it $5,238."), reply)
     (fact,) = analysis.facts
     assert marked(analysis, [use.mark for use in fact.stale_uses]) == used
+
+
+def test_a_call_that_was_never_sent_the_new_value_makes_no_stale_use():
+    asked, reply = user("Where does it go?"), assistant("It goes to 8 Weir Street.")
+    corrected = [asked, reply, user("Send it to 40 Dock Road instead.")]
+    exchanges = [([asked], reply), (corrected, assistant("Done.")), ([asked, user("Well?")], reply)]
+    log = [
+        {"run_id": "r", "request": {"messages": sent}, "response": {"choices": [{"message": answer}]}}
+        for sent, answer in exchanges
+    ]
+    (run,), _ = read(log)
+    assert [(fact.old, fact.stale_uses) for fact in analyse(run).facts] == [("8 Weir Street", ())]
 
 
 def test_the_assistant_may_correct_itself():

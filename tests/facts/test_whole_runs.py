@@ -40,7 +40,8 @@ def test_healthy_twins_have_no_facts(name):
 
 def test_the_written_cases_stay_found():
     counts, errors = score(CASES)
-    assert counts["right"] >= 0.9 * (counts["right"] + counts["missed"] + counts["false"]), errors
+    assert counts["right"] >= 0.9 * (counts["right"] + counts["missed"]), errors
+    assert counts["right"] >= 0.97 * (counts["right"] + counts["false"]), errors
     assert counts["clean flagged"] == 0, errors
 
 

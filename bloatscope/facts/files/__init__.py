@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from bloatscope.facts.files.copies import Copy
 from bloatscope.facts.files.history import FileHistory
-from bloatscope.facts.files.operations import Edit, Operation, Read, patch_edits, path_in, tool_operations
+from bloatscope.facts.files.operations import Edit, Operation, Read, patch_edits, path_in, scope_in, tool_operations
 from bloatscope.facts.files.shell import command_in, fenced_command, shell_operations
 from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.timeline import Timeline
@@ -29,14 +29,15 @@ _SHOWN_FOLDERS = 2
 
 
 def file_timelines(thread: Thread) -> Iterator[Timeline]:
-    files: dict[str, dict[str, FileHistory]] = defaultdict(dict)
+    files: dict[tuple[str, str], dict[str, FileHistory]] = defaultdict(dict)
     for use in thread.uses:
         if use.result is None or not (found := _operations(thread, use)):
             continue
         call, operations = found
         opening = thread.blocks[use.result].text[:_OPENING]
         for operation in operations:
-            history = _history(thread, files, operation.path)
+            path = posixpath.normpath(operation.path.replace("\\", "/"))
+            history = _history(thread, files[scope_in(use.arguments), posixpath.basename(path)], path)
             if isinstance(operation, Read):
                 if not (thread.blocks[use.result].error or _FAILED_READ.search(opening) or opening.startswith("Error")):
                     history.read(Copy(use.result, thread.fields(use.result), operation))
@@ -71,10 +72,8 @@ def _operations(thread: Thread, use: ToolUse) -> tuple[int, list[Operation]] | N
     return None
 
 
-def _history(thread: Thread, files: dict[str, dict[str, FileHistory]], path: str) -> FileHistory:
+def _history(thread: Thread, named: dict[str, FileHistory], path: str) -> FileHistory:
     """A relative path is the file whose absolute path ends in it, if there is only one."""
-    path = posixpath.normpath(path.replace("\\", "/"))
-    named = files[posixpath.basename(path)]
     if path not in named:
         same = [
             other

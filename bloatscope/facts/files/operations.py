@@ -11,6 +11,7 @@ from ingest.jsonio import Json, JsonObject
 
 _PATH_FIELDS = {"path", "file path", "filepath", "file", "filename", "file name", "target file", "absolute path"}
 _CONTENT_FIELDS = {"content", "contents", "file text", "text", "new content", "body"}
+_SCOPE_FIELDS = wordset("repo repository branch ref revision commit host container bucket")
 _RANGE_WORDS = wordset("offset limit range start end line lines head tail")
 _READING = wordset("read view cat open get show load")
 _WRITING = wordset("write create save overwrite")
@@ -51,6 +52,11 @@ Operation = Read | Edit | Write
 def path_in(arguments: JsonObject) -> str | None:
     paths = (value for name, value in arguments.items() if spoken(str(name)) in _PATH_FIELDS)
     return next((path for path in paths if isinstance(path, str) and path), None)
+
+
+def scope_in(arguments: JsonObject) -> str:
+    """One path names two files on two branches or machines."""
+    return " ".join(str(value) for name, value in arguments.items() if value and spoken(str(name)) in _SCOPE_FIELDS)
 
 
 def tool_operations(tool: str, arguments: JsonObject, path: str, result: str) -> Iterator[Operation]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -43,9 +44,12 @@ def shell_operations(script: str) -> Iterator[Operation]:
             if target := _REDIRECT.search(heredoc[1] + heredoc[3]):
                 yield Edit(target[3]) if target[1] == ">>" or target[2] else Write(target[3], heredoc[4])
         script = _HEREDOC.sub("true", script)
-    pipelines = [pipeline for pipeline in _pipelines(script) if pipeline[0][:1] not in ([], ["cd"])]
+    pipelines = [pipeline for pipeline in _pipelines(script) if pipeline[0]]
+    commands, folder = sum(pipeline[0][0] != "cd" for pipeline in pipelines), ""
     for first, *rest in pipelines:
-        files = [word for word in first[1:] if _FILE.fullmatch(word)]
+        if first[0] == "cd":
+            folder = posixpath.join(folder, *first[1:2])
+        files = [posixpath.join(folder, word) for word in first[1:] if _FILE.fullmatch(word)]
         if first[0] == "sed" and any(word.startswith("-i") for word in first):
             yield from (Edit(path, _substitutions(first)) for path in files[-1:])
         elif first[0] in ("cat", "nl", "sed", "head", "tail") and not any(">" in word for word in first):
@@ -53,7 +57,7 @@ def shell_operations(script: str) -> Iterator[Operation]:
             part = "" if whole else repr((first, rest))
             ranged = re.search(r"'(\d{1,9}),\d+p'", part)
             line = int(ranged[1]) if ranged else 1 if whole else None
-            yield from (Read(path, part, len(pipelines) == len(files) == 1, line) for path in files)
+            yield from (Read(path, part, commands == len(files) == 1, line) for path in files)
 
 
 def _pipelines(script: str) -> list[list[list[str]]]:

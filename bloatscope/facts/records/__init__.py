@@ -14,7 +14,7 @@ from ingest.jsonio import Json, as_text
 
 
 def record_timelines(thread: Thread) -> Iterator[Timeline]:
-    uses = [use for use in thread.uses if use.succeeded and _gives_records(thread, use)]
+    uses = [use for use in thread.uses if use.succeeded and not use.supposed and _gives_records(thread, use)]
     for history in histories(thread, uses) if len(uses) > 1 else ():
         for field in changed_fields(history) if len(history) > 1 else ():
             yield _timeline(thread, history[0], field)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -98,8 +98,11 @@ def _sightings(thread: Thread, use: ToolUse) -> Iterator[Sighting]:
     if use.action is Action.UPDATE and asked and use.call is not None and not _shows(shown, use.arguments):
         # Many writes answer only "ok": the new values are then those that were sent.
         yield Sighting(use, use.call, (), use.arguments, asked, about)
+    # Rows that share their ids, as a price history's do, are told apart by something else.
+    rows = Counter(tuple(ids.values()) for _, _, ids, _ in shown) if len(shown) > 1 else None
     for path, fields, ids, named in shown:
-        yield Sighting(use, use.result, path, fields, ids, named)
+        if rows is None or rows[tuple(ids.values())] == 1:
+            yield Sighting(use, use.result, path, fields, ids, named)
     # What stands beside a list of records, such as a basket's total, is of the whole.
     listed = isinstance(value, dict) and shown and [type(step) for step in shown[0][0]] == [str, int]
     if listed and (summary := {name: inner for name, inner in value.items() if not isinstance(inner, dict | list)}):
@@ -177,15 +180,22 @@ def _continues(history: list[Sighting], new: Sighting) -> bool:
             return first.use.action is Action.READ and first.fields.keys() == new.fields.keys()
         return first.use.tool == new.use.tool or _alike(first, new)
     same_tool = next((old for old in history[: -_CANDIDATES - 1 : -1] if old.use.tool == new.use.tool), None)
-    if _other_view(same_tool, new) if same_tool else _asked_otherwise(history[-1].use, new.use):
+    if _other_view(same_tool, new) if same_tool else _asked_otherwise(history[-1], new):
         return False
     return _same_record(history[0], new) or _same_record(history[-1], new)
 
 
-def _asked_otherwise(old: ToolUse, new: ToolUse) -> bool:
-    """Two searches may list one flight for two dates."""
-    shared = old.arguments.keys() & new.arguments.keys() - _PAGING
-    return old.action is new.action is Action.READ and any(old.arguments[at] != new.arguments[at] for at in shared)
+def _asked_otherwise(old: Sighting, new: Sighting) -> bool:
+    """Two tools may show one flight for two dates, or issue 42 of two projects."""
+    if old.use.action is not Action.READ:
+        return False
+    before, after = old.use.arguments, new.use.arguments
+    differing = {name for name in before.keys() & after.keys() - _PAGING if before[name] != after[name]}
+    if new.use.action is not Action.READ:
+        return not differing <= old.fields.keys()
+    # Two reads that agree on nothing but a number are of two things.
+    agree = [old.fields[name] == new.fields[name] for name in old.fields.keys() & new.fields.keys()]
+    return bool(differing) or (agree.count(False) > 1 and agree.count(True) <= len(new.ids))
 
 
 def _other_view(old: Sighting, new: Sighting) -> bool:
@@ -193,7 +203,7 @@ def _other_view(old: Sighting, new: Sighting) -> bool:
     if new.use.action is Action.UPDATE or old.use.arguments == new.use.arguments:
         return False
     if new.use.action is Action.ACT:
-        return new.own is None
+        return new.own is None or new.own in _KEYS
     before, after = old.use.arguments, new.use.arguments
     return any(before.get(field) != after.get(field) for field in before.keys() | after.keys() if field not in _PAGING)
 

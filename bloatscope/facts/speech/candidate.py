@@ -110,11 +110,30 @@ class Candidate:
 
     @property
     def of_someone_else(self) -> bool:
-        """Each value follows a name of its own, as with two new starters."""
+        """Each value follows a name or a number of its own, as with two new starters or two tables."""
+        if self._numbered_otherwise or self._described_otherwise or self._counted_otherwise:
+            return True
         old, new = self.slot.current.mentions[0].holder, self.mention.holder
         if old is None or new is None or not all(name.text.istitle() and " " in name.text for name in (old, new)):
             return False
         return not any(same(old.value, other.value) for other in self.turn.mentions)
+
+    @property
+    def _numbered_otherwise(self) -> bool:
+        old, new = (dict(cues.NUMBERED.findall(other.lead)) for other in (self.slot.current.mentions[0], self.mention))
+        return any(old.get(word, new[word]) != new[word] for word in roles.content(" ".join(new)))
+
+    @property
+    def _counted_otherwise(self) -> bool:
+        """The reply takes "2 crates" to be of pears, where the three were of apples."""
+        of = self.slot.tags.get("of")
+        return bool(of) and any(echo.tags.get("of", of) != of for echo in self.echoes)
+
+    @property
+    def _described_otherwise(self) -> bool:
+        """The Carver invoice, then the Dunmore invoice."""
+        old, new = self.slot.current.mentions[0].subject, self.mention.subject
+        return min(len(old), len(new)) > 1 and old[-1] == new[-1] and set(old[:-1]).isdisjoint(new[:-1])
 
     @property
     def same_head(self) -> bool:
@@ -134,6 +153,8 @@ class Candidate:
     def about_another(self) -> bool:
         """Its clause has a subject of its own, or its turn has moved on to another thing."""
         mention = self.mention
+        if (other := cues.FOR_SOMEONE.match(mention.lead)) and roles.stems(roles.content(other[1])) - self.topic:
+            return True
         shift = cues.NEXT_TOPIC.search(self.turn.lower, 0, mention.start)
         if shift and self.topic.isdisjoint(roles.stems((*shift.groups(), *roles.content(mention.clause)))):
             return True

@@ -24,7 +24,7 @@ _GONE = (
     r"|no (?:longer|good)|unavailable|cancel|closed|sold out|too |full|booked|taken|sick|ill\b|away|lost|stolen"
     r"|on (?:\w+ )?(?:leave|holiday|vacation)|left|gone|expired|discontinued|void|withdrawn|dropped|pulled|broken|dead"
     r"|deprecated|retired|disconnected|replaced|had to (?:withdraw|cancel|drop|pull|leave))"
-    r"| (?:no longer|left|quit|resigned|withdrew|bounce[sd]|fell through|(?:dropped|pulled) out|expired|clashes"
+    r"| (?:no longer|left|quit|resigned|withdrew|bounce[sd]|fell through|(?:dropped|pulled|backed) out|expired|clashes"
     r"|voided|went bust|double-booked)\b"
 )
 """What is said of a thing that will no longer do."""
@@ -61,7 +61,7 @@ OWN_MISTAKE = _any(
     r"(?:is|are|it's) actually|scratch that|i mixed|let me re(?:do|check|calculate|count) that",
     r"my (?:first|earlier|previous|last) \w+ was (?:off|wrong|incorrect)",
     r"i (?:gave|told|quoted) you",
-    r"you(?:'re| are) (?:\w+ )?right|(?:look|check)(?:ed|ing)? again|(?:double-|re-?)checked",
+    r"you(?:'re| are) (?:\w+ )?right|(?:looked|looking|checked) again|(?:double-|re-?)checked",
 )
 OWN_MISTAKE_HINTS = (
     " mis",
@@ -123,6 +123,14 @@ ANOTHER = _any(r"(?:another|the other|a new|a second) (?!time|day|date|address|n
 BOUND = re.compile(r"\b(?:under|over|within|after|before|below|above|at (?:least|most)|up to|than|\d+ (?:to|or)) $")
 AS_WELL = _any(r"as well(?! as)|too(?=[.!,?;]|$| please)|one more|next (?:is|up)|another thing|by the way|separately")
 NEXT_TOPIC = re.compile(r"(?:^|[.!?] )(?:now|next|and|then|also|as for|on to),? (?:for |about )?(?:the|my|our) (\w+)")
+QUALIFIED = re.compile(r"\W*(?:with(?:out)?|including|excluding|after|before|plus|on \w+days|at weekends)\b")
+"""Opens a sentence about a special case, as in "with tax it is 120"."""
+DONE = _any(r"paid|spent|bought|received|ordered|charged|earned")
+NEW_ORDER = re.compile(r"\W*(?:(?:please|and|can you|could you) )*([a-z]+) (?:me|us|them|him|her)\b")
+NUMBERED = re.compile(r"\b([a-z]{3,}) #?(\d+)\b(?![.,:]\d)")
+FALLBACK = re.compile(r"\W*(?:or|failing that|otherwise|alternatively|at worst)\b(?! rather| no\b| actually)")
+SO_FAR = _any(r"so far|to date|remaining|used|spent")
+FOR_SOMEONE = re.compile(r"\W*for (?:the |my |our )?([a-z]+)")
 KEEPING = _any(
     r"keep|keeps|stays?|remains?|still|unchanged|same|leave(?! (?:at|on|by|for|from)\b)",
     r"as (?:is|it is|before|planned)|is fine",
@@ -152,6 +160,7 @@ PAST = _any(_BYGONE, r"last (?:time|year|month|week)|was(?! born)|were|had")
 _CONTRAST = _any(
     _CHANGE_VERB,
     r"instead|rather than|not|no longer|\w+n't|removed?|cancel\w*|ignor\w+|disregard\w*|discard\w*|supersed\w+",
+    r"nothing|never|delet\w+|releas(?:ed|ing)|dropp\w+|cleared|void\w*|unsubscrib\w+|scrapp\w+|withdr\w+|freed",
     r"typo|wrong|refund\w*|exchang\w+|differen\w+|unavailable|sorry|unable|but|however|although|keep|if|or|back",
     r"before(?= (?:the|your?|we|i|it|that|this)\b|[^ ]|$)",
 )
@@ -191,6 +200,7 @@ DIRECTED = re.compile(
 STANDS_AT = re.compile(r"^\W*$|(?:'re|'s|'m|are|is|be)(?: now| only| down| up)?(?: at| in| to)? $")
 SET_AGAINST = re.compile(
     r"(?: \w+)?,? (?:instead|not|rather|(?:would be|is|works?|suits? \w+) better|it is(?= ?[.!,]))\b"
+    r"|,? (?:so|and) (?:let's |we'll )?(?:go with|use|take|do) that\b"
 )
 REVERT = _any(
     r"(?:go|(?:change|switch|put|move|set)(?: \w+){0,4}) back(?! to (?:you|me|work)| by| an?\b)|revert|undo th\w+",

@@ -87,14 +87,16 @@ def _set_against(old: Mention, new: Mention, mistake: bool) -> bool:
     if new.value.sort not in (Sort.NAME, Sort.CODE):
         return True
     adjacent = min(abs(new.start - old.end), abs(old.start - new.end)) <= len(", rather than the ")
-    return (
-        adjacent or new.directed or (new.turn.brief and (new.frame == old.frame or not new.before.strip() or mistake))
-    )
+    placed = new.frame == old.frame or not new.before.strip() or mistake
+    return adjacent or new.directed or (new.turn.brief and placed)
 
 
 def _succeeds(pair: Candidate) -> bool:
     """Of the two names in "Ida has handed over to Raj", the one that is new takes the other's place."""
-    if not (pair.sort is pair.slot.value.sort is Sort.NAME and pair.repeats and pair.mention.beside(cues.SUCCESSION)):
+    if not (pair.sort is pair.slot.value.sort is Sort.NAME and pair.repeats):
+        return False
+    gone = pair.turn.brief and " " in pair.mention.text and any(cues.SETBACK.match(old.tail) for old in pair.repeats)
+    if not (gone or pair.mention.beside(cues.SUCCESSION)):
         return False
     return pair.both_proper and sum(other.value.sort is Sort.NAME for other in pair.scene.fresh) == 1
 
@@ -134,6 +136,8 @@ def _adds(pair: Candidate, mistake: bool) -> bool:
         return True
     if mention.directed:
         return False
+    if not mistake and (mention.is_subject or (pair.called_since and mention.near(cues.ALSO))):
+        return True
     if not mistake and (pair.limit_beside_value or (pair.sort in WORDS and mention.lead.lstrip().startswith("also"))):
         return True
     if cues.KEEPING.search(mention.before) and not pair.changes_back:
@@ -218,7 +222,8 @@ def _same_kind_of_name(pair: Candidate, evidence: Evidence) -> bool:
         return evidence is Evidence.MISTAKE or (pair.recent and (evidence > Evidence.FOLLOWED or pair.turn.brief))
     if evidence is Evidence.FOLLOWED or (slot.arguments and pair.passed) or not pair.turn.brief:
         return False
-    if pair.same_head or (evidence is Evidence.MISTAKE and respelt(pair)):
+    alone = pair.both_proper and pair.distance == 1 and mention.clause.strip(" .!") in ("", "the")
+    if pair.same_head or (evidence is Evidence.MISTAKE and (alone or respelt(pair))):
         return True
     if pair.in_recap:
         return pair.same_frame or pair.passed or (mention.directed and bool(pair.echoes))

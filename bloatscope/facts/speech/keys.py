@@ -22,9 +22,8 @@ def key_of(slot: Slot) -> str:
     if slot.arguments and (not counted or len(slot.arguments[0].field.split()) > 1):
         return slot.arguments[0].field
     if counted:
-        label = min(counted[0].value.units)
-        things = counted[0].text.lower().split(maxsplit=1)[1:]
-        return label[1:] if label.startswith("#") else f"number of {things[0] if things else label}"
+        things = counted[0].text.lower().split(maxsplit=1)[1:] or [min(counted[0].value.units)]
+        return counted[0].value.label or f"number of {things[0]}"
     if sort is Sort.CHOICE:
         return min(value.units)
     noun = next((_NOUNS[unit] for unit in value.units if unit in _NOUNS), sort.value)

@@ -29,7 +29,16 @@ def presumed(candidates: list[Candidate]) -> Candidate | None:
         return None
     (pair,) = rivals
     fitting = _fits(pair) and _nothing_new(pair) and _old_is_left_behind(pair)
-    return pair if fitting and not pair.side_by_side else None
+    return pair if fitting and _has_a_sign(pair) and not pair.side_by_side else None
+
+
+def _has_a_sign(pair: Candidate) -> bool:
+    """A correction comes with a reason, or the agent takes it up. A bare "we have used $3,200" is only news."""
+    mention = pair.mention
+    rest = pair.turn.lower.replace(mention.before + mention.text.lower() + mention.after, "")
+    if any(roles.content(rest)) or not any(roles.content(mention.clause)):
+        return True
+    return mention.directed or bool(pair.echoes) or pair.turn.says(cues.CHANGE) or pair.turn.says(cues.DENIAL)
 
 
 def followed(pair: Candidate) -> bool:
@@ -37,10 +46,12 @@ def followed(pair: Candidate) -> bool:
     slot = pair.slot
     if not (pair.turn.brief and pair.recent and slot.settled is None and slot.from_user):
         return False
-    if (not slot.arguments and pair.called_since) or pair.mention.after.startswith(" was ") or not pair.echoes:
+    if (not slot.arguments and pair.called_since) or pair.mention.is_subject or not pair.echoes:
         return False
     if slot.arguments:
         return pair.same_argument and not pair.looked_up
+    if (order := cues.NEW_ORDER.match(pair.mention.lead)) and roles.stems(roles.content(order[1])) - pair.topic:
+        return False
     echo = pair.echoes[0]
     if not (echo.field or is_recap(echo.turn, pair.scene.turns)):
         return False
@@ -51,6 +62,10 @@ def followed(pair: Candidate) -> bool:
 def _says_little_else(pair: Candidate) -> bool:
     mention, turn = pair.mention, pair.turn
     if turn.speaker is not Speaker.USER or not turn.brief or pair.scene.answers_question:
+        return False
+    if pair.called_since and mention.near(cues.ALSO):
+        return False
+    if cues.FALLBACK.match(mention.lead) or cues.SO_FAR.search(mention.before + mention.tail):
         return False
     if (
         cues.ALSO.search(mention.sentence)
@@ -109,7 +124,11 @@ def _stands_alone(pair: Candidate) -> bool:
 def _nothing_new(pair: Candidate) -> bool:
     """Its clause names no other thing, and gives no new order."""
     mention = pair.mention
-    if mention.after.startswith(" was ") or pair.about_another or pair.of_someone_else:
+    if pair.sort in (Sort.NUMBER, Sort.TIME) and cues.QUALIFIED.match(mention.before):
+        return False
+    if mention.is_subject or pair.about_another or pair.of_someone_else:
+        return False
+    if cues.DONE.search(pair.slot.mentions[0].before) and not mention.directed:
         return False
     if mention.directed:
         return True

@@ -8,12 +8,14 @@ from functools import lru_cache
 
 from bloatscope.facts.naming import singular, wordset
 from bloatscope.facts.values.lexicon import FUNCTION_WORDS, REQUEST_WORDS
-from bloatscope.facts.values.model import Sort
+from bloatscope.facts.values.model import CONTACTS, Sort
 
 Tags = dict[str, str]
 """For each contrast that the wording takes a side in, the side."""
 
 _OCCASION = "occasion"
+_APART = {"birth", "sender"}
+"""These differ even from a value that has no stated role."""
 _WHEN = {
     "start": r"start\w*|begin\w*|check\w*[ -]?in|pick\w*(?: \w+)?[ -]?up|depart\w*|outbound|onward|from|opens?",
     "end": r"end|ends|ending|finish\w*|check\w*[ -]?out|drop\w*(?: \w+)?[ -]?off|return\w*|inbound|through"
@@ -46,6 +48,7 @@ _PATTERNS = {
     for sort, contrasts in _SIDES.items()
 }
 _OWNER = re.compile(r"\b(?!(?:it|that|let|there|here|what|he|she|who|today|tomorrow)')([a-z]+)'s\b|\b(my|our) (?=\w)")
+_SENDER = re.compile(r"\b(?:c[ao]mes?|coming|going|goes|sent|call|message|text|e-?mail|letter) from $")
 _COMPLEMENT = re.compile(r" of (?:the )?(?!us\b|th)(\w+)")
 _NOUNS = r"((?:[a-z][\w'-]* ){1,4}?)"
 _SUBJECT = re.compile(
@@ -76,8 +79,10 @@ def tags_of(sort: Sort, before: str, after: str) -> Tags:
             tags[contrast] = match.lastgroup
     if sort is Sort.NUMBER and (counted := _COMPLEMENT.match(after)):
         tags["of"] = counted[1]
-    if sort in (Sort.ADDRESS, Sort.EMAIL, Sort.PHONE) and (owners := _OWNER.findall(before)):
+    if sort in CONTACTS and (owners := _OWNER.findall(before)):
         tags["owner"] = owners[-1][0] or "own"
+    if sort in CONTACTS and _SENDER.search(before):
+        tags[_OCCASION] = "sender"
     return tags
 
 
@@ -89,7 +94,7 @@ def way_of(before: str) -> Tags:
 
 
 def conflict(one: Tags, other: Tags) -> bool:
-    if (one.get(_OCCASION) == "birth") != (other.get(_OCCASION) == "birth"):
+    if one.get(_OCCASION) != other.get(_OCCASION) and not _APART.isdisjoint((one.get(_OCCASION), other.get(_OCCASION))):
         return True
     return any(other.get(contrast, side) != side for contrast, side in one.items())
 

@@ -125,7 +125,7 @@ class Slot:
 
     def _counts_what(self, argument: Mention) -> bool:
         """Small numbers recur by chance, so the argument's name has to fit."""
-        units = {unit.lstrip("#") for unit in self.value.units}
+        units = self.value.units
         named = field_units(argument.field)
         if not units or argument.value.parts > 12 or units & {MONEY, PERCENT}:
             return True

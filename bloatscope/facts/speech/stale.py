@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from bloatscope.facts.naming import undoes
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.speech.slots import Slot, Slots, outlasts_task
 from bloatscope.facts.speech.turns import Mention, Stance, Turn
@@ -27,12 +28,14 @@ def note_if_replaced(slots: Slots, mention: Mention, turns: Sequence[Turn]) -> b
 
 def _acts_on(mention: Mention, slot: Slot, turns: Sequence[Turn]) -> bool:
     turn = mention.turn
+    if turn.use and undoes(turn.use.tool) and slot.value.sort is not Sort.CODE:
+        return False
     if any(slot.current.matches(other.value) is not False for other in turn.mentions if other.start != mention.start):
         return False
     if mention.field:
         if not _could_be_passed(mention, slot, turns):
             return False
-        return not cues.PAST.search(mention.field) and not mention.field.startswith(("cancel", "remove"))
+        return not cues.PAST.search(mention.field) and not undoes(mention.field)
     if turn.use and not turn.use.action.writes:
         return False
     # A value on a line of its own belongs to the sentence that introduces it.

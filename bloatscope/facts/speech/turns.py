@@ -11,13 +11,14 @@ from bloatscope.facts.lazy import lazy
 from bloatscope.facts.model import Mark
 from bloatscope.facts.speech import cues, roles
 from bloatscope.facts.thread import ToolUse
-from bloatscope.facts.values.model import Sort, Value
+from bloatscope.facts.values.model import CONTACTS, Sort, Value
 from bloatscope.facts.values.scanner import Choices, lowered, opens_sentence, scan
 
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<!\b[a-z].)(?<!\b(?:dr|mr|ms|st).)(?<!mrs.)(?=\s))")
 _CLAUSE_END = re.compile(r"[,;(—–] ?| - |: (?=\w+ )|\b(?:and|but|so|because|since|while|whereas|then) ")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|<([a-z][\w-]*)>.*?</\1>", re.DOTALL)
-_ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does)\b|,? not [A-Z]")
+_ACTS = re.compile(r" (?:is|will|takes|can|has|should|instead|please|would|does|left|quit|\w+ed)\b|['’]s |,? not [A-Z]")
+_VERB = re.compile(r"(?: one)? (?:was|were|is|has|had|wants|needs|gets|costs|should)\b")
 _RANGE = re.compile(r"\d ?(?:[ap]m)? to $")
 _REACH = 90
 _NEAR = 36
@@ -112,6 +113,8 @@ class Mention:
         if self.value.sort is Sort.NAME:
             return roles.way_of(self.field or self.turn.lower[max(0, self.start - 6) : self.start])
         before = self.before
+        if self.value.sort in CONTACTS and before.startswith(("it's ", "it is ")):
+            before = self.lead
         if self.value.sort in (Sort.DATE, Sort.TIME) and not self.field:
             if before.endswith(("from ", "from the ")) and self.stance is Stance.REJECTED:
                 return {}
@@ -130,6 +133,13 @@ class Mention:
         """The word that governs it, such as `to` or `with`."""
         words = [word for word in re.findall(r"[a-z]+", self.before) if word not in ("the", "a", "an", "my", "your")]
         return words[-1] if words else ""
+
+    @property
+    def is_subject(self) -> bool:
+        """In "Tuesday was 7 hours" and "table 9 wants 3 steaks", it says what another value is of."""
+        if len(self.before.split()) > 1 or not _VERB.match(self.after):
+            return False
+        return any(self.end < other.start <= self.end + len(self.after) for other in self.turn.mentions)
 
     @lazy
     def holder(self) -> Mention | None:
@@ -162,7 +172,8 @@ class Mention:
     @lazy
     def directed(self) -> bool:
         """The object of "make it", "change it to" and the like, or set against another value."""
-        return bool(cues.DIRECTED.search(self.before) or cues.SET_AGAINST.match(self.tail))
+        before = self.before.removesuffix(f"{self.value.label} ") if self.value.label else self.before
+        return bool(cues.DIRECTED.search(before) or cues.SET_AGAINST.match(self.tail))
 
     def _is_route(self, moved: str) -> bool:
         return self.value.sort is Sort.NAME and bool(cues.JOURNEY.search(moved))

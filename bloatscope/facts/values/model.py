@@ -48,6 +48,11 @@ class Value(NamedTuple):
     units: frozenset[str] = frozenset()
     """What a number counts, the shape of a code, or the set that a choice is from."""
 
+    @property
+    def label(self) -> str:
+        """For a number that follows what it is of, as in "dock 7", that word. Among the units it has a # before it."""
+        return next((unit[1:] for unit in self.units if unit[0] == "#"), "")
+
 
 class Found(NamedTuple):
     start: int
@@ -64,7 +69,7 @@ def same(one: Value, other: Value) -> bool | None:
         return False
     if sort is Sort.NUMBER:
         # The word before a number is a weak sign of what it counts, and a large one seldom recurs by chance.
-        return a == b and (comparable(one, other) or ((a > _SMALL or a % 1 > 0) and _labelled(one, other)))
+        return a == b and (comparable(one, other) or ((a > _SMALL or a % 1 > 0) and bool(one.label and other.label)))
     if sort is Sort.DATE:
         return _same_day(a, b)
     if sort is Sort.PHONE:
@@ -79,10 +84,6 @@ def comparable(one: Value, other: Value) -> bool:
     if one.sort is not other.sort:
         return one.sort in WORDS and other.sort in WORDS
     return not one.units or not other.units or not one.units.isdisjoint(other.units)
-
-
-def _labelled(one: Value, other: Value) -> bool:
-    return min(one.units)[0] == min(other.units)[0] == "#"
 
 
 def _same_day(a: Day, b: Day) -> bool | None:
