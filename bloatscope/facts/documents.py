@@ -86,7 +86,10 @@ def _title(text: str) -> str:
 
 
 def _is_document(title: str) -> bool:
-    return not _DOCUMENTS.isdisjoint(title.replace(",", " ").replace("*", " ").split()) or "price list" in title
+    return (
+        not _DOCUMENTS.isdisjoint(title.replace(",", " ").replace("*", " ").replace("-", " ").split())
+        or "price list" in title
+    )
 
 
 def _order(first: str, second: str) -> int:

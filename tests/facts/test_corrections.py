@@ -41,6 +41,11 @@ def test_a_long_reply_is_marked_too():
         ("The launch is on 2 May.", "Move it from 2 May to 9 May.", ("launch date", "2 May", "9 May")),
         ("The reviewer is Ida Holm.", "Ida is away, so Raj Rao will.", ("reviewer", "Ida Holm", "Raj Rao")),
         ("We need 12 lamps", "make it 14", ("number of lamps", "12 lamps", "14")),
+        (
+            "Use 8 Weir Street.",
+            "No, use 14 Fox Hollow, Austin, TX 78704.",
+            ("address", "8 Weir Street", "14 Fox Hollow, Austin, TX 78704"),
+        ),
         ("Export it as CSV.", "Actually, as PDF.", ("format", "CSV", "PDF")),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from bloatscope.facts.files import handles_files
@@ -11,6 +12,8 @@ from bloatscope.facts.records.identity import Sighting, histories
 from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.timeline import Timeline
 from ingest.jsonio import Json, as_text
+
+_THOUSANDS = re.compile(r",(?=\d{3}\b)")
 
 
 def record_timelines(thread: Thread) -> Iterator[Timeline]:
@@ -42,6 +45,6 @@ def _timeline(thread: Thread, record: Sighting, field: FieldHistory) -> Timeline
 def _identity(value: Json) -> object:
     text = " ".join(as_text(value).casefold().replace("_", " ").split())
     try:
-        return float(text) if len(text) < 15 else text
+        return float(_THOUSANDS.sub("", text)) if len(text) < 15 else text
     except ValueError:
         return text

@@ -17,6 +17,7 @@ _CHANGE_VERB = (
     r"|(?:switch|push|bump|shift|lower|extend|amend|adjust|redirect|reassign|shorten|rebook|delay)(?:ed|ing)?"
     r"|swap(?:ped)?|adjourned|deferred|slipped|corrected"
     r"|modify|(?:brought|bring)(?: \w+){0,3} forward|(?:go|gone|went) (?:up|down)|cut"
+    r"|drop(?=(?: it| that)? to)"
 )
 _GONE = (
     r"(?: is| was|'s| are| were| has been| has| have| got)(?: now| just| actually| fully| already)? "
@@ -125,7 +126,7 @@ AS_WELL = _any(r"as well(?! as)|too(?=[.!,?;]|$| please)|one more|next (?:is|up)
 NEXT_TOPIC = re.compile(r"(?:^|[.!?] )(?:now|next|and|then|also|as for|on to),? (?:for |about )?(?:the|my|our) (\w+)")
 QUALIFIED = re.compile(r"\W*(?:with(?:out)?|including|excluding|after|before|plus|on \w+days|at weekends)\b")
 """Opens a sentence about a special case, as in "with tax it is 120"."""
-DONE = _any(r"paid|spent|bought|received|ordered|charged|earned")
+DONE = _any(r"paid|spent|bought|received|ordered|charged|earned|owe")
 NEW_ORDER = re.compile(r"\W*(?:(?:please|and|can you|could you) )*([a-z]+) (?:me|us|them|him|her)\b")
 NUMBERED = re.compile(r"\b([a-z]{3,}) #?(\d+)\b(?![.,:]\d)")
 FALLBACK = re.compile(r"\W*(?:or|failing that|otherwise|alternatively|at worst)\b(?! rather| no\b| actually)")
@@ -175,7 +176,7 @@ def discusses(lead: str, tail: str) -> bool:
 
 REJECTED_BEFORE = re.compile(
     r"\b(?=[\w'])(?:not|(?<=n)'t(?: \w+){0,2}|instead of|rather than|no longer(?: \w+)?|in place of|never ?mind"
-    r"|(?:forget|scrap|scratch|strike|drop|ignore|disregard|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
+    r"|(?:forget|scrap|scratch|strike|drop(?!(?: it| that)? to)|ignore|disregard|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
     r"|(?:i|we) (?:said|typed|wrote|gave you|told you|put)|tak(?:es?|ing) over from|(?:moved out|left)(?: of)?"
     r"|(?:up|down) from|old \w+(?: \w+)?,?)"
     r"(?: (?:the|to|at|on|for|in|from|with|a|an|my|our|it|be|use))* [\"'(*`]*$"

@@ -116,7 +116,10 @@ def _quoted_within(pair: Candidate) -> bool:
 
 
 def _denies(pair: Candidate) -> bool:
-    return pair.distance == 1 and pair.turn.brief and bool(cues.DENIAL.match(pair.turn.lower))
+    if pair.distance != 1 or not pair.turn.brief:
+        return False
+    contradicts = pair.counts_the_same and pair.turn.lower[: pair.mention.start] in ("it's ", "it is ")
+    return contradicts or bool(cues.DENIAL.match(pair.turn.lower))
 
 
 def _restates(pair: Candidate) -> bool:

@@ -82,7 +82,8 @@ def _in_the_same_place(scene: Scene, earlier: list[Turn]) -> Iterator[Swap]:
     for pattern in (*_PHRASES, *marked) if cued else marked:
         for frame, new in _fillers(pattern, turn):
             beside = turn.says(cues.ADDITION) or turn.says(cues.KEEPING) or _FOR_ANOTHER.search(new.before)
-            if beside or not (cued or new.directed):
+            ordered = pattern is not _MARKED or " is " not in new.before
+            if beside or "forgot" in turn.lower or not (new.directed or (cued and ordered)):
                 return
             rivals = {
                 old.text.lower(): old
@@ -92,6 +93,8 @@ def _in_the_same_place(scene: Scene, earlier: list[Turn]) -> Iterator[Swap]:
                 if its_frame == frame and not old.before.endswith(("my ", "our "))
             }
             if len(rivals) != 1 or any(_places(earlier, new.text.lower())) or (word := min(rivals)) in turn.lower:
+                continue
+            if new.after.startswith(" for ") and new.clause_stems.isdisjoint(rivals[word].sentence_stems):
                 continue
             places = list(_places(earlier[earlier.index(rivals[word].turn) :], word))
             taken_up = any(place.turn.speaker is Speaker.ASSISTANT for place in places) or pattern is _MARKED

@@ -108,7 +108,7 @@ def subject_of(before: str, lead: str) -> tuple[str, ...]:
     if before.lstrip().startswith(("the one ", "that one ")):
         return ()
     match = _LABEL.fullmatch(lead) or _OBJECT.search(before) or _SUBJECT.search(before)
-    return tuple(content(match[1])) if match else ()
+    return tuple(content(match[1])) if match and not match[1].endswith(" one ") else ()
 
 
 def content(text: str) -> Iterable[str]:

@@ -10,12 +10,13 @@ from bloatscope.facts.values.model import Found, Sort, Value
 _STREET = (
     "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|pl|terrace|close|crescent|"
     "square|sq|row|gardens|grove|hill|park|parkway|pkwy|highway|hwy|circle|trail|walk|quay|wharf|mews|plaza|alley|"
-    "parade|rise|view|green|loop|yard|embankment|broadway"
+    "parade|rise|view|green|loop|yard|embankment|broadway|bend|ridge|crossing|cove|heights|pike|meadows?|vale|croft"
 )
 _KINDS_OF_STREET = {*_STREET.split("|"), "rue", "north", "south", "east", "west"}
 _PROPER = r"[A-ZÀ-Þ][\w'’-]*"
 _UNIT = r"(?i:apt|apartment|flat|suite|ste|unit|floor)\.? #?(?:\d\w*|[A-Z]\d*)\b"
-_POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}\b|\d{4,5}(?:-\d{3,4})?"
+_FULL_POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|(?<=[A-Z]{2} )\d{5}(?!-)"
+_POSTCODE = _FULL_POSTCODE + r"|\d{4} ?[A-Z]{2}\b|\d{4,5}(?:-\d{3,4})?"
 _NOT_PLACE = "|".join(word.capitalize() for word in (*MONTHS, *WEEKDAYS, "i", "please", "thanks", "and", "not"))
 _TOWN = rf"(?!(?:{_NOT_PLACE})\b){_PROPER}"
 _REST = (
@@ -28,7 +29,9 @@ _NUMBER_FIRST = re.compile(
     rf"(?:(?P<flat>{_UNIT}),? )?{_HOUSE},? (?P<street>"
     rf"(?:(?:[^\W\d][\w'’.-]*|\d+(?:st|nd|rd|th)) ){{1,3}}(?i:{_STREET})\b(?: [NS][EW]\b)?"
     rf"|(?i:rue|avenue|boulevard|place|quai|chemin|allée) (?:(?:de|du|des|la) |[ld]['’]){{0,2}}{_PROPER}(?: {_PROPER})?"
-    rf"|[A-Z][a-z]+(?:gate|side|way)\b){_REST}"
+    r"|[A-Z][a-z]+(?:gate|side|way)\b"
+    # Any name will do for a street, if a town and a postcode follow.
+    rf"|{_TOWN}(?: {_PROPER}){{0,2}}(?=(?:, {_PROPER}(?: {_PROPER}){{0,2}}){{1,2}},? (?:{_FULL_POSTCODE})\b)){_REST}"
 )
 _STREET_FIRST = re.compile(
     rf"(?P<street>(?:{_PROPER}(?:er |-))?(?=[A-ZÀ-Þ])[\w-]*?"
