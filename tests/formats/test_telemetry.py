@@ -54,6 +54,12 @@ def test_spans_side_by_side_are_one_call_only_from_two_instrumentations(other_sc
     assert len(run.calls) == calls
 
 
+@pytest.mark.parametrize(("trace", "tokens", "calls"), [(1, 100, 1), (2, 100, 1), (1, 101, 2)])
+def test_a_clients_own_bare_span_is_the_call_that_its_framework_recorded(trace, tokens, calls):
+    framework = traces(span(1, seconds=9), span(2, HELLO, parent=1, seconds=4), scope="framework")
+    assert len(run_of(framework, traces(span(3, usage(tokens), trace=trace), scope="client")).calls) == calls
+
+
 def test_a_session_on_the_root_joins_traces_in_time_order():
     later = chat(QUESTION, ANSWER, user("Until when?"), assistant("March."))
     run = run_with(

@@ -88,10 +88,13 @@ def _are_cousins(first: Layers, second: Layers, run_of: dict[str, str]) -> bool:
     counted, both_spoke = all(sent for sent, _ in counts), all(keys)
     if (counted and counts[0] != counts[1]) or (both_spoke and keys[0][-1] != keys[1][-1]):
         return False
+    # A client library's own span has no content, and leaves out the time that the framework spends around it.
+    enclosed = shared >= _SAME_WINDOW * min(one.end - one.start, other.end - other.start)
+    alike = counted and (both_spoke or enclosed)
     if run_of[one.trace] != run_of[other.trace]:
         # A framework that does not pass its context on leaves the client's span in a trace of its own.
-        return counted and both_spoke and not (first[-1].parent and second[-1].parent)
-    proven = (said.id is not None and said.id == other_said.id) or (counted and both_spoke)
+        return alike and not (first[-1].parent and second[-1].parent)
+    proven = (said.id is not None and said.id == other_said.id) or alike
     return proven or shared >= _SAME_WINDOW * (max(one.end, other.end) - min(one.start, other.start))
 
 
