@@ -13,7 +13,8 @@ from ingest.dialects import loose
 from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.loose import Input, unpacked
 from ingest.dialects.loose_parts import first
-from ingest.formats.telemetry import gaps, indexed
+from ingest.fields import count
+from ingest.formats.telemetry import gaps, indexed, repairs
 from ingest.formats.telemetry.indexed import Lists
 from ingest.formats.telemetry.spans import Event, Span
 from ingest.formats.telemetry.usage import usage_of
@@ -61,7 +62,7 @@ def read(span: Span, lists: Lists) -> Recording:
     invocation: JsonObject = given if isinstance(given, dict) else {}
     sent = _input(span, lists, events)
     tools = sent.tools or indexed.tools(lists.get(*_TOOL_LISTS)) or schemas(fields) or schemas(invocation)
-    sent, reply = replace(sent, tools=tools), _reply(lists, events)
+    sent, reply = replace(sent, tools=tools), _reply(lists, events, span.scope)
     settings = {key: fields.get(f"gen_ai.request.{key}", invocation.get(key)) for key in _SETTINGS}
     settings["model"] = sent.params.get("model") or first(fields, *_ASKED_MODELS) or invocation.get("model")
     settings["tool_choice"] = settings["tool_choice"] or _tool_choice(fields.get("ai.prompt.toolChoice"))
@@ -118,7 +119,7 @@ def _input(span: Span, lists: Lists, events: list[Event]) -> Input:
             messages, gap = raw.messages, None
     elif spoken := [_spoken(event) for event in events if event.name in MESSAGE_EVENTS]:
         messages = loose.read_messages(spoken) if any(message.get("content") for message in spoken) else ()
-        gap = gaps.OVERFLOW if span.dropped else None
+        messages, gap = repairs.without_repeated_results(messages), gaps.OVERFLOW if span.dropped else None
     elif isinstance(body, str) and body.startswith(('{"', "[{")) and unpacked(body) is body:
         messages, gap = (), gaps.CUT_SHORT
     else:
@@ -129,7 +130,7 @@ def _input(span: Span, lists: Lists, events: list[Event]) -> Input:
         return Input(raw.tools, gap=gap or gaps.no_content(span))
     if not any(block.role is Role.SYSTEM for block in messages):
         messages = instructions(fields) + messages
-    return Input(raw.tools, messages, gap=gap)
+    return Input(raw.tools, repairs.with_call_ids(messages), gap=gap)
 
 
 def instructions(fields: JsonObject) -> Blocks:
@@ -159,7 +160,7 @@ def _spoken(event: Event) -> JsonObject:
     return message | {"role": message.get("role") or MESSAGE_EVENTS[event.name]}
 
 
-def _reply(lists: Lists, events: list[Event]) -> Reply:
+def _reply(lists: Lists, events: list[Event], scope: str) -> Reply:
     fields = lists.rest
     body = first(fields, *_RAW_OUTPUTS)
     raw = loose.read_output(body) if body and body != gaps.REDACTED else Reply()
@@ -168,9 +169,7 @@ def _reply(lists: Lists, events: list[Event]) -> Reply:
     items = lists.get(*OUTPUT_LISTS)
     choices = [event for event in events if event.name == CHOICE_EVENT]
     if (given := fields.get("gen_ai.output.messages")) is not None:
-        # Each message is one of several choices.
-        whole = _whole_messages(given)[0]
-        blocks = loose.read_messages(whole[:1] if isinstance(whole, list) else whole, Role.ASSISTANT)
+        blocks = _first_choice(_whole_messages(given)[0], fields)
     elif items and not (raw.id and raw.blocks):
         blocks = indexed.messages(items, "assistant")
         finish = finish or dict(items[0]).get("finish_reason")
@@ -183,11 +182,20 @@ def _reply(lists: Lists, events: list[Event]) -> Reply:
         blocks = raw.blocks
     return Reply(
         tuple(block for block in blocks if block.text != gaps.REDACTED and (block.text or block.kind is not Kind.TEXT)),
-        usage_of(fields, raw.usage),
+        usage_of(fields, raw.usage, scope),
         as_text(first(fields, *_MODELS)) or raw.model,
         as_text(first(fields, "gen_ai.response.id", "ai.response.id")) or raw.id,
         as_text(finish[0] if finish and isinstance(finish, list) else finish) or raw.finish_reason,
     )
+
+
+def _first_choice(messages: Json, fields: JsonObject) -> Blocks:
+    """By the conventions each message is a choice. Some instrumentations write one for each item of a single reply."""
+    items = messages if isinstance(messages, list) else [messages]
+    said = [loose.read_messages(item, Role.ASSISTANT) for item in items]
+    spoken = sum(any(block.kind is Kind.TEXT and block.text for block in blocks) for blocks in said)
+    several = spoken > 1 or (count(fields.get("gen_ai.request.choice.count")) or 1) > 1
+    return tuple([block for blocks in (said[:1] if several else said) for block in blocks])
 
 
 def _vercel_reply(fields: JsonObject) -> JsonObject | None:

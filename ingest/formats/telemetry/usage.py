@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ingest.dialects import loose
 from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
@@ -21,25 +23,26 @@ _CACHE_WRITES = (
     *("gen_ai.usage.details.cache_write_tokens", "llm.token_count.prompt_details.cache_write"),
     "ai.usage.inputTokenDetails.cacheWriteTokens",
 )
+_TOTALS = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total", "ai.usage.totalTokens")
+# These pass Bedrock's input figure on as it is, without the cache.
+_COPIES_BEDROCK = re.compile(r"opentelemetry\.instrumentation\..*bedrock")
 
 
-def usage_of(fields: JsonObject, raw: Usage) -> Usage:
-    stated = _stated(fields)
+def usage_of(fields: JsonObject, raw: Usage, scope: str) -> Usage:
+    stated = _stated(fields, scope)
     raw = raw if raw.input else _vercel_provider_usage(fields, stated)
     # An instrumentation that copies Anthropic's own input figure leaves the cached tokens out of it.
     copied = raw.input is not None and raw.input == total(stated.input, raw.cached, raw.cache_write)
     return filled(raw, stated) if copied or not stated.input else filled(stated, raw)
 
 
-def _stated(fields: JsonObject) -> Usage:
-    stated = loose.whole_usage(
-        first(fields, *_SENT, "ai.usage.inputTokens", "ai.usage.promptTokens"),
-        first(fields, *_CACHE_READS),
-        first(fields, *_CACHE_WRITES),
-        first(fields, *_WRITTEN, "ai.usage.outputTokens", "ai.usage.completionTokens"),
-    )
-    if stated.input is not None:
-        return stated
+def _stated(fields: JsonObject, scope: str) -> Usage:
+    sent = count(first(fields, *_SENT, "ai.usage.inputTokens", "ai.usage.promptTokens"))
+    cache = first(fields, *_CACHE_READS), first(fields, *_CACHE_WRITES)
+    output = first(fields, *_WRITTEN, "ai.usage.outputTokens", "ai.usage.completionTokens")
+    if sent is not None:
+        apart = _COPIES_BEDROCK.match(scope) or count(first(fields, *_TOTALS)) == total(sent, *cache, output)
+        return loose.whole_usage(total(sent, *cache) if apart else sent, *cache, output)
     if isinstance(counts := unpacked(fields.get("mlflow.chat.tokenUsage")), dict):
         # Anthropic's words, but here the input holds the cache.
         names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")

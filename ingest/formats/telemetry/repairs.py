@@ -1,0 +1,32 @@
+"""Slips of instrumentations that would otherwise show up as faults in the agent's context."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from ingest.dialects.base import Blocks
+from ingest.model import Block, Kind, revised
+
+_ITEM_ID = "fc_"
+
+
+def without_repeated_results(blocks: Blocks) -> Blocks:
+    """botocore logs a tool's result as a message of its own, and again inside the user message that carried it."""
+    kept: list[Block] = []
+    for is_result, group in groupby(blocks, lambda block: block.kind is Kind.TOOL_RESULT and bool(block.call_id)):
+        kept += {block.key: block for block in group}.values() if is_result else group
+    return tuple(kept)
+
+
+def with_call_ids(blocks: Blocks) -> Blocks:
+    """OpenLLMetry records a Responses API call under its item's id, while its result has the call's id."""
+    mended = list(blocks)
+    waiting: list[int] = []
+    for at, block in enumerate(blocks):
+        if block.kind is Kind.TOOL_CALL and (block.call_id or "").startswith(_ITEM_ID):
+            waiting.append(at)
+        elif block.kind is Kind.TOOL_RESULT and waiting:
+            call = next((call for call in waiting if blocks[call].call_id == block.call_id), waiting[0])
+            waiting.remove(call)
+            mended[call] = revised(blocks[call], call_id=block.call_id)
+    return tuple(mended)
