@@ -57,10 +57,10 @@ def source_of(block: Block, tool: str | None = None, retrieval_tools: Collection
 @lru_cache(maxsize=4096)
 def is_retrieval_tool(name: str) -> bool:
     """A search of reading matter is retrieval; a search of flights or orders returns records."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    words: list[str] = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
     if [word for word in words if word not in _SEARCH_ENGINES] in (["search"], ["retrieve"]):
         # A `tool_search` finds tools.
         return words[0] != "tool"
     named = set(words)
-    looks = named & _RETRIEVAL_WORDS or (named & _LOOKING and named & _READING_MATTER)
-    return bool(looks) and not named & _CHANGING
+    looks_at_reading = bool(named & _LOOKING and named & _READING_MATTER)
+    return (looks_at_reading or bool(named & _RETRIEVAL_WORDS)) and named.isdisjoint(_CHANGING)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ingest import limits
 from ingest.compression import UNREADABLE, decompressed
@@ -46,7 +46,8 @@ class TraceFile:
 
     @classmethod
     def at(cls, path: Path, name: str | None = None) -> TraceFile:
-        file = cls(name or str(path), partial(open, path.absolute(), "rb"), path.absolute())
+        opener: Callable[[], IO[Any]] = partial(open, path.absolute(), "rb")
+        file = cls(name or str(path), opener, path.absolute())
         file.origin = name or os.path.normpath(path.absolute())
         return file
 

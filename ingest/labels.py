@@ -112,7 +112,7 @@ def _number(cell: str) -> float:
 
 
 def _flat(record: JsonObject) -> dict[str, str]:
-    cells = {}
+    cells: dict[str, str] = {}
     for key, value in record.items():
         nested = isinstance(value, dict) and plain(key) in ("tags", "metadata")
         cells |= fields.tags(value) if nested else {printable(key): as_text(value).strip()}

@@ -30,7 +30,8 @@ def even_edges(values: Floats, most: int) -> Floats:
     step = next(decade * times for times in (1, 2, 5, 10) if decade * times >= rough)
     if (values == np.round(values)).all():
         step = max(step, 1)
-    return (np.arange(math.floor(low / step + 1e-9), math.floor(high / step + 1e-9) + 2) * step).round(12)
+    steps = np.arange(math.floor(low / step + 1e-9), math.floor(high / step + 1e-9) + 2)
+    return (steps * step).round(12).astype(np.float64)
 
 
 def widening_edges(values: Floats, most: int) -> Floats:

@@ -155,4 +155,4 @@ def _same_aim(failed: Block, retry: Block) -> bool:
     if max(len(first), len(second)) > _LONGEST_COMPARED or re.sub(r"\D", "", first) != re.sub(r"\D", "", second):
         return False
     names = (first.rpartition("/")[2], second.rpartition("/")[2])
-    return all(SequenceMatcher(None, *map(str.lower, pair)).ratio() >= 0.8 for pair in (names, (first, second)))
+    return all(SequenceMatcher(None, a.lower(), b.lower()).ratio() >= 0.8 for a, b in (names, (first, second)))

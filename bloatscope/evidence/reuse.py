@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
-from itertools import filterfalse
 
 from msgspec import Struct
 
@@ -52,7 +51,7 @@ def last_uses(ledger: Ledger, references: References, results: Container[int]) -
             held = references.terms(position) & spoken
             # A name that the agent asked by, such as a file's, is not something that the result told it.
             asked = references.terms(ledger.partner[position]) if position in ledger.partner else frozenset()
-            telling = ((held & values) | _names(block.text, conversed)).difference(filterfalse(is_figure, asked))
+            telling = ((held & values) | _names(block.text, conversed)) - {t for t in asked if not is_figure(t)}
             result = _Result(position, references.terms(position), telling, held - instructed - conversed)
             for thread in {stay.thread for stay in ledger.carry.stays[position]}:
                 recent[thread].append(result)

@@ -49,7 +49,7 @@ class Case:
 
     def to_write(self) -> list[Request]:
         """The texts that the trims still want from a model."""
-        requests = []
+        requests: list[Request] = []
         for trim in self._plans:
             while True:
                 plan = self._plans[trim]

@@ -89,6 +89,7 @@ class Setup(NamedTuple):
 
 def setup_of(call: Call, marks: Mapping[str, int]) -> Setup:
     """`marks` says how many of the request's blocks have each `mark`."""
+    thinking: str | None
     match call.params.get("additionalModelRequestFields") or call.params:
         case {"thinking": {"type": "enabled"}}:
             thinking = "thinking"

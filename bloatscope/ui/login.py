@@ -21,7 +21,7 @@ _PROVIDER = "default"
 
 def check_setup() -> None:
     if not auth_util.is_authlib_installed():
-        raise Refusal(f"{LOGIN_VARIABLE} needs the `login` extra: pip install 'bloatscope[login]'")
+        raise Refusal(f"{LOGIN_VARIABLE} needs the `login` extra. In the clone: pip install '.[login]'")
     try:
         auth_util.validate_auth_credentials(_PROVIDER)
     except StreamlitAuthError as error:

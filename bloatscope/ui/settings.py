@@ -108,7 +108,9 @@ def thresholds_form(store: Store, thresholds: Thresholds) -> None:
             scale, current, cell = 100 if setting.share else 1, getattr(thresholds, name), grid.container(gap="xsmall")
             typed = cell.number_input(
                 f"{setting.title}, {'%' if setting.share else name.rpartition('_')[2]}",
-                *(round(figure * scale) for figure in (setting.low, setting.high, current)),
+                min_value=round(setting.low * scale),
+                max_value=round(setting.high * scale),
+                value=round(current * scale),
                 key=f"threshold-{name}-{current}",
             )
             cell.caption(f"{setting.help} Default: {_shown(setting, setting.default)}.")

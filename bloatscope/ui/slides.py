@@ -34,11 +34,14 @@ def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, headi
     """Neither file is made until it is asked for. `csv` returns the chart's figures; `heading` replaces the title."""
     name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
     quiet: dict[str, Any] = {"on_click": "ignore", "type": "tertiary"}
-    image = {
-        "data": lambda: slide(chart, heading or title, notes),
-        "file_name": f"{name}.png",
-        "mime": "image/png",
-    } | quiet
     with st.container(horizontal=True, gap="medium"):
-        st.download_button("Image for a slide", icon=":material/image:", key=f"{name}-png", **image)
+        st.download_button(
+            "Image for a slide",
+            lambda: slide(chart, heading or title, notes),
+            f"{name}.png",
+            "image/png",
+            f"{name}-png",
+            icon=":material/image:",
+            **quiet,
+        )
         st.download_button("CSV", csv, f"{name}.csv", "text/csv", f"{name}-csv", icon=":material/download:", **quiet)

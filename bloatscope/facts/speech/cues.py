@@ -176,7 +176,8 @@ def discusses(lead: str, tail: str) -> bool:
 
 REJECTED_BEFORE = re.compile(
     r"\b(?=[\w'])(?:not|(?<=n)'t(?: \w+){0,2}|instead of|rather than|no longer(?: \w+)?|in place of|never ?mind"
-    r"|(?:forget|scrap|scratch|strike|drop(?!(?: it| that)? to)|ignore|disregard|replac(?:e|es|ing)|swap|supersedes)(?: about| out)?"
+    r"|(?:forget|scrap|scratch|strike|drop(?!(?: it| that)? to)|ignore|disregard|replac(?:e|es|ing)|swap"
+    r"|supersedes)(?: about| out)?"
     r"|(?:i|we) (?:said|typed|wrote|gave you|told you|put)|tak(?:es?|ing) over from|(?:moved out|left)(?: of)?"
     r"|(?:up|down) from|old \w+(?: \w+)?,?)"
     r"(?: (?:the|to|at|on|for|in|from|with|a|an|my|our|it|be|use))* [\"'(*`]*$"

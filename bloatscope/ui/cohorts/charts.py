@@ -17,7 +17,8 @@ from bloatscope.wording import counted, shortened
 Chart = Any
 PICK = "pick"
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left")
-_LEGEND: dict[str, Any] = {"orient": "top", "title": None, "labelLimit": 260, "columns": 3, "symbolOpacity": 1}
+_LEGEND_COLUMNS = 3
+_LEGEND: dict[str, Any] = {"orient": "top", "title": None, "labelLimit": 260, "symbolOpacity": 1}
 _NAMES = alt.Axis(title=None, labelLimit=260, ticks=False, domain=False, labelOverlap=False)
 _BY_RUNS = alt.Size("runs:Q", scale=alt.Scale(range=[40, 260]), legend=None)
 _FRAME, _PLOT = 100, 360
@@ -37,7 +38,7 @@ def highlighted(chart: Chart, mark: str = "") -> Chart:
 
 def _height(plot: int, groups: Sequence[str]) -> int:
     """A legend of several rows would else eat into the plot."""
-    return plot + 24 * ((len(groups) - 1) // _LEGEND["columns"])
+    return plot + 24 * ((len(groups) - 1) // _LEGEND_COLUMNS)
 
 
 def _tip(field: str, title: str, unit: Unit = Unit.TOKENS) -> alt.Tooltip:
@@ -48,9 +49,8 @@ def _by_group(marks: pd.DataFrame, groups: Sequence[str], *, legend: bool = True
     """Colour, and a shape for those who cannot tell the colours apart."""
     present = list(marks["group"].unique())
     names = list(groups) if set(present) <= set(groups) else present
-    shown = (
-        alt.Legend(**_LEGEND, values=[name for name in names if name in present]) if legend and len(names) > 1 else None
-    )
+    listed = [name for name in names if name in present]
+    shown = alt.Legend(**_LEGEND, columns=_LEGEND_COLUMNS, values=listed) if legend and len(names) > 1 else None
     return {
         "color": alt.Color("group:N", scale=alt.Scale(domain=names, range=GROUP_COLOURS[: len(names)]), legend=shown),
         "shape": alt.Shape("group:N", scale=alt.Scale(domain=names, range=_SHAPES[: len(names)]), legend=shown),
@@ -66,9 +66,7 @@ def _stacked(marks: pd.DataFrame, rows: Sequence[str], x: alt.X, part: str, colo
         .encode(
             x=x,
             y=alt.Y("group:N", scale=alt.Scale(domain=list(rows), paddingInner=0.3), axis=_NAMES),
-            color=alt.Color(
-                f"{part}:N", scale=scale, legend=alt.Legend(**_LEGEND | {"columns": 6, "symbolStrokeWidth": 0})
-            ),
+            color=alt.Color(f"{part}:N", scale=scale, legend=alt.Legend(**_LEGEND, columns=6, symbolStrokeWidth=0)),
             order="order:Q",
         )
     )

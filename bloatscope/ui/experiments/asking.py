@@ -46,8 +46,14 @@ def controls(study: Study) -> None:
     label = f"{'Carry on' if begun else 'Ask the model'} · {counted(requests, 'request')}"
     label = (label + (f" · about {money(cost)}" if cost else "")) if requests else "Show the results, at no cost"
     if not (begun and study.results and study.results.complete and not requests):
-        start = {"on_click": _start, "args": (study, planned, endpoint, limits, quote)}
-        button.button(plain(label), type="primary", icon=":material/play_arrow:", key="ask", **start)
+        button.button(
+            plain(label),
+            key="ask",
+            type="primary",
+            icon=":material/play_arrow:",
+            on_click=_start,
+            args=(study, planned, endpoint, limits, quote),
+        )
     if not shown:
         _introduction(study, limits)
     if requests and cost is None:

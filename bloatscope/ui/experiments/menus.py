@@ -60,11 +60,11 @@ def _source_menu(store: Store, design: Design) -> None:
 def _trims_menu(design: Design) -> None:
     options = list(dict.fromkeys([*sorted([*TRIMS, *_VARIANTS], key=trim_title), *design.trims]))
     titles = {trim: trim_title(trim) for trim in options}
-    state = url_state.bound("trim", list(design.trims))
+    key = url_state.bound("trim", list(design.trims))["key"]
 
     def choose() -> None:
         try:
-            open_design(design, trims=spelled(st.session_state[state["key"]]))
+            open_design(design, trims=spelled(st.session_state[key]))
         except Refusal as refusal:
             st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
 
@@ -76,7 +76,8 @@ def _trims_menu(design: Design) -> None:
         accept_new_options=True,
         placeholder="All that need no model",
         help="A trim is one way to shorten what the model is sent. For other settings, type it: `mask-results:keep=5`.",
-        **state | {"on_change": choose},
+        key=key,
+        on_change=choose,
     )
 
 

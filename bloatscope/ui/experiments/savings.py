@@ -43,9 +43,14 @@ def savings_view(study: Study) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(note)
             if priced:
-                state = url_state.bound("measure", "cost" if by_cost else "tokens")
-                shown = {"format_func": _MEASURES.__getitem__, "label_visibility": "collapsed"}
-                st.segmented_control("Savings in", _MEASURES, required=True, **shown, **state)
+                st.segmented_control(
+                    "Savings in",
+                    _MEASURES,
+                    required=True,
+                    format_func=_MEASURES.__getitem__,
+                    label_visibility="collapsed",
+                    **url_state.bound("measure", "cost" if by_cost else "tokens"),
+                )
         st.altair_chart(chart, key="savings-chart", on_select=_clicked, alt=f"{_TITLE}. {note}")
         notes = [note, sentences.scope(survey)]
         export_buttons(chart, _TITLE, notes, lambda: tables.as_csv(tables.savings_records(survey)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import streamlit as st
 
 from bloatscope.experiments import records, running, sentences, sets
@@ -53,8 +55,8 @@ def _saved_view(study: Study) -> None:
     for one in sets.saved_sets(store):
         about = f"{counted(one.size, 'call')} of {counted(len(one.calls), 'run')}, from {one.origin}"
         label = f"**{plain(one.name)}**, version {one.version} :gray[· {plain(about)}]"
-        chosen = {"on_click": open_design, "args": [study.design], "kwargs": {"saved_set": one.label}}
-        st.button(label, key=f"set-{one.label}", type="tertiary", icon=":material/list:", wrap=True, **chosen)
+        choose = partial(open_design, study.design, saved_set=one.label)
+        st.button(label, key=f"set-{one.label}", type="tertiary", icon=":material/list:", wrap=True, on_click=choose)
     st.subheader("Experiments with a model", anchor=False)
     if not (experiments := records.saved_experiments(store)):
         st.caption("Each one is saved here by itself, as soon as it starts.")
@@ -63,8 +65,8 @@ def _saved_view(study: Study) -> None:
         about = f"{experiment.started_at:%d %b %Y} · {counted(experiment.calls.size, 'call')} · {experiment.model}"
         trims = listed([trim_title(trim) for trim in experiment.design.arms])
         label = f"**{plain(trims)}** :gray[· {plain(f'{about} · {state}')}]"
-        opens = {"on_click": open_experiment, "args": [experiment]}
-        st.button(label, key=f"open-{experiment.id}", type="tertiary", icon=":material/science:", wrap=True, **opens)
+        key, choose = f"open-{experiment.id}", partial(open_experiment, experiment)
+        st.button(label, key=key, type="tertiary", icon=":material/science:", wrap=True, on_click=choose)
 
 
 _VIEWS = {SAVINGS_VIEW: savings_view, MODEL_VIEW: model_view, "All figures": figures_view, "Saved": _saved_view}

@@ -54,7 +54,7 @@ def cause_button(lab: Lab) -> None:
         f"removal ends the bad reply. Confirms them on {cause.CONFIRMING_REPEATS} fresh replies a side.",
         disabled=not lab.ready,
         on_click=lab.start,
-        args=("cause", judge, budget, lambda bench: judge and cause.find_cause(bench, judge, budget)),
+        args=("cause", judge, budget, lambda bench: cause.find_cause(bench, judge, budget) if judge else None),
     )
 
 

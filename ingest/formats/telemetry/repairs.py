@@ -14,7 +14,8 @@ def without_repeated_results(blocks: Blocks) -> Blocks:
     """botocore logs a tool's result as a message of its own, and again inside the user message that carried it."""
     kept: list[Block] = []
     for is_result, group in groupby(blocks, lambda block: block.kind is Kind.TOOL_RESULT and bool(block.call_id)):
-        kept += {block.key: block for block in group}.values() if is_result else group
+        run = list(group)
+        kept += {block.key: block for block in run}.values() if is_result else run
     return tuple(kept)
 
 
