@@ -23,9 +23,11 @@ _STYLE = """<style>
 
 
 def show_page(pages: Sequence[Page]) -> None:
-    page = st.navigation(list(pages), position="top")
     pictures = app_root() / "data"
-    st.set_page_config(page_title=f"{page.title} · Bloatscope", page_icon=pictures / "icon.svg", layout="wide")
+    # Without an icon by now, the navigation would point the browser to one of Google's.
+    st.set_page_config(page_icon=pictures / "icon.svg", layout="wide")
+    page = st.navigation(list(pages), position="top")
+    st.set_page_config(page_title=f"{page.title} · Bloatscope")
     st.logo(pictures / "logo.svg")
     st.html(_STYLE)
     try:

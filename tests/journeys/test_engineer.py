@@ -50,7 +50,7 @@ def test_from_files_to_the_first_thing_to_cut(logs, page, tmp_path):
         settle(page)
         assert run_links(page).count() > 1
 
-        page.get_by_role("button", name=re.compile(r"Show the \d+ runs?")).first.click()
+        page.get_by_role("button", name=re.compile(r"Show \d+ runs?")).first.click()
         expect(run_links(page).first).to_have_attribute("href", re.compile("finding="))
         kind = re.search(r"finding=([\w-]+)", page.url)[1]
         run_links(page).first.click()
@@ -60,4 +60,4 @@ def test_from_files_to_the_first_thing_to_cut(logs, page, tmp_path):
         expect(call_input(page).locator(".bs-focus").first).to_be_attached()
         settle(page)
         card.get_by_role("link", name="Replay without this").click()
-        expect(page.get_by_text(re.compile(r"fewer tokens|[Ss]aves"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"The trimmed side is [\d,]+ tokens .* shorter"))).to_be_visible()

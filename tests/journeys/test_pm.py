@@ -51,7 +51,7 @@ def test_on_tau2_results(store, page):
         compare_by(page, url, "Model")
         expect(page.get_by_text("The groups differ in domain")).to_be_visible()
         settle(page)
-        page.get_by_role("button", name=re.compile("Why do runs of azure/gpt-4o.* fail")).first.click()
+        page.get_by_role("button", name="Why do runs of azure/gpt-4o").first.click()
         expect(page.get_by_text("typically 6,204 against 4,436")).to_be_visible()
         assert take_slide(page) == "what-a-typical-call-is-made-of.png"
         follow_a_bar_to_its_run(page, "Successful: tool results", r"airline task \d+")

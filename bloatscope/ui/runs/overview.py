@@ -49,7 +49,7 @@ def top_findings(kinds: Sequence[Row]) -> None:
             info = KINDS[row["kind"]]
             st.markdown(f":primary-badge[{'Cut first' if place == 0 else 'Then'}] **{info.title}**")
             st.markdown(f":small[{waste_text(row['tokens'], row['cost'])}. :gray[{plain(info.advice)}]]")
-            _filter_by(row, f"Show the {counted(row['runs'], 'run')}", "costly")
+            _filter_by(row, f"Show {counted(row['runs'], 'run')}", "costly")
     if incidents:
         with grid.container(gap="xxsmall"):
             st.markdown(f"{harm_badge(Harm.INCIDENT)} **Where something went wrong**")

@@ -47,7 +47,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      setTriggerValue("open", row.id);
+      // Streamlit follows the history without a reload. Its switch_page would add a stray step for the Back button.
+      history.pushState({}, "", row.url);
+      dispatchEvent(new PopStateEvent("popstate"));
     };
     return element("tr", { onclick }, ...columns.map(([, , className, draw]) => element("td", { className }, draw(row) || "–")));
   });

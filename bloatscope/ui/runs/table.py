@@ -28,20 +28,13 @@ def runs_table(rows: Sequence[Row], order: str, *, descending: bool, kind: str |
         url_state.go(sort=column, order="ascending" if ascending else None, page=None)
 
     shown = [_cells(row) | {"url": links.url("inspector", query(row["run_id"]))} for row in rows]
-    result = component(__file__)(
-        key="runs-table",
-        data={"rows": shown, "order": order, "descending": descending},
-        on_sort_change=sort,
-        on_open_change=lambda: None,
-    )
-    if result.get("open"):
-        st.switch_page(links.page("inspector"), query_params=query(result["open"]))
+    data = {"rows": shown, "order": order, "descending": descending}
+    component(__file__)(key="runs-table", data=data, on_sort_change=sort)
 
 
 def _cells(row: Row) -> Row:
     kinds = [KINDS[kind] for kind in row["finding_kinds"] if kind in KINDS]
     return {
-        "id": row["run_id"],
         "name": shortened(row["title"] or row["name"], 90),
         "origin": f"{row['name']}\n{row['origin']}",
         "outcome": row["outcome"],
