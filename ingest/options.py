@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ingest.dialects.base import Blocks
 from ingest.dialects.tools import read_any_tools
 from ingest.errors import Refusal
-from ingest.files import TraceFile
+from ingest.files import UNREADABLE, TraceFile, describe
 from ingest.model import MAIN_THREAD, NO_TOOLS, Call, Fidelity, Kind, Run
 from ingest.redaction import Redactor
 
@@ -46,7 +46,11 @@ class Options(Struct, frozen=True):
 
 def read_tools_file(file: TraceFile) -> Blocks:
     tools: Blocks = ()
-    for record in file.records():
+    try:
+        records = list(file.records())
+    except UNREADABLE as error:
+        raise Refusal(f"{file.name}: {describe(error)}") from None
+    for record in records:
         with file.reading(record.line):
             found = read_any_tools(record.value)
             if not all(block.text.startswith('{"name"') for block in found if "type" not in record.value):

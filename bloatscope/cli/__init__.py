@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -22,6 +24,8 @@ for module in (serve, load, demo, diagnose, replay, scan, cohorts, experiment, s
 
 
 def main() -> None:
+    # Else Python spends a quarter of a second on collecting what is about to go anyway.
+    atexit.register(gc.freeze)
     try:
         app()
     except Refusal as refusal:

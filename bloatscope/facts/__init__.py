@@ -40,7 +40,7 @@ def _timelines(thread: Thread, claims: Sequence[Claim]) -> list[Timeline]:
     echoes, detectors = Echoes(thread), (record_timelines, file_timelines, document_timelines, notice_timelines)
     timelines = [timeline for detect in detectors for timeline in detect(thread) if len(timeline.readings) > 1]
     echoes.add_to(timelines)
-    timelines = list(merged(list(spoken_timelines(thread)), timelines))
+    timelines = list(merged(spoken_timelines(thread), timelines))
     scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []
     echoes.add_to(scanned)
     return timelines + scanned

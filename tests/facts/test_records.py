@@ -184,3 +184,11 @@ def test_a_reply_that_gives_the_old_status_as_current_is_a_stale_use(reply, stal
         assistant(reply),
     ).facts
     assert bool(fact.stale_uses) is stale
+
+
+def test_a_country_spelt_another_way_is_no_change():
+    def seen(country):
+        return tool_turn("get_order", {"order_id": "A1"}, order("A1", "open", country=country))
+
+    assert changes(*seen("USA"), *seen("U.S."), *seen("United States")) == []
+    assert changes(*seen("USA"), *seen("UK")) == [("order A1 country", "USA", "UK")]

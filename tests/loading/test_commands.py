@@ -89,3 +89,10 @@ def test_load_imports_no_heavy_library(store, log):
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import bloatscope.cli as c; c.main()"
     done = subprocess.run([sys.executable, "-c", script, "load", log], capture_output=True, text=True, cwd=ROOT)
     assert "3 added" in done.stderr and not {"streamlit", "pandas", "scipy"} & set(done.stdout.split())
+
+
+@pytest.mark.parametrize("flag", ["--tools", "--labels"])
+def test_a_missing_side_file_is_named(store, log, tmp_path, flag):
+    refusal = command("load", log, flag, tmp_path / "absent.json").exception
+    assert isinstance(refusal, Refusal)
+    assert "absent.json: cannot be read (No such file" in str(refusal)

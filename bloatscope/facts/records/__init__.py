@@ -14,6 +14,9 @@ from bloatscope.facts.timeline import Timeline
 from ingest.jsonio import Json, as_text
 
 _THOUSANDS = re.compile(r",(?=\d{3}\b)")
+_COUNTRIES = dict.fromkeys(("us", "usa", "united states", "united states of america"), "us") | dict.fromkeys(
+    ("uk", "gbr", "united kingdom", "great britain"), "uk"
+)
 
 
 def record_timelines(thread: Thread) -> Iterator[Timeline]:
@@ -47,4 +50,4 @@ def _identity(value: Json) -> object:
     try:
         return float(_THOUSANDS.sub("", text)) if len(text) < 15 else text
     except ValueError:
-        return text
+        return _COUNTRIES.get(text.replace(".", ""), text)

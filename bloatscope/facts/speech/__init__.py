@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from bloatscope.facts.model import StaleUse
 from bloatscope.facts.speech.conversation import turns_of
 from bloatscope.facts.speech.keys import key_of
@@ -13,9 +11,13 @@ from bloatscope.facts.thread import Thread
 from bloatscope.facts.timeline import Reading, Timeline
 
 
-def spoken_timelines(thread: Thread) -> Iterator[Timeline]:
-    for slot in Tracker(thread, turns_of(thread)).run():
-        yield _timeline(thread, slot)
+def spoken_timelines(thread: Thread) -> list[Timeline]:
+    turns = turns_of(thread)
+    timelines = [_timeline(thread, slot) for slot in Tracker(thread, turns).run()]
+    # Turns and mentions refer to each other, and a load would spend a twentieth of its time collecting them.
+    for turn in turns:
+        vars(turn).clear()
+    return timelines
 
 
 def _timeline(thread: Thread, slot: Slot) -> Timeline:

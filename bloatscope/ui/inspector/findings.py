@@ -58,7 +58,8 @@ def _card(guide: Guide, group: Group, number: int) -> None:
             if first.evidence:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
                 st.button("Show", f"show-{group.kind}", on_click=show_block, args=where, size="small")
-            label = f"All {len(group.findings):,} and the fix" if group.findings[1:] else "How to fix"
+            count = len(group.findings)
+            label = {1: "How to fix", 2: "Both, and the fix"}.get(count, f"All {count:,}, and the fix")
             with (details := st.popover(label, key=f"details-{group.kind}", on_change="rerun", size="small")):
                 if details.open:
                     _details(guide, group, number)
