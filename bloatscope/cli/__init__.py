@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -26,6 +27,9 @@ for module in (serve, load, demo, diagnose, replay, scan, cohorts, experiment, s
 def main() -> None:
     # Else Python spends a quarter of a second on collecting what is about to go anyway.
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, lacks most of the characters that a trace can hold.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except Refusal as refusal:

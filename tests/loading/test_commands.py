@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from ingest.errors import Refusal
-from tests.support.app import COMMAND
+from tests.support.app import COMMAND, bloatscope
 from tests.support.logs import column, transcript, written
 from tests.support.runs import ROOT
 
@@ -96,3 +96,8 @@ def test_a_missing_side_file_is_named(store, log, tmp_path, flag):
     refusal = command("load", log, flag, tmp_path / "absent.json").exception
     assert isinstance(refusal, Refusal)
     assert "absent.json: cannot be read (No such file" in str(refusal)
+
+
+def test_output_survives_an_encoding_that_lacks_its_characters(store):
+    done = bloatscope("sql", "SELECT 'a → b' AS change", env={"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, done.stdout.split()) == (0, ["change", "a", "?", "b"])
