@@ -30,7 +30,7 @@ if page > 1 and not found.rows:
     st.rerun()
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    st.header(f"Runs {DEMO_BADGE if selection.demo else ''}", anchor=False)
+    st.container(key="title").header(f"Runs {DEMO_BADGE if selection.demo else ''}", anchor=False)
     if own and demo:
         filters.whose_runs(selection)
 listed = found.totals["runs"]

@@ -13,8 +13,6 @@ from bloatscope.store.gate import Connection, Store
 from bloatscope.store.rows import RunRows
 from ingest.merge import facets
 
-__all__ = ["Written", "delete_runs", "drop_unused_blocks", "heirs", "insert", "write_runs"]
-
 _RUN_TABLES = ("stored_runs", "stored_calls", "stored_findings", "stored_facts", "stored_tools")
 _USER_TABLES = ("labels", "saved")
 _PIECES = "SELECT unnest(absorbs) AS piece, run_id FROM stored_runs"

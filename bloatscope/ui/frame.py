@@ -15,8 +15,10 @@ _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4.2rem clamp(1rem, 3vw, 3rem) 3rem; max-width: 1600px; }
 [data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
 [data-testid="stCaptionContainer"] { opacity: 0.75; }
+[data-testid="stPageLink"] p { white-space: normal; line-height: 1.4; padding-block: 0.2rem; }
 [data-testid="stLayoutWrapper"]:has(> .st-key-unseen) { display: none; }
-[data-testid="stLayoutWrapper"]:has(> .st-key-title), [class*="st-key-url-q"]:has([aria-label="Search runs"]) {
+[data-testid="stLayoutWrapper"]:has(> .st-key-title), [class*="st-key-url-q"]:has([aria-label="Search runs"]),
+[data-testid="stHorizontalBlock"] > :is([class*="st-key-url-where"], [class*="st-key-url-trim"]) {
     flex-basis: 22rem;
 }
 </style>"""

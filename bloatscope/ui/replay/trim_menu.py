@@ -34,6 +34,7 @@ def trim_menu(choice: Choice) -> None:
             selection_mode="multi",
             format_func=lambda name: ("✓ " if name in active else "") + TRIMS[name].TITLE,
             key="replay-trims",
+            wrap=True,
             label_visibility="collapsed",
             on_change=lambda: choose(st.session_state["replay-trims"]),
         )

@@ -31,9 +31,8 @@ def totals(summed: Row) -> None:
         st.markdown(f"{plain(sentence)} **{plain(waste)}**" if summed["wasted_tokens"] else plain(sentence))
         _sources({source: summed[source.value] for source in Source})
         if summed["unpriced"]:
-            label = (
-                f":small[Costs leave out {counted(summed['unpriced'], 'run')} whose model has no known price. Set one]"
-            )
+            runs = counted(summed["unpriced"], "run")
+            label = f":small[Costs leave out {runs} whose model is not named or has no known price. Set prices]"
             st.page_link(links.page("settings"), label=label, icon=":material/info:")
 
 
