@@ -17,4 +17,9 @@ def app_root() -> Path:
 
 
 def store_path(chosen: Path | None = None) -> Path:
-    return Path(chosen or os.environ.get(STORE_VARIABLE) or user_data_path("bloatscope") / "store.duckdb").expanduser()
+    return typed_path(chosen or os.environ.get(STORE_VARIABLE) or user_data_path("bloatscope") / "store.duckdb")
+
+
+def typed_path(path: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` raises on a slip such as `~.claude`, which it takes for a user's name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

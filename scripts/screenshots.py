@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from playwright.sync_api import ViewportSize, sync_playwright
+from playwright.sync_api import ViewportSize, expect, sync_playwright
 
 from bloatscope.demo import load_demo
 from bloatscope.store import Store
@@ -27,6 +27,7 @@ VIEWS = {
 def main() -> None:
     if not CHROMIUM:
         sys.exit("Chromium is not on PATH. Set CHROMIUM to its executable.")
+    expect.set_options(timeout=90_000)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         load_demo(store := Store(Path(scratch) / "demo.duckdb"))
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)

@@ -10,8 +10,8 @@ import sys
 import tempfile
 import threading
 from importlib.util import find_spec
-from pathlib import Path
 
+from bloatscope.paths import typed_path
 from bloatscope.replay.endpoints import Endpoint, Provider
 from bloatscope.wording import shortened
 from ingest.errors import Refusal
@@ -46,7 +46,7 @@ class LocalServer:
         model = model.strip()
         if not is_installed():
             raise Refusal(f"A local model needs more packages. In the clone, run: {HOW_TO_INSTALL}")
-        if model and (folder := Path(model).expanduser()).is_dir():
+        if model and (folder := typed_path(model)).is_dir():
             model = str(folder.resolve())
         elif not _HUB_NAME.fullmatch(model):
             raise Refusal(f"{model!r} is neither a folder nor a hub name such as {DEFAULT_MODEL}.")

@@ -25,6 +25,7 @@ def test_a_path_loads_with_its_options_and_a_bad_line_is_named(store, tmp_path):
 def test_mistakes_are_explained_and_store_nothing(store, tmp_path):
     assert "Choose a file to load first" in submitted({})
     assert "missing.jsonl" in submitted({"Or a file": str(tmp_path / "missing.jsonl")})
+    assert "~.claude" in submitted({"Or a file": "~.claude"})
     assert "needs a name and a value" in submitted({"Or a file": str(tmp_path), "Tags": "urgent"})
     assert listing.counts(store) == (0, 0)
 

@@ -9,6 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bloatscope.access import visitors_are_remote
 from bloatscope.loading.loader import LoadReport, load
+from bloatscope.paths import typed_path
 from bloatscope.store import Store
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
@@ -41,7 +42,7 @@ def load_form(store: Store) -> LoadReport | None:
     # A path copied from a file manager often comes in quotes.
     path = typed.strip().strip("\"'")
     sources: list[Path | TraceFile] = [_uploaded(upload) for upload in uploads]
-    sources += [Path(path).expanduser()] if path else []
+    sources += [typed_path(path)] if path else []
     if not (sources or labels):
         raise Refusal("Choose a file to load first.")
     options = Options(
