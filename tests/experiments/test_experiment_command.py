@@ -93,6 +93,15 @@ def test_what_cannot_work_is_refused_before_anything_is_sent(store):
     assert not server.requests
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored, and the job's children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize(("ending", "lost"), [(signal.SIGINT, 0), (signal.SIGKILL, 1)])
 def test_an_interrupted_command_carries_on_where_it_was(ending, lost):
     midway, release = threading.Event(), threading.Event()
