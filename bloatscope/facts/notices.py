@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from bloatscope.facts.files import handles_files
 from bloatscope.facts.model import Origin
-from bloatscope.facts.speech import cues, roles
+from bloatscope.facts.speech import roles
 from bloatscope.facts.speech.sources import Sources
 from bloatscope.facts.speech.turns import Speaker, Stance, Turn
 from bloatscope.facts.thread import Thread
@@ -31,7 +31,7 @@ def notice_timelines(thread: Thread) -> Iterator[Timeline]:
         if not (heading := _HEADING.match(text)) or handles_files(use):
             continue
         turn = Turn(0, use.result, Speaker.SOURCE, text, COMMON_CHOICES)
-        turn.notice = turn.says(cues.ANNOUNCING) or turn.says(cues.NEW_RULE)
+        turn.notice = turn.announces
         for new in turn.mentions if turn.notice else ():
             if new.start < heading.end() or new.value.sort is Sort.DATE or new.stance is not Stance.STATED:
                 continue

@@ -1,10 +1,10 @@
-"""A chart as an image that stands on its own: titled, on white, and wide enough for a slide."""
+"""What can be taken off a page: a chart as a titled image, on white and wide enough for a slide, and CSV."""
 
 from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import altair as alt
@@ -45,3 +45,8 @@ def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, headi
             **quiet,
         )
         st.download_button("CSV", csv, f"{name}.csv", "text/csv", f"{name}-csv", icon=":material/download:", **quiet)
+
+
+def csv_button(label: str, name: str, text: Callable[[], str]) -> None:
+    icon = ":material/download:"
+    st.download_button(f"{label} as CSV", text, name, "text/csv", name, icon=icon, type="tertiary", on_click="ignore")

@@ -8,7 +8,6 @@ from functools import lru_cache
 from bloatscope.facts.fields import Fields, Path, leaves
 from bloatscope.facts.lazy import lazy
 from bloatscope.facts.naming import singular, spoken
-from bloatscope.facts.speech import cues
 from bloatscope.facts.speech.turns import Mention, Speaker, Turn
 from bloatscope.facts.thread import Thread, ToolUse
 from bloatscope.facts.values.contacts import read_code
@@ -89,7 +88,7 @@ def turns_of(thread: Thread) -> list[Turn]:
             turns.append(Turn(len(turns), position, _SPEAKERS[block.role], block.text[:_LONGEST_MESSAGE], choices))
         elif turns and block.kind is Kind.TEXT and not block.name and len(block.text) < _LONGEST_NOTICE:
             notice = Turn(len(turns), position, Speaker.USER, block.text, choices)
-            notice.notice = notice.says(cues.ANNOUNCING) or notice.says(cues.NEW_RULE)
+            notice.notice = notice.announces
             turns += [notice] if notice.notice else []
     return turns
 

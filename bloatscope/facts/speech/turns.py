@@ -216,6 +216,10 @@ class Turn:
     def long(self) -> bool:
         return len(self.text) > _LONG
 
+    @property
+    def announces(self) -> bool:
+        return self.says(cues.ANNOUNCING) or self.says(cues.NEW_RULE)
+
     def says(self, cue: re.Pattern[str]) -> bool:
         if cue not in self._said:
             self._said[cue] = bool(cue.search(self.lower))

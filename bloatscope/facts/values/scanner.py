@@ -59,8 +59,8 @@ def scan(text: str, choices: Choices = COMMON_CHOICES) -> list[Found]:
     values: list[Found] = []
     end = 0
     for token in _TOKEN.finditer(lower):
-        word = token[0]
-        if (word in _INERT and word not in choices) or (start := token.start()) < end:
+        start, word = token.start(), token[0]
+        if start < end:
             continue
         if not word.isalpha():
             found = _mixed(text, lower, start, word, choices)
@@ -77,7 +77,6 @@ def scan(text: str, choices: Choices = COMMON_CHOICES) -> list[Found]:
 
 
 _OPENERS = {*when.FROM_WORD, *NUMBER_WORDS, *_UNITS}
-_INERT = frozenset(filter(str.isalpha, _NOT_NAMES - _OPENERS))
 
 
 def _first(readers: list[when.Reader], lower: str, start: int) -> Found | None:

@@ -16,7 +16,7 @@ from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts.charts import PICK, Chart, highlighted
 from bloatscope.ui.cohorts.menus import condition_name
 from bloatscope.ui.cohorts.study import Study
-from bloatscope.ui.slides import export_buttons
+from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
 from bloatscope.wording import counted, shortened
 
@@ -100,11 +100,6 @@ def _runs(name: str, picture: Picture, picked: str) -> None:
         pager = f"page-{name}-{marks.index(chosen)}-{page}"
         st.pagination(pages, default=page, width="stretch", key=pager, on_change=_turned, args=(pager, chosen))
     csv_button("These runs", f"{name}-runs.csv", lambda: tables.runs_csv(runs))
-
-
-def csv_button(label: str, name: str, text: Callable[[], str]) -> None:
-    icon = ":material/download:"
-    st.download_button(f"{label} as CSV", text, name, "text/csv", name, icon=icon, type="tertiary", on_click="ignore")
 
 
 def run_link(run: pd.Series, figure: str, room: int = 22) -> None:

@@ -13,8 +13,9 @@ from bloatscope.cohorts.comparison import FALSE_ALARMS
 from bloatscope.cohorts.measures import MEASURES, Measure, is_yes_or_no
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
-from bloatscope.ui.cohorts.exhibit import csv_button, exhibit
+from bloatscope.ui.cohorts.exhibit import exhibit
 from bloatscope.ui.cohorts.study import Study
+from bloatscope.ui.slides import csv_button
 from bloatscope.ui.text import plain
 from bloatscope.wording import compact, counted, shortened
 from ingest.errors import Refusal

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 import pandas as pd
 import streamlit as st
 
-from bloatscope.experiments.tables import Table, as_csv
+from bloatscope.experiments.tables import Table
 from bloatscope.ui import url_state
-from ingest.jsonio import JsonObject
 
 _Item = TypeVar("_Item")
 
@@ -20,18 +19,6 @@ def table(content: Table, hints: Mapping[str, str]) -> None:
     columns, rows = content
     settings = {name: st.column_config.TextColumn(help=hints.get(name), pinned=name == columns[0]) for name in columns}
     st.dataframe(pd.DataFrame(rows, columns=columns), hide_index=True, height="content", column_config=settings)
-
-
-def csv_button(label: str, name: str, records: Callable[[], list[JsonObject]]) -> None:
-    st.download_button(
-        f"{label} as CSV",
-        lambda: as_csv(records()),
-        name,
-        "text/csv",
-        icon=":material/download:",
-        type="tertiary",
-        on_click="ignore",
-    )
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from bloatscope.replay.trials import saved_trials
 from bloatscope.ui import links
 from bloatscope.ui.experiments import asking, charts
 from bloatscope.ui.experiments.menus import save_form
-from bloatscope.ui.experiments.parts import csv_button, paged, table
+from bloatscope.ui.experiments.parts import paged, table
 from bloatscope.ui.experiments.study import Study
-from bloatscope.ui.slides import export_buttons
+from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
 from bloatscope.wording import counted, shortened
 
@@ -87,4 +87,4 @@ def _scores(study: Study, results: Results) -> None:
     export_buttons(chart, _TITLE, notes, lambda: tables.as_csv(tables.replies_records(results)))
     st.caption("Each figure reads: untrimmed → trimmed.")
     table(tables.replies_table(results), _HINTS)
-    csv_button("Every call", "calls.csv", lambda: tables.call_records(results))
+    csv_button("Every call", "calls.csv", lambda: tables.as_csv(tables.call_records(results)))

@@ -9,9 +9,9 @@ from bloatscope.experiments.survey import Saving
 from bloatscope.replay.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.experiments import charts
-from bloatscope.ui.experiments.parts import csv_button, paged, table
+from bloatscope.ui.experiments.parts import paged, table
 from bloatscope.ui.experiments.study import DEPENDENT, MODEL_VIEW, Study
-from bloatscope.ui.slides import export_buttons
+from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
 from bloatscope.wording import shortened
 
@@ -96,5 +96,5 @@ def figures_view(study: Study) -> None:
         return
     table(tables.savings_table(survey), _HINTS)
     with st.container(horizontal=True, gap="medium"):
-        csv_button("This table", "savings.csv", lambda: tables.trim_records(survey, study.results))
-        csv_button("Every run", "savings-by-run.csv", lambda: tables.run_records(survey))
+        csv_button("This table", "savings.csv", lambda: tables.as_csv(tables.trim_records(survey, study.results)))
+        csv_button("Every run", "savings-by-run.csv", lambda: tables.as_csv(tables.run_records(survey)))
