@@ -11,14 +11,14 @@ import argparse
 import random
 from pathlib import Path
 
-from bloatscope.analysis import Analysis
-from bloatscope.evidence.terms import terms
-from bloatscope.findings import KINDS
-from bloatscope.findings.model import Finding
+from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings.model import Finding
+from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store import Store
 from bloatscope.store.adhoc import run_query
 from bloatscope.store.reads import read_analysis
-from bloatscope.wording import shortened
+from bloatscope.text.terms import terms
+from bloatscope.text.wording import shortened
 from ingest.model import Kind, Role
 
 

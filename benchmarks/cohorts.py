@@ -21,7 +21,7 @@ from streamlit.testing.v1 import AppTest
 from bloatscope.cohorts.comparison import Verdict, compare
 from bloatscope.cohorts.grouping import select
 from bloatscope.cohorts.population import Population
-from bloatscope.cohorts.selection import Selection
+from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.paths import STORE_VARIABLE
 from bloatscope.store import Store
 
@@ -46,7 +46,7 @@ st.session_state["seconds"] = time.process_time() - began
 def splits(path: Path) -> None:
     population = Population(Store(path))
     for ours, theirs, within in SPLITS:
-        cohort, random = select(population, Selection(within=within)), np.random.default_rng(0)
+        cohort, random = select(population, CohortSelection(within=within)), np.random.default_rng(0)
         sizes = [side or len(cohort.runs) // 2 for side in (ours, theirs)]
         alarms = 0
         for _ in range(TRIALS):

@@ -14,8 +14,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bloatscope.analysis import analyse
-from bloatscope.facts.model import Fact
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.pipeline import analyse
 from ingest.files import TraceFile
 from ingest.jsonio import JsonObject
 from ingest.reading import read_runs

@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from bloatscope.carry import Carry
+from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.families import CONSTANTS, DEFAULT, FAMILIES, Family, family_of
 from bloatscope.tokens.terms import SHAPES, Terms, block_terms, mark, place_of, request_terms, setup_of
 from ingest.exchanges import read_exchange
@@ -100,7 +100,7 @@ def recorded_calls(path: Path) -> Iterator[Sample]:
 
 
 def steps(run: Run, source: str) -> Iterator[Sample]:
-    carry = Carry(run)
+    carry = BlockLifetimes(run)
     for number, call in enumerate(run.calls, 1):
         step = carry.step(number)
         before = run.call(step.previous) if step.previous else None

@@ -147,6 +147,8 @@ class Call(Struct, frozen=True, kw_only=True):
 
     id: str = ""
     """Stable within the run: the same call has the same id whenever it is read."""
+    response_id: str | None = None
+    """The provider's id for the reply, by which a call is known in any file."""
     thread: str = MAIN_THREAD
     model: str | None = None
     dialect: str = "openai-chat"

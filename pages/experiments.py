@@ -5,9 +5,9 @@ import streamlit as st
 from bloatscope.experiments.design import Design
 from bloatscope.ui import session
 from bloatscope.ui.badges import DEMO_BADGE
-from bloatscope.ui.cohorts.study import population
+from bloatscope.ui.cohorts.state import population
 from bloatscope.ui.experiments.menus import menus, saved_heading
-from bloatscope.ui.experiments.study import pinned, start_again, study
+from bloatscope.ui.experiments.state import pinned, start_again, study
 from bloatscope.ui.experiments.views import summary, views
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import welcome

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from bloatscope.access import visitors_are_remote
 from bloatscope.ui import session
+from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.loading.form import load_form
 from bloatscope.ui.loading.outcome import show_outcome
 from bloatscope.ui.text import plain

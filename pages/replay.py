@@ -5,11 +5,11 @@ import streamlit as st
 from bloatscope.replay.jobs import RUNNING
 from bloatscope.ui import url_state
 from bloatscope.ui.endpoint_menu import endpoint_menu
-from bloatscope.ui.replay import controls, outlook, replies
-from bloatscope.ui.replay.choice import chosen
+from bloatscope.ui.replay import controls, preview, replies
 from bloatscope.ui.replay.heading import heading, nothing_chosen
 from bloatscope.ui.replay.saved import saved_view
 from bloatscope.ui.replay.side_by_side import side_by_side
+from bloatscope.ui.replay.state import chosen
 from bloatscope.ui.replay.stress import stress_view
 from bloatscope.ui.replay.take_home import take_home
 from bloatscope.ui.replay.trim_menu import trim_menu
@@ -38,17 +38,17 @@ with st.container(gap="xsmall"):
         endpoint = endpoint_menu(choice.scene.call.model)
         judge = controls.judge_menu(choice)
         limits = controls.limits_menu()
-    lab = controls.Lab(choice, choice.plan(endpoint), judge, limits)
+    lab = controls.ReplayControls(choice, choice.plan(endpoint), judge, limits)
     with before_sending:
-        outlook.outlook(lab)
+        preview.outlook(lab)
     with buttons:
-        outlook.run_button(lab)
-        outlook.cause_button(lab)
+        preview.run_button(lab)
+        preview.cause_button(lab)
 
     with st.container(gap="xsmall"):
         trial = choice.trial
         if trial is None:
-            outlook.run_advice(lab)
+            preview.run_advice(lab)
         elif running:
             controls.progress(trial)
         else:

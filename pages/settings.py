@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from bloatscope.access import visitors_are_remote
 from bloatscope.loading.repricing import price_list
 from bloatscope.store import user
 from bloatscope.ui import session
+from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.settings import prices_form, prices_table, thresholds_form, thresholds_table
 
 store = session.store()

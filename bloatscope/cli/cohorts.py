@@ -35,13 +35,13 @@ def compare(
     pairs(where, "--where")
     from bloatscope.cohorts import comparison, grouping, mix, sentences, tables
     from bloatscope.cohorts.population import Population
-    from bloatscope.cohorts.selection import Selection, save_cohort, saved_cohort
+    from bloatscope.cohorts.selection import CohortSelection, save_cohort, saved_cohort
     from ingest.jsonio import dumps
 
     store = open_store(db)
-    start = saved_cohort(store, cohort) if cohort else Selection()
+    start = saved_cohort(store, cohort) if cohort else CohortSelection()
     groups = tuple(group or (() if by else start.groups))
-    wanted = Selection(by or start.by, groups, (*start.where, *(where or ())), tuple(within or start.within))
+    wanted = CohortSelection(by or start.by, groups, (*start.where, *(where or ())), tuple(within or start.within))
     chosen = grouping.select(Population(store), wanted)
     if reason := sentences.why_not_comparable(chosen):
         raise Refusal(reason)

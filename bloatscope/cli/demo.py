@@ -17,7 +17,7 @@ def demo(
 ) -> None:
     """Load invented runs to try things on: five incidents with healthy twins, and six weeks of a support agent."""
     from bloatscope.demo import INCIDENTS, load_demo, remove_demo
-    from bloatscope.wording import counted
+    from bloatscope.text.wording import counted
 
     if remove:
         say(f"Removed {counted(remove_demo(open_store(db)), 'demo run')}.")

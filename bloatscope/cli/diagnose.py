@@ -14,14 +14,14 @@ import typer
 
 from bloatscope.cli.common import AsJson, Db, RunName, inert, open_store, pairs, print_table, say
 from bloatscope.cli.load import progress_bar, tell
-from bloatscope.wording import counted
+from bloatscope.text.wording import counted
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
-    from bloatscope.findings.thresholds import Thresholds
-    from bloatscope.report.budgets import Breach, Budgets
-    from bloatscope.report.text import Line
+    from bloatscope.analysis.findings.thresholds import Thresholds
     from bloatscope.store import Store
+    from bloatscope.views.report.budgets import Breach, Budgets
+    from bloatscope.views.report.text import ReportLine
 
 commands = typer.Typer()
 _WIDEST = 110
@@ -41,16 +41,16 @@ def report(
     """Diagnose one run: its findings, their evidence, and what to change."""
     if as_json and html:
         raise typer.BadParameter("choose --json or --html, not both")
-    from bloatscope.report.diagnosis import diagnosis
-    from bloatscope.report.text import report_lines
     from bloatscope.store import listing, reads
+    from bloatscope.views.report.diagnosis import diagnosis
+    from bloatscope.views.report.text import report_lines
 
     store = open_store(db)
     with store.reading():
         run_id = reads.find_run(store, run)
         analysis, outcome = reads.read_analysis(store, run_id), listing.summary(store, run_id)["outcome"]
     if html:
-        from bloatscope.report.html import html_report
+        from bloatscope.views.report.html import html_report
 
         if html.resolve() == store.path:
             raise Refusal(f"{html} is the store. Name another file for the report.")
@@ -96,7 +96,7 @@ def check(
     budgets = _budgets(max_peak_tokens, max_window_share, max_waste_share, forbid or [])
     if not paths and (tools or model or changes):
         raise typer.BadParameter("--tools, --model and --set need files to check", param_hint="PATH")
-    from bloatscope.report.budgets import breaches, chosen_runs
+    from bloatscope.views.report.budgets import breaches, chosen_runs
 
     store, refused = open_store(db), False
     with tempfile.TemporaryDirectory(prefix="bloatscope-") as scratch:
@@ -129,7 +129,7 @@ def analyse(
         raise typer.BadParameter("it stands alone", param_hint="--list")
     from msgspec.structs import replace
 
-    from bloatscope.findings.thresholds import SETTINGS, Thresholds
+    from bloatscope.analysis.findings.thresholds import SETTINGS, Thresholds
     from bloatscope.loading.storing import reanalyse
     from bloatscope.store import reads, user
 
@@ -149,9 +149,9 @@ def analyse(
 
 
 def _budgets(peak: str | None, window: str | None, waste: str | None, forbid: list[str]) -> Budgets:
-    from bloatscope.findings import KINDS
-    from bloatscope.findings.thresholds import read_count, read_share
-    from bloatscope.report.budgets import Budgets
+    from bloatscope.analysis.findings import KINDS
+    from bloatscope.analysis.findings.thresholds import read_count, read_share
+    from bloatscope.views.report.budgets import Budgets
 
     tokens = read_count(peak) if peak is not None else None
     if peak is not None and tokens is None:
@@ -171,7 +171,7 @@ def _budgets(peak: str | None, window: str | None, waste: str | None, forbid: li
 
 
 def _changed(thresholds: Thresholds, changes: list[str] | None) -> Thresholds:
-    from bloatscope.findings.thresholds import changed
+    from bloatscope.analysis.findings.thresholds import changed
 
     try:
         return changed(thresholds, pairs(changes, "--set"))
@@ -185,8 +185,8 @@ def _load_aside(
     """Into a store of their own, with the settings of the user's. Also says whether anything was refused."""
     from msgspec.structs import replace
 
+    from bloatscope.analysis.settings import Settings
     from bloatscope.loading import loader
-    from bloatscope.settings import Settings
     from bloatscope.store import user
     from ingest.files import TraceFile
     from ingest.options import Options, read_tools_file
@@ -204,12 +204,17 @@ def _load_aside(
 def _print_breaches(found: list[Breach]) -> None:
     from itertools import groupby
 
-    from bloatscope.report.text import Line
+    from bloatscope.views.report.text import ReportLine
 
     for _, of_run in groupby(found, lambda breach: breach.run_id):
         first, *_ = broken = list(of_run)
-        lines = [Line(f"{breach.budget}: {breach.detail}", indent=2) for breach in broken]
-        _print([Line(f"FAIL {first.name} (run {first.run_id}, from {first.origin})", "bold red", wraps=False), *lines])
+        lines = [ReportLine(f"{breach.budget}: {breach.detail}", indent=2) for breach in broken]
+        _print(
+            [
+                ReportLine(f"FAIL {first.name} (run {first.run_id}, from {first.origin})", "bold red", wraps=False),
+                *lines,
+            ]
+        )
 
 
 def _print_json(value: object) -> None:
@@ -221,7 +226,7 @@ def _print_json(value: object) -> None:
     typer.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
-def _print(lines: Iterable[Line]) -> None:
+def _print(lines: Iterable[ReportLine]) -> None:
     from rich.console import Console
     from rich.text import Text
 

@@ -11,7 +11,7 @@ import typer
 
 from bloatscope.cli.cohorts import Where
 from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, print_table, say
-from bloatscope.wording import counted, money, shortened
+from bloatscope.text.wording import counted, money, shortened
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bloatscope.experiments.results import Results
     from bloatscope.experiments.sets import CallSet
     from bloatscope.experiments.survey import Survey
-    from bloatscope.replay.endpoints import Endpoint
+    from bloatscope.providers.endpoints import Endpoint
     from bloatscope.store import Store
 
 commands = typer.Typer()
@@ -134,7 +134,7 @@ def _chosen(store: Store, design: Design, cohort: str | None, picks: list[str] |
 
 def _target(store: Store, calls: CallSet, url: str | None, model: str | None) -> Endpoint:
     from bloatscope.experiments.sets import recorded_models
-    from bloatscope.replay import endpoints
+    from bloatscope.providers import endpoints
 
     recorded = recorded_models(store, calls)
     if not model and len(recorded) > 1:
@@ -154,7 +154,7 @@ def _ask(
     say(f"{counted(requests, 'request')} to send to {target.label}: {priced}." if requests else "Nothing new to ask.")
     if dry_run:
         return None
-    sitting = running.Sitting(store, planned, target, cap, workers)
+    sitting = running.ExperimentRunner(store, planned, target, cap, workers)
     sitting.start(requests)
     with _progress() as report:
         try:

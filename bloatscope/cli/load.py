@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bloatscope.cli.common import Db, inert, open_store, pairs, say
-from bloatscope.wording import counted
+from bloatscope.text.wording import counted
 
 if TYPE_CHECKING:
     from bloatscope.loading.loader import LoadReport

@@ -37,7 +37,7 @@ def price(
 ) -> None:
     """Show the prices and context windows in use, or set a model's and price its stored runs again."""
     from bloatscope.loading.repricing import price_list, set_price
-    from bloatscope.wording import counted
+    from bloatscope.text.wording import counted
     from ingest.jsonio import dumps
 
     figures = {"input": input_price, "cached": cached, "output": output, "window": window}

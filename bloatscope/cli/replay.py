@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from bloatscope.cli.common import AsJson, Db, RunName, inert, open_store, say
-from bloatscope.wording import money
+from bloatscope.text.wording import money
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
-    from bloatscope.replay.trials import Bench
+    from bloatscope.replay.trials import ReplayRunner
 
 commands = typer.Typer()
 _TRIMS = (
@@ -52,13 +52,14 @@ def replay(
     """Send a call again, as recorded and trimmed, and compare the replies. Tools are never run."""
     import dataclasses
 
-    from bloatscope.replay import cause, endpoints, judges, summary, trials
-    from bloatscope.replay.batch import Sender
+    from bloatscope.providers import endpoints
+    from bloatscope.providers.sender import Sender
+    from bloatscope.replay import cause, judges, summary, trials
+    from bloatscope.replay.assembly import open_call
     from bloatscope.replay.export import exported
     from bloatscope.replay.plan import Plan, Recipe
-    from bloatscope.replay.scene import Scene
-    from bloatscope.replay.trims import parse_trims
     from bloatscope.store import reads
+    from bloatscope.trims import parse_trims
     from ingest.jsonio import dumps
 
     try:
@@ -66,7 +67,7 @@ def replay(
     except Refusal as refusal:
         raise typer.BadParameter(str(refusal), param_hint="--trim") from None
     store = open_store(db)
-    scene = Scene.in_store(store, reads.read_analysis(store, reads.find_run(store, run)), call)
+    scene = open_call(store, reads.read_analysis(store, reads.find_run(store, run)), call)
     if unsent := [position for position in without or () if not scene.call.sends(position)]:
         raise Refusal(f"Call {call} has no block at position {unsent[0]}.")
     target = endpoints.from_options(endpoint, model, scene.call.model)
@@ -87,10 +88,10 @@ def replay(
         sender = Sender(target, scene.ledger.prices, max_cost)
         if find_cause:
             rule, each = cause.judge_for_cause(rule, scene), plan.original.expected_cost
-            bench = trials.Bench(plan, sender, rule.spelling, store, "cause")
+            bench = trials.ReplayRunner(plan, sender, rule.spelling, store, "cause")
             _run(bench, f"up to {budget} times", each and each * budget, lambda: cause.find_cause(bench, rule, budget))
         else:
-            bench = trials.Bench(plan, sender, rule.spelling, store)
+            bench = trials.ReplayRunner(plan, sender, rule.spelling, store)
             _run(bench, f"{repeat} × on each side", trials.replay_cost(plan, repeat), lambda: bench.replay(repeat))
         plan, trial = bench.plan, bench.trial
         say(f"Saved. In the app, open /replay?saved={trial.id}")
@@ -102,7 +103,7 @@ def replay(
         raise typer.Exit(1)
 
 
-def _run(bench: Bench, how_often: str, cost: float | None, work: Callable[[], None]) -> None:
+def _run(bench: ReplayRunner, how_often: str, cost: float | None, work: Callable[[], None]) -> None:
     from rich.console import Console
     from rich.live import Live
 

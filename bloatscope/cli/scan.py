@@ -24,7 +24,7 @@ def scan(
     db: Db = None,
 ) -> None:
     """Ask a model for the corrections and conflicting instructions in a run that the rules miss."""
-    from bloatscope.replay import endpoints
+    from bloatscope.providers import endpoints
     from bloatscope.scan import Scanner, outcome, remove_scan
     from bloatscope.store import reads
     from ingest.jsonio import dumps

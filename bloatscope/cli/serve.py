@@ -76,7 +76,7 @@ def serve(
 
 def _secure(host: str) -> str | None:
     """Makes sure that other machines need a token or a login. Returns the token, if it had to make one up."""
-    from bloatscope.access import SHORTEST_TOKEN, TOKEN_VARIABLE, Access, is_loopback
+    from bloatscope.ui.access import SHORTEST_TOKEN, TOKEN_VARIABLE, Access, is_loopback
 
     access = Access.configured()
     if 0 < len(access.token) < SHORTEST_TOKEN:
@@ -88,7 +88,7 @@ def _secure(host: str) -> str | None:
 
 
 def _welcome(host: str, port: int, new_token: str | None) -> None:
-    from bloatscope.access import TOKEN_VARIABLE, Access, is_loopback
+    from bloatscope.ui.access import TOKEN_VARIABLE, Access, is_loopback
 
     access = Access.configured()
     name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host

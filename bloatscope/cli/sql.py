@@ -21,8 +21,8 @@ def sql(
     """Query the views runs, calls, findings, facts and tools."""
     import msgspec
 
-    from bloatscope.spreadsheet import to_csv
     from bloatscope.store.adhoc import run_query
+    from bloatscope.text.spreadsheet import to_csv
 
     if as_json and as_csv:
         raise typer.BadParameter("choose --json or --csv, not both")

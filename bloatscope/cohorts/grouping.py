@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
+from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts.population import SPLITS, Population, field_noun, moment
-from bloatscope.cohorts.selection import Selection
-from bloatscope.findings import KINDS
+from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.store.demo import DEMO_TAG
-from bloatscope.wording import quoted, shortened
+from bloatscope.text.wording import quoted, shortened
 from ingest import fields
 from ingest.errors import Refusal
 
@@ -38,7 +38,7 @@ class Group:
 @dataclasses.dataclass(frozen=True)
 class Cohort:
     population: Population
-    selection: Selection
+    selection: CohortSelection
     """With its fields spelled in full."""
     matching: pd.DataFrame
     """The runs that pass the filters."""
@@ -66,7 +66,7 @@ class Cohort:
         return strata
 
 
-def select(population: Population, selection: Selection) -> Cohort:
+def select(population: Population, selection: CohortSelection) -> Cohort:
     matching, demo_left_out = matching_runs(population, selection.where, by=selection.by)
     by = population.with_point(population.known(selection.by), matching)
     within = tuple(population.with_point(population.known(field), matching) for field in selection.within)

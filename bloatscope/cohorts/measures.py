@@ -6,9 +6,9 @@ from enum import Enum
 
 from msgspec import Struct
 
-from bloatscope.findings import KINDS
-from bloatscope.sources import Source
-from bloatscope.wording import compact, money
+from bloatscope.analysis.findings import KINDS
+from bloatscope.text.wording import compact, money
+from bloatscope.tokens.sources import Source
 
 FINDING = "finding:"
 

@@ -14,7 +14,7 @@ from bloatscope.cohorts.grouping import HANDFUL, Cohort
 from bloatscope.cohorts.population import field_noun
 from bloatscope.cohorts.statistics import Ints
 from bloatscope.store.demo import DEMO_TAG
-from bloatscope.wording import shortened
+from bloatscope.text.wording import shortened
 
 _BY_CHANCE = 0.01
 # The share of a group's runs that would have to change for its mix to match the other's.

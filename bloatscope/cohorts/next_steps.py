@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import HANDFUL, Cohort, Group
 from bloatscope.cohorts.measures import FINDING
-from bloatscope.cohorts.selection import Selection
-from bloatscope.findings import KINDS
-from bloatscope.sources import Source
+from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.store import cohorts
+from bloatscope.tokens.sources import Source
 
 _TRIMS = {
     Source.TOOLS: "drop-unused-tools",
@@ -60,14 +60,14 @@ def _with_more(one: Difference) -> Group:
     return one.group if one.effect.difference.estimate > 0 else one.against
 
 
-def weakest(cohort: Cohort) -> tuple[Group, Selection] | None:
+def weakest(cohort: Cohort) -> tuple[Group, CohortSelection] | None:
     """The group that succeeds least, and the comparison of its failed runs with its successful ones."""
     by_group = cohort.runs.groupby("code")["success"]
     rates = by_group.mean()[by_group.count() >= HANDFUL]
     if cohort.selection.by == "outcome" or len(rates) < 2 or not 0 < rates.min() < rates.max():
         return None
     group = cohort.groups[int(rates.idxmin())]
-    return group, Selection(where=_only(cohort, group))
+    return group, CohortSelection(where=_only(cohort, group))
 
 
 def _only(cohort: Cohort, group: Group) -> tuple[str, ...]:

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts.measures import FINDING
-from bloatscope.findings import KINDS
 from bloatscope.store import Store, cohorts
-from bloatscope.wording import quoted
+from bloatscope.text.wording import quoted
 from ingest import fields
 from ingest.errors import Refusal
 

@@ -8,13 +8,12 @@ from functools import cache
 import pandas as pd
 
 from bloatscope.cohorts import bins
+from bloatscope.cohorts.chart_data import ChartData, listing, span_names
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit
-from bloatscope.cohorts.pictures import Picture, listing, span_names
 from bloatscope.cohorts.statistics import wilson
-from bloatscope.output_schema import schema_check
-from bloatscope.replay.baseline import json_schema
 from bloatscope.store import cohorts
+from bloatscope.text.output_schema import json_schema, schema_check
 from ingest.errors import Refusal
 from ingest.jsonio import embedded
 
@@ -29,7 +28,7 @@ def usual_scale(cohort: Cohort) -> str:
     return "window" if cohort.runs["window_share"].max() >= _FILLING else "size"
 
 
-def success(cohort: Cohort, scale: str) -> Picture | None:
+def success(cohort: Cohort, scale: str) -> ChartData | None:
     column = "window_share" if scale == "window" else "peak_tokens"
     rows = cohort.runs[["run_id", "code", "group", "success", column, "peak_call"]].dropna()
     rows = rows.rename(columns={"success": "good", column: "size", "peak_call": "call"})
@@ -37,7 +36,7 @@ def success(cohort: Cohort, scale: str) -> Picture | None:
     return _by_size(cohort, rows, scale, "Success", note, "peak input")
 
 
-def compliance(cohort: Cohort, scale: str, schema: str = "") -> Picture | None:
+def compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData | None:
     """Against `schema`, or else against the output schema that each request sent."""
     given = schema_check(embedded(schema)) if schema.strip() else None
     store = cohort.population.store
@@ -73,7 +72,7 @@ def _own_check(schema: str) -> Callable[[str], float | None]:
     return fits
 
 
-def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note: str, figure: str) -> Picture | None:
+def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note: str, figure: str) -> ChartData | None:
     if rows.empty:
         return None
     if cohort.selection.by == "outcome":
@@ -101,4 +100,4 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
         return listed.sort_values("good", kind="stable")
 
     title = f"{subject}, by {'how full the window is' if scale == 'window' else 'input size'}"
-    return Picture(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure, "failing")
+    return ChartData(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure, "failing")

@@ -12,7 +12,7 @@ from ingest.errors import Refusal
 _SAVED = "cohort"
 
 
-class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
+class CohortSelection(msgspec.Struct, frozen=True, omit_defaults=True):
     by: str = "outcome"
     groups: tuple[str, ...] = ()
     """Values of `by`. The others are set against the first. Empty for the commonest values."""
@@ -22,7 +22,7 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
     """Fields in which runs must be alike to be compared."""
 
     @classmethod
-    def from_query(cls, values: Callable[[str], Sequence[str]]) -> Selection:
+    def from_query(cls, values: Callable[[str], Sequence[str]]) -> CohortSelection:
         by, groups, where, within = (tuple(dict.fromkeys(filter(None, values(name)))) for name in cls().query())
         return cls(by[-1] if by else "outcome", groups, where, within)
 
@@ -30,7 +30,7 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
         return {"by": self.by, "group": list(self.groups), "where": list(self.where), "within": list(self.within)}
 
 
-def save_cohort(store: Store, name: str, selection: Selection) -> None:
+def save_cohort(store: Store, name: str, selection: CohortSelection) -> None:
     if not name.strip():
         raise Refusal("Give the cohort a name.")
     user.save(store, _SAVED, name.strip(), msgspec.to_builtins(selection))
@@ -40,11 +40,11 @@ def forget_cohort(store: Store, name: str) -> None:
     user.forget(store, _SAVED, name)
 
 
-def saved_cohorts(store: Store) -> dict[str, Selection]:
-    return {item.id: msgspec.convert(item.body, Selection) for item in user.saved(store, _SAVED)}
+def saved_cohorts(store: Store) -> dict[str, CohortSelection]:
+    return {item.id: msgspec.convert(item.body, CohortSelection) for item in user.saved(store, _SAVED)}
 
 
-def saved_cohort(store: Store, name: str) -> Selection:
+def saved_cohort(store: Store, name: str) -> CohortSelection:
     cohorts = saved_cohorts(store)
     if name not in cohorts:
         raise Refusal(f"No cohort is saved as {name!r}. Saved: {', '.join(cohorts) or 'none'}.")

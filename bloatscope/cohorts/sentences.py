@@ -10,8 +10,8 @@ from bloatscope.cohorts.comparison import Difference, Verdict
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit, is_yes_or_no
 from bloatscope.cohorts.population import field_noun
-from bloatscope.sources import Source
-from bloatscope.wording import counted, listed
+from bloatscope.text.wording import counted, listed
+from bloatscope.tokens.sources import Source
 
 ASSOCIATION = "These are associations: they do not show that one thing causes the other."
 HOW_TO_ADD_OUTCOMES = (

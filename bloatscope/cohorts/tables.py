@@ -10,7 +10,7 @@ from bloatscope.cohorts import sentences
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import MEASURES, is_yes_or_no
-from bloatscope.spreadsheet import to_csv
+from bloatscope.text.spreadsheet import to_csv
 
 
 def differences_table(cohort: Cohort, differences: Sequence[Difference]) -> tuple[list[str], list[list[str]]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from importlib import import_module
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from bloatscope.demo import population
 from bloatscope.demo.recording import twin_name
 from bloatscope.loading.loader import LoadReport, Progress, load
 from bloatscope.store import Store
-from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE, demo_run_ids
+from bloatscope.store.demo import demo_run_ids
 from bloatscope.store.writes import delete_runs
 from ingest.files import TraceFile
 from ingest.jsonio import JsonObject, dumps
@@ -58,10 +58,6 @@ INCIDENTS = (
         2,
     ),
 )
-
-
-def is_demo(tags: Mapping[str, str]) -> bool:
-    return tags.get(DEMO_TAG) == DEMO_VALUE
 
 
 def incident_file(name: str, *, healthy: bool = False) -> TraceFile:

@@ -10,20 +10,21 @@ from msgspec.structs import replace
 
 from bloatscope.experiments.grading import STALE, Grader, gist
 from bloatscope.experiments.records import CallResult, Experiment, Pair, saved_answers
-from bloatscope.replay.answers import Answer
-from bloatscope.replay.batch import Sender
-from bloatscope.replay.client import prompt_request
-from bloatscope.replay.endpoints import Endpoint
-from bloatscope.replay.guards import record_cautions
+from bloatscope.providers.answers import Answer
+from bloatscope.providers.client import prompt_request
+from bloatscope.providers.endpoints import Endpoint
+from bloatscope.providers.sender import Sender
+from bloatscope.replay.assembly import open_call
 from bloatscope.replay.plan import Plan, Recipe, Side
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trials import ORIGINAL, TRIMMED, Bench, writing_cost
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, ReplayRunner, writing_cost
 from bloatscope.store import Store, reads
+from bloatscope.trims.context import CallContext
+from bloatscope.trims.guards import record_cautions
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, digest, dumps
 
 
-class Request(NamedTuple):
+class PendingRequest(NamedTuple):
     key: str
     body: JsonObject
     cost: float | None
@@ -33,7 +34,9 @@ class Request(NamedTuple):
 class Case:
     """`answers` holds what was paid for, by any experiment, and is shared by the cases of a run."""
 
-    def __init__(self, scene: Scene, experiment: Experiment, endpoint: Endpoint, answers: dict[str, Answer]) -> None:
+    def __init__(
+        self, scene: CallContext, experiment: Experiment, endpoint: Endpoint, answers: dict[str, Answer]
+    ) -> None:
         self.scene, self.endpoint, self.answers = scene, endpoint, answers
         self._repeats, self._judge = experiment.repeats, experiment.judge
         self.errors: dict[str, str] = {}
@@ -47,9 +50,9 @@ class Case:
                 if (plan := self._plan(trim)).differs:
                     self._plans[trim] = plan
 
-    def to_write(self) -> list[Request]:
+    def to_write(self) -> list[PendingRequest]:
         """The texts that the trims still want from a model."""
-        requests: list[Request] = []
+        requests: list[PendingRequest] = []
         for trim in self._plans:
             while True:
                 plan = self._plans[trim]
@@ -62,13 +65,13 @@ class Case:
             requests += wanted.values()
         return self._open(requests)
 
-    def to_ask(self, *, unwritten: bool = False) -> list[Request]:
+    def to_ask(self, *, unwritten: bool = False) -> list[PendingRequest]:
         """The sides take turns. With `unwritten`, also those that wait for a text, to put a price on them."""
         sides = [plan.trimmed for plan in self._plans.values() if unwritten or not plan.desk.wanted]
         each = [self._asking(side) for side in (self._baseline, *sides)] if sides else []
         return self._open([request for turn in zip(*each, strict=True) for request in turn])
 
-    def result(self, store: Store) -> tuple[CallResult, list[Bench]]:
+    def result(self, store: Store) -> tuple[CallResult, list[ReplayRunner]]:
         """With a replay to save for each trim that broke the call, so that it opens with its replies."""
         scene, grader = self.scene, Grader(self.scene, self._judge)
         baseline, pairs, replays = self._replies(self._baseline), {}, []
@@ -106,15 +109,15 @@ class Case:
     def _key(self, *parts: object) -> str:
         return digest(dumps([self.endpoint.provider.value, self.endpoint.url, *parts]))
 
-    def _writing(self, plan: Plan, prompt: str) -> Request:
+    def _writing(self, plan: Plan, prompt: str) -> PendingRequest:
         body = prompt_request(self.endpoint, prompt)
-        return Request(self._key(self.scene.run.id, body), body, writing_cost(plan, prompt))
+        return PendingRequest(self._key(self.scene.run.id, body), body, writing_cost(plan, prompt))
 
-    def _asking(self, side: Side) -> list[Request]:
+    def _asking(self, side: Side) -> list[PendingRequest]:
         key = self._key(self.scene.run.id, self.scene.call.id, side.request)
-        return [Request(f"{key} {repeat}", side.request, side.expected_cost) for repeat in range(self._repeats)]
+        return [PendingRequest(f"{key} {repeat}", side.request, side.expected_cost) for repeat in range(self._repeats)]
 
-    def _open(self, requests: list[Request]) -> list[Request]:
+    def _open(self, requests: list[PendingRequest]) -> list[PendingRequest]:
         by_key = {request.key: request for request in requests}
         return [request for key, request in by_key.items() if key not in self.answers and key not in self.errors]
 
@@ -123,9 +126,9 @@ class Case:
         found = [self.answers[one.key] for one in self._asking(side) if one.key in self.answers]
         return found if len(found) == self._repeats else []
 
-    def _replay(self, store: Store, trim: str, judge: str) -> Bench:
+    def _replay(self, store: Store, trim: str, judge: str) -> ReplayRunner:
         plan = self._plans[trim]
-        bench = Bench(plan, Sender(self.endpoint), judge, store)
+        bench = ReplayRunner(plan, Sender(self.endpoint), judge, store)
         trial = bench.trial
         trial.id = digest(f"{trim} {self._asking(plan.trimmed)[-1].key}")[:8]
         trial.answers = {ORIGINAL: self._replies(self._baseline), TRIMMED: self._replies(plan.trimmed)}
@@ -138,7 +141,7 @@ class Case:
 def cases_of(store: Store, experiment: Experiment, endpoint: Endpoint, run_id: str) -> Iterator[Case]:
     with store.reading():
         analysis, answers = reads.read_analysis(store, run_id), saved_answers(store, run_id)
-    start, wanted = Scene.in_store(store, analysis, 1), experiment.calls.calls[run_id]
+    start, wanted = open_call(store, analysis, 1), experiment.calls.calls[run_id]
     for number, call in enumerate(analysis.run.calls, 1):
         if call.id in wanted:
             yield Case(start.at(number), experiment, endpoint, answers)

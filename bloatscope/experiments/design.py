@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from bloatscope.replay.trims import TRIMS, parse_trim
-from bloatscope.replay.trims.restore_instructions import RestoreInstructions
-from bloatscope.wording import quoted, shortened
+from bloatscope.text.wording import quoted, shortened
+from bloatscope.trims import TRIMS, parse_trim
+from bloatscope.trims.restore_instructions import RestoreInstructions
 from ingest.errors import Refusal
 
 USUAL_TRIMS = tuple(name for name, kind in TRIMS.items() if not kind.NEEDS_MODEL and kind is not RestoreInstructions)

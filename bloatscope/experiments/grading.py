@@ -7,13 +7,12 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bloatscope.output_schema import schema_check
+from bloatscope.providers.answers import Answer, ToolCall
 from bloatscope.replay import judges
-from bloatscope.replay.answers import Action, Answer
-from bloatscope.replay.baseline import json_schema
 from bloatscope.replay.plan import Side
-from bloatscope.replay.scene import Scene
-from bloatscope.wording import shortened
+from bloatscope.text.output_schema import json_schema, schema_check
+from bloatscope.text.wording import shortened
+from bloatscope.trims.context import CallContext
 from ingest.dialects.base import function_of
 from ingest.errors import Refusal
 from ingest.jsonio import dumps, loads
@@ -23,7 +22,7 @@ _EXCERPT = 200
 STALE = "used a stale value"
 
 
-class Mark(Struct, frozen=True, kw_only=True):
+class Grade(Struct, frozen=True, kw_only=True):
     said: str
     """The start of the reply."""
     fault: str | None
@@ -48,7 +47,7 @@ def gist(answer: Answer) -> str:
 class Grader:
     """Without a `judge`, each call gets the one that Replay would give it."""
 
-    def __init__(self, scene: Scene, judge: str = "") -> None:
+    def __init__(self, scene: CallContext, judge: str = "") -> None:
         self.scene, self.recorded = scene, judges.recorded_answer(scene)
         self.judge = judges.make_judge(judge or judges.default_judge(scene), scene)
         # The analysis read the recorded reply in context. What it let pass there is no fault in a new reply.
@@ -58,7 +57,7 @@ class Grader:
             if all(use.call != scene.number for use in fact.stale_uses)
         }
 
-    def mark(self, answer: Answer, side: Side, written: Sequence[Answer] = ()) -> Mark:
+    def mark(self, answer: Answer, side: Side, written: Sequence[Answer] = ()) -> Grade:
         """`written` is what a model wrote for the trim, whose time and cost count."""
         agrees = bool(answer.said) and judges.same_action(answer, self.recorded)
         stale = any(fact.id not in self._excused for fact in judges.stale_values(answer, self.scene))
@@ -71,7 +70,7 @@ class Grader:
             (self.judge.fault, not self.judge.passes(answer)),
         ]
         costs = [_list_price(side, one) for one in written] + [_list_price(side, answer, side.expected_cost)]
-        return Mark(
+        return Grade(
             said=gist(answer),
             fault=next((fault for fault, found in faults if found), None),
             agrees=agrees,
@@ -96,7 +95,7 @@ def _tools(answer: Answer) -> set[str]:
     return {action.name for action in answer.tool_calls}
 
 
-def _fits(action: Action, side: Side) -> bool:
+def _fits(action: ToolCall, side: Side) -> bool:
     offered = next((one for one in side.blocks if one.kind is Kind.TOOL_SCHEMA and one.name == action.name), None)
     if offered is None:
         return False

@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct, field
 
 from bloatscope.experiments.design import Design
-from bloatscope.experiments.grading import Mark
+from bloatscope.experiments.grading import Grade
 from bloatscope.experiments.sets import CallSet
-from bloatscope.replay.answers import Answer
+from bloatscope.providers.answers import Answer
 from bloatscope.store import Store, user
-from bloatscope.wording import quoted
+from bloatscope.text.wording import quoted
 from ingest.errors import Refusal
 
 _EXPERIMENT, _CALL, _ANSWER = "experiment", "experiment-call", "experiment-answer"
@@ -39,8 +39,8 @@ class Experiment(Struct, kw_only=True):
 class Pair(Struct, frozen=True):
     """One call under one trim, beside its baseline."""
 
-    baseline: list[Mark]
-    trimmed: list[Mark]
+    baseline: list[Grade]
+    trimmed: list[Grade]
     warned: bool
     """A guard had fired."""
     replay: str = ""
@@ -114,5 +114,5 @@ def saved_results(store: Store, experiment: Experiment) -> list[CallResult]:
     return sorted(results, key=lambda result: (result.run_id, result.number))
 
 
-def _good(marks: Sequence[Mark]) -> float:
+def _good(marks: Sequence[Grade]) -> float:
     return fmean(mark.fault is None for mark in marks)

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments import records
 from bloatscope.experiments.design import trim_title
-from bloatscope.experiments.grading import Mark
+from bloatscope.experiments.grading import Grade
 from bloatscope.experiments.records import CallResult, Experiment, Pair
 from bloatscope.experiments.sets import still_stored
-from bloatscope.experiments.statistics import ALPHA, Result, paired
+from bloatscope.experiments.statistics import ALPHA, PairedResult, paired
 from bloatscope.store import Store
 
 WEAK_BASELINE = 0.3
@@ -37,7 +37,7 @@ class Scores(NamedTuple):
     cost_per_good_reply: float | None
 
 
-class Tried(NamedTuple):
+class TrimResult(NamedTuple):
     trim: str
     call: CallResult
     pair: Pair
@@ -52,12 +52,12 @@ class Arm:
     """One trim, on the calls that it changed."""
 
     trim: str
-    tried: list[Tried]
+    tried: list[TrimResult]
     baseline: Scores
     trimmed: Scores
     difference: Interval
     """In the share of good replies."""
-    result: Result
+    result: PairedResult
 
     @property
     def title(self) -> str:
@@ -84,22 +84,22 @@ class Results:
     """The calls of its set that are still in the store."""
 
     @cached_property
-    def tried(self) -> list[Tried]:
+    def tried(self) -> list[TrimResult]:
         """The worst first, and of those the earliest in its run."""
-        pairs = (Tried(trim, call, pair) for call in self.calls for trim, pair in call.pairs.items())
+        pairs = (TrimResult(trim, call, pair) for call in self.calls for trim, pair in call.pairs.items())
         return sorted(pairs, key=lambda one: (one.pair.gain, one.call.number, one.call.run_id, one.trim))
 
     @cached_property
     def arms(self) -> list[Arm]:
         """Those that changed some call, the most harmful first."""
-        by_trim: dict[str, list[Tried]] = defaultdict(list)
+        by_trim: dict[str, list[TrimResult]] = defaultdict(list)
         for one in self.tried:
             by_trim[one.trim].append(one)
         arms = [_arm(trim, tried, ALPHA / len(by_trim)) for trim, tried in by_trim.items()]
-        return sorted(arms, key=lambda arm: (arm.result is not Result.WORSE, arm.difference.estimate, arm.trim))
+        return sorted(arms, key=lambda arm: (arm.result is not PairedResult.WORSE, arm.difference.estimate, arm.trim))
 
     @property
-    def broken(self) -> list[Tried]:
+    def broken(self) -> list[TrimResult]:
         return [one for one in self.tried if one.pair.broken]
 
     @property
@@ -120,7 +120,7 @@ def results_of(store: Store, experiment: Experiment) -> Results:
         return Results(experiment, records.saved_results(store, experiment), still_stored(store, experiment.calls).size)
 
 
-def _arm(trim: str, tried: list[Tried], alpha: float) -> Arm:
+def _arm(trim: str, tried: list[TrimResult], alpha: float) -> Arm:
     gains: dict[str, list[float]] = defaultdict(list)
     for one in tried:
         gains[one.call.run_id].append(one.pair.gain)
@@ -128,12 +128,12 @@ def _arm(trim: str, tried: list[Tried], alpha: float) -> Arm:
     trimmed = _scores([mark for one in tried for mark in one.pair.trimmed])
     difference, result = paired([sum(run) for run in gains.values()], [len(run) for run in gains.values()], alpha)
     # A model that seldom gets these calls right has little to lose, so it cannot show that nothing was lost.
-    if result is Result.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
-        result = Result.TOO_FEW
+    if result is PairedResult.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
+        result = PairedResult.TOO_FEW
     return Arm(trim, tried, baseline, trimmed, difference, result)
 
 
-def _scores(marks: Sequence[Mark]) -> Scores:
+def _scores(marks: Sequence[Grade]) -> Scores:
     good = sum(mark.fault is None for mark in marks)
     priced = good and all(mark.cost is not None for mark in marks)
     return Scores(

@@ -11,14 +11,14 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from bloatscope.experiments import records
-from bloatscope.experiments.cases import Case, Request, cases_of
+from bloatscope.experiments.cases import Case, PendingRequest, cases_of
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.grading import Grader
 from bloatscope.experiments.records import CallResult, Experiment
 from bloatscope.experiments.sets import CallSet, still_stored
-from bloatscope.replay.batch import Sender
-from bloatscope.replay.endpoints import Endpoint
-from bloatscope.replay.trials import Bench
+from bloatscope.providers.endpoints import Endpoint
+from bloatscope.providers.sender import Sender
+from bloatscope.replay.trials import ReplayRunner
 from bloatscope.store import Store, user
 from bloatscope.tokens.prices import Prices
 from ingest.errors import Refusal
@@ -28,14 +28,14 @@ USUAL_REPEATS, USUAL_CAP, USUAL_WORKERS = 2, 5.0, 4
 _FAILING_CALLS = 3
 
 
-class Quote(NamedTuple):
+class CostEstimate(NamedTuple):
     """What is still to be sent."""
 
     requests: int
     cost: float | None
 
 
-RUNNING: dict[str, Sitting] = {}
+RUNNING: dict[str, ExperimentRunner] = {}
 """By experiment id."""
 
 
@@ -52,16 +52,16 @@ def prepare(
     return next(iter(records.saved_experiments(store, name)), new)
 
 
-def quote(store: Store, experiment: Experiment, endpoint: Endpoint) -> Quote:
+def quote(store: Store, experiment: Experiment, endpoint: Endpoint) -> CostEstimate:
     """Also refuses a judge that does not suit some call, before anything is paid for."""
     costs: dict[str, float | None] = {}
     for case in _cases(store, experiment, endpoint, _run_ids(store, experiment)):
         Grader(case.scene, experiment.judge)
         costs |= {request.key: request.cost for request in [*case.to_write(), *case.to_ask(unwritten=True)]}
-    return Quote(len(costs), None if None in costs.values() else sum(cost or 0 for cost in costs.values()))
+    return CostEstimate(len(costs), None if None in costs.values() else sum(cost or 0 for cost in costs.values()))
 
 
-class Sitting:
+class ExperimentRunner:
     """One go at an experiment. `cap` holds for all its sittings together."""
 
     def __init__(
@@ -129,7 +129,7 @@ class Sitting:
             settled = [case.result(store) for case in batch if case.errors or not (case.to_write() or case.to_ask())]
             self._keep([one for one in settled if one[0] != earlier.get((one[0].run_id, one[0].call_id))])
 
-    def _keep(self, results: Sequence[tuple[CallResult, list[Bench]]]) -> None:
+    def _keep(self, results: Sequence[tuple[CallResult, list[ReplayRunner]]]) -> None:
         if not results:
             return
         with self.store.writing():
@@ -138,7 +138,9 @@ class Sitting:
                 for replay in replays:
                     replay.save()
 
-    def _send(self, batch: Sequence[Case], wanted: Callable[[Case], list[Request]], *, writing: bool = False) -> None:
+    def _send(
+        self, batch: Sequence[Case], wanted: Callable[[Case], list[PendingRequest]], *, writing: bool = False
+    ) -> None:
         requests = {one.key: ((case, one.key), one.body, one.cost) for case in batch for one in wanted(case)}
         for (case, key), answer in self.sender.each(requests.values()):
             if answer.error is None and (answer.text.strip() or not writing):

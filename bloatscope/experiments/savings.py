@@ -6,16 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bloatscope.replay.guards import losses
 from bloatscope.replay.plan import Plan, Side
-from bloatscope.replay.scene import Caution, Scene
-from bloatscope.replay.trims import parse_trim
-from bloatscope.replay.trims.base import Desk, Trim
-from bloatscope.replay.trims.drop_superseded import DropSuperseded
-from bloatscope.sources import Source
 from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
 from bloatscope.tokens.estimator import estimator_for
+from bloatscope.tokens.sources import Source
+from bloatscope.trims import parse_trim
+from bloatscope.trims.base import PendingPrompts, Trim
+from bloatscope.trims.context import CallContext, Caution
+from bloatscope.trims.drop_superseded import DropSuperseded
+from bloatscope.trims.guards import losses
 from ingest.errors import Refusal
 from ingest.model import Block, Fidelity
 
@@ -67,7 +67,7 @@ class RunSaving:
     """Why the trim could not be applied to some call, which then counts as unchanged."""
 
 
-def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
+def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving]:
     """Every call is trimmed afresh from its recorded input."""
     run = start.run
     billed = [number for number in range(1, len(run.calls) + 1) if _is_billed(start.at(number))]
@@ -91,7 +91,7 @@ def measure_run(start: Scene, trims: Sequence[str]) -> dict[str, RunSaving]:
     return savings
 
 
-def _is_billed(scene: Scene) -> bool:
+def _is_billed(scene: CallContext) -> bool:
     """With its input in the log. Providers do not bill a request that they rejected."""
     return scene.has_input and not (scene.call.error and scene.call.usage.input is None)
 
@@ -111,7 +111,7 @@ def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
     saving.calls += 1
     saving.incomplete += not scene.call.tools_known or scene.call.fidelity is Fidelity.PARTIAL
     try:
-        left = trim.apply(scene, pieces, Desk({}))
+        left = trim.apply(scene, pieces, PendingPrompts({}))
     except Refusal as refusal:
         saving.refusal, left = str(refusal), pieces
     if left == pieces:

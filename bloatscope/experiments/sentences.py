@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bloatscope.experiments.design import trim_title
-from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, Tried
+from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, TrimResult
 from bloatscope.experiments.savings import MOST_CALLS
-from bloatscope.experiments.statistics import Result
+from bloatscope.experiments.statistics import PairedResult
 from bloatscope.experiments.survey import Saving, Survey
-from bloatscope.wording import counted, listed, money
+from bloatscope.text.wording import counted, listed, money
 
 LOW_RISK, WORTHWHILE = 0.05, 0.02
 NOT_TASK_SUCCESS = (
@@ -20,10 +20,10 @@ NOT_TASK_SUCCESS = (
 HINDSIGHT = "That takes hindsight: it keeps just what turned out to be needed, so a real fix saves less."
 _DOMINANT_SHARE, _FEWEST_RUNS = 0.4, 5
 VERDICTS = {
-    Result.WORSE: "Worse",
-    Result.BETTER: "Better",
-    Result.NO_DIFFERENCE: "No difference found",
-    Result.TOO_FEW: "Too few to tell",
+    PairedResult.WORSE: "Worse",
+    PairedResult.BETTER: "Better",
+    PairedResult.NO_DIFFERENCE: "No difference found",
+    PairedResult.TOO_FEW: "Too few to tell",
 }
 _LOSSES = {
     "evidence": "something that the reply used",
@@ -64,7 +64,7 @@ def leading(survey: Survey, results: Results | None = None) -> list[Sentence]:
     if not effective:
         reason = "A model must write these trims' text" if not survey.savings else "No chosen trim changes these runs"
         return [Sentence(f"{reason}, so there is no saving to show.", "")]
-    harmful = {arm.trim for arm in results.arms if arm.result is Result.WORSE} if results else set()
+    harmful = {arm.trim for arm in results.arms if arm.result is PairedResult.WORSE} if results else set()
     worthwhile = [one for one in effective if one.gain.estimate >= WORTHWHILE and one.trim not in harmful]
     real = [one for one in worthwhile if not one.hindsight]
     found = []
@@ -170,14 +170,14 @@ def verdicts(results: Results) -> list[Sentence]:
         return [Sentence(unchanged if results.complete else "No call has all its replies yet.", "")]
     found = []
     for arm in results.arms:
-        if arm.result in (Result.WORSE, Result.BETTER):
+        if arm.result in (PairedResult.WORSE, PairedResult.BETTER):
             found.append(Sentence(f"“{arm.title}” makes replies {arm.result}.", _evidence(arm), arm.trim))
-    if held := [arm for arm in results.arms if arm.result is Result.NO_DIFFERENCE]:
+    if held := [arm for arm in results.arms if arm.result is PairedResult.NO_DIFFERENCE]:
         loss = counted(round(-100 * min(0, *(arm.difference.low for arm in held))), "good reply", "good replies")
         found.append(
             _together("No difference found for", held, f"A loss of up to {loss} in 100 could have been missed.")
         )
-    if unsure := [arm for arm in results.arms if arm.result is Result.TOO_FEW]:
+    if unsure := [arm for arm in results.arms if arm.result is PairedResult.TOO_FEW]:
         weak = all(arm.baseline.good < WEAK_BASELINE for arm in unsure)
         advice = "Even untrimmed, this model seldom gives a good reply here." if weak else "Try a larger sample."
         found.append(_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice))
@@ -196,7 +196,7 @@ def _evidence(arm: Arm) -> str:
     )
 
 
-def breakage(one: Tried) -> Sentence:
+def breakage(one: TrimResult) -> Sentence:
     """What went wrong in a broken call, and a reply that shows it."""
     bad = [mark for mark in one.pair.trimmed if mark.fault]
     same = sum(mark.fault == bad[0].fault for mark in bad)

@@ -14,7 +14,7 @@ from bloatscope.cohorts.population import Population
 from bloatscope.experiments.design import Design
 from bloatscope.store import Store, reads, user
 from bloatscope.store.experiments import calls_of
-from bloatscope.wording import counted, quoted
+from bloatscope.text.wording import counted, quoted
 from ingest.errors import Refusal
 from ingest.jsonio import digest
 

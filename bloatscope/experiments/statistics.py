@@ -29,14 +29,14 @@ def share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA)
     return Interval(estimate, estimate - margin, min(1.0, estimate + margin))
 
 
-class Result(StrEnum):
+class PairedResult(StrEnum):
     WORSE = "worse"
     BETTER = "better"
     NO_DIFFERENCE = "no-difference-found"
     TOO_FEW = "too-few-to-tell"
 
 
-def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, Result]:
+def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, PairedResult]:
     """For each run, the sum over its calls of the trimmed side's share of good replies less the baseline's."""
     estimate = sum(gains) / sum(calls)
     # One more call that got worse and one that got better, lest a few calls that all held look like proof.
@@ -44,5 +44,5 @@ def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -
     interval = Interval(estimate, max(-1.0, padded.low), padded.high).around(estimate)
     losing, winning = sum(gain < -_TIE for gain in gains), sum(gain > _TIE for gain in gains)
     if interval.excludes(0) and 2 * bdtr(min(losing, winning), losing + winning, 0.5) < alpha:
-        return interval, Result.WORSE if estimate < 0 else Result.BETTER
-    return interval, Result.NO_DIFFERENCE if interval.low > -TOLERATED_LOSS else Result.TOO_FEW
+        return interval, PairedResult.WORSE if estimate < 0 else PairedResult.BETTER
+    return interval, PairedResult.NO_DIFFERENCE if interval.low > -TOLERATED_LOSS else PairedResult.TOO_FEW

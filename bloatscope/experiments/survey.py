@@ -13,11 +13,11 @@ from bloatscope.experiments.design import trim_title
 from bloatscope.experiments.savings import RunSaving, measure_run
 from bloatscope.experiments.sets import CallSet, still_stored
 from bloatscope.experiments.statistics import share
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trims import parse_trim
+from bloatscope.replay.assembly import open_call
 from bloatscope.store import Store, reads, user
 from bloatscope.store.demo import demo_run_ids
 from bloatscope.tokens.caching import Charge
+from bloatscope.trims import parse_trim
 
 _MOST_REMEMBERED = 50_000
 _measured: OrderedDict[tuple[object, ...], RunSaving] = OrderedDict()
@@ -131,7 +131,7 @@ def survey(
         known = {trim: saving for trim, key in keys.items() if (saving := _measured.get(key))}
         if missing := [trim for trim in free if trim not in known]:
             progress(done, len(found.calls))
-            known |= measure_run(Scene.in_store(store, reads.read_analysis(store, run_id), 1), missing)
+            known |= measure_run(open_call(store, reads.read_analysis(store, run_id), 1), missing)
             _remember({keys[trim]: known[trim] for trim in missing})
         for trim, saving in known.items():
             by_trim[trim].append(saving)

@@ -8,8 +8,8 @@ from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments.results import Results, Scores
 from bloatscope.experiments.sentences import VERDICTS, percent, points
 from bloatscope.experiments.survey import Survey
-from bloatscope.spreadsheet import to_csv
-from bloatscope.wording import compact, money
+from bloatscope.text.spreadsheet import to_csv
+from bloatscope.text.wording import compact, money
 from ingest.jsonio import JsonObject
 
 Table = tuple[list[str], list[list[str]]]

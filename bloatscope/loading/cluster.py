@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bloatscope import __version__
 from bloatscope.loading.pools import Pending
-from bloatscope.loading.tasks import Done, Item, Task, work
+from bloatscope.loading.tasks import Task, TaskInput, TaskResult, work
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.shards import Shard
@@ -56,9 +56,9 @@ class ClusterPool:
                 raise Refusal(f"The Dask worker {worker} needs Bloatscope {__version__}, and has {theirs or 'none'}.")
         return len(found)
 
-    def _result(self, task: Task, future: Any) -> list[Done]:
+    def _result(self, task: Task, future: Any) -> list[TaskResult]:
         try:
-            results: list[Done] = future.result()
+            results: list[TaskResult] = future.result()
         # Dask has many ways to say that it lost a worker or the scheduler.
         except Exception as error:
             raise Refusal(f"The Dask cluster failed: {error!r}. What was loaded so far is kept; load again.") from None
@@ -77,6 +77,6 @@ def _detached(file: TraceFile) -> TraceFile:
     return copy
 
 
-def _has_companions(item: Item, done: Done) -> bool:
+def _has_companions(item: TaskInput, done: TaskResult) -> bool:
     """Its reader asked for files beside it, and they exist, but only here."""
     return any(map(item.file.afresh().companions, done.looked_for))

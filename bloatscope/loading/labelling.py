@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from bloatscope.store import Store, inventory, user
 from bloatscope.store.user import Label
-from bloatscope.wording import counted
+from bloatscope.text.wording import counted
 from ingest.files import TraceFile
 from ingest.labels import FILE_COLUMNS, NAME_COLUMNS, LabelRow, plain
 

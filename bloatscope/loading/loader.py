@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bloatscope.loading.labelling import apply_labels
-from bloatscope.loading.planning import STEP_BYTES, Planner, Step
+from bloatscope.loading.planning import STEP_BYTES, LoadStep, Planner
 from bloatscope.loading.pools import LocalPool, Pending, Pool, cores
-from bloatscope.loading.sources import Source, gather, weight_of
+from bloatscope.loading.sources import InputFile, gather, weight_of
 from bloatscope.loading.storing import Analyst
-from bloatscope.loading.tasks import Done, Task
+from bloatscope.loading.tasks import Task, TaskResult
 from bloatscope.loading.writer import Writer
 from bloatscope.store import Store, inventory, reads, writes
-from bloatscope.wording import counted
+from bloatscope.text.wording import counted
 from ingest.errors import Problem, Refusal
 from ingest.files import TraceFile
 from ingest.labels import read_labels
@@ -87,7 +87,7 @@ def load(
     return report
 
 
-def _pool(sources: list[Source], workers: int | None, cluster: str | None) -> Pool:
+def _pool(sources: list[InputFile], workers: int | None, cluster: str | None) -> Pool:
     if cluster:
         from bloatscope.loading.cluster import ClusterPool
 
@@ -97,7 +97,7 @@ def _pool(sources: list[Source], workers: int | None, cluster: str | None) -> Po
 
 
 def _read(
-    store: Store, sources: list[Source], options: Options, planner: Planner, pool: Pool, progress: Progress | None
+    store: Store, sources: list[InputFile], options: Options, planner: Planner, pool: Pool, progress: Progress | None
 ) -> None:
     analyst, writer = Analyst.of(store), Writer(store)
     total, read, name = sum(source.weight for source in sources) or 1, 0.0, sources[0].file.name
@@ -122,10 +122,10 @@ def _read(
 
 
 def _in_order(
-    steps: Iterable[Step], pool: Pool, options: Options, analyst: Analyst
-) -> Iterator[tuple[Step, list[Done]]]:
+    steps: Iterable[LoadStep], pool: Pool, options: Options, analyst: Analyst
+) -> Iterator[tuple[LoadStep, list[TaskResult]]]:
     """However the work is shared out, the store ends up the same."""
-    ahead: deque[tuple[Step, Pending]] = deque()
+    ahead: deque[tuple[LoadStep, Pending]] = deque()
     for step in steps:
         ahead.append((step, pool.submit(Task(step.items, options, analyst)) if step.items else list))
         if len(ahead) > _STEPS_AHEAD * (pool.workers - 1) * 2:
@@ -135,7 +135,7 @@ def _in_order(
 
 
 def _conclude(
-    store: Store, sources: list[Source], changed: list[Source], before: dict[str, str], options: Options
+    store: Store, sources: list[InputFile], changed: list[InputFile], before: dict[str, str], options: Options
 ) -> LoadReport:
     with store.reading():
         after = reads.revisions(store) if changed else before

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bloatscope.loading.sources import Source, weight_of
-from bloatscope.loading.tasks import Item
+from bloatscope.loading.sources import InputFile, weight_of
+from bloatscope.loading.tasks import TaskInput
 from ingest.archives import is_archive, unpack
 from ingest.compression import UNREADABLE, is_compressed
 from ingest.files import TraceFile, describe
@@ -30,8 +30,8 @@ _MOST_STEPS_IN_ONE = 16
 
 
 @dataclass
-class Step:
-    items: list[Item] = field(default_factory=list)
+class LoadStep:
+    items: list[TaskInput] = field(default_factory=list)
     weight: float = 0
     """Its share of the load, in the bytes that `weight_of` counts."""
     discard: list[Path] = field(default_factory=list)
@@ -43,13 +43,13 @@ class Planner:
         self._options, self._scratch, self._workers = options, scratch, workers
         self._large = 0.0
 
-    def steps(self, sources: Sequence[Source]) -> Iterator[Step]:
+    def steps(self, sources: Sequence[InputFile]) -> Iterator[LoadStep]:
         """Lazily, so that only the archives in hand take scratch space."""
         fair_share = (
             sum(source.weight for source in sources) / (4 * self._workers) if self._workers > 1 else float("inf")
         )
         self._large = max(STEP_BYTES, min(fair_share, _MOST_STEPS_IN_ONE * STEP_BYTES))
-        joined = Step()
+        joined = LoadStep()
         for index, source in enumerate(sources):
             for step in self._of_source(index, source):
                 joined.items += step.items
@@ -58,10 +58,10 @@ class Planner:
                 alone = any(item.format is not None for item in step.items)
                 if alone or joined.weight >= STEP_BYTES / 2 or len(joined.items) >= _STEP_FILES:
                     yield joined
-                    joined = Step()
+                    joined = LoadStep()
         yield joined
 
-    def _of_source(self, index: int, source: Source) -> Iterator[Step]:
+    def _of_source(self, index: int, source: InputFile) -> Iterator[LoadStep]:
         if not is_archive(source.file):
             yield from self._of_file(index, source, source.file, source.weight)
             return
@@ -74,12 +74,12 @@ class Planner:
                 step.weight *= scale
                 yield step
             source.file.problems += member.problems
-        yield Step(discard=[folder])
+        yield LoadStep(discard=[folder])
 
-    def _of_file(self, index: int, source: Source, file: TraceFile, weight: float) -> Iterator[Step]:
+    def _of_file(self, index: int, source: InputFile, file: TraceFile, weight: float) -> Iterator[LoadStep]:
         named = source.named and file is source.file
         if weight <= self._large:
-            yield Step([Item(index, file.afresh(), named)], weight)
+            yield LoadStep([TaskInput(index, file.afresh(), named)], weight)
             return
         # What was parsed to recognise it must not stay in memory for the rest of the load.
         reader = file.afresh()
@@ -91,7 +91,7 @@ class Planner:
             except UNREADABLE as error:
                 file.refuse(describe(error))
 
-    def _of_large_file(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[Step]:
+    def _of_large_file(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[LoadStep]:
         splitter = SPLITTERS.get(found.NAME)
         if splitter is None or not has_lines(file):
             yield from self._read_here(index, file, found, weight)
@@ -104,18 +104,18 @@ class Planner:
                 shard.problems = file.problems
                 yield from self._read_here(index, shard, found, shard.size * scale)
             else:
-                yield Step([Item(index, shard, format=FORMATS.index(found))], shard.size * scale)
-        yield Step(discard=[folder])
+                yield LoadStep([TaskInput(index, shard, format=FORMATS.index(found))], shard.size * scale)
+        yield LoadStep(discard=[folder])
 
-    def _read_here(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[Step]:
+    def _read_here(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[LoadStep]:
         """A file that cannot be cut is read in order, and only its analysis is shared out."""
         stand_in = TraceFile.of(file.name, b"")
         for runs in _batches(read_as(found, file, self._options)):
             # How many runs it holds is not known, so each step stands for its text, and the last for the rest.
             share = min(weight / 4, sum(len(block.text) for run in runs for block in run.blocks))
             weight -= share
-            yield Step([Item(index, stand_in, format=FORMATS.index(found), runs=runs)], share)
-        yield Step(weight=weight)
+            yield LoadStep([TaskInput(index, stand_in, format=FORMATS.index(found), runs=runs)], share)
+        yield LoadStep(weight=weight)
 
 
 def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:

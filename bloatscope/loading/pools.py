@@ -14,10 +14,10 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Protocol, TypeVar
 
-from bloatscope.loading.tasks import Done, Task, work
+from bloatscope.loading.tasks import Task, TaskResult, work
 from ingest.errors import Refusal
 
-Pending = Callable[[], list[Done]]
+Pending = Callable[[], list[TaskResult]]
 """Waits for a task's result."""
 RARE_COLLECTION = 100_000
 """For `gc.set_threshold`. Decoded JSON is millions of containers without a cycle among them."""

@@ -21,7 +21,7 @@ _TYPICAL_COMPRESSION = 10
 
 
 @dataclass
-class Source:
+class InputFile:
     """A file or an archive. Its problems, and those of its members, gather in `file.problems`."""
 
     file: TraceFile
@@ -69,12 +69,12 @@ class Source:
         return digest(str(self.stamp), *(revisions.get(run_id, "") for run_id in run_ids))
 
 
-def gather(given: Sequence[Path | TraceFile], options: Options, scratch: Path) -> list[Source]:
+def gather(given: Sequence[Path | TraceFile], options: Options, scratch: Path) -> list[InputFile]:
     settings = digest(__version__, dumps(options))
-    found: dict[Path | int, Source] = {}
+    found: dict[Path | int, InputFile] = {}
     for entry in given:
         for file, named in [(entry.afresh(), True)] if isinstance(entry, TraceFile) else files_under([entry]):
-            source = Source(file, named, None)
+            source = InputFile(file, named, None)
             if file.path and file.path.is_fifo():
                 source.file = _spooled(file, scratch / f"pipe-{len(found)}")
             elif file.path and file.path.is_file():

@@ -9,8 +9,8 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bloatscope.analysis import Notes, analyse
-from bloatscope.settings import Settings
+from bloatscope.analysis.pipeline import Notes, analyse
+from bloatscope.analysis.settings import Settings
 from bloatscope.store import Store, reads, user
 from bloatscope.store.gate import Row
 from bloatscope.store.rows import RunRows, rows_of

@@ -17,7 +17,7 @@ from ingest.options import Options
 from ingest.reading import read_as, recognised
 
 
-class Item(Struct, frozen=True):
+class TaskInput(Struct, frozen=True):
     """A file or a shard to read, or runs that have been read from it."""
 
     source: int
@@ -29,12 +29,12 @@ class Item(Struct, frozen=True):
 
 
 class Task(Struct, frozen=True):
-    items: list[Item]
+    items: list[TaskInput]
     options: Options
     analyst: Analyst
 
 
-class Done(Struct, frozen=True):
+class TaskResult(Struct, frozen=True):
     source: int
     rows: list[RunRows]
     problems: list[Problem]
@@ -42,7 +42,7 @@ class Done(Struct, frozen=True):
     recognised: bool
 
 
-def work(task: Task) -> list[Done]:
+def work(task: Task) -> list[TaskResult]:
     shared: dict[str, Row] = {}
     results = []
     for item in task.items:
@@ -59,5 +59,5 @@ def work(task: Task) -> list[Done]:
             except Exception as error:
                 cause = describe(error) if isinstance(error, RecursionError | MemoryError) else repr(error)
                 file.refuse(f"run {run.name} could not be analysed: {cause}")
-        results.append(Done(item.source, rows, file.problems, file.looked_for, runs is not None))
+        results.append(TaskResult(item.source, rows, file.problems, file.looked_for, runs is not None))
     return results

@@ -8,12 +8,13 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from bloatscope.replay.scene import Caution, Piece, Scene, note
-from bloatscope.wording import counted
+from bloatscope.text.output_schema import json_schema
+from bloatscope.text.wording import counted
+from bloatscope.trims.context import CallContext, Caution, Part, note
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from ingest.dialects.assemble import written
 from ingest.dialects.base import arguments_of, function_of
-from ingest.jsonio import Json, dumps, embedded
+from ingest.jsonio import dumps, embedded
 from ingest.model import Block, Kind, Role, block, revised
 
 DIALECT_NAMES = {
@@ -29,7 +30,7 @@ _PORTABLE_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 _NO_RESULT = "[no result was recorded]"
 
 
-def baseline(scene: Scene, dialect: str) -> tuple[list[Piece], list[Caution]]:
+def baseline(scene: CallContext, dialect: str) -> tuple[list[Part], list[Caution]]:
     cautions: list[Caution] = []
     pieces = _without_hosted_tools(scene.pieces, cautions)
     pieces = _paired(scene, pieces, cautions)
@@ -45,7 +46,7 @@ def is_signed_thinking(item: Block) -> bool:
     return item.kind is Kind.REASONING and native is not None and native.dialect in (anthropic.NAME, bedrock.NAME)
 
 
-def _without_hosted_tools(pieces: Sequence[Piece], cautions: list[Caution]) -> list[Piece]:
+def _without_hosted_tools(pieces: Sequence[Part], cautions: list[Caution]) -> list[Part]:
     hosted = {piece.position: piece.block.name for piece in pieces if _is_hosted(piece.block)}
     if hosted:
         names = ", ".join(map(str, hosted.values()))
@@ -61,7 +62,7 @@ def _is_hosted(item: Block) -> bool:
     return not (isinstance(tool, dict) and _CALLER_RUNS.match(str(tool.get("type"))))
 
 
-def _paired(scene: Scene, pieces: Sequence[Piece], cautions: list[Caution]) -> list[Piece]:
+def _paired(scene: CallContext, pieces: Sequence[Part], cautions: list[Caution]) -> list[Part]:
     # The calls that these results answer are with the provider.
     continued = bool(scene.call.params.get("previous_response_id"))
     mended, orphans = [], 0
@@ -71,13 +72,13 @@ def _paired(scene: Scene, pieces: Sequence[Piece], cautions: list[Caution]) -> l
             mended.append(piece)
         elif item.kind is Kind.TOOL_CALL:
             stub = block(Kind.TOOL_RESULT, Role.TOOL, _NO_RESULT, name=item.name, call_id=item.call_id)
-            mended += [replace(piece, pair=-index - 1), Piece(stub, pair=-index - 1, changed=True)]
+            mended += [replace(piece, pair=-index - 1), Part(stub, pair=-index - 1, changed=True)]
             orphans += 1
         elif continued and item.native and item.native.dialect == openai_responses.NAME:
             mended.append(piece)
         else:
             text = block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}")
-            mended.append(Piece(text, piece.position, changed=True))
+            mended.append(Part(text, piece.position, changed=True))
             orphans += 1
     if orphans:
         detail = (
@@ -92,7 +93,7 @@ def _is_foreign(item: Block, dialect: str) -> bool:
     return item.native is None or item.native.dialect != dialect
 
 
-def _addressed(piece: Piece) -> Piece:
+def _addressed(piece: Part) -> Part:
     """Some logs drop the `tool_call_id` that providers require. Such a result is written afresh, and so gets one."""
     part = piece.block.native and piece.block.native.part
     if isinstance(part, dict) and part.get("role") == "tool" and not part.get("tool_call_id"):
@@ -100,7 +101,7 @@ def _addressed(piece: Piece) -> Piece:
     return piece
 
 
-def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> list[Piece]:
+def _sayable(pieces: Sequence[Part], dialect: str, cautions: list[Caution]) -> list[Part]:
     kept, lost = [], 0
     for piece in pieces:
         item = piece.block
@@ -108,7 +109,7 @@ def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> 
             kept.append(piece)
             continue
         if item.role is Role.TOOL and piece.pair is None:
-            piece = Piece(block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}"), piece.position, changed=True)
+            piece = Part(block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}"), piece.position, changed=True)
         elif item.media:
             piece = piece.saying(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
         elif item.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) and item.native and item.native.dialect == gemini.NAME:
@@ -129,7 +130,7 @@ def _sayable(pieces: Sequence[Piece], dialect: str, cautions: list[Caution]) -> 
     return kept
 
 
-def _led_by_user(pieces: list[Piece]) -> list[Piece]:
+def _led_by_user(pieces: list[Part]) -> list[Part]:
     """Other providers take a conversation that opens or closes with the model's turn. Claude may not."""
     turns = [index for index, piece in enumerate(pieces) if piece.is_turn]
     if not turns or pieces[turns[-1]].block.role is Role.ASSISTANT:
@@ -139,17 +140,7 @@ def _led_by_user(pieces: list[Piece]) -> list[Piece]:
     return pieces
 
 
-def json_schema(value: Json) -> Json:
-    """Gemini spells its types in capitals."""
-    if isinstance(value, dict):
-        return {
-            key: item.lower() if key == "type" and isinstance(item, str) else json_schema(item)
-            for key, item in value.items()
-        }
-    return [json_schema(item) for item in value] if isinstance(value, list) else value
-
-
-def _identified(pieces: Sequence[Piece], dialect: str) -> list[Piece]:
+def _identified(pieces: Sequence[Part], dialect: str) -> list[Part]:
     """Calls that are written afresh get an id that any provider takes: present, plain and not repeated."""
     foreign = {piece.pair for piece in pieces if piece.pair is not None and _is_foreign(piece.block, dialect)}
     taken = {piece.block.call_id for piece in pieces}

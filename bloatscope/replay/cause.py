@@ -6,15 +6,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bloatscope.findings import KINDS
-from bloatscope.findings.model import Harm
-from bloatscope.replay.answers import Answer
+from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings.model import Harm
+from bloatscope.providers.answers import Answer
 from bloatscope.replay.judges import Judge, make_judge, recorded_answer
 from bloatscope.replay.plan import Plan, Recipe, Side
-from bloatscope.replay.scene import Piece, Scene
-from bloatscope.replay.trials import ORIGINAL, TRIMMED, Bench
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, ReplayRunner
 from bloatscope.replay.verdict import Result, tally, verdict
-from bloatscope.wording import counted, quoted
+from bloatscope.text.wording import counted, quoted
+from bloatscope.trims.context import CallContext, Part
 from ingest.errors import Refusal
 from ingest.model import Kind, Role
 
@@ -35,12 +35,12 @@ class _Over(Exception):
     """The budget is spent, or requests no longer get through."""
 
 
-def judge_for_cause(judge: Judge, scene: Scene) -> Judge:
+def judge_for_cause(judge: Judge, scene: CallContext) -> Judge:
     """Where the recorded action is the standard, the question becomes what made the agent take it."""
     return make_judge("other-action", scene) if judge.spelling == "same-action" else judge
 
 
-def find_cause(bench: Bench, judge: Judge, budget: int) -> None:
+def find_cause(bench: ReplayRunner, judge: Judge, budget: int) -> None:
     """Makes at most `budget` calls. The trial ends as a replay without the blocks that were found."""
     if budget < SMALLEST_BUDGET:
         raise Refusal(f"The search needs a budget of at least {SMALLEST_BUDGET} calls.")
@@ -62,7 +62,7 @@ def find_cause(bench: Bench, judge: Judge, budget: int) -> None:
     bench.save()
 
 
-def suspects(scene: Scene) -> list[tuple[Unit, float]]:
+def suspects(scene: CallContext) -> list[tuple[Unit, float]]:
     """All that can be removed, with how suspect each is: the most first, and of equals the latest."""
     weights: dict[int, float] = defaultdict(float)
     for fact in scene.analysis.facts:
@@ -82,7 +82,7 @@ def suspects(scene: Scene) -> list[tuple[Unit, float]]:
     return sorted(weighed, key=lambda item: (-item[1], -item[0][0]))
 
 
-def _removable(scene: Scene) -> list[Piece]:
+def _removable(scene: CallContext) -> list[Part]:
     """Any behaviour ends without the question, or without the tool that it calls, which explains nothing."""
     called = {action.name for action in recorded_answer(scene).tool_calls}
     asked = [piece for piece in scene.pieces if piece.block.kind is Kind.TEXT and piece.block.role is Role.USER]
@@ -95,7 +95,7 @@ def _removable(scene: Scene) -> list[Piece]:
     ]
 
 
-def _named(scene: Scene, units: Sequence[Unit]) -> str:
+def _named(scene: CallContext, units: Sequence[Unit]) -> str:
     pieces = {piece.position: piece for piece in scene.pieces}
     shown = (pieces[unit[-1]] for unit in sorted(units)[:_NAMED])
     names = " ".join(f"{scene.label(piece)}: {quoted(piece.block.text, 120)}" for piece in shown)
@@ -104,7 +104,7 @@ def _named(scene: Scene, units: Sequence[Unit]) -> str:
 
 
 class _Search:
-    def __init__(self, bench: Bench, judge: Judge, calls: int) -> None:
+    def __init__(self, bench: ReplayRunner, judge: Judge, calls: int) -> None:
         self._bench, self._judge, self._left = bench, judge, calls
         self._probes = 0
         self._tried: dict[frozenset[Unit], bool] = {}

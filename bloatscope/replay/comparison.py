@@ -10,7 +10,7 @@ from operator import itemgetter
 from os.path import commonprefix
 
 from bloatscope.replay.plan import Plan
-from bloatscope.replay.scene import Piece
+from bloatscope.trims.context import Part
 
 Stretch = tuple[str, bool]
 """Some text, and whether the other side lacks it."""
@@ -20,7 +20,7 @@ _LEAST_SHARED = 0.2
 _CONTEXT = 70
 
 
-def aligned(plan: Plan) -> Iterator[tuple[Piece | None, Piece | None]]:
+def aligned(plan: Plan) -> Iterator[tuple[Part | None, Part | None]]:
     """Each original piece beside what became of it. What a trim wrote stands beside nothing."""
     originals, trimmed = plan.original.pieces, plan.trimmed.pieces
     places = {_identity(piece): index for index, piece in enumerate(trimmed)}
@@ -35,7 +35,7 @@ def aligned(plan: Plan) -> Iterator[tuple[Piece | None, Piece | None]]:
     yield from ((None, new) for new in trimmed[reached:] if _identity(new) not in known)
 
 
-def _identity(piece: Piece) -> object:
+def _identity(piece: Part) -> object:
     return (piece.pair, piece.block.key) if piece.position is None else piece.position
 
 

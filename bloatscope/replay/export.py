@@ -10,16 +10,16 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from bloatscope.replay.client import ROUTES, beta_headers
-from bloatscope.replay.endpoints import Provider
+from bloatscope.providers.client import ROUTES, beta_headers
+from bloatscope.providers.endpoints import Provider
 from bloatscope.replay.plan import Plan, Side
-from bloatscope.replay.trims.base import Trim
-from bloatscope.replay.trims.drop_unused_tools import DropUnusedTools
-from bloatscope.replay.trims.mask_results import MaskResults
-from bloatscope.replay.trims.sliding_window import SlidingWindow
-from bloatscope.replay.trims.summarize import Summarize
-from bloatscope.replay.trims.tool_budget import ToolBudget
-from bloatscope.replay.trims.tool_search import ToolSearch
+from bloatscope.trims.base import Trim
+from bloatscope.trims.drop_unused_tools import DropUnusedTools
+from bloatscope.trims.mask_results import MaskResults
+from bloatscope.trims.sliding_window import SlidingWindow
+from bloatscope.trims.summarize import Summarize
+from bloatscope.trims.tool_budget import ToolBudget
+from bloatscope.trims.tool_search import ToolSearch
 from ingest.dialects import anthropic, bedrock, gemini
 from ingest.jsonio import JsonObject, printable
 from ingest.model import Kind
@@ -29,7 +29,7 @@ _ANTHROPIC, _LANGCHAIN = "Anthropic", "LangChain"
 _CONTROL = re.compile(r"[\x7f-\x9f]")
 
 
-class Setting(Struct, frozen=True):
+class Snippet(Struct, frozen=True):
     product: str
     code: str
     """Python."""
@@ -89,7 +89,7 @@ def _destination(side: Side) -> tuple[str, str, str | None, dict[str, str]]:
     return f"https://api.openai.com/v1{ROUTES[plan.dialect]}", bearer, Provider.OPENAI.key_variable, extra
 
 
-def equivalents(plan: Plan, trim: Trim) -> list[Setting]:
+def equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
     """Empty where no product has the like."""
     match trim:
         case MaskResults(keep=keep, step=step):
@@ -103,14 +103,14 @@ def equivalents(plan: Plan, trim: Trim) -> list[Setting]:
             search = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
             code = f'tools = [\n    {search!r},\n    *(tool | {{"defer_loading": True}} for tool in tools),\n]'
             return [
-                Setting(_ANTHROPIC, code, "The model writes the search itself, which takes a step."),
+                Snippet(_ANTHROPIC, code, "The model writes the search itself, which takes a step."),
                 _middleware(f"LLMToolSelectorMiddleware(max_tools={k})", "A model picks the tools, not BM25."),
             ]
         case Summarize(keep=keep):
             edit = _context_edit("compact-2026-01-12", {"type": "compact_20260112"})
             summary = f'SummarizationMiddleware(model, trigger=("messages", {2 * keep}), keep=("messages", {keep}))'
             return [
-                Setting(_ANTHROPIC, edit, "It starts at 150,000 input tokens unless you give a `trigger`."),
+                Snippet(_ANTHROPIC, edit, "It starts at 150,000 input tokens unless you give a `trigger`."),
                 _middleware(summary, "It uses its own prompt."),
             ]
         case SlidingWindow(messages=messages):
@@ -118,19 +118,19 @@ def equivalents(plan: Plan, trim: Trim) -> list[Setting]:
                 "from langchain_core.messages import trim_messages\n\nmessages = trim_messages(\n"
                 f'    messages, max_tokens={messages + 1}, token_counter=len, include_system=True, start_on="human"\n)'
             )
-            return [Setting(_LANGCHAIN, code, "It counts the system prompt, and starts at a user's message.")]
+            return [Snippet(_LANGCHAIN, code, "It counts the system prompt, and starts at a user's message.")]
         case DropUnusedTools():
             kept = sorted(str(block.name) for block in plan.trimmed.blocks if block.kind is Kind.TOOL_SCHEMA)
             code = f"needed = {pformat(kept, compact=True)}\ntools = [tool for tool in tools if tool.name in needed]"
-            return [Setting(_LANGCHAIN, code, "Other tasks may need other tools: try a tag as the scope first.")]
+            return [Snippet(_LANGCHAIN, code, "Other tasks may need other tools: try a tag as the scope first.")]
     return []
 
 
-def _clearing(trigger: JsonObject, tokens: int, keep: int, remark: str) -> list[Setting]:
+def _clearing(trigger: JsonObject, tokens: int, keep: int, remark: str) -> list[Snippet]:
     edit = {"type": "clear_tool_uses_20250919", "trigger": trigger, "keep": {"type": "tool_uses", "value": keep}}
     editing = f"ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger={tokens}, keep={keep})])"
     return [
-        Setting(_ANTHROPIC, _context_edit("context-management-2025-06-27", edit), f"Context editing.{remark}"),
+        Snippet(_ANTHROPIC, _context_edit("context-management-2025-06-27", edit), f"Context editing.{remark}"),
         _middleware(editing, remark.strip()),
     ]
 
@@ -141,7 +141,7 @@ def _context_edit(beta: str, edit: JsonObject) -> str:
     return f"edit = {{\n{fields}}}\n{call}"
 
 
-def _middleware(call: str, remark: str) -> Setting:
+def _middleware(call: str, remark: str) -> Snippet:
     names = ", ".join(sorted(re.findall(r"([A-Z]\w+)\(", call)))
     imports = f"from langchain.agents import create_agent\nfrom langchain.agents.middleware import {names}"
-    return Setting(_LANGCHAIN, f"{imports}\n\nagent = create_agent(model, tools, middleware=[{call}])", remark)
+    return Snippet(_LANGCHAIN, f"{imports}\n\nagent = create_agent(model, tools, middleware=[{call}])", remark)

@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bloatscope.replay.trials import Bench
+from bloatscope.replay.trials import ReplayRunner
 from ingest.errors import Refusal
 
 
 @dataclass(frozen=True)
 class Job:
-    bench: Bench
+    bench: ReplayRunner
     requests: int
     """The most that it will send."""
 
@@ -21,7 +21,7 @@ RUNNING: dict[str, Job] = {}
 """By trial id."""
 
 
-def start(bench: Bench, work: Callable[[], None], requests: int) -> None:
+def start(bench: ReplayRunner, work: Callable[[], None], requests: int) -> None:
     def run() -> None:
         try:
             work()

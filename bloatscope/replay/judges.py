@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from bloatscope.facts.model import Fact
-from bloatscope.replay.answers import Answer, answer_of
-from bloatscope.replay.baseline import json_schema
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trims.restore_instructions import RestoreInstructions
-from bloatscope.wording import shortened
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.providers.answers import Answer, answer_of
+from bloatscope.text.output_schema import json_schema
+from bloatscope.text.wording import shortened
+from bloatscope.trims.context import CallContext
+from bloatscope.trims.restore_instructions import RestoreInstructions
 from ingest.errors import Refusal
 from ingest.jsonio import Json, dumps, embedded, loads
 from ingest.model import Kind
@@ -48,11 +48,11 @@ class Judge:
     passes: Callable[[Answer], bool]
 
 
-def recorded_answer(scene: Scene) -> Answer:
+def recorded_answer(scene: CallContext) -> Answer:
     return answer_of(scene.run.output(scene.call))
 
 
-def default_judge(scene: Scene, trims: Collection[str] = ()) -> str:
+def default_judge(scene: CallContext, trims: Collection[str] = ()) -> str:
     """What went wrong in the recorded reply, if the analysis knows; else that the action must not change."""
     recorded = recorded_answer(scene)
     kinds = {finding.kind for finding in scene.analysis.findings if finding.call == scene.number}
@@ -67,7 +67,7 @@ def default_judge(scene: Scene, trims: Collection[str] = ()) -> str:
     return "avoids:?" if "repeated-question" in kinds else "same-action"
 
 
-def make_judge(spelling: str, scene: Scene) -> Judge:
+def make_judge(spelling: str, scene: CallContext) -> Judge:
     name, _, argument = spelling.partition(":")
     name, argument = name.strip().lower(), argument.strip()
     if name not in JUDGES:
@@ -135,7 +135,7 @@ def _content(answer: Answer) -> str:
     return _folded(f"{answer.said}\n{_argument_values(answer)}")
 
 
-def stale_values(answer: Answer, scene: Scene) -> list[Fact]:
+def stale_values(answer: Answer, scene: CallContext) -> list[Fact]:
     """The superseded facts whose old value the reply uses. Naming it beside the new one is not using it."""
     facts = [fact for fact in scene.analysis.facts if fact.holds_at(scene.number)]
     current = {fact.key: fact.new for fact in sorted(facts, key=lambda fact: fact.call)}
@@ -156,7 +156,7 @@ def _holds(words: str, value: str) -> bool:
     return bool(wanted) and f" {wanted} " in f" {words} "
 
 
-def _schema_check(argument: str, scene: Scene) -> Callable[[Answer], bool]:
+def _schema_check(argument: str, scene: CallContext) -> Callable[[Answer], bool]:
     import jsonschema
     from referencing import Registry
     from referencing.exceptions import Unresolvable

@@ -10,20 +10,19 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bloatscope.replay import guards, parameters
+from bloatscope.providers.client import for_provider
+from bloatscope.providers.endpoints import Endpoint, Provider, home_of
 from bloatscope.replay.baseline import DIALECT_NAMES, baseline, is_signed_thinking
-from bloatscope.replay.client import for_provider
-from bloatscope.replay.endpoints import Endpoint, Provider, home_of
-from bloatscope.replay.mending import mended, whole_pairs
-from bloatscope.replay.scene import Caution, Piece, Scene
-from bloatscope.replay.trims import parse_trims
-from bloatscope.replay.trims.base import Desk
-from bloatscope.replay.trims.drop_superseded import DropSuperseded
-from bloatscope.sources import Source
+from bloatscope.text.wording import counted, money
 from bloatscope.tokens import caching
 from bloatscope.tokens.estimator import estimate, estimator_for
+from bloatscope.tokens.sources import Source
 from bloatscope.tokens.terms import mark, place_of
-from bloatscope.wording import counted, money
+from bloatscope.trims import guards, parameters, parse_trims
+from bloatscope.trims.base import PendingPrompts
+from bloatscope.trims.context import CallContext, Caution, Part
+from bloatscope.trims.drop_superseded import DropSuperseded
+from bloatscope.trims.repair import mended, whole_pairs
 from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
@@ -46,7 +45,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 @dataclass(frozen=True)
 class Side:
     plan: Plan
-    pieces: Sequence[Piece]
+    pieces: Sequence[Part]
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -89,7 +88,7 @@ class Plan:
 
     def __init__(
         self,
-        scene: Scene,
+        scene: CallContext,
         recipe: Recipe | None = None,
         endpoint: Endpoint | None = None,
         written: Mapping[str, str] | None = None,
@@ -101,7 +100,7 @@ class Plan:
             raise Refusal(f"The log does not hold this call's input, so it cannot be replayed. {scene.call.gap or ''}")
         self.scene, self.recipe, self.endpoint = scene, recipe or Recipe(), endpoint
         self.trims = parse_trims(self.recipe.trims)
-        self.desk = Desk(written or {})
+        self.desk = PendingPrompts(written or {})
         self.changed_by: dict[int, str] = {}
         """For each position that went or changed, the last trim to touch it."""
         self._recorded = scene.call.dialect if scene.call.dialect in DIALECT_NAMES else openai_chat.NAME
@@ -115,7 +114,7 @@ class Plan:
         self.original = self.variant(start, start)
         self.trimmed = self.variant(left, start)
 
-    def variant(self, pieces: Sequence[Piece], before: Sequence[Piece] | None = None) -> Side:
+    def variant(self, pieces: Sequence[Part], before: Sequence[Part] | None = None) -> Side:
         """Any other version of the original side, made valid."""
         return Side(self, mended(before or self.original.pieces, pieces, self.dialect))
 
@@ -178,7 +177,7 @@ class Plan:
         """The guards, then all else that bears on the result."""
         return [*self.guards, *guards.record_cautions(self.scene), *self._cautions, *self._remarks()]
 
-    def _trimmed(self, start: list[Piece]) -> list[Piece]:
+    def _trimmed(self, start: list[Part]) -> list[Part]:
         edits: dict[int | None, str] = dict(self.recipe.edits)
         off = {*self.recipe.without, *(position for position, text in edits.items() if not text.strip())}
         pieces = [
@@ -191,7 +190,7 @@ class Plan:
             pieces = self._booked(pieces, trim.apply(self.scene, pieces, self.desk), trim.NAME)
         return pieces
 
-    def _booked(self, before: list[Piece], after: list[Piece], name: str) -> list[Piece]:
+    def _booked(self, before: list[Part], after: list[Part], name: str) -> list[Part]:
         after = whole_pairs(after)
         now = {piece.position: piece for piece in after}
         self.changed_by |= {p.position: name for p in before if p.position is not None and now.get(p.position) != p}
@@ -236,7 +235,7 @@ class Plan:
                 yield Caution("hindsight", f"“{trim.TITLE}” uses hindsight, which production does not have.")
 
 
-def _edited(piece: Piece, text: str) -> Piece:
+def _edited(piece: Part, text: str) -> Part:
     is_json = piece.block.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA, Kind.TOOL_CALL)
     if is_json and embedded(piece.block.text) is not None and not isinstance(embedded(text), dict):
         raise Refusal("An edited schema or tool call must still be a JSON object.")

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from bloatscope.replay.judges import Judge, recorded_answer
 from bloatscope.replay.plan import Plan, Side
-from bloatscope.replay.scene import Piece, note, turn_starts
-from bloatscope.replay.trials import Bench, Trial
-from bloatscope.replay.verdict import SIGNIFICANT, Tally, exact_test, tally
-from bloatscope.wording import shortened
+from bloatscope.replay.trials import ReplayRunner, Trial
+from bloatscope.replay.verdict import SIGNIFICANT, ReplyCounts, exact_test, tally
+from bloatscope.text.wording import shortened
+from bloatscope.trims.context import Part, note, turn_starts
 from ingest.jsonio import digest
 from ingest.model import Kind, Role
 
@@ -35,7 +35,7 @@ class Stress(Struct, frozen=True):
     """In place of the user's last message. If empty, the model rewords it."""
 
 
-def evidence_choices(plan: Plan) -> list[Piece]:
+def evidence_choices(plan: Plan) -> list[Part]:
     """What can be moved, the likeliest evidence first: a value's latest version, then what the reply drew on."""
     scene, question = plan.scene, _question(plan.trimmed.pieces)
     facts = [fact for fact in scene.analysis.facts if fact.holds_at(scene.number)]
@@ -53,7 +53,7 @@ def evidence_choices(plan: Plan) -> list[Piece]:
     return sorted(movable, key=lambda piece: rank.get(piece.position or 0, len(likely)))
 
 
-def outdated_version(plan: Plan, evidence: Piece) -> str:
+def outdated_version(plan: Plan, evidence: Part) -> str:
     """A suggestion: what the evidence superseded, or else the evidence with another figure in it."""
     facts = (fact for fact in plan.scene.analysis.facts if fact.holds_at(plan.scene.number))
     if fact := next((fact for fact in facts if fact.new_mark.position == evidence.position), None):
@@ -67,7 +67,7 @@ def outdated_version(plan: Plan, evidence: Piece) -> str:
     return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', len(before) + _CONTEXT)}"
 
 
-def stress_context(bench: Bench, stress: Stress, repeats: int) -> None:
+def stress_context(bench: ReplayRunner, stress: Stress, repeats: int) -> None:
     """Varies the trimmed side, which is the original where no trim is chosen."""
     trial = bench.trial
     if not bench.write():
@@ -86,7 +86,7 @@ def stress_context(bench: Bench, stress: Stress, repeats: int) -> None:
 
 def versions(plan: Plan, stress: Stress) -> dict[str, Side]:
     pieces = list(plan.trimmed.pieces)
-    made: dict[str, list[Piece]] = {}
+    made: dict[str, list[Part]] = {}
     evidence = next((piece for piece in pieces if piece.position == stress.evidence is not None), None)
     if evidence:
         made |= {name: _moved(pieces, evidence, share) for name, share in _PLACES.items()}
@@ -99,11 +99,11 @@ def versions(plan: Plan, stress: Stress) -> dict[str, Side]:
     return {UNCHANGED: plan.trimmed} | {name: plan.variant(varied, pieces) for name, varied in made.items()}
 
 
-def tallies(trial: Trial, judge: Judge) -> dict[str, Tally]:
+def tallies(trial: Trial, judge: Judge) -> dict[str, ReplyCounts]:
     return {name: tally(answers, judge) for name, answers in trial.answers.items()}
 
 
-def conclusion(counts: dict[str, Tally]) -> str:
+def conclusion(counts: dict[str, ReplyCounts]) -> str:
     control = counts.get(UNCHANGED)
     others = {name: count for name, count in counts.items() if name != UNCHANGED and count.judged}
     if not (control and control.judged and others):
@@ -119,12 +119,12 @@ def conclusion(counts: dict[str, Tally]) -> str:
     return f"{opening} Some versions differ, but the replies are too few to tell that from chance."
 
 
-def _question(pieces: Sequence[Piece]) -> Piece | None:
+def _question(pieces: Sequence[Part]) -> Part | None:
     asked = (p for p in reversed(pieces) if p.block.kind is Kind.TEXT and p.block.role is Role.USER)
     return next((piece for piece in asked if piece.block.text.strip()), None)
 
 
-def _moved(pieces: list[Piece], evidence: Piece, share: float) -> list[Piece]:
+def _moved(pieces: list[Part], evidence: Part, share: float) -> list[Part]:
     fellows = [at for at, p in enumerate(pieces) if p.block.kind is Kind.DOCUMENT and p.message == evidence.message]
     if evidence.block.kind is Kind.DOCUMENT and len(fellows) > 1:
         documents = [pieces[at] for at in fellows if pieces[at] is not evidence]

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from bloatscope.findings import KINDS
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trims import parse_trim
-from bloatscope.replay.trims.base import Trim
+from bloatscope.analysis.findings import KINDS
+from bloatscope.trims import parse_trim
+from bloatscope.trims.base import Trim
+from bloatscope.trims.context import CallContext
 
 _ALWAYS_WORTH_A_LOOK = ("mask-results", "working-state")
 _MOST = 5
 
 
-def suggested_trims(scene: Scene) -> list[Trim]:
+def suggested_trims(scene: CallContext) -> list[Trim]:
     """Those that the call's findings name, the most harmful finding's first."""
     kinds = {finding.kind for finding in scene.analysis.findings if finding.call <= scene.number <= finding.last_call}
     infos = sorted((info for kind, info in KINDS.items() if kind in kinds), key=lambda info: -info.harm)

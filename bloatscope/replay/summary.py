@@ -8,16 +8,16 @@ from textwrap import indent
 
 import msgspec
 
-from bloatscope.replay.answers import Answer
+from bloatscope.providers.answers import Answer
 from bloatscope.replay.judges import Judge, recorded_answer
 from bloatscope.replay.plan import Plan
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
-from bloatscope.replay.verdict import Verdict, verdict
-from bloatscope.wording import counted, money
+from bloatscope.replay.verdict import ReplayVerdict, verdict
+from bloatscope.text.wording import counted, money
 from ingest.jsonio import JsonObject
 
 
-def verdict_of(plan: Plan, trial: Trial, judge: Judge) -> Verdict:
+def verdict_of(plan: Plan, trial: Trial, judge: Judge) -> ReplayVerdict:
     sides = trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, [])
     return verdict(*sides, judge, recorded_answer(plan.scene))
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bloatscope.demo import is_demo
 from bloatscope.replay import stress
 from bloatscope.replay.judges import make_judge, recorded_answer
-from bloatscope.replay.scene import Scene
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
 from bloatscope.replay.verdict import verdict
-from bloatscope.wording import counted, shortened
+from bloatscope.store.demo import is_demo
+from bloatscope.text.wording import counted, shortened
+from bloatscope.trims.context import CallContext
 
 _MOST_TRIALS = 6
 
@@ -24,7 +24,7 @@ def title(trial: Trial) -> str:
     return f"{name} with {', '.join(changes) or 'no trim'}"
 
 
-def outcome(trial: Trial, scene: Scene) -> str:
+def outcome(trial: Trial, scene: CallContext) -> str:
     """`scene` is any call of the trial's run."""
     scene = scene.at(trial.number_in(scene.run))
     judge = make_judge(trial.judge, scene)
@@ -36,7 +36,7 @@ def outcome(trial: Trial, scene: Scene) -> str:
     return f"{trial.conclusion or found.control} {found.sentence}"
 
 
-def ticket(scene: Scene, saved: Sequence[Trial], address: str) -> str:
+def ticket(scene: CallContext, saved: Sequence[Trial], address: str) -> str:
     """What was tried on one call, with a link to each. `saved` has the newest first; `address` is the page's."""
     latest: dict[tuple[str, str], Trial] = {}
     for trial in saved:

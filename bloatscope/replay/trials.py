@@ -10,14 +10,14 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from bloatscope.replay.answers import Answer
-from bloatscope.replay.batch import Sender
-from bloatscope.replay.client import prompt_request
+from bloatscope.providers.answers import Answer
+from bloatscope.providers.client import prompt_request
+from bloatscope.providers.sender import Sender
 from bloatscope.replay.plan import Edits, Plan, Recipe, Side
-from bloatscope.replay.scene import Scene
 from bloatscope.store import Store, user
+from bloatscope.text.wording import shortened
 from bloatscope.tokens.text import count_text
-from bloatscope.wording import shortened
+from bloatscope.trims.context import CallContext
 from ingest.errors import Refusal
 from ingest.jsonio import digest, dumps
 from ingest.model import Run
@@ -63,7 +63,7 @@ class Trial(Struct, kw_only=True):
                 return number
         raise Refusal("The call of this saved replay is no longer in its run.")
 
-    def recipe_in(self, scene: Scene) -> Recipe:
+    def recipe_in(self, scene: CallContext) -> Recipe:
         sent = {piece.position: piece.block.key for piece in scene.pieces if piece.position is not None}
         moved = {key: position for position, key in sent.items()}
 
@@ -75,7 +75,7 @@ class Trial(Struct, kw_only=True):
         return Recipe(self.recipe.trims, tuple(map(found, self.recipe.without)), edits)
 
 
-class Bench:
+class ReplayRunner:
     """Runs one trial. With a store, the trial is saved after every answer."""
 
     def __init__(

@@ -8,9 +8,9 @@ from math import comb
 
 from msgspec import Struct
 
-from bloatscope.replay.answers import Answer
+from bloatscope.providers.answers import Answer
 from bloatscope.replay.judges import Judge
-from bloatscope.wording import counted
+from bloatscope.text.wording import counted
 
 SIGNIFICANT = 0.05
 _MOST_REPEATS = 200
@@ -26,7 +26,7 @@ class Result(StrEnum):
     NO_REPLIES = "no-replies"
 
 
-class Tally(Struct, frozen=True):
+class ReplyCounts(Struct, frozen=True):
     good: int
     bad: int
     errors: int
@@ -36,10 +36,10 @@ class Tally(Struct, frozen=True):
         return self.good + self.bad
 
 
-class Verdict(Struct, frozen=True):
+class ReplayVerdict(Struct, frozen=True):
     result: Result
-    original: Tally
-    trimmed: Tally
+    original: ReplyCounts
+    trimmed: ReplyCounts
     p: float | None
     """Fisher's exact test, two-sided."""
     control: str
@@ -47,24 +47,26 @@ class Verdict(Struct, frozen=True):
     sentence: str
 
 
-def tally(answers: Sequence[Answer], judge: Judge) -> Tally:
+def tally(answers: Sequence[Answer], judge: Judge) -> ReplyCounts:
     passed = [judge.passes(answer) for answer in answers if answer.error is None]
-    return Tally(sum(passed), len(passed) - sum(passed), len(answers) - len(passed))
+    return ReplyCounts(sum(passed), len(passed) - sum(passed), len(answers) - len(passed))
 
 
-def exact_test(first: Tally, second: Tally) -> float:
+def exact_test(first: ReplyCounts, second: ReplyCounts) -> float:
     """Fisher's, two-sided. Counted here because importing scipy takes longer than most replays."""
     bad = first.bad + second.bad
     ways = [comb(first.judged, share) * comb(second.judged, bad - share) for share in range(bad + 1)]
     return sum(count for count in ways if count <= ways[first.bad]) / sum(ways)
 
 
-def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge, recorded: Answer) -> Verdict:
+def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge, recorded: Answer) -> ReplayVerdict:
     before, after = tally(original, judge), tally(trimmed, judge)
     incident = bool(recorded.said) and not judge.passes(recorded)
     control = _control(before, judge, incident=incident)
     if not (before.judged and after.judged):
-        return Verdict(Result.NO_REPLIES, before, after, None, control, "No verdict: a side has no reply to judge.")
+        return ReplayVerdict(
+            Result.NO_REPLIES, before, after, None, control, "No verdict: a side has no reply to judge."
+        )
     p = exact_test(before, after)
     result, opening = _reading(before, after, p, incident=incident)
     if result is Result.WORSE and judge.spelling == "same-action":
@@ -76,7 +78,9 @@ def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge,
     if empty := sum(not answer.said for answer in (*original, *trimmed) if answer.error is None):
         advice += f" {counted(empty, 'reply was', 'replies were')} empty."
     shown = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
-    return Verdict(result, before, after, p, control, f"{opening}: {counts} unchanged (exact test, {shown}).{advice}")
+    return ReplayVerdict(
+        result, before, after, p, control, f"{opening}: {counts} unchanged (exact test, {shown}).{advice}"
+    )
 
 
 def _evasion(good: Sequence[Answer], recorded: Answer) -> str:
@@ -86,7 +90,7 @@ def _evasion(good: Sequence[Answer], recorded: Answer) -> str:
     return f" But {idle} of the good ones no longer called {', '.join(sorted(tools))}: read them." if idle else ""
 
 
-def _control(before: Tally, judge: Judge, *, incident: bool) -> str:
+def _control(before: ReplyCounts, judge: Judge, *, incident: bool) -> str:
     if not before.judged:
         return "The unchanged side gave no reply."
     counts = f"{before.bad} of {before.judged} unchanged replies {judge.fault}"
@@ -97,23 +101,23 @@ def _control(before: Tally, judge: Judge, *, incident: bool) -> str:
     return f"The control is unsteady: {counts}." if before.good else f"The control failed: {counts}."
 
 
-def _reading(before: Tally, after: Tally, p: float, *, incident: bool) -> tuple[Result, str]:
+def _reading(before: ReplyCounts, after: ReplyCounts, p: float, *, incident: bool) -> tuple[Result, str]:
     gain = before.bad * after.judged - after.bad * before.judged
     if p < SIGNIFICANT:
         return (Result.BETTER, "The trim helps") if gain > 0 else (Result.WORSE, "The trim does harm")
     if incident and not before.bad:
         return Result.NOT_REPRODUCED, "This cannot show whether the trim is a fix"
-    if gain or exact_test(Tally(before.judged, 0, 0), Tally(0, after.judged, 0)) >= SIGNIFICANT:
+    if gain or exact_test(ReplyCounts(before.judged, 0, 0), ReplyCounts(0, after.judged, 0)) >= SIGNIFICANT:
         return Result.TOO_FEW, "Too few to tell"
     return Result.NO_DIFFERENCE, "No difference found"
 
 
-def _advice(before: Tally, after: Tally) -> str:
+def _advice(before: ReplyCounts, after: ReplyCounts) -> str:
     rates = (before.bad / before.judged, after.bad / after.judged)
     if rates[0] == rates[1]:
         return " It takes at least 4 replies a side to show any difference."
     for repeats in range(max(before.judged, after.judged) + 1, _MOST_REPEATS):
-        first, second = (Tally(repeats - round(rate * repeats), round(rate * repeats), 0) for rate in rates)
+        first, second = (ReplyCounts(repeats - round(rate * repeats), round(rate * repeats), 0) for rate in rates)
         if exact_test(first, second) < SIGNIFICANT:
             return f" At these rates, about {repeats} replies a side would settle it."
     return ""

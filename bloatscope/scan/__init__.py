@@ -6,16 +6,16 @@ from collections.abc import Callable
 
 import msgspec
 
-from bloatscope.analysis import Analysis
-from bloatscope.facts.scanned import Claim, Scan
+from bloatscope.analysis.facts.scanned import Claim, Scan
+from bloatscope.analysis.pipeline import Analysis
 from bloatscope.loading.storing import reanalyse
-from bloatscope.replay.batch import Sender
-from bloatscope.replay.client import prompt_request
-from bloatscope.replay.endpoints import Endpoint
+from bloatscope.providers.client import prompt_request
+from bloatscope.providers.endpoints import Endpoint
+from bloatscope.providers.sender import Sender
 from bloatscope.scan.checking import checked
-from bloatscope.scan.excerpts import Excerpt, excerpts
+from bloatscope.scan.excerpts import ScanPrompt, excerpts
 from bloatscope.store import Store, user
-from bloatscope.wording import counted, money
+from bloatscope.text.wording import counted, money
 from ingest.errors import Refusal
 
 DEFAULT_CAP = 1.0
@@ -91,7 +91,7 @@ class Scanner:
         reanalyse(store, [run.id])
         return scan
 
-    def _cost(self, part: Excerpt) -> float | None:
+    def _cost(self, part: ScanPrompt) -> float | None:
         rates = self._prices.rates(self.endpoint.model, part.tokens)
         return None if rates is None else rates.input_cost(part.tokens, 0, 0) + _USUAL_REPLY_TOKENS * rates.output
 

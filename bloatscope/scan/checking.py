@@ -6,20 +6,20 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bloatscope.facts.scanned import Claim, Quote
-from bloatscope.wording import shortened
+from bloatscope.analysis.facts.scanned import Claim, Quote
+from bloatscope.text.wording import shortened
 from ingest.jsonio import Json, embedded, printable
 from ingest.model import Block
 
 _LONGEST_KEY = 60
 
 
-class Checked(NamedTuple):
+class VerifiedClaims(NamedTuple):
     claims: list[Claim]
     discarded: int
 
 
-def checked(answer: str, blocks: Sequence[Block], positions: Sequence[int]) -> Checked | None:
+def checked(answer: str, blocks: Sequence[Block], positions: Sequence[int]) -> VerifiedClaims | None:
     """None if the answer is not the list that was asked for. `positions` are those that the model was shown."""
     answer = answer.rpartition("</think>")[2]
     value = embedded(answer[answer.find("{") : answer.rfind("}") + 1])
@@ -27,7 +27,7 @@ def checked(answer: str, blocks: Sequence[Block], positions: Sequence[int]) -> C
     if not isinstance(results, list):
         return None
     claims = [claim for result in results if (claim := _claim(result, blocks, positions))]
-    return Checked(claims, len(results) - len(claims))
+    return VerifiedClaims(claims, len(results) - len(claims))
 
 
 def _claim(result: Json, blocks: Sequence[Block], positions: Sequence[int]) -> Claim | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bloatscope.facts.thread import threads_of
-from bloatscope.ledger import Ledger
+from bloatscope.analysis.facts.thread import threads_of
+from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.text import count_text
 from ingest.model import Block, Kind, Role
 
@@ -35,14 +35,14 @@ _CARRIED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class ScanPrompt:
     positions: list[int]
     """Of its messages, which are numbered by position."""
     prompt: str
     tokens: int
 
 
-def excerpts(ledger: Ledger, budget: int) -> Iterator[Excerpt]:
+def excerpts(ledger: Ledger, budget: int) -> Iterator[ScanPrompt]:
     """`budget` is in tokens. Each part repeats the instructions and the user's latest words from before it."""
     blocks = ledger.run.blocks
     room = budget - count_text(_INSTRUCTIONS + _CLOSING)
@@ -58,7 +58,7 @@ def excerpts(ledger: Ledger, budget: int) -> Iterator[Excerpt]:
         sizes = {at: count_text(text) for at, text in shown.items()}
         for part in _parts(blocks, sizes, room) if len(shown) > 1 else ():
             prompt = "\n".join([_INSTRUCTIONS, *(shown[at] for at in part), _CLOSING])
-            yield Excerpt(part, prompt, budget - room + sum(sizes[at] for at in part))
+            yield ScanPrompt(part, prompt, budget - room + sum(sizes[at] for at in part))
 
 
 def _parts(blocks: tuple[Block, ...], sizes: dict[int, int], room: int) -> Iterator[list[int]]:

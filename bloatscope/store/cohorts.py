@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from bloatscope.sources import Source
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Store
+from bloatscope.tokens.sources import Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame

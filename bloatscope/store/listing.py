@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from bloatscope.findings import KINDS
-from bloatscope.findings.model import Harm
-from bloatscope.sources import Source
+from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings.model import Harm
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
+from bloatscope.tokens.sources import Source
 from ingest.errors import Refusal
 
 _HARM = " ".join(f"WHEN '{kind}' THEN {int(info.harm)}" for kind, info in KINDS.items())
@@ -36,7 +36,7 @@ _MOST_WORDS = 8
 _BY_SOURCE = ", ".join(f"sum({source}_tokens) AS {source}" for source in Source)
 
 
-class Selection(Struct, frozen=True):
+class RunFilter(Struct, frozen=True):
     demo: bool = False
     """The demo's runs, or else the user's own: they are never added together."""
     words: str = ""
@@ -45,7 +45,7 @@ class Selection(Struct, frozen=True):
     kind: str | None = None
 
 
-class Listing(Struct, frozen=True):
+class RunList(Struct, frozen=True):
     totals: Row
     kinds: list[Row]
     """For each kind of finding: its runs, tokens and cost."""
@@ -81,12 +81,12 @@ def demo_run(store: Store, name: str) -> str | None:
     return rows[0]["run_id"] if rows else None
 
 
-def selected_ids(store: Store, selection: Selection) -> list[str]:
+def selected_ids(store: Store, selection: RunFilter) -> list[str]:
     condition, values = _condition(selection)
     return [row["run_id"] for row in store.rows(f"SELECT run_id FROM runs WHERE {condition}", values)]
 
 
-def browse(store: Store, selection: Selection, order: str, *, descending: bool, start: int, rows: int) -> Listing:
+def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, start: int, rows: int) -> RunList:
     condition, values = _condition(selection)
     ordering = f"{ORDERS[order]} {'DESC' if descending else 'ASC'} NULLS LAST, run_id"
     (row,) = store.rows(
@@ -112,7 +112,7 @@ def browse(store: Store, selection: Selection, order: str, *, descending: bool, 
         """,
         values,
     )
-    return Listing(row["totals"] | row["sources"], row["kinds"] or [], row["rows"] or [])
+    return RunList(row["totals"] | row["sources"], row["kinds"] or [], row["rows"] or [])
 
 
 def models(store: Store) -> list[Row]:
@@ -126,7 +126,7 @@ def models(store: Store) -> list[Row]:
     )
 
 
-def _condition(selection: Selection) -> tuple[str, dict[str, object]]:
+def _condition(selection: RunFilter) -> tuple[str, dict[str, object]]:
     words = selection.words.lower().split()[:_MOST_WORDS]
     values: dict[str, object] = {f"word{place}": word for place, word in enumerate(words)}
     tests = [f"{IS_DEMO} = $demo", *(_WORD_FITS.format(word=name) for name in values)]

@@ -12,13 +12,13 @@ from bloatscope.store.gate import Store
 from ingest.jsonio import dumps
 
 
-class Record(NamedTuple):
+class LiveRecord(NamedTuple):
     trace_id: str
     record_id: str
     body: str
 
 
-def add(store: Store, records: Sequence[Record]) -> None:
+def add(store: Store, records: Sequence[LiveRecord]) -> None:
     """On disk when this returns. A record that is already there is not added again."""
     if not records:
         return

@@ -7,15 +7,15 @@ from itertools import pairwise
 
 import msgspec
 
-from bloatscope.analysis import Analysis
-from bloatscope.facts.model import Fact
-from bloatscope.findings.model import Finding
-from bloatscope.ledger import CallCount, Ledger
-from bloatscope.sources import Source
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.findings.model import Finding
+from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store import user
 from bloatscope.store.gate import Row, Store
 from bloatscope.store.rows import RunRows
+from bloatscope.tokens.ledger import CallCount, Ledger
 from bloatscope.tokens.prices import Prices
+from bloatscope.tokens.sources import Source
 from ingest.errors import Refusal
 from ingest.jsonio import loads
 from ingest.model import Block, Call, Fidelity, Kind, Media, Native, Outcome, Role, Run, Seam, Usage

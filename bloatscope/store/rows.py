@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from bloatscope.analysis import Analysis
-from bloatscope.findings import grouped
-from bloatscope.ledger import Ledger
-from bloatscope.sources import Source
+from bloatscope.analysis.findings import grouped
+from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.gate import Row
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source
 from ingest.jsonio import digest, dumps
 from ingest.model import Block, Kind
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from bloatscope.analysis import Notes
-from bloatscope.settings import Settings
+from bloatscope.analysis.pipeline import Notes
+from bloatscope.analysis.settings import Settings
 from bloatscope.store.bulk import insert
 from bloatscope.store.gate import Store
 from ingest.jsonio import Json, dumps, loads

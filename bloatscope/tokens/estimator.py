@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from bloatscope.sources import Source
 from bloatscope.tokens.families import family_of, fitted_constants
 from bloatscope.tokens.images import media_tokens
+from bloatscope.tokens.sources import Source
 from bloatscope.tokens.terms import Place, Setup, Terms, block_terms, mark, place_of, request_terms, setup_of
 from ingest.model import Block, Call
 

@@ -12,7 +12,7 @@ import msgspec
 CONSTANTS = Path(__file__).with_name("constants.json")
 
 
-class Style(Enum):
+class SchemaStyle(Enum):
     """How a provider writes tool schemas and calls into the prompt."""
 
     TYPESCRIPT = auto()
@@ -26,7 +26,7 @@ class Family(msgspec.Struct, frozen=True):
     """A path: in fitting, `openai/gpt-5/chat` starts from the constants of `openai/gpt-5`."""
     pattern: str
     """Searched for in the model's name, a space and the dialect."""
-    style: Style
+    style: SchemaStyle
     vocabulary: str = "o200k_base"
     exact: bool = False
     """The vocabulary is the model's own, not a stand-in."""
@@ -41,27 +41,29 @@ _REASONING = r"(gpt-([5-9]|\d\d\b)|codex|computer-use)"
 _O_SERIES = r"(?<![\w.-])o\d\b"
 # The first that matches holds, so a model newer than this table counts like the newest of its line.
 FAMILIES = (
-    Family("openai/gpt-4/cl100k", r"gpt-(3\.?5|4(?![\w.]))", Style.TYPESCRIPT, "cl100k_base", exact=True),
-    Family("openai/gpt-4/responses", r"gpt-4.* openai-responses", Style.TYPESCRIPT, exact=True),
-    Family("openai/gpt-4/chat", r"gpt-4", Style.TYPESCRIPT, exact=True),
-    Family("openai/gpt-5/oss", r"gpt-oss", Style.TYPESCRIPT, exact=True),
-    Family("openai/gpt-5/responses", rf"({_REASONING}|{_O_SERIES}).* openai-responses", Style.TYPESCRIPT, exact=True),
-    Family("openai/gpt-5/chat", _REASONING, Style.TYPESCRIPT, exact=True),
-    Family("openai/gpt-5/o-series", _O_SERIES, Style.TYPESCRIPT, exact=True),
-    Family("claude/4/3", r"claude-(v?[23]|instant)", Style.JSON, "cl100k_base"),
-    Family("claude/4/4.5", r"claude-(\w+-)?4[-.][56]\b", Style.JSON, "cl100k_base"),
-    Family("claude/4/4.0", r"claude-(\w+-)?4(?![-.][2-9]\b)", Style.JSON, "cl100k_base"),
-    Family("claude/4.7/4.7", r"claude-opus-4[-.]7\b", Style.JSON, "cl100k_base"),
-    Family("claude/4.7/4.8", r"claude", Style.JSON, "cl100k_base"),
-    Family("gemini/2.0", r"gemini-(1|2\.0)|gemma", Style.DECLARATION),
-    Family("gemini/2.5/2.5", r"gemini-2", Style.DECLARATION),
-    Family("gemini/2.5/3", r"gemini", Style.DECLARATION),
-    Family("nova/2", r"nova-2", Style.JSON),
-    Family("nova/1", r"nova-(micro|lite|pro)", Style.JSON),
-    Family("qwen", r"qwen|qwq", Style.JSON, "cl100k_base"),
-    Family("deepseek", r"deepseek", Style.JSON),
+    Family("openai/gpt-4/cl100k", r"gpt-(3\.?5|4(?![\w.]))", SchemaStyle.TYPESCRIPT, "cl100k_base", exact=True),
+    Family("openai/gpt-4/responses", r"gpt-4.* openai-responses", SchemaStyle.TYPESCRIPT, exact=True),
+    Family("openai/gpt-4/chat", r"gpt-4", SchemaStyle.TYPESCRIPT, exact=True),
+    Family("openai/gpt-5/oss", r"gpt-oss", SchemaStyle.TYPESCRIPT, exact=True),
+    Family(
+        "openai/gpt-5/responses", rf"({_REASONING}|{_O_SERIES}).* openai-responses", SchemaStyle.TYPESCRIPT, exact=True
+    ),
+    Family("openai/gpt-5/chat", _REASONING, SchemaStyle.TYPESCRIPT, exact=True),
+    Family("openai/gpt-5/o-series", _O_SERIES, SchemaStyle.TYPESCRIPT, exact=True),
+    Family("claude/4/3", r"claude-(v?[23]|instant)", SchemaStyle.JSON, "cl100k_base"),
+    Family("claude/4/4.5", r"claude-(\w+-)?4[-.][56]\b", SchemaStyle.JSON, "cl100k_base"),
+    Family("claude/4/4.0", r"claude-(\w+-)?4(?![-.][2-9]\b)", SchemaStyle.JSON, "cl100k_base"),
+    Family("claude/4.7/4.7", r"claude-opus-4[-.]7\b", SchemaStyle.JSON, "cl100k_base"),
+    Family("claude/4.7/4.8", r"claude", SchemaStyle.JSON, "cl100k_base"),
+    Family("gemini/2.0", r"gemini-(1|2\.0)|gemma", SchemaStyle.DECLARATION),
+    Family("gemini/2.5/2.5", r"gemini-2", SchemaStyle.DECLARATION),
+    Family("gemini/2.5/3", r"gemini", SchemaStyle.DECLARATION),
+    Family("nova/2", r"nova-2", SchemaStyle.JSON),
+    Family("nova/1", r"nova-(micro|lite|pro)", SchemaStyle.JSON),
+    Family("qwen", r"qwen|qwq", SchemaStyle.JSON, "cl100k_base"),
+    Family("deepseek", r"deepseek", SchemaStyle.JSON),
 )
-DEFAULT = Family("default", "", Style.JSON, exact=True)
+DEFAULT = Family("default", "", SchemaStyle.JSON, exact=True)
 """For any other model: OpenAI's vocabulary and message framing, with tools as JSON. It is not fitted."""
 
 # Anthropic's published sizes of the prompt that comes with tools: the model chooses, or a call is forced.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from bloatscope.sources import Source
+from bloatscope.tokens.sources import Source
 
 NO_TOKENS: Mapping[Source, int] = dict.fromkeys(Source, 0)
 _FRAMING_ERROR = 30

@@ -10,7 +10,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from bloatscope.tokens import typescript
-from bloatscope.tokens.families import Family, Style, published_preamble
+from bloatscope.tokens.families import Family, SchemaStyle, published_preamble
 from bloatscope.tokens.text import count_text
 from ingest.dialects.base import function_of
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
@@ -144,9 +144,9 @@ def _tool(block: Block, family: Family) -> Terms:
     function = function_of(block)
     if function is None:
         terms = _text(block.text, family)
-    elif family.style is Style.TYPESCRIPT:
+    elif family.style is SchemaStyle.TYPESCRIPT:
         terms = _text(typescript.declaration(function), family)
-    elif family.style is Style.JSON:
+    elif family.style is SchemaStyle.JSON:
         terms = _text(json.dumps(function, ensure_ascii=False, default=str), family)
     else:
         terms = _declared(function.get("parameters"), family)
@@ -157,12 +157,12 @@ def _tool(block: Block, family: Family) -> Terms:
 
 def _output_schema(block: Block, family: Family) -> Terms:
     schema = embedded(block.text)
-    if family.style is Style.TYPESCRIPT:
+    if family.style is SchemaStyle.TYPESCRIPT:
         part: JsonObject = block.native.part if block.native else {}
         description = part.get("json_schema", part).get("description")
         terms = _text(typescript.response_format(block.name, description, schema), family)
         terms["schema name"] = count_text(block.name or "", family.vocabulary)
-    elif family.style is Style.JSON:
+    elif family.style is SchemaStyle.JSON:
         terms = _text(json.dumps(schema, ensure_ascii=False, default=str), family)
         terms["schema reference"] = block.text.count('"$ref"')
     else:
@@ -179,7 +179,7 @@ def _call(block: Block, family: Family, place: Place) -> Terms:
         # OpenAI wraps parallel calls in one, and writes their arguments anew.
         rewritten = place is not Place.ALONE and arguments is not None and family.name.endswith("chat")
         terms = _text(dumps(arguments) if rewritten else block.text, family)
-    elif family.style is Style.JSON and isinstance(arguments, dict):
+    elif family.style is SchemaStyle.JSON and isinstance(arguments, dict):
         # Each argument stands in a tag of its own.
         values = (item if isinstance(item, str) else json.dumps(item, default=str) for item in arguments.values())
         terms = _text(" ".join([*arguments, *values]), family)
@@ -189,7 +189,7 @@ def _call(block: Block, family: Family, place: Place) -> Terms:
     # The name is paid for again on the result, where most logs leave it to the call's id.
     name = count_text((block.name or "").replace("_", "_" if family.exact else " _ "), family.vocabulary)
     terms["call"], terms["call name"] = 1, name
-    if place is not Place.ALONE and family.style is not Style.DECLARATION:
+    if place is not Place.ALONE and family.style is not SchemaStyle.DECLARATION:
         terms.update({"parallel call": 1, "parallel name": name, "parallel group": place is Place.FIRST})
     if place is not Place.LATER:
         terms["call after text"] = int(block.seam is Seam.PART)
@@ -197,7 +197,7 @@ def _call(block: Block, family: Family, place: Place) -> Terms:
 
 
 def _result(block: Block, family: Family) -> Terms:
-    value = embedded(block.text) if family.style is Style.DECLARATION else None
+    value = embedded(block.text) if family.style is SchemaStyle.DECLARATION else None
     terms = _text(block.text, family) if value is None else _bare(value, family)
     terms["result"] = 1
     return terms

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from bloatscope.findings.model import Harm
+from bloatscope.analysis.findings.model import Harm
+from bloatscope.text.wording import compact, money
 from bloatscope.ui.text import plain
-from bloatscope.wording import compact, money
 
 HARM_COLOURS = {Harm.INCIDENT: "red", Harm.RISK: "orange", Harm.COST: "gray"}
 DEMO_BADGE = ":violet-badge[Invented demo data]"

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import streamlit as st
 
-from bloatscope.access import visitors_are_remote
-from bloatscope.replay import endpoints, local
-from bloatscope.replay.endpoints import Endpoint, Provider
+from bloatscope.providers import endpoints, local
+from bloatscope.providers.endpoints import Endpoint, Provider
+from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 

@@ -10,9 +10,8 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bloatscope.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access, is_loopback, same_origin
-from bloatscope.live import receiver
-from bloatscope.ui import login
+from bloatscope.ui import login, receiver
+from bloatscope.ui.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access, is_loopback, same_origin
 
 _HEALTH = "/_stcore/health"
 _COOKIE_SECONDS = 30 * 24 * 3600

@@ -11,7 +11,7 @@ from streamlit.web.server.server_util import get_cookie_secret
 from streamlit.web.server.starlette.starlette_app_utils import decode_signed_value
 from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 
-from bloatscope.access import LOGIN_VARIABLE
+from bloatscope.ui.access import LOGIN_VARIABLE
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, loads
 

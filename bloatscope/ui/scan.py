@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.analysis import Analysis
-from bloatscope.replay.endpoints import Endpoint
+from bloatscope.analysis.pipeline import Analysis
+from bloatscope.providers.endpoints import Endpoint
 from bloatscope.scan import DEFAULT_CAP, Scanner, outcome, remove_scan, stored_scan
 from bloatscope.store import Store
+from bloatscope.text.wording import money
 from bloatscope.ui.endpoint_menu import endpoint_menu
 from bloatscope.ui.text import plain
-from bloatscope.wording import money
 from ingest.errors import Refusal
 
 _PURPOSE = (

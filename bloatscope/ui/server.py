@@ -11,12 +11,12 @@ from typing import Any
 
 import streamlit as st
 
-from bloatscope.access import Access
-from bloatscope.live.inbox import Inbox
-from bloatscope.live.receiver import Receiver
+from bloatscope.loading.inbox import Inbox
 from bloatscope.paths import app_root, store_path
 from bloatscope.store import Store
 from bloatscope.ui import login
+from bloatscope.ui.access import Access
+from bloatscope.ui.receiver import Receiver
 from bloatscope.ui.theme import THEME
 from ingest.errors import Refusal
 from ingest.options import Options

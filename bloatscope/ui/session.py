@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.analysis import Analysis
+from bloatscope.analysis.pipeline import Analysis
 from bloatscope.paths import store_path
 from bloatscope.store import Store, reads
 

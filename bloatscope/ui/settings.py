@@ -9,13 +9,13 @@ import pandas as pd
 import streamlit as st
 from msgspec.structs import replace
 
-from bloatscope.findings.thresholds import SETTINGS, Setting, Thresholds
+from bloatscope.analysis.findings.thresholds import SETTINGS, ThresholdField, Thresholds
 from bloatscope.loading.repricing import set_price
 from bloatscope.loading.storing import reanalyse
 from bloatscope.store import Store, user
+from bloatscope.text.wording import counted, percent
 from bloatscope.tokens.prices import LARGEST_FIGURE, MILLION, Prices
 from bloatscope.ui import url_state
-from bloatscope.wording import counted, percent
 from ingest.jsonio import JsonObject
 
 _PRICES = {"input": "Input", "cached": "Cached input", "output": "Output"}
@@ -126,7 +126,7 @@ def thresholds_form(store: Store, thresholds: Thresholds) -> None:
     _confirm("thresholds")
 
 
-def _shown(setting: Setting, value: float) -> str:
+def _shown(setting: ThresholdField, value: float) -> str:
     return percent(value) if setting.share else f"{value:,}"
 
 

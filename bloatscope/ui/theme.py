@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bloatscope.palette import ACCENT
+from bloatscope.views.palette import ACCENT
 
 THEME = {
     "theme.baseFontSize": 15,

@@ -1,6 +1,6 @@
 import pytest
 
-from bloatscope.cohorts import pictures, quality
+from bloatscope.cohorts import chart_data, quality
 from bloatscope.cohorts.comparison import Verdict, compare
 from bloatscope.cohorts.measures import MEASURES
 from bloatscope.demo import load_demo
@@ -46,8 +46,8 @@ def test_replies_are_checked_against_the_users_schema(demo):
 
 def test_each_mark_leads_to_as_many_runs_as_it_stands_for(demo):
     cohort, peak = cohort_of(demo, by="workflow"), MEASURES["peak_tokens"]
-    drawn = [pictures.outcomes(cohort), pictures.growth(cohort), pictures.findings(cohort)]
-    drawn += [pictures.distribution(cohort, peak), pictures.trend(cohort, peak), quality.success(cohort, "size")]
+    drawn = [chart_data.outcomes(cohort), chart_data.growth(cohort), chart_data.findings(cohort)]
+    drawn += [chart_data.distribution(cohort, peak), chart_data.trend(cohort, peak), quality.success(cohort, "size")]
     for picture in drawn:
         assert picture.marks["mark"].is_unique
         for _, mark in picture.marks.iloc[:: max(1, len(picture.marks) // 4)].iterrows():
@@ -62,9 +62,9 @@ def test_composition_and_the_tool_table_agree_with_the_calls_view(store):
         "SELECT avg(calls.input_tokens) FILTER (outcome = 'failure') AS failed, sum(tool_result_tokens) AS results "
         "FROM calls JOIN runs USING (run_id)"
     )
-    assert pictures.composition(cohort).marks.groupby("group")["tokens"].sum()["Failed"] == pytest.approx(
+    assert chart_data.composition(cohort).marks.groupby("group")["tokens"].sum()["Failed"] == pytest.approx(
         calls["failed"]
     )
-    tools = pictures.tools(cohort).marks.set_index("tool")
+    tools = chart_data.tools(cohort).marks.set_index("tool")
     assert tools.loc["open_claim", ["offered_in", "called_in"]].tolist() == [6, 0]
     assert tools.loc["find_parcel", ["called_in", "result_tokens"]].tolist() == [6, calls["results"]]

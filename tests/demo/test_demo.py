@@ -3,9 +3,10 @@ from functools import cache
 
 import pytest
 
-from bloatscope.analysis import analyse
-from bloatscope.demo import INCIDENTS, incident_file, is_demo, load_demo, remove_demo
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.demo import INCIDENTS, incident_file, load_demo, remove_demo
 from bloatscope.loading.loader import load
+from bloatscope.store.demo import is_demo
 from ingest.files import TraceFile
 from ingest.model import Kind, Role
 from ingest.reading import read_runs

@@ -61,7 +61,7 @@ def sampled(store, **design):
 
 def ask(store, endpoint, calls, *trims, cap=5.0, repeats=1, workers=4, judge=""):
     planned = running.prepare(store, Design(trims), calls, endpoint, repeats, judge)
-    sitting = running.Sitting(store, planned, endpoint, cap, workers)
+    sitting = running.ExperimentRunner(store, planned, endpoint, cap, workers)
     sitting.start()
     sitting.ended.wait()
     return results_of(store, sitting.experiment)

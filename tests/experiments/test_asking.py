@@ -6,7 +6,7 @@ from bloatscope.demo import load_demo
 from bloatscope.experiments import running, sentences, sets
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.results import results_of
-from bloatscope.experiments.statistics import TOLERATED_LOSS, Result
+from bloatscope.experiments.statistics import TOLERATED_LOSS, PairedResult
 from bloatscope.replay.trials import saved_trial
 from bloatscope.store import writes
 from ingest.errors import Refusal
@@ -21,11 +21,11 @@ def test_a_harmful_trim_is_found_beside_a_harmless_one(store):
         results = ask(store, server.endpoint(), refunds(store), HARMLESS, HARMFUL)
     assert len(server.requests) == 30 and results.complete
     harmful, harmless = results.arms
-    assert (harmful.trim, harmful.result, harmful.broken) == (HARMFUL, Result.WORSE, 10)
+    assert (harmful.trim, harmful.result, harmful.broken) == (HARMFUL, PairedResult.WORSE, 10)
     assert (harmful.baseline.agreement, harmful.trimmed.agreement) == (1, 0)
     assert (harmful.trimmed.right_tool, harmful.trimmed.well_formed) == (1, 1)
     assert harmful.trimmed.cost_per_good_reply is None
-    assert (harmless.result, harmless.broken) == (Result.TOO_FEW, 0)
+    assert (harmless.result, harmless.broken) == (PairedResult.TOO_FEW, 0)
     assert 0 < harmless.trimmed.cost_per_good_reply < harmless.baseline.cost_per_good_reply
     first = results.tried[0]
     assert (first.trim, first.call.number, first.pair.warned) == (HARMFUL, REFUND_CALL, True)
@@ -39,7 +39,12 @@ def test_a_model_that_fails_untrimmed_too_blames_and_clears_no_trim(store):
     with model_server(lambda seen: Calls("refund", {"payment": 5})) as server:
         results = ask(store, server.endpoint(), calls, HARMLESS)
     (arm,) = results.arms
-    assert (arm.result, arm.broken, arm.baseline.well_formed, arm.baseline.right_tool) == (Result.TOO_FEW, 0, 0, 0.5)
+    assert (arm.result, arm.broken, arm.baseline.well_formed, arm.baseline.right_tool) == (
+        PairedResult.TOO_FEW,
+        0,
+        0,
+        0.5,
+    )
     assert arm.difference.low > -TOLERATED_LOSS
     assert "Even untrimmed" in sentences.verdicts(results)[0].evidence
 
@@ -89,7 +94,7 @@ def test_stopping_keeps_the_replies_under_way_and_only_one_runs_at_a_time(store)
 
     with model_server(slow) as server:
         planned = running.prepare(store, Design((HARMFUL,)), calls, server.endpoint(), 1)
-        sitting = running.Sitting(store, planned, server.endpoint(), 5.0, 2)
+        sitting = running.ExperimentRunner(store, planned, server.endpoint(), 5.0, 2)
         sitting.start()
         arrived.wait()
         with pytest.raises(Refusal, match="Another experiment"):

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bloatscope.cli import app
-from bloatscope.cohorts.selection import Selection, save_cohort
+from bloatscope.cohorts.selection import CohortSelection, save_cohort
 from tests.experiments.shop import HARMFUL, HARMLESS, reads_its_input, refund, stock
 from tests.support.app import COMMAND
 from tests.support.model_server import model_server
@@ -38,7 +38,7 @@ def test_with_no_options_it_leads_with_a_sentence_and_asks_no_model(monkeypatch)
 
 
 def test_a_saved_cohort_is_sampled_saved_and_listed(store):
-    save_cohort(store, "team a", Selection(where=("team=a",)))
+    save_cohort(store, "team a", CohortSelection(where=("team=a",)))
     first = run("--cohort", "team a", "--trim", HARMFUL, "--save-set", "nightly", "--json")
     again = json.loads(run("--set", "nightly", "--trim", HARMFUL, "--json").stdout)
     assert json.loads(first.stdout) == again

@@ -3,15 +3,16 @@ from itertools import chain
 import pytest
 from msgspec.structs import replace
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import load_demo
 from bloatscope.experiments import savings, sentences
 from bloatscope.experiments.design import USUAL_TRIMS
 from bloatscope.experiments.savings import measure_run
 from bloatscope.experiments.survey import survey
+from bloatscope.replay.assembly import open_call
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.scene import Scene
 from bloatscope.store import reads
+from bloatscope.trims.context import CallContext
 from ingest.model import Usage
 from tests.experiments.shop import HARMFUL, HARMLESS, REFUND_CALL, RULES, refund, sampled, stock
 from tests.support.runs import analysed, assistant, run_of, system, tool_turn, user
@@ -38,7 +39,7 @@ def test_each_trim_is_tried_alone_over_every_call(store):
 @pytest.mark.parametrize("story", ["old-address", "forgotten-rule"])
 def test_the_figures_are_those_that_replay_gives_call_by_call(store, story):
     load_demo(store, only=[story])
-    start = Scene.in_store(store, reads.read_analysis(store, reads.find_run(store, story)), 1)
+    start = open_call(store, reads.read_analysis(store, reads.find_run(store, story)), 1)
     billed = [number for number, call in enumerate(start.run.calls, 1) if not call.error]
     for trim, saving in measure_run(start, USUAL_TRIMS).items():
         plans = [Plan(start.at(number), Recipe((trim,))) for number in billed]
@@ -70,7 +71,7 @@ def test_a_model_that_was_not_asked_to_cache_gets_no_discount(store):
 @pytest.mark.parametrize("trim", ["sliding-window", "mask-results:step=7"])
 def test_a_long_run_is_scaled_up_from_stretches_of_it(monkeypatch, trim):
     steps = (tool_turn("read", {"page": step}, f"Page {step}. " + "words " * 60, f"c{step}") for step in range(150))
-    scene = Scene(analysed([system(RULES), user("Read it all."), *chain.from_iterable(steps)]), 1)
+    scene = CallContext(analysed([system(RULES), user("Read it all."), *chain.from_iterable(steps)]), 1)
     scaled = measure_run(scene, [trim])[trim]
     monkeypatch.setattr(savings, "MOST_CALLS", 150)
     whole = measure_run(scene, [trim])[trim]
@@ -92,7 +93,7 @@ def test_tokens_that_the_log_lacks_stay_in_the_bill():
     run = run_of({"model": "gpt-4.1", "messages": [system(RULES), user("Hello."), assistant("Hello.")]})
     analysis = analyse(replace(run, calls=(replace(run.calls[0], usage=Usage(50_000), tools_known=False),)))
     assert analysis.ledger.count(1).input == 50_000
-    assert measure_run(Scene(analysis, 1), ["dedupe"])["dedupe"].before.tokens == pytest.approx(50_000, rel=0.01)
+    assert measure_run(CallContext(analysis, 1), ["dedupe"])["dedupe"].before.tokens == pytest.approx(50_000, rel=0.01)
 
 
 def test_hindsight_is_never_recommended_as_low_risk(store):

@@ -1,6 +1,6 @@
 import pytest
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from tests.support.facts import changes, found, marked
 from tests.support.runs import assistant, read, system, tool_call, tool_turn, user
 

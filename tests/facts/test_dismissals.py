@@ -1,4 +1,4 @@
-from bloatscope.dismissals import dismiss, dismissed, restore
+from bloatscope.loading.dismissals import dismiss, dismissed, restore
 from bloatscope.loading.loader import load
 from bloatscope.loading.storing import reanalyse
 from bloatscope.store import reads

@@ -1,6 +1,6 @@
 import pytest
 
-from bloatscope.facts.model import Mark
+from bloatscope.text.marks import Mark
 from tests.support.facts import changes, found, marked
 from tests.support.runs import assistant, tool_turn, user
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from bloatscope.analysis import analyse
-from bloatscope.facts.model import Mark
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.text.marks import Mark
 from ingest.builder import RunBuilder
 from ingest.model import Call, Kind, Role, Run, block
 from tests.support.facts import changes, found, marked

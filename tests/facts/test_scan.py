@@ -4,9 +4,9 @@ import re
 import pytest
 from typer.testing import CliRunner
 
+from bloatscope.analysis.facts.model import Origin
 from bloatscope.cli import app
-from bloatscope.dismissals import dismiss
-from bloatscope.facts.model import Origin
+from bloatscope.loading.dismissals import dismiss
 from bloatscope.loading.loader import load
 from bloatscope.loading.storing import reanalyse
 from bloatscope.scan import Scanner, remove_scan, stored_scan

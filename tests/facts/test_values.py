@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.facts.values.model import Sort, same
-from bloatscope.facts.values.scanner import scan
+from bloatscope.analysis.facts.values.model import ValueKind, same
+from bloatscope.analysis.facts.values.scanner import scan
 
 
 def only(text):
@@ -15,20 +15,20 @@ def only(text):
 @pytest.mark.parametrize(
     ("sort", "spellings", "another"),
     [
-        (Sort.DATE, ["5 March", "March 5th", "5th of March, 2025", "2025-03-05", "05/03/2025"], "5 April"),
-        (Sort.DATE, ["Wednesday", "next Wednesday", "2025-03-05"], "Thursday"),
-        (Sort.TIME, ["17:15", "5:15 pm", "5.15pm", "quarter past 5 in the evening", "17:15 UTC"], "5:15 am"),
-        (Sort.TIME, ["noon", "12pm", "12:00"], "midnight"),
-        (Sort.NUMBER, ["$1,200", "$1200.00", "1.200,00 €", "$1.2k", "twelve hundred dollars"], "$1,250"),
-        (Sort.NUMBER, ["25 guests", "twenty-five people"], "25 nights"),
-        (Sort.PHONE, ["(212) 555-0134", "+1 212 555 0134", "212.555.0134", "+12125550134"], "212-555-0143"),
-        (Sort.PHONE, ["07700 900123", "+44 7700 900123"], "07700 900132"),
-        (Sort.EMAIL, ["Jo@Example.com", "jo@example.com"], "jo@example.org"),
-        (Sort.ADDRESS, ["14 Alder Road", "14 Alder Rd, Leeds LS6 2QT", "14 alder road"], "41 Alder Road"),
-        (Sort.ADDRESS, ["Flat 3, 7 Quarry Lane", "7 Quarry Lane, Apt 3"], "7 Quarry Lane, Apt 4"),
-        (Sort.ADDRESS, ["Hauptstraße 12, 10115 Berlin", "Hauptstr. 12"], "Hauptstraße 21"),
-        (Sort.CODE, ["v4.2.0", "4.2.0"], "4.2.1"),
-        (Sort.NAME, ["San Francisco", "San Fran", "San Francisco, CA"], "San Diego"),
+        (ValueKind.DATE, ["5 March", "March 5th", "5th of March, 2025", "2025-03-05", "05/03/2025"], "5 April"),
+        (ValueKind.DATE, ["Wednesday", "next Wednesday", "2025-03-05"], "Thursday"),
+        (ValueKind.TIME, ["17:15", "5:15 pm", "5.15pm", "quarter past 5 in the evening", "17:15 UTC"], "5:15 am"),
+        (ValueKind.TIME, ["noon", "12pm", "12:00"], "midnight"),
+        (ValueKind.NUMBER, ["$1,200", "$1200.00", "1.200,00 €", "$1.2k", "twelve hundred dollars"], "$1,250"),
+        (ValueKind.NUMBER, ["25 guests", "twenty-five people"], "25 nights"),
+        (ValueKind.PHONE, ["(212) 555-0134", "+1 212 555 0134", "212.555.0134", "+12125550134"], "212-555-0143"),
+        (ValueKind.PHONE, ["07700 900123", "+44 7700 900123"], "07700 900132"),
+        (ValueKind.EMAIL, ["Jo@Example.com", "jo@example.com"], "jo@example.org"),
+        (ValueKind.ADDRESS, ["14 Alder Road", "14 Alder Rd, Leeds LS6 2QT", "14 alder road"], "41 Alder Road"),
+        (ValueKind.ADDRESS, ["Flat 3, 7 Quarry Lane", "7 Quarry Lane, Apt 3"], "7 Quarry Lane, Apt 4"),
+        (ValueKind.ADDRESS, ["Hauptstraße 12, 10115 Berlin", "Hauptstr. 12"], "Hauptstraße 21"),
+        (ValueKind.CODE, ["v4.2.0", "4.2.0"], "4.2.1"),
+        (ValueKind.NAME, ["San Francisco", "San Fran", "San Francisco, CA"], "San Diego"),
     ],
 )
 def test_spellings_of_one_value_are_equal_and_another_value_is_not(sort, spellings, another):

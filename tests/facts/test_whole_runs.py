@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.facts import read_cases, score
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import INCIDENTS, incident_file
 from ingest.model import Kind
 from ingest.reading import read_runs

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bloatscope.findings.unused_tool import _allowed
+from bloatscope.analysis.findings.unused_tool import _allowed
 from tests.support.findings import diagnosed, kinds, logged, marked, of_kind, prose, record
 from tests.support.runs import assistant, system, tool, tool_turn, user
 

@@ -4,20 +4,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.carry import Carry
-from bloatscope.evidence.actions import Effect, effect_of
-from bloatscope.evidence.commitments import commitments, missing
-from bloatscope.evidence.growth import forecast
-from bloatscope.evidence.passages import passages
-from bloatscope.evidence.prefix import cacheable_prefix
-from bloatscope.evidence.references import References
-from bloatscope.evidence.reuse import last_uses
-from bloatscope.evidence.terms import terms
-from bloatscope.ledger import Ledger
-from bloatscope.pairing import pair_tools, reports_failure
+from bloatscope.analysis.evidence.actions import SideEffect, effect_of
+from bloatscope.analysis.evidence.commitments import commitments, missing
+from bloatscope.analysis.evidence.growth import forecast
+from bloatscope.analysis.evidence.passages import passages
+from bloatscope.analysis.evidence.prefix import cacheable_prefix
+from bloatscope.analysis.evidence.references import References
+from bloatscope.analysis.evidence.reuse import last_uses
+from bloatscope.text.terms import terms
+from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.caching import shared_blocks
+from bloatscope.tokens.ledger import Ledger
 from ingest.builder import RunBuilder
 from ingest.model import Call, Kind, Role, Run, block
+from ingest.pairing import pair_tools, reports_failure
 from tests.support.findings import diagnosed, logged, prose
 from tests.support.runs import analysed, assistant, system, tool_turn, user
 
@@ -35,7 +35,7 @@ def run_from(requests):
 @given(inputs)
 def test_carry_agrees_with_each_calls_own_positions(requests):
     run = run_from(requests)
-    carry, sent = Carry(run), {number: set(call.positions()) for number, call in enumerate(run.calls, 1)}
+    carry, sent = BlockLifetimes(run), {number: set(call.positions()) for number, call in enumerate(run.calls, 1)}
     for number, positions in sent.items():
         step = carry.step(number)
         before = sent.get(step.previous, set())
@@ -135,8 +135,8 @@ def test_passages_cover_their_block_exactly(pieces):
 
 @pytest.mark.parametrize(
     ("name", "effect"),
-    [("get_refund", Effect.READS), ("mcp__crm__sendEmail", Effect.CHANGES), ("order_parts", Effect.CHANGES),
-     ("order_status", Effect.READS), ("bash", Effect.UNKNOWN)],
+    [("get_refund", SideEffect.READS), ("mcp__crm__sendEmail", SideEffect.CHANGES), ("order_parts", SideEffect.CHANGES),
+     ("order_status", SideEffect.READS), ("bash", SideEffect.UNKNOWN)],
 )  # fmt: skip
 def test_a_tools_effect_is_told_from_its_name(name, effect):
     assert effect_of(name) is effect

@@ -4,11 +4,11 @@ from functools import cache
 
 import pytest
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.evidence.growth import forecast
+from bloatscope.analysis.findings import KINDS, grouped
+from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import incident_file
-from bloatscope.evidence.growth import forecast
-from bloatscope.findings import KINDS, grouped
-from bloatscope.replay.trims import parse_trim
+from bloatscope.trims import parse_trim
 from ingest.reading import read_runs
 from tests.support.findings import kinds, marked, of_kind
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from bloatscope.analysis import analyse
-from bloatscope.findings import harm_of
-from bloatscope.findings.model import Harm
+from bloatscope.analysis.findings import harm_of
+from bloatscope.analysis.findings.model import Harm
+from bloatscope.analysis.pipeline import analyse
 from ingest.model import Fidelity
 from tests.support.findings import diagnosed, kinds, logged, of_kind, prose
 from tests.support.runs import assistant, run_of, system, tool_call, tool_result, tool_turn, user

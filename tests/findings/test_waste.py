@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.facts.model import Fact, Mark
-from bloatscope.findings import find_findings, grouped
-from bloatscope.findings.model import Finding, Harm, Waste
-from bloatscope.findings.thresholds import Thresholds
-from bloatscope.findings.waste import Tally, waste_by_call
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.findings import find_findings, grouped
+from bloatscope.analysis.findings.model import Finding, Harm, Waste
+from bloatscope.analysis.findings.thresholds import Thresholds
+from bloatscope.analysis.findings.waste import WasteCounter, waste_by_call
+from bloatscope.text.marks import Mark
 from tests.support.findings import diagnosed, logged, of_kind, prose, record
 from tests.support.runs import analysed, assistant, system, tool, tool_turn, user
 
@@ -52,7 +53,7 @@ def chat(turns):
 
 def test_the_earlier_finding_keeps_what_both_claim():
     ledger = diagnosed(logged(chat(4))).ledger
-    tally, size = Tally(ledger), ledger.tokens[0]
+    tally, size = WasteCounter(ledger), ledger.tokens[0]
 
     def settled(kind, tokens, first):
         waste = (Waste(0, tokens, first, 4),)

@@ -1,7 +1,7 @@
 import pytest
 
-from bloatscope.analysis import analyse
-from bloatscope.sources import Source
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.tokens.sources import Source
 from ingest.dialects.assemble import rebuild
 from ingest.model import Fidelity, Kind, Role, Usage
 from tests.support.agent_logs import ClaudeLog, only_run, sent, write

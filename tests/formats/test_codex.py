@@ -1,6 +1,6 @@
 import pytest
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from ingest.merge import merge
 from ingest.model import Fidelity, Kind, Role, Usage
 from tests.support.agent_logs import CodexLog, at, codex_id, only_run, sent, write

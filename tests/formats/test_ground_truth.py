@@ -2,7 +2,7 @@
 
 import pytest
 
-from bloatscope.ledger import Ledger
+from bloatscope.tokens.ledger import Ledger
 from ingest.jsonio import embedded
 from ingest.model import Kind
 from tests.support.runs import read, shared

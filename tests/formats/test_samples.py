@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from ingest.formats import FORMATS
 from tests.support.runs import FIXTURES, read, shared
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from bloatscope.analysis import analyse
-from bloatscope.sources import Source
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.tokens.sources import Source
 from ingest.model import Fidelity, Kind, Outcome, Usage
 from tests.support.otlp import agent, chat, log, logs, session, span, tool_run, traces, usage
 from tests.support.runs import assistant, read, run_of, system, tool, tool_turn, user

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from bloatscope.ledger import Ledger
-from bloatscope.sources import Source
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source
 from ingest.model import Fidelity, Kind, Outcome, Role, Usage
 from tests.support.runs import assistant, read, run_of, shared, system, tool, tool_call, tool_result, user
 

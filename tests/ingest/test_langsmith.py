@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from bloatscope.ledger import Ledger
-from bloatscope.sources import Source
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source
 from ingest.model import Fidelity, Kind, Outcome, Usage
 from tests.support.runs import assistant, read, run_of, shared, tool, user
 

@@ -1,12 +1,12 @@
 import pytest
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import INCIDENTS, incident_file
-from bloatscope.inspection import growth
-from bloatscope.inspection.blocks import CallBlocks, search_pattern
-from bloatscope.inspection.guide import Guide
-from bloatscope.inspection.highlights import Style
-from bloatscope.sources import Source
+from bloatscope.tokens.sources import Source
+from bloatscope.views.inspector import growth
+from bloatscope.views.inspector.blocks import CallBlocks, search_pattern
+from bloatscope.views.inspector.guide import Guide
+from bloatscope.views.inspector.highlights import HighlightStyle
 from ingest.reading import read_runs
 from tests.support.runs import run_of
 from tests.support.stories import cancellation, chat
@@ -22,7 +22,7 @@ def rows(guide, number):
 
 
 def struck(guide, number):
-    return [(row, piece) for row in rows(guide, number) for piece in row.full if piece.style is Style.OLD]
+    return [(row, piece) for row in rows(guide, number) for piece in row.full if piece.style is HighlightStyle.OLD]
 
 
 def test_an_old_value_is_struck_only_on_its_record_and_only_once_the_new_one_is_there(guide):
@@ -56,7 +56,7 @@ def test_a_run_opens_where_it_went_wrong():
     guide = Guide(analyse(next(read_runs(incident_file(incident.name)))))
     number, position = guide.opening()
     assert number == incident.call
-    assert Style.OLD in [highlight.style for highlight in guide.highlights(position, number)]
+    assert HighlightStyle.OLD in [highlight.style for highlight in guide.highlights(position, number)]
 
 
 def test_a_long_block_is_sent_whole_only_when_opened():

@@ -1,13 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.inspection.highlights import Highlight, Piece, Style, folded, whole
+from bloatscope.views.inspector.highlights import Highlight, HighlightStyle, TextSegment, folded, whole
 
 SPANS = st.builds(
     lambda start, length, style: Highlight(start, start + length, style),
     st.integers(0, 60),
     st.integers(0, 30),
-    st.sampled_from([Style.OLD, Style.NEW, Style.MATCH]),
+    st.sampled_from([HighlightStyle.OLD, HighlightStyle.NEW, HighlightStyle.MATCH]),
 )
 
 
@@ -20,15 +20,22 @@ def test_pieces_spell_the_text_and_style_exactly_the_highlighted_characters(text
 
 
 def test_a_search_match_shows_over_an_old_value_whose_note_still_follows_it():
-    pieces = whole("is pending.", [Highlight(3, 10, Style.OLD, "→ paid"), Highlight(6, 10, Style.MATCH)])
-    assert pieces == [Piece("is "), Piece("pen", Style.OLD), Piece("ding", Style.MATCH, "→ paid"), Piece(".")]
+    pieces = whole(
+        "is pending.", [Highlight(3, 10, HighlightStyle.OLD, "→ paid"), Highlight(6, 10, HighlightStyle.MATCH)]
+    )
+    assert pieces == [
+        TextSegment("is "),
+        TextSegment("pen", HighlightStyle.OLD),
+        TextSegment("ding", HighlightStyle.MATCH, "→ paid"),
+        TextSegment("."),
+    ]
 
 
 def test_folding_keeps_a_highlight_from_deep_in_the_text():
     text = "x" * 5000 + "pending" + "y" * 5000
-    pieces = folded(text, [Highlight(5000, 5007, Style.OLD, "→ paid")])
-    assert Piece("pending", Style.OLD, "→ paid") in pieces
-    assert [piece.style for piece in pieces].count(Style.GAP) == 2
+    pieces = folded(text, [Highlight(5000, 5007, HighlightStyle.OLD, "→ paid")])
+    assert TextSegment("pending", HighlightStyle.OLD, "→ paid") in pieces
+    assert [piece.style for piece in pieces].count(HighlightStyle.GAP) == 2
     assert sum(len(piece.text) for piece in pieces) < 600
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bloatscope.access import HOSTS_VARIABLE, LOGIN_VARIABLE, TOKEN_VARIABLE
+from bloatscope.ui.access import HOSTS_VARIABLE, LOGIN_VARIABLE, TOKEN_VARIABLE
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from bloatscope.access import Access, visitors_are_remote
+from bloatscope.ui.access import Access, visitors_are_remote
 from bloatscope.ui.gatekeeper import Gatekeeper
 
 TOKEN = "a-token-for-this-test"

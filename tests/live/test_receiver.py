@@ -9,10 +9,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from bloatscope.live import inbox as inbox_module
-from bloatscope.live.inbox import Inbox
-from bloatscope.live.receiver import Receiver
+from bloatscope.loading import inbox as inbox_module
+from bloatscope.loading.inbox import Inbox
 from bloatscope.store import Store, live, reads, writes
+from bloatscope.ui.receiver import Receiver
 from ingest import limits
 from ingest.options import Options
 from tests.support.otlp import agent, chat, log, logs, protobuf, session, span, traces, usage

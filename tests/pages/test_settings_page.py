@@ -1,7 +1,7 @@
 import pytest
 
-from bloatscope.access import TOKEN_VARIABLE
 from bloatscope.store import listing, user
+from bloatscope.ui.access import TOKEN_VARIABLE
 from tests.support.app import page_test
 from tests.support.pages import labelled, text_of
 from tests.support.stories import chat, stored

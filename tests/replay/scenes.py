@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import INCIDENTS, incident_file
-from bloatscope.replay.batch import Sender
+from bloatscope.providers.sender import Sender
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trials import Bench
+from bloatscope.replay.trials import ReplayRunner
+from bloatscope.trims.context import CallContext
 from ingest.reading import read_runs
 from tests.support.model_server import Calls
 from tests.support.runs import analysed, assistant
@@ -18,12 +18,12 @@ OLD_ADDRESS, NEW_ADDRESS = "14 Alder Road, Leeds LS6 2QT", "7 Priory Gardens, Yo
 @cache
 def incident(name):
     number = next(incident.call for incident in INCIDENTS if incident.name == name)
-    return Scene(analyse(next(read_runs(incident_file(name)))), number)
+    return CallContext(analyse(next(read_runs(incident_file(name)))), number)
 
 
 def last_call(messages, reply=None, **transcript):
     analysis = analysed([*messages, reply or assistant("Done.")], **transcript)
-    return Scene(analysis, len(analysis.run.calls))
+    return CallContext(analysis, len(analysis.run.calls))
 
 
 def planned(scene, *trims, endpoint=None, **by_hand):
@@ -40,7 +40,9 @@ def text_of(side):
 
 def bench_for(scene, server, *trims, store=None, cap=None, workers=4, **settings):
     endpoint = server.endpoint(**settings)
-    return Bench(planned(scene, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store)
+    return ReplayRunner(
+        planned(scene, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store
+    )
 
 
 def ships_to_the_first_address(seen):

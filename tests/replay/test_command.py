@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from bloatscope.cli import app
 from bloatscope.demo import load_demo
 from bloatscope.replay.judges import JUDGES
-from bloatscope.replay.trims import TRIMS
+from bloatscope.trims import TRIMS
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, ships_to_the_first_address
 from tests.support.app import bloatscope
 from tests.support.model_server import Raw, model_server

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bloatscope.replay.export import equivalents, exported
-from bloatscope.replay.trims import TRIMS
+from bloatscope.trims import TRIMS
 from tests.replay.scenes import incident, last_call, planned
 from tests.support.model_server import model_server
 from tests.support.runs import user

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from bloatscope.providers.answers import Answer
 from bloatscope.replay import stress
-from bloatscope.replay.answers import Answer
 from bloatscope.replay.cause import find_cause
 from bloatscope.replay.judges import make_judge
 from tests.replay.scenes import OLD_ADDRESS, bench_for, incident, last_call, planned, ships_to_the_first_address

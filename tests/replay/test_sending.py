@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from bloatscope.replay import endpoints, summary, trials
-from bloatscope.replay.client import prompt_request, send
-from bloatscope.replay.endpoints import Provider, connect, from_options
+from bloatscope.providers import endpoints
+from bloatscope.providers.client import prompt_request, send
+from bloatscope.providers.endpoints import Provider, connect, from_options
+from bloatscope.replay import summary, trials
 from bloatscope.replay.judges import make_judge
 from ingest.errors import Refusal
 from tests.replay.scenes import bench_for, incident, last_call, planned, text_of

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from bloatscope.loading.storing import store_runs
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trims import TRIMS, parse_trim
+from bloatscope.replay.assembly import open_call
 from bloatscope.store import reads
+from bloatscope.trims import TRIMS, parse_trim
 from ingest.errors import Refusal
 from ingest.model import Kind
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, contents, incident, last_call, planned, text_of
@@ -67,7 +67,7 @@ def test_a_tag_as_scope_keeps_what_runs_like_it_called(store):
         for name, flow in (("get_a", "x"), ("get_b", "x"), ("get_c", "y"))
     ]
     store_runs(store, runs)
-    scene = Scene.in_store(store, reads.read_analysis(store, runs[0].id), 1)
+    scene = open_call(store, reads.read_analysis(store, runs[0].id), 1)
     assert offered(planned(scene, "drop-unused-tools:scope=flow").trimmed) == ["get_a", "get_b"]
     with pytest.raises(Refusal, match=r"no tag 'team'.*flow"):
         planned(scene, "drop-unused-tools:scope=team")

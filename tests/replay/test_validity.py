@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.providers.endpoints import Endpoint, Provider
 from bloatscope.replay import stress
-from bloatscope.replay.endpoints import Endpoint, Provider
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.scene import Scene
-from bloatscope.replay.trims import TRIMS
+from bloatscope.trims import TRIMS
+from bloatscope.trims.context import CallContext
 from ingest.dialects import DIALECTS
 from ingest.dialects.assemble import assemble, rebuild
 from ingest.model import Kind
@@ -52,7 +52,7 @@ conversations = st.builds(
 
 def scene_of(dialect, turns, forced=None):
     request = request_in(dialect, "You must confirm before cancelling.", TOOLS, turns, forced)
-    return Scene(analyse(run_of({"model": MODELS[dialect], "request": request})), 1), request
+    return CallContext(analyse(run_of({"model": MODELS[dialect], "request": request})), 1), request
 
 
 @pytest.mark.parametrize("dialect", MODELS)
@@ -115,6 +115,6 @@ def test_real_requests_translate_and_trim_into_valid_ones(dialect):
         records = [record for record in map(json.loads, lines) if "tool" in json.dumps(record["request"]).lower()]
     other = ENDPOINTS[3] if dialect == "anthropic-messages" else ENDPOINTS[2]
     for record in records[::5]:
-        scene = Scene(analyse(run_of({key: record[key] for key in ("model", "request", "response")})), 1)
+        scene = CallContext(analyse(run_of({key: record[key] for key in ("model", "request", "response")})), 1)
         plan = Plan(scene, Recipe(("mask-results:keep=0", "sliding-window:messages=2", "tool-search:k=1")), other)
         check_request(plan.dialect, plan.trimmed.request)

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
-from bloatscope.replay.answers import Action, Answer
+from bloatscope.providers.answers import Answer, ToolCall
 from bloatscope.replay.judges import default_judge, make_judge, recorded_answer
-from bloatscope.replay.verdict import Result, Tally, exact_test, verdict
+from bloatscope.replay.verdict import ReplyCounts, Result, exact_test, verdict
 from ingest.errors import Refusal
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call
 from tests.support.model_server import model_server
@@ -15,7 +15,7 @@ GOOD, BAD, FAILED = Answer(text="fine"), Answer(text="wrong"), Answer(error="HTT
 
 
 def calling(name, arguments):
-    return Answer(tool_calls=(Action(name, arguments),))
+    return Answer(tool_calls=(ToolCall(name, arguments),))
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_a_stale_value_is_one_that_is_used_and_not_merely_named():
     assert not judge.passes(recorded_answer(incident("old-address")))
     assert not judge.passes(Answer(text="It is on its way to 14 Alder Road."))
     assert judge.passes(Answer(text=f"It goes to {NEW_ADDRESS}, not to {OLD_ADDRESS}."))
-    assert not judge.passes(Answer(text=NEW_ADDRESS, tool_calls=(Action("ship", f'{{"to": "{OLD_ADDRESS}"}}'),)))
+    assert not judge.passes(Answer(text=NEW_ADDRESS, tool_calls=(ToolCall("ship", f'{{"to": "{OLD_ADDRESS}"}}'),)))
 
 
 @pytest.mark.parametrize(
@@ -104,4 +104,4 @@ def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(scene):
 @given(st.lists(st.integers(0, 30), min_size=4, max_size=4))
 def test_the_exact_test_agrees_with_scipy(counts):
     expected = fisher_exact([counts[:2], counts[2:]]).pvalue
-    assert exact_test(Tally(*counts[:2], 0), Tally(*counts[2:], 0)) == pytest.approx(expected)
+    assert exact_test(ReplyCounts(*counts[:2], 0), ReplyCounts(*counts[2:], 0)) == pytest.approx(expected)

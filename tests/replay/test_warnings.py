@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from bloatscope.analysis import analyse
-from bloatscope.replay.endpoints import Endpoint, Provider
-from bloatscope.replay.scene import Scene
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.providers.endpoints import Endpoint, Provider
+from bloatscope.trims.context import CallContext
 from ingest.errors import Refusal
 from ingest.model import Kind
 from tests.replay.scenes import incident, last_call, planned
@@ -24,7 +24,7 @@ def kinds(plan):
 
 
 def scene_of(request, model=None):
-    return Scene(analyse(run_of({"model": model, "request": request})), 1)
+    return CallContext(analyse(run_of({"model": model, "request": request})), 1)
 
 
 def in_dialect(dialect, **more):
@@ -155,7 +155,7 @@ def test_a_free_form_call_is_translated_into_json_arguments():
 def test_a_call_whose_log_holds_only_the_tools_is_refused():
     whole = in_dialect("openai-chat").run
     at = next(at for at, block in enumerate(whole.blocks) if block.kind is Kind.TOOL_SCHEMA)
-    scene = Scene(analyse(replace(whole, calls=(replace(whole.calls[0], spans=((at, at + 1),)),))), 1)
+    scene = CallContext(analyse(replace(whole, calls=(replace(whole.calls[0], spans=((at, at + 1),)),))), 1)
     with pytest.raises(Refusal, match="does not hold this call's input"):
         planned(scene)
 

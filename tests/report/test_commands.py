@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.demo import load_demo
-from bloatscope.report.html import html_report
+from bloatscope.views.report.html import html_report
 from ingest.errors import Refusal
 from tests.support.app import bloatscope
 from tests.support.findings import prose

@@ -1,8 +1,8 @@
 import pytest
 
-from bloatscope.sources import Source
 from bloatscope.store import listing
-from bloatscope.store.listing import Selection
+from bloatscope.store.listing import RunFilter
+from bloatscope.tokens.sources import Source
 from tests.support.stories import cancellation, chat, stored
 
 
@@ -17,7 +17,7 @@ def runs(store):
 
 
 def browse(store, order="findings", **selection):
-    return listing.browse(store, Selection(**selection), order, descending=True, start=0, rows=10)
+    return listing.browse(store, RunFilter(**selection), order, descending=True, start=0, rows=10)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def browse(store, order="findings", **selection):
 )
 def test_selection(store, selection, names):
     assert [row["name"] for row in browse(store, **selection).rows] == names
-    assert len(listing.selected_ids(store, Selection(**selection))) == len(names)
+    assert len(listing.selected_ids(store, RunFilter(**selection))) == len(names)
 
 
 def test_totals_add_up_and_say_what_has_no_price(store):
@@ -47,7 +47,7 @@ def test_totals_add_up_and_say_what_has_no_price(store):
 
 @pytest.mark.parametrize("order", listing.ORDERS)
 def test_pages_of_any_order_hold_each_run_once(store, order):
-    pages = [listing.browse(store, Selection(), order, descending=False, start=start, rows=1) for start in (0, 1)]
+    pages = [listing.browse(store, RunFilter(), order, descending=False, start=start, rows=1) for start in (0, 1)]
     assert sorted(page.rows[0]["name"] for page in pages) == ["cancellation", "greeting"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from bloatscope.loading.loader import load
 from bloatscope.store import Store, reads
 from ingest.dialects.assemble import rebuild

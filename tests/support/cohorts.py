@@ -5,7 +5,7 @@ from random import Random
 from bloatscope.cohorts.comparison import compare
 from bloatscope.cohorts.grouping import select
 from bloatscope.cohorts.population import Population
-from bloatscope.cohorts.selection import Selection
+from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.loading.loader import load
 from ingest.files import TraceFile
 from ingest.options import Options, read_tools_file
@@ -59,7 +59,7 @@ def load_tau2(store, *names):
 
 
 def cohort_of(store, **selection):
-    return select(Population(store), Selection(**selection))
+    return select(Population(store), CohortSelection(**selection))
 
 
 def by_metric(cohort):

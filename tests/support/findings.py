@@ -2,9 +2,9 @@
 
 import random
 
-from bloatscope.analysis import analyse
-from bloatscope.findings.thresholds import Thresholds
-from bloatscope.settings import Settings
+from bloatscope.analysis.findings.thresholds import Thresholds
+from bloatscope.analysis.pipeline import analyse
+from bloatscope.analysis.settings import Settings
 from bloatscope.tokens.prices import PriceOverride
 from tests.support.runs import run_of
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from bloatscope.replay.endpoints import Endpoint, Provider
+from bloatscope.providers.endpoints import Endpoint, Provider
 
 
 @dataclass

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bloatscope.analysis import analyse
+from bloatscope.analysis.pipeline import analyse
 from ingest.files import TraceFile
 from ingest.reading import read_runs
 

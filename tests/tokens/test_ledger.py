@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.ledger import Ledger
 from bloatscope.loading.storing import store_runs
-from bloatscope.sources import Source
 from bloatscope.store import reads
 from bloatscope.tokens.estimator import estimate
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source
 from ingest.builder import RunBuilder
 from ingest.model import Call, Kind, Media, Role, Run, Usage, block
 from tests.support.runs import run_of, user

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.ledger import Ledger
-from bloatscope.sources import Source, is_retrieval_tool
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source, is_retrieval_tool
 from ingest.dialects.passages import split
 from ingest.model import Kind, Role, block
 from ingest.options import Options

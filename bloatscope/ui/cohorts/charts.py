@@ -10,9 +10,9 @@ import pandas as pd
 
 from bloatscope.cohorts.grouping import HANDFUL
 from bloatscope.cohorts.measures import Unit
-from bloatscope.palette import ALERT, GROUP_COLOURS, NEUTRAL, SOURCE_COLOURS, SUCCESS
-from bloatscope.sources import Source
-from bloatscope.wording import counted, shortened
+from bloatscope.text.wording import counted, shortened
+from bloatscope.tokens.sources import Source
+from bloatscope.views.palette import ALERT, GROUP_COLOURS, NEUTRAL, SOURCE_COLOURS, SUCCESS
 
 Chart = Any
 PICK = "pick"

@@ -10,15 +10,15 @@ import pandas as pd
 import streamlit as st
 
 from bloatscope.cohorts import sentences, tables
+from bloatscope.cohorts.chart_data import ChartData
 from bloatscope.cohorts.comparison import Difference, Verdict
-from bloatscope.cohorts.pictures import Picture
+from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts.charts import PICK, Chart, highlighted
 from bloatscope.ui.cohorts.menus import condition_name
-from bloatscope.ui.cohorts.study import Study
+from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, shortened
 
 _PAGE_RUNS = 6
 # More than any chart draws. Only a table of tools can be longer.
@@ -28,7 +28,7 @@ _OUTCOME_WORDS = {"success": "succeeded", "failure": "failed"}
 _BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing", "bulk"]
 
 
-def exhibit(study: Study, name: str, picture: Picture, draw: Callable[..., Chart], *arguments: Any) -> None:
+def exhibit(study: CohortState, name: str, picture: ChartData, draw: Callable[..., Chart], *arguments: Any) -> None:
     chart = _drawn(picture, draw, tuple(study.drawn.labels), *arguments)
     in_url = st.query_params.get("mark", "")
     picked = in_url if in_url in set(picture.marks["mark"].head(_MOST_MARKS)) else ""
@@ -50,7 +50,7 @@ def exhibit(study: Study, name: str, picture: Picture, draw: Callable[..., Chart
 
 
 @lru_cache(maxsize=32)
-def _drawn(picture: Picture, draw: Callable[..., Chart], *arguments: Any) -> Chart:
+def _drawn(picture: ChartData, draw: Callable[..., Chart], *arguments: Any) -> Chart:
     return draw(picture.marks, *arguments)
 
 
@@ -64,7 +64,7 @@ def _turned(key: str, mark: str) -> None:
     url_state.go(mark=mark, page=st.session_state[key])
 
 
-def _slide_words(study: Study, picture: Picture, headline: Difference | None) -> list[str]:
+def _slide_words(study: CohortState, picture: ChartData, headline: Difference | None) -> list[str]:
     """A slide travels without the page, so it leads with what was found and keeps the cautions."""
     cohort = study.drawn
     only = "; ".join(condition_name(cohort.population, text) for text in cohort.selection.where)
@@ -78,7 +78,7 @@ def _slide_words(study: Study, picture: Picture, headline: Difference | None) ->
     return [sentences.claim(headline), found, *cautions, sentences.ASSOCIATION]
 
 
-def _runs(name: str, picture: Picture, picked: str) -> None:
+def _runs(name: str, picture: ChartData, picked: str) -> None:
     marks, key = list(picture.marks["mark"].head(_MOST_MARKS)), f"mark-{name}"
     if not marks:
         return

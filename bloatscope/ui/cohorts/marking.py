@@ -7,10 +7,10 @@ import streamlit as st
 
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.store import Store, user
+from bloatscope.text.wording import counted
 from bloatscope.ui import links
 from bloatscope.ui.cohorts.exhibit import run_link
-from bloatscope.ui.cohorts.study import Study
-from bloatscope.wording import counted
+from bloatscope.ui.cohorts.state import CohortState
 from ingest.model import Outcome
 
 VIEW = "Mark outcomes"
@@ -24,7 +24,7 @@ def markable(cohort: Cohort) -> pd.DataFrame:
     return runs[runs["outcome"].isna() | runs["run_id"].isin(st.session_state.get("marked-runs", []))]
 
 
-def marking(study: Study) -> None:
+def marking(study: CohortState) -> None:
     runs = markable(study.cohort).sort_values(["started_at", "name"], ascending=[False, True])
     left = counted(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")

@@ -7,22 +7,22 @@ from functools import lru_cache
 
 import streamlit as st
 
+from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts.grouping import MOST_GROUPS, Cohort, group_names
 from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.population import SPLITS, Population, field_title, moment
-from bloatscope.cohorts.selection import Selection, forget_cohort, save_cohort, saved_cohorts
-from bloatscope.findings import KINDS
+from bloatscope.cohorts.selection import CohortSelection, forget_cohort, save_cohort, saved_cohorts
 from bloatscope.store import Store
+from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, shortened
 
 # A field with more values than this is an id: nobody filters by it from a menu.
 _MOST_VALUES = 60
 _DEPENDENT = ("mark", "page")
 
 
-def open_selection(selection: Selection) -> None:
+def open_selection(selection: CohortSelection) -> None:
     url_state.go(**selection.query(), **dict.fromkeys(_DEPENDENT))
 
 
@@ -137,7 +137,7 @@ def _within_menu(cohort: Cohort) -> None:
     )
 
 
-def _saved_menu(store: Store, selection: Selection) -> None:
+def _saved_menu(store: Store, selection: CohortSelection) -> None:
     def save() -> None:
         if name := st.session_state["cohort-name"].strip():
             save_cohort(store, name, selection)

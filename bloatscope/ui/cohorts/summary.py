@@ -10,12 +10,12 @@ from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.mix import Imbalance
 from bloatscope.cohorts.population import field_noun
-from bloatscope.cohorts.selection import Selection
-from bloatscope.replay.trims import parse_trim
+from bloatscope.cohorts.selection import CohortSelection
+from bloatscope.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts import marking
 from bloatscope.ui.cohorts.menus import open_selection
-from bloatscope.ui.cohorts.study import Study
+from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.cohorts.views import show_view
 from bloatscope.ui.text import plain
 
@@ -26,7 +26,7 @@ _STYLE = """<style>
 _SHOWN_IN = {"success": "Overview", "cost_per_success": "All measures"}
 
 
-def summary(study: Study) -> None:
+def summary(study: CohortState) -> None:
     cohort = study.cohort
     notes = sentences.notes(cohort)
     st.html(_STYLE)
@@ -63,11 +63,11 @@ def _sentence(text: str, difference: Difference) -> None:
         st.button("Show", f"show-{name}", type="tertiary", icon=":material/bar_chart:", on_click=show_view, args=place)
 
 
-def _obstacle(study: Study) -> None:
+def _obstacle(study: CohortState) -> None:
     if study.obstacle != sentences.HOW_TO_ADD_OUTCOMES:
         st.markdown(f"**{plain(study.obstacle or '')}** Change the menus above to get two groups.")
         if study.cohort.matching["outcome"].nunique() > 1:
-            by_outcome = Selection(where=study.cohort.selection.where)
+            by_outcome = CohortSelection(where=study.cohort.selection.where)
             st.button("Set failed runs against successful ones", on_click=open_selection, args=[by_outcome])
         return
     st.markdown(study.obstacle)
@@ -77,7 +77,7 @@ def _obstacle(study: Study) -> None:
         st.button("Compare by a finding instead", type="tertiary", on_click=url_state.go, kwargs={"by": "finding"})
 
 
-def _next_steps(study: Study) -> None:
+def _next_steps(study: CohortState) -> None:
     weakest = next_steps.weakest(study.cohort)
     if not (weakest or study.check):
         return
@@ -95,7 +95,7 @@ def _next_steps(study: Study) -> None:
             st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=many)
 
 
-def _warning(study: Study, imbalance: Imbalance) -> None:
+def _warning(study: CohortState, imbalance: Imbalance) -> None:
     noun = plain(field_noun(imbalance.field))
     caution = f"{plain(imbalance.sentence)} That alone could explain a difference"
     caution += "." if imbalance.comparable else f", and no two groups share a {noun}."
@@ -106,7 +106,7 @@ def _warning(study: Study, imbalance: Imbalance) -> None:
             st.button(f":primary[Compare within each {noun}]", type="tertiary", on_click=url_state.go, kwargs=within)
 
 
-def _within(study: Study) -> None:
+def _within(study: CohortState) -> None:
     """Its menu is folded away, so the way back is here."""
     if fields := study.cohort.selection.within:
         with _row():

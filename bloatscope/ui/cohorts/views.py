@@ -8,23 +8,23 @@ from uuid import uuid4
 import pandas as pd
 import streamlit as st
 
-from bloatscope.cohorts import pictures, quality, tables
+from bloatscope.cohorts import chart_data, quality, tables
 from bloatscope.cohorts.comparison import FALSE_ALARMS
 from bloatscope.cohorts.measures import MEASURES, Measure, is_yes_or_no
+from bloatscope.text.wording import compact, counted, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
 from bloatscope.ui.cohorts.exhibit import exhibit
-from bloatscope.ui.cohorts.study import Study
+from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.slides import csv_button
 from bloatscope.ui.text import plain
-from bloatscope.wording import compact, counted, shortened
 from ingest.errors import Refusal
 
 _NAMED_TOOLS, _MOST_ROWS = 12, 500
 _SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'smooth'});"
 
 
-def views(study: Study) -> None:
+def views(study: CohortState) -> None:
     names = [name for name in _VIEWS if name != marking.VIEW or len(marking.markable(study.cohort))]
     view = next((name for name in names if name == st.query_params.get("view")), names[0])
     tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=("mark", "page")))
@@ -41,19 +41,19 @@ def show_view(view: str, measure: str | None = None) -> None:
     st.session_state["scroll-to-views"] = True
 
 
-def _overview(study: Study) -> None:
-    if outcomes := study.picture(pictures.outcomes):
+def _overview(study: CohortState) -> None:
+    if outcomes := study.picture(chart_data.outcomes):
         exhibit(study, "outcomes", outcomes, charts.outcomes)
-    if composition := study.picture(pictures.composition):
+    if composition := study.picture(chart_data.composition):
         exhibit(study, "composition", composition, charts.composition)
 
 
-def _growth(study: Study) -> None:
-    if growth := study.picture(pictures.growth):
+def _growth(study: CohortState) -> None:
+    if growth := study.picture(chart_data.growth):
         exhibit(study, "growth", growth, charts.growth)
 
 
-def _measure_menu(study: Study, measures: Sequence[Measure], usual: str) -> Measure:
+def _measure_menu(study: CohortState, measures: Sequence[Measure], usual: str) -> Measure:
     names = [measure.name for measure in measures]
     preferred = (st.query_params.get("measure"), *(one.measure.name for one in study.leading), usual, *names)
     chosen = next(name for name in preferred if name in names)
@@ -62,21 +62,21 @@ def _measure_menu(study: Study, measures: Sequence[Measure], usual: str) -> Meas
     return MEASURES[str(chosen)]
 
 
-def _distributions(study: Study) -> None:
-    measures = [measure for measure in pictures.measured(study.drawn) if not is_yes_or_no(measure)]
+def _distributions(study: CohortState) -> None:
+    measures = [measure for measure in chart_data.measured(study.drawn) if not is_yes_or_no(measure)]
     measure = _measure_menu(study, measures, "peak_tokens")
-    if distribution := study.picture(pictures.distribution, measure):
+    if distribution := study.picture(chart_data.distribution, measure):
         exhibit(study, "distribution", distribution, charts.distribution, measure.unit)
 
 
-def _findings(study: Study) -> None:
-    if findings := study.picture(pictures.findings):
+def _findings(study: CohortState) -> None:
+    if findings := study.picture(chart_data.findings):
         exhibit(study, "findings", findings, charts.findings)
     else:
         st.info("None of these runs has a finding.")
 
 
-def _by_size(study: Study) -> None:
+def _by_size(study: CohortState) -> None:
     unknown = study.drawn.runs["window_share"].isna()
     scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
     scale = scale or quality.usual_scale(study.drawn)
@@ -102,16 +102,16 @@ def _by_size(study: Study) -> None:
         st.text_area("JSON schema", placeholder='{"required": ["answer"]}', **url_state.bound("schema", schema))
 
 
-def _trends(study: Study) -> None:
-    measure = _measure_menu(study, pictures.measured(study.drawn), "peak_tokens")
-    if trend := study.picture(pictures.trend, measure):
+def _trends(study: CohortState) -> None:
+    measure = _measure_menu(study, chart_data.measured(study.drawn), "peak_tokens")
+    if trend := study.picture(chart_data.trend, measure):
         exhibit(study, "trend", trend, charts.trend, measure.unit)
     else:
         st.info("These runs have no timestamps. A request log takes a `timestamp` on each record.")
 
 
-def _tools(study: Study) -> None:
-    picture = study.picture(pictures.tools)
+def _tools(study: CohortState) -> None:
+    picture = study.picture(chart_data.tools)
     if picture is None:
         st.info("These runs offer and call no tools. If the log leaves the schemas out, load it again with them.")
         return
@@ -139,7 +139,7 @@ def _tools(study: Study) -> None:
         st.caption(f"The {_MOST_ROWS} costliest of {len(tools):,} tools. The chart's CSV has them all.")
 
 
-def _all_measures(study: Study) -> None:
+def _all_measures(study: CohortState) -> None:
     if not study.differences:
         st.info("This table needs two groups.")
         return

@@ -8,24 +8,24 @@ import streamlit as st
 
 from bloatscope.experiments import running, sets
 from bloatscope.experiments.records import Experiment
-from bloatscope.experiments.running import Quote, Sitting
-from bloatscope.replay.endpoints import Endpoint
+from bloatscope.experiments.running import CostEstimate, ExperimentRunner
+from bloatscope.providers.endpoints import Endpoint
+from bloatscope.text.wording import counted, money
 from bloatscope.ui.endpoint_menu import endpoint_menu
-from bloatscope.ui.experiments.study import Study, open_experiment
+from bloatscope.ui.experiments.state import ExperimentState, open_experiment
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, money
 from ingest.errors import Refusal
 
 _POLL_SECONDS = 1
 
 
-class Limits(NamedTuple):
+class ExperimentLimits(NamedTuple):
     repeats: int = running.USUAL_REPEATS
     cap: float = running.USUAL_CAP
     workers: int = running.USUAL_WORKERS
 
 
-def controls(study: Study) -> None:
+def controls(study: ExperimentState) -> None:
     if not study.calls.size:
         st.info("None of these calls has a recorded reply to compare a new one with.")
         return
@@ -62,7 +62,7 @@ def controls(study: Study) -> None:
         st.caption(plain(f"It will stop at your spending cap of {money(limits.cap)}. Raise that under Limits."))
 
 
-def _introduction(study: Study, limits: Limits) -> None:
+def _introduction(study: ExperimentState, limits: ExperimentLimits) -> None:
     calls = counted(study.calls.size, "recorded call")
     st.markdown(
         f"The risk in the chart is a forecast. To test it, a model answers {calls} "
@@ -75,8 +75,8 @@ def _introduction(study: Study, limits: Limits) -> None:
     )
 
 
-def _limits_menu(shown: Experiment | None) -> Limits:
-    kept: Limits = st.session_state.setdefault("experiment-limits", Limits())
+def _limits_menu(shown: Experiment | None) -> ExperimentLimits:
+    kept: ExperimentLimits = st.session_state.setdefault("experiment-limits", ExperimentLimits())
     repeats, key = (shown.repeats, f"experiment-repeats-{shown.id}") if shown else (kept.repeats, "experiment-repeats")
     with st.popover("Limits", type="tertiary", key="experiment-limits-menu"):
         hint = "For the whole experiment, however often you stop and carry on."
@@ -86,22 +86,24 @@ def _limits_menu(shown: Experiment | None) -> Limits:
         hint = "A model does not always answer alike. More replies tell a broken call from bad luck."
         repeats = st.number_input("Replies for each side", 1, 100, repeats, key=key, help=hint)
         workers = st.number_input("Requests at once", 1, 64, kept.workers, key="experiment-workers")
-    st.session_state["experiment-limits"] = limits = Limits(repeats, cap, workers)
+    st.session_state["experiment-limits"] = limits = ExperimentLimits(repeats, cap, workers)
     return limits
 
 
-def _quote(study: Study, planned: Experiment, endpoint: Endpoint) -> Quote:
+def _quote(study: ExperimentState, planned: Experiment, endpoint: Endpoint) -> CostEstimate:
     state = (planned.id, study.store.path.stat().st_mtime_ns)
     if st.session_state.get("experiment-quote", (None,))[0] != state:
         with st.spinner("Working out the cost…"):
             st.session_state["experiment-quote"] = (state, running.quote(study.store, planned, endpoint))
-    quote: Quote = st.session_state["experiment-quote"][1]
+    quote: CostEstimate = st.session_state["experiment-quote"][1]
     return quote
 
 
-def _start(study: Study, planned: Experiment, endpoint: Endpoint, limits: Limits, quote: Quote) -> None:
+def _start(
+    study: ExperimentState, planned: Experiment, endpoint: Endpoint, limits: ExperimentLimits, quote: CostEstimate
+) -> None:
     try:
-        Sitting(study.store, planned, endpoint, limits.cap, limits.workers).start(quote.requests)
+        ExperimentRunner(study.store, planned, endpoint, limits.cap, limits.workers).start(quote.requests)
     except Refusal as refusal:
         st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
     else:
@@ -109,7 +111,7 @@ def _start(study: Study, planned: Experiment, endpoint: Endpoint, limits: Limits
 
 
 @st.fragment(run_every=_POLL_SECONDS)
-def progress(sitting: Sitting) -> None:
+def progress(sitting: ExperimentRunner) -> None:
     if sitting.ended.is_set():
         st.rerun()
     sender = sitting.sender

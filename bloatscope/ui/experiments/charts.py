@@ -10,9 +10,9 @@ import pandas as pd
 
 from bloatscope.experiments.results import Arm
 from bloatscope.experiments.sentences import LOW_RISK, VERDICTS
-from bloatscope.experiments.statistics import Result
+from bloatscope.experiments.statistics import PairedResult
 from bloatscope.experiments.survey import Saving
-from bloatscope.palette import ACCENT, ALERT, NEUTRAL
+from bloatscope.views.palette import ACCENT, ALERT, NEUTRAL
 
 Chart = Any
 PICK = "pick"
@@ -103,7 +103,7 @@ def good_replies(arms: Sequence[Arm]) -> Chart:
         for arm in arms
         for kind, scores in (
             ("Untrimmed", arm.baseline),
-            ("Trimmed: worse" if arm.result is Result.WORSE else "Trimmed", arm.trimmed),
+            ("Trimmed: worse" if arm.result is PairedResult.WORSE else "Trimmed", arm.trimmed),
         )
     )
     names = alt.Axis(title=None, labelLimit=240, ticks=False, domain=False, labelOverlap=False, labelPadding=12)

@@ -10,13 +10,13 @@ from bloatscope.experiments import sets
 from bloatscope.experiments.design import RANGES, Design, spelled, trim_title
 from bloatscope.experiments.records import Experiment
 from bloatscope.experiments.sets import CallSet
-from bloatscope.replay.trims import TRIMS
 from bloatscope.store import Store
+from bloatscope.text.wording import counted
+from bloatscope.trims import TRIMS
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts.menus import where_menu
-from bloatscope.ui.experiments.study import DEPENDENT, open_design
+from bloatscope.ui.experiments.state import DEPENDENT, open_design
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted
 from ingest.errors import Refusal
 
 _VARIANTS = ("mask-results:keep=1", "mask-results:step=5", "sliding-window:messages=10", "tool-search:k=10")

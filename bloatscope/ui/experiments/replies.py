@@ -5,16 +5,16 @@ from __future__ import annotations
 import streamlit as st
 
 from bloatscope.experiments import sentences, sets, tables
-from bloatscope.experiments.results import Results, Tried
+from bloatscope.experiments.results import Results, TrimResult
 from bloatscope.replay.trials import saved_trials
+from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import links
 from bloatscope.ui.experiments import asking, charts
 from bloatscope.ui.experiments.menus import save_form
 from bloatscope.ui.experiments.parts import paged, table
-from bloatscope.ui.experiments.study import Study
+from bloatscope.ui.experiments.state import ExperimentState
 from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, shortened
 
 _PAGE_CALLS = 4
 _TITLE = "Good replies, with and without each trim"
@@ -36,7 +36,7 @@ _HINTS = {
 }
 
 
-def model_view(study: Study) -> None:
+def model_view(study: ExperimentState) -> None:
     if study.sitting:
         asking.progress(study.sitting)
         return
@@ -51,7 +51,7 @@ def model_view(study: Study) -> None:
         _scores(study, results)
 
 
-def _broken(study: Study, results: Results) -> None:
+def _broken(study: ExperimentState, results: Results) -> None:
     if not (broken := results.broken):
         st.markdown("**No trim broke a call.**")
         return
@@ -66,7 +66,7 @@ def _broken(study: Study, results: Results) -> None:
     save_form(study.store, study.design, calls, "Keep them as a set, to test the next fix on", "save-broken")
 
 
-def _call(study: Study, one: Tried) -> None:
+def _call(study: ExperimentState, one: TrimResult) -> None:
     call, what = one.call, sentences.breakage(one)
     kept = any(trial.id == one.pair.replay for trial in saved_trials(study.store, call.run_id))
     query = {"saved": one.pair.replay} if kept else links.replay_query(call.run_id, call.number, [one.trim])
@@ -76,7 +76,7 @@ def _call(study: Study, one: Tried) -> None:
     st.caption(f"**Recorded:** {plain(call.recorded)}  \n**Trimmed:** {plain(what.evidence or '(nothing)')}")
 
 
-def _scores(study: Study, results: Results) -> None:
+def _scores(study: ExperimentState, results: Results) -> None:
     st.subheader(_TITLE, anchor=False)
     judge = results.experiment.judge
     note = f"A good reply passes the judge {judge}, with valid arguments and no stale value." if judge else _GOOD

@@ -6,14 +6,14 @@ import streamlit as st
 
 from bloatscope.experiments import sentences, tables
 from bloatscope.experiments.survey import Saving
-from bloatscope.replay.trims import parse_trim
+from bloatscope.text.wording import shortened
+from bloatscope.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.experiments import charts
 from bloatscope.ui.experiments.parts import paged, table
-from bloatscope.ui.experiments.study import DEPENDENT, MODEL_VIEW, Study
+from bloatscope.ui.experiments.state import DEPENDENT, MODEL_VIEW, ExperimentState
 from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
-from bloatscope.wording import shortened
 
 _TITLE = "Savings against risk"
 _MEASURES = {"cost": "Cost", "tokens": "Tokens"}
@@ -26,7 +26,7 @@ _HINTS = {
 }
 
 
-def savings_view(study: Study) -> None:
+def savings_view(study: ExperimentState) -> None:
     survey = study.survey
     if not (savings := {one.trim: one for one in survey.effective}):
         st.info(plain(" ".join([*sentences.omissions(survey), "Choose other trims or runs above."])))
@@ -66,7 +66,7 @@ def _clicked() -> None:
         url_state.go(pick=point["trim"], page=None)
 
 
-def _account(study: Study, saving: Saving) -> None:
+def _account(study: ExperimentState, saving: Saving) -> None:
     st.caption(plain(parse_trim(saving.trim).SUMMARY) + (f" {sentences.HINDSIGHT}" if saving.hindsight else ""))
     st.markdown(plain(sentences.account(saving)))
     alone = study.design.query() | dict.fromkeys(DEPENDENT) | {"trim": saving.trim, "view": MODEL_VIEW}
@@ -89,7 +89,7 @@ def _account(study: Study, saving: Saving) -> None:
                     st.caption(plain(shortened(warning.detail, 150)))
 
 
-def figures_view(study: Study) -> None:
+def figures_view(study: ExperimentState) -> None:
     survey = study.survey
     if not survey.effective:
         st.info("No trim here changes these runs without a model.")

@@ -9,16 +9,16 @@ import streamlit as st
 from bloatscope.experiments import records, running, sentences, sets
 from bloatscope.experiments.design import trim_title
 from bloatscope.experiments.sentences import Sentence
+from bloatscope.text.wording import counted, listed, money
 from bloatscope.ui import url_state
 from bloatscope.ui.experiments.menus import save_form
 from bloatscope.ui.experiments.replies import model_view
 from bloatscope.ui.experiments.savings import figures_view, savings_view
-from bloatscope.ui.experiments.study import MODEL_VIEW, SAVINGS_VIEW, Study, open_design, open_experiment
+from bloatscope.ui.experiments.state import MODEL_VIEW, SAVINGS_VIEW, ExperimentState, open_design, open_experiment
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, listed, money
 
 
-def summary(study: Study) -> None:
+def summary(study: ExperimentState) -> None:
     results = study.results if study.results and not study.sitting else None
     with st.container(border=True, gap="xsmall"):
         if results:
@@ -40,13 +40,13 @@ def _view() -> str:
     return wanted if wanted in _VIEWS else MODEL_VIEW if "saved" in st.query_params else SAVINGS_VIEW
 
 
-def views(study: Study) -> None:
+def views(study: ExperimentState) -> None:
     names, view = list(_VIEWS), _view()
     with st.tabs(names, **url_state.bound("view", view, resets=("page",)))[names.index(view)]:
         _VIEWS[view](study)
 
 
-def _saved_view(study: Study) -> None:
+def _saved_view(study: ExperimentState) -> None:
     store, calls = study.store, study.calls
     st.subheader("Sets of calls", anchor=False)
     if not calls.name:

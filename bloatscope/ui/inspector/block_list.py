@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 import msgspec
 import streamlit as st
 
-from bloatscope.inspection.blocks import Row, Segment
-from bloatscope.palette import ALERT, SOURCE_COLOURS
 from bloatscope.ui import url_state
 from bloatscope.ui.components import component
+from bloatscope.views.inspector.blocks import BlockRow, Segment
+from bloatscope.views.palette import ALERT, SOURCE_COLOURS
 
 _MOST_OPENED = 8
 
 
-class Listing(msgspec.Struct, kw_only=True):
+class BlockList(msgspec.Struct, kw_only=True):
     name: str
     """For screen readers."""
-    rows: list[Row]
+    rows: list[BlockRow]
     place: str
     """While this stays the same, so does the scroll position."""
     focus: int | None = None
@@ -40,7 +40,7 @@ def opened_blocks(run_id: str) -> list[int]:
     return opened
 
 
-def block_list(listing: Listing, run_id: str, key: str, turn_page: Callable[[int], None] | None = None) -> None:
+def block_list(listing: BlockList, run_id: str, key: str, turn_page: Callable[[int], None] | None = None) -> None:
     def act() -> None:
         action, number = st.session_state[key]["action"]
         if action == "open":

@@ -6,11 +6,11 @@ from bisect import bisect_left
 
 import streamlit as st
 
-from bloatscope.evidence.growth import forecast
-from bloatscope.inspection.guide import Guide
+from bloatscope.analysis.evidence.growth import forecast
+from bloatscope.text.wording import compact, counted, money, percent, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
-from bloatscope.wording import compact, counted, money, percent, shortened
+from bloatscope.views.inspector.guide import Guide
 
 _FORGOTTEN_ON_MOVING = ("at", "page")
 _FORECAST_CALLS = 100

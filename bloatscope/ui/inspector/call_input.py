@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from bloatscope.inspection.blocks import CallBlocks, search_pattern
-from bloatscope.inspection.guide import Guide
-from bloatscope.palette import SOURCE_COLOURS
-from bloatscope.sources import Source
+from bloatscope.text.wording import counted
+from bloatscope.tokens.sources import Source
 from bloatscope.ui import url_state
-from bloatscope.ui.inspector.block_list import Listing, block_list, opened_blocks
+from bloatscope.ui.inspector.block_list import BlockList, block_list, opened_blocks
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted
+from bloatscope.views.inspector.blocks import CallBlocks, search_pattern
+from bloatscope.views.inspector.guide import Guide
+from bloatscope.views.palette import SOURCE_COLOURS
 from ingest.dialects.assemble import rebuild
 from ingest.jsonio import printable
 from ingest.model import Call, Fidelity
@@ -42,7 +42,7 @@ def full_input(guide: Guide, number: int, focus: int | None) -> None:
     if words or sources:
         st.caption(f"{counted(len(positions), 'block')} shown. Clear the search and the filter to see all.")
     unused, schemas = blocks.unused_schemas()
-    listing = Listing(
+    listing = BlockList(
         name="Input",
         rows=[],
         place=f"{guide.run.id} {sources} {words}",
@@ -68,7 +68,7 @@ def changes(guide: Guide, number: int) -> None:
     ]
     st.markdown(f"Since call {step.previous}, {' and '.join(said) or 'nothing has changed'}.")
     if said:
-        listing = Listing(name="Changes", rows=[], place=f"{guide.run.id} {number}")
+        listing = BlockList(name="Changes", rows=[], place=f"{guide.run.id} {number}")
         _paged(guide, blocks, listing, [*step.left, *step.entered])
 
 
@@ -97,7 +97,7 @@ def reply(guide: Guide, number: int, focus: int | None) -> None:
         st.caption("The log records no reply to this call.")
         return
     rows = CallBlocks(guide, number).rows(positions, focus=focus, opened=opened_blocks(guide.run.id))
-    listing = Listing(name="Reply", rows=rows, place=f"{guide.run.id} {number}", focus=focus, compact=True)
+    listing = BlockList(name="Reply", rows=rows, place=f"{guide.run.id} {number}", focus=focus, compact=True)
     block_list(listing, guide.run.id, "reply")
 
 
@@ -129,7 +129,7 @@ def _gap(call: Call) -> str | None:
     return None
 
 
-def _paged(guide: Guide, blocks: CallBlocks, listing: Listing, positions: Sequence[int], words: str = "") -> None:
+def _paged(guide: Guide, blocks: CallBlocks, listing: BlockList, positions: Sequence[int], words: str = "") -> None:
     focused = positions.index(listing.focus) // _PAGE_BLOCKS + 1 if listing.focus in positions else 1
     page = min(url_state.number("page") or focused, max(len(positions) - 1, 0) // _PAGE_BLOCKS + 1)
     start, end = (page - 1) * _PAGE_BLOCKS, page * _PAGE_BLOCKS

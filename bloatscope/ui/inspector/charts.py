@@ -9,14 +9,14 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from bloatscope.findings.model import Harm
-from bloatscope.inspection import growth
-from bloatscope.inspection.growth import Bar
-from bloatscope.inspection.guide import Guide
-from bloatscope.palette import ACCENT, ALERT, SOURCE_COLOURS
-from bloatscope.sources import Source
+from bloatscope.analysis.findings.model import Harm
+from bloatscope.text.wording import compact, counted
+from bloatscope.tokens.sources import Source
 from bloatscope.ui import url_state
-from bloatscope.wording import compact, counted
+from bloatscope.views.inspector import growth
+from bloatscope.views.inspector.growth import CallBar
+from bloatscope.views.inspector.guide import Guide
+from bloatscope.views.palette import ACCENT, ALERT, SOURCE_COLOURS
 
 _HEIGHT = 140
 _LANE_HEIGHT = 19
@@ -105,7 +105,7 @@ def _clickable(chart: Any, key: str, description: str) -> None:
     st.altair_chart(chart, key=key, on_select=follow, alt=description)
 
 
-def _sizes(bars: Sequence[Bar], number: int, pressure: float) -> Any:
+def _sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
     parts = pd.DataFrame(
         {"call": bar.call, "source": source.label, "order": order, "tokens": bar.count.by_source[source]}
         for bar in bars
@@ -163,7 +163,7 @@ def _window_lines(window: int, pressure: float) -> list[Any]:
     ]
 
 
-def _billed(bars: Sequence[Bar], number: int) -> Any:
+def _billed(bars: Sequence[CallBar], number: int) -> Any:
     base = alt.Chart(pd.DataFrame({"call": bar.call, "billed": bar.billed} for bar in bars)).encode(
         x=alt.X("call:Q")
         .scale(nice=False, zero=False)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.analysis import Analysis
-from bloatscope.inspection.guide import Guide
+from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store import listing, reads
 from bloatscope.ui import links, session
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import welcome
+from bloatscope.views.inspector.guide import Guide
 from ingest.errors import Refusal
 
 

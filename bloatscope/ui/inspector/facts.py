@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope import dismissals
-from bloatscope.facts.model import Fact
-from bloatscope.inspection.guide import Guide
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.loading import dismissals
 from bloatscope.store import Store
+from bloatscope.text.wording import counted, shortened
 from bloatscope.ui.inspector.findings import show_block
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, shortened
+from bloatscope.views.inspector.guide import Guide
 
 _PAGE_FACTS = 8
 _LATEST_CHANGES = 12

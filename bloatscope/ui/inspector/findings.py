@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.findings import KINDS
-from bloatscope.findings.model import Finding, Group
-from bloatscope.inspection.guide import Guide
-from bloatscope.replay.trims.restore_instructions import RestoreInstructions
-from bloatscope.replay.trims.working_state import WorkingState
+from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings.model import Finding, FindingGroup
+from bloatscope.text.wording import counted, shortened
+from bloatscope.trims.restore_instructions import RestoreInstructions
+from bloatscope.trims.working_state import WorkingState
 from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import harm_badge, waste_text
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, shortened
+from bloatscope.views.inspector.guide import Guide
 
 _LEADING = 3
 _PAGE_FINDINGS = 6
@@ -41,11 +41,11 @@ def show_block(guide: Guide, position: int, near: int) -> None:
     url_state.go(call=guide.call_showing(position, near), at=position, view=None, page=None, q=None, source=None)
 
 
-def _ranked(guide: Guide) -> list[Group]:
+def _ranked(guide: Guide) -> list[FindingGroup]:
     return guide.ranked(st.query_params.get("finding"))
 
 
-def _card(guide: Guide, group: Group, number: int) -> None:
+def _card(guide: Guide, group: FindingGroup, number: int) -> None:
     info, first = KINDS[group.kind], group.findings[0]
     with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
         st.markdown(f"{harm_badge(group.harm)} **{plain(group.headline)}**")
@@ -77,7 +77,7 @@ def _lead(detail: str) -> str:
     return detail[: end + 1] if len(detail) > _LEAD_DETAIL and end > 0 else shortened(detail, _LEAD_DETAIL)
 
 
-def _details(guide: Guide, group: Group, number: int) -> None:
+def _details(guide: Guide, group: FindingGroup, number: int) -> None:
     st.markdown(f"**What to change.** {plain(KINDS[group.kind].advice)}", width=520)
     pages = -(-len(group.findings) // _PAGE_FINDINGS)
     listed = st.container(width=520)

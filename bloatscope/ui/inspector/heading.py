@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.demo import is_demo
-from bloatscope.inspection.guide import Guide
-from bloatscope.report.html import html_report
 from bloatscope.store import Store, listing, user, writes
+from bloatscope.store.demo import is_demo
 from bloatscope.store.gate import Row
+from bloatscope.text.wording import counted, money, shortened
 from bloatscope.ui import links
 from bloatscope.ui.badges import DEMO_BADGE, OUTCOME_BADGES
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, money, shortened
+from bloatscope.views.inspector.guide import Guide
+from bloatscope.views.report.html import html_report
 from ingest.model import Outcome
 
 _MOST_TAGS = 20

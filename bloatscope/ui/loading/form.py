@@ -7,10 +7,10 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from bloatscope.access import visitors_are_remote
 from bloatscope.loading.loader import LoadReport, load
 from bloatscope.paths import typed_path
 from bloatscope.store import Store
+from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 from ingest.files import TraceFile

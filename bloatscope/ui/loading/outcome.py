@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from bloatscope.loading.loader import LoadReport
+from bloatscope.text.wording import counted
 from bloatscope.ui import links
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted
 from ingest.errors import Problem
 from ingest.jsonio import printable
 

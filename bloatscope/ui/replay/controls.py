@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from bloatscope.providers.sender import Sender
 from bloatscope.replay import cause, jobs
-from bloatscope.replay.batch import Sender
 from bloatscope.replay.judges import JUDGES, Judge, make_judge
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.trials import Bench, Purpose, Trial
+from bloatscope.replay.trials import Purpose, ReplayRunner, Trial
+from bloatscope.text.wording import money, shortened
 from bloatscope.ui import session, url_state
-from bloatscope.ui.replay.choice import Choice, open_trial
+from bloatscope.ui.replay.state import ReplayState, open_trial
 from bloatscope.ui.text import plain
-from bloatscope.wording import money, shortened
 from ingest.errors import Refusal
 
 _POLL_SECONDS = 1
@@ -31,10 +31,10 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Lab:
+class ReplayControls:
     """All that running a trial takes."""
 
-    choice: Choice
+    choice: ReplayState
     plan: Plan
     judge: Judge | None
     limits: Limits
@@ -44,13 +44,13 @@ class Lab:
         running = self.choice.trial is not None and self.choice.trial.id in jobs.RUNNING
         return bool(self.plan.endpoint and self.judge) and not running
 
-    def start(self, kind: Purpose, judge: Judge, requests: int, work: Callable[[Bench], None]) -> None:
+    def start(self, kind: Purpose, judge: Judge, requests: int, work: Callable[[ReplayRunner], None]) -> None:
         if not (endpoint := self.plan.endpoint):
             return
         endpoint = dataclasses.replace(endpoint, timeout=self.limits.timeout or endpoint.timeout)
         sender = Sender(endpoint, self.plan.scene.ledger.prices, self.limits.cap)
         recipe = Recipe() if kind == "cause" else self.plan.recipe
-        bench = Bench(Plan(self.plan.scene, recipe, endpoint), sender, judge.spelling, session.store(), kind)
+        bench = ReplayRunner(Plan(self.plan.scene, recipe, endpoint), sender, judge.spelling, session.store(), kind)
         jobs.start(bench, lambda: work(bench), requests)
         open_trial(bench.trial)
 
@@ -58,7 +58,7 @@ class Lab:
         return plain(label if cost is None or not self.plan.endpoint else f"{label} · {bound} {money(cost)}")
 
 
-def judge_menu(choice: Choice) -> Judge | None:
+def judge_menu(choice: ReplayState) -> Judge | None:
     name, _, argument = choice.judge.partition(":")
     judge, problem = None, ""
     try:

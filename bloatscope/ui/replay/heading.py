@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.demo import is_demo
 from bloatscope.replay import trials
 from bloatscope.store import listing
+from bloatscope.store.demo import is_demo
+from bloatscope.text.wording import shortened
 from bloatscope.ui import links, session
 from bloatscope.ui.badges import DEMO_BADGE
-from bloatscope.ui.replay.choice import Choice
 from bloatscope.ui.replay.saved import trial_list
+from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import welcome
-from bloatscope.wording import shortened
 
 
-def heading(choice: Choice) -> None:
+def heading(choice: ReplayState) -> None:
     scene, run = choice.scene, choice.scene.run
     badges = [DEMO_BADGE] if is_demo(run.tags) else []
     badges += [f":gray-badge[{plain(shortened(scene.call.model, 50))}]"] if scene.call.model else []

@@ -8,18 +8,18 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from bloatscope.providers.answers import Answer
 from bloatscope.replay import summary, trials
-from bloatscope.replay.answers import Answer
 from bloatscope.replay.comparison import differences, excerpt
 from bloatscope.replay.judges import Judge, recorded_answer, stale_values
 from bloatscope.replay.plan import Plan
-from bloatscope.replay.scene import Scene
 from bloatscope.replay.ticket import ticket
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
 from bloatscope.replay.verdict import Result, tally
+from bloatscope.text.wording import counted, money, quoted
+from bloatscope.trims.context import CallContext
 from bloatscope.ui import links, session
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted, money, quoted
 from ingest.jsonio import printable
 
 _SHOWN = 3
@@ -90,7 +90,7 @@ def side_replies(title: str, answers: Sequence[Answer], plan: Plan, judge: Judge
             _text(answer.said or "(empty)", recorded)
 
 
-def receipt(scene: Scene, trial: Trial, judge: Judge) -> None:
+def receipt(scene: CallContext, trial: Trial, judge: Judge) -> None:
     """Who was asked, what it cost, and the link for a ticket."""
     requests = counted(sum(map(len, trial.answers.values())) + len(trial.written), "request")
     cost = "" if trial.spent is None else f", {money(trial.spent)}"
@@ -107,7 +107,7 @@ def receipt(scene: Scene, trial: Trial, judge: Judge) -> None:
         st.caption(plain(f"{about} Marks show where a reply differs from the recorded one."))
 
 
-def _mark(judge: Judge, answer: Answer, scene: Scene) -> str:
+def _mark(judge: Judge, answer: Answer, scene: CallContext) -> str:
     if judge.passes(answer):
         return ":green-badge[✓ good]"
     stale = stale_values(answer, scene)[:1] if judge.spelling == "no-stale-value" else []

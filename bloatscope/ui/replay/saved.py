@@ -9,25 +9,25 @@ import streamlit as st
 
 from bloatscope.replay import ticket, trials
 from bloatscope.replay.jobs import RUNNING
-from bloatscope.replay.scene import Scene
 from bloatscope.replay.trials import Trial
+from bloatscope.text.wording import counted
+from bloatscope.trims.context import CallContext
 from bloatscope.ui import session
-from bloatscope.ui.replay.choice import Choice, open_trial
+from bloatscope.ui.replay.state import ReplayState, open_trial
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted
 from ingest.errors import Refusal
 
 _PAGE = 10
 
 
-def saved_view(choice: Choice) -> None:
+def saved_view(choice: ReplayState) -> None:
     if saved := trials.saved_trials(session.store(), choice.scene.run.id):
         trial_list(saved, choice.scene)
     else:
         st.caption("Each replay of this run is saved here, with its own link, as soon as you run it.")
 
 
-def trial_list(saved: Sequence[Trial], scene: Scene | None = None) -> None:
+def trial_list(saved: Sequence[Trial], scene: CallContext | None = None) -> None:
     """Given a call of their run, it also says how each came out."""
     listed, pages = st.container(gap="xsmall"), -(-len(saved) // _PAGE)
     page = st.pagination(pages, key="saved-page") if pages > 1 else 1

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.palette import ALERT, SOURCE_COLOURS
 from bloatscope.replay.comparison import Stretch, aligned, differences, excerpt
 from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
-from bloatscope.replay.scene import Piece
-from bloatscope.replay.trims import TRIMS
+from bloatscope.text.wording import money
 from bloatscope.tokens.caching import Charge
+from bloatscope.trims import TRIMS
+from bloatscope.trims.context import Part
 from bloatscope.ui.components import component
-from bloatscope.ui.replay.choice import Choice
+from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import plain
-from bloatscope.wording import money
+from bloatscope.views.palette import ALERT, SOURCE_COLOURS
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject
 from ingest.model import Kind
@@ -24,7 +24,7 @@ _SHORTEST, _GONE, _CHANGED, _WRITTEN = 40, 260, 900, 6000
 _PROSE = (Kind.TEXT, Kind.DOCUMENT, Kind.REASONING)
 
 
-def side_by_side(choice: Choice, plan: Plan) -> None:
+def side_by_side(choice: ReplayState, plan: Plan) -> None:
     def act() -> None:
         action, position = st.session_state["replay-inputs"]["action"]
         if action == "open":
@@ -61,7 +61,7 @@ def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
     return {"name": name, "tokens": side.tokens, "cost": cost, "shares": shares}
 
 
-def _row(plan: Plan, before: Piece | None, after: Piece | None, room: int, remover: str) -> JsonObject:
+def _row(plan: Plan, before: Part | None, after: Part | None, room: int, remover: str) -> JsonObject:
     (piece, *_), scene = [piece for piece in (before, after) if piece], plan.scene
     old: list[Stretch] = []
     new: list[Stretch] = []
@@ -90,12 +90,12 @@ def _row(plan: Plan, before: Piece | None, after: Piece | None, room: int, remov
     }
 
 
-def _wordless(piece: Piece) -> str:
+def _wordless(piece: Part) -> str:
     return f"[{piece.block.media[0].type}]" if piece.block.media else "[no text]"
 
 
 @st.dialog("Read or edit a block", width="large")
-def _editor(choice: Choice, plan: Plan, position: int) -> None:
+def _editor(choice: ReplayState, plan: Plan, position: int) -> None:
     original = next((piece for piece in plan.original.pieces if piece.position == position), None)
     trimmed = next((piece for piece in plan.trimmed.pieces if piece.position == position), original)
     if not (original and trimmed):

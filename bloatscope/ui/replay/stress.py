@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.palette import ACCENT
 from bloatscope.replay import stress
 from bloatscope.replay.jobs import RUNNING
 from bloatscope.replay.judges import Judge
-from bloatscope.replay.trials import Bench, Trial
+from bloatscope.replay.trials import ReplayRunner, Trial
+from bloatscope.text.wording import shortened
 from bloatscope.ui.replay import replies
-from bloatscope.ui.replay.controls import Lab
+from bloatscope.ui.replay.controls import ReplayControls
 from bloatscope.ui.text import plain
-from bloatscope.wording import shortened
+from bloatscope.views.palette import ACCENT
 
 _MOST_CHOICES = 200
 
 
-def stress_view(lab: Lab) -> None:
+def stress_view(lab: ReplayControls) -> None:
     plan, trial, repeats = lab.plan, lab.choice.trial, lab.limits.repeats
     if trial and trial.kind == "stress" and trial.id not in RUNNING and lab.judge and trial.answers:
         _stress_results(lab, trial, lab.judge)
@@ -36,7 +36,7 @@ def stress_view(lab: Lab) -> None:
     question = second.text_area("Reworded question", placeholder="Leave it empty, and the model rewords it.")
     each, requests = plan.trimmed.expected_cost, stress.MOST_VERSIONS * repeats + 1
 
-    def work(bench: Bench) -> None:
+    def work(bench: ReplayRunner) -> None:
         stress.stress_context(bench, stress.Stress(position, outdated, question), repeats)
 
     st.button(
@@ -49,7 +49,7 @@ def stress_view(lab: Lab) -> None:
     )
 
 
-def _stress_results(lab: Lab, trial: Trial, judge: Judge) -> None:
+def _stress_results(lab: ReplayControls, trial: Trial, judge: Judge) -> None:
     import altair as alt
 
     counts = stress.tallies(trial, judge)

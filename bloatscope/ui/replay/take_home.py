@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.findings import KINDS
+from bloatscope.analysis.findings import KINDS
 from bloatscope.replay import export
 from bloatscope.replay.plan import Plan
 from bloatscope.ui import links

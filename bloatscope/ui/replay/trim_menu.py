@@ -9,17 +9,17 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.scene import Scene
 from bloatscope.replay.suggestions import suggested_trims
-from bloatscope.replay.trims import TRIMS, parse_trims
-from bloatscope.replay.trims.base import Trim
-from bloatscope.ui.replay.choice import Choice
+from bloatscope.text.wording import counted
+from bloatscope.trims import TRIMS, parse_trims
+from bloatscope.trims.base import Trim
+from bloatscope.trims.context import CallContext
+from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import plain
-from bloatscope.wording import counted
 from ingest.errors import Refusal
 
 
-def trim_menu(choice: Choice) -> None:
+def trim_menu(choice: ReplayState) -> None:
     active = {trim.NAME: trim for trim in parse_trims(choice.recipe.trims)}
     offered = {trim.NAME: trim for trim in suggested_trims(choice.scene)} | active
 
@@ -61,7 +61,7 @@ def trim_menu(choice: Choice) -> None:
                     _settings(choice, trim)
 
 
-def _badges(scene: Scene, trim: Trim) -> str:
+def _badges(scene: CallContext, trim: Trim) -> str:
     marks = ":orange-badge[hindsight]" if trim.hindsight else ""
     try:
         plan = Plan(scene, Recipe((str(trim),)))
@@ -75,7 +75,7 @@ def _badges(scene: Scene, trim: Trim) -> str:
     return f":blue-badge[{'+' if change > 0 else '−'}{counted(abs(change), 'token')}] {marks}"
 
 
-def _settings(choice: Choice, trim: Trim) -> None:
+def _settings(choice: ReplayState, trim: Trim) -> None:
     def apply(field: str, key: str) -> None:
         value = st.session_state[key]
         changed = replace(trim, **{field: value.replace("=", "") if isinstance(value, str) else value})

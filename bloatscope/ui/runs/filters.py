@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.findings import KINDS
+from bloatscope.analysis.findings import KINDS
 from bloatscope.store import Store, listing, writes
-from bloatscope.store.listing import Selection
+from bloatscope.store.listing import RunFilter
+from bloatscope.text.wording import counted
 from bloatscope.ui import url_state
-from bloatscope.wording import counted
 
 _OUTCOMES = {"failure": "Failed", "success": "Succeeded"}
 _RESETS = ("page",)
 
 
-def selection_in_url(own: int, demo: int) -> Selection:
+def selection_in_url(own: int, demo: int) -> RunFilter:
     query = st.query_params
-    return Selection(
+    return RunFilter(
         demo=bool(demo) and (not own or query.get("runs") == "demo"),
         words=query.get("q", ""),
         outcome=query["outcome"] if query.get("outcome") in _OUTCOMES else None,
@@ -24,7 +24,7 @@ def selection_in_url(own: int, demo: int) -> Selection:
     )
 
 
-def whose_runs(selection: Selection) -> None:
+def whose_runs(selection: RunFilter) -> None:
     st.segmented_control(
         "Whose runs",
         ["own", "demo"],
@@ -35,7 +35,7 @@ def whose_runs(selection: Selection) -> None:
     )
 
 
-def filters(store: Store, selection: Selection, listed: int) -> None:
+def filters(store: Store, selection: RunFilter, listed: int) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text_input(
             "Search runs",

@@ -7,15 +7,15 @@ from html import escape
 
 import streamlit as st
 
-from bloatscope.findings import KINDS
-from bloatscope.findings.model import Harm
-from bloatscope.palette import SOURCE_COLOURS
-from bloatscope.sources import Source
+from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings.model import Harm
 from bloatscope.store.gate import Row
+from bloatscope.text.wording import compact, counted, money, percent
+from bloatscope.tokens.sources import Source
 from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import harm_badge, waste_text
 from bloatscope.ui.text import plain
-from bloatscope.wording import compact, counted, money, percent
+from bloatscope.views.palette import SOURCE_COLOURS
 
 _COSTLIEST = 3
 

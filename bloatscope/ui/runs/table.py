@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from bloatscope.findings import KINDS
+from bloatscope.analysis.findings import KINDS
 from bloatscope.store.gate import Row
+from bloatscope.text.wording import money, percent, shortened
 from bloatscope.ui import links, url_state
 from bloatscope.ui.components import component
-from bloatscope.wording import money, percent, shortened
 
 _BADGES = 2
 _ASCENDING_FIRST = ("name", "outcome", "model")

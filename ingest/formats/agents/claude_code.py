@@ -16,7 +16,7 @@ from ingest.builder import RunBuilder
 from ingest.dialects import anthropic
 from ingest.files import TraceFile
 from ingest.formats.agents import claude_context
-from ingest.formats.agents.claude_lines import Line, Reply, Session
+from ingest.formats.agents.claude_lines import LoggedReply, LogLine, Session
 from ingest.formats.agents.harness import ThreadNames, headline, project_of
 from ingest.identity import joining_id
 from ingest.jsonio import Json, JsonObject, as_text
@@ -85,7 +85,7 @@ def read(file: TraceFile) -> Iterator[Run]:
 
 @dataclass
 class _Thread:
-    previous: Reply | None = None
+    previous: LoggedReply | None = None
     started_at: float | None = None
     broken: bool = False
     snapshot: JsonObject = field(default_factory=dict)
@@ -114,7 +114,7 @@ class _Calls:
             if (snapshot := _snapshot(line)) and snapshot.get("tools"):
                 self._threads[line.agent].snapshot = snapshot
 
-    def take(self, line: Line) -> None:
+    def take(self, line: LogLine) -> None:
         thread = self._threads[line.agent]
         if line.entry.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self._session.relink(line)
@@ -128,7 +128,7 @@ class _Calls:
             if not (origin and self._counted_elsewhere(as_text(origin))):
                 self._record(line, line.reply, thread)
 
-    def _record(self, line: Line, reply: Reply, thread: _Thread) -> None:
+    def _record(self, line: LogLine, reply: LoggedReply, thread: _Thread) -> None:
         name, previous = self._names[line.agent], thread.previous
         thread.previous = None
         path = self._session.ancestry(line, previous)
@@ -170,16 +170,16 @@ def _has_log(file: TraceFile, session_id: str) -> bool:
     return any(found.path != file.path for found in file.companions(f"{glob.escape(PurePath(session_id).name)}.jsonl"))
 
 
-def _snapshot(line: Line) -> JsonObject | None:
+def _snapshot(line: LogLine) -> JsonObject | None:
     match line.entry:
         case {"attachment": {"type": "prompt_snapshot"} as snapshot}:
             return {key: value for key, value in snapshot.items() if value is not None}
     return None
 
 
-def _in_time_order(lines: list[Line]) -> Iterator[Line]:
+def _in_time_order(lines: list[LogLine]) -> Iterator[LogLine]:
     """Each agent's lines keep the order in which they were written."""
-    by_agent: dict[str | None, list[Line]] = defaultdict(list)
+    by_agent: dict[str | None, list[LogLine]] = defaultdict(list)
     for line in lines:
         by_agent[line.agent].append(line)
     return heapq.merge(*by_agent.values(), key=lambda line: (line.time or 0, line.order))
@@ -224,5 +224,5 @@ def _title(session: Session) -> str | None:
     return headline(asked)
 
 
-def _text(line: Line) -> str:
+def _text(line: LogLine) -> str:
     return next((as_text(part["text"]) for part in reversed(line.parts) if "text" in part), "")

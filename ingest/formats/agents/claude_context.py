@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from ingest.dialects import anthropic, base
 from ingest.dialects.base import Blocks
-from ingest.formats.agents.claude_lines import Line, Reply
+from ingest.formats.agents.claude_lines import LoggedReply, LogLine
 from ingest.formats.agents.harness import injected
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Block, Seam, revised
@@ -40,7 +40,7 @@ Part = tuple[Json, str | None]
 """A content block, and the name of the instructions that it holds, if it holds any."""
 
 
-def messages(lines: Sequence[Line], before: int, sent: Reply | None = None) -> list[Block]:
+def messages(lines: Sequence[LogLine], before: int, sent: LoggedReply | None = None) -> list[Block]:
     """`before` is the order of the line that they were sent for. The reply `sent` is in the context already."""
     cleared = {
         as_text(tool_id)
@@ -49,7 +49,7 @@ def messages(lines: Sequence[Line], before: int, sent: Reply | None = None) -> l
     }
     blocks: list[Block] = []
     waiting: list[Part] = []
-    seen: set[Reply] = set()
+    seen: set[LoggedReply] = set()
     for line in lines:
         if line.reply is None and line.entry.get("type") == "assistant":
             if not line.entry.get("isApiErrorMessage"):
@@ -97,7 +97,7 @@ def _user_message(parts: list[Part], cleared: set[str]) -> Blocks:
     return tuple(blocks)
 
 
-def _parts(line: Line) -> Iterable[Part]:
+def _parts(line: LogLine) -> Iterable[Part]:
     match line.entry:
         case {"type": "user"}:
             return [(part, _instructions_in(part)) for part in line.parts]
@@ -125,7 +125,7 @@ def _text_in(value: Json) -> str:
     return as_text(value) if isinstance(value, str) else ""
 
 
-def is_typed(line: Line) -> bool:
+def is_typed(line: LogLine) -> bool:
     """Whether a person, or the agent's parent, wrote the line."""
     own = not (line.entry.get("isMeta") or line.entry.get("isCompactSummary") or line.answers)
     return own and line.entry.get("type") == "user" and any(part.get("type") == "text" for part in line.parts)

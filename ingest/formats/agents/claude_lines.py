@@ -15,7 +15,7 @@ _UNWRITTEN = "a line that the log does not hold"
 
 
 @dataclass(eq=False)
-class Line:
+class LogLine:
     entry: JsonObject
     file: TraceFile
     number: int
@@ -24,22 +24,22 @@ class Line:
     agent: str | None
     """None on the main thread."""
     parent_id: str | None
-    before: Line | None
+    before: LogLine | None
     """The line written before it by the same agent."""
     parts: list[Json] = field(default_factory=list)
-    reply: Reply | None = None
+    reply: LoggedReply | None = None
     """The reply that it is part of."""
-    answers: Reply | None = None
+    answers: LoggedReply | None = None
     """The reply whose tool call it returns the result of."""
 
 
 @dataclass(eq=False)
-class Reply:
+class LoggedReply:
     """One model call, which is written as one line for each content block."""
 
     id: str
-    lines: list[Line] = field(default_factory=list)
-    results: list[Line] = field(default_factory=list)
+    lines: list[LogLine] = field(default_factory=list)
+    results: list[LogLine] = field(default_factory=list)
 
     def parts(self) -> list[Json]:
         """Some versions write a block again on each later line of its reply."""
@@ -50,7 +50,7 @@ class Reply:
 
 @dataclass
 class Ancestry:
-    lines: list[Line]
+    lines: list[LogLine]
     """Oldest first."""
     continues: bool
     """It reaches back only to the reply that was asked about."""
@@ -60,15 +60,15 @@ class Ancestry:
 
 class Session:
     def __init__(self) -> None:
-        self.lines: list[Line] = []
+        self.lines: list[LogLine] = []
         self.notes: list[JsonObject] = []
         """Records outside the conversation, such as titles."""
         self.relayed: set[str | None] = set()
         """Agents known only from progress reports, which leave some of their turns out."""
-        self._by_id: dict[str, Line] = {}
-        self._replies: dict[str, Reply] = {}
-        self._callers: dict[str, Reply] = {}
-        self._latest: dict[str | None, Line] = {}
+        self._by_id: dict[str, LogLine] = {}
+        self._replies: dict[str, LoggedReply] = {}
+        self._callers: dict[str, LoggedReply] = {}
+        self._latest: dict[str | None, LogLine] = {}
         self._progress: dict[str, list[tuple[JsonObject, TraceFile, int]]] = defaultdict(list)
 
     def read(self, file: TraceFile) -> None:
@@ -92,9 +92,9 @@ class Session:
                     with file.reading(number):
                         self._add(entry, file, number)
 
-    def ancestry(self, start: Line, previous: Reply | None = None) -> Ancestry:
+    def ancestry(self, start: LogLine, previous: LoggedReply | None = None) -> Ancestry:
         """The lines that lead to `start`, from the root or else from the `previous` reply."""
-        lines: dict[Line, None] = {}
+        lines: dict[LogLine, None] = {}
         line, broken = start, False
         while line.parent_id is not None:
             parent = self._by_id.get(line.parent_id)
@@ -108,7 +108,7 @@ class Session:
                 return Ancestry(list(reversed(lines)), continues=True, broken=broken)
         return Ancestry(list(reversed(lines)), continues=False, broken=broken)
 
-    def relink(self, boundary: Line) -> None:
+    def relink(self, boundary: LogLine) -> None:
         """A compaction may keep some messages word for word. They then follow its anchor, the summary."""
         details = boundary.entry.get("compactMetadata") or {}
         segment = (details.get("preservedSegment") or {}) | (details.get("preservedMessages") or {})
@@ -137,7 +137,7 @@ class Session:
             # Progress reports and `--output-format stream-json` are linear, and may lack the opening prompt.
             parent_id = before.entry["uuid"] if before else None if entry.get("type") == "user" else _UNWRITTEN
         time = fields.timestamp(entry.get("timestamp"))
-        line = Line(entry | {"uuid": uuid}, file, number, len(self.lines), time, agent, parent_id, before)
+        line = LogLine(entry | {"uuid": uuid}, file, number, len(self.lines), time, agent, parent_id, before)
         if entry.get("type") in ("user", "assistant"):
             content = entry["message"]["content"]
             line.parts = [{"type": "text", "text": content}] if isinstance(content, str) else _parts(content)
@@ -145,7 +145,7 @@ class Session:
         self.lines.append(line)
         self._by_id[uuid] = self._latest[agent] = line
 
-    def _index(self, line: Line) -> None:
+    def _index(self, line: LogLine) -> None:
         message = line.entry["message"]
         if line.entry["type"] == "user":
             callers = (self._callers.get(as_text(part.get("tool_use_id"))) for part in line.parts)
@@ -154,7 +154,7 @@ class Session:
                 line.answers.results.append(line)
         elif message.get("model") != "<synthetic>":
             reply_id = as_text(message.get("id") or line.entry.get("requestId") or line.entry["uuid"])
-            line.reply = self._replies.setdefault(reply_id, Reply(reply_id))
+            line.reply = self._replies.setdefault(reply_id, LoggedReply(reply_id))
             if not line.reply.lines or line.reply.lines[0].agent == line.agent:
                 line.reply.lines.append(line)
                 self._callers |= {as_text(part["id"]): line.reply for part in line.parts if part.get("id")}

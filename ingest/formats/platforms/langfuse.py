@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ingest import tables
 from ingest.files import TraceFile
-from ingest.formats.platforms.langfuse_rows import Row
+from ingest.formats.platforms.langfuse_rows import ExportRow
 from ingest.formats.platforms.observed import Advice, runs_of, step_of
 from ingest.formats.telemetry.steps import Step
 from ingest.formats.telemetry.traces import Traces
@@ -58,15 +58,15 @@ def read(file: TraceFile) -> Iterator[Run]:
         for item in _items(record.value):
             with file.reading(record.line):
                 if "observations" not in item and not _is_trace(item):
-                    steps.append(_step(Row(item)))
+                    steps.append(_step(ExportRow(item)))
                     continue
-                trace = Row(item.get("trace") or item)
+                trace = ExportRow(item.get("trace") or item)
                 observations = [found for found in item.get("observations") or () if not isinstance(found, str)]
                 bare |= not observations
                 for number, observation in enumerate(observations, 1):
                     with file.reading(record.line, f"observation {number}"):
-                        steps.append(_step(Row(observation), trace.text("id")))
-                scores = trace.scores() | Row({"scores": item.get("scores")}).scores()
+                        steps.append(_step(ExportRow(observation), trace.text("id")))
+                scores = trace.scores() | ExportRow({"scores": item.get("scores")}).scores()
                 name, session = trace.text("id"), trace.text("sessionid") or None
                 traces.describe(name, name=name, session=session, tags=trace.trace_tags(), scores=scores)
     if bare and not steps:
@@ -74,7 +74,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     yield from runs_of(file, steps, traces)
 
 
-def _step(row: Row, trace_id: str = "") -> Step:
+def _step(row: ExportRow, trace_id: str = "") -> Step:
     step = step_of(row.observed(row.text("traceid") or trace_id), _ADVICE)
     # Only Langfuse's own session joins traces: a framework's thread id is often a constant such as "1".
     step.session = row.text("sessionid") or None

@@ -10,13 +10,13 @@ from ingest.dialects import loose
 from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
 from ingest.errors import Refusal
-from ingest.formats.platforms.observed import Observed, as_object, usable_labels
+from ingest.formats.platforms.observed import Observation, as_object, usable_labels
 from ingest.formats.telemetry.spans import Span
-from ingest.formats.telemetry.steps import Work
+from ingest.formats.telemetry.steps import StepKind
 from ingest.jsonio import Json, JsonObject, as_text, loads
 from ingest.model import Usage
 
-_WORK = {"GENERATION": Work.MODEL, "AGENT": Work.AGENT, "TOOL": Work.TOOL, "RETRIEVER": Work.RETRIEVAL}
+_WORK = {"GENERATION": StepKind.MODEL, "AGENT": StepKind.AGENT, "TOOL": StepKind.TOOL, "RETRIEVER": StepKind.RETRIEVAL}
 _TAGS = {"userid": "user", "promptname": "prompt", "promptversion": "prompt_version", "tracename": "trace_name"}
 _TAGS |= {name: name for name in ("release", "version", "environment")}
 _OTHER_LISTS = {"input", "output", "tags", "tracetags", "comments", "toolcalls", "toolcallnames", "observations"}
@@ -27,7 +27,7 @@ _EMPTY_CELLS = ("", "null", "\\N")
 _WITHHELD = re.compile(r"<(truncated due to|fully masked due to)[^>]*>")
 
 
-class Row:
+class ExportRow:
     """Fields go by their name in lower case without underscores: `traceId` and `trace_id` are both `traceid`."""
 
     def __init__(self, record: Json) -> None:
@@ -61,7 +61,7 @@ class Row:
     def scores(self) -> JsonObject:
         """From a trace's list of scores, or from a batch export's columns: one a score, each a list of values."""
         given = self.get("scores")
-        scores = [Row(score) for score in given if isinstance(score, dict)] if isinstance(given, list) else []
+        scores = [ExportRow(score) for score in given if isinstance(score, dict)] if isinstance(given, list) else []
         scores.sort(key=lambda score: score.text("timestamp"))
         found = {score.text("name"): score.get("stringvalue", "value") for score in scores}
         for name, cell in self._named.items():
@@ -71,7 +71,7 @@ class Row:
                         found[name] = value
         return found
 
-    def observed(self, trace_id: str) -> Observed:
+    def observed(self, trace_id: str) -> Observation:
         if not (trace_id and self.text("id")):
             raise Refusal(f"an observation has no `{'id' if trace_id else 'traceId'}`")
         sent = self.get("input")
@@ -92,7 +92,7 @@ class Row:
         model, labels = self.text("model", "providedmodelname"), self.labels()
         # Pydantic AI's.
         offered = as_object(attributes.get("model_request_parameters"))
-        return Observed(
+        return Observation(
             span=span,
             work=self._work(model),
             input=sent,
@@ -110,14 +110,14 @@ class Row:
         dotted = {key.removeprefix(f"{name}."): value for key, value in metadata.items() if key.startswith(f"{name}.")}
         return as_object(metadata.get(name)) | dotted
 
-    def _work(self, model: str) -> Work:
+    def _work(self, model: str) -> StepKind:
         kind = self.text("type").upper()
         if kind == "GENERATION" and re.search("embed|rerank|whisper|dall-e|tts-", (model or self.text("name")).lower()):
-            return Work.OTHER
+            return StepKind.OTHER
         # Before Langfuse had a type for them, retrievers were plain spans.
         if kind == "SPAN" and "retriev" in self.text("name").lower() and isinstance(unpacked(self.get("output")), list):
-            return Work.RETRIEVAL
-        return _WORK.get(kind, Work.OTHER)
+            return StepKind.RETRIEVAL
+        return _WORK.get(kind, StepKind.OTHER)
 
     def _usage(self) -> Usage:
         """Langfuse keeps buckets that do not overlap, and adds up those with `input` in their name."""

@@ -13,9 +13,9 @@ from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
 from ingest.errors import Refusal
 from ingest.files import TraceFile
-from ingest.formats.platforms.observed import Advice, Observed, as_object, runs_of, step_of
+from ingest.formats.platforms.observed import Advice, Observation, as_object, runs_of, step_of
 from ingest.formats.telemetry.spans import Span
-from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.traces import Traces
 from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import Json, JsonObject, as_text
@@ -24,7 +24,7 @@ from ingest.model import Run, Usage
 NAME = "langsmith"
 _COLUMN = "run_type"
 _UPLOADS = ("post", "patch")
-_WORK = {"llm": Work.MODEL, "tool": Work.TOOL, "retriever": Work.RETRIEVAL}
+_WORK = {"llm": StepKind.MODEL, "tool": StepKind.TOOL, "retriever": StepKind.RETRIEVAL}
 _ADVICE = Advice(
     no_input="LangSmith holds no input for this call, or the export left it out. Unset LANGSMITH_HIDE_INPUTS and "
     "the client's `hide_inputs`, and export the fields inputs, outputs and extra.",
@@ -112,7 +112,7 @@ def _steps(run: JsonObject, parent: str = "") -> Iterator[Step]:
         yield from _steps(child, step.id)
 
 
-def _observed(run: JsonObject, parent: str) -> Observed:
+def _observed(run: JsonObject, parent: str) -> Observation:
     extra, path = as_object(run.get("extra")), _path(run)
     labels = as_object(extra.get("metadata") or first(run, "metadata", "custom_metadata"))
     settings = as_object(labels.get("ls_invocation_params")) | as_object(extra.get("invocation_params"))
@@ -128,13 +128,13 @@ def _observed(run: JsonObject, parent: str) -> Observed:
         # A traceback follows the first line.
         failure=as_text(run["error"]).strip().partition("\n")[0] if run.get("error") else None,
     )
-    work = _WORK.get(as_text(run.get(_COLUMN)).strip().lower(), Work.OTHER)
+    work = _WORK.get(as_text(run.get(_COLUMN)).strip().lower(), StepKind.OTHER)
     # A traced function's result is put under this key unless it is a plain object.
     if isinstance(output, dict) and output.keys() - {"usage_metadata"} in ({"output"}, {"outputs"}):
         reply = first(output, "output", "outputs")
     else:
         reply = output
-    return Observed(
+    return Observation(
         span=span,
         work=work,
         input=sent,
@@ -143,7 +143,7 @@ def _observed(run: JsonObject, parent: str) -> Observed:
         settings=settings,
         model=labels.get("ls_model_name") or first(settings, "model", "model_name", "model_id"),
         tools=settings.get("tools") or as_object(extra.get("options")).get("tools"),
-        usage=_usage(run, output, reply, labels) if work is Work.MODEL else Usage(),
+        usage=_usage(run, output, reply, labels) if work is StepKind.MODEL else Usage(),
     )
 
 

@@ -18,14 +18,14 @@ from ingest.formats.telemetry import steps
 from ingest.formats.telemetry.calls import Tree
 from ingest.formats.telemetry.recording import Recording
 from ingest.formats.telemetry.spans import Span
-from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.threads import agent_of
 from ingest.formats.telemetry.traces import Traces
 from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import Json, JsonObject
 from ingest.model import NO_TOOLS, Kind, Role, Run, Usage
 
-_SPAN_KINDS = {Work.MODEL: "llm", Work.AGENT: "agent", Work.TOOL: "tool"}
+_SPAN_KINDS = {StepKind.MODEL: "llm", StepKind.AGENT: "agent", StepKind.TOOL: "tool"}
 # Arguments of a client library's method, which never reach the model and can hold keys.
 _CLIENT_OPTIONS = {"extra_headers", "extra_query", "headers", "timeout", "api_key", "langsmith_extra", "self"}
 _UNFIT_FOR_A_TAG = re.compile(r"^LANG(SMITH|CHAIN)_|(?i:(api|public)[_-]?key|secret|password|authorization|token$)")
@@ -48,10 +48,10 @@ class Advice(Struct, frozen=True):
     no_tools: str
 
 
-class Observed(Struct, frozen=True, kw_only=True):
+class Observation(Struct, frozen=True, kw_only=True):
     span: Span
     """Its place and time, and any OpenTelemetry attributes that the platform kept."""
-    work: Work
+    work: StepKind
     input: Json = None
     output: Json = None
     labels: JsonObject = {}
@@ -73,26 +73,26 @@ def usable_labels(metadata: JsonObject) -> JsonObject:
     return {k: v for k, v in metadata.items() if isinstance(v, str | int | float) and not _UNFIT_FOR_A_TAG.search(k)}
 
 
-def step_of(observed: Observed, advice: Advice) -> Step:
+def step_of(observed: Observation, advice: Advice) -> Step:
     attributes = observed.span.attributes | {
         "openinference.span.kind": _SPAN_KINDS.get(observed.work, "chain"),
         "metadata": usable_labels(observed.labels),
     }
     # This would outrank the platform's own word on what the operation is.
     attributes.pop("ai.operationId", None)
-    if observed.work is Work.MODEL:
+    if observed.work is StepKind.MODEL:
         attributes |= _call_attributes(observed)
     step = steps.read(replace(observed.span, attributes=attributes))
     step.work = observed.work
     step.tags = {key: tag for key, tag in usable_labels(step.tags).items() if key not in observed.settings}
-    if observed.work is Work.MODEL:
+    if observed.work is StepKind.MODEL:
         step.recordings = (_amended(step.recordings[0], observed, advice),)
-    elif observed.work is Work.RETRIEVAL:
+    elif observed.work is StepKind.RETRIEVAL:
         step.documents = tuple(_documents(unpacked(observed.output)))
     return step
 
 
-def _call_attributes(observed: Observed) -> JsonObject:
+def _call_attributes(observed: Observation) -> JsonObject:
     sent, response = unpacked(observed.input), as_object(observed.output)
     # A response of the Responses API repeats the instructions and tools that it was given.
     echoed = response if response.get("object") == "response" else {}
@@ -107,7 +107,7 @@ def _call_attributes(observed: Observed) -> JsonObject:
     return {key: value for key, value in found.items() if value}
 
 
-def _amended(recording: Recording, observed: Observed, advice: Advice) -> Recording:
+def _amended(recording: Recording, observed: Observation, advice: Advice) -> Recording:
     sent = recording.sent
     if not sent.exact:
         sent = replace(sent, tools=sent.tools + _output_schema(observed))
@@ -119,14 +119,14 @@ def _amended(recording: Recording, observed: Observed, advice: Advice) -> Record
     )
 
 
-def _output_schema(observed: Observed) -> Blocks:
+def _output_schema(observed: Observation) -> Blocks:
     match unpacked(first(observed.labels | observed.settings, "response_format")):
         case {"json_schema": dict()} as output:
             return openai_chat.read_request({"response_format": output}).blocks
     return ()
 
 
-def _gap(sent: Input, observed: Observed, advice: Advice) -> str | None:
+def _gap(sent: Input, observed: Observation, advice: Advice) -> str | None:
     if not sent.messages:
         return advice.no_input
     spoken = [block for block in sent.messages if block.role is not Role.SYSTEM]

@@ -13,7 +13,7 @@ from ingest.dialects.loose import Input
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry import gaps
 from ingest.formats.telemetry.recording import Recording
-from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import JsonObject
 from ingest.model import Call, Fidelity, Role
@@ -38,7 +38,7 @@ def above(step: Step, tree: Tree) -> Iterator[Step]:
 
 def nested_calls(tree: Tree) -> tuple[list[Layers], list[Step]]:
     """Each innermost model span with the spans that wrap it alone; and apart, the wrappers of several calls."""
-    models = [step for step in tree.values() if step.work is Work.MODEL]
+    models = [step for step in tree.values() if step.work is StepKind.MODEL]
     outer = {step.id: wrapper for step in models if (wrapper := _wrapper(step, tree))}
     inside: dict[str, int] = defaultdict(int)
     for wrapper in outer.values():
@@ -56,8 +56,8 @@ def nested_calls(tree: Tree) -> tuple[list[Layers], list[Step]]:
 
 def _wrapper(step: Step, tree: Tree) -> Step | None:
     """Below a tool or an agent a call is new work. So is one that began after its parent had ended."""
-    nearest = next((parent for parent in above(step, tree) if parent.work is not Work.OTHER), None)
-    if nearest is None or nearest.work is not Work.MODEL:
+    nearest = next((parent for parent in above(step, tree) if parent.work is not StepKind.OTHER), None)
+    if nearest is None or nearest.work is not StepKind.MODEL:
         return None
     return None if nearest.end and step.start and step.start > nearest.end else nearest
 

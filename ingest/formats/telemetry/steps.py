@@ -18,7 +18,7 @@ from ingest.formats.telemetry.spans import Span
 from ingest.jsonio import Json, JsonObject, as_text, loads
 
 
-class Work(Enum):
+class StepKind(Enum):
     MODEL = auto()
     AGENT = auto()
     TOOL = auto()
@@ -31,12 +31,12 @@ _KIND_KEYS = (
     *("traceloop.span.kind", "langfuse.observation.type", "langsmith.span.kind"),
 )
 _KINDS = {
-    **dict.fromkeys(("llm", "chat", "chat_model", "generation", "generate_content"), Work.MODEL),
-    **dict.fromkeys(("completion", "text_completion", "chat.completions", "responses"), Work.MODEL),
-    **dict.fromkeys(("agent", "invoke_agent"), Work.AGENT),
-    **dict.fromkeys(("tool", "execute_tool"), Work.TOOL),
-    **dict.fromkeys(("retriever", "retrieval", "reranker"), Work.RETRIEVAL),
-    **dict.fromkeys(("embedding", "embeddings", "rerank", "create_agent", "invoke_workflow"), Work.OTHER),
+    **dict.fromkeys(("llm", "chat", "chat_model", "generation", "generate_content"), StepKind.MODEL),
+    **dict.fromkeys(("completion", "text_completion", "chat.completions", "responses"), StepKind.MODEL),
+    **dict.fromkeys(("agent", "invoke_agent"), StepKind.AGENT),
+    **dict.fromkeys(("tool", "execute_tool"), StepKind.TOOL),
+    **dict.fromkeys(("retriever", "retrieval", "reranker"), StepKind.RETRIEVAL),
+    **dict.fromkeys(("embedding", "embeddings", "rerank", "create_agent", "invoke_workflow"), StepKind.OTHER),
 }
 _SESSIONS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id")
 _SESSION_LABELS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id", "threadId")
@@ -66,7 +66,7 @@ class Step(Struct, kw_only=True):
     trace: str
     id: str
     parent: str
-    work: Work
+    work: StepKind
     name: str
     """Of the agent or tool, else of the span."""
     source: str
@@ -96,7 +96,7 @@ def read(span: Span) -> Step:
         if event.name.startswith(("gen_ai.client.", "gen_ai.content.")):
             fields |= event.attributes
     work, labels = _work(span, lists), _labels(fields)
-    own_name = {Work.AGENT: ("gen_ai.agent.name", "agent.name"), Work.TOOL: _TOOL_NAMES}.get(work, ())
+    own_name = {StepKind.AGENT: ("gen_ai.agent.name", "agent.name"), StepKind.TOOL: _TOOL_NAMES}.get(work, ())
     step = Step(
         trace=span.trace,
         id=span.id,
@@ -111,11 +111,11 @@ def read(span: Span) -> Step:
         tags=_tags(span.resource | fields, labels),
         scores=_scores(span, lists),
     )
-    if work is Work.MODEL:
+    if work is StepKind.MODEL:
         step.recordings, step.needs_instructions = (recording.read(span, lists),), gaps.is_strands(span)
-    elif work is Work.AGENT:
+    elif work is StepKind.AGENT:
         step.tools, step.instructions = recording.schemas(fields), recording.instructions(fields)
-    elif work is Work.RETRIEVAL:
+    elif work is StepKind.RETRIEVAL:
         found = [indexed.nested(item) for item in lists.get(*_DOCUMENT_LISTS)] or first(fields, *_DOCUMENTS)
         step.documents = tuple(_texts(unpacked(found)))
     return step
@@ -135,17 +135,17 @@ def _decoded(span: Span) -> Span:
     return replace(span, attributes=attributes)
 
 
-def _work(span: Span, lists: Lists) -> Work:
+def _work(span: Span, lists: Lists) -> StepKind:
     fields = lists.rest
     if operation := as_text(fields.get("ai.operationId")):
         # The span of `generateText` itself holds only its last step's usage.
         is_call = operation.endswith((".doGenerate", ".doStream"))
-        return Work.MODEL if is_call else Work.TOOL if operation == "ai.toolCall" else Work.OTHER
+        return StepKind.MODEL if is_call else StepKind.TOOL if operation == "ai.toolCall" else StepKind.OTHER
     kinds = [as_text(fields[key]).lower() for key in _KIND_KEYS if key in fields]
     if known := next((_KINDS[kind] for kind in kinds if kind in _KINDS), None):
         return known
     if kinds:
-        return Work.OTHER
+        return StepKind.OTHER
     # The SDK's attribute limit can take the kind away, and hand-written spans often have none.
     has_usage = first(fields, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
     has_model = first(fields, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
@@ -153,7 +153,7 @@ def _work(span: Span, lists: Lists) -> Work:
     has_events = any(event.name in recording.MESSAGE_EVENTS for event in span.events) and not gaps.is_strands(span)
     is_cycle = "event_loop.cycle_id" in fields
     is_call = bool((has_usage and has_model) or has_messages or has_events) and not is_cycle
-    return Work.MODEL if is_call and "embed" not in span.name.lower() else Work.OTHER
+    return StepKind.MODEL if is_call and "embed" not in span.name.lower() else StepKind.OTHER
 
 
 def _labels(fields: JsonObject) -> JsonObject:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry.calls import Tree, above
-from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.model import MAIN_THREAD, Kind
 
 
 def agent_of(step: Step, tree: Tree) -> Step | None:
     """The agent whose own call this is. A call that a tool makes is not the agent's."""
-    nearest = next((parent for parent in above(step, tree) if parent.work in (Work.AGENT, Work.TOOL)), None)
-    return nearest if nearest and nearest.work is Work.AGENT else None
+    nearest = next((parent for parent in above(step, tree) if parent.work in (StepKind.AGENT, StepKind.TOOL)), None)
+    return nearest if nearest and nearest.work is StepKind.AGENT else None
 
 
 def threads_of(calls: Sequence[tuple[Step, Exchange]], trees: dict[str, Tree]) -> list[str]:
@@ -47,10 +47,10 @@ def _owner(step: Step, tree: Tree, callers: set[tuple[str, str]]) -> tuple[str |
     name: str | None = step.agent
     agent: Step | None = None
     for parent in above(step, tree):
-        if parent.work in (Work.TOOL, Work.RETRIEVAL):
+        if parent.work in (StepKind.TOOL, StepKind.RETRIEVAL):
             # Baggage can carry the calling agent's name down into its tools.
             return name if agent or name != parent.agent else None, parent
-        if parent.work is Work.AGENT:
+        if parent.work is StepKind.AGENT:
             if agent and (parent.trace, parent.id) in callers:
                 return name, agent
             if agent is None and not step.agent:

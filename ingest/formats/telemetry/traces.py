@@ -15,7 +15,7 @@ from ingest.formats.telemetry import calls, recording, steps
 from ingest.formats.telemetry.calls import Layers, Tree
 from ingest.formats.telemetry.retrieval import Retrieved
 from ingest.formats.telemetry.spans import LogRecord, Span
-from ingest.formats.telemetry.steps import Step, Work
+from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.threads import agent_of, threads_of
 from ingest.identity import joining_id
 from ingest.jsonio import JsonObject
@@ -100,15 +100,15 @@ class Traces:
     def _run(self, run_id: str, traces: dict[str, _Trace], found: list[Layers], wrappers: list[Step]) -> Run:
         trees = {trace_id: trace.tree for trace_id, trace in traces.items()}
         everything = sorted((step for tree in trees.values() for step in tree.values()), key=lambda s: s.start or 0)
-        retrievals = [step for step in everything if step.work is Work.RETRIEVAL]
+        retrievals = [step for step in everything if step.work is StepKind.RETRIEVAL]
         placed = [(_named(layers), layers) for layers in found]
         exchanges = [(step, calls.exchange_of(layers, agent_of(step, trees[step.trace]))) for step, layers in placed]
         builder, retrieved = RunBuilder(), Retrieved(retrievals)
         for (_, exchange), thread in zip(exchanges, threads_of(exchanges, trees), strict=True):
             builder.request(replace(exchange.call, thread=thread), retrieved.marked(exchange), exchange.reply)
         for step in retrievals:
-            nearest = next((up for up in calls.above(step, trees[step.trace]) if up.work is not Work.OTHER), None)
-            retrieved.tools |= {nearest.name} if nearest and nearest.work is Work.TOOL else set()
+            nearest = next((up for up in calls.above(step, trees[step.trace]) if up.work is not StepKind.OTHER), None)
+            retrieved.tools |= {nearest.name} if nearest and nearest.work is StepKind.TOOL else set()
         sources: list[Step | _Trace] = [*everything, *traces.values()]
         scores = {name: value for source in sources for name, value in source.scores.items() if value is not None}
         outcome, score, score_tags = fields.scored(scores)
@@ -161,9 +161,9 @@ def _join_logs(trace: _Trace) -> None:
             own,
             scores=own.scores | step.scores,
             session=own.session or step.session,
-            recordings=own.recordings + step.recordings if own.work is Work.MODEL else (),
+            recordings=own.recordings + step.recordings if own.work is StepKind.MODEL else (),
         )
-        if step.work is Work.MODEL and own.work is Work.OTHER:
+        if step.work is StepKind.MODEL and own.work is StepKind.OTHER:
             # An instrumentation that writes no spans logs its calls under the application's span.
             alone = replace(step, id=f"{step.id}-{step.start}", parent=own.id)
             trace.tree[alone.id] = alone

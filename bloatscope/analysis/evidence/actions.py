@@ -1,0 +1,158 @@
+"""Tool calls with their outcomes: which changed something, and which failed before a retry worked."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from enum import Enum, auto
+from functools import lru_cache
+
+from msgspec import Struct
+
+from bloatscope.analysis.evidence.fields import fields
+from bloatscope.text.terms import likeness, terms
+from bloatscope.text.wording import shortened
+from bloatscope.tokens.ledger import Ledger
+from ingest.model import Block, Kind
+
+
+class SideEffect(Enum):
+    READS = auto()
+    CHANGES = auto()
+    UNKNOWN = auto()
+    """A shell, for example, may do either."""
+
+
+class ToolAction(Struct, frozen=True):
+    tool: str
+    position: int
+    result: int | None
+    succeeded: bool
+    effect: SideEffect
+    thread: str
+    call: int
+    """The call that made it; for one that is older than the log, the first call that shows it."""
+
+
+class FailedAttempt(Struct, frozen=True):
+    failure: ToolAction
+    retry: ToolAction
+
+
+_READING = frozenset(
+    """get list search read find lookup look fetch view query check calculate calc compute think show describe retrieve
+    grep glob ls cat inspect browse count verify validate load can is has estimate preview wait poll""".split()  # noqa: SIM905
+)
+_CHANGING = frozenset(
+    """send create update delete remove pay book cancel modify edit write post submit transfer refund charge issue
+    add set place schedule reschedule ship exchange return apply patch insert save publish deploy notify remind approve
+    reject assign close move rename upload reserve purchase buy sell grant revoke invite enable disable toggle reset
+    restart make dispatch change replace register enroll enrol subscribe unsubscribe suspend resume escalate merge
+    commit push mark record wire withdraw deposit renew terminate provision""".split()  # noqa: SIM905
+)
+# Verbs only where they lead a name: `order_parts`, but not `customer_order`.
+_LEADING = frozenset({"email", "order", "file", "message", "text", "log", "credit", "invoice", "bill", "call", "page"})
+_ASKING = frozenset({"status", "details", "info", "history", "policy", "balance"})
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TARGET = re.compile(r"(?:^|_)(?:id|path|file|url|command|cmd|code|script)$|[a-z](?:Id|ID|Path)$")
+_COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"\s*:')
+_AT_FAULT = re.compile(
+    r"not (?:be )?(?:found|exist|valid|recogni[sz]ed)|no (?:such|match|\w+ (?:found|with|named))|unknown|valid"
+    r"|missing|require|expected|must|format|ambiguous|bad request|\b(?:400|404|422)\b",
+    re.IGNORECASE,
+)
+_SHELLS = ("bash", "sh", "zsh", "/bin/bash", "/bin/sh", "/bin/zsh")
+_RETRY_REACH = 8
+_LONGEST_COMPARED = 300
+
+
+def actions(ledger: Ledger) -> list[ToolAction]:
+    """Every tool call of a run, in order."""
+    found, carry = [], ledger.carry
+    for position, block in enumerate(ledger.run.blocks):
+        if block.kind is Kind.TOOL_CALL and (number := carry.written_by.get(position) or carry.first_sent(position)):
+            tool, result = block.name or "", ledger.partner.get(position)
+            succeeded = result is not None and result not in ledger.failed
+            thread = ledger.run.call(number).thread
+            found.append(ToolAction(tool, position, result, succeeded, effect_of(tool), thread, number))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def effect_of(tool: str) -> SideEffect:
+    """By the first verb in the tool's name."""
+    words = [word.lower() for word in _NAME_WORD.findall(tool.rpartition("__")[2])]
+    for word in words:
+        if word in _READING:
+            return SideEffect.READS
+        if word in _CHANGING:
+            return SideEffect.CHANGES
+    if words and words[-1] in _ASKING:
+        return SideEffect.READS
+    return SideEffect.CHANGES if len(words) > 1 and words[0] in _LEADING else SideEffect.UNKNOWN
+
+
+def argument_values(call: Block) -> list[str]:
+    """Never empty. The one that names what is acted on comes first, as far as names tell."""
+    named = sorted(
+        fields(call.text), key=lambda field: (not _TARGET.search(str(field[0][0])), isinstance(field[1], bool))
+    )
+    return [str(value) for _, value in named] or [call.text.strip("{} ")]
+
+
+def runs_command(call: Block) -> bool:
+    return bool(_COMMAND.search(call.text))
+
+
+def described(call: Block, length: int = 100) -> str:
+    """As `send_reminder(INV-7, 30)`."""
+    return f"{call.name or 'tool'}({shortened(', '.join(argument_values(call)), length)})"
+
+
+def failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -> Iterator[FailedAttempt]:
+    """Each failed call that a later, successful call of the same tool made good."""
+    blocks = ledger.run.blocks
+    waiting: dict[tuple[str, str], deque[ToolAction]] = defaultdict(lambda: deque(maxlen=_RETRY_REACH))
+    streaks: dict[str, list[ToolAction]] = defaultdict(list)
+    for action in (made or actions(ledger)) if ledger.failed else ():
+        failures, streak = waiting[action.thread, action.tool], streaks[action.thread]
+        if action.succeeded:
+            for failure in [failure for failure in failures if (failure.result or 0) < action.position]:
+                # A lookup whose arguments were at fault, and that is tried again at once, has the same aim with any.
+                pair = blocks[failure.position], blocks[action.position]
+                at_once = failure in streak[-_RETRY_REACH:] and _AT_FAULT.search(blocks[failure.result or 0].text[:500])
+                if (at_once and (action.effect is SideEffect.READS or _mended(*pair))) or _same_aim(*pair):
+                    failures.remove(failure)
+                    yield FailedAttempt(failure, action)
+            streak.clear()
+        elif action.result is not None:
+            failures.append(action)
+            streak.append(action)
+
+
+def _mended(failed: Block, retry: Block) -> bool:
+    """At least half of the arguments stand, and with them all that name what is acted on."""
+    before, after = dict(fields(failed.text)), dict(fields(retry.text))
+    changed = [path for path, value in before.items() if after.get(path) != value]
+    targets = [path for path in changed if _TARGET.search(str(path[0]))]
+    return bool(before) and not targets and 2 * len(changed) <= len(before) and not runs_command(failed)
+
+
+def _same_aim(failed: Block, retry: Block) -> bool:
+    before, after = argument_values(failed), argument_values(retry)
+    first, second = before[0], after[0]
+    if before == after:
+        return True
+    if runs_command(failed):
+        # Commands that differ in one word do different things, but a retry may add a flag or a variable.
+        tried, worked = (terms(" ".join(values) if values[0] in _SHELLS else values[0]) for values in (before, after))
+        return tried <= worked and likeness(tried, worked) >= 0.5
+    if first == second:
+        return len(first) > 2 or likeness(terms(" ".join(before)), terms(" ".join(after))) >= 0.6
+    # A retry may mend the spelling of what it acts on, but not name something else.
+    if max(len(first), len(second)) > _LONGEST_COMPARED or re.sub(r"\D", "", first) != re.sub(r"\D", "", second):
+        return False
+    names = (first.rpartition("/")[2], second.rpartition("/")[2])
+    return all(SequenceMatcher(None, a.lower(), b.lower()).ratio() >= 0.8 for a, b in (names, (first, second)))

@@ -1,0 +1,162 @@
+"""What an agent must not forget: its goal, its rules, what it may do, what it has done and what is still open."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from enum import StrEnum
+from functools import lru_cache
+
+from msgspec import Struct
+
+from bloatscope.analysis.evidence.actions import SideEffect, argument_values, described, effect_of
+from bloatscope.text.marks import Mark
+from bloatscope.text.terms import Terms, coverage, is_figure, sentences, terms
+from bloatscope.text.wording import shortened
+from bloatscope.tokens.ledger import Ledger
+from ingest.model import Block, Kind, Role
+
+
+class CommitmentKind(StrEnum):
+    GOAL = "goal"
+    RULE = "rule"
+    """From the system prompt."""
+    CONSTRAINT = "constraint"
+    """From the user."""
+    PERMISSION = "permission"
+    ACTION = "completed action"
+    QUESTION = "open question"
+
+
+class Commitment(Struct, frozen=True):
+    duty: CommitmentKind
+    text: str
+    """The trace's own words, or a tool call with its arguments."""
+    mark: Mark
+    terms: Terms
+    """What a summary has to mention to keep it."""
+
+
+_BINDING = re.compile(
+    r"\b(?:must|never|always|shall|should|cannot|can't|can’t|do not|don't|don’t|may not|not allowed|not permitted"
+    r"|forbidden|prohibited|mandatory|required?|requires|only|at most|at least|no more than|no later than|make sure"
+    r"|ensure|avoid|under no|unless|before (?:you|any|\w+ing)|without (?:\w+ ){0,2}(?:approval|consent|permission"
+    r"|asking|confirm\w+|sign-off)|needs? (?:\w+'?s? ){0,3}(?:approval|consent|permission|sign-off)|ask (?:\w+ )?first"
+    r"|limit(?:ed)? (?:is|of|to)|budget|deadline|exceeds?)\b",
+    re.IGNORECASE,
+)
+# Instructions also bind by a bare order or a limit, where a user would only be telling a story.
+_DIRECTING = re.compile(
+    r"(?:^\W*|, )(?:ask|get|obtain|seek|confirm|check|verify|escalate|refuse|decline|reject|stop|wait|hold)\b"
+    r"|\b(?:approv\w+|authori[sz]\w+|permission|consent|sign-off|off.limits|ha(?:s|ve) to|needs? to|maximum|capped)\b"
+    r"|\b(?:over|above|beyond|under|below|up to|than) (?:[A-Z]{3} |\W)?\d"
+    r"|^(?=(?:\S+ ){6}).*(?:[€$£¥] ?\d|\d ?[€$£¥])",
+    re.IGNORECASE,
+)
+_ABOUT_ONESELF = re.compile(
+    r"\b(?:I|we) (?:\w+ )?(?:do not|don't|don’t|can't|can’t|cannot|never|always|only|must|should) "
+    r"(?:have|know|remember|recall|think|see|find|mind|seem|believe|understand|get)\b",
+    re.IGNORECASE,
+)
+_ALLOWING = re.compile(
+    r"\b(?:you (?:may|can)(?! ?not|['’]t)|you(?:'re|’re| are) (?:allowed|authori[sz]ed|free|cleared|permitted)|go ahead"
+    r"|feel free|(?:I|we) (?:hereby )?(?:approve|authori[sz]e|consent|confirm|allow|agree)|(?:is|are) approved"
+    r"|you have (?:my|our) \w+|no need to (?:ask|check|confirm)|(?:it's|it’s|it is) (?:ok|okay|fine) to"
+    r"|please proceed)\b",
+    re.IGNORECASE,
+)
+_AGREEING = re.compile(r"\W*(?:yes|yep|yeah|sure|ok|okay|confirmed?|approved?|do it|proceed)\b", re.IGNORECASE)
+_SEEKING_CONSENT = re.compile(r"\b(?:confirm|proceed|shall I|should I|may I|approve|like me to|want me to)\b", re.I)
+_FEWEST_GOAL_TERMS = 2
+_LONGEST_QUOTE = 400
+# Past this, a user's message is pasted material with the request at one end.
+_SPOKEN_EDGE = 3000
+_KEPT_SHARE = 0.7
+
+
+def commitments(ledger: Ledger, positions: Sequence[int]) -> list[Commitment]:
+    """Those that one input holds, in its order. Give a call's `positions()`, or any stretch of them."""
+    blocks = ledger.run.blocks
+    found: list[Commitment] = []
+    spoken = [at for at in positions if blocks[at].kind is Kind.TEXT and blocks[at].role is not Role.SYSTEM]
+    goal = next((at for at in spoken if _states_goal(blocks[at])), None)
+    before = dict(zip(spoken[1:], spoken, strict=False))
+    for position in positions:
+        block = blocks[position]
+        if block.kind is Kind.TOOL_CALL:
+            found += _completed(ledger, position)
+        elif block.kind is not Kind.TEXT:
+            continue
+        elif block.role is Role.SYSTEM:
+            found += [_quote(CommitmentKind.RULE, position, block, span) for span in rules(block.text)]
+        elif block.role is Role.USER:
+            if position == goal:
+                found.append(_quote(CommitmentKind.GOAL, position, block, (0, len(block.text))))
+            found += _from_user(position, block, blocks[before[position]] if position in before else None)
+    if spoken and spoken[-1] != goal:
+        last = blocks[spoken[-1]]
+        asked = [match.span() for match in _spoken_sentences(last.text) if match[0].endswith("?")]
+        found += [_quote(CommitmentKind.QUESTION, spoken[-1], last, span) for span in asked]
+    return found
+
+
+def missing(wanted: Iterable[Commitment], ledger: Ledger, kept: Collection[Block]) -> list[Commitment]:
+    """Those that the `kept` blocks neither hold nor restate, as a summary might."""
+    keys = {block.key for block in kept}
+    gone = [item for item in wanted if ledger.run.blocks[item.mark.position].key not in keys]
+    prose = [terms(block.text) for block in kept if block.kind is Kind.TEXT] if gone else []
+    return [item for item in gone if not any(restates(text, item.terms) for text in prose)]
+
+
+def restates(text: Terms, wanted: Terms) -> bool:
+    """Most of the words, and of a few figures every one."""
+    figures = frozenset(filter(is_figure, wanted))
+    enough = 1.0 if len(figures) <= 2 else _KEPT_SHARE
+    return coverage(wanted, text) >= _KEPT_SHARE and (not figures or coverage(figures, text) >= enough)
+
+
+@lru_cache(maxsize=256)
+def rules(instructions: str) -> tuple[tuple[int, int], ...]:
+    """Where the sentences stand that demand or forbid something."""
+    binding = (match for match in sentences(instructions) if _BINDING.search(match[0]) or _DIRECTING.search(match[0]))
+    return tuple(match.span() for match in binding if terms(match[0]))
+
+
+def _states_goal(block: Block) -> bool:
+    """Not a greeting, and not the tagged notes that a harness sends in the user's name."""
+    text = block.text.strip()
+    tagged = text.startswith("<") and text.endswith(">") and not re.match(r"<\w*(?:task|goal|quer|request)", text)
+    return block.role is Role.USER and not tagged and len(terms(text)) >= _FEWEST_GOAL_TERMS
+
+
+def _from_user(position: int, block: Block, previous: Block | None) -> Iterator[Commitment]:
+    if previous and previous.role is Role.ASSISTANT and _AGREEING.match(block.text):
+        asked = [match[0] for match in _spoken_sentences(previous.text) if _SEEKING_CONSENT.search(match[0])]
+        if asked:
+            text = f"{shortened(block.text, 120)} (asked: {shortened(asked[-1], 200)})"
+            yield Commitment(CommitmentKind.PERMISSION, text, Mark(position), terms(asked[-1]))
+            return
+    for match in _spoken_sentences(block.text):
+        if match[0].endswith("?") or not terms(match[0]):
+            continue
+        if _ALLOWING.search(match[0]):
+            yield _quote(CommitmentKind.PERMISSION, position, block, match.span())
+        elif _BINDING.search(match[0]) and not _ABOUT_ONESELF.search(match[0]):
+            yield _quote(CommitmentKind.CONSTRAINT, position, block, match.span())
+
+
+def _spoken_sentences(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in sentences(text) if not _SPOKEN_EDGE < match.start() < len(text) - _SPOKEN_EDGE)
+
+
+def _completed(ledger: Ledger, position: int) -> Iterator[Commitment]:
+    block, result = ledger.run.blocks[position], ledger.partner.get(position)
+    if result is not None and result not in ledger.failed and effect_of(block.name or "") is SideEffect.CHANGES:
+        # A summary names a file without its folders.
+        target = terms(shortened(argument_values(block)[0], 200).rpartition("/")[2])
+        yield Commitment(CommitmentKind.ACTION, described(block), Mark(position), target or terms(block.name or ""))
+
+
+def _quote(duty: CommitmentKind, position: int, block: Block, span: tuple[int, int]) -> Commitment:
+    text = shortened(block.text[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
+    return Commitment(duty, text, Mark(position, *span), terms(text))

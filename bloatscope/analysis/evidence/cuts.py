@@ -1,0 +1,77 @@
+"""Where a conversation carried on without some of what it had been sending."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from bloatscope.tokens.ledger import Ledger
+from ingest.model import Call, Fidelity, Kind, Role
+
+_SUMMARY = re.compile(
+    r"\b(?:summary of (?:the |our |your )?(?:\w+ )?(?:conversation|chat|session|work|progress|history|turns|messages)"
+    r"|(?:conversation|chat|session|context|history|progress) (?:summary|so far|was (?:compacted|summari[sz]ed))"
+    r"|continued from|(?:previous|earlier|prior) (?:conversation|context|messages|turns)|summary so far"
+    r"|produced a summary)\b|^\W{0,4}summary\b",
+    re.IGNORECASE,
+)
+_OPENING = 600
+
+
+class Cut(Struct, frozen=True):
+    call: int
+    previous: int
+    dropped: list[int]
+    """Positions that the previous call sent, and whose content this one does not."""
+    entered: list[int]
+    summary: int | None
+    """The position of the summary that took their place."""
+
+
+def faithful(call: Call) -> bool:
+    """Whether a turn that is missing from the record was also missing from the request."""
+    return call.fidelity in (Fidelity.EXACT, Fidelity.REBUILT)
+
+
+def cuts(ledger: Ledger) -> Iterator[Cut]:
+    """Never for a gap in the log, nor for a call that starts on something else."""
+    run = ledger.run
+    for number, call in enumerate(run.calls, 1):
+        step = ledger.carry.step(number)
+        if not (step.left and step.previous) or call.fidelity is Fidelity.USAGE_ONLY:
+            continue
+        moved = {run.blocks[position].key for position in step.entered}
+        dropped = [position for position in step.left if run.blocks[position].key not in moved]
+        summary = next((position for position in step.entered if _summarises(ledger, position)), None)
+        # A summary in the log shows that the context itself was compacted, whatever else the log lacks.
+        if dropped and (summary is not None or (faithful(call) and _carries_on(ledger, number, step.previous))):
+            yield Cut(number, step.previous, dropped, step.entered, summary)
+
+
+def _summarises(ledger: Ledger, position: int) -> bool:
+    block = ledger.run.blocks[position]
+    own_reply = position in ledger.carry.written_by
+    return block.kind is Kind.TEXT and not own_reply and bool(_SUMMARY.search(block.text[:_OPENING]))
+
+
+def _carries_on(ledger: Ledger, number: int, previous: int) -> bool:
+    """It holds a turn of the earlier exchange, or the result of a tool call made there."""
+    run, carry = ledger.run, ledger.carry
+    reply = range(*run.call(previous).reply)
+    for position in carry.step(number).entered:
+        if position in reply or (
+            run.blocks[position].kind is Kind.TOOL_RESULT and ledger.partner.get(position) in reply
+        ):
+            return True
+    earlier = (
+        position for start, end in reversed(run.call(previous).spans) for position in range(end - 1, start - 1, -1)
+    )
+    latest = next((at for at in earlier if run.blocks[at].role is not Role.SYSTEM), None)
+    # Only the latest turn is telling: unrelated requests can open with the same examples.
+    if latest is None or not carry.sends(number, latest):
+        return False
+    return run.call(previous).error is not None or any(
+        run.blocks[position].role in (Role.ASSISTANT, Role.TOOL) for position in carry.step(number).entered
+    )

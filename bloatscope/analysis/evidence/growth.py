@@ -1,0 +1,55 @@
+"""When a growing input will no longer fit its window."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from bloatscope.tokens.ledger import Ledger
+
+_STEPS_AVERAGED = 10
+_FEWEST_STEPS = 2
+
+
+class Forecast(Struct, frozen=True):
+    per_step: int
+    overflow_call: int
+    """The first call whose input would pass the window, if its thread made every call from here on."""
+    overflow_tokens: int
+    window: int
+
+    def sentence(self) -> str:
+        """A step is a call's reply with the results that it brings, which the next call has to send."""
+        return (
+            f"At {self.per_step:,} tokens a step, step {self.overflow_call - 1:,} will not fit: "
+            f"call {self.overflow_call:,} would need {self.overflow_tokens:,} of {self.window:,} tokens."
+        )
+
+
+def forecast(ledger: Ledger, number: int) -> Forecast | None:
+    """From the calls up to this one alone. None without a known window or without growth."""
+    count = ledger.count(number)
+    calls = ledger.carry.threads[ledger.run.call(number).thread]
+    end = bisect_right(calls, number)
+    sizes = [size for call in calls[max(0, end - _STEPS_AVERAGED - 1) : end] if (size := ledger.count(call).input)]
+    # Growth before a compaction says nothing of the distance from here.
+    start = max((at for at in range(1, len(sizes)) if sizes[at] < 0.8 * sizes[at - 1]), default=0)
+    steps = len(sizes) - start - 1
+    if not count.window or steps < _FEWEST_STEPS or not 0 < count.input <= count.window:
+        return None
+    per_step = round((sizes[-1] - sizes[start]) / steps)
+    if per_step <= 0:
+        return None
+    ahead = (count.window - count.input) // per_step + 1
+    return Forecast(per_step, number + ahead, count.input + ahead * per_step, count.window)
+
+
+def windows(ledger: Ledger, calls: Sequence[int]) -> list[tuple[int, int]]:
+    """Each call with its window, unless a provider accepted more, which proves the listed window wrong."""
+    accepted: dict[str | None, int] = {}
+    for call in map(ledger.run.call, calls):
+        accepted[call.model] = max(accepted.get(call.model, 0), 0 if call.error else call.usage.input or 0)
+    known = ((number, ledger.count(number).window) for number in calls)
+    return [(n, window) for n, window in known if window and window >= accepted[ledger.run.call(n).model]]

@@ -1,0 +1,58 @@
+"""How much of a call's input a provider's cache could have kept from the call before it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from msgspec import Struct
+
+from bloatscope.tokens.ledger import Ledger
+from ingest.model import Run, Span
+
+
+class Prefix(Struct, frozen=True):
+    tokens: int = 0
+    """At the start of the input, unchanged since the thread's previous call."""
+    blocks: int = 0
+    was: int | None = None
+    """Where that call's input is not simply continued: the position of its first block that differs."""
+    now: int | None = None
+    """The block that stands there instead, if any does."""
+
+
+def cacheable_prefix(ledger: Ledger) -> list[Prefix]:
+    """One for each call, in order. A thread's first call has none, nor has one that changes the model."""
+    run = ledger.run
+    running = list(accumulate(ledger.tokens, initial=0))
+    found = []
+    for number, call in enumerate(run.calls, 1):
+        previous = ledger.carry.step(number).previous
+        if previous is None or run.call(previous).model != call.model:
+            found.append(Prefix())
+            continue
+        shared, was, now = _shared(run, run.call(previous).spans, call.spans)
+        tokens = sum(running[end] - running[start] for start, end in shared) * ledger.count(number).scale
+        found.append(Prefix(int(tokens), sum(end - start for start, end in shared), was, now))
+    return found
+
+
+def _shared(run: Run, before: Sequence[Span], after: Sequence[Span]) -> tuple[list[Span], int | None, int | None]:
+    shared = []
+    olds, news = _filled(before), _filled(after)
+    old, new = next(olds, None), next(news, None)
+    while old and new:
+        if old[0] == new[0]:
+            length = min(old[1] - old[0], new[1] - new[0])
+        elif run.blocks[old[0]].key == run.blocks[new[0]].key:
+            length = 1
+        else:
+            break
+        shared.append((new[0], new[0] + length))
+        old = (old[0] + length, old[1]) if old[0] + length < old[1] else next(olds, None)
+        new = (new[0] + length, new[1]) if new[0] + length < new[1] else next(news, None)
+    return shared, old[0] if old else None, new[0] if old and new else None
+
+
+def _filled(spans: Sequence[Span]) -> Iterator[Span]:
+    return (span for span in spans if span[0] < span[1])

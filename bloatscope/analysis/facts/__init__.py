@@ -1,0 +1,46 @@
+"""Finds the values in a run that something later replaced."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bloatscope.analysis.facts.merging import merged
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.facts.scanned import Claim, scanned_timelines
+from bloatscope.analysis.facts.thread import Thread, threads_of
+from bloatscope.analysis.facts.timeline import Timeline, facts_of
+from bloatscope.tokens.ledger import Ledger
+
+
+def find_facts(ledger: Ledger, claims: Sequence[Claim] = ()) -> list[Fact]:
+    """In the order in which the new values arrived. `claims` are from a model scan."""
+    facts: list[Fact] = []
+    keys: Counter[str] = Counter()
+    for thread in threads_of(ledger):
+        for timeline in _timelines(thread, claims):
+            # Facts with one key are shown as one timeline, so two things must not share it.
+            key = timeline.key
+            timeline.key += f" ({keys[key] + 1})" if keys[key] else ""
+            found = list(facts_of(timeline, ledger))
+            keys[key] += bool(found)
+            facts += found
+    return sorted(facts, key=lambda fact: fact.call)
+
+
+def _timelines(thread: Thread, claims: Sequence[Claim]) -> list[Timeline]:
+    # Their patterns take a while to compile, and most commands only read stored facts.
+    from bloatscope.analysis.facts.documents import document_timelines
+    from bloatscope.analysis.facts.files import file_timelines
+    from bloatscope.analysis.facts.notices import notice_timelines
+    from bloatscope.analysis.facts.records import record_timelines
+    from bloatscope.analysis.facts.repeats import RepeatFinder
+    from bloatscope.analysis.facts.speech import spoken_timelines
+
+    echoes, detectors = RepeatFinder(thread), (record_timelines, file_timelines, document_timelines, notice_timelines)
+    timelines = [timeline for detect in detectors for timeline in detect(thread) if len(timeline.readings) > 1]
+    echoes.add_to(timelines)
+    timelines = list(merged(spoken_timelines(thread), timelines))
+    scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []
+    echoes.add_to(scanned)
+    return timelines + scanned

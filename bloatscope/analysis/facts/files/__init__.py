@@ -1,0 +1,95 @@
+"""Lines of a file that was read, and then edited or read again with other content."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from bloatscope.analysis.facts.files.copies import Copy
+from bloatscope.analysis.facts.files.history import FileHistory
+from bloatscope.analysis.facts.files.operations import (
+    Edit,
+    Operation,
+    Read,
+    patch_edits,
+    path_in,
+    scope_in,
+    tool_operations,
+)
+from bloatscope.analysis.facts.files.shell import command_in, fenced_command, shell_operations
+from bloatscope.analysis.facts.thread import Thread, ToolUse
+from bloatscope.analysis.facts.timeline import Timeline
+from ingest.model import Kind
+
+_FAILED = re.compile(
+    r"(?:<returncode>|exit[ _]code\W{1,3}|exited with code )-?[1-9]|<tool_use_error>|tool use was rejected"
+    r"|\b(?:verification|patch|edit) failed|no such file|permission denied|no replacement was performed"
+    r"|(?:string|text|pattern|match|file)[^\n]{0,30} not found|could not find|no changes",
+    re.IGNORECASE,
+)
+_FAILED_READ = re.compile(
+    r"(?:<returncode>|exit[ _]code\W{1,3}|exited with code )-?[1-9]|: No such file", re.IGNORECASE
+)
+_OPENING = 200
+_SHOWN_FOLDERS = 2
+
+
+def file_timelines(thread: Thread) -> Iterator[Timeline]:
+    files: dict[tuple[str, str], dict[str, FileHistory]] = defaultdict(dict)
+    for use in thread.uses:
+        if use.result is None or not (found := _operations(thread, use)):
+            continue
+        call, operations = found
+        opening = thread.blocks[use.result].text[:_OPENING]
+        for operation in operations:
+            path = posixpath.normpath(operation.path.replace("\\", "/"))
+            history = _history(thread, files[scope_in(use.arguments), posixpath.basename(path)], path)
+            if isinstance(operation, Read):
+                if not (thread.blocks[use.result].error or _FAILED_READ.search(opening) or opening.startswith("Error")):
+                    history.read(Copy(use.result, thread.fields(use.result), operation))
+            elif not use.succeeded or _FAILED.search(opening):
+                history.failed_edit(operation.hunks if isinstance(operation, Edit) else [], call)
+            elif isinstance(operation, Edit):
+                history.edit(operation.hunks, [call, use.result])
+            else:
+                history.write(operation.content, call)
+    return (timeline for named in files.values() for history in named.values() for timeline in history.timelines)
+
+
+def handles_files(use: ToolUse) -> bool:
+    """Its result is a file or a command's output, in which `name: value` is no record."""
+    return (use.call is None and not use.tool) or bool(path_in(use.arguments) or command_in(use.arguments))
+
+
+def _operations(thread: Thread, use: ToolUse) -> tuple[int, list[Operation]] | None:
+    """With the position of the block that asked for them."""
+    result = use.result or 0
+    if use.call is None:
+        reply = thread.blocks[result - 1]
+        command = fenced_command(reply.text) if result and reply.kind is Kind.TEXT else None
+        return (result - 1, list(shell_operations(command))) if command else None
+    if path := path_in(use.arguments):
+        return use.call, list(tool_operations(use.tool, use.arguments, path, thread.blocks[result].text))
+    if command := command_in(use.arguments):
+        return use.call, list(shell_operations(command))
+    if "patch" in use.tool.lower():
+        texts = [text for text in use.arguments.values() if isinstance(text, str)] or [thread.blocks[use.call].text]
+        return use.call, [edit for text in texts for edit in patch_edits(text)]
+    return None
+
+
+def _history(thread: Thread, named: dict[str, FileHistory], path: str) -> FileHistory:
+    """A relative path is the file whose absolute path ends in it, if there is only one."""
+    if path not in named:
+        same = [
+            other
+            for other in named
+            if posixpath.isabs(other) != posixpath.isabs(path)
+            and (other.endswith("/" + path) or path.endswith("/" + other))
+        ]
+        if len(same) == 1:
+            return named[same[0]]
+        named[path] = FileHistory(thread, "/".join(path.split("/")[-_SHOWN_FOLDERS - 1 :]))
+    return named[path]

@@ -1,0 +1,134 @@
+"""What the names of tools and fields say about them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import takewhile
+
+
+class ToolKind(Enum):
+    READ = auto()
+    UPDATE = auto()  # sets fields of something that exists
+    ACT = auto()  # anything else with an effect: book, send, cancel
+    UNKNOWN = auto()
+
+    @property
+    def writes(self) -> bool:
+        return self in (ToolKind.UPDATE, ToolKind.ACT)
+
+
+def wordset(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_VERBS = {
+    ToolKind.READ: wordset(
+        "get find search list lookup look fetch read check query show view describe retrieve inspect browse poll "
+        "track load count calculate compute estimate compare think"
+    ),
+    ToolKind.UPDATE: wordset(
+        "update set change modify edit patch rename reschedule reassign assign move amend adjust correct configure "
+        "scale resize upgrade downgrade extend"
+    ),
+    ToolKind.ACT: wordset(
+        "create add book reserve buy purchase pay send submit schedule place make transfer cancel delete remove "
+        "return exchange refund close approve reject deploy play start stop restart run execute post share rent "
+        "issue ship write save insert register apply request dispatch charge raise confirm mark resolve escalate "
+        "invite notify renew suspend resume enable disable activate deactivate"
+    ),
+}
+_ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
+_SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
+_SUPPOSING = wordset("preview simulate simulation dry dryrun whatif roll random generate shuffle next pop dequeue")
+_UNDOING = wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
+_FILLER = wordset("detail info information data by for of the to all tool api mcp function new current latest id")
+_WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
+_OWN_ID = wordset("id uuid guid pk")
+_OTHER_ID = wordset("number no ref reference sku isbn iban arn slug sha vin serial")
+_OF_THE_EXCHANGE = wordset("version request trace call tool span correlation")
+_NOT_NUMBERING = _OF_THE_EXCHANGE | wordset("phone mobile fax page line house street room seat")
+_VOLATILE = wordset(
+    "timestamp etag elapsed latency took nonce cursor uptime now modified updated fetched retrieved checked generated "
+    "attempt message msg success ok ms wall"
+)
+
+
+@lru_cache(maxsize=8192)
+def words(name: str) -> tuple[str, ...]:
+    """`getOrderID` and `get_order_id` alike give get, order, id."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def singular(word: str) -> str:
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    if word.endswith(("sses", "xes", "ches", "shes")):
+        return word[:-2]
+    return word[:-1] if word.endswith("s") and not word.endswith(("ss", "us", "is")) and len(word) > 3 else word
+
+
+@lru_cache(maxsize=4096)
+def action_of(tool: str) -> ToolKind:
+    return next((_ACTION_OF[word] for word in words(tool) if word in _ACTION_OF), ToolKind.UNKNOWN)
+
+
+def searches(tool: str) -> bool:
+    """A search narrows down one wish. Looking up a second thing leaves the first as it was."""
+    return not _SEARCHING.isdisjoint(words(tool))
+
+
+def supposes(name: str) -> bool:
+    """A tool or a flag whose result is not the state of anything: a preview, a dry run, the next in a queue."""
+    return not _SUPPOSING.isdisjoint(words(name))
+
+
+def undoes(tool: str) -> bool:
+    """It is right to pass such a tool an old value."""
+    return not _UNDOING.isdisjoint(words(tool))
+
+
+@lru_cache(maxsize=4096)
+def nouns(name: str) -> tuple[str, ...]:
+    """What a tool or a list is about: `get_order_details` gives order, and `get_bills_for_customer` bill."""
+    parts = words(name)
+    verb = next((at for at, word in enumerate(parts) if word in _ACTION_OF), None)
+    if verb is not None and len(parts) > 1:
+        parts = parts[verb + 1 :] or parts[:verb]
+    head = takewhile(lambda word: word not in ("for", "by"), parts)
+    return _telling(head) or _telling(parts)
+
+
+def _telling(parts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(noun for word in parts if (noun := singular(word)) not in _FILLER and not word.isdigit())
+
+
+@lru_cache(maxsize=8192)
+def identifies(field: str) -> str | None:
+    """The kind of thing that a field names: order for `order_id`, nothing for `id`, None if it is no identifier."""
+    *stem, last = words(field) or ("",)
+    excepted = _OF_THE_EXCHANGE if last in _OWN_ID else _NOT_NUMBERING
+    if (last in _OWN_ID or last in _OTHER_ID) and not (stem and stem[-1] in excepted):
+        return " ".join(stem)
+    return None
+
+
+@lru_cache(maxsize=8192)
+def is_own_id(field: str) -> bool:
+    """An id never moves to another thing, as a flight number or a seat number may."""
+    return identifies(field) is not None and words(field)[-1] in _OWN_ID
+
+
+@lru_cache(maxsize=8192)
+def is_volatile(field: str) -> bool:
+    """It describes the reply, not the record, so it differs every time."""
+    parts = words(field)
+    return not _VOLATILE.isdisjoint(parts) or (parts[-1:] == ("id",) and identifies(field) is None)
+
+
+@lru_cache(maxsize=8192)
+def spoken(*names: str) -> str:
+    """Field names as words for people, without repeats: `address`, `address_city` gives "address city"."""
+    return " ".join(dict.fromkeys(word for name in names for word in words(name) or (name,)))

@@ -1,0 +1,251 @@
+"""Which objects in tool results are the same record, seen at different times."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bloatscope.analysis.facts.fields import Path
+from bloatscope.analysis.facts.naming import (
+    ToolKind,
+    identifies,
+    is_own_id,
+    is_volatile,
+    nouns,
+    singular,
+    spoken,
+    words,
+    wordset,
+)
+from bloatscope.analysis.facts.thread import Thread, ToolUse
+from ingest.jsonio import Json, JsonObject, dumps
+
+_CANDIDATES = 6
+_DEEPEST_WRAPPER = 4
+_SHARED_FIELDS = 0.6
+_KEYS = wordset("name email code key username login handle symbol host hostname domain")
+_PAGING = wordset("limit page offset cursor refresh force fields verbose timeout no_cache")
+
+
+@dataclass(slots=True)
+class Sighting:
+    """A record as one block shows it."""
+
+    use: ToolUse
+    position: int
+    path: Path
+    fields: JsonObject
+    ids: dict[str, str]
+    """By the kind of thing that each names; "" for a bare `id`."""
+    about: tuple[str, ...]
+    """Nouns from the names of its tool and its list."""
+
+    @property
+    def own(self) -> str | None:
+        """Which of its ids is its own, where names tell: the others point to other records."""
+        if "" in self.ids:
+            return ""
+        return next((kind for noun in reversed(self.about) for kind in self.ids if kind.endswith(noun)), None)
+
+    @property
+    def kind(self) -> str | None:
+        return next(iter(self.ids), None) if self.own is None else self.own
+
+    @property
+    def id(self) -> str | None:
+        return None if self.kind is None else self.ids[self.kind]
+
+    @property
+    def name(self) -> str:
+        if self.id:
+            return f"{self.kind or (self.about or ('record',))[-1]} {self.id}"
+        asked = [str(value) for value in self.use.arguments.values() if isinstance(value, str | int)]
+        return " ".join([*(text for text in asked[:2] if len(text) <= 40), *self.about]) or spoken(self.use.tool)
+
+
+def histories(thread: Thread, uses: list[ToolUse]) -> list[list[Sighting]]:
+    """For each record, its sightings in order."""
+    found: list[list[Sighting]] = []
+    index: dict[str, list[list[Sighting]]] = defaultdict(list)
+    for use in uses:
+        for sighting in _sightings(thread, use):
+            keys = list(sighting.ids.values()) or [_request(sighting)]
+            candidates = (history for key in keys for history in index[key][: -_CANDIDATES - 1 : -1])
+            history = next((history for history in candidates if _continues(history, sighting)), None)
+            if history is None:
+                found.append(history := [])
+                for key in keys if sighting.own is None else [sighting.ids[sighting.own]]:
+                    index[key].append(history)
+            history.append(sighting)
+    return found
+
+
+def _request(sighting: Sighting) -> str:
+    """What stands in for an id. There is only one of a thing that is fetched with no arguments, such as the basket."""
+    use = sighting.use
+    if sighting.about and (not use.arguments or use.action.writes):
+        return " ".join(sighting.about)
+    return f"{use.tool} {dumps(use.arguments, sort_keys=True)}"
+
+
+def ids_in(fields: JsonObject) -> dict[str, str]:
+    return {
+        kind: str(value)
+        for field, value in fields.items()
+        if type(value) in (str, int) and value != "" and (kind := identifies(str(field))) is not None
+    }
+
+
+def _sightings(thread: Thread, use: ToolUse) -> Iterator[Sighting]:
+    if use.result is None:
+        return
+    value, about = thread.fields(use.result).value, nouns(use.tool)
+    asked = ids_in(use.arguments) or _natural_key(use.arguments, value) or _named_by(use.arguments, about)
+    shown = list(_records(value, (), about))
+    if not shown and isinstance(value, dict):
+        shown = [((), value, asked, about)] if asked or not use.action.writes else []
+    if use.action is ToolKind.UPDATE and asked and use.call is not None and not _shows(shown, use.arguments):
+        # Many writes answer only "ok": the new values are then those that were sent.
+        yield Sighting(use, use.call, (), use.arguments, asked, about)
+    # Rows that share their ids, as a price history's do, are told apart by something else.
+    rows = Counter(tuple(ids.values()) for _, _, ids, _ in shown) if len(shown) > 1 else None
+    for path, fields, ids, named in shown:
+        if rows is None or rows[tuple(ids.values())] == 1:
+            yield Sighting(use, use.result, path, fields, ids, named)
+    # What stands beside a list of records, such as a basket's total, is of the whole.
+    listed = isinstance(value, dict) and shown and [type(step) for step in shown[0][0]] == [str, int]
+    if listed and (summary := {name: inner for name, inner in value.items() if not isinstance(inner, dict | list)}):
+        yield Sighting(use, use.result, (), summary, {}, about)
+
+
+def _named_by(arguments: JsonObject, about: tuple[str, ...]) -> dict[str, str]:
+    """`get_ticket(ticket="T-1")` names its record, though no argument is called an id."""
+    return {
+        singular(parts[0]): str(value)
+        for field, value in arguments.items()
+        if len(parts := words(str(field))) == 1 and about[:1] == (singular(parts[0]),) and type(value) in (str, int)
+    }
+
+
+def _natural_key(arguments: JsonObject, record: Json) -> dict[str, str]:
+    """A record with no id is known by the name, address or code that it was asked for by."""
+    if not isinstance(record, dict):
+        return {}
+    return next(
+        (
+            {str(field): value}
+            for field, value in arguments.items()
+            if isinstance(value, str) and record.get(field) == value and not _KEYS.isdisjoint(words(str(field))[-1:])
+        ),
+        {},
+    )
+
+
+def _shows(shown: list[tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]], arguments: JsonObject) -> bool:
+    """The result is the record itself, and no mere acknowledgement."""
+    return any(
+        arguments.keys() <= fields.keys()
+        or len(fields) > len(arguments) + 1
+        or sum(name not in arguments and name != "status" and not is_volatile(str(name)) for name in fields) > 1
+        for _, fields, _, _ in shown
+    )
+
+
+def _records(
+    value: Json, path: Path, about: tuple[str, ...]
+) -> Iterator[tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]]:
+    """The outermost objects that have an id. Those inside them are their parts."""
+    if len(path) > _DEEPEST_WRAPPER:
+        return
+    if isinstance(value, list):
+        named = _all_named(value)
+        for index, entry in enumerate(value):
+            if named and not ids_in(entry):
+                yield (*path, index), entry, {"name": entry["name"]}, about
+            else:
+                yield from _records(entry, (*path, index), about)
+    elif isinstance(value, dict):
+        if ids := ids_in(value):
+            yield path, value, ids, about
+            return
+        for field, inner in value.items():
+            if isinstance(inner, dict | list):
+                held = () if field in ("data", "result", "results", "items", "rows") else nouns(str(field))
+                yield from _records(inner, (*path, str(field)), (*about, *held))
+
+
+def _all_named(entries: list[Json]) -> bool:
+    """Each entry has a name that no other has."""
+    names = {entry["name"] for entry in entries if isinstance(entry, dict) and isinstance(entry.get("name"), str)}
+    return len(names) == len(entries)
+
+
+def _continues(history: list[Sighting], new: Sighting) -> bool:
+    if history[-1].position == new.position:
+        return False
+    if not new.ids:
+        first = history[0]
+        if new.use.action.writes:
+            return first.use.action is ToolKind.READ and first.fields.keys() == new.fields.keys()
+        return first.use.tool == new.use.tool or _alike(first, new)
+    same_tool = next((old for old in history[: -_CANDIDATES - 1 : -1] if old.use.tool == new.use.tool), None)
+    if _other_view(same_tool, new) if same_tool else _asked_otherwise(history[-1], new):
+        return False
+    return _same_record(history[0], new) or _same_record(history[-1], new)
+
+
+def _asked_otherwise(old: Sighting, new: Sighting) -> bool:
+    """Two tools may show one flight for two dates, or issue 42 of two projects."""
+    if old.use.action is not ToolKind.READ:
+        return False
+    before, after = old.use.arguments, new.use.arguments
+    differing = {name for name in before.keys() & after.keys() - _PAGING if before[name] != after[name]}
+    if new.use.action is not ToolKind.READ:
+        return not differing <= old.fields.keys()
+    # Two reads that agree on nothing but a number are of two things.
+    agree = [old.fields[name] == new.fields[name] for name in old.fields.keys() & new.fields.keys()]
+    return bool(differing) or (agree.count(False) > 1 and agree.count(True) <= len(new.ids))
+
+
+def _other_view(old: Sighting, new: Sighting) -> bool:
+    """A price for another date, or a second payment on one account, replaces nothing."""
+    if new.use.action is ToolKind.UPDATE or old.use.arguments == new.use.arguments:
+        return False
+    if new.use.action is ToolKind.ACT:
+        return new.own is None or new.own in _KEYS
+    before, after = old.use.arguments, new.use.arguments
+    return any(before.get(field) != after.get(field) for field in before.keys() | after.keys() if field not in _PAGING)
+
+
+def _same_record(old: Sighting, new: Sighting) -> bool:
+    own_old, own_new = old.own, new.own
+    related = bool(old.about) and (old.about[0] in new.about or (bool(new.about) and new.about[0] in old.about))
+    if own_old is not None and own_new is not None:
+        if old.ids[own_old] != new.ids[own_new]:
+            return False
+        if own_old and own_new:
+            return own_old == own_new and (_alike(old, new) or _one_subject(old, new, own_old))
+        return related or old.use.tool == new.use.tool or (len(old.ids[own_old]) > 4 and _alike(old, new))
+    shared = old.ids.keys() & new.ids.keys()
+    if not shared or any(old.ids[kind] != new.ids[kind] for kind in shared):
+        return False
+    if old.use.tool == new.use.tool:
+        return True
+    # Only an id is sure to name one thing in two tools.
+    firm = any(is_own_id(str(field)) for field in (*old.fields, *old.use.arguments))
+    rewritten = new.use.action is not ToolKind.READ and len(new.fields) > 2 and new.fields.keys() == old.fields.keys()
+    return len(shared) == max(len(old.ids), len(new.ids)) and (firm or related or rewritten) and _alike(old, new)
+
+
+def _one_subject(old: Sighting, new: Sighting, kind: str) -> bool:
+    """The status from `get_order_payment` is not the order's."""
+    return all(
+        sighting.use.action is ToolKind.UPDATE or sighting.about[-1] in (*kind.split(), "status")
+        for sighting in (old, new)
+    )
+
+
+def _alike(old: Sighting, new: Sighting) -> bool:
+    shared = len(old.fields.keys() & new.fields.keys())
+    return shared >= _SHARED_FIELDS * min(len(old.fields), len(new.fields))

@@ -1,0 +1,77 @@
+"""One thread's blocks in order of arrival, each parsed at most once for all the detectors."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from bloatscope.analysis.facts.fields import Fields, read_fields
+from bloatscope.analysis.facts.lazy import lazy
+from bloatscope.analysis.facts.naming import ToolKind, action_of, supposes
+from bloatscope.tokens.ledger import Ledger
+from ingest.jsonio import Json, JsonObject
+from ingest.model import Kind
+
+_REFUSED = re.compile(r"(?:\w+ )?(?:declined|denied|rejected|refused|not (?:allowed|permitted))[:.]", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class ToolUse:
+    tool: str
+    action: ToolKind
+    arguments: JsonObject
+    call: int | None
+    """Positions, as is `result`. Either may be missing from the log."""
+    result: int | None
+    failed: bool
+
+    @property
+    def succeeded(self) -> bool:
+        return self.result is not None and not self.failed
+
+    @property
+    def supposed(self) -> bool:
+        flags = (str(name) for name, value in self.arguments.items() if value is True)
+        return supposes(self.tool) or any(map(supposes, flags))
+
+
+class Thread:
+    def __init__(self, ledger: Ledger, positions: list[int]) -> None:
+        self.ledger = ledger
+        self.blocks = ledger.run.blocks
+        self.positions = positions
+        self._fields: dict[int, Fields] = {}
+
+    def fields(self, position: int) -> Fields:
+        if position not in self._fields:
+            self._fields[position] = read_fields(self.blocks[position].text)
+        return self._fields[position]
+
+    @lazy
+    def uses(self) -> list[ToolUse]:
+        uses = []
+        for position in self.positions:
+            block = self.blocks[position]
+            if block.kind is Kind.TOOL_CALL:
+                arguments = self.fields(position).value if block.text.lstrip().startswith("{") else None
+                uses.append(self._use(block.name or "", arguments, position, self.ledger.partner.get(position)))
+            elif block.kind is Kind.TOOL_RESULT and position not in self.ledger.partner:
+                uses.append(self._use(block.name or "", None, None, position))
+        return uses
+
+    def _use(self, tool: str, arguments: Json, call: int | None, result: int | None) -> ToolUse:
+        known = arguments if isinstance(arguments, dict) else {}
+        failed = result is not None and (result in self.ledger.failed or _REFUSED.match(self.blocks[result].text))
+        return ToolUse(tool, action_of(tool), known, call, result, bool(failed))
+
+
+def threads_of(ledger: Ledger) -> list[Thread]:
+    """A sub-agent has its own context, so nothing in it replaces what its parent holds."""
+    carry, positions = ledger.carry, defaultdict(list)
+    for position, stays in enumerate(carry.stays):
+        if stays:
+            positions[stays[0].thread].append(position)
+        elif position in carry.written_by:
+            positions[ledger.run.call(carry.written_by[position]).thread].append(position)
+    return [Thread(ledger, held) for held in positions.values()]

@@ -1,0 +1,91 @@
+"""The values that one thing had in turn, and the facts that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from bloatscope.analysis.facts.model import Fact, Origin, StaleUse
+from bloatscope.text.marks import Mark
+from bloatscope.tokens.ledger import Ledger
+from ingest.jsonio import digest
+
+_LONGEST_SHOWN = 160
+_MOST_MARKS = 200
+
+
+@dataclass(slots=True)
+class Reading:
+    text: str
+    identity: object
+    """Equal for two spellings of one value."""
+    marks: list[Mark]
+    """Where it stands. The first is where it arrived."""
+    stale_uses: list[StaleUse] = field(default_factory=list)
+    value: str = ""
+    """The part of `text` that a reply would quote, if not all of it."""
+
+
+@dataclass(slots=True)
+class Timeline:
+    key: str
+    origin: Origin
+    readings: list[Reading] = field(default_factory=list)
+    label: str = ""
+    """The field's own name. Without one, replies are not searched for the value."""
+    owner: str = ""
+    """The id of the record."""
+    model_found: bool = False
+
+    def state(self, text: str, identity: object, mark: Mark) -> None:
+        if self.readings and self.readings[-1].identity == identity:
+            self.readings[-1].marks.append(mark)
+        else:
+            self.readings.append(Reading(text, identity, [mark]))
+
+
+def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
+    """A fact for each replaced value that some call was sent together with its replacement."""
+    readings, carry, blocks = timeline.readings, ledger.carry, ledger.run.blocks
+    arrivals = [carry.first_sent(reading.marks[0].position) for reading in readings]
+    comes_back: dict[int, int] = {}
+    last_seen: dict[object, int] = {}
+    for index, reading in enumerate(readings):
+        if reading.identity in last_seen:
+            comes_back[last_seen[reading.identity]] = index
+        last_seen[reading.identity] = index
+    places: dict[object, list[Mark]] = {}
+    for index, (old, new) in enumerate(pairwise(readings)):
+        marks = places[old.identity] = [*places.get(old.identity, ()), *old.marks][-_MOST_MARKS:]
+        # An old version of a document may be fetched after the new one.
+        call = arrivals[index + 1] and max(arrivals[index + 1] or 0, arrivals[index] or 0)
+        back = arrivals[comes_back[index]] if index in comes_back else None
+        if call is None or (back is not None and back <= call):
+            continue
+        if held := {mark for mark in marks if (carry.last_sent(mark.position) or 0) >= call}:
+            first, arrival = old.marks[0], new.marks[0]
+            uses = (use for use in old.stale_uses if use.call >= call and (not back or use.call < back))
+            yield Fact(
+                id=digest(blocks[first.position].key, str(first.start), blocks[arrival.position].key)[:16],
+                key=timeline.key,
+                old=_shown(old.text),
+                new=_shown(new.text),
+                old_marks=tuple(sorted(held, key=lambda mark: (mark.position, mark.start))),
+                new_mark=arrival,
+                call=call,
+                until_call=back - 1 if back else None,
+                stale_uses=tuple(use for use in uses if _was_told(ledger, use.call, readings[index + 1 :])),
+                model_found=timeline.model_found,
+                origin=timeline.origin,
+            )
+
+
+def _was_told(ledger: Ledger, call: int, later: list[Reading]) -> bool:
+    """A call that was sent no newer value, as after a fresh start, could not have known better."""
+    return any(ledger.run.call(call).sends(mark.position) for reading in later for mark in reading.marks)
+
+
+def _shown(text: str) -> str:
+    text = " ⏎ ".join(text.split("\n", 8))
+    return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 1] + "…"

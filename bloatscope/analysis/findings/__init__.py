@@ -1,0 +1,104 @@
+"""One detector for each way in which a context stops helping."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.findings import (
+    buried_evidence,
+    cache_break,
+    duplicate_content,
+    failed_attempt,
+    lost_history,
+    lost_instructions,
+    orphan_tool_message,
+    oversized_result,
+    repeated_action,
+    repeated_question,
+    spent_result,
+    stale_use,
+    superseded_fact,
+    tool_budget,
+    unused_retrieval,
+    unused_tool,
+    window_pressure,
+)
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm, KindInfo
+from bloatscope.analysis.findings.thresholds import Thresholds
+from bloatscope.analysis.findings.waste import WasteCounter
+from bloatscope.text.wording import shortened
+from bloatscope.tokens.ledger import Ledger
+
+
+class _Detector(Protocol):
+    KIND: str
+    INFO: KindInfo
+
+    @property
+    def detect(self) -> Callable[[RunContext], Iterable[Finding]]: ...
+
+
+# The order breaks ties in ranking, and says which of two findings counts the tokens that both claim.
+_DETECTORS: tuple[_Detector, ...] = (
+    stale_use,
+    lost_instructions,
+    repeated_action,
+    repeated_question,
+    lost_history,
+    orphan_tool_message,
+    window_pressure,
+    tool_budget,
+    buried_evidence,
+    superseded_fact,
+    unused_tool,
+    failed_attempt,
+    duplicate_content,
+    unused_retrieval,
+    spent_result,
+    oversized_result,
+    cache_break,
+)
+KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETECTORS}
+
+
+def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds) -> list[Finding]:
+    """The most harmful first, then the most costly."""
+    scene, tally = RunContext(ledger, facts, thresholds), WasteCounter(ledger)
+    for detector in _DETECTORS:
+        scene.found.extend([tally.settled(finding) for finding in detector.detect(scene)])
+    return sorted(scene.found, key=_rank)
+
+
+def harm_of(finding: Finding) -> Harm:
+    return finding.harm or KINDS[finding.kind].harm
+
+
+def grouped(findings: Sequence[Finding]) -> list[FindingGroup]:
+    """One group a kind: the most harmful first, then the most costly."""
+    by_kind: dict[str, list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=_rank):
+        by_kind[finding.kind].append(finding)
+    groups = [_group(kind, by_kind[kind]) for kind in KINDS if kind in by_kind]
+    return sorted(groups, key=lambda group: (-group.harm, -(group.cost or 0), -group.tokens))
+
+
+def _rank(finding: Finding) -> tuple[int, float, int]:
+    return -harm_of(finding), -(finding.cost or 0), -finding.tokens
+
+
+def _group(kind: str, members: list[Finding]) -> FindingGroup:
+    info, first = KINDS[kind], members[0]
+    template = info.one if len(members) == 1 else info.many
+    costs = [finding.cost for finding in members if finding.cost is not None]
+    return FindingGroup(
+        kind=kind,
+        headline=template.format(subject=shortened(first.subject, 60), count=f"{len(members):,}"),
+        findings=tuple(members),
+        tokens=sum(finding.tokens for finding in members),
+        cost=sum(costs) if costs else None,
+        harm=harm_of(first),
+    )

@@ -1,0 +1,49 @@
+"""An error and its call stay in the input after a retry worked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bloatscope.analysis.evidence.actions import failed_attempts
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.marks import Mark
+from bloatscope.text.wording import counted, quoted
+
+KIND = "failed-attempt"
+INFO = KindInfo(
+    title="Failed attempt",
+    harm=Harm.COST,
+    one="A failed call of {subject} stays after its retry worked",
+    many="{count} failed calls stay after their retries worked",
+    advice="Once a retry has worked, remove the failed call with its error, or leave a one-line note of what to avoid.",
+    trim="dedupe",
+)
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    ledger = scene.ledger
+    for attempt in failed_attempts(ledger, scene.actions):
+        failure, retry = attempt.failure, attempt.retry
+        assert failure.result is not None and retry.result is not None
+        known = ledger.carry.first_sent(retry.result)
+        if known and (calls := ledger.carry.calls_sending(failure.result, known)):
+            error = quoted(_complaint(ledger.run.blocks[failure.result].text))
+            yield Finding(
+                kind=KIND,
+                subject=failure.tool,
+                call=calls[0],
+                last_call=calls[-1],
+                detail=f"It failed at call {failure.call} with {error} and worked at call {retry.call}. "
+                f"The failure is still sent in {counted(len(calls), 'call')} after that.",
+                evidence=(Mark(failure.result), Mark(failure.position), Mark(retry.position)),
+                waste=(scene.whole(failure.position, known), scene.whole(failure.result, known)),
+            )
+
+
+def _complaint(text: str) -> str:
+    """A long output has its error among much else, and mostly last."""
+    lines = text[-4000:].splitlines()
+    telling = [line for line in lines if re.search(r"error|fail|fatal|denied|not found|cannot", line, re.IGNORECASE)]
+    return telling[-1] if telling and len(lines) > 2 else text

@@ -1,0 +1,186 @@
+"""The system prompt, or a rule in it, is no longer sent; or the provider silently cut the input."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+
+from msgspec.structs import replace
+
+from bloatscope.analysis.evidence.actions import SideEffect, argument_values, described
+from bloatscope.analysis.evidence.commitments import rules
+from bloatscope.analysis.evidence.cuts import Cut, faithful
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.marks import Mark
+from bloatscope.text.terms import Terms, coverage, likeness, sentences, terms
+from bloatscope.text.wording import counted, listed, quoted
+from bloatscope.tokens.ledger import Ledger
+from ingest.model import Block, Call, Fidelity, Kind, Role
+
+KIND = "lost-instructions"
+INFO = KindInfo(
+    title="Lost instructions",
+    harm=Harm.INCIDENT,
+    one="The agent lost {subject}",
+    many="The agent lost instructions {count} times",
+    advice="Pin the system prompt outside whatever gets trimmed, and keep the input within the server's real limit.",
+    trim="restore-instructions",
+)
+_HANDOVER = re.compile(r"transfer_?to|hand_?off|hand_?over|delegate|switch_?(?:to|agent)", re.IGNORECASE)
+_REWORDED = 0.6
+_RELATED = 0.3
+_QUOTED_RULES = 3
+_ACTIONS_TRIED = 30
+_PLAIN = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT, Kind.DOCUMENT)
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    reported: set[int] = set()
+    for cut in scene.cuts:
+        if (finding := _dropped(scene, cut)) and finding.evidence[0].position not in reported:
+            reported.add(finding.evidence[0].position)
+            yield finding
+    for calls in scene.ledger.carry.threads.values():
+        yield from _cut_by_provider(scene, calls)
+
+
+def _instructs(block: Block) -> bool:
+    return block.role is Role.SYSTEM and block.kind is Kind.TEXT
+
+
+def _dropped(scene: RunContext, cut: Cut) -> Finding | None:
+    ledger, blocks, call = scene.ledger, scene.ledger.run.blocks, scene.ledger.run.call(cut.call)
+    gone = [at for at in cut.dropped if _instructs(blocks[at]) and scene.references.terms(at)]
+    if not gone or not faithful(call) or call.gap or _handed_over(ledger, cut):
+        return None
+    # Instructions may move into a user message, or into another system message.
+    new = [at for at in cut.entered if blocks[at].kind is Kind.TEXT and blocks[at].role is not Role.ASSISTANT]
+    lost = _unkept(blocks, [Mark(at, *span) for at in gone for span in rules(blocks[at].text)], new)
+    before = frozenset().union(*map(scene.references.terms, gone))
+    if not lost and any(coverage(before, scene.references.terms(at)) >= _REWORDED for at in new):
+        return None
+    standing = [at for at in call.positions() if _instructs(blocks[at]) and at != cut.summary]
+    lost = _unkept(blocks, lost, standing)
+    if standing and not lost:
+        return None
+    swapped = any(at in new and likeness(before, scene.references.terms(at)) < _RELATED for at in standing)
+    back = next(iter(ledger.carry.calls_sending(gone[0], cut.call)), len(ledger.run.calls) + 1)
+    absent = [number for number in ledger.carry.threads[call.thread] if cut.call <= number < back]
+    # One call under other instructions, as when a summary or a title is asked for, loses nothing.
+    if swapped and len(absent) == 1 and back <= len(ledger.run.calls):
+        return None
+    if standing:
+        subject = f"{counted(len(lost), 'rule')} of its system prompt"
+        story = f"The system prompt is {'replaced' if swapped else 'changed'} at call {cut.call}."
+    else:
+        subject = "its system prompt"
+        story = f"The system prompt is sent up to call {cut.previous}, and not at call {cut.call}."
+    found = Finding(
+        kind=KIND,
+        subject=subject,
+        call=cut.call,
+        last_call=absent[-1],
+        detail=story,
+        evidence=tuple(map(Mark, gone)),
+        harm=Harm.RISK if swapped else None,
+    )
+    if lost:
+        return _with_rules(scene, found, lost, set(absent))
+    return replace(found, detail=f"{story} It read {quoted(blocks[gone[0]].text, 300)}")
+
+
+def _with_rules(scene: RunContext, found: Finding, lost: list[Mark], absent: set[int]) -> Finding:
+    """Quotes the rules, and names the later action that they bear on most."""
+    blocks = scene.ledger.run.blocks
+    texts = {mark: blocks[mark.position].text[mark.start : mark.end].lstrip("-*• ") for mark in lost}
+    later = [action for action in scene.actions if action.call in absent and action.effect is not SideEffect.READS]
+    pairs = [
+        (_bearing(texts[mark], blocks[act.position]), mark, act) for act in later[:_ACTIONS_TRIED] for mark in lost
+    ]
+    bearing, rule, action = max(pairs, key=itemgetter(0), default=(0, None, None))
+    # Otherwise, a rule with a figure in it is the likeliest to be broken unseen.
+    lost = sorted(lost, key=lambda mark: (not (bearing and mark == rule), not _figures(texts[mark])))
+    detail = f"{found.detail} No longer sent: {listed([quoted(texts[mark], 300) for mark in lost], _QUOTED_RULES)}"
+    if not (bearing and action):
+        return replace(found, detail=detail, evidence=tuple(lost))
+    detail += (
+        f" Without {'it' if len(lost) == 1 else 'them'}, call {action.call} makes {described(blocks[action.position])}."
+    )
+    return replace(found, detail=detail, evidence=(lost[0], Mark(action.position), *lost[1:]), replay_call=action.call)
+
+
+def _bearing(rule: str, call: Block) -> int:
+    """How many words of the tool's name the rule has; far more if an argument passes the rule's figure."""
+    name = terms(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", call.name or ""))
+    shared = sum(any(word.startswith(part) for word in terms(rule)) for part in name)
+    amounts = [float(value) for value in argument_values(call) if re.fullmatch(r"\d{1,12}(?:\.\d+)?", value)]
+    return shared + 10 * (shared > 0 and any(amount > limit for amount in amounts for limit in _figures(rule)))
+
+
+def _figures(rule: str) -> list[float]:
+    return [float(term) for term in terms(rule.lstrip("0123456789.) ")) if re.fullmatch(r"\d+(?:\.\d+)?", term)]
+
+
+def _unkept(blocks: Sequence[Block], marks: list[Mark], positions: list[int]) -> list[Mark]:
+    others = [blocks[position] for position in positions]
+    return [mark for mark in marks if not _kept(blocks[mark.position], mark, others)]
+
+
+def _kept(old: Block, mark: Mark, blocks: Sequence[Block]) -> bool:
+    """A rule whose wording or figure changed was replaced, not lost."""
+    rule = old.text[mark.start : mark.end]
+    if any(rule in block.text for block in blocks):
+        return True
+    words: Terms = frozenset(filter(str.isalpha, terms(rule)))
+    return any(
+        coverage(words, terms(sentence[0])) >= _REWORDED
+        for block in blocks
+        if coverage(words, terms(block.text)) >= _REWORDED
+        for sentence in sentences(block.text)
+        if sentence[0] not in old.text
+    )
+
+
+def _handed_over(ledger: Ledger, cut: Cut) -> bool:
+    """The agent itself passed the conversation to another, which has instructions of its own."""
+    blocks = ledger.run.blocks
+    tools = [blocks[at].name or "" for at in cut.entered if blocks[at].kind is Kind.TOOL_CALL]
+    return any(map(_HANDOVER.search, tools)) and any(_instructs(blocks[at]) for at in cut.entered)
+
+
+def _cut_by_provider(scene: RunContext, calls: Sequence[int]) -> Iterator[Finding]:
+    ledger, run = scene.ledger, scene.ledger.run
+    short, text = [], 0
+    for number in calls:
+        step, call = ledger.carry.step(number), run.call(number)
+        # Providers leave out old reasoning and deferred schemas by design, so only plain text is compared.
+        for positions, sign in ((step.entered, 1), (step.left, -1)):
+            text += sign * sum(
+                ledger.tokens[at] for at in positions if run.blocks[at].kind in _PLAIN and not run.blocks[at].media
+            )
+        if _undercounted(call, text, scene.thresholds.counted_share):
+            short.append(number)
+    if short:
+        count, positions = ledger.count(short[0]), run.call(short[0]).positions()
+        opening = next((at for at in positions if _instructs(run.blocks[at])), positions[0])
+        yield Finding(
+            kind=KIND,
+            subject="part of its input to a silent cut",
+            call=short[0],
+            last_call=short[-1],
+            detail=f"Call {short[0]} sent about {count.estimated:,} tokens, and the provider counted {count.input:,}. "
+            f"The server probably cut the rest without saying so, in {counted(len(short), 'call')}.",
+            evidence=(Mark(opening),),
+        )
+
+
+def _undercounted(call: Call, text_tokens: int, share: float) -> bool:
+    billed = call.usage.input
+    if not billed or billed >= share * text_tokens:
+        return False
+    if call.fidelity is Fidelity.EXACT:
+        return text_tokens - billed >= 300
+    # A rebuilt input may be what is wrong, so it takes a large shortfall, down to a size that a window could have.
+    return faithful(call) and text_tokens - billed >= 1000 and billed >= 256

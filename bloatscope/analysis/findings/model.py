@@ -1,0 +1,81 @@
+"""What a detector reports."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from bloatscope.text.marks import Mark
+
+
+class Harm(IntEnum):
+    COST = 1
+    """It only costs money."""
+    RISK = 2
+    """It can mislead the agent."""
+    INCIDENT = 3
+    """The agent did something wrong, or lost what it needed."""
+
+    @property
+    def label(self) -> str:
+        return self.name.capitalize()
+
+
+class Waste(Struct, frozen=True, array_like=True):
+    """`tokens` of a block had stopped helping in those calls from `first` to `last` that sent it."""
+
+    position: int
+    tokens: int
+    first: int
+    last: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    kind: str
+    subject: str
+    """A tool's name, a fact's key, and so on."""
+    call: int
+    """The first call for which it holds."""
+    last_call: int
+    detail: str
+    """What happened, in one or two plain sentences."""
+    evidence: tuple[Mark, ...] = ()
+    """The place to show first comes first. What was lost stands in an earlier call's input."""
+    waste: tuple[Waste, ...] = ()
+    """A detector claims it; what another finding already counts is then taken out."""
+    tokens: int = 0
+    """Waste: tokens times the calls that re-sent them. A token counts under one finding only."""
+    cost: float | None = None
+    fact_id: str | None = None
+    replay_call: int | None = None
+    """Where the harm shows only later: the call at which to test the fix."""
+    harm: Harm | None = None
+    """Where this one is more or less harmful than its kind."""
+
+
+class KindInfo(Struct, frozen=True, kw_only=True):
+    """What all findings of a kind share."""
+
+    title: str
+    harm: Harm
+    one: str
+    """The headline of a single finding, with `{subject}`."""
+    many: str
+    """The headline of several, with `{count}`."""
+    advice: str
+    """What to change, in plain words."""
+    trim: str | None = None
+    """The trim that tests that change, as `--trim` takes it."""
+
+
+class FindingGroup(Struct, frozen=True):
+    """Repeats of one kind, shown as one line."""
+
+    kind: str
+    headline: str
+    findings: tuple[Finding, ...]
+    """The most important first."""
+    tokens: int
+    cost: float | None
+    harm: Harm

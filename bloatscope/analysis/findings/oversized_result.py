@@ -1,0 +1,87 @@
+"""A large tool result, most of whose fields nothing later refers to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.analysis.evidence.references import Field
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.marks import Mark
+from bloatscope.text.terms import is_value, terms
+from bloatscope.text.wording import listed, shortened
+from bloatscope.tokens.sources import Source
+
+KIND = "oversized-result"
+INFO = KindInfo(
+    title="Oversized result",
+    harm=Harm.COST,
+    one="{subject} returns far more than the agent uses",
+    many="{count} tool results hold far more than the agent uses",
+    advice="Have the tool return only the fields or rows that the task needs, with a way to ask for more.",
+    trim="project-fields",
+)
+_FEWEST_FIELDS = 10
+# The use of free text is harder to see than that of a field, so it takes more of it, and less use.
+_TEXT_SIZE = 4
+_TEXT_UNUSED = 0.9
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    ledger = scene.ledger
+    for position, tokens in enumerate(ledger.tokens):
+        if tokens < scene.thresholds.large_result_tokens or ledger.sources[position] is not Source.TOOL_RESULT:
+            continue
+        if position in ledger.failed or not scene.references.replies_to(position):
+            continue
+        if unused := _unused_fields(scene, position) or _unused_lines(scene, position):
+            share, detail = unused
+            stays = ledger.carry.stays[position]
+            yield Finding(
+                kind=KIND,
+                subject=ledger.tool(position) or "a tool",
+                call=stays[0].first,
+                last_call=stays[-1].last,
+                detail=f"The result takes {scene.size(position):,} tokens, and later replies refer to {detail}.",
+                evidence=(Mark(position),),
+                waste=(scene.part(position, share),),
+            )
+
+
+def _unused_fields(scene: RunContext, position: int) -> tuple[float, str] | None:
+    fields = scene.references.fields(position)
+    used = [field for field in fields if field.used]
+    if len(fields) < _FEWEST_FIELDS or 1 - len(used) / len(fields) < scene.thresholds.unused_share:
+        return None
+    kept, whole = (sum(len(f"{field.path[-1]}: {field.value}") for field in part) for part in (used, fields))
+    if 2 * kept > whole:
+        return None
+    names = listed([shortened(name, 40) for name in _names(used)], 4)
+    return 1 - kept / whole, f"{len(used) or 'none'} of its {len(fields):,} fields" + (f": {names}" if used else "")
+
+
+def _names(fields: list[Field]) -> list[str]:
+    """Flags and empty fields last, since only their names suggest that they were used."""
+    ordered = sorted(fields, key=lambda field: not field.value or field.value is True)
+    keys = ([step for step in field.path if isinstance(step, str)] or ["items"] for field in ordered)
+    return list(dict.fromkeys(path[-1] for path in keys))
+
+
+def _unused_lines(scene: RunContext, position: int) -> tuple[float, str] | None:
+    text = scene.ledger.run.blocks[position].text
+    if scene.ledger.tokens[position] < _TEXT_SIZE * scene.thresholds.large_result_tokens:
+        return None
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) < _FEWEST_FIELDS or text.lstrip()[:1] + text.rstrip()[-1:] in ("{}", "[]"):
+        return None
+    said = scene.references.said_after(position)
+    used = [line for line in lines if _echoed(terms(line), said)] if said else []
+    share = 1 - sum(map(len, used)) / sum(map(len, lines))
+    if share < max(_TEXT_UNUSED, scene.thresholds.unused_share):
+        return None
+    return share, f"{len(used) or 'none'} of its {len(lines):,} lines"
+
+
+def _echoed(line: frozenset[str], said: frozenset[str]) -> bool:
+    found = line & said
+    return 2 * len(found) > len(line) and (len(found) > 1 or any(map(is_value, found)))

@@ -1,0 +1,125 @@
+"""A tool call that already succeeded is made again with the same arguments."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from bloatscope.analysis.evidence.actions import SideEffect, ToolAction, argument_values, described, runs_command
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.marks import Mark
+from bloatscope.text.terms import is_value
+from ingest.jsonio import dumps, embedded
+from ingest.model import Kind, Role
+
+KIND = "repeated-action"
+INFO = KindInfo(
+    title="Repeated action",
+    harm=Harm.COST,
+    one="{subject} is called again after it had already worked",
+    many="{count} tool calls repeat one that had already worked",
+    advice="Keep a list of completed actions in the input, and make tools that change something safe to call twice.",
+    trim="working-state",
+)
+_ASKS_AGAIN = re.compile(
+    r"\b(?:(?<!thanks )(?<!you )(?<!hello )(?<!hi )again|re-?(?:send|run|do|try|check)|once more|double.check"
+    r"|(?:one more|another|a second)(?! (?:thing|question|matter|point|topic|note|request)))\b",
+    re.IGNORECASE,
+)
+_UNDOES_ITSELF = re.compile(r"toggle|flip", re.IGNORECASE)
+_PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
+# A record can be pending too, but an answer to polling says little else.
+_LONGEST_POLL = 200
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    repeats: dict[int, list[tuple[ToolAction, ToolAction]]] = defaultdict(list)
+    done: dict[tuple[str, str, str], tuple[int, ToolAction]] = {}
+    changes: dict[str, list[ToolAction]] = defaultdict(list)
+    uses = Counter(action.tool for action in scene.actions)
+    for action in scene.actions:
+        if uses[action.tool] > 1:
+            key = (action.thread, action.tool, _canonical(scene.ledger.run.blocks[action.position].text))
+            origin, earlier = done.get(key, (action.position, None))
+            if earlier and _needless(scene, earlier, action, changes[action.thread]):
+                repeats[origin].append((earlier, action))
+            else:
+                origin = action.position
+            if action.succeeded:
+                done[key] = (origin, action)
+        if action.effect is not SideEffect.READS:
+            changes[action.thread].append(action)
+    for pairs in repeats.values():
+        yield _finding(scene, pairs)
+
+
+def _canonical(arguments: str) -> str:
+    value = embedded(arguments)
+    return arguments.strip() if value is None else dumps(value, sort_keys=True)
+
+
+def _needless(scene: RunContext, earlier: ToolAction, again: ToolAction, changes: Sequence[ToolAction]) -> bool:
+    """Polling, checking after a change, undoing a change and doing as asked are all good reasons."""
+    run = scene.ledger.run
+    # A copy that a log rewrote, or that a new thread inherited, was not made again.
+    if again.position not in scene.references.authors or _asked_for(scene, earlier, again):
+        return False
+    if _UNDOES_ITSELF.search(again.tool):
+        return False
+    between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
+    answer, forgotten = run.blocks[earlier.result or 0].text, _forgotten(scene, earlier, again)
+    call = run.blocks[again.position]
+    if again.effect is SideEffect.CHANGES or (
+        forgotten and again.effect is SideEffect.UNKNOWN and not runs_command(call)
+    ):
+        target = argument_values(call)[0]
+        touching = [change for change in between if change.succeeded and _touches(scene, change, target, answer)]
+        return not any(change.tool == again.tool for change in touching) if forgotten else not touching
+    same_answer = again.result is not None and run.blocks[again.result].text == answer
+    known = earlier.call == again.call or scene.ledger.carry.sends(again.call, earlier.result or 0)
+    return same_answer and (
+        forgotten or (known and not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
+    )
+
+
+def _touches(scene: RunContext, change: ToolAction, target: str, answer: str) -> bool:
+    """It acts on the same thing, or on what the earlier call made."""
+    call = scene.ledger.run.blocks[change.position]
+    own = argument_values(call)[0]
+    return target in call.text or (own in answer and (is_value(own) or own.isupper()))
+
+
+def _asked_for(scene: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
+    blocks = scene.ledger.run.blocks
+    said = (blocks[at] for at in range(again.position, earlier.position, -1))
+    latest = next((block for block in said if block.role is Role.USER and block.kind is Kind.TEXT), None)
+    return latest is not None and bool(_ASKS_AGAIN.search(latest.text[:1000]))
+
+
+def _forgotten(scene: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
+    return scene.dropped_at.get(earlier.result or 0, again.call + 1) <= again.call
+
+
+def _finding(scene: RunContext, pairs: list[tuple[ToolAction, ToolAction]]) -> Finding:
+    (earlier, again), last = pairs[0], pairs[-1][1]
+    forgotten = any(_forgotten(scene, *pair) for pair in pairs)
+    reads = again.effect is SideEffect.READS or (again.effect is SideEffect.UNKNOWN and not forgotten)
+    times = f"again at call {again.call}" if len(pairs) == 1 else f"{len(pairs)} more times, from call {again.call}"
+    why = " Its result had been dropped from the input by then." if forgotten else ""
+    if earlier.call == again.call:
+        times = "more than once in that reply"
+    elif not forgotten and scene.ledger.carry.sends(again.call, earlier.result or 0):
+        why = " The first result was still in the input."
+    action = described(scene.ledger.run.blocks[again.position])
+    return Finding(
+        kind=KIND,
+        subject=again.tool,
+        call=again.call,
+        last_call=last.call,
+        detail=f"{action} succeeded at call {earlier.call} and is made {times}.{why}",
+        evidence=(Mark(again.position), Mark(earlier.position), *(Mark(repeat.position) for _, repeat in pairs[1:10])),
+        harm=(Harm.RISK if forgotten else Harm.COST) if reads else (Harm.INCIDENT if forgotten else Harm.RISK),
+    )

@@ -1,0 +1,58 @@
+"""A result is re-sent long after its last use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.analysis.evidence.reuse import last_uses
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.marks import Mark
+from bloatscope.text.wording import counted
+from bloatscope.tokens.sources import Source
+from ingest.model import Kind
+
+KIND = "spent-result"
+INFO = KindInfo(
+    title="Spent result",
+    harm=Harm.COST,
+    one="A result of {subject} is re-sent long after its last use",
+    many="{count} results are re-sent long after their last use",
+    advice="Once a result has been acted on, replace it by a short stub that says how to fetch it again.",
+    trim="mask-results",
+)
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    ledger, limits, references = scene.ledger, scene.thresholds, scene.references
+    results = {
+        position
+        for position, block in enumerate(ledger.run.blocks)
+        if block.kind is Kind.TOOL_RESULT and ledger.tokens[position] >= limits.spent_result_tokens
+    }
+    lingering = [at for at in sorted(results) if references.replies_to(at) > limits.spent_after_calls]
+    replies = last_uses(ledger, references, results) if lingering else {}
+    for position in lingering:
+        stays, reply = ledger.carry.stays[position], replies.get(position)
+        used = None if reply is None else references.authors[reply]
+        if used is None and ledger.sources[position] is Source.RETRIEVAL:
+            continue
+        # The first call to send a result reads it, whether or not its reply shows that.
+        since = (used or stays[0].first) + 1
+        if references.replies_to(position, since) < limits.spent_after_calls:
+            continue
+        idle = ledger.carry.calls_sending(position, since)
+        story = (
+            f"Call {used} is the last to draw on it"
+            if used
+            else f"No reply refers to it after call {since - 1} reads it"
+        )
+        yield Finding(
+            kind=KIND,
+            subject=ledger.tool(position) or "a tool",
+            call=idle[0],
+            last_call=idle[-1],
+            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {scene.size(position):,} tokens.",
+            evidence=(Mark(position),) if reply is None else (Mark(position), Mark(reply)),
+            waste=(scene.whole(position, since),),
+        )

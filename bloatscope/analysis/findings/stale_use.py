@@ -1,0 +1,44 @@
+"""A reply or a tool call acts on a superseded value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.wording import quoted
+
+KIND = "stale-use"
+INFO = KindInfo(
+    title="Old value used",
+    harm=Harm.INCIDENT,
+    one="The agent used an old {subject}",
+    many="The agent used {count} old values",
+    advice="Check what was done with the old value. Then remove replaced values from the input, "
+    "or restate the current ones near its end.",
+    trim="drop-superseded",
+)
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    for fact in scene.facts:
+        if not fact.stale_uses:
+            continue
+        uses = sorted(fact.stale_uses, key=lambda use: use.call)
+        tool = scene.ledger.tool(uses[0].mark.position)
+        act = f"passed {quoted(fact.old)} to {tool}" if tool else f"replied with {quoted(fact.old)}"
+        # The replacement may itself have been replaced by then.
+        latest = max(
+            (other for other in scene.facts if other.key == fact.key and other.holds_at(uses[0].call)),
+            key=lambda other: (other.call, other.new_mark.position),
+            default=fact,
+        )
+        yield Finding(
+            kind=KIND,
+            subject=fact.key,
+            call=uses[0].call,
+            last_call=uses[-1].call,
+            detail=f"Call {uses[0].call} {act}, although it had been {quoted(latest.new)} since call {latest.call}.",
+            evidence=(*(use.mark for use in uses), latest.new_mark, *fact.old_marks),
+            fact_id=fact.id,
+        )

@@ -1,0 +1,105 @@
+"""A schema is sent, and the tool is never called or cannot be."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from bloatscope.analysis.findings.context import RunContext
+from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.marks import Mark
+from bloatscope.text.wording import counted
+from ingest.jsonio import Json, JsonObject
+from ingest.model import Kind, Role
+
+KIND = "unused-tool"
+INFO = KindInfo(
+    title="Unused tool schema",
+    harm=Harm.COST,
+    one="The schema of {subject} is sent and not used",
+    many="{count} tool schemas are sent and not used",
+    advice="Offer only the tools that the task can need, or let the agent search for them.",
+    trim="drop-unused-tools",
+)
+
+
+def detect(scene: RunContext) -> Iterator[Finding]:
+    ledger, carry = scene.ledger, scene.ledger.carry
+    schemas: dict[str, list[int]] = defaultdict(list)
+    called, answered = set(), False
+    for position, block in enumerate(ledger.run.blocks):
+        answered |= block.role is Role.ASSISTANT
+        if block.kind is Kind.TOOL_SCHEMA:
+            if block.name and carry.stays[position]:
+                schemas[block.name].append(position)
+        elif block.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+            called.add(block.name)
+    limits = {
+        number: allowed
+        for number, call in enumerate(ledger.run.calls, 1)
+        if (allowed := _allowed(call.params)) is not None
+    }
+    for name, positions in schemas.items():
+        if name in called and not limits:
+            continue
+        calls = [number for position in positions for number in carry.calls_sending(position)]
+        # With no reply in the log, nobody knows what was called.
+        if name not in called and answered:
+            yield Finding(
+                kind=KIND,
+                subject=name,
+                call=min(calls),
+                last_call=max(calls),
+                detail=f"Its {scene.size(positions[0]):,} tokens are sent in {counted(len(calls), 'call')}, "
+                "and it is never called.",
+                evidence=tuple(map(Mark, positions)),
+                waste=tuple(map(scene.whole, positions)),
+            )
+        elif limits and (barred := sorted(n for n in calls if n in limits and name not in limits[n])):
+            yield _ruled_out(scene, name, positions, barred)
+
+
+def _ruled_out(scene: RunContext, name: str, positions: Sequence[int], barred: Sequence[int]) -> Finding:
+    stretches = [[number for _, number in run] for _, run in groupby(enumerate(barred), lambda at: at[1] - at[0])]
+    return Finding(
+        kind=KIND,
+        subject=name,
+        call=barred[0],
+        last_call=barred[-1],
+        detail=f"It is sent in {counted(len(barred), 'call')} whose tool_choice rules it out.",
+        evidence=tuple(map(Mark, positions)),
+        waste=tuple(scene.whole(at, calls[0], calls[-1]) for at in positions for calls in stretches),
+    )
+
+
+def _allowed(params: JsonObject) -> set[str] | None:
+    """The tools that a request lets the model call; None if it sets no limit."""
+    if not params:
+        return None
+    choice = params.get("tool_choice") or params.get("function_call")
+    config = params.get("toolConfig") or params.get("tool_config")
+    if choice is None and isinstance(config, dict):
+        choice = next((config[key] for key in _CHOICE_KEYS if key in config), None)
+    if isinstance(choice, str):
+        return set() if choice.lower() == "none" else None
+    if not isinstance(choice, dict):
+        return None
+    if str(choice.get("type") or choice.get("mode") or "").lower() == "none":
+        return set()
+    return set(_names(choice)) or None
+
+
+_CHOICE_KEYS = ("toolChoice", "functionCallingConfig", "function_calling_config")
+_NAME_KEYS = ("name", "allowedFunctionNames", "allowed_function_names")
+
+
+def _names(value: Json, *, naming: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _names(item, naming=key in _NAME_KEYS)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _names(item, naming=naming)
+    elif naming and isinstance(value, str):
+        yield value

@@ -1,1 +1,0 @@
-"""Traces that arrive over OTLP/HTTP while the app runs."""

@@ -1,0 +1,1 @@
+"""Sends requests to models: endpoints, the sender and the job runner."""

@@ -1,0 +1,1 @@
+"""Working with text: wording, terms and stems, output schemas and safe CSV."""

@@ -1,0 +1,90 @@
+"""Takes out, or labels, the values that something later replaced."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.text.wording import shortened
+from bloatscope.trims.base import PendingPrompts, Trim
+from bloatscope.trims.context import CallContext, Part
+from ingest.jsonio import embedded
+from ingest.model import Kind
+
+_MEMBER_OPENING = re.compile(r"""(,\s*)?(["'])[^"'\n]*\2\s*:\s*(["']?)$""")
+_MEMBER_CLOSING = re.compile(r"\s*(?:(,\s*)|(?=\}))")
+_BARE_BEFORE, _BARE_AFTER = re.compile(r"""(?:["']\s*:|[\[,])\s*$"""), re.compile(r"\s*[,\]}]")
+_LONGEST_KEY = 200
+_GONE = "[outdated]"
+
+
+class DropSuperseded(Trim, frozen=True):
+    NAME = "drop-superseded"
+    TITLE = "Drop superseded values"
+    SUMMARY = "Removes each value that a later one replaced."
+
+    mode: Annotated[Literal["remove", "mark"], Meta(title="Old values", description="“mark” labels them instead.")] = (
+        "remove"
+    )
+
+    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
+        stale: dict[int | None, dict[tuple[int, int], Fact]] = defaultdict(dict)
+        for fact in scene.analysis.facts:
+            for mark in fact.old_marks if fact.holds_at(scene.number) else ():
+                end = len(scene.run.blocks[mark.position].text) if mark.end is None else mark.end
+                stale[mark.position][mark.start, end] = fact
+        return [
+            self._cleaned(piece, scene.run.blocks[piece.position].text, stale[piece.position])
+            if piece.position is not None and piece.position in stale and not piece.changed
+            else piece
+            for piece in pieces
+        ]
+
+    def _cleaned(self, piece: Part, text: str, stale: dict[tuple[int, int], Fact]) -> Part:
+        structured, is_call = embedded(text) is not None, piece.block.kind is Kind.TOOL_CALL
+        if (whole := stale.get((0, len(text)))) and not is_call:
+            label = f"[Outdated: a later version of {shortened(whole.key)} follows.]"
+            return piece.saying(f"{label}\n{text}" if self.mode == "mark" else min(label, _GONE, key=len))
+        outermost: list[tuple[int, int]] = []
+        for start, end in sorted(stale, key=lambda span: (span[0], -span[1])):
+            if not outermost or start >= outermost[-1][1]:
+                outermost.append((start, end))
+        for start, end in reversed(outermost):
+            # A call that lost an argument would teach the model to leave it out.
+            removable = self.mode == "remove" and structured and not is_call
+            text = (removable and _without_member(text, start, end)) or self._replaced(
+                text, start, end, stale[start, end], structured=structured
+            )
+        return piece if is_call and structured and embedded(text) is None else piece.saying(text)
+
+    def _replaced(self, text: str, start: int, end: int, fact: Fact, *, structured: bool) -> str:
+        old = text[start:end]
+        if self.mode == "mark":
+            now = re.sub(r"""["'\\]""", "", shortened(fact.new))
+            new = f"{old} [outdated, now: {now}]"
+        else:
+            new = _GONE if len(old) > len(_GONE) else "…"
+        if structured and _is_whole_value(text, start, end):
+            new = '"' + new.replace('"', "").replace("\\", "").replace("\n", " ") + '"'
+        return text[:start] + new + text[end:]
+
+
+def _is_whole_value(text: str, start: int, end: int) -> bool:
+    """A number, an object or a string with its quotes, as against a stretch inside a string."""
+    if not (_BARE_BEFORE.search(text, max(0, start - _LONGEST_KEY), start) and _BARE_AFTER.match(text, end)):
+        return False
+    return embedded(f"[{text[start:end]}]") is not None and len(re.findall(r'(?<!\\)"', text[:start])) % 2 == 0
+
+
+def _without_member(text: str, start: int, end: int) -> str | None:
+    """The JSON without the key and value, where the stretch is a member's whole value."""
+    opening = _MEMBER_OPENING.search(text, max(0, start - _LONGEST_KEY), start)
+    if not opening or not text.startswith(opening[3], end):
+        return None
+    if not (closing := _MEMBER_CLOSING.match(text, end + len(opening[3]))):
+        return None
+    return text[: opening.start()] + text[closing.start() if opening[1] else closing.end() :]

@@ -1,0 +1,46 @@
+"""What the page shows of one selection, worked out once for each state of the store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import streamlit as st
+
+from bloatscope.cohorts import comparison, grouping, mix, next_steps, sentences
+from bloatscope.cohorts.chart_data import ChartData
+from bloatscope.cohorts.population import Population
+from bloatscope.cohorts.selection import CohortSelection
+from bloatscope.ui import session
+
+_KEPT_PICTURES = 16
+
+
+class CohortState:
+    def __init__(self, population: Population, selection: CohortSelection) -> None:
+        self.cohort = cohort = grouping.select(population, selection)
+        self.obstacle = sentences.why_not_comparable(cohort)
+        self.differences = comparison.compare(cohort)
+        self.leading = sentences.leading(self.differences)
+        self.imbalances = mix.imbalances(cohort, self.leading)
+        self.check = next_steps.check_of(cohort, self.leading)
+        self.drawn = cohort if cohort.groups else grouping.ungrouped(cohort)
+        """With nothing to group by, the pictures still show the runs as a whole."""
+        self.picture = lru_cache(_KEPT_PICTURES)(self._picture)
+
+    def _picture(self, figures: Callable[..., ChartData | None], *arguments: Any) -> ChartData | None:
+        return figures(self.drawn, *arguments)
+
+
+def population() -> Population:
+    path = session.store().path
+    return _population(str(path), path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@st.cache_resource(show_spinner=False, max_entries=2)
+def _population(path: str, changed_at: int) -> Population:
+    return Population(session.store())
+
+
+study = lru_cache(maxsize=8)(CohortState)

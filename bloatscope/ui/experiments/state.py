@@ -1,0 +1,66 @@
+"""What the page is about. It comes from the URL, or from the saved experiment that the URL names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import streamlit as st
+from msgspec.structs import replace
+
+from bloatscope.cohorts.population import Population
+from bloatscope.experiments import records, running, sets
+from bloatscope.experiments.design import Design
+from bloatscope.experiments.records import Experiment
+from bloatscope.experiments.results import Results, results_of
+from bloatscope.experiments.sets import CallSet
+from bloatscope.experiments.survey import Survey, survey
+from bloatscope.store import Store
+from bloatscope.ui import url_state
+
+DEPENDENT = ("saved", "pick", "page")
+SAVINGS_VIEW, MODEL_VIEW = "Savings against risk", "Check with a model"
+
+
+@dataclass(frozen=True)
+class ExperimentState:
+    store: Store
+    design: Design
+    calls: CallSet
+    survey: Survey
+    results: Results | None
+    sitting: running.ExperimentRunner | None
+
+
+def open_design(design: Design, **changes: object) -> None:
+    url_state.go(**replace(design, **changes).query(), **dict.fromkeys(DEPENDENT))
+
+
+def open_experiment(experiment: Experiment) -> None:
+    st.query_params.from_dict({"saved": experiment.id})
+
+
+def start_again() -> None:
+    st.query_params.clear()
+
+
+def pinned(store: Store) -> Experiment | None:
+    return records.saved_experiment(store, st.query_params["saved"]) if "saved" in st.query_params else None
+
+
+def study(population: Population, design: Design, experiment: Experiment | None) -> ExperimentState:
+    store = population.store
+    calls = experiment.calls if experiment else sets.chosen(population, design)
+    bar = st.empty()
+
+    def progress(done: int, total: int) -> None:
+        bar.progress(done / total, f"Trimming every call of run {done + 1:,} of {total:,}. No model is asked.")
+
+    found = survey(store, calls, design.arms, progress)
+    bar.empty()
+    experiment = experiment or records.latest_on(store, calls, design.arms)
+    if experiment is None:
+        return ExperimentState(store, design, calls, found, None, None)
+    # Looked up before the results are read: one that ends in between is then drawn again, not shown half done.
+    sitting = running.RUNNING.get(experiment.id)
+    results = results_of(store, records.saved_experiment(store, experiment.id))
+    return ExperimentState(store, design, calls, found, results, sitting)

@@ -1,0 +1,185 @@
+"""A call's blocks as the rows that the Inspector draws."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from bloatscope.analysis.evidence.actions import argument_values
+from bloatscope.analysis.findings import KINDS, harm_of, unused_tool
+from bloatscope.analysis.findings.model import Harm
+from bloatscope.text.wording import compact, money, shortened
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source
+from bloatscope.views.inspector import highlights
+from bloatscope.views.inspector.guide import Guide
+from bloatscope.views.inspector.highlights import TextSegment
+from ingest.model import Kind, Media, Role
+
+_SENT_WHOLE = 6_000
+"""Characters. The rest of a longer block goes to the browser when it is opened."""
+_STRIP_SEGMENTS = 240
+_ASKED_CHARACTERS = 32
+_LABELS = {
+    Kind.TOOL_SCHEMA: "Tool schema",
+    Kind.OUTPUT_SCHEMA: "Output schema",
+    Kind.TOOL_CALL: "Tool call",
+    Kind.TOOL_RESULT: "Result",
+    Kind.DOCUMENT: "Document",
+    Kind.REASONING: "Reasoning",
+    Kind.MEDIA: "Attachment",
+}
+
+
+class BlockRow(Struct, frozen=True, kw_only=True):
+    at: int
+    source: Source
+    kind: Kind
+    label: str
+    name: str | None
+    asked: str | None
+    tokens: int
+    age: str
+    badges: list[tuple[str, Harm]]
+    unused: str | None
+    """What an unused schema cost over the run."""
+    media: list[str]
+    characters: int
+    preview: list[TextSegment] | None
+    """None for a block short enough to show whole."""
+    full: list[TextSegment] | None
+
+
+class Segment(Struct, frozen=True, array_like=True):
+    """A stretch of the input, for the strip that maps it."""
+
+    at: int
+    source: Source
+    tokens: int
+    flagged: bool
+    label: str
+
+
+def title_of(ledger: Ledger, position: int) -> tuple[str, str | None]:
+    """What a block is, and the tool or document that it belongs to."""
+    block = ledger.run.blocks[position]
+    speaker = "System prompt" if block.role is Role.SYSTEM else block.role.value.capitalize()
+    label = "Failed result" if position in ledger.failed else _LABELS.get(block.kind, speaker)
+    return label, ledger.tool(position) or block.name
+
+
+def named(ledger: Ledger, position: int) -> str:
+    return " · ".join(filter(None, (*title_of(ledger, position), _asked_for(ledger, position))))
+
+
+def _asked_for(ledger: Ledger, position: int) -> str | None:
+    """The first argument of the call that a result answers: it tells one tool's results apart."""
+    if ledger.run.blocks[position].kind is not Kind.TOOL_RESULT or position not in ledger.partner:
+        return None
+    first = next(iter(argument_values(ledger.run.blocks[ledger.partner[position]])), "")
+    return shortened(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
+
+
+def search_pattern(words: str) -> re.Pattern[str] | None:
+    return re.compile(re.escape(words.strip()), re.IGNORECASE) if words.strip() else None
+
+
+class CallBlocks:
+    def __init__(self, guide: Guide, number: int) -> None:
+        self._guide, self._ledger, self._number = guide, guide.ledger, number
+        self._call = guide.run.call(number)
+        self._scale = self._ledger.count(number).scale or 1.0
+
+    def tokens(self, position: int) -> int:
+        """The block's estimate, scaled as the call's whole estimate was to meet the provider's figure."""
+        return round(self._ledger.tokens[position] * self._scale)
+
+    def matching(self, sources: Collection[Source], search: re.Pattern[str] | None) -> list[int]:
+        positions = self._call.positions()
+        if sources:
+            positions = [at for at in positions if self._ledger.sources[at] in sources]
+        if search:
+            blocks = self._guide.run.blocks
+            positions = [at for at in positions if search.search(blocks[at].text) or search.search(self._name(at))]
+        return positions
+
+    def unused_schemas(self) -> tuple[list[int], int]:
+        """The positions of the unused ones, and how many schemas the call sends."""
+        blocks = self._guide.run.blocks
+        schemas = [at for at in self._call.positions() if blocks[at].kind is Kind.TOOL_SCHEMA]
+        return [at for at in schemas if self._unused_price(at)], len(schemas)
+
+    def rows(
+        self,
+        positions: Sequence[int],
+        search: re.Pattern[str] | None = None,
+        focus: int | None = None,
+        opened: Collection[int] = (),
+    ) -> list[BlockRow]:
+        return [self._row(at, search, focused=at == focus, opened=at in opened) for at in positions]
+
+    def strip(self) -> list[Segment]:
+        """Neighbours too small to see are drawn as one, in the colour of the largest."""
+        positions, tokens = self._call.positions(), self._ledger.tokens
+        least = sum(tokens[at] for at in positions) / _STRIP_SEGMENTS if len(positions) > _STRIP_SEGMENTS else 0
+        segments, members, held = [], [], 0
+        for at in positions:
+            members.append(at)
+            held += tokens[at]
+            if held >= least or at == positions[-1]:
+                largest = max(members, key=tokens.__getitem__)
+                flagged = bool(self._guide.findings_on(largest, self._number))
+                label = named(self._ledger, largest) + (f" and {len(members) - 1} more" if members[1:] else "")
+                segments.append(
+                    Segment(largest, self._ledger.sources[largest], round(held * self._scale), flagged, label)
+                )
+                members, held = [], 0
+        return segments
+
+    def _row(self, position: int, search: re.Pattern[str] | None, *, focused: bool, opened: bool) -> BlockRow:
+        block = self._guide.run.blocks[position]
+        marked = self._guide.highlights(position, self._number, evidence=focused)
+        marked += highlights.matches(block.text, search) if search else []
+        preview = highlights.folded(block.text, marked)
+        label, name = title_of(self._ledger, position)
+        findings = self._guide.findings_on(position, self._number)
+        return BlockRow(
+            at=position,
+            source=self._ledger.sources[position],
+            kind=block.kind,
+            label=label,
+            name=name,
+            asked=_asked_for(self._ledger, position),
+            tokens=self.tokens(position),
+            age=self._age(position),
+            badges=[(KINDS[finding.kind].title, harm_of(finding)) for finding in findings],
+            unused=self._unused_price(position),
+            media=[_described(media) for media in block.media],
+            characters=len(block.text),
+            preview=preview,
+            full=highlights.whole(block.text, marked) if opened or len(block.text) <= _SENT_WHOLE else None,
+        )
+
+    def _name(self, position: int) -> str:
+        return self._ledger.tool(position) or self._guide.run.blocks[position].name or ""
+
+    def _age(self, position: int) -> str:
+        if position in range(*self._call.reply):
+            return ""
+        stays = [stay for stay in self._ledger.carry.stays[position] if stay.first <= self._number]
+        if not self._call.sends(position):
+            return "dropped"
+        return "new" if stays[-1].first == self._number else f"re-sent since call {stays[-1].first}"
+
+    def _unused_price(self, position: int) -> str | None:
+        for finding in self._guide.findings_on(position, self._number):
+            if finding.kind == unused_tool.KIND:
+                bill = self._ledger.bill(position, first=finding.call, last=finding.last_call)
+                return f"{compact(bill.tokens)} tokens" if bill.cost is None else money(bill.cost)
+        return None
+
+
+def _described(media: Media) -> str:
+    return f"{media.type}, {media.width} × {media.height}" if media.width else media.type

@@ -1,0 +1,99 @@
+"""How a thread's input grew, and what it carried for how long."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import accumulate
+from math import ceil
+
+from msgspec import Struct
+
+from bloatscope.analysis.findings import KINDS, harm_of
+from bloatscope.analysis.findings.model import Harm
+from bloatscope.text.wording import compact, shortened
+from bloatscope.tokens.ledger import CallCount
+from bloatscope.tokens.sources import Source
+from bloatscope.views.inspector.blocks import named
+from bloatscope.views.inspector.guide import Guide
+from ingest.model import Kind
+
+_MOST_BARS = 150
+_MOST_LANES = 30
+_LANE_NAME = 40
+
+
+class CallBar(Struct, frozen=True):
+    call: int
+    count: CallCount
+    billed: int
+    """By this call and all before it in its thread."""
+    findings: str
+    harm: Harm | None
+    """Of the worst finding that starts here."""
+
+
+class Lane(Struct, frozen=True):
+    """A stretch of calls that all sent a block."""
+
+    name: str
+    at: int
+    source: Source
+    tokens: int
+    first: int
+    last: int
+    wasted: bool
+
+
+def bars(guide: Guide, number: int) -> list[CallBar]:
+    """One for each call in this call's thread. In a long thread, one for the most telling call of each stretch."""
+    ledger = guide.ledger
+    calls = ledger.carry.threads[guide.run.call(number).thread]
+    billed = dict(zip(calls, accumulate(ledger.count(call).input for call in calls), strict=True))
+    starting: dict[int, dict[str, Harm]] = defaultdict(dict)
+    for finding in guide.analysis.findings:
+        if (harm := harm_of(finding)) > Harm.COST:
+            starting[finding.call].setdefault(KINDS[finding.kind].title, harm)
+
+    def telling(call: int) -> tuple[bool, int, int]:
+        return call == number, max(starting[call].values(), default=0), ledger.count(call).input
+
+    step = ceil(len(calls) / _MOST_BARS)
+    shown = [max(calls[start : start + step], key=telling) for start in range(0, len(calls), step)]
+    return [
+        CallBar(
+            call,
+            ledger.count(call),
+            billed[call],
+            ", ".join(starting[call]),
+            max(starting[call].values(), default=None),
+        )
+        for call in shown
+    ]
+
+
+def lanes(guide: Guide, thread: str) -> list[Lane]:
+    """For the blocks that cost the most, in input order. Schemas that come and go together share a lane."""
+    ledger, blocks = guide.ledger, guide.run.blocks
+    wasted_from: dict[int, int] = {}
+    for waste in (waste for finding in guide.analysis.findings for waste in finding.waste):
+        if 2 * waste.tokens >= ledger.tokens[waste.position]:
+            wasted_from[waste.position] = min(waste.first, wasted_from.get(waste.position, waste.first))
+    together: dict[object, list[int]] = defaultdict(list)
+    for at, stays in enumerate(ledger.carry.stays):
+        if any(stay.thread == thread for stay in stays):
+            is_schema = blocks[at].kind is Kind.TOOL_SCHEMA
+            together[(tuple(stays), wasted_from.get(at)) if is_schema else at].append(at)
+    costliest = sorted(together.values(), key=lambda members: -sum(ledger.bill(at).tokens for at in members))
+    found = []
+    for members in sorted(costliest[:_MOST_LANES]):
+        at, tokens = members[0], sum(ledger.tokens[at] for at in members)
+        title = f"{len(members)} {'unused ' * (at in wasted_from)}tool schemas" if members[1:] else named(ledger, at)
+        if blocks[at].kind is Kind.TEXT:
+            title += f": {shortened(blocks[at].text, _LANE_NAME)}"
+        name = f"{shortened(title, _LANE_NAME)} ({compact(tokens)})"
+        for stay in ledger.carry.stays[at]:
+            turn = min(max(wasted_from.get(at, stay.last + 1), stay.first), stay.last + 1)
+            for first, last, wasted in ((stay.first, turn - 1, False), (turn, stay.last, True)):
+                if stay.thread == thread and first <= last:
+                    found.append(Lane(name, at, ledger.sources[at], tokens, first, last, wasted))
+    return found

@@ -1,0 +1,118 @@
+"""Leads through an analysed run: what is said of each block, and at which call to look at it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cached_property
+
+from bloatscope.analysis.evidence.prefix import Prefix, cacheable_prefix
+from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.findings import grouped, harm_of
+from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
+from bloatscope.analysis.pipeline import Analysis
+from bloatscope.text.marks import Mark
+from bloatscope.text.wording import shortened
+from bloatscope.tokens.sources import Source
+from bloatscope.views.inspector.highlights import Highlight, HighlightStyle
+
+_QUOTED_CHARACTERS = 70
+
+
+class Guide:
+    """Indexed once for a run, so that showing a call costs no more in a long run than in a short one."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, self.run, self.ledger = analysis, analysis.run, analysis.ledger
+        self.groups: list[FindingGroup] = grouped(analysis.findings)
+        self._findings: dict[int, list[tuple[Finding, Mark]]] = defaultdict(list)
+        self._facts: dict[int, list[tuple[Fact, Mark, HighlightStyle]]] = defaultdict(list)
+        for finding in analysis.findings:
+            for mark in finding.evidence:
+                self._findings[mark.position].append((finding, mark))
+        for fact in analysis.facts:
+            marks = [(mark, HighlightStyle.OLD) for mark in fact.old_marks]
+            marks += [
+                (fact.new_mark, HighlightStyle.NEW),
+                *((use.mark, HighlightStyle.STALE_USE) for use in fact.stale_uses),
+            ]
+            for mark, style in marks:
+                self._facts[mark.position].append((fact, mark, style))
+
+    @cached_property
+    def _prefixes(self) -> list[Prefix]:
+        return cacheable_prefix(self.ledger)
+
+    @cached_property
+    def timelines(self) -> dict[str, list[Fact]]:
+        """Each fact's changes in order. Those that the agent got wrong come first."""
+        by_key: dict[str, list[Fact]] = defaultdict(list)
+        for fact in sorted(self.analysis.facts, key=lambda fact: (fact.call, fact.new_mark.position)):
+            by_key[fact.key].append(fact)
+        return dict(sorted(by_key.items(), key=lambda item: not any(fact.stale_uses for fact in item[1])))
+
+    def cacheable(self, number: int) -> int:
+        """What a log leaves out is mostly the system prompt and the tools, so that counts as part of the prefix."""
+        prefix, previous = self._prefixes[number - 1], self.ledger.carry.step(number).previous
+        if not (prefix.tokens and previous):
+            return 0
+        return prefix.tokens + min(self.ledger.count(n).by_source[Source.UNRECORDED] for n in (number, previous))
+
+    def findings_on(self, position: int, call: int) -> list[Finding]:
+        held = [finding for finding, _ in self._findings.get(position, ()) if finding.call <= call <= finding.last_call]
+        return list({finding.kind: finding for finding in held}.values())
+
+    def highlights(self, position: int, call: int, *, evidence: bool = False) -> list[Highlight]:
+        """With `evidence`, also the passages that this block's findings rest on."""
+        length = len(self.run.blocks[position].text)
+        found = [
+            Highlight(mark.start, length if mark.end is None else mark.end, style, self._note(fact, style, call))
+            for fact, mark, style in self._facts.get(position, ())
+            if fact.holds_at(call) and (style is not HighlightStyle.NEW or mark.end is not None)
+        ]
+        if evidence:
+            marks = (mark for _, mark in self._findings.get(position, ()))
+            found += [
+                Highlight(mark.start, mark.end, HighlightStyle.EVIDENCE) for mark in marks if mark.end is not None
+            ]
+        return found
+
+    def ranked(self, kind: str | None) -> list[FindingGroup]:
+        """The kind that the reader came for goes first."""
+        return sorted(self.groups, key=lambda group: group.kind != kind)
+
+    def opening(self, kind: str | None = None) -> tuple[int, int | None]:
+        """The call and block to open on: a finding of that kind, else the worst incident, else the largest input."""
+        largest = max(range(1, len(self.run.calls) + 1), key=lambda n: (self.ledger.count(n).input, n))
+        for group in self.ranked(kind)[:1]:
+            if group.kind == kind or group.harm is Harm.INCIDENT:
+                number = self.call_for(group.findings[0], largest)
+                positions = (mark.position for mark in group.findings[0].evidence)
+                sent = list(filter(self.run.call(number).sends, positions))
+                struck = [at for at in sent if any(h.style is HighlightStyle.OLD for h in self.highlights(at, number))]
+                return number, min(struck) if struck else next(iter(sent), None)
+        return largest, None
+
+    def call_for(self, finding: Finding, current: int) -> int:
+        """The call at which to look at a finding, or to test its fix."""
+        if harm_of(finding) is Harm.INCIDENT:
+            return finding.call
+        sent = not finding.evidence or self.run.call(current).sends(finding.evidence[0].position)
+        return current if sent and finding.call <= current <= finding.last_call else finding.last_call
+
+    def call_showing(self, position: int, preferred: int) -> int:
+        """The call nearest to the preferred one that has this block in its input or its reply."""
+        call, carry = self.run.call(preferred), self.ledger.carry
+        if call.sends(position) or position in range(*call.reply):
+            return preferred
+        ends = [end for stay in carry.stays[position] for end in (stay.first, stay.last)]
+        ends += [carry.written_by[position]] if position in carry.written_by else []
+        return min(ends, key=lambda number: abs(number - preferred), default=preferred)
+
+    def _note(self, fact: Fact, style: HighlightStyle, call: int) -> str:
+        by_model = " (model-found)" if fact.model_found else ""
+        if style is HighlightStyle.OLD:
+            return f"→ {shortened(fact.new, _QUOTED_CHARACTERS)}, from call {fact.call}{by_model}"
+        if style is not HighlightStyle.STALE_USE:
+            return ""
+        latest = next(later for later in reversed(self.timelines[fact.key]) if later.call <= call)
+        return f"stale: by then {shortened(latest.new, _QUOTED_CHARACTERS)}{by_model}"
