@@ -51,6 +51,7 @@ def read_exchange(
     hashes = "".join([block.hash for block in (*sent.blocks, *reply.blocks)])
     call = Call(
         id=digest(str(started_at), str(reply.id), hashes)[:16],
+        response_id=as_text(reply.id) or None,
         model=model or reply.model or request.get("model") or request.get("modelId"),
         dialect=dialect.NAME,
         params=sent.params,

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
 from ingest.conversations import Conversations
-from ingest.dialects.base import Blocks
 from ingest.exchanges import Exchange
 from ingest.identity import ContentIds, joining_id
-from ingest.jsonio import as_text, digest
+from ingest.jsonio import digest
 from ingest.merge import in_time_order
-from ingest.model import Call, Fidelity, Outcome, Run
+from ingest.model import Outcome, Run
+from ingest.provider_state import ProviderState
 
 # A shorter response id is a mock's or a local server's counter, which other logs repeat.
 _UNIQUE_ID_LENGTH = 20
@@ -46,8 +46,7 @@ class _Group:
     tags: dict[str, str] = field(default_factory=dict)
     trace_ids: dict[str, None] = field(default_factory=dict)
     delivered: set[str] = field(default_factory=set)
-    stored: dict[str, Blocks] = field(default_factory=dict)
-    """For each response that the provider may have kept, the conversation up to its end."""
+    provider: ProviderState = field(default_factory=ProviderState)
 
     def add(self, entry: Entry) -> None:
         exchange = entry.exchange
@@ -60,23 +59,8 @@ class _Group:
             if exchange.call.id in self.delivered:
                 return
             self.delivered.add(exchange.call.id)
-        call, blocks = self._with_stored_turns(exchange)
+        call, blocks = self.provider.rebuild(exchange)
         self.builder.request(replace(call, id=self.call_ids.next(call.id)), blocks, exchange.reply)
-
-    def _with_stored_turns(self, exchange: Exchange) -> tuple[Call, Blocks]:
-        """`previous_response_id` stands for turns that the provider kept, and that the log may hold too."""
-        call, blocks = exchange.call, exchange.blocks
-        if call.dialect != "openai-responses":
-            return call, blocks
-        turns = tuple(block for block in blocks if block.native and block.native.slot.startswith("input"))
-        earlier = self.stored.get(as_text(call.params.get("previous_response_id")))
-        if earlier is not None and not call.params.get("prompt"):
-            params = {key: value for key, value in call.params.items() if key != "previous_response_id"}
-            call = replace(call, params=params, fidelity=Fidelity.REBUILT, gap=None)
-            blocks, turns = blocks[: len(blocks) - len(turns)] + earlier + turns, earlier + turns
-        if exchange.response_id and call.gap is None:
-            self.stored[exchange.response_id] = turns + exchange.reply
-        return call, blocks
 
 
 class RunGroups:
