@@ -98,6 +98,11 @@ class Redactor:
         return value
 
 
+def mask_credentials(text: str) -> str:
+    """Mask the keys, tokens and passwords in text that is about to be passed on."""
+    return Redactor().text(text)
+
+
 def compiled(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
