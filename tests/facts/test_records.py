@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.analysis.facts.fields import read_fields
+from bloatscope.text.fields import read_fields
 from tests.support.facts import changes, found, marked
 from tests.support.runs import assistant, tool_turn, user
 

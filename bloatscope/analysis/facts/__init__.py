@@ -8,27 +8,41 @@ from collections.abc import Sequence
 from bloatscope.analysis.facts.merging import merged
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.facts.scanned import Claim, scanned_timelines
-from bloatscope.analysis.facts.thread import Thread, threads_of
+from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, threads_of
 from bloatscope.analysis.facts.timeline import Timeline, facts_of
 from bloatscope.tokens.ledger import Ledger
+from ingest.model import Kind, Role
 
 
-def find_facts(ledger: Ledger, claims: Sequence[Claim] = ()) -> list[Fact]:
-    """In the order in which the new values arrived. `claims` are from a model scan."""
+def find_facts(ledger: Ledger, claims: Sequence[Claim] = (), language: bool = True) -> list[Fact]:
+    """Return the run's facts in the order in which their new values arrived.
+
+    `claims` come from a model scan or from the user. Without `language`, what people say is not read.
+    """
     facts: list[Fact] = []
     keys: Counter[str] = Counter()
     for thread in threads_of(ledger):
-        for timeline in _timelines(thread, claims):
+        for timeline in _timelines(thread, claims, language):
             # Facts with one key are shown as one timeline, so two things must not share it.
             key = timeline.key
             timeline.key += f" ({keys[key] + 1})" if keys[key] else ""
-            found = list(facts_of(timeline, ledger))
+            found = list(facts_of(timeline, thread))
             keys[key] += bool(found)
             facts += found
     return sorted(facts, key=lambda fact: fact.call)
 
 
-def _timelines(thread: Thread, claims: Sequence[Claim]) -> list[Timeline]:
+def list_unread(ledger: Ledger) -> list[str]:
+    """Return a sentence for each part of the run that is too long to be searched for facts."""
+    return [
+        f"A message of {len(block.text):,} characters was searched for changed values "
+        f"only in its first {LONGEST_MESSAGE:,}."
+        for block in ledger.run.blocks
+        if block.kind is Kind.TEXT and block.role in (Role.USER, Role.ASSISTANT) and len(block.text) > LONGEST_MESSAGE
+    ]
+
+
+def _timelines(thread: Thread, claims: Sequence[Claim], language: bool) -> list[Timeline]:
     # Their patterns take a while to compile, and most commands only read stored facts.
     from bloatscope.analysis.facts.documents import document_timelines
     from bloatscope.analysis.facts.files import file_timelines
@@ -40,7 +54,7 @@ def _timelines(thread: Thread, claims: Sequence[Claim]) -> list[Timeline]:
     echoes, detectors = RepeatFinder(thread), (record_timelines, file_timelines, document_timelines, notice_timelines)
     timelines = [timeline for detect in detectors for timeline in detect(thread) if len(timeline.readings) > 1]
     echoes.add_to(timelines)
-    timelines = list(merged(spoken_timelines(thread), timelines))
+    timelines = list(merged(spoken_timelines(thread), timelines)) if language else timelines
     scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []
     echoes.add_to(scanned)
     return timelines + scanned

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from bloatscope.analysis.facts.fields import Stretch
-from bloatscope.analysis.facts.naming import is_volatile
-from bloatscope.analysis.facts.speech.roles import content, stems
+from bloatscope.analysis.facts.naming import is_volatile, stem_all
+from bloatscope.analysis.facts.speech.roles import content
 from bloatscope.analysis.facts.values.model import WORDS, ValueMatch, comparable, same
 from bloatscope.analysis.facts.values.scanner import scan
+from bloatscope.text.fields import Stretch
+from bloatscope.text.terms import Terms
 
 _WORD = re.compile(r"[$€£#]?\w+(?:[.,:/@'-]\w+)*%?")
 _SENTENCE = re.compile(r"[^\s](?:[^\n.;!?]|[.;!?](?=\S))*")
@@ -32,7 +33,7 @@ def differences(old: str, new: str, subject: str) -> list[TextChange]:
     """Sentences pair by their words, so a version may reorder and reword them."""
     before, after = ({match[0]: match.start() for match in _SENTENCE.finditer(text)} for text in (old, new))
     gone, came = (
-        [(text, stems(content(text.lower()))) for text in one if text not in other and len(text) < _LONGEST_SENTENCE]
+        [(text, _topic(text)) for text in one if text not in other and len(text) < _LONGEST_SENTENCE]
         for one, other in ((before, after), (after, before))
     )
     if max(len(gone), len(came)) > _MOST_SENTENCES:
@@ -119,7 +120,11 @@ def _label(line: str, stretch: Stretch) -> str:
     return "status" if line[slice(*stretch)].islower() else " ".join(list(content(line[stretch[1] :].lower()))[:2])
 
 
-def _overlap(one: set[str], other: set[str]) -> float:
+def _topic(sentence: str) -> Terms:
+    return stem_all(content(sentence.lower()))
+
+
+def _overlap(one: Terms, other: Terms) -> float:
     return 2 * len(one & other) / (len(one) + len(other)) if one and other else 0.0
 
 

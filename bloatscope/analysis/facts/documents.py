@@ -9,8 +9,8 @@ from itertools import pairwise
 from bloatscope.analysis.facts.differences import differences
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.model import Origin
-from bloatscope.analysis.facts.naming import ToolKind, nouns, words, wordset
-from bloatscope.analysis.facts.speech.roles import content, stems
+from bloatscope.analysis.facts.naming import ToolKind, nouns, stem_all, words, wordset
+from bloatscope.analysis.facts.speech.roles import content
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.analysis.facts.values.lexicon import MONTHS
@@ -39,7 +39,6 @@ _EDITION_WORDS = wordset(
 ) | frozenset(MONTHS)
 _CHANGED = re.compile(r"\b(?:now|updated|changed|moved|rescheduled|revised|delayed|reassigned|new)\b", re.IGNORECASE)
 _HEADER = 200
-_LONGEST = 60_000
 _SHORT = 600
 _LONGEST_SUBJECT = 40
 _EVER_CHANGING = wordset("time clock date next output log logs snapshot screenshot browser page stdin")
@@ -70,7 +69,7 @@ def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
         # What follows the version, as in "v2 replaces the earlier one", is no part of the name.
         title = match[1] if (match := _ANNOUNCED.match(title)) and _is_document(match[1]) else title
         name = [word for word in content(title) if word not in _EDITION_WORDS]
-        key = frozenset(stems(name) | {word for word in name if word == "plan"})
+        key = stem_all(name)
         if not key or (block.kind is Kind.TEXT and not re.search(r"[\n:]", block.text[:_HEADER])):
             continue
         earlier = latest.setdefault(key, position)
@@ -158,7 +157,7 @@ def _volatile(use: ToolUse) -> bool:
 def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> Iterator[Timeline]:
     before, after, carry = thread.blocks[old].text, thread.blocks[new].text, thread.ledger.carry
     together = (carry.last_sent(min(old, new)) or 0) >= (carry.first_sent(max(old, new)) or 1)
-    if before == after or not together or max(len(before), len(after)) > _LONGEST:
+    if before == after or not together:
         return
     header = match.end() if origin is Origin.DOCUMENT and (match := _TITLE.match(before)) else 0
     found = [difference for difference in differences(before, after, name) if difference.old[0] >= header]

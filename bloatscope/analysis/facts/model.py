@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from bloatscope.text.marks import Mark
 
@@ -18,6 +19,14 @@ class Origin(StrEnum):
     FILE = "file"
     DOCUMENT = "document"
     INSTRUCTION = "instruction"  # a later instruction that conflicts; only a model scan finds these
+
+
+class Cause(StrEnum):
+    """Who replaced the value."""
+
+    USER = "user"
+    OUTSIDE = "outside"  # it changed in the world, and a tool or a document showed that
+    AGENT = "agent"  # the agent's own successful action, or its own words
 
 
 class StaleUse(Struct, frozen=True):
@@ -43,6 +52,13 @@ class Fact(Struct, frozen=True, kw_only=True):
     stale_uses: tuple[StaleUse, ...] = ()
     model_found: bool = False
     origin: Origin = Origin.RECORD
+    cause: Cause = Cause.OUTSIDE
+    known_at: int = 0
+    """The first call whose input alone shows the change. It is `call`, unless a later message settled it."""
+
+    def __post_init__(self) -> None:
+        if self.known_at < self.call:
+            force_setattr(self, "known_at", self.call)
 
     def holds_at(self, call: int) -> bool:
         return self.call <= call and (self.until_call is None or call <= self.until_call)

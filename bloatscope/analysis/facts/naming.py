@@ -8,6 +8,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import takewhile
 
+from bloatscope.text.terms import Terms, terms
+
 
 class ToolKind(Enum):
     READ = auto()
@@ -46,6 +48,9 @@ _SUPPOSING = wordset("preview simulate simulation dry dryrun whatif roll random 
 _UNDOING = wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
 _FILLER = wordset("detail info information data by for of the to all tool api mcp function new current latest id")
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
+# Only letters of scripts that part their words with spaces can lengthen a value. An escaped line break cannot.
+_JOINED_BEFORE = re.compile(r"(?:(?<!\\)[0-9A-Za-z_À-ӿ]|[0-9A-Za-z][-.])$")
+_JOINED_AFTER = re.compile(r"[0-9A-Za-z_À-ӿ]|[-.@][0-9A-Za-z]")
 _OWN_ID = wordset("id uuid guid pk")
 _OTHER_ID = wordset("number no ref reference sku isbn iban arn slug sha vin serial")
 _OF_THE_EXCHANGE = wordset("version request trace call tool span correlation")
@@ -60,6 +65,22 @@ _VOLATILE = wordset(
 def words(name: str) -> tuple[str, ...]:
     """`getOrderID` and `get_order_id` alike give get, order, id."""
     return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def stands_alone(text: str, start: int, end: int) -> bool:
+    """Tell whether a stretch is a whole value, and not part of a longer one, as A-1001 is of scan-A-1001-7."""
+    before, after = text[max(0, start - 2) : start], text[end : end + 2]
+    return not (_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(after))
+
+
+def names_whole(text: str, value: str) -> bool:
+    """Tell whether the text holds the value as a whole."""
+    return bool(value) and any(stands_alone(text, *found.span()) for found in re.finditer(re.escape(value), text))
+
+
+def stem_all(parts: Iterable[str]) -> Terms:
+    """Return the stems of these words. Short ones stay, since `UK` or `db` may tell two names apart."""
+    return frozenset(term for word in parts for term in terms(word) or (word,))
 
 
 def singular(word: str) -> str:

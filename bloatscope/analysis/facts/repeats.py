@@ -8,23 +8,23 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from bloatscope.analysis.facts.fields import leaves
 from bloatscope.analysis.facts.lazy import lazy
 from bloatscope.analysis.facts.model import StaleUse
-from bloatscope.analysis.facts.naming import ToolKind, action_of, singular, words
+from bloatscope.analysis.facts.naming import ToolKind, action_of, stands_alone, stem_all, words
 from bloatscope.analysis.facts.speech import cues
 from bloatscope.analysis.facts.thread import Thread
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.analysis.facts.values.lexicon import FUNCTION_WORDS
 from bloatscope.analysis.facts.values.model import CONTACTS, MONEY, WORDS, Value, ValueKind, same
 from bloatscope.analysis.facts.values.scanner import lowered, scan
+from bloatscope.text.fields import leaves
 from bloatscope.text.marks import Mark
+from bloatscope.text.terms import Terms
 from ingest.model import Kind, Role
 
 _SPEAKING = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT)
 _MOST_BLOCKS = 150
 """How far from a value its repeats are looked for."""
-_LONGEST_REPLY = 20_000
 _LONGEST_VALUE = 80
 _REACH = 300
 _PREDICATE = re.compile(r"(?:\b(?:is|are|still|currently|remains|shows?(?: as)?)|'s|:)[ *\"'`]+$")
@@ -68,7 +68,7 @@ class ValuePattern:
             if self.value and self.value.sort not in (ValueKind.ADDRESS, ValueKind.EMAIL):
                 if not lower[end : end + 1].isdigit():
                     yield from self._respelt(text, at)
-            elif not lower[at - 1 : at].isalnum() and not lower[end : end + 1].isalnum():
+            elif stands_alone(lower, at, end):
                 yield at, end
             at = lower.find(self.clue, end)
 
@@ -77,7 +77,8 @@ class ValuePattern:
         for first, last, value in scan(text[start : at + 24]):
             if value.sort is ValueKind.CODE and value.parts.isdigit():
                 value = Value(ValueKind.NUMBER, float(value.parts))
-            if first <= at - start < last and self.value and same(self.value, value):
+            whole = value.sort in (ValueKind.DATE, ValueKind.TIME) or stands_alone(text, start + first, start + last)
+            if first <= at - start < last and self.value and same(self.value, value) and whole:
                 yield start + first, start + last
 
 
@@ -133,7 +134,7 @@ class RepeatFinder:
 
     def _lowered(self, position: int) -> str:
         if position not in self._lower:
-            self._lower[position] = lowered(self.thread.blocks[position].text[:_LONGEST_REPLY])
+            self._lower[position] = lowered(self.thread.blocks[position].text)
         return self._lower[position]
 
     def _argument(
@@ -146,11 +147,11 @@ class RepeatFinder:
                 if len(str(value).split()) > len(sought.text.split()) + 6:
                     return self._said(timeline, sought, position, start, end, unique)
                 named = not _stems(timeline.label).isdisjoint(_stems(" ".join(map(str, path))))
-                owned = bool(timeline.owner) and f'{timeline.owner.lower()}"' in self._lowered(position)
+                owned = bool(timeline.record_id) and f'{timeline.record_id.lower()}"' in self._lowered(position)
                 if (
-                    timeline.owner
+                    timeline.record_id
                     and not owned
-                    and _nearest_record(self._lowered(position), timeline.owner.lower(), start, end)
+                    and _nearest_record(self._lowered(position), timeline.record_id.lower(), start, end)
                 ):
                     return False
                 return (named and owned) or (unique and (named or sought.distinctive))
@@ -162,8 +163,8 @@ class RepeatFinder:
         lower = self._lowered(position)
         sentence = lower[start:end].join(_around(lower, start, end))
         named = not _stems(timeline.label).isdisjoint(_stems(sentence))
-        nearest = _nearest_record(lower, timeline.owner.lower(), start, end) if timeline.owner else None
-        if nearest is not None and nearest != timeline.owner.lower():
+        nearest = _nearest_record(lower, timeline.record_id.lower(), start, end) if timeline.record_id else None
+        if nearest is not None and nearest != timeline.record_id.lower():
             return False
         if sought.value and sought.value.sort is ValueKind.NUMBER and not sought.distinctive:
             priced = lower[start] in "$€£" or MONEY in sought.value.units
@@ -219,8 +220,8 @@ def _nearest_record(lower: str, owner: str, start: int, end: int) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _stems(text: str) -> set[str]:
-    return {singular(word)[:5] for word in words(text) if word not in FUNCTION_WORDS and word.isalpha()} - {
+def _stems(text: str) -> Terms:
+    return stem_all(word for word in words(text) if word.isalpha() and word not in FUNCTION_WORDS) - {
         "id",
         "max",
         "min",

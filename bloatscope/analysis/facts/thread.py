@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 
-from bloatscope.analysis.facts.fields import Fields, read_fields
 from bloatscope.analysis.facts.lazy import lazy
-from bloatscope.analysis.facts.naming import ToolKind, action_of, supposes
+from bloatscope.analysis.facts.naming import ToolKind, action_of, names_whole, supposes
+from bloatscope.text.fields import Fields, read_fields
 from bloatscope.tokens.ledger import Ledger
 from ingest.jsonio import Json, JsonObject
 from ingest.model import Kind
 
+LONGEST_MESSAGE = 1_000_000
+"""How many characters of one message are read as language."""
 _REFUSED = re.compile(r"(?:\w+ )?(?:declined|denied|rejected|refused|not (?:allowed|permitted))[:.]", re.IGNORECASE)
 
 
@@ -59,6 +62,20 @@ class Thread:
             elif block.kind is Kind.TOOL_RESULT and position not in self.ledger.partner:
                 uses.append(self._use(block.name or "", None, None, position))
         return uses
+
+    def wrote(self, owner: str, after: int, until: int) -> bool:
+        """Tell whether the block at `until` is an action's result, or an action since `after` named the owner."""
+        start, end = (bisect_right(self._actions, at, key=lambda use: use.result or 0) for at in (after, until))
+        return any(
+            use.action.writes if use.result == until else names_whole(self.blocks[use.call or 0].text, owner)
+            for use in self._actions[start:end]
+        )
+
+    @lazy
+    def _actions(self) -> list[ToolUse]:
+        """The tool calls that succeeded and may have changed something, in the order of their results."""
+        actions = (use for use in self.uses if use.succeeded and use.action is not ToolKind.READ)
+        return sorted(actions, key=lambda use: use.result or 0)
 
     def _use(self, tool: str, arguments: Json, call: int | None, result: int | None) -> ToolUse:
         known = arguments if isinstance(arguments, dict) else {}

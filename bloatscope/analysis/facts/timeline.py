@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from bloatscope.analysis.facts.model import Fact, Origin, StaleUse
+from bloatscope.analysis.facts.model import Cause, Fact, Origin, StaleUse
+from bloatscope.analysis.facts.thread import Thread
 from bloatscope.text.marks import Mark
 from bloatscope.tokens.ledger import Ledger
 from ingest.jsonio import digest
+from ingest.model import Kind, Role
 
 _LONGEST_SHOWN = 160
-_MOST_MARKS = 200
+_PLACES_RECALLED = 20
 
 
 @dataclass(slots=True)
@@ -35,8 +37,12 @@ class Timeline:
     label: str = ""
     """The field's own name. Without one, replies are not searched for the value."""
     owner: str = ""
-    """The id of the record."""
+    """The id of the record, or the name of the file."""
     model_found: bool = False
+
+    @property
+    def record_id(self) -> str:
+        return self.owner if self.origin is Origin.RECORD else ""
 
     def state(self, text: str, identity: object, mark: Mark) -> None:
         if self.readings and self.readings[-1].identity == identity:
@@ -45,8 +51,9 @@ class Timeline:
             self.readings.append(Reading(text, identity, [mark]))
 
 
-def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
+def facts_of(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
     """A fact for each replaced value that some call was sent together with its replacement."""
+    ledger = thread.ledger
     readings, carry, blocks = timeline.readings, ledger.carry, ledger.run.blocks
     arrivals = [carry.first_sent(reading.marks[0].position) for reading in readings]
     comes_back: dict[int, int] = {}
@@ -57,7 +64,11 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
         last_seen[reading.identity] = index
     places: dict[object, list[Mark]] = {}
     for index, (old, new) in enumerate(pairwise(readings)):
-        marks = places[old.identity] = [*places.get(old.identity, ()), *old.marks][-_MOST_MARKS:]
+        # A value that comes back again and again would otherwise list all its earlier places each time.
+        earlier = places.get(old.identity, [])
+        marks = [*(earlier[-_PLACES_RECALLED:] if index in comes_back else earlier), *old.marks]
+        earlier += old.marks
+        places[old.identity] = earlier
         # An old version of a document may be fetched after the new one.
         call = arrivals[index + 1] and max(arrivals[index + 1] or 0, arrivals[index] or 0)
         back = arrivals[comes_back[index]] if index in comes_back else None
@@ -78,7 +89,21 @@ def facts_of(timeline: Timeline, ledger: Ledger) -> Iterator[Fact]:
                 stale_uses=tuple(use for use in uses if _was_told(ledger, use.call, readings[index + 1 :])),
                 model_found=timeline.model_found,
                 origin=timeline.origin,
+                cause=_find_cause(thread, timeline, old, new),
             )
+
+
+def _find_cause(thread: Thread, timeline: Timeline, old: Reading, new: Reading) -> Cause:
+    arrival = new.marks[0].position
+    block = thread.blocks[arrival]
+    if timeline.origin is Origin.REQUEST or (block.role is Role.USER and timeline.origin is Origin.CORRECTION):
+        return Cause.USER
+    if block.role is Role.ASSISTANT:
+        return Cause.AGENT
+    last_seen = max((mark.position for mark in old.marks if mark.position < arrival), default=arrival)
+    if timeline.origin in (Origin.RECORD, Origin.FILE) and thread.wrote(timeline.owner, last_seen, arrival):
+        return Cause.AGENT
+    return Cause.USER if block.role is Role.USER and block.kind is Kind.TEXT else Cause.OUTSIDE
 
 
 def _was_told(ledger: Ledger, call: int, later: list[Reading]) -> bool:

@@ -55,7 +55,10 @@ def file_timelines(thread: Thread) -> Iterator[Timeline]:
                 history.edit(operation.hunks, [call, use.result])
             else:
                 history.write(operation.content, call)
-    return (timeline for named in files.values() for history in named.values() for timeline in history.timelines)
+    for (_, name), named in files.items():
+        for timeline in (timeline for history in named.values() for timeline in history.timelines):
+            timeline.owner = name
+            yield timeline
 
 
 def handles_files(use: ToolUse) -> bool:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from bloatscope.analysis.facts.fields import Fields, leaves
 from bloatscope.analysis.facts.files.operations import Read
+from bloatscope.text.fields import Fields, leaves
 from ingest.jsonio import embedded
 
 _NUMBERED = re.compile(r" *(\d+)(?:→|\||\t|\\t|: )")

@@ -17,12 +17,9 @@ from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.text.marks import Mark
 from bloatscope.text.wording import counted
 
-_MOST_COPIES = 6
 _MOST_DIFFED = 600
 _TELLING_LINE = 12
 _SHORT_FILE = 15
-_MOST_CHANGES = 8
-_LONGEST_REPORT = 1000
 _TOLD = re.compile(
     r"([\w.-]+)(?: (?:\w+ed )?from \S+ to|: \S+ (?:->|→)| (?:\w+ed |set )?to| is now| ?=|:) ?[\"']?([^\s,;\"']+)"
 )
@@ -44,7 +41,7 @@ class FileHistory:
             if old.read.part == copy.read.part and old.read.alone and copy.read.alone:
                 marks = [Mark(copy.position, line.start, line.end) for line in copy.lines]
                 self._replace(old, [line.text for line in copy.lines], copy.position, marks.__getitem__, copy.whole)
-        self.copies = [*self.copies[1 - _MOST_COPIES :], copy]
+        self.copies.append(copy)
 
     def write(self, content: str, position: int) -> None:
         lines = _stripped(content.splitlines())
@@ -91,14 +88,14 @@ class FileHistory:
         if before == lines or not lines:
             return
         whole &= old.whole
-        if whole and max(len(before), len(lines)) > _SHORT_FILE:
+        if max(len(before), len(lines)) > (_SHORT_FILE if whole else _MOST_DIFFED):
             self._retire(old, position, f"a copy of {counted(len(lines), 'line')}")
-        elif max(len(before), len(lines)) <= _MOST_DIFFED:
+        else:
             # In a range of lines, an edit elsewhere shifts what the ends show.
             inner = [
                 pair for pair in _changes(before, lines) if whole or 0 < pair[0].start <= pair[0].stop < len(before)
             ]
-            for removed, added in inner[:_MOST_CHANGES]:
+            for removed, added in inner:
                 if old.outdated.isdisjoint(removed):
                     arrival = mark_of(added.start) if added else Mark(position)
                     gone, came = before[removed.start : removed.stop], lines[added.start : added.stop]
@@ -172,7 +169,7 @@ class FileHistory:
 
 def _settings_told(copy: Copy, result: str) -> Iterator[Hunk]:
     """From a result such as "Changed retries from 2 to 4"."""
-    told = {match[1]: match[2].rstrip(".") for match in _TOLD.finditer(result[:_LONGEST_REPORT])}
+    told = {match[1]: match[2].rstrip(".") for match in _TOLD.finditer(result)}
     for line in copy.lines if told else ():
         setting = _NAME_AND_VALUE.match(line.text)
         if setting and told.get(setting[1], setting[2]) != setting[2]:

@@ -16,8 +16,6 @@ _HEREDOC = re.compile(r"^([^\n]*?)<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n(.*?)\n\2$", 
 _REDIRECT = re.compile(r"(?:\bcat\b.*?(>>?)|\btee( -a)?) *['\"]?([\w./-]+)")
 _FILE = re.compile(r"[\w./~-]*[\w-]\.\w{1,10}|[\w./~-]*[A-Z][a-z]+file")
 _SUBSTITUTION = re.compile(r"[\d,]*s(?P<mark>[/|#@])(?P<old>(?:\\.|[^\\])+?)(?P=mark)(?P<new>.*?)(?<!\\)(?P=mark)g?")
-_LONGEST_COMMAND = 4000
-_LONGEST_SCRIPT = 100_000
 
 
 def command_in(arguments: JsonObject) -> str | None:
@@ -34,7 +32,7 @@ def fenced_command(reply: str) -> str | None:
 
 
 def shell_operations(script: str) -> Iterator[Operation]:
-    if len(script) > _LONGEST_SCRIPT or not _TOUCHES_FILES.search(script):
+    if not _TOUCHES_FILES.search(script):
         return
     if "*** Begin Patch" in script:
         yield from patch_edits(script)
@@ -61,8 +59,6 @@ def shell_operations(script: str) -> Iterator[Operation]:
 
 
 def _pipelines(script: str) -> list[list[list[str]]]:
-    if len(script) > _LONGEST_COMMAND:
-        return []
     lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars="|&;\n")
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     pipelines: list[list[list[str]]] = [[[]]]

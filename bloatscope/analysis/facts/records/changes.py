@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bloatscope.analysis.facts.fields import Path
 from bloatscope.analysis.facts.naming import identifies, is_own_id, is_volatile, singular, spoken, words, wordset
 from bloatscope.analysis.facts.records.identity import Sighting
+from bloatscope.text.fields import Path
 from ingest.jsonio import Json, JsonObject
 
 # As a `status`, these report on the request and say nothing of the record.
 _ACKNOWLEDGEMENTS = wordset("ok okay success successful updated saved changed modified error 200 201 204")
 _MOST_PAIRED = 40
-_DEEPEST = 12
 _LABELS = ("name", "title", "label", "first_name", "key")
 
 Seen = list[tuple[Sighting, Path, Json]]
@@ -32,7 +31,7 @@ def changed_fields(history: list[Sighting]) -> Iterator[FieldHistory]:
 
 def _changes(names: tuple[str, ...], seen: Seen, depth: int) -> Iterator[FieldHistory]:
     first = seen[0][2]
-    if depth > _DEEPEST or all(value == first for _, _, value in seen):
+    if all(value == first for _, _, value in seen):
         return
     if objects := [entry for entry in seen if isinstance(entry[2], dict)]:
         for name, inner in _by_field(objects, depth).items():

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bloatscope.analysis.facts.fields import Path
 from bloatscope.analysis.facts.naming import (
     ToolKind,
     identifies,
@@ -19,6 +18,7 @@ from bloatscope.analysis.facts.naming import (
     wordset,
 )
 from bloatscope.analysis.facts.thread import Thread, ToolUse
+from bloatscope.text.fields import Path
 from ingest.jsonio import Json, JsonObject, dumps
 
 _CANDIDATES = 6

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 
-from bloatscope.analysis.facts.fields import Fields, Path, leaves
 from bloatscope.analysis.facts.lazy import lazy
 from bloatscope.analysis.facts.naming import singular, spoken
 from bloatscope.analysis.facts.speech.turns import Mention, Speaker, Turn
@@ -16,6 +15,7 @@ from bloatscope.analysis.facts.values.model import WORDS, Value, ValueKind, Valu
 from bloatscope.analysis.facts.values.numbers import units_of
 from bloatscope.analysis.facts.values.scanner import Choices, choices_from, name_words, scan
 from bloatscope.analysis.facts.values.when import FROM_WORD
+from bloatscope.text.fields import Fields, Path, leaves
 from ingest.jsonio import Json, embedded
 from ingest.model import Kind, Role
 

@@ -1,19 +1,17 @@
-"""A tool's text as a tree of fields, and where in the text each value stands."""
+"""Reads a tool's text as a tree of fields, and finds where in the text each value stands."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
-from bloatscope.analysis.facts.lazy import lazy
 from ingest.jsonio import Json, embedded
 
 Path = tuple[str | int, ...]
 Stretch = tuple[int, int]
 
-_LONGEST = 400_000
-_DEEPEST = 20
-_LONGEST_PLAIN = 20_000
+_FIELDS_SEARCHED = 8
 _TOKEN = re.compile(r"""("[^"\\]*+(?:\\.[^"\\]*+)*+"|'[^'\\]*+(?:\\.[^'\\]*+)*+'|[\w.+-]++)(\s*+:)?|[][{}()]""")
 _KEY = r"[^\W\d][\w./#-]{0,40}+(?: [\w#/()-]{1,20}+){0,3}"
 _PAIR = re.compile(rf"[\s*•-]{{0,12}}({_KEY})\*{{0,2}}(?::\*{{0,2}}[ \t]+| ?= ?)(?=\S)")
@@ -29,30 +27,31 @@ class Fields:
         """An object or an array; None for prose."""
         self.plain = stretches is not None
         """Read from `key: value` text, not from JSON."""
+        self._asked = 0
         if stretches is not None:
             self._stretches = stretches
 
     def stretch(self, path: Path) -> Stretch | None:
-        """Of the value at a path, without its quotes."""
-        if not self.plain and path and isinstance(path[-1], str):
-            # A name that stands in the text only once saves reading all of it.
+        """Return the start and end of the value at a path, without its quotes."""
+        self._asked += 1
+        if not self.plain and path and isinstance(path[-1], str) and self._asked <= _FIELDS_SEARCHED:
+            # For a few fields, a name that stands in the text only once saves reading all of it.
             name = f'"{path[-1]}":'
             if self.text.count(name[:-1]) == 1 and (at := self.text.find(name)) >= 0 and name[1:-2].isidentifier():
                 value = _TOKEN.search(self.text, at + len(name))
                 return _unquoted(value) if value and value[1] else None
         return self._stretches.get(path)
 
-    @lazy
+    @cached_property
     def _stretches(self) -> dict[Path, Stretch]:
         return _json_stretches(self.text, 0, len(self.text), ())
 
 
 def read_fields(text: str) -> Fields:
-    if len(text) > _LONGEST:
-        return Fields(text, None)
+    """Parse JSON, a Python literal or `key: value` lines. Any other text has the value None."""
     if (value := embedded(text)) is not None:
         return Fields(text, value)
-    if len(text) > _LONGEST_PLAIN or (":" not in text and "=" not in text):
+    if ":" not in text and "=" not in text:
         return Fields(text, None)
     return _plain(text)
 
@@ -136,8 +135,7 @@ def _pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
 
 
 def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    if len(path) > _DEEPEST:
-        return
+    """Yield each scalar in a value, with its path."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from leaves(inner, (*path, str(name)))
