@@ -17,6 +17,7 @@ from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts.charts import PICK, Chart, highlighted
 from bloatscope.ui.cohorts.menus import condition_name
 from bloatscope.ui.cohorts.state import CohortState
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
 
@@ -57,11 +58,7 @@ def _drawn(picture: ChartData, draw: Callable[..., Chart], *arguments: Any) -> C
 def _picked(key: str) -> None:
     """A click beside the marks picks none."""
     points = st.session_state[key]["selection"].get(PICK)
-    url_state.go(mark=points[0]["mark"] if points else None, page=None)
-
-
-def _turned(key: str, mark: str) -> None:
-    url_state.go(mark=mark, page=st.session_state[key])
+    url_state.go(mark=points[0]["mark"] if points else None)
 
 
 def _slide_words(study: CohortState, picture: ChartData, headline: Difference | None) -> list[str]:
@@ -87,18 +84,13 @@ def _runs(name: str, picture: ChartData, picked: str) -> None:
         "Click the chart to see its runs",
         marks,
         key=key,
-        on_change=lambda: url_state.go(mark=st.session_state[key], page=None),
+        on_change=lambda: url_state.go(mark=st.session_state[key]),
     )
     runs = picture.runs_of(picture.marks.iloc[marks.index(chosen)])
-    pages = -(-len(runs) // _PAGE_RUNS)
-    page = min(max(url_state.number("page") or 1, 1), pages) if picked else 1
     st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(picture.figure)}.")
-    for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
-        run_link(run, picture.unit.text(run["figure"]))
-    if pages > 1:
-        # The URL holds the page, so a widget that shows another one must give way.
-        pager = f"page-{name}-{marks.index(chosen)}-{page}"
-        st.pagination(pages, default=page, width="stretch", key=pager, on_change=_turned, args=(pager, chosen))
+    with paginate(len(runs), _PAGE_RUNS, key=f"page-{name}-{chosen}") as page:
+        for _, run in runs.iloc[page].iterrows():
+            run_link(run, picture.unit.text(run["figure"]))
     csv_button("These runs", f"{name}-runs.csv", lambda: tables.runs_csv(runs))
 
 

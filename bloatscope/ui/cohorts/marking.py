@@ -11,6 +11,7 @@ from bloatscope.text.wording import counted
 from bloatscope.ui import links
 from bloatscope.ui.cohorts.exhibit import run_link
 from bloatscope.ui.cohorts.state import CohortState
+from bloatscope.ui.pager import paginate
 from ingest.model import Outcome
 
 VIEW = "Mark outcomes"
@@ -28,12 +29,11 @@ def marking(study: CohortState) -> None:
     runs = markable(study.cohort).sort_values(["started_at", "name"], ascending=[False, True])
     left = counted(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
-    listed, pages = st.container(gap="xsmall", width=720), -(-len(runs) // _PAGE_RUNS)
-    page = st.pagination(pages, width=400, key="marking-page", persist_state="session") if pages > 1 else 1
-    for _, run in runs.iloc[(page - 1) * _PAGE_RUNS : page * _PAGE_RUNS].iterrows():
-        with listed.container(horizontal=True, vertical_alignment="center"):
-            run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)
-            _choice(study.cohort.population.store, run)
+    with paginate(len(runs), _PAGE_RUNS, key="marking-page") as page, st.container(gap="xsmall", width=720):
+        for _, run in runs.iloc[page].iterrows():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)
+                _choice(study.cohort.population.store, run)
     st.page_link(links.page("load"), label="Or load a table of outcomes", icon=":material/upload:")
 
 

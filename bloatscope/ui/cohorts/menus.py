@@ -19,7 +19,7 @@ from bloatscope.ui.text import plain
 
 # A field with more values than this is an id: nobody filters by it from a menu.
 _MOST_VALUES = 60
-_DEPENDENT = ("mark", "page")
+_DEPENDENT = ("mark",)
 
 
 def open_selection(selection: CohortSelection) -> None:

@@ -27,7 +27,7 @@ _SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'sm
 def views(study: CohortState) -> None:
     names = [name for name in _VIEWS if name != marking.VIEW or len(marking.markable(study.cohort))]
     view = next((name for name in names if name == st.query_params.get("view")), names[0])
-    tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=("mark", "page")))
+    tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=("mark",)))
     with tabs[names.index(view)]:
         _VIEWS[view](study)
     if st.session_state.pop("scroll-to-views", False):
@@ -57,7 +57,7 @@ def _measure_menu(study: CohortState, measures: Sequence[Measure], usual: str) -
     names = [measure.name for measure in measures]
     preferred = (st.query_params.get("measure"), *(one.measure.name for one in study.leading), usual, *names)
     chosen = next(name for name in preferred if name in names)
-    state = url_state.bound("measure", chosen, resets=("mark", "page"))
+    state = url_state.bound("measure", chosen, resets=("mark",))
     st.selectbox("Measure", names, format_func=lambda name: MEASURES[name].title, width=320, **state)
     return MEASURES[str(chosen)]
 
@@ -80,7 +80,7 @@ def _by_size(study: CohortState) -> None:
     unknown = study.drawn.runs["window_share"].isna()
     scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
     scale = scale or quality.usual_scale(study.drawn)
-    state = url_state.bound("scale", scale, resets=("mark", "page"))
+    state = url_state.bound("scale", scale, resets=("mark",))
     st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **state)
     if scale == "window" and unknown.any():
         st.caption(f"Left out: {counted(int(unknown.sum()), 'run')} whose model's window is unknown.")
