@@ -102,7 +102,7 @@ def check(
     with tempfile.TemporaryDirectory(prefix="bloatscope-") as scratch:
         if paths:
             store, refused = _load_aside(store, Path(scratch), paths, tools, model, changes)
-        run_ids = chosen_runs(store, run or [], pairs(where, "--where"))
+        run_ids = chosen_runs(store, run or [], where or [])
         found = breaches(store, run_ids, budgets, window)
     if as_json:
         _print_json({"passed": not (found or refused), "runs": len(run_ids), "breaches": found})

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts.population import SPLITS, Population, field_noun, moment
 from bloatscope.cohorts.selection import CohortSelection
+from bloatscope.store import Store
 from bloatscope.store.demo import DEMO_TAG
 from bloatscope.text.wording import quoted, shortened
 from ingest import fields
@@ -91,6 +92,15 @@ def ungrouped(cohort: Cohort) -> Cohort:
     everything = Group("", "All runs", "all runs", len(cohort.matching))
     runs = cohort.matching.assign(code=0, group=everything.label)
     return dataclasses.replace(cohort, groups=[everything], runs=runs)
+
+
+def find_runs_where(store: Store, where: Sequence[str], *, with_demo: bool = False) -> set[str]:
+    """Return the ids of the runs that match every key of the K=V filters, in any of that key's values.
+
+    An unknown key or value is refused. Demo runs count only if `with_demo` is set, or if no other run matches.
+    """
+    runs, _ = matching_runs(Population(store), where, by=DEMO_TAG if with_demo else "")
+    return set(runs["run_id"])
 
 
 def matching_runs(population: Population, where: Sequence[str], by: str = "") -> tuple[pd.DataFrame, int]:

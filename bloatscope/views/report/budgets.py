@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -34,16 +34,19 @@ class Breach(Struct, frozen=True):
     detail: str
 
 
-def chosen_runs(store: Store, named: Collection[str], where: Mapping[str, str]) -> set[str]:
-    """The demo's runs count only if they are named, or are all there is. A check of no runs must not pass."""
+def chosen_runs(store: Store, named: Collection[str], where: Sequence[str]) -> set[str]:
+    """Return the runs to check, and refuse to check none. Demo runs count only if named, or if there is no other."""
     with store.reading():
-        fitting = inventory.runs_where(store, where)
-        chosen = (
-            fitting & {reads.find_run(store, run) for run in named} if named else fitting - set(demo_run_ids(store))
-        )
-    if not (chosen := chosen if named else chosen or fitting):
+        stored, demo = {run.id for run in inventory.known_runs(store)}, set(demo_run_ids(store))
+        chosen = {reads.find_run(store, run) for run in named} or stored
+        if where:
+            # Importing pandas takes longer than most checks.
+            from bloatscope.cohorts.grouping import find_runs_where
+
+            chosen &= find_runs_where(store, where, with_demo=True)
+    if not chosen:
         raise Refusal("No run fits --where." if where else "There are no runs to check. Name files, or load some.")
-    return chosen
+    return chosen if named else chosen - demo or chosen
 
 
 def breaches(store: Store, run_ids: Collection[str], budgets: Budgets, window: int | None = None) -> list[Breach]:
