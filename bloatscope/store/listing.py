@@ -11,7 +11,7 @@ from bloatscope.store.gate import Row, Store
 from bloatscope.tokens.sources import Source
 from ingest.errors import Refusal
 
-_HARM = " ".join(f"WHEN '{kind}' THEN {int(info.harm)}" for kind, info in KINDS.items())
+_HARM = " ".join(f"WHEN '{kind}' THEN {info.harm.rank}" for kind, info in KINDS.items())
 _INCIDENTS = [kind for kind, info in KINDS.items() if info.harm is Harm.INCIDENT]
 ORDERS = {
     "findings": f"(len(list_intersect(finding_kinds, {_INCIDENTS})), CASE finding_kinds[1] {_HARM} ELSE 0 END,"

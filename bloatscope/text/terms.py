@@ -92,15 +92,18 @@ def _spellings(token: str) -> tuple[str, ...]:
             number = word.replace(",", "")
             found.append((number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0") or "0")
         elif word.isalpha():
-            found += [_stem(word)] if len(word) > 2 and word not in _FILLERS else []
+            found += [stem(word)] if len(word) > 2 and word not in _FILLERS else []
         elif len(word) <= _LONGEST_TERM:
             found += [word] if word.strip("_") else []
             found += [term for part in word.split("_") for term in _spellings(part)] if "_" in word else []
     return tuple(found)
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
+    """Strip the ending of a lower-case English word, so that `ships`, `shipped` and `shipping` compare equal."""
     for ending, instead in (("ies", "y"), ("ied", "y"), ("ss", "ss"), ("ing", ""), ("ed", ""), ("es", ""), ("s", "")):
         if word.endswith(ending) and len(word) - len(ending) >= 3:
-            return word.removesuffix(ending) + instead
+            root = word.removesuffix(ending)
+            doubled = ending in ("ing", "ed") and len(root) > 3 and root[-1] == root[-2] and root[-1] not in "lsfz"
+            return (root[:-1] if doubled else root) + instead
     return word.removesuffix("e") if len(word) > 3 else word

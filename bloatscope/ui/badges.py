@@ -6,13 +6,13 @@ from bloatscope.analysis.findings.model import Harm
 from bloatscope.text.wording import compact, money
 from bloatscope.ui.text import plain
 
-HARM_COLOURS = {Harm.INCIDENT: "red", Harm.RISK: "orange", Harm.COST: "gray"}
+HARM_COLOURS = {Harm.INCIDENT: "red", Harm.RISK: "orange", Harm.COST: "gray", Harm.NOTE: "blue"}
 DEMO_BADGE = ":violet-badge[Invented demo data]"
 OUTCOME_BADGES = {"success": ":green-badge[✓ Succeeded]", "failure": ":red-badge[✕ Failed]"}
 
 
 def harm_badge(harm: Harm) -> str:
-    return f":{HARM_COLOURS[harm]}-badge[{harm.label}]"
+    return f":{HARM_COLOURS[harm]}-badge[{harm.capitalize()}]"
 
 
 def waste_text(tokens: int, cost: float | None) -> str:

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from bloatscope.analysis.findings import harm_of
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.analysis.pipeline import analyse
 from ingest.model import Fidelity
@@ -54,7 +53,7 @@ def test_a_provider_that_counts_far_less_than_was_sent_has_cut_the_input(counted
 
 def test_truncation_lists_what_went():
     (finding,) = diagnosed(last_sends([TRIP[0], *TRIP[5:8]])).findings
-    assert (finding.kind, harm_of(finding)) == ("lost-history", Harm.INCIDENT)
+    assert (finding.kind, finding.harm) == ("lost-history", Harm.INCIDENT)
     for lost in ("Plan my trip to Lisbon", "Lost constraint: “Do not spend", "book_flight(TP1351)"):
         assert lost in finding.detail
 
@@ -62,11 +61,11 @@ def test_truncation_lists_what_went():
 def test_a_summary_keeps_what_it_restates():
     summary = "Summary of the conversation: plan a trip to Lisbon in May, spend at most 900 euros."
     (finding,) = diagnosed(last_sends([TRIP[0], user(summary)])).findings
-    assert (finding.subject, harm_of(finding)) == ("1 completed action", Harm.RISK)
+    assert (finding.subject, finding.harm) == ("1 completed action", Harm.RISK)
     (finding,) = diagnosed(last_sends([TRIP[0], user(f"{summary} TP1351 is booked.")])).findings
     assert "Lost" not in finding.detail
     (finding,) = diagnosed(last_sends([TRIP[0], user("Summary of the conversation: we talked.")])).findings
-    assert harm_of(finding) is Harm.INCIDENT
+    assert finding.harm is Harm.INCIDENT
 
 
 def test_a_sliding_window_is_one_finding():
@@ -119,7 +118,7 @@ def test_a_refusal_for_length_is_window_pressure_even_without_a_known_window():
     records = logged(TRIP)
     records[-1]["response"] = {"error": {"message": "This model's maximum context length is 100 tokens."}}
     (finding,) = analyse(run_of(*records)).findings
-    assert (finding.kind, finding.call, harm_of(finding)) == ("window-pressure", 4, Harm.INCIDENT)
+    assert (finding.kind, finding.call, finding.harm) == ("window-pressure", 4, Harm.INCIDENT)
 
 
 def test_window_pressure_follows_its_threshold_and_distrusts_a_window_that_was_passed():
@@ -142,7 +141,7 @@ def repeats(*steps):
     messages = [user("Go.")]
     for at, step in enumerate(steps):
         messages += [assistant("Done."), user(step)] if isinstance(step, str) else tool_turn(*step, f"c{at}")
-    return [harm_of(f) for f in of_kind(diagnosed(logged([*messages, assistant("Done.")])), "repeated-action")]
+    return [f.harm for f in of_kind(diagnosed(logged([*messages, assistant("Done.")])), "repeated-action")]
 
 
 SEND, READ = ("send_invoice", {"id": "I-1"}, "sent"), ("get_invoice", {"id": "I-1"}, "open")

@@ -83,11 +83,11 @@ def test_an_unknown_price_gives_no_cost():
 
 
 def test_groups_rank_by_harm_then_cost():
-    def finding(kind, cost, harm=None):
+    def finding(kind, cost, harm=Harm.COST):
         return Finding(kind=kind, subject="x", call=1, last_call=1, detail="", cost=cost, harm=harm)
 
     findings = [finding("unused-tool", 0.3), finding("unused-tool", 0.4), finding("spent-result", 0.6)]
-    findings += [finding("superseded-fact", 0.01), finding("repeated-action", None, Harm.INCIDENT)]
+    findings += [finding("superseded-fact", 0.01, Harm.RISK), finding("repeated-action", None, Harm.INCIDENT)]
     order = [group.kind for group in grouped(findings)]
     assert order == ["repeated-action", "superseded-fact", "unused-tool", "spent-result"]
 

@@ -74,7 +74,7 @@ def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds)
 
 
 def harm_of(finding: Finding) -> Harm:
-    return finding.harm or KINDS[finding.kind].harm
+    return finding.harm
 
 
 def grouped(findings: Sequence[Finding]) -> list[FindingGroup]:
@@ -83,11 +83,11 @@ def grouped(findings: Sequence[Finding]) -> list[FindingGroup]:
     for finding in sorted(findings, key=_rank):
         by_kind[finding.kind].append(finding)
     groups = [_group(kind, by_kind[kind]) for kind in KINDS if kind in by_kind]
-    return sorted(groups, key=lambda group: (-group.harm, -(group.cost or 0), -group.tokens))
+    return sorted(groups, key=lambda group: (-group.harm.rank, -(group.cost or 0), -group.tokens))
 
 
 def _rank(finding: Finding) -> tuple[int, float, int]:
-    return -harm_of(finding), -(finding.cost or 0), -finding.tokens
+    return -finding.harm.rank, -(finding.cost or 0), -finding.tokens
 
 
 def _group(kind: str, members: list[Finding]) -> FindingGroup:
@@ -100,5 +100,5 @@ def _group(kind: str, members: list[Finding]) -> FindingGroup:
         findings=tuple(members),
         tokens=sum(finding.tokens for finding in members),
         cost=sum(costs) if costs else None,
-        harm=harm_of(first),
+        harm=first.harm,
     )

@@ -75,6 +75,7 @@ def _finding(scene: RunContext, number: int, buried: list[tuple[_Need, float]]) 
         detail = f"At call {number} the user asks about {words}. Of the retrieved text only {source} has it, {place}."
     return Finding(
         kind=KIND,
+        harm=INFO.harm,
         subject=source,
         call=number,
         last_call=number,

@@ -121,5 +121,5 @@ def _finding(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int,
         detail=" ".join(parts),
         evidence=tuple(item.mark for item in lost[:_MOST_MARKS]) or (Mark(dropped[0]),),
         # A summary is meant to leave out finished business.
-        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].duty is CommitmentKind.GOAL) else None,
+        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].duty is CommitmentKind.GOAL) else Harm.RISK,
     )

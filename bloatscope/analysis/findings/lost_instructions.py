@@ -84,7 +84,7 @@ def _dropped(scene: RunContext, cut: Cut) -> Finding | None:
         last_call=absent[-1],
         detail=story,
         evidence=tuple(map(Mark, gone)),
-        harm=Harm.RISK if swapped else None,
+        harm=Harm.RISK if swapped else Harm.INCIDENT,
     )
     if lost:
         return _with_rules(scene, found, lost, set(absent))
@@ -167,6 +167,7 @@ def _cut_by_provider(scene: RunContext, calls: Sequence[int]) -> Iterator[Findin
         opening = next((at for at in positions if _instructs(run.blocks[at])), positions[0])
         yield Finding(
             kind=KIND,
+            harm=Harm.INCIDENT,
             subject="part of its input to a silent cut",
             call=short[0],
             last_call=short[-1],

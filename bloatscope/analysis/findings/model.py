@@ -2,24 +2,40 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import StrEnum
 
 from msgspec import Struct
 
 from bloatscope.text.marks import Mark
 
 
-class Harm(IntEnum):
-    COST = 1
+class Harm(StrEnum):
+    """How much a finding matters, from the least to the most."""
+
+    NOTE = "note"
+    """It is worth knowing, and needs no action."""
+    COST = "cost"
     """It only costs money."""
-    RISK = 2
+    RISK = "risk"
     """It can mislead the agent."""
-    INCIDENT = 3
+    INCIDENT = "incident"
     """The agent did something wrong, or lost what it needed."""
 
     @property
-    def label(self) -> str:
-        return self.name.capitalize()
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    def __int__(self) -> int:
+        return self.rank
+
+    def __neg__(self) -> int:
+        return -self.rank
+
+    def __gt__(self, other: str) -> bool:
+        return self.rank > Harm(other).rank
+
+
+_RANKS = {harm: rank for rank, harm in enumerate(Harm)}
 
 
 class Waste(Struct, frozen=True, array_like=True):
@@ -33,6 +49,7 @@ class Waste(Struct, frozen=True, array_like=True):
 
 class Finding(Struct, frozen=True, kw_only=True):
     kind: str
+    harm: Harm = Harm.COST
     subject: str
     """A tool's name, a fact's key, and so on."""
     call: int
@@ -50,8 +67,6 @@ class Finding(Struct, frozen=True, kw_only=True):
     fact_id: str | None = None
     replay_call: int | None = None
     """Where the harm shows only later: the call at which to test the fix."""
-    harm: Harm | None = None
-    """Where this one is more or less harmful than its kind."""
 
 
 class KindInfo(Struct, frozen=True, kw_only=True):
@@ -59,6 +74,7 @@ class KindInfo(Struct, frozen=True, kw_only=True):
 
     title: str
     harm: Harm
+    """The usual harm. A single finding can have more or less."""
     one: str
     """The headline of a single finding, with `{subject}`."""
     many: str

@@ -43,7 +43,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
                 detail=f"Call {first} sends {scene.name(position)} without its {half}{story}."
                 + (f" The request failed with {quoted(error, 160)}." if error else ""),
                 evidence=(Mark(position),) if partner is None else (Mark(position), Mark(partner)),
-                harm=Harm.INCIDENT if error else None,
+                harm=Harm.INCIDENT if error else Harm.RISK,
             )
 
 

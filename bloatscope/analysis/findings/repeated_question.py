@@ -80,7 +80,7 @@ def _in_doubt(scene: RunContext, given: Mark, answer: UserAnswer, position: int)
 
 def _finding(scene: RunContext, number: int, question: Mark, ask: Question, given: Mark, answer: UserAnswer) -> Finding:
     ledger = scene.ledger
-    story, harm = "", None
+    story, harm = "", Harm.RISK
     if ledger.carry.sends(number, given.position):
         story = " That message is still in the input."
     elif scene.dropped_at.get(given.position, number + 1) <= number:

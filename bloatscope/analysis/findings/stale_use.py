@@ -35,6 +35,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         )
         yield Finding(
             kind=KIND,
+            harm=INFO.harm,
             subject=fact.key,
             call=uses[0].call,
             last_call=uses[-1].call,

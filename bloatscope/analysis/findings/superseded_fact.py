@@ -40,6 +40,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         claimed.update(marks)
         yield Finding(
             kind=KIND,
+            harm=INFO.harm,
             subject=fact.key,
             call=first,
             last_call=last,

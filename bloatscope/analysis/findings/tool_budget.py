@@ -41,6 +41,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         largest = sorted(_results(ledger, over[0]), key=lambda at: -ledger.tokens[at])[:_LARGEST_SHOWN]
         yield Finding(
             kind=KIND,
+            harm=INFO.harm,
             subject=f"{shares[peak]:.0%} of the window",
             call=over[0],
             last_call=over[-1],

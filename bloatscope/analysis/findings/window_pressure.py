@@ -49,7 +49,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
             last_call=last,
             detail=" ".join(story),
             evidence=tuple(map(Mark, largest)),
-            harm=Harm.INCIDENT if refused else None,
+            harm=Harm.INCIDENT if refused else Harm.RISK,
         )
 
 

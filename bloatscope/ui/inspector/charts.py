@@ -112,7 +112,7 @@ def _sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
         for order, source in enumerate(Source)
     )
     totals = pd.DataFrame(
-        {"call": bar.call, "tokens": bar.count.input, "findings": bar.findings or "none", "harm": int(bar.harm or 0)}
+        {"call": bar.call, "tokens": bar.count.input, "findings": bar.findings or "none", "harm": bar.harm}
         | {source.label: bar.count.by_source[source] for source in Source}
         for bar in bars
     )
@@ -137,13 +137,13 @@ def _sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
         .add_params(alt.selection_point("pick", fields=["call"]))
     )
     markers = (
-        alt.Chart(totals[totals["harm"] > 0])
+        alt.Chart(totals[totals["harm"].notna()])
         .mark_point(filled=True, size=55, opacity=1, color=ALERT, yOffset=-8)
         .encode(
             x=x,
             y=y,
             shape=alt.Shape("harm:N", legend=None).scale(
-                domain=[int(Harm.RISK), int(Harm.INCIDENT)], range=["triangle-down", "cross"]
+                domain=[Harm.RISK.value, Harm.INCIDENT.value], range=["triangle-down", "cross"]
             ),
         )
     )

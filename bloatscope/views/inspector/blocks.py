@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from bloatscope.analysis.evidence.actions import argument_values
-from bloatscope.analysis.findings import KINDS, harm_of, unused_tool
+from bloatscope.analysis.findings import KINDS, unused_tool
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.text.wording import compact, money, shortened
 from bloatscope.tokens.ledger import Ledger
@@ -154,7 +154,7 @@ class CallBlocks:
             asked=_asked_for(self._ledger, position),
             tokens=self.tokens(position),
             age=self._age(position),
-            badges=[(KINDS[finding.kind].title, harm_of(finding)) for finding in findings],
+            badges=[(KINDS[finding.kind].title, finding.harm) for finding in findings],
             unused=self._unused_price(position),
             media=[_described(media) for media in block.media],
             characters=len(block.text),

@@ -8,7 +8,7 @@ from math import ceil
 
 from msgspec import Struct
 
-from bloatscope.analysis.findings import KINDS, harm_of
+from bloatscope.analysis.findings import KINDS
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.text.wording import compact, shortened
 from bloatscope.tokens.ledger import CallCount
@@ -51,11 +51,11 @@ def bars(guide: Guide, number: int) -> list[CallBar]:
     billed = dict(zip(calls, accumulate(ledger.count(call).input for call in calls), strict=True))
     starting: dict[int, dict[str, Harm]] = defaultdict(dict)
     for finding in guide.analysis.findings:
-        if (harm := harm_of(finding)) > Harm.COST:
-            starting[finding.call].setdefault(KINDS[finding.kind].title, harm)
+        if finding.harm.rank > Harm.COST.rank:
+            starting[finding.call].setdefault(KINDS[finding.kind].title, finding.harm)
 
     def telling(call: int) -> tuple[bool, int, int]:
-        return call == number, max(starting[call].values(), default=0), ledger.count(call).input
+        return call == number, max((harm.rank for harm in starting[call].values()), default=0), ledger.count(call).input
 
     step = ceil(len(calls) / _MOST_BARS)
     shown = [max(calls[start : start + step], key=telling) for start in range(0, len(calls), step)]
@@ -65,7 +65,7 @@ def bars(guide: Guide, number: int) -> list[CallBar]:
             ledger.count(call),
             billed[call],
             ", ".join(starting[call]),
-            max(starting[call].values(), default=None),
+            max(starting[call].values(), key=lambda harm: harm.rank, default=None),
         )
         for call in shown
     ]

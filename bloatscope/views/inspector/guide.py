@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bloatscope.analysis.evidence.prefix import Prefix, cacheable_prefix
 from bloatscope.analysis.facts.model import Fact
-from bloatscope.analysis.findings import grouped, harm_of
+from bloatscope.analysis.findings import grouped
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text.marks import Mark
@@ -94,7 +94,7 @@ class Guide:
 
     def call_for(self, finding: Finding, current: int) -> int:
         """The call at which to look at a finding, or to test its fix."""
-        if harm_of(finding) is Harm.INCIDENT:
+        if finding.harm is Harm.INCIDENT:
             return finding.call
         sent = not finding.evidence or self.run.call(current).sends(finding.evidence[0].position)
         return current if sent and finding.call <= current <= finding.last_call else finding.last_call
