@@ -17,7 +17,7 @@ from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store import Store
 from bloatscope.store.adhoc import run_query
 from bloatscope.store.reads import read_analysis
-from bloatscope.text.terms import terms
+from bloatscope.text.terms import extract_terms
 from bloatscope.text.wording import shortened
 from ingest.model import Kind, Role
 
@@ -47,10 +47,12 @@ def show(analysis: Analysis, finding: Finding, width: int) -> None:
             number: " ".join(block.text for block in run.output(run.call(number)) if block.role is Role.ASSISTANT)
             for number in ledger.carry.calls_sending(position, finding.call)
         }
-        held = terms(run.blocks[position].text)
-        closest = sorted(replies, key=lambda number: -len(held & terms(replies[number])))[:3]
+        held = extract_terms(run.blocks[position].text)
+        closest = sorted(replies, key=lambda number: -len(held & extract_terms(replies[number])))[:3]
         for number in sorted({*list(replies)[:3], *closest}):
-            shared = shortened(" ".join(sorted(held & terms(replies[number]), key=len, reverse=True)), width // 3)
+            shared = shortened(
+                " ".join(sorted(held & extract_terms(replies[number]), key=len, reverse=True)), width // 3
+            )
             print(f"    reply {number}: {shortened(replies[number], width // 2)}\n      shares: {shared}")
 
 

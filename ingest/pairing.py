@@ -1,4 +1,4 @@
-"""Which result answers which tool call, and whether it reports a failure."""
+"""Pairs tool calls with their results, and tells which results report a failure."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def pair_tools(blocks: Sequence[Block]) -> dict[int, int]:
 
 
 def reports_failure(result: Block) -> bool:
-    """Many tools have no error flag, and say so in the result's text."""
+    """Tell whether a result is an error. Many tools have no flag for that, and say so in their text."""
     return result.error or _tells_of_failure(result.text)
 
 

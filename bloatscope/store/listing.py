@@ -1,4 +1,4 @@
-"""Lists and totals of runs, for browsing."""
+"""Lists runs and sums them up, for browsing."""
 
 from __future__ import annotations
 
@@ -52,42 +52,42 @@ class RunList(Struct, frozen=True):
     rows: list[Row]
 
 
-def counts(store: Store) -> tuple[int, int]:
-    """How many runs are the user's own, and how many the demo's."""
+def count_runs(store: Store) -> tuple[int, int]:
+    """Count the user's own runs, and the demo's."""
     (row,) = store.rows(f"SELECT count(*) AS runs, count(*) FILTER ({IS_DEMO}) AS demo FROM stored_runs")
     return row["runs"] - row["demo"], row["demo"]
 
 
-def stamp(store: Store, run_id: str | None = None) -> object:
-    """Changes when that run does, or any run."""
+def read_stamp(store: Store, run_id: str | None = None) -> object:
+    """Return a value that changes when that run does, or when any run does."""
     query = "SELECT bit_xor(hash(revision)) AS stamp FROM stored_runs WHERE $run IS NULL OR run_id = $run"
     return store.rows(query, {"run": run_id})[0]["stamp"]
 
 
-def summary(store: Store, run_id: str) -> Row:
+def read_summary(store: Store, run_id: str) -> Row:
     for row in store.rows("SELECT * FROM runs WHERE run_id = ?", [run_id]):
         return row
     raise Refusal(f"The run {run_id} is not in the store.")
 
 
-def first_run(store: Store) -> str | None:
-    """The one that most needs a look."""
+def find_first_run(store: Store) -> str | None:
+    """Find the run that most needs a look."""
     rows = store.rows(f"SELECT run_id FROM runs WHERE calls > 0 ORDER BY {IS_DEMO}, {ORDERS['findings']} DESC LIMIT 1")
     return rows[0]["run_id"] if rows else None
 
 
-def demo_run(store: Store, name: str) -> str | None:
+def find_demo_run(store: Store, name: str) -> str | None:
     rows = store.rows(f"SELECT run_id FROM stored_runs WHERE name = ? AND {IS_DEMO}", [name])
     return rows[0]["run_id"] if rows else None
 
 
-def selected_ids(store: Store, selection: RunFilter) -> list[str]:
-    condition, values = _condition(selection)
+def list_run_ids(store: Store, selection: RunFilter) -> list[str]:
+    condition, values = _build_condition(selection)
     return [row["run_id"] for row in store.rows(f"SELECT run_id FROM runs WHERE {condition}", values)]
 
 
 def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, start: int, rows: int) -> RunList:
-    condition, values = _condition(selection)
+    condition, values = _build_condition(selection)
     ordering = f"{ORDERS[order]} {'DESC' if descending else 'ASC'} NULLS LAST, run_id"
     (row,) = store.rows(
         f"""
@@ -115,8 +115,8 @@ def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, 
     return RunList(row["totals"] | row["sources"], row["kinds"] or [], row["rows"] or [])
 
 
-def models(store: Store) -> list[Row]:
-    """Each model, and whether its price or its window is unknown. Those come first."""
+def list_models(store: Store) -> list[Row]:
+    """List each model. Those whose price or window is unknown come first."""
     return store.rows(
         """
         SELECT model, count(*) AS calls, count(cost_usd) = 0 AS unpriced, max(context_window) AS window
@@ -126,7 +126,7 @@ def models(store: Store) -> list[Row]:
     )
 
 
-def _condition(selection: RunFilter) -> tuple[str, dict[str, object]]:
+def _build_condition(selection: RunFilter) -> tuple[str, dict[str, object]]:
     words = selection.words.lower().split()[:_MOST_WORDS]
     values: dict[str, object] = {f"word{place}": word for place, word in enumerate(words)}
     tests = [f"{IS_DEMO} = $demo", *(_WORD_FITS.format(word=name) for name in values)]
@@ -134,6 +134,6 @@ def _condition(selection: RunFilter) -> tuple[str, dict[str, object]]:
     return " AND ".join(tests), values | {"demo": selection.demo, "outcome": selection.outcome, "kind": selection.kind}
 
 
-def runs_using(store: Store, model: str) -> list[str]:
+def list_runs_using(store: Store, model: str) -> list[str]:
     rows = store.rows("SELECT DISTINCT run_id FROM stored_calls WHERE lower(model) = lower($model)", {"model": model})
     return [row["run_id"] for row in rows]

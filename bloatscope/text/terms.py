@@ -1,4 +1,4 @@
-"""The words and values of a text, spelt so that two mentions of one thing compare equal."""
+"""Extracts the words and values of a text, spelt so that two mentions of one thing compare equal."""
 
 from __future__ import annotations
 
@@ -35,53 +35,53 @@ _LONGEST_TERM = 80
 _LONGEST_CACHED = 30_000
 
 
-def terms(text: str) -> Terms:
-    """Lower case, without filler words or endings; `$1,200.50` gives the same term as `1200.5`."""
-    return _cached_terms(text) if len(text) <= _LONGEST_CACHED else _terms(text)
+def extract_terms(text: str) -> Terms:
+    """Return the words in lower case, without fillers or endings. `$1,200.50` and `1200.5` give one term."""
+    return _extract_cached(text) if len(text) <= _LONGEST_CACHED else _extract(text)
 
 
 def is_value(term: str) -> bool:
-    """An id, an amount or a name in code: two texts seldom share one by chance."""
+    """Tell whether a term is an id, an amount or a name in code, which two texts seldom share by chance."""
     return len(term) >= 4 and not term.isalpha()
 
 
 def is_figure(term: str) -> bool:
-    """A value that is no name in code."""
+    """Tell whether a term is an id or an amount, as opposed to a word or a name in code."""
     return is_value(term) and "_" not in term and not _DOTTED_NAME.fullmatch(term)
 
 
-def coverage(wanted: Terms, found: Terms) -> float:
-    """The share of `wanted` that `found` holds."""
+def measure_coverage(wanted: Terms, found: Terms) -> float:
+    """Return the share of `wanted` that `found` holds."""
     return len(wanted & found) / len(wanted) if wanted else 0.0
 
 
-def likeness(first: frozenset[Hashable], second: frozenset[Hashable]) -> float:
+def measure_likeness(first: frozenset[Hashable], second: frozenset[Hashable]) -> float:
     shared = len(first & second)
     return shared / (len(first) + len(second) - shared) if shared else 0.0
 
 
-def sentences(text: str, start: int = 0) -> Iterator[re.Match[str]]:
-    """A line break ends one too."""
+def split_sentences(text: str, start: int = 0) -> Iterator[re.Match[str]]:
+    """Split at sentence ends and at line breaks."""
     return _SENTENCE.finditer(text, start)
 
 
-def _terms(text: str) -> Terms:
+def _extract(text: str) -> Terms:
     if "\\" in text:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
     tokens = set(text.lower().encode("utf-8", "ignore").translate(_TO_SPACES).split())
-    return frozenset(chain.from_iterable(map(_token_terms, tokens)))
+    return frozenset(chain.from_iterable(map(_split_token, tokens)))
 
 
-_cached_terms = lru_cache(maxsize=4096)(_terms)
+_extract_cached = lru_cache(maxsize=4096)(_extract)
 
 
 @lru_cache(maxsize=65_536)
-def _token_terms(token: bytes) -> tuple[str, ...]:
+def _split_token(token: bytes) -> tuple[str, ...]:
     token = token.strip(b".,")
-    return (token.lstrip(b"0").decode() or "0",) if token.isdigit() else _spellings(token.decode())
+    return (token.lstrip(b"0").decode() or "0",) if token.isdigit() else _normalise(token.decode())
 
 
-def _spellings(token: str) -> tuple[str, ...]:
+def _normalise(token: str) -> tuple[str, ...]:
     # A file or a method, such as `store.py`.
     found = _DOTTED_NAME.findall(token) if "." in token and len(token) <= _LONGEST_TERM else []
     for match in _TERM.finditer(token):
@@ -95,7 +95,7 @@ def _spellings(token: str) -> tuple[str, ...]:
             found += [stem(word)] if len(word) > 2 and word not in _FILLERS else []
         elif len(word) <= _LONGEST_TERM:
             found += [word] if word.strip("_") else []
-            found += [term for part in word.split("_") for term in _spellings(part)] if "_" in word else []
+            found += [term for part in word.split("_") for term in _normalise(part)] if "_" in word else []
     return tuple(found)
 
 

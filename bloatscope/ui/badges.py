@@ -11,11 +11,11 @@ DEMO_BADGE = ":violet-badge[Invented demo data]"
 OUTCOME_BADGES = {"success": ":green-badge[✓ Succeeded]", "failure": ":red-badge[✕ Failed]"}
 
 
-def harm_badge(harm: Harm) -> str:
+def format_harm(harm: Harm) -> str:
     return f":{HARM_COLOURS[harm]}-badge[{harm.capitalize()}]"
 
 
-def waste_text(tokens: int, cost: float | None) -> str:
+def format_waste(tokens: int, cost: float | None) -> str:
     if not tokens:
         return plain(f"{money(cost)} wasted")
     return plain(f"{compact(tokens)} tokens wasted" + ("" if cost is None else f", {money(cost)}"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bloatscope.analysis.findings.unused_tool import _allowed
+from bloatscope.analysis.findings.unused_tool import _read_tool_choice
 from tests.support.findings import diagnosed, kinds, logged, marked, of_kind, prose, record
 from tests.support.runs import assistant, system, tool, tool_turn, user
 
@@ -43,7 +43,7 @@ def test_a_called_tool_is_waste_in_the_calls_that_rule_it_out():
     ],
 )
 def test_each_providers_tool_choice_is_understood(params, allowed):
-    assert _allowed(params) == allowed
+    assert _read_tool_choice(params) == allowed
 
 
 @pytest.mark.parametrize("as_lines", [False, True])

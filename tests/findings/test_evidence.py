@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.analysis.evidence.actions import SideEffect, effect_of
-from bloatscope.analysis.evidence.commitments import commitments, missing
-from bloatscope.analysis.evidence.growth import forecast
-from bloatscope.analysis.evidence.passages import passages
-from bloatscope.analysis.evidence.prefix import cacheable_prefix
+from bloatscope.analysis.evidence.actions import SideEffect, guess_effect
+from bloatscope.analysis.evidence.commitments import find_commitments, find_missing
+from bloatscope.analysis.evidence.growth import forecast_overflow
+from bloatscope.analysis.evidence.passages import split_passages
+from bloatscope.analysis.evidence.prefix import measure_prefixes
 from bloatscope.analysis.evidence.references import References
-from bloatscope.analysis.evidence.reuse import last_uses
-from bloatscope.text.terms import terms
+from bloatscope.analysis.evidence.reuse import find_last_uses
+from bloatscope.text.terms import extract_terms
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.caching import shared_blocks
 from bloatscope.tokens.ledger import Ledger
@@ -54,7 +54,7 @@ def test_carry_agrees_with_each_calls_own_positions(requests):
 @given(inputs)
 def test_the_cacheable_prefix_is_the_common_start_of_two_inputs(requests):
     ledger = Ledger(run := run_from(requests))
-    for number, prefix in enumerate(cacheable_prefix(ledger), 1):
+    for number, prefix in enumerate(measure_prefixes(ledger), 1):
         previous = ledger.carry.step(number).previous
         before = run.input(run.call(previous)) if previous else []
         assert prefix.blocks == shared_blocks(before, run.input(run.call(number)))
@@ -124,13 +124,13 @@ def test_a_failure_is_told_from_the_text(text, failed):
     [("$1,200.50", "1200.5"), ("#W123", "w123"), ("Refunded", "refunds"), ('"caf\\u00e9\\nbar"', "Café bar")],
 )
 def test_two_spellings_give_the_same_terms(one, other):
-    assert terms(one) == terms(other) != frozenset()
+    assert extract_terms(one) == extract_terms(other) != frozenset()
 
 
 @given(st.lists(st.sampled_from(["word " * 90, ". ", "\n", "\n\n", "}, {", "["]), max_size=40))
 def test_passages_cover_their_block_exactly(pieces):
     text = "".join(pieces)
-    assert "".join(text[start:end] for start, end in passages(result(text=text))) == text
+    assert "".join(text[start:end] for start, end in split_passages(result(text=text))) == text
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_passages_cover_their_block_exactly(pieces):
      ("order_status", SideEffect.READS), ("bash", SideEffect.UNKNOWN)],
 )  # fmt: skip
 def test_a_tools_effect_is_told_from_its_name(name, effect):
-    assert effect_of(name) is effect
+    assert guess_effect(name) is effect
 
 
 def test_a_reply_is_traced_to_the_result_and_the_fields_that_it_used():
@@ -151,7 +151,7 @@ def test_a_reply_is_traced_to_the_result_and_the_fields_that_it_used():
     (use,) = references.drawn_on(3)
     assert (use.source.position, use.only_here) == (2, ("88120", "ghent"))
     assert [field.path for field in references.fields(2) if field.used] == [("parcel", "code"), ("parcel", "city")]
-    assert last_uses(analysis.ledger, references, {2, 4}) == {2: 5}
+    assert find_last_uses(analysis.ledger, references, {2, 4}) == {2: 5}
 
 
 def test_commitments_are_listed_and_missed_once_their_blocks_go():
@@ -171,7 +171,7 @@ def test_commitments_are_listed_and_missed_once_their_blocks_go():
         ]
     )
     last = analysis.run.calls[-1]
-    held = commitments(analysis.ledger, last.positions())
+    held = find_commitments(analysis.ledger, last.positions())
     assert [(item.duty, item.text[:18]) for item in held] == [
         ("rule", "Never delete event"),
         ("goal", "Move my meetings t"),
@@ -181,8 +181,8 @@ def test_commitments_are_listed_and_missed_once_their_blocks_go():
         ("open question", "Is the room still "),
     ]
     blocks, note = analysis.run.input(last), block(Kind.TEXT, Role.USER, "Done: moved E-4410.")
-    assert not missing(held, analysis.ledger, blocks)
-    gone = missing(held, analysis.ledger, [blocks[0], note, blocks[-1]])
+    assert not find_missing(held, analysis.ledger, blocks)
+    gone = find_missing(held, analysis.ledger, [blocks[0], note, blocks[-1]])
     assert [item.duty for item in gone] == ["goal", "constraint", "permission"]
 
 
@@ -191,5 +191,5 @@ def test_a_forecast_needs_growth_and_starts_afresh_after_a_compaction():
     for line, size in zip(records, (1000, 2000, 3000, 500, 600, 700, 700), strict=True):
         line["response"]["usage"] = {"prompt_tokens": size}
     ledger = diagnosed(records, window=10_000).ledger
-    ahead = [forecast(ledger, number) for number in (2, 3, 4, 6)]
+    ahead = [forecast_overflow(ledger, number) for number in (2, 3, 4, 6)]
     assert [item and (item.per_step, item.overflow_call) for item in ahead] == [None, (1000, 11), None, (100, 100)]

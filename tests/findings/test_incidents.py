@@ -4,8 +4,8 @@ from functools import cache
 
 import pytest
 
-from bloatscope.analysis.evidence.growth import forecast
-from bloatscope.analysis.findings import KINDS, grouped
+from bloatscope.analysis.evidence.growth import forecast_overflow
+from bloatscope.analysis.findings import KINDS, group_findings
 from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import incident_file
 from bloatscope.trims import parse_trim
@@ -49,7 +49,7 @@ def test_every_finding_has_evidence_and_lies_within_the_run(name):
 
 def test_the_old_address_run_opens_on_the_wrong_shipment():
     analysis = incident("old-address")
-    first, second, *_ = grouped(analysis.findings)
+    first, second, *_ = group_findings(analysis.findings)
     assert (first.kind, second.kind, len(second.findings)) == ("stale-use", "superseded-fact", 2)
     assert "York" in first.findings[0].detail
     assert len(of_kind(analysis, "unused-tool")) == 17
@@ -65,7 +65,7 @@ def test_the_lost_rule_is_quoted_with_the_payment_that_broke_it():
 
 def test_the_overflow_is_forecast_from_early_on():
     analysis = incident("filling-window")
-    assert "step 45 will not fit" in forecast(analysis.ledger, 5).sentence()
+    assert "step 45 will not fit" in forecast_overflow(analysis.ledger, 5).sentence()
     assert "step 45 will not fit" in of_kind(analysis, "window-pressure")[0].detail
 
 
@@ -74,7 +74,9 @@ def test_reading_another_file_of_the_same_name_does_not_keep_an_old_read_in_use(
 
 
 def test_two_hundred_schemas_make_one_line():
-    (group,) = (group for group in grouped(incident("everything-up-front").findings) if group.kind == "unused-tool")
+    (group,) = (
+        group for group in group_findings(incident("everything-up-front").findings) if group.kind == "unused-tool"
+    )
     assert group.headline == "196 tool schemas are sent and not used"
 
 

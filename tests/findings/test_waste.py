@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bloatscope.analysis.facts.model import Fact
-from bloatscope.analysis.findings import find_findings, grouped
+from bloatscope.analysis.findings import find_findings, group_findings
 from bloatscope.analysis.findings.model import Finding, Harm, Waste
 from bloatscope.analysis.findings.thresholds import Thresholds
-from bloatscope.analysis.findings.waste import WasteCounter, waste_by_call
+from bloatscope.analysis.findings.waste import WasteCounter, count_waste_by_call
 from bloatscope.text.marks import Mark
 from tests.support.findings import diagnosed, logged, of_kind, prose, record
 from tests.support.runs import analysed, assistant, system, tool, tool_turn, user
@@ -37,7 +37,7 @@ def test_waste_never_exceeds_a_block_or_a_call(steps, kept, reported, repeats):
     analysis = diagnosed(records, cache_break_tokens=1, **eager)
     ledger, claims = analysis.ledger, [waste for finding in analysis.findings for waste in finding.waste]
 
-    by_call = waste_by_call(ledger, analysis.findings)
+    by_call = count_waste_by_call(ledger, analysis.findings)
     for number, call in enumerate(analysis.run.calls, 1):
         assert by_call[number - 1] <= ledger.count(number).input
         for position in call.positions():
@@ -55,14 +55,14 @@ def test_the_earlier_finding_keeps_what_both_claim():
     ledger = diagnosed(logged(chat(4))).ledger
     tally, size = WasteCounter(ledger), ledger.tokens[0]
 
-    def settled(kind, tokens, first):
+    def settle(kind, tokens, first):
         waste = (Waste(0, tokens, first, 4),)
-        return tally.settled(Finding(kind=kind, subject="", call=first, last_call=4, detail="", waste=waste)).tokens
+        return tally.settle(Finding(kind=kind, subject="", call=first, last_call=4, detail="", waste=waste)).tokens
 
-    assert settled("superseded-fact", 10, 3) == 20
-    assert settled("superseded-fact", 5, 4) == 5
-    assert settled("spent-result", size, 2) == 3 * size - 25
-    assert settled("oversized-result", size, 2) == 0
+    assert settle("superseded-fact", 10, 3) == 20
+    assert settle("superseded-fact", 5, 4) == 5
+    assert settle("spent-result", size, 2) == 3 * size - 25
+    assert settle("oversized-result", size, 2) == 0
 
 
 def test_cached_waste_is_priced_at_the_cached_rate():
@@ -88,7 +88,7 @@ def test_groups_rank_by_harm_then_cost():
 
     findings = [finding("unused-tool", 0.3), finding("unused-tool", 0.4), finding("spent-result", 0.6)]
     findings += [finding("superseded-fact", 0.01, Harm.RISK), finding("repeated-action", None, Harm.INCIDENT)]
-    order = [group.kind for group in grouped(findings)]
+    order = [group.kind for group in group_findings(findings)]
     assert order == ["repeated-action", "superseded-fact", "unused-tool", "spent-result"]
 
 

@@ -4,7 +4,7 @@ from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import INCIDENTS, incident_file
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector import growth
-from bloatscope.views.inspector.blocks import CallBlocks, search_pattern
+from bloatscope.views.inspector.blocks import CallBlocks, compile_search
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.inspector.highlights import HighlightStyle
 from ingest.reading import read_runs
@@ -40,8 +40,8 @@ def test_rows_say_since_when_they_are_sent_and_what_an_unused_schema_costs(guide
 
 def test_search_ignores_case_and_takes_its_words_literally(guide):
     blocks = CallBlocks(guide, 5)
-    assert len(blocks.matching([Source.TOOL_RESULT], search_pattern("b-1001"))) == 2
-    assert blocks.matching([], search_pattern("B-.*")) == []
+    assert len(blocks.matching([Source.TOOL_RESULT], compile_search("b-1001"))) == 2
+    assert blocks.matching([], compile_search("B-.*")) == []
 
 
 def test_a_block_is_shown_at_the_nearest_call_that_has_it(guide):
@@ -68,7 +68,7 @@ def test_a_long_block_is_sent_whole_only_when_opened():
 
 def test_a_long_run_is_drawn_with_few_marks_that_lose_no_tokens():
     guide = Guide(analyse(run_of(chat("long", turns=700))))
-    bars, strip = growth.bars(guide, 333), CallBlocks(guide, 700).strip()
+    bars, strip = growth.build_bars(guide, 333), CallBlocks(guide, 700).strip()
     assert len(bars) <= 150
     assert 333 in [bar.call for bar in bars]
     assert bars[-1].billed == sum(count.input for count in guide.ledger.counts)
@@ -77,6 +77,6 @@ def test_a_long_run_is_drawn_with_few_marks_that_lose_no_tokens():
 
 
 def test_unused_schemas_have_a_lane_of_their_own(guide):
-    schemas = [lane for lane in growth.lanes(guide, "main") if lane.source is Source.TOOLS]
+    schemas = [lane for lane in growth.build_lanes(guide, "main") if lane.source is Source.TOOLS]
     assert [(lane.first, lane.last, lane.wasted) for lane in schemas] == [(1, 5, False), (1, 5, True)]
     assert "print_voucher" in schemas[1].name

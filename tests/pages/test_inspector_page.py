@@ -58,10 +58,10 @@ def test_a_wrong_highlight_can_be_dismissed_and_restored(run_id):
 def test_a_run_can_be_marked_and_deleted(store, run_id):
     page = page_test("inspector", run=run_id)
     labelled(page.segmented_control, "Mark").set_value("failure").run()
-    assert listing.summary(store, run_id)["outcome"] == "failure"
+    assert listing.read_summary(store, run_id)["outcome"] == "failure"
     labelled(page.checkbox, "I want to delete").check().run()
     labelled(page.button, "Delete").click().run()
-    assert listing.counts(store) == (0, 0)
+    assert listing.count_runs(store) == (0, 0)
 
 
 def test_every_block_of_a_long_input_is_on_some_page(store):

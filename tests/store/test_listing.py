@@ -35,7 +35,7 @@ def browse(store, order="findings", **selection):
 )
 def test_selection(store, selection, names):
     assert [row["name"] for row in browse(store, **selection).rows] == names
-    assert len(listing.selected_ids(store, RunFilter(**selection))) == len(names)
+    assert len(listing.list_run_ids(store, RunFilter(**selection))) == len(names)
 
 
 def test_totals_add_up_and_say_what_has_no_price(store):
@@ -52,8 +52,8 @@ def test_pages_of_any_order_hold_each_run_once(store, order):
 
 
 def test_the_stamp_follows_only_what_it_is_asked_about(store):
-    run_id = listing.first_run(store)
-    before = listing.stamp(store), listing.stamp(store, run_id)
+    run_id = listing.find_first_run(store)
+    before = listing.read_stamp(store), listing.read_stamp(store, run_id)
     stored(store, chat("later"))
-    assert listing.stamp(store) != before[0]
-    assert listing.stamp(store, run_id) == before[1]
+    assert listing.read_stamp(store) != before[0]
+    assert listing.read_stamp(store, run_id) == before[1]

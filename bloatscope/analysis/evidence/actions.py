@@ -1,4 +1,4 @@
-"""Tool calls with their outcomes: which changed something, and which failed before a retry worked."""
+"""Lists a run's tool calls with their outcomes, and finds those that failed before a retry worked."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from bloatscope.analysis.evidence.fields import fields
-from bloatscope.text.terms import likeness, terms
+from bloatscope.text.terms import extract_terms, measure_likeness
 from bloatscope.text.wording import shortened
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Kind
@@ -68,21 +68,21 @@ _RETRY_REACH = 8
 _LONGEST_COMPARED = 300
 
 
-def actions(ledger: Ledger) -> list[ToolAction]:
-    """Every tool call of a run, in order."""
+def list_actions(ledger: Ledger) -> list[ToolAction]:
+    """List every tool call of a run, in order."""
     found, carry = [], ledger.carry
     for position, block in enumerate(ledger.run.blocks):
         if block.kind is Kind.TOOL_CALL and (number := carry.written_by.get(position) or carry.first_sent(position)):
             tool, result = block.name or "", ledger.partner.get(position)
             succeeded = result is not None and result not in ledger.failed
             thread = ledger.run.call(number).thread
-            found.append(ToolAction(tool, position, result, succeeded, effect_of(tool), thread, number))
+            found.append(ToolAction(tool, position, result, succeeded, guess_effect(tool), thread, number))
     return found
 
 
 @lru_cache(maxsize=4096)
-def effect_of(tool: str) -> SideEffect:
-    """By the first verb in the tool's name."""
+def guess_effect(tool: str) -> SideEffect:
+    """Guess whether a tool changes anything, from the first verb in its name."""
     words = [word.lower() for word in _NAME_WORD.findall(tool.rpartition("__")[2])]
     for word in words:
         if word in _READING:
@@ -94,8 +94,8 @@ def effect_of(tool: str) -> SideEffect:
     return SideEffect.CHANGES if len(words) > 1 and words[0] in _LEADING else SideEffect.UNKNOWN
 
 
-def argument_values(call: Block) -> list[str]:
-    """Never empty. The one that names what is acted on comes first, as far as names tell."""
+def list_arguments(call: Block) -> list[str]:
+    """List a call's argument values, at least one. The one that names what is acted on comes first."""
     named = sorted(
         fields(call.text), key=lambda field: (not _TARGET.search(str(field[0][0])), isinstance(field[1], bool))
     )
@@ -106,24 +106,24 @@ def runs_command(call: Block) -> bool:
     return bool(_COMMAND.search(call.text))
 
 
-def described(call: Block, length: int = 100) -> str:
-    """As `send_reminder(INV-7, 30)`."""
-    return f"{call.name or 'tool'}({shortened(', '.join(argument_values(call)), length)})"
+def describe_call(call: Block, length: int = 100) -> str:
+    """Write a call in short, as `send_reminder(INV-7, 30)`."""
+    return f"{call.name or 'tool'}({shortened(', '.join(list_arguments(call)), length)})"
 
 
-def failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -> Iterator[FailedAttempt]:
-    """Each failed call that a later, successful call of the same tool made good."""
+def find_failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -> Iterator[FailedAttempt]:
+    """Find each failed call that a later, successful call of the same tool made good."""
     blocks = ledger.run.blocks
     waiting: dict[tuple[str, str], deque[ToolAction]] = defaultdict(lambda: deque(maxlen=_RETRY_REACH))
     streaks: dict[str, list[ToolAction]] = defaultdict(list)
-    for action in (made or actions(ledger)) if ledger.failed else ():
+    for action in (made or list_actions(ledger)) if ledger.failed else ():
         failures, streak = waiting[action.thread, action.tool], streaks[action.thread]
         if action.succeeded:
             for failure in [failure for failure in failures if (failure.result or 0) < action.position]:
                 # A lookup whose arguments were at fault, and that is tried again at once, has the same aim with any.
                 pair = blocks[failure.position], blocks[action.position]
                 at_once = failure in streak[-_RETRY_REACH:] and _AT_FAULT.search(blocks[failure.result or 0].text[:500])
-                if (at_once and (action.effect is SideEffect.READS or _mended(*pair))) or _same_aim(*pair):
+                if (at_once and (action.effect is SideEffect.READS or _fixes_arguments(*pair))) or _has_same_aim(*pair):
                     failures.remove(failure)
                     yield FailedAttempt(failure, action)
             streak.clear()
@@ -132,25 +132,29 @@ def failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -> Ite
             streak.append(action)
 
 
-def _mended(failed: Block, retry: Block) -> bool:
-    """At least half of the arguments stand, and with them all that name what is acted on."""
+def _fixes_arguments(failed: Block, retry: Block) -> bool:
+    """Tell whether the retry keeps half of the arguments or more, and all that name what is acted on."""
     before, after = dict(fields(failed.text)), dict(fields(retry.text))
     changed = [path for path, value in before.items() if after.get(path) != value]
     targets = [path for path in changed if _TARGET.search(str(path[0]))]
     return bool(before) and not targets and 2 * len(changed) <= len(before) and not runs_command(failed)
 
 
-def _same_aim(failed: Block, retry: Block) -> bool:
-    before, after = argument_values(failed), argument_values(retry)
+def _has_same_aim(failed: Block, retry: Block) -> bool:
+    before, after = list_arguments(failed), list_arguments(retry)
     first, second = before[0], after[0]
     if before == after:
         return True
     if runs_command(failed):
         # Commands that differ in one word do different things, but a retry may add a flag or a variable.
-        tried, worked = (terms(" ".join(values) if values[0] in _SHELLS else values[0]) for values in (before, after))
-        return tried <= worked and likeness(tried, worked) >= 0.5
+        tried, worked = (
+            extract_terms(" ".join(values) if values[0] in _SHELLS else values[0]) for values in (before, after)
+        )
+        return tried <= worked and measure_likeness(tried, worked) >= 0.5
     if first == second:
-        return len(first) > 2 or likeness(terms(" ".join(before)), terms(" ".join(after))) >= 0.6
+        return (
+            len(first) > 2 or measure_likeness(extract_terms(" ".join(before)), extract_terms(" ".join(after))) >= 0.6
+        )
     # A retry may mend the spelling of what it acts on, but not name something else.
     if max(len(first), len(second)) > _LONGEST_COMPARED or re.sub(r"\D", "", first) != re.sub(r"\D", "", second):
         return False

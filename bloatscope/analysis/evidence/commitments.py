@@ -1,4 +1,4 @@
-"""What an agent must not forget: its goal, its rules, what it may do, what it has done and what is still open."""
+"""Finds what an agent must not forget: its goal, rules, permissions, completed actions and open questions."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.actions import SideEffect, argument_values, described, effect_of
+from bloatscope.analysis.evidence.actions import SideEffect, describe_call, guess_effect, list_arguments
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import Terms, coverage, is_figure, sentences, terms
+from bloatscope.text.terms import Terms, extract_terms, is_figure, measure_coverage, split_sentences
 from bloatscope.text.wording import shortened
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Kind, Role
@@ -74,8 +74,8 @@ _SPOKEN_EDGE = 3000
 _KEPT_SHARE = 0.7
 
 
-def commitments(ledger: Ledger, positions: Sequence[int]) -> list[Commitment]:
-    """Those that one input holds, in its order. Give a call's `positions()`, or any stretch of them."""
+def find_commitments(ledger: Ledger, positions: Sequence[int]) -> list[Commitment]:
+    """List the commitments in the blocks at these positions, in order."""
     blocks = ledger.run.blocks
     found: list[Commitment] = []
     spoken = [at for at in positions if blocks[at].kind is Kind.TEXT and blocks[at].role is not Role.SYSTEM]
@@ -84,60 +84,62 @@ def commitments(ledger: Ledger, positions: Sequence[int]) -> list[Commitment]:
     for position in positions:
         block = blocks[position]
         if block.kind is Kind.TOOL_CALL:
-            found += _completed(ledger, position)
+            found += _read_action(ledger, position)
         elif block.kind is not Kind.TEXT:
             continue
         elif block.role is Role.SYSTEM:
-            found += [_quote(CommitmentKind.RULE, position, block, span) for span in rules(block.text)]
+            found += [_quote(CommitmentKind.RULE, position, block, span) for span in find_rules(block.text)]
         elif block.role is Role.USER:
             if position == goal:
                 found.append(_quote(CommitmentKind.GOAL, position, block, (0, len(block.text))))
-            found += _from_user(position, block, blocks[before[position]] if position in before else None)
+            found += _read_user_message(position, block, blocks[before[position]] if position in before else None)
     if spoken and spoken[-1] != goal:
         last = blocks[spoken[-1]]
-        asked = [match.span() for match in _spoken_sentences(last.text) if match[0].endswith("?")]
+        asked = [match.span() for match in _split_edges(last.text) if match[0].endswith("?")]
         found += [_quote(CommitmentKind.QUESTION, spoken[-1], last, span) for span in asked]
     return found
 
 
-def missing(wanted: Iterable[Commitment], ledger: Ledger, kept: Collection[Block]) -> list[Commitment]:
-    """Those that the `kept` blocks neither hold nor restate, as a summary might."""
+def find_missing(wanted: Iterable[Commitment], ledger: Ledger, kept: Collection[Block]) -> list[Commitment]:
+    """List the commitments that the `kept` blocks neither hold nor restate, as a summary might."""
     keys = {block.key for block in kept}
     gone = [item for item in wanted if ledger.run.blocks[item.mark.position].key not in keys]
-    prose = [terms(block.text) for block in kept if block.kind is Kind.TEXT] if gone else []
+    prose = [extract_terms(block.text) for block in kept if block.kind is Kind.TEXT] if gone else []
     return [item for item in gone if not any(restates(text, item.terms) for text in prose)]
 
 
 def restates(text: Terms, wanted: Terms) -> bool:
-    """Most of the words, and of a few figures every one."""
+    """Tell whether a text has most of the wanted words, and all of the figures if they are few."""
     figures = frozenset(filter(is_figure, wanted))
     enough = 1.0 if len(figures) <= 2 else _KEPT_SHARE
-    return coverage(wanted, text) >= _KEPT_SHARE and (not figures or coverage(figures, text) >= enough)
+    return measure_coverage(wanted, text) >= _KEPT_SHARE and (not figures or measure_coverage(figures, text) >= enough)
 
 
 @lru_cache(maxsize=256)
-def rules(instructions: str) -> tuple[tuple[int, int], ...]:
-    """Where the sentences stand that demand or forbid something."""
-    binding = (match for match in sentences(instructions) if _BINDING.search(match[0]) or _DIRECTING.search(match[0]))
-    return tuple(match.span() for match in binding if terms(match[0]))
+def find_rules(instructions: str) -> tuple[tuple[int, int], ...]:
+    """Locate the sentences that demand or forbid something."""
+    binding = (
+        match for match in split_sentences(instructions) if _BINDING.search(match[0]) or _DIRECTING.search(match[0])
+    )
+    return tuple(match.span() for match in binding if extract_terms(match[0]))
 
 
 def _states_goal(block: Block) -> bool:
-    """Not a greeting, and not the tagged notes that a harness sends in the user's name."""
+    """Tell a user's request from a greeting, and from the tagged notes that a harness sends in the user's name."""
     text = block.text.strip()
     tagged = text.startswith("<") and text.endswith(">") and not re.match(r"<\w*(?:task|goal|quer|request)", text)
-    return block.role is Role.USER and not tagged and len(terms(text)) >= _FEWEST_GOAL_TERMS
+    return block.role is Role.USER and not tagged and len(extract_terms(text)) >= _FEWEST_GOAL_TERMS
 
 
-def _from_user(position: int, block: Block, previous: Block | None) -> Iterator[Commitment]:
+def _read_user_message(position: int, block: Block, previous: Block | None) -> Iterator[Commitment]:
     if previous and previous.role is Role.ASSISTANT and _AGREEING.match(block.text):
-        asked = [match[0] for match in _spoken_sentences(previous.text) if _SEEKING_CONSENT.search(match[0])]
+        asked = [match[0] for match in _split_edges(previous.text) if _SEEKING_CONSENT.search(match[0])]
         if asked:
             text = f"{shortened(block.text, 120)} (asked: {shortened(asked[-1], 200)})"
-            yield Commitment(CommitmentKind.PERMISSION, text, Mark(position), terms(asked[-1]))
+            yield Commitment(CommitmentKind.PERMISSION, text, Mark(position), extract_terms(asked[-1]))
             return
-    for match in _spoken_sentences(block.text):
-        if match[0].endswith("?") or not terms(match[0]):
+    for match in _split_edges(block.text):
+        if match[0].endswith("?") or not extract_terms(match[0]):
             continue
         if _ALLOWING.search(match[0]):
             yield _quote(CommitmentKind.PERMISSION, position, block, match.span())
@@ -145,18 +147,20 @@ def _from_user(position: int, block: Block, previous: Block | None) -> Iterator[
             yield _quote(CommitmentKind.CONSTRAINT, position, block, match.span())
 
 
-def _spoken_sentences(text: str) -> Iterator[re.Match[str]]:
-    return (match for match in sentences(text) if not _SPOKEN_EDGE < match.start() < len(text) - _SPOKEN_EDGE)
+def _split_edges(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in split_sentences(text) if not _SPOKEN_EDGE < match.start() < len(text) - _SPOKEN_EDGE)
 
 
-def _completed(ledger: Ledger, position: int) -> Iterator[Commitment]:
+def _read_action(ledger: Ledger, position: int) -> Iterator[Commitment]:
     block, result = ledger.run.blocks[position], ledger.partner.get(position)
-    if result is not None and result not in ledger.failed and effect_of(block.name or "") is SideEffect.CHANGES:
+    if result is not None and result not in ledger.failed and guess_effect(block.name or "") is SideEffect.CHANGES:
         # A summary names a file without its folders.
-        target = terms(shortened(argument_values(block)[0], 200).rpartition("/")[2])
-        yield Commitment(CommitmentKind.ACTION, described(block), Mark(position), target or terms(block.name or ""))
+        target = extract_terms(shortened(list_arguments(block)[0], 200).rpartition("/")[2])
+        yield Commitment(
+            CommitmentKind.ACTION, describe_call(block), Mark(position), target or extract_terms(block.name or "")
+        )
 
 
 def _quote(duty: CommitmentKind, position: int, block: Block, span: tuple[int, int]) -> Commitment:
     text = shortened(block.text[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
-    return Commitment(duty, text, Mark(position, *span), terms(text))
+    return Commitment(duty, text, Mark(position, *span), extract_terms(text))

@@ -1,4 +1,4 @@
-"""Where a conversation carried on without some of what it had been sending."""
+"""Finds the calls at which a conversation went on without some of what it had been sending."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ class Cut(Struct, frozen=True):
     """The position of the summary that took their place."""
 
 
-def faithful(call: Call) -> bool:
-    """Whether a turn that is missing from the record was also missing from the request."""
+def is_fully_logged(call: Call) -> bool:
+    """Tell whether a turn that is missing from the record was also missing from the request."""
     return call.fidelity in (Fidelity.EXACT, Fidelity.REBUILT)
 
 
-def cuts(ledger: Ledger) -> Iterator[Cut]:
-    """Never for a gap in the log, nor for a call that starts on something else."""
+def find_cuts(ledger: Ledger) -> Iterator[Cut]:
+    """Find the cuts. A gap in the log is not one, nor is a call that starts an unrelated exchange."""
     run = ledger.run
     for number, call in enumerate(run.calls, 1):
         step = ledger.carry.step(number)
@@ -44,20 +44,20 @@ def cuts(ledger: Ledger) -> Iterator[Cut]:
             continue
         moved = {run.blocks[position].key for position in step.entered}
         dropped = [position for position in step.left if run.blocks[position].key not in moved]
-        summary = next((position for position in step.entered if _summarises(ledger, position)), None)
+        summary = next((position for position in step.entered if _is_summary(ledger, position)), None)
         # A summary in the log shows that the context itself was compacted, whatever else the log lacks.
-        if dropped and (summary is not None or (faithful(call) and _carries_on(ledger, number, step.previous))):
+        if dropped and (summary is not None or (is_fully_logged(call) and _continues(ledger, number, step.previous))):
             yield Cut(number, step.previous, dropped, step.entered, summary)
 
 
-def _summarises(ledger: Ledger, position: int) -> bool:
+def _is_summary(ledger: Ledger, position: int) -> bool:
     block = ledger.run.blocks[position]
     own_reply = position in ledger.carry.written_by
     return block.kind is Kind.TEXT and not own_reply and bool(_SUMMARY.search(block.text[:_OPENING]))
 
 
-def _carries_on(ledger: Ledger, number: int, previous: int) -> bool:
-    """It holds a turn of the earlier exchange, or the result of a tool call made there."""
+def _continues(ledger: Ledger, number: int, previous: int) -> bool:
+    """Tell whether the call holds a turn of the previous exchange, or the result of a tool call made there."""
     run, carry = ledger.run, ledger.carry
     reply = range(*run.call(previous).reply)
     for position in carry.step(number).entered:

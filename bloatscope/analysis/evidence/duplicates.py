@@ -1,4 +1,4 @@
-"""Text that one input holds twice: whole blocks, nearly equal blocks, and paragraphs."""
+"""Finds text that one input holds twice: whole blocks, nearly equal blocks, and paragraphs."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from itertools import islice, pairwise
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.actions import SideEffect, effect_of
+from bloatscope.analysis.evidence.actions import SideEffect, guess_effect
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import Terms, likeness, terms
+from bloatscope.text.terms import Terms, extract_terms, measure_likeness
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.model import Kind, Role
@@ -37,8 +37,8 @@ class Duplicate(Struct, frozen=True):
     """The first and the last call that send both."""
 
 
-def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 0.9) -> Iterator[Duplicate]:
-    """Each copy is paired with the one before it."""
+def find_duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 0.9) -> Iterator[Duplicate]:
+    """Pair each copy with the one before it."""
     blocks = ledger.run.blocks
     alike: dict[str, list[int]] = defaultdict(list)
     paragraphs: dict[str, Mark] = {}
@@ -55,14 +55,14 @@ def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 
         for key in (text,) if exact else {text, text[:_EDGE], text[-_EDGE:]}:
             candidates.update(alike[key][-_CANDIDATES:])
             alike[key].append(position)
-        copy = _nearest_copy(ledger, position, candidates, least_likeness) if candidates else None
-        if copy and not _receipts(ledger, copy.earlier.position, position):
+        copy = _find_nearest_copy(ledger, position, candidates, least_likeness) if candidates else None
+        if copy and not _are_receipts(ledger, copy.earlier.position, position):
             yield copy
         if block.kind is Kind.TOOL_SCHEMA:
             continue
         # A file that a tool shows may well repeat itself.
         repeats_itself = ledger.sources[position] is Source.TOOL_RESULT
-        cut = _prompt_paragraphs if block.role is Role.SYSTEM else _paragraphs
+        cut = _split_prompt if block.role is Role.SYSTEM else _split_paragraphs
         for paragraph, start, end in cut(block.text, fewest_tokens * _CHARACTERS_A_TOKEN):
             earlier, mark = paragraphs.get(paragraph), Mark(position, start, end)
             paragraphs[paragraph] = mark
@@ -73,7 +73,7 @@ def duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: float = 
                 yield Duplicate(earlier, mark, 1.0, *calls)
 
 
-def _nearest_copy(ledger: Ledger, position: int, candidates: set[int], least: float) -> Duplicate | None:
+def _find_nearest_copy(ledger: Ledger, position: int, candidates: set[int], least: float) -> Duplicate | None:
     block = ledger.run.blocks[position]
     for candidate in sorted(candidates, reverse=True):
         other = ledger.run.blocks[candidate]
@@ -83,42 +83,42 @@ def _nearest_copy(ledger: Ledger, position: int, candidates: set[int], least: fl
         if block.text.strip() == other.text.strip():
             return Duplicate(Mark(candidate), Mark(position), 1.0, *calls)
         if (
-            _same_subject(ledger, candidate, position)
-            and likeness(terms(block.text), terms(other.text)) >= least
-            and (score := likeness(_phrases(block.text), _phrases(other.text))) >= least
+            _have_same_subject(ledger, candidate, position)
+            and measure_likeness(extract_terms(block.text), extract_terms(other.text)) >= least
+            and (score := measure_likeness(_pair_words(block.text), _pair_words(other.text))) >= least
         ):
             return Duplicate(Mark(candidate), Mark(position), min(score, 0.99), *calls)
     return None
 
 
-def _receipts(ledger: Ledger, first: int, second: int) -> bool:
-    """The short answers to two different calls each confirm their own."""
+def _are_receipts(ledger: Ledger, first: int, second: int) -> bool:
+    """Tell whether two short results confirm two different changes, so that both are needed."""
     if ledger.tokens[second] >= _LONGEST_RECEIPT or first not in ledger.partner or second not in ledger.partner:
         return False
     one, other = (ledger.run.blocks[ledger.partner[position]] for position in (first, second))
-    return one.text != other.text and effect_of(other.name or "") is SideEffect.CHANGES
+    return one.text != other.text and guess_effect(other.name or "") is SideEffect.CHANGES
 
 
-def _same_subject(ledger: Ledger, first: int, second: int) -> bool:
-    """Two records can share a template and nearly every word, and still be about different things."""
+def _have_same_subject(ledger: Ledger, first: int, second: int) -> bool:
+    """Tell two copies of one record from two records that only share a template."""
     blocks = ledger.run.blocks
     if first not in ledger.partner or second not in ledger.partner:
         return True
-    one, other = (terms(blocks[ledger.partner[position]].text) for position in (first, second))
+    one, other = (extract_terms(blocks[ledger.partner[position]].text) for position in (first, second))
     texts = blocks[first].text.lower(), blocks[second].text.lower()
-    return not (_only_in(one - other, *texts) and _only_in(other - one, *reversed(texts)))
+    return not (_holds_alone(one - other, *texts) and _holds_alone(other - one, *reversed(texts)))
 
 
-def _only_in(asked: Terms, text: str, other: str) -> bool:
+def _holds_alone(asked: Terms, text: str, other: str) -> bool:
     return any(term in text and term not in other for term in islice(sorted(asked), _MOST_ARGUMENTS))
 
 
-def _phrases(text: str) -> frozenset[tuple[str, str]]:
+def _pair_words(text: str) -> frozenset[tuple[str, str]]:
     words = text.split() if text.count(" ") * 20 > len(text) else text.split(",")
     return frozenset(pairwise(words))
 
 
-def _paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
+def _split_paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
     breaks = (_PARAGRAPH_BREAK if "\n" in text else _ESCAPED_BREAK).finditer(text)
     edges = [0, *(edge for found in breaks for edge in found.span()), len(text)]
     spans = zip(edges[::2], edges[1::2], strict=True)
@@ -126,4 +126,4 @@ def _paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
 
 
 # The same system prompt opens run after run.
-_prompt_paragraphs = lru_cache(maxsize=16)(_paragraphs)
+_split_prompt = lru_cache(maxsize=16)(_split_paragraphs)

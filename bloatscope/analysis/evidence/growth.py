@@ -1,4 +1,4 @@
-"""When a growing input will no longer fit its window."""
+"""Forecasts when a growing input will no longer fit its window."""
 
 from __future__ import annotations
 
@@ -21,15 +21,15 @@ class Forecast(Struct, frozen=True):
     window: int
 
     def sentence(self) -> str:
-        """A step is a call's reply with the results that it brings, which the next call has to send."""
+        """Put the forecast in words. A step is a reply and its tool results, which the next call has to send."""
         return (
             f"At {self.per_step:,} tokens a step, step {self.overflow_call - 1:,} will not fit: "
             f"call {self.overflow_call:,} would need {self.overflow_tokens:,} of {self.window:,} tokens."
         )
 
 
-def forecast(ledger: Ledger, number: int) -> Forecast | None:
-    """From the calls up to this one alone. None without a known window or without growth."""
+def forecast_overflow(ledger: Ledger, number: int) -> Forecast | None:
+    """Extend the growth up to this call. Return None if the window is unknown or the input is not growing."""
     count = ledger.count(number)
     calls = ledger.carry.threads[ledger.run.call(number).thread]
     end = bisect_right(calls, number)
@@ -46,7 +46,7 @@ def forecast(ledger: Ledger, number: int) -> Forecast | None:
     return Forecast(per_step, number + ahead, count.input + ahead * per_step, count.window)
 
 
-def windows(ledger: Ledger, calls: Sequence[int]) -> list[tuple[int, int]]:
+def list_windows(ledger: Ledger, calls: Sequence[int]) -> list[tuple[int, int]]:
     """Each call with its window, unless a provider accepted more, which proves the listed window wrong."""
     accepted: dict[str | None, int] = {}
     for call in map(ledger.run.call, calls):

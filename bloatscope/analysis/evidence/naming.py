@@ -1,4 +1,4 @@
-"""What to call a block in a sentence."""
+"""Names a block for use in a sentence."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Kind, Role
 
 
-def block_name(ledger: Ledger, position: int) -> str:
+def name_block(ledger: Ledger, position: int) -> str:
     block, tool = ledger.run.blocks[position], ledger.tool(position)
     match block.kind:
         case Kind.TOOL_RESULT:
@@ -21,7 +21,7 @@ def block_name(ledger: Ledger, position: int) -> str:
         case Kind.OUTPUT_SCHEMA:
             return "the output schema"
         case Kind.DOCUMENT:
-            return f"the document {quoted(title_of(block), 50)}"
+            return f"the document {quoted(name_document(block), 50)}"
         case Kind.REASONING:
             return "the agent's reasoning"
     if block.role is Role.SYSTEM:
@@ -29,8 +29,8 @@ def block_name(ledger: Ledger, position: int) -> str:
     return "a reply" if block.role is Role.ASSISTANT else "a user message"
 
 
-def title_of(document: Block) -> str:
-    """Its own name, else the one in its opening tag, else its first words."""
+def name_document(document: Block) -> str:
+    """Return a document's own name, else the one in its opening tag, else its first words."""
     opening = document.text[:400]
     named = re.match(r"""\s*<[^<>]*?\b(?:title|name|source|id)=["']([^"']+)""", opening)
     return document.name or (named[1] if named else shortened(re.sub(r"<[^<>]*>", " ", opening), 60))

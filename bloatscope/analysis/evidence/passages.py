@@ -16,8 +16,8 @@ _SHORTEST = 300
 _LONGEST = 1500
 
 
-def passages(block: Block) -> list[Span]:
-    """Ranges of characters that together cover the block."""
+def split_passages(block: Block) -> list[Span]:
+    """Return ranges of characters that together cover the block."""
     size = len(block.text)
     if block.kind is Kind.DOCUMENT and size <= _LONGEST:
         return [(0, size)]

@@ -1,4 +1,4 @@
-"""How much of a call's input a provider's cache could have kept from the call before it."""
+"""Measures how much of a call's input a provider's cache could have kept from the call before it."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ class Prefix(Struct, frozen=True):
     """The block that stands there instead, if any does."""
 
 
-def cacheable_prefix(ledger: Ledger) -> list[Prefix]:
-    """One for each call, in order. A thread's first call has none, nor has one that changes the model."""
+def measure_prefixes(ledger: Ledger) -> list[Prefix]:
+    """Return a prefix for each call. It is empty for a thread's first call, and after a change of model."""
     run = ledger.run
     running = list(accumulate(ledger.tokens, initial=0))
     found = []
@@ -31,15 +31,15 @@ def cacheable_prefix(ledger: Ledger) -> list[Prefix]:
         if previous is None or run.call(previous).model != call.model:
             found.append(Prefix())
             continue
-        shared, was, now = _shared(run, run.call(previous).spans, call.spans)
+        shared, was, now = _match_spans(run, run.call(previous).spans, call.spans)
         tokens = sum(running[end] - running[start] for start, end in shared) * ledger.count(number).scale
         found.append(Prefix(int(tokens), sum(end - start for start, end in shared), was, now))
     return found
 
 
-def _shared(run: Run, before: Sequence[Span], after: Sequence[Span]) -> tuple[list[Span], int | None, int | None]:
+def _match_spans(run: Run, before: Sequence[Span], after: Sequence[Span]) -> tuple[list[Span], int | None, int | None]:
     shared = []
-    olds, news = _filled(before), _filled(after)
+    olds, news = _skip_empty(before), _skip_empty(after)
     old, new = next(olds, None), next(news, None)
     while old and new:
         if old[0] == new[0]:
@@ -54,5 +54,5 @@ def _shared(run: Run, before: Sequence[Span], after: Sequence[Span]) -> tuple[li
     return shared, old[0] if old else None, new[0] if old and new else None
 
 
-def _filled(spans: Sequence[Span]) -> Iterator[Span]:
+def _skip_empty(spans: Sequence[Span]) -> Iterator[Span]:
     return (span for span in spans if span[0] < span[1])

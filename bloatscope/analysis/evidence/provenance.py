@@ -38,8 +38,8 @@ class Use(Struct, frozen=True):
     """The terms that the reply could not have taken from anywhere else in its input."""
 
 
-def word_weight(held: Terms) -> float:
-    """What one shared word counts for. A long text shares more words by chance."""
+def weigh_word(held: Terms) -> float:
+    """Return what one shared word counts for. It is less in a long text, which shares more words by chance."""
     return _WORD_WEIGHT * sqrt(min(1.0, _USUAL_TERMS / max(1, len(held))))
 
 
@@ -60,7 +60,7 @@ class Provenance:
     def add(self, mark: Mark, held: Terms, *, question: bool = False) -> None:
         index = len(self._marks)
         self._marks.append(mark)
-        self._word_weights.append(word_weight(held))
+        self._word_weights.append(weigh_word(held))
         for term in self._followed & held:
             self._holders[term].append(index)
         if question:
@@ -72,7 +72,7 @@ class Provenance:
         self.add(mark, held)
 
     def add_background(self, held: Terms) -> None:
-        """Words of the instructions are the agent's everyday vocabulary."""
+        """Stop following the words of instructions or a schema, which are the agent's everyday vocabulary."""
         self._followed -= {term for term in self._followed & held if not is_value(term)}
 
     def trace(self, call: int, reply: int, written: Terms) -> Iterator[Use]:
@@ -116,7 +116,7 @@ class Provenance:
         return scores, only
 
     def _closest_passages(self, call: int, answer: Terms, sent: Callable[[int], bool]) -> Iterator[int]:
-        """Passages on one topic share their words, so none holds the answer alone: the best matches count."""
+        """Pick the passages that best match the answer, since those on one topic share most of their words."""
         overlap = Counter(index for term in answer for index in self._passages.get(term, ())[-_PASSAGES_COMPARED:])
         by_share: dict[float, list[tuple[int, int]]] = defaultdict(list)
         for index, count in overlap.items():

@@ -1,4 +1,4 @@
-"""What an agent asks the user for, and whether a user's message gives it. English only."""
+"""Finds what an agent asks the user for, and whether a user's message gives it. It reads English only."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bloatscope.text.terms import sentences
+from bloatscope.text.terms import split_sentences
 
 
 class Question(Struct, frozen=True):
@@ -62,9 +62,14 @@ _LONGEST_MESSAGE = 4000
 _SHORT_ANSWER_WORDS = 8
 
 
-def asks(reply: str) -> list[Question]:
-    spoken = sentences(reply, max(0, len(reply) - _LONGEST_MESSAGE)) if _may_ask(reply) else ()
-    return [Question(phrase, *match.span()) for match in spoken if _may_ask(match[0]) for phrase in _wanted(match[0])]
+def find_questions(reply: str) -> list[Question]:
+    spoken = split_sentences(reply, max(0, len(reply) - _LONGEST_MESSAGE)) if _may_ask(reply) else ()
+    return [
+        Question(phrase, *match.span())
+        for match in spoken
+        if _may_ask(match[0])
+        for phrase in _list_requested(match[0])
+    ]
 
 
 def _may_ask(text: str) -> bool:
@@ -72,18 +77,18 @@ def _may_ask(text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _wanted(sentence: str) -> tuple[str, ...]:
+def _list_requested(sentence: str) -> tuple[str, ...]:
     text = sentence.lower().replace("*", "")
     request = None if _OTHER.search(_LEAD_IN.sub("", text)) else _REQUEST.search(text) or _HINT.search(text)
     if not request:
         return ()
     chooses = request.re is _HINT or request[0].endswith(("which", "what"))
     parts = re.split(r"(?:,|\band\b)+ (?:your|the)\b", text[request.end() :])
-    return tuple(filter(None, (_phrase(part, chooses=chooses) for part in parts)))
+    return tuple(filter(None, (_read_phrase(part, chooses=chooses) for part in parts)))
 
 
-def _phrase(text: str, *, chooses: bool) -> str | None:
-    """The thing that `text` opens with, unless it is a choice, which may differ each time."""
+def _read_phrase(text: str, *, chooses: bool) -> str | None:
+    """Return the thing that `text` opens with, unless it is a choice, which may differ each time."""
     text = re.sub(r"^(?: your| the)?(?: \w+['’]s\b)?", "", text)
     text = re.sub(r"^ (number|id|code|reference) (?:of|for|on) (?:the|your) (\w+)", r" \2 \1.", text)
     words = _PHRASE_END.split(text, maxsplit=1)[0].split()
@@ -92,16 +97,16 @@ def _phrase(text: str, *, chooses: bool) -> str | None:
     return " ".join(words) if words[-1] in _IDENTIFIER or words[-1] in _DETAILS or not chooses else None
 
 
-def answers(message: str, ask: Question, prompts: Sequence[Question]) -> UserAnswer | None:
-    """`prompts` is what the agent had asked for just before this message."""
+def find_answer(message: str, ask: Question, prompts: Sequence[Question]) -> UserAnswer | None:
+    """Find what the message gives for `ask`. `prompts` is what the agent asked for just before it."""
     message = message[:_LONGEST_MESSAGE]
-    topic = _topic(ask.phrase)
+    topic = _strip_identifier(ask.phrase)
     if topic in _BY_SHAPE:
         found = _BY_SHAPE[topic].search(message)
         return found and UserAnswer(ask, found[0], *found.span())
-    if topic.rpartition(" ")[2] in message.lower() and (found := _statement(ask.phrase).search(message)):
+    if topic.rpartition(" ")[2] in message.lower() and (found := _compile_statement(ask.phrase).search(message)):
         return UserAnswer(ask, found["value"], *found.span("value"))
-    if len(prompts) != 1 or _topic(prompts[0].phrase) != topic or _DECLINES.search(message):
+    if len(prompts) != 1 or _strip_identifier(prompts[0].phrase) != topic or _DECLINES.search(message):
         return None
     if _names_code(ask.phrase):
         found = re.search(_CODE, message)
@@ -110,9 +115,9 @@ def answers(message: str, ask: Question, prompts: Sequence[Question]) -> UserAns
     return UserAnswer(ask, message.strip(" .\n"), 0, len(message)) if short and message.strip(" .\n") else None
 
 
-def moves_on(message: str, ask: Question) -> bool:
-    """The user speaks of another such thing: `my other order`."""
-    topic = re.escape(_topic(ask.phrase).rpartition(" ")[2])
+def changes_subject(message: str, ask: Question) -> bool:
+    """Tell whether the user now speaks of another such thing, as in `my other order`."""
+    topic = re.escape(_strip_identifier(ask.phrase).rpartition(" ")[2])
     pattern = rf"\b(?:new|another|other|different|second|wrong|changed?|update)\b(?: \w+){{0,2}} {topic}"
     return bool(re.search(pattern, message[:_LONGEST_MESSAGE], re.IGNORECASE))
 
@@ -121,17 +126,17 @@ def _names_code(phrase: str) -> bool:
     return phrase.rpartition(" ")[2] in _IDENTIFIER
 
 
-def _topic(phrase: str) -> str:
-    """`account number` and `account ID` both ask for the account."""
+def _strip_identifier(phrase: str) -> str:
+    """Reduce `account number` and `account ID` alike to `account`."""
     words = phrase.replace("e-mail", "email").replace("email address", "email").split()
     return " ".join(words[:-1] if len(words) > 1 and words[-1] in _IDENTIFIER else words)
 
 
 @lru_cache(maxsize=1024)
-def _statement(phrase: str) -> re.Pattern[str]:
-    """Matches `my account is 4471-22` or `date of birth: 3 May`."""
+def _compile_statement(phrase: str) -> re.Pattern[str]:
+    """Build a pattern for statements such as `my account is 4471-22` or `date of birth: 3 May`."""
     if _names_code(phrase) or phrase == "account":
-        topic = re.escape(_topic(phrase).rpartition(" ")[2])
+        topic = re.escape(_strip_identifier(phrase).rpartition(" ")[2])
         label = rf"(?: (?:{'|'.join(sorted(_IDENTIFIER))})\b\.?)?"
         link = r"(?:(?: (?:for|of|on|with|to)(?: \w+){1,4})?(?: is| was|,? it['’]s| will be))?[ :#,(=*`—–-]+"
         after = rf"(?=(?i: (?:is|as) (?:my|our|the) (?:\w+ )?{topic}\b))"

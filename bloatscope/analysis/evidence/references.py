@@ -1,7 +1,4 @@
-"""What the agent's later words and tool calls refer to.
-
-This sees quoting and close paraphrase, not silent reasoning.
-"""
+"""Finds what the agent's replies refer to. It sees quoting and close paraphrase, not silent reasoning."""
 
 from __future__ import annotations
 
@@ -12,10 +9,10 @@ from functools import cached_property
 from msgspec import Struct
 
 from bloatscope.analysis.evidence.fields import Path, fields
-from bloatscope.analysis.evidence.passages import passages
+from bloatscope.analysis.evidence.passages import split_passages
 from bloatscope.analysis.evidence.provenance import Provenance, Use
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import Terms, is_figure, terms
+from bloatscope.text.terms import Terms, extract_terms, is_figure
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.jsonio import Json
@@ -26,14 +23,14 @@ _LONGEST_MESSAGE = 6000
 _LONGEST_INSTRUCTIONS = 40_000
 
 
-class Field(Struct, frozen=True):
+class ResultField(Struct, frozen=True):
     path: Path
     value: Json
     used: bool
 
 
 class References:
-    """Works lazily, and in time linear in the run's text. Calls are numbered from 1."""
+    """Indexes a run lazily, in time linear in its text. Calls are numbered from 1."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -42,36 +39,37 @@ class References:
 
     def terms(self, position: int) -> Terms:
         if position not in self._terms:
-            self._terms[position] = terms(self._blocks[position].text)
+            self._terms[position] = extract_terms(self._blocks[position].text)
         return self._terms[position]
 
     def uses(self, position: int) -> list[Use]:
-        """Of a tool result, a document or a user's message, in order."""
+        """List the uses of a tool result, a document or a user's message, in order."""
         return self._by_source.get(position, [])
 
     def drawn_on(self, call: int) -> list[Use]:
-        """What that call's recorded reply took from its input, the clearest first."""
+        """List what a call's reply took from its input, the clearest use first."""
         return sorted(self._by_call.get(call, ()), key=lambda use: -use.strength)
 
     def passages(self, position: int) -> list[tuple[Mark, bool]]:
-        """Each passage of a retrieved block, and whether any reply draws on it."""
+        """List each passage of a retrieved block, and whether any reply draws on it."""
         used = {use.source for use in self.uses(position)}
-        return [(mark, mark in used) for mark in self._pieces(position)]
+        return [(mark, mark in used) for mark in self._split(position)]
 
-    def fields(self, position: int) -> list[Field]:
-        """Each value of a structured result, and whether a later reply mentions it."""
+    def fields(self, position: int) -> list[ResultField]:
+        """List each value of a structured result, and whether a later reply mentions it."""
         said = self.said_after(position)
         return [
-            Field(path, value, _mentioned(path, value, said)) for path, value in fields(self._blocks[position].text)
+            ResultField(path, value, _is_mentioned(path, value, said))
+            for path, value in fields(self._blocks[position].text)
         ]
 
     def said_after(self, position: int) -> Terms:
-        """Those of a block's terms that the agent went on to write."""
+        """Return those of a block's terms that the agent went on to write."""
         latest = self._latest_mention
         return frozenset(term for term in self.terms(position) & self.spoken if latest[term] > position)
 
     def replies_to(self, position: int, first: int = 1) -> int:
-        """How many of the calls that sent a block, from `first` on, have their reply in the log."""
+        """Count the calls from `first` on that sent a block and have their reply in the log."""
         total = 0
         for stay in self._ledger.carry.stays[position]:
             calls = self._answered[stay.thread]
@@ -85,7 +83,7 @@ class References:
 
     @cached_property
     def authors(self) -> dict[int, int]:
-        """For each block that the model wrote in this run, the call that it answered."""
+        """Maps each block that the model wrote in this run to the call that it answered."""
         carry, found = self._ledger.carry, {}
         for position, block in enumerate(self._blocks):
             if block.role is not Role.ASSISTANT or block.kind in (Kind.TOOL_RESULT, Kind.DOCUMENT):
@@ -123,40 +121,40 @@ class References:
     @cached_property
     def _by_call(self) -> dict[int, list[Use]]:
         found: dict[int, list[Use]] = defaultdict(list)
-        trail = Provenance(self._ledger, self.spoken)
+        provenance = Provenance(self._ledger, self.spoken)
         for position, block in enumerate(self._blocks):
             source = self._ledger.sources[position]
             if position in self.authors:
                 call = self.authors[position]
-                found[call] += trail.trace(call, position, self.terms(position))
-            elif source is Source.RETRIEVAL or _pasted(block):
-                for mark in self._pieces(position):
-                    trail.add_passage(mark, terms(block.text[mark.start : mark.end]))
+                found[call] += provenance.trace(call, position, self.terms(position))
+            elif source is Source.RETRIEVAL or _is_pasted(block):
+                for mark in self._split(position):
+                    provenance.add_passage(mark, extract_terms(block.text[mark.start : mark.end]))
             elif source in (Source.SYSTEM, Source.TOOLS):
-                trail.add_background(self.terms(position))
+                provenance.add_background(self.terms(position))
             else:
-                trail.add(Mark(position), self.terms(position), question=_from_user(block))
+                provenance.add(Mark(position), self.terms(position), question=_is_from_user(block))
         return found
 
-    def _pieces(self, position: int) -> list[Mark]:
-        spans = passages(self._blocks[position])
+    def _split(self, position: int) -> list[Mark]:
+        spans = split_passages(self._blocks[position])
         return [Mark(position, start, end) for start, end in spans] if len(spans) > 1 else [Mark(position)]
 
 
-def _pasted(block: Block) -> bool:
+def _is_pasted(block: Block) -> bool:
     longest = _LONGEST_INSTRUCTIONS if block.role is Role.SYSTEM else _LONGEST_MESSAGE
     return block.kind is Kind.TEXT and block.role is not Role.ASSISTANT and len(block.text) > longest
 
 
-def _from_user(block: Block) -> bool:
+def _is_from_user(block: Block) -> bool:
     return block.role is Role.USER and block.kind is Kind.TEXT
 
 
-def _mentioned(path: Path, value: Json, said: Terms) -> bool:
-    wanted = terms(str(value)) if value and value is not True else None
+def _is_mentioned(path: Path, value: Json, said: Terms) -> bool:
+    wanted = extract_terms(str(value)) if value and value is not True else None
     if not wanted:
         # A flag or an empty field is referred to by its name.
-        wanted = frozenset(filter(str.isalpha, terms(str(path[-1]))))
+        wanted = frozenset(filter(str.isalpha, extract_terms(str(path[-1]))))
         return bool(wanted) and wanted <= said
     if wanted.isdisjoint(said):
         return False

@@ -1,6 +1,6 @@
-"""The last reply that may still draw on each tool result.
+"""Finds the last reply that may still draw on each tool result.
 
-Unlike the trail, which looks for proof of use, this gives a result the benefit of the doubt: a term of a reply
+Unlike `Provenance`, which looks for proof of use, this gives a result the benefit of the doubt: a term of a reply
 counts for every result that holds it. Only one that many hold, such as a template's, counts for the newest alone.
 """
 
@@ -12,9 +12,9 @@ from collections.abc import Container, Iterable, Iterator
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.provenance import word_weight
+from bloatscope.analysis.evidence.provenance import weigh_word
 from bloatscope.analysis.evidence.references import References
-from bloatscope.text.terms import Terms, is_figure, is_value, terms
+from bloatscope.text.terms import Terms, extract_terms, is_figure, is_value
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -36,8 +36,8 @@ class _Result(Struct, frozen=True):
     """It takes several of these."""
 
 
-def last_uses(ledger: Ledger, references: References, results: Container[int]) -> dict[int, int]:
-    """For each of `results` that is used at all, the position of that reply."""
+def find_last_uses(ledger: Ledger, references: References, results: Container[int]) -> dict[int, int]:
+    """Map each of `results` that is used at all to the position of the last reply that uses it."""
     spoken = references.spoken
     values = frozenset(filter(is_value, spoken))
     # Words that the agent had without a result: from its instructions, and from the conversation so far.
@@ -51,7 +51,7 @@ def last_uses(ledger: Ledger, references: References, results: Container[int]) -
             held = references.terms(position) & spoken
             # A name that the agent asked by, such as a file's, is not something that the result told it.
             asked = references.terms(ledger.partner[position]) if position in ledger.partner else frozenset()
-            telling = ((held & values) | _names(block.text, conversed)) - {t for t in asked if not is_figure(t)}
+            telling = ((held & values) | _extract_names(block.text, conversed)) - {t for t in asked if not is_figure(t)}
             result = _Result(position, references.terms(position), telling, held - instructed - conversed)
             for thread in {stay.thread for stay in ledger.carry.stays[position]}:
                 recent[thread].append(result)
@@ -59,7 +59,7 @@ def last_uses(ledger: Ledger, references: References, results: Container[int]) -
                     holders[thread][term].append(result)
         elif number := references.authors.get(position):
             written, thread = references.terms(position), ledger.run.call(number).thread
-            last.update(dict.fromkeys(_drawn_on(written, holders[thread], recent[thread]), position))
+            last.update(dict.fromkeys(_find_sources(written, holders[thread], recent[thread]), position))
             conversed |= written
         elif block.kind is not Kind.TOOL_RESULT:
             known = instructed if block.role is Role.SYSTEM else conversed
@@ -67,14 +67,14 @@ def last_uses(ledger: Ledger, references: References, results: Container[int]) -
     return last
 
 
-def _names(text: str, conversed: set[str]) -> Terms:
-    """Words that are as good as an id: one that is the whole of a field, such as a tier, or a name in code."""
+def _extract_names(text: str, conversed: set[str]) -> Terms:
+    """Extract words that are as telling as an id: the whole of a field, such as a tier, or a name in code."""
     if labels := _LABEL.findall(text):
-        return terms(" ".join(labels)) - conversed
-    return terms(" ".join(_CAMEL_CASE.findall(text)))
+        return extract_terms(" ".join(labels)) - conversed
+    return extract_terms(" ".join(_CAMEL_CASE.findall(text)))
 
 
-def _drawn_on(written: Terms, holders: dict[str, list[_Result]], recent: Iterable[_Result]) -> Iterator[int]:
+def _find_sources(written: Terms, holders: dict[str, list[_Result]], recent: Iterable[_Result]) -> Iterator[int]:
     words: dict[int, int] = defaultdict(int)
     for term in holders.keys() & written:
         for result in holders[term] if len(holders[term]) <= _MOST_HOLDERS else holders[term][-1:]:
@@ -82,7 +82,7 @@ def _drawn_on(written: Terms, holders: dict[str, list[_Result]], recent: Iterabl
                 yield result.position
             elif term in result.words:
                 count = words[result.position] = words[result.position] + 1
-                if count * word_weight(result.terms) >= 1 or 2 * count > len(written):
+                if count * weigh_word(result.terms) >= 1 or 2 * count > len(written):
                     yield result.position
     for result in recent if len(written) >= 2 * _FEWEST_SHARED else ():
         if len(written & result.terms) >= max(_FEWEST_SHARED, _SHARED_SHARE * len(result.terms)):

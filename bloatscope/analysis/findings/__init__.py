@@ -1,4 +1,4 @@
-"""One detector for each way in which a context stops helping."""
+"""Runs one detector for each way in which a context stops helping, and ranks what they find."""
 
 from __future__ import annotations
 
@@ -66,19 +66,19 @@ KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETE
 
 
 def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds) -> list[Finding]:
-    """The most harmful first, then the most costly."""
-    scene, tally = RunContext(ledger, facts, thresholds), WasteCounter(ledger)
+    """Run every detector. The most harmful findings come first, then the most costly."""
+    context, counter = RunContext(ledger, facts, thresholds), WasteCounter(ledger)
     for detector in _DETECTORS:
-        scene.found.extend([tally.settled(finding) for finding in detector.detect(scene)])
-    return sorted(scene.found, key=_rank)
+        context.found.extend([counter.settle(finding) for finding in detector.detect(context)])
+    return sorted(context.found, key=_rank)
 
 
 def harm_of(finding: Finding) -> Harm:
     return finding.harm
 
 
-def grouped(findings: Sequence[Finding]) -> list[FindingGroup]:
-    """One group a kind: the most harmful first, then the most costly."""
+def group_findings(findings: Sequence[Finding]) -> list[FindingGroup]:
+    """Make one group of each kind. The most harmful come first, then the most costly."""
     by_kind: dict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=_rank):
         by_kind[finding.kind].append(finding)

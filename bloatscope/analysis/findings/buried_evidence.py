@@ -13,7 +13,7 @@ from bloatscope.analysis.evidence.provenance import Use
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import is_value, terms
+from bloatscope.text.terms import extract_terms, is_value
 from bloatscope.text.wording import counted, listed, quoted
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
@@ -46,30 +46,30 @@ class _Need(Struct, frozen=True):
     terms: list[str]
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger = scene.ledger
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger = context.ledger
     long_calls = [
-        n for n, count in enumerate(ledger.counts, 1) if count.estimated >= scene.thresholds.long_input_tokens
+        n for n, count in enumerate(ledger.counts, 1) if count.estimated >= context.thresholds.long_input_tokens
     ]
     if not long_calls:
         return
-    running, holders = list(accumulate(ledger.tokens, initial=0)), _retrieved_figures(scene)
+    running, holders = list(accumulate(ledger.tokens, initial=0)), _index_figures(context)
     reported: set[int] = set()
     for number in long_calls:
         buried: list[tuple[_Need, float]] = []
-        for need in (*_taken_by_reply(scene, number, reported), *_named_by_user(scene, number, holders)):
-            if need.mark.position not in reported and (depth := _depth(scene, number, need.mark, running)):
+        for need in (*_find_reply_needs(context, number, reported), *_find_question_needs(context, number, holders)):
+            if need.mark.position not in reported and (depth := _measure_depth(context, number, need.mark, running)):
                 reported.add(need.mark.position)
                 buried.append((need, depth))
         if buried:
-            yield _finding(scene, number, buried)
+            yield _report(context, number, buried)
 
 
-def _finding(scene: RunContext, number: int, buried: list[tuple[_Need, float]]) -> Finding:
+def _report(context: RunContext, number: int, buried: list[tuple[_Need, float]]) -> Finding:
     (need, depth), *others = buried
-    source, words = scene.name(need.mark.position), _as_written(scene.ledger, need)
-    place = f"{depth:.0%} of the way through {scene.ledger.count(number).input:,} tokens"
-    if need.by in scene.references.authors:
+    source, words = context.name(need.mark.position), _quote_terms(context.ledger, need)
+    place = f"{depth:.0%} of the way through {context.ledger.count(number).input:,} tokens"
+    if need.by in context.references.authors:
         detail = f"Call {number} takes {words} from {source}, {place}. Nothing nearer the end repeats it."
     else:
         detail = f"At call {number} the user asks about {words}. Of the retrieved text only {source} has it, {place}."
@@ -84,74 +84,74 @@ def _finding(scene: RunContext, number: int, buried: list[tuple[_Need, float]]) 
     )
 
 
-def _taken_by_reply(scene: RunContext, number: int, reported: set[int]) -> Iterator[_Need]:
-    for use in scene.references.drawn_on(number):
-        if use.source.position not in reported and _needed(scene, use):
+def _find_reply_needs(context: RunContext, number: int, reported: set[int]) -> Iterator[_Need]:
+    for use in context.references.drawn_on(number):
+        if use.source.position not in reported and _is_needed(context, use):
             taken = sorted(use.only_here, key=lambda term: (-sum(map(str.isdigit, term)), -len(term)))[:_QUOTED]
-            yield _Need(_place(scene.ledger, use.source, taken[0]), use.reply, taken)
+            yield _Need(_locate(context.ledger, use.source, taken[0]), use.reply, taken)
 
 
-def _retrieved_figures(scene: RunContext) -> dict[str, list[int]]:
+def _index_figures(context: RunContext) -> dict[str, list[int]]:
     holders = defaultdict(list)
-    for position, source in enumerate(scene.ledger.sources):
-        for figure in _figures(scene.references.terms(position)) if source is Source.RETRIEVAL else ():
+    for position, source in enumerate(context.ledger.sources):
+        for figure in _pick_figures(context.references.terms(position)) if source is Source.RETRIEVAL else ():
             holders[figure].append(position)
     return holders
 
 
-def _named_by_user(scene: RunContext, number: int, holders: dict[str, list[int]]) -> Iterator[_Need]:
-    """A reply that missed the evidence does not show it, but an id in the question does."""
-    ledger = scene.ledger
+def _find_question_needs(context: RunContext, number: int, holders: dict[str, list[int]]) -> Iterator[_Need]:
+    """Find the passages that hold an id from the user's question, which the reply may have missed."""
+    ledger = context.ledger
     for position in ledger.carry.step(number).entered if holders else ():
         block = ledger.run.blocks[position]
         if block.role is Role.USER and block.kind is Kind.TEXT and len(block.text) <= _LONGEST_QUESTION:
-            for figure in sorted(_figures(scene.references.terms(position))):
+            for figure in sorted(_pick_figures(context.references.terms(position))):
                 sent = [at for at in holders.get(figure, ()) if ledger.carry.sends(number, at)]
                 if len(sent) == 1 and not _YEAR.fullmatch(figure):
-                    yield _Need(_place(ledger, Mark(sent[0]), figure), position, [figure])
+                    yield _Need(_locate(ledger, Mark(sent[0]), figure), position, [figure])
 
 
-def _figures(found: Iterable[str]) -> list[str]:
+def _pick_figures(found: Iterable[str]) -> list[str]:
     numbered = (term for term in found if is_value(term) and sum(map(str.isdigit, term)) >= 3)
     return [term for term in numbered if not _PLACEHOLDER.fullmatch(term)]
 
 
-def _depth(scene: RunContext, number: int, mark: Mark, running: Sequence[int]) -> float | None:
-    """How far through the call's input the mark stands; None near either end."""
-    ledger, position, count = scene.ledger, mark.position, scene.ledger.count(number)
+def _measure_depth(context: RunContext, number: int, mark: Mark, running: Sequence[int]) -> float | None:
+    """Return how far through the call's input the mark stands, or None if it is near either end."""
+    ledger, position, count = context.ledger, mark.position, context.ledger.count(number)
     within = ledger.tokens[position] * mark.start / len(ledger.run.blocks[position].text)
-    before = _tokens_before(ledger.run.call(number).spans, running, position) + within
+    before = _count_before(ledger.run.call(number).spans, running, position) + within
     # What the log does not show, such as a system prompt, comes first.
     unseen = count.by_source[Source.UNRECORDED]
     depth = (unseen + before) / (unseen + count.estimated)
     # A result that has just arrived is the end of the input, unless it is long by itself.
     newest = ledger.sources[position] is Source.TOOL_RESULT and ledger.carry.first_sent(position) == number
-    covered = count.estimated - before >= (1 if newest else _COVER) * scene.thresholds.long_input_tokens
+    covered = count.estimated - before >= (1 if newest else _COVER) * context.thresholds.long_input_tokens
     # Many schemas in front do not bring the middle of the messages any nearer to the end.
     schemas = min(before, count.by_source[Source.TOOLS] / (count.scale or 1))
     among_messages = (unseen + before - schemas) / max(1, unseen + count.estimated - schemas)
     return depth if covered and depth >= _EDGE and among_messages <= 1 - _EDGE else None
 
 
-def _needed(scene: RunContext, use: Use) -> bool:
-    """A model can think of a word or a name in code by itself, but not of an id, an amount or a whole passage."""
-    figures = _figures(use.only_here)
+def _is_needed(context: RunContext, use: Use) -> bool:
+    """Tell whether the reply took an id, an amount or a whole passage, which a model cannot think up."""
+    figures = _pick_figures(use.only_here)
     if len(figures) >= 2 or any(len(figure) >= 5 for figure in figures):
         return True
-    if scene.ledger.sources[use.source.position] is Source.TOOL_RESULT or not use.only_here:
+    if context.ledger.sources[use.source.position] is Source.TOOL_RESULT or not use.only_here:
         return False
-    return len(use.only_here) >= min(_FEWEST_WORDS, _SHARE_OF_REPLY * len(scene.references.terms(use.reply)))
+    return len(use.only_here) >= min(_FEWEST_WORDS, _SHARE_OF_REPLY * len(context.references.terms(use.reply)))
 
 
-def _as_written(ledger: Ledger, need: _Need) -> str:
-    """Terms are in lower case and lack their endings."""
+def _quote_terms(ledger: Ledger, need: _Need) -> str:
+    """Quote the terms as they were written, with their case and their endings."""
     words = re.findall(r"\w(?:[\w-]|[.,](?=\d))*", ledger.run.blocks[need.by].text)
-    spelt = (next((word for word in words if term in terms(word)), term) for term in need.terms)
+    spelt = (next((word for word in words if term in extract_terms(word)), term) for term in need.terms)
     return listed([quoted(word, 40) for word in dict.fromkeys(spelt)])
 
 
-def _place(ledger: Ledger, source: Mark, term: str) -> Mark:
-    """The term's last place in its source; all of the source where it is spelt otherwise."""
+def _locate(ledger: Ledger, source: Mark, term: str) -> Mark:
+    """Mark the term's last place in its source, or all of the source if it is spelt otherwise there."""
     text = ledger.run.blocks[source.position].text
     found = list(
         re.compile(rf"{re.escape(term)}\w*", re.IGNORECASE).finditer(text, source.start, source.end or len(text))
@@ -159,7 +159,7 @@ def _place(ledger: Ledger, source: Mark, term: str) -> Mark:
     return Mark(source.position, *found[-1].span()) if found else source
 
 
-def _tokens_before(spans: Sequence[Span], running: Sequence[int], position: int) -> int:
+def _count_before(spans: Sequence[Span], running: Sequence[int], position: int) -> int:
     tokens = 0
     for start, end in spans:
         if start <= position < end:

@@ -9,13 +9,13 @@ from os.path import commonprefix
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.cuts import faithful
-from bloatscope.analysis.evidence.prefix import Prefix, cacheable_prefix
+from bloatscope.analysis.evidence.cuts import is_fully_logged
+from bloatscope.analysis.evidence.prefix import Prefix, measure_prefixes
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
-from bloatscope.analysis.findings.waste import waste_by_call
+from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import likeness
+from bloatscope.text.terms import measure_likeness
 from bloatscope.text.wording import counted, money, quoted
 from bloatscope.tokens.caching import charge, uses_cache
 from bloatscope.tokens.ledger import Ledger
@@ -43,39 +43,41 @@ class _Break(Struct, frozen=True):
     """Tokens that the cache would have held but for the change."""
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger, run = scene.ledger, scene.ledger.run
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger, run = context.ledger, context.ledger.run
     # In most runs, each input is the one before it and some more.
     spans = [call.spans for call in run.calls]
     if all(len(one) == len(two) == 1 and one[0][0] == two[0][0] == 0 and one <= two for one, two in pairwise(spans)):
         return
     by_cause: dict[tuple[str, str], list[_Break]] = defaultdict(list)
-    for number, prefix in enumerate(cacheable_prefix(ledger), 1):
+    for number, prefix in enumerate(measure_prefixes(ledger), 1):
         call = run.call(number)
         if prefix.was is None or not (
-            faithful(call) and faithful(run.call(ledger.carry.step(number).previous or number))
+            is_fully_logged(call) and is_fully_logged(run.call(ledger.carry.step(number).previous or number))
         ):
             continue
         count = ledger.count(number)
         reusable = count.resent - count.by_source[Source.UNRECORDED]
-        if (edited := _edited(scene, number, prefix)) is not None:
+        if (edited := _edited(context, number, prefix)) is not None:
             reusable += int(ledger.tokens[edited] * count.scale)
         lost = reusable - max(prefix.tokens, call.usage.cached or 0)
         item = _Break(number, prefix, prefix.was, lost)
         # A model that charges the same for cached input has no cache to break.
-        if lost >= scene.thresholds.cache_break_tokens and _extra_cost(ledger, item) != 0:
+        if lost >= context.thresholds.cache_break_tokens and _extra_cost(ledger, item) != 0:
             by_cause[call.thread, _cause(ledger, prefix)].append(item)
-    wasted = waste_by_call(ledger, scene.found) if by_cause else []
+    wasted = count_waste_by_call(ledger, context.found) if by_cause else []
     for (_, cause), breaks in by_cause.items():
-        yield _finding(scene, cause, breaks, wasted)
+        yield _finding(context, cause, breaks, wasted)
 
 
-def _edited(scene: RunContext, number: int, prefix: Prefix) -> int | None:
+def _edited(context: RunContext, number: int, prefix: Prefix) -> int | None:
     """The new block, if it is the old one with a small change."""
-    if prefix.was is None or prefix.now is None or prefix.now not in scene.ledger.carry.step(number).entered:
+    if prefix.was is None or prefix.now is None or prefix.now not in context.ledger.carry.step(number).entered:
         return None
-    was, now = scene.ledger.run.blocks[prefix.was], scene.ledger.run.blocks[prefix.now]
-    alike = likeness(*(frozenset(filter(str.isalpha, scene.references.terms(at))) for at in (prefix.was, prefix.now)))
+    was, now = context.ledger.run.blocks[prefix.was], context.ledger.run.blocks[prefix.now]
+    alike = measure_likeness(
+        *(frozenset(filter(str.isalpha, context.references.terms(at))) for at in (prefix.was, prefix.now))
+    )
     return prefix.now if was.role is now.role is Role.SYSTEM and alike >= _EDITED else None
 
 
@@ -85,10 +87,10 @@ def _cause(ledger: Ledger, prefix: Prefix) -> str:
     return next((name for source, name in names.items() if source in sources), "the earlier turns")
 
 
-def _finding(scene: RunContext, cause: str, breaks: Sequence[_Break], wasted: Sequence[int]) -> Finding:
-    ledger, first = scene.ledger, breaks[0]
+def _finding(context: RunContext, cause: str, breaks: Sequence[_Break], wasted: Sequence[int]) -> Finding:
+    ledger, first = context.ledger, breaks[0]
     extras = [_extra_cost(ledger, item) for item in breaks]
-    marks, change = _difference(scene, first)
+    marks, change = _difference(context, first)
     call = ledger.run.call(first.call)
     caching = uses_cache(call, ledger.run.input(call))
     story = f"{sum(item.lost for item in breaks):,} tokens could not come from the cache"
@@ -120,18 +122,21 @@ def _extra_cost(ledger: Ledger, item: _Break) -> float | None:
     return None if paid is None or possible is None else max(0.0, paid - possible)
 
 
-def _difference(scene: RunContext, item: _Break) -> tuple[tuple[Mark, ...], str]:
+def _difference(context: RunContext, item: _Break) -> tuple[tuple[Mark, ...], str]:
     was, now = item.was, item.prefix.now
     marks: tuple[Mark, ...]
-    if now is None or scene.name(was) != scene.name(now) or scene.ledger.carry.sends(item.call, was):
+    if now is None or context.name(was) != context.name(now) or context.ledger.carry.sends(item.call, was):
         marks = (Mark(was),) if now is None else (Mark(now), Mark(was))
-        return marks, f"{scene.name(was)}, which is {'moved' if scene.ledger.carry.sends(item.call, was) else 'gone'}"
-    old, new = scene.ledger.run.blocks[was].text, scene.ledger.run.blocks[now].text
+        return (
+            marks,
+            f"{context.name(was)}, which is {'moved' if context.ledger.carry.sends(item.call, was) else 'gone'}",
+        )
+    old, new = context.ledger.run.blocks[was].text, context.ledger.run.blocks[now].text
     same = len(commonprefix([old, new]))  # noqa: RUF071
     start = max(old.rfind("\n", 0, same) + 1, old.rfind(" ", 0, max(0, same - _AROUND // 2)) + 1)
     marks = tuple(Mark(at, start, _line_end(text, same)) for at, text in ((now, new), (was, old)))
     after, before = (quoted(text[mark.start : mark.end]) for mark, text in zip(marks, (new, old), strict=True))
-    return marks, f"{scene.name(now)}: {before} became {after}"
+    return marks, f"{context.name(now)}: {before} became {after}"
 
 
 def _line_end(text: str, start: int) -> int:

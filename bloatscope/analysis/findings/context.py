@@ -1,4 +1,4 @@
-"""What every detector is given."""
+"""Holds the run, the thresholds and the evidence that detectors share."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from bloatscope.analysis.evidence.actions import ToolAction, actions
-from bloatscope.analysis.evidence.cuts import Cut, cuts
-from bloatscope.analysis.evidence.naming import block_name
+from bloatscope.analysis.evidence.actions import ToolAction, list_actions
+from bloatscope.analysis.evidence.cuts import Cut, find_cuts
+from bloatscope.analysis.evidence.naming import name_block
 from bloatscope.analysis.evidence.references import References
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.findings.model import Finding, Waste
@@ -31,34 +31,34 @@ class RunContext:
 
     @cached_property
     def actions(self) -> list[ToolAction]:
-        return actions(self.ledger)
+        return list_actions(self.ledger)
 
     @cached_property
     def cuts(self) -> list[Cut]:
-        return list(cuts(self.ledger))
+        return list(find_cuts(self.ledger))
 
     @cached_property
     def dropped_at(self) -> dict[int, int]:
-        """For each block that a cut took out of the input, the first call to go without it."""
+        """Maps each block that a cut took out of the input to the first call without it."""
         return {position: cut.call for cut in reversed(self.cuts) for position in cut.dropped}
 
     def size(self, position: int) -> int:
-        """A block's tokens as they were billed, which is what the Inspector shows."""
+        """Return a block's tokens as they were billed, which is what the Inspector shows."""
         first = self.ledger.carry.first_sent(position)
         return round(self.ledger.tokens[position] * (self.ledger.count(first).scale if first else 1))
 
-    def whole(self, position: int, first: int = 1, last: int | None = None) -> Waste:
-        """Claims all of a block."""
+    def claim_block(self, position: int, first: int = 1, last: int | None = None) -> Waste:
+        """Claim all of a block as waste."""
         return Waste(position, self.ledger.tokens[position], first, last or len(self.ledger.run.calls))
 
-    def part(self, position: int, share: float, first: int = 1, last: int | None = None) -> Waste:
+    def claim_part(self, position: int, share: float, first: int = 1, last: int | None = None) -> Waste:
         tokens = max(1, round(self.ledger.tokens[position] * min(1.0, share)))
         return Waste(position, tokens, first, last or len(self.ledger.run.calls))
 
     def share(self, mark: Mark) -> float:
-        """How much of its block a mark covers."""
+        """Return the share of its block that a mark covers."""
         size = len(self.ledger.run.blocks[mark.position].text)
         return 1.0 if mark.end is None or not size else (mark.end - mark.start) / size
 
     def name(self, position: int) -> str:
-        return block_name(self.ledger, position)
+        return name_block(self.ledger, position)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from bloatscope.analysis.evidence.actions import failed_attempts
+from bloatscope.analysis.evidence.actions import find_failed_attempts
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -22,14 +22,14 @@ INFO = KindInfo(
 )
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger = scene.ledger
-    for attempt in failed_attempts(ledger, scene.actions):
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger = context.ledger
+    for attempt in find_failed_attempts(ledger, context.actions):
         failure, retry = attempt.failure, attempt.retry
         assert failure.result is not None and retry.result is not None
         known = ledger.carry.first_sent(retry.result)
         if known and (calls := ledger.carry.calls_sending(failure.result, known)):
-            error = quoted(_complaint(ledger.run.blocks[failure.result].text))
+            error = quoted(_extract_error(ledger.run.blocks[failure.result].text))
             yield Finding(
                 kind=KIND,
                 subject=failure.tool,
@@ -38,12 +38,12 @@ def detect(scene: RunContext) -> Iterator[Finding]:
                 detail=f"It failed at call {failure.call} with {error} and worked at call {retry.call}. "
                 f"The failure is still sent in {counted(len(calls), 'call')} after that.",
                 evidence=(Mark(failure.result), Mark(failure.position), Mark(retry.position)),
-                waste=(scene.whole(failure.position, known), scene.whole(failure.result, known)),
+                waste=(context.claim_block(failure.position, known), context.claim_block(failure.result, known)),
             )
 
 
-def _complaint(text: str) -> str:
-    """A long output has its error among much else, and mostly last."""
+def _extract_error(text: str) -> str:
+    """Pick the line that states the error, which in a long output is mostly the last such line."""
     lines = text[-4000:].splitlines()
     telling = [line for line in lines if re.search(r"error|fail|fatal|denied|not found|cannot", line, re.IGNORECASE)]
     return telling[-1] if telling and len(lines) > 2 else text

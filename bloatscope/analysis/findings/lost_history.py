@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bloatscope.analysis.evidence.commitments import Commitment, CommitmentKind, commitments, missing
+from bloatscope.analysis.evidence.commitments import Commitment, CommitmentKind, find_commitments, find_missing
 from bloatscope.analysis.evidence.cuts import Cut
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import likeness
+from bloatscope.text.terms import measure_likeness
 from bloatscope.text.wording import counted, listed, quoted, shortened
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
@@ -32,43 +32,46 @@ _EDITED = 0.6
 _MOST_MARKS = 20
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
+def detect(context: RunContext) -> Iterator[Finding]:
     stories: dict[str, list[list[tuple[Cut, list[int]]]]] = defaultdict(list)
-    for cut in scene.cuts:
-        if turns := _dropped_turns(scene, cut):
-            told = stories[scene.ledger.run.call(cut.call).thread]
+    for cut in context.cuts:
+        if turns := _list_dropped_turns(context, cut):
+            told = stories[context.ledger.run.call(cut.call).thread]
             if not told or cut.call - told[-1][-1][0].call > _SAME_STORY:
                 told.append([])
             told[-1].append((cut, turns))
     for thread, told in stories.items():
-        held = _commitments(scene.ledger, thread)
+        held = _index_commitments(context.ledger, thread)
         for story in told:
-            yield _finding(scene.ledger, story, held)
+            yield _report(context.ledger, story, held)
 
 
-def _dropped_turns(scene: RunContext, cut: Cut) -> list[int]:
-    """A shortened result, an edited message or a retried ending is not a dropped turn."""
-    run, words = scene.ledger.run, scene.references.terms
+def _list_dropped_turns(context: RunContext, cut: Cut) -> list[int]:
+    """List the turns that went. A shortened result, an edited message or a retried ending is not one."""
+    run, words = context.ledger.run, context.references.terms
     turns = [
         at
         for at in cut.dropped
         if run.blocks[at].role is not Role.SYSTEM and run.blocks[at].kind in (Kind.TEXT, Kind.TOOL_CALL)
     ]
-    if not turns or (all(run.blocks[at].role is Role.USER for at in turns) and not _opens(scene.ledger, cut, turns)):
+    if not turns or (
+        all(run.blocks[at].role is Role.USER for at in turns) and not _opened_conversation(context.ledger, cut, turns)
+    ):
         return []
     if len(turns) <= 2:
         turns = [
             at
             for at in turns
             if not any(
-                likeness(words(at), words(new)) >= _EDITED and _in_place(scene.ledger, cut, new) for new in cut.entered
+                measure_likeness(words(at), words(new)) >= _EDITED and _is_edited_in_place(context.ledger, cut, new)
+                for new in cut.entered
             )
         ]
     return turns
 
 
-def _opens(ledger: Ledger, cut: Cut, turns: list[int]) -> bool:
-    """A lone user message counts if the conversation began with it. Others are notes that come and go."""
+def _opened_conversation(ledger: Ledger, cut: Cut, turns: list[int]) -> bool:
+    """Tell whether the conversation began with the dropped message. Other lone ones are passing notes."""
     blocks = ledger.run.blocks
     spoken = (at for at in ledger.run.call(cut.previous).positions() if blocks[at].role is not Role.SYSTEM)
     now = (at for at in ledger.run.call(cut.call).positions() if blocks[at].role is not Role.SYSTEM)
@@ -76,27 +79,27 @@ def _opens(ledger: Ledger, cut: Cut, turns: list[int]) -> bool:
     return next(spoken, None) == turns[0] and opening is not None and blocks[opening].role is not Role.USER
 
 
-def _in_place(ledger: Ledger, cut: Cut, position: int) -> bool:
-    """It comes before the previous reply, so it is not a new turn."""
+def _is_edited_in_place(ledger: Ledger, cut: Cut, position: int) -> bool:
+    """Tell whether a new block stands before one that was already sent, and so is not a new turn."""
     positions = ledger.run.call(cut.call).positions()
     return any(at < position and at not in cut.entered for at in positions[positions.index(position) :])
 
 
-def _commitments(ledger: Ledger, thread: str) -> dict[int, list[Commitment]]:
+def _index_commitments(ledger: Ledger, thread: str) -> dict[int, list[Commitment]]:
     sent = dict.fromkeys(at for number in ledger.carry.threads[thread] for at in ledger.carry.step(number).entered)
     held = defaultdict(list)
-    for item in commitments(ledger, list(sent)):
-        if item.duty in _LISTED:
+    for item in find_commitments(ledger, list(sent)):
+        if item.kind in _LISTED:
             held[item.mark.position].append(item)
     return held
 
 
-def _finding(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, list[Commitment]]) -> Finding:
+def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, list[Commitment]]) -> Finding:
     lost: list[Commitment] = []
     for cut, turns in story:
         if at_stake := [item for position in turns for item in held.get(position, ())]:
-            lost += missing(at_stake, ledger, ledger.run.input(ledger.run.call(cut.call)))
-    lost.sort(key=lambda item: _LISTED.index(item.duty))
+            lost += find_missing(at_stake, ledger, ledger.run.input(ledger.run.call(cut.call)))
+    lost.sort(key=lambda item: _LISTED.index(item.kind))
     first, last = story[0][0], story[-1][0]
     dropped = [position for _, turns in story for position in turns]
     tokens = sum(
@@ -107,12 +110,12 @@ def _finding(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int,
     size = counted(len(dropped), "turn")
     parts = [f"{when}, {size} ({tokens:,} tokens) {'was' if len(dropped) == 1 else 'were'} {fate}."]
     names = []
-    for duty in _LISTED:
-        if texts := list(dict.fromkeys(item.text for item in lost if item.duty is duty)):
-            shown = [shortened(text, 120) if duty is CommitmentKind.ACTION else quoted(text, 160) for text in texts]
+    for kind in _LISTED:
+        if texts := list(dict.fromkeys(item.text for item in lost if item.kind is kind)):
+            shown = [shortened(text, 120) if kind is CommitmentKind.ACTION else quoted(text, 160) for text in texts]
             ended = listed(shown).endswith((".”", "?”", "!”", "…”"))
-            parts.append(f"Lost {duty}{'s' * (len(texts) > 1)}: {listed(shown)}{'.' * (not ended)}")
-            names.append("the goal" if duty is CommitmentKind.GOAL else counted(len(texts), duty))
+            parts.append(f"Lost {kind}{'s' * (len(texts) > 1)}: {listed(shown)}{'.' * (not ended)}")
+            names.append("the goal" if kind is CommitmentKind.GOAL else counted(len(texts), kind))
     return Finding(
         kind=KIND,
         subject=listed(names, len(_LISTED)) or size,
@@ -121,5 +124,5 @@ def _finding(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int,
         detail=" ".join(parts),
         evidence=tuple(item.mark for item in lost[:_MOST_MARKS]) or (Mark(dropped[0]),),
         # A summary is meant to leave out finished business.
-        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].duty is CommitmentKind.GOAL) else Harm.RISK,
+        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].kind is CommitmentKind.GOAL) else Harm.RISK,
     )

@@ -8,13 +8,13 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from bloatscope.analysis.evidence.actions import SideEffect, argument_values, described
-from bloatscope.analysis.evidence.commitments import rules
-from bloatscope.analysis.evidence.cuts import Cut, faithful
+from bloatscope.analysis.evidence.actions import SideEffect, describe_call, list_arguments
+from bloatscope.analysis.evidence.commitments import find_rules
+from bloatscope.analysis.evidence.cuts import Cut, is_fully_logged
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import Terms, coverage, likeness, sentences, terms
+from bloatscope.text.terms import Terms, extract_terms, measure_coverage, measure_likeness, split_sentences
 from bloatscope.text.wording import counted, listed, quoted
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Call, Fidelity, Kind, Role
@@ -36,36 +36,36 @@ _ACTIONS_TRIED = 30
 _PLAIN = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT, Kind.DOCUMENT)
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
+def detect(context: RunContext) -> Iterator[Finding]:
     reported: set[int] = set()
-    for cut in scene.cuts:
-        if (finding := _dropped(scene, cut)) and finding.evidence[0].position not in reported:
+    for cut in context.cuts:
+        if (finding := _report_dropped(context, cut)) and finding.evidence[0].position not in reported:
             reported.add(finding.evidence[0].position)
             yield finding
-    for calls in scene.ledger.carry.threads.values():
-        yield from _cut_by_provider(scene, calls)
+    for calls in context.ledger.carry.threads.values():
+        yield from _report_silent_cut(context, calls)
 
 
 def _instructs(block: Block) -> bool:
     return block.role is Role.SYSTEM and block.kind is Kind.TEXT
 
 
-def _dropped(scene: RunContext, cut: Cut) -> Finding | None:
-    ledger, blocks, call = scene.ledger, scene.ledger.run.blocks, scene.ledger.run.call(cut.call)
-    gone = [at for at in cut.dropped if _instructs(blocks[at]) and scene.references.terms(at)]
-    if not gone or not faithful(call) or call.gap or _handed_over(ledger, cut):
+def _report_dropped(context: RunContext, cut: Cut) -> Finding | None:
+    ledger, blocks, call = context.ledger, context.ledger.run.blocks, context.ledger.run.call(cut.call)
+    gone = [at for at in cut.dropped if _instructs(blocks[at]) and context.references.terms(at)]
+    if not gone or not is_fully_logged(call) or call.gap or _is_handover(ledger, cut):
         return None
     # Instructions may move into a user message, or into another system message.
     new = [at for at in cut.entered if blocks[at].kind is Kind.TEXT and blocks[at].role is not Role.ASSISTANT]
-    lost = _unkept(blocks, [Mark(at, *span) for at in gone for span in rules(blocks[at].text)], new)
-    before = frozenset().union(*map(scene.references.terms, gone))
-    if not lost and any(coverage(before, scene.references.terms(at)) >= _REWORDED for at in new):
+    lost = _list_lost(blocks, [Mark(at, *span) for at in gone for span in find_rules(blocks[at].text)], new)
+    before = frozenset().union(*map(context.references.terms, gone))
+    if not lost and any(measure_coverage(before, context.references.terms(at)) >= _REWORDED for at in new):
         return None
     standing = [at for at in call.positions() if _instructs(blocks[at]) and at != cut.summary]
-    lost = _unkept(blocks, lost, standing)
+    lost = _list_lost(blocks, lost, standing)
     if standing and not lost:
         return None
-    swapped = any(at in new and likeness(before, scene.references.terms(at)) < _RELATED for at in standing)
+    swapped = any(at in new and measure_likeness(before, context.references.terms(at)) < _RELATED for at in standing)
     back = next(iter(ledger.carry.calls_sending(gone[0], cut.call)), len(ledger.run.calls) + 1)
     absent = [number for number in ledger.carry.threads[call.thread] if cut.call <= number < back]
     # One call under other instructions, as when a summary or a title is asked for, loses nothing.
@@ -87,71 +87,71 @@ def _dropped(scene: RunContext, cut: Cut) -> Finding | None:
         harm=Harm.RISK if swapped else Harm.INCIDENT,
     )
     if lost:
-        return _with_rules(scene, found, lost, set(absent))
+        return _quote_rules(context, found, lost, set(absent))
     return replace(found, detail=f"{story} It read {quoted(blocks[gone[0]].text, 300)}")
 
 
-def _with_rules(scene: RunContext, found: Finding, lost: list[Mark], absent: set[int]) -> Finding:
-    """Quotes the rules, and names the later action that they bear on most."""
-    blocks = scene.ledger.run.blocks
+def _quote_rules(context: RunContext, found: Finding, lost: list[Mark], absent: set[int]) -> Finding:
+    """Add the lost rules to the finding, and name the later action that they bear on most."""
+    blocks = context.ledger.run.blocks
     texts = {mark: blocks[mark.position].text[mark.start : mark.end].lstrip("-*• ") for mark in lost}
-    later = [action for action in scene.actions if action.call in absent and action.effect is not SideEffect.READS]
+    later = [action for action in context.actions if action.call in absent and action.effect is not SideEffect.READS]
     pairs = [
-        (_bearing(texts[mark], blocks[act.position]), mark, act) for act in later[:_ACTIONS_TRIED] for mark in lost
+        (_score_relevance(texts[mark], blocks[act.position]), mark, act)
+        for act in later[:_ACTIONS_TRIED]
+        for mark in lost
     ]
     bearing, rule, action = max(pairs, key=itemgetter(0), default=(0, None, None))
     # Otherwise, a rule with a figure in it is the likeliest to be broken unseen.
-    lost = sorted(lost, key=lambda mark: (not (bearing and mark == rule), not _figures(texts[mark])))
+    lost = sorted(lost, key=lambda mark: (not (bearing and mark == rule), not _extract_figures(texts[mark])))
     detail = f"{found.detail} No longer sent: {listed([quoted(texts[mark], 300) for mark in lost], _QUOTED_RULES)}"
     if not (bearing and action):
         return replace(found, detail=detail, evidence=tuple(lost))
-    detail += (
-        f" Without {'it' if len(lost) == 1 else 'them'}, call {action.call} makes {described(blocks[action.position])}."
-    )
+    detail += f" Without {'it' if len(lost) == 1 else 'them'}, call {action.call} makes {describe_call(blocks[action.position])}."
     return replace(found, detail=detail, evidence=(lost[0], Mark(action.position), *lost[1:]), replay_call=action.call)
 
 
-def _bearing(rule: str, call: Block) -> int:
-    """How many words of the tool's name the rule has; far more if an argument passes the rule's figure."""
-    name = terms(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", call.name or ""))
-    shared = sum(any(word.startswith(part) for word in terms(rule)) for part in name)
-    amounts = [float(value) for value in argument_values(call) if re.fullmatch(r"\d{1,12}(?:\.\d+)?", value)]
-    return shared + 10 * (shared > 0 and any(amount > limit for amount in amounts for limit in _figures(rule)))
+def _score_relevance(rule: str, call: Block) -> int:
+    """Count the words of the tool's name in the rule. Add ten if an argument passes the rule's figure."""
+    name = extract_terms(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", call.name or ""))
+    shared = sum(any(word.startswith(part) for word in extract_terms(rule)) for part in name)
+    amounts = [float(value) for value in list_arguments(call) if re.fullmatch(r"\d{1,12}(?:\.\d+)?", value)]
+    return shared + 10 * (shared > 0 and any(amount > limit for amount in amounts for limit in _extract_figures(rule)))
 
 
-def _figures(rule: str) -> list[float]:
-    return [float(term) for term in terms(rule.lstrip("0123456789.) ")) if re.fullmatch(r"\d+(?:\.\d+)?", term)]
+def _extract_figures(rule: str) -> list[float]:
+    return [float(term) for term in extract_terms(rule.lstrip("0123456789.) ")) if re.fullmatch(r"\d+(?:\.\d+)?", term)]
 
 
-def _unkept(blocks: Sequence[Block], marks: list[Mark], positions: list[int]) -> list[Mark]:
+def _list_lost(blocks: Sequence[Block], marks: list[Mark], positions: list[int]) -> list[Mark]:
     others = [blocks[position] for position in positions]
-    return [mark for mark in marks if not _kept(blocks[mark.position], mark, others)]
+    return [mark for mark in marks if not _is_kept(blocks[mark.position], mark, others)]
 
 
-def _kept(old: Block, mark: Mark, blocks: Sequence[Block]) -> bool:
-    """A rule whose wording or figure changed was replaced, not lost."""
+def _is_kept(old: Block, mark: Mark, blocks: Sequence[Block]) -> bool:
+    """Tell whether a rule is still sent. One whose wording or figure changed was replaced, not lost."""
     rule = old.text[mark.start : mark.end]
     if any(rule in block.text for block in blocks):
         return True
-    words: Terms = frozenset(filter(str.isalpha, terms(rule)))
+    words: Terms = frozenset(filter(str.isalpha, extract_terms(rule)))
     return any(
-        coverage(words, terms(sentence[0])) >= _REWORDED
+        measure_coverage(words, extract_terms(sentence[0])) >= _REWORDED
         for block in blocks
-        if coverage(words, terms(block.text)) >= _REWORDED
-        for sentence in sentences(block.text)
+        if measure_coverage(words, extract_terms(block.text)) >= _REWORDED
+        for sentence in split_sentences(block.text)
         if sentence[0] not in old.text
     )
 
 
-def _handed_over(ledger: Ledger, cut: Cut) -> bool:
-    """The agent itself passed the conversation to another, which has instructions of its own."""
+def _is_handover(ledger: Ledger, cut: Cut) -> bool:
+    """Tell whether the agent passed the conversation to another, which has instructions of its own."""
     blocks = ledger.run.blocks
     tools = [blocks[at].name or "" for at in cut.entered if blocks[at].kind is Kind.TOOL_CALL]
     return any(map(_HANDOVER.search, tools)) and any(_instructs(blocks[at]) for at in cut.entered)
 
 
-def _cut_by_provider(scene: RunContext, calls: Sequence[int]) -> Iterator[Finding]:
-    ledger, run = scene.ledger, scene.ledger.run
+def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Finding]:
+    ledger, run = context.ledger, context.ledger.run
     short, text = [], 0
     for number in calls:
         step, call = ledger.carry.step(number), run.call(number)
@@ -160,7 +160,7 @@ def _cut_by_provider(scene: RunContext, calls: Sequence[int]) -> Iterator[Findin
             text += sign * sum(
                 ledger.tokens[at] for at in positions if run.blocks[at].kind in _PLAIN and not run.blocks[at].media
             )
-        if _undercounted(call, text, scene.thresholds.counted_share):
+        if _is_undercounted(call, text, context.thresholds.counted_share):
             short.append(number)
     if short:
         count, positions = ledger.count(short[0]), run.call(short[0]).positions()
@@ -177,11 +177,11 @@ def _cut_by_provider(scene: RunContext, calls: Sequence[int]) -> Iterator[Findin
         )
 
 
-def _undercounted(call: Call, text_tokens: int, share: float) -> bool:
+def _is_undercounted(call: Call, text_tokens: int, share: float) -> bool:
     billed = call.usage.input
     if not billed or billed >= share * text_tokens:
         return False
     if call.fidelity is Fidelity.EXACT:
         return text_tokens - billed >= 300
     # A rebuilt input may be what is wrong, so it takes a large shortfall, down to a size that a window could have.
-    return faithful(call) and text_tokens - billed >= 1000 and billed >= 256
+    return is_fully_logged(call) and text_tokens - billed >= 1000 and billed >= 256

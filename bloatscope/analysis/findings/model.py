@@ -1,4 +1,4 @@
-"""What a detector reports."""
+"""Defines what a detector reports."""
 
 from __future__ import annotations
 

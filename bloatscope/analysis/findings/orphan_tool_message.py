@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bloatscope.analysis.evidence.cuts import faithful
+from bloatscope.analysis.evidence.cuts import is_fully_logged
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -26,10 +26,10 @@ INFO = KindInfo(
 _OTHER_HALF = {Kind.TOOL_CALL: Kind.TOOL_RESULT, Kind.TOOL_RESULT: Kind.TOOL_CALL}
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger = scene.ledger
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger = context.ledger
     for calls in ledger.carry.threads.values():
-        for position, (first, last) in _orphans(ledger, calls).items():
+        for position, (first, last) in _find_orphans(ledger, calls).items():
             is_result = ledger.run.blocks[position].kind is Kind.TOOL_RESULT
             half, partner = "call" if is_result else "result", ledger.partner.get(position)
             seen = ledger.carry.calls_sending(partner, last=first) if partner is not None else []
@@ -37,18 +37,18 @@ def detect(scene: RunContext) -> Iterator[Finding]:
             error = ledger.run.call(first).error
             yield Finding(
                 kind=KIND,
-                subject=f"{scene.name(position)} without its {half}",
+                subject=f"{context.name(position)} without its {half}",
                 call=first,
                 last_call=last,
-                detail=f"Call {first} sends {scene.name(position)} without its {half}{story}."
+                detail=f"Call {first} sends {context.name(position)} without its {half}{story}."
                 + (f" The request failed with {quoted(error, 160)}." if error else ""),
                 evidence=(Mark(position),) if partner is None else (Mark(position), Mark(partner)),
                 harm=Harm.INCIDENT if error else Harm.RISK,
             )
 
 
-def _orphans(ledger: Ledger, calls: Sequence[int]) -> dict[int, tuple[int, int]]:
-    """Each with the first and the last call in which it stands alone."""
+def _find_orphans(ledger: Ledger, calls: Sequence[int]) -> dict[int, tuple[int, int]]:
+    """Map each orphan to the first and the last call in which it stands alone."""
     blocks = ledger.run.blocks
     held: dict[tuple[str | int, Kind], set[int]] = defaultdict(set)
     alone: dict[str | int, set[int]] = {}
@@ -57,7 +57,7 @@ def _orphans(ledger: Ledger, calls: Sequence[int]) -> dict[int, tuple[int, int]]
         step, touched = ledger.carry.step(number), set()
         for positions, change in ((step.left, set.discard), (step.entered, set.add)):
             for position in positions:
-                if blocks[position].kind in _OTHER_HALF and (pair := _pair(ledger, position)) is not None:
+                if blocks[position].kind in _OTHER_HALF and (pair := _identify_pair(ledger, position)) is not None:
                     change(held[pair, blocks[position].kind], position)
                     touched.add(pair)
         for pair in touched:
@@ -66,14 +66,14 @@ def _orphans(ledger: Ledger, calls: Sequence[int]) -> dict[int, tuple[int, int]]
                 alone[pair] = asked or answered
             else:
                 alone.pop(pair, None)
-        if alone and faithful(ledger.run.call(number)):
+        if alone and is_fully_logged(ledger.run.call(number)):
             for position in (position for positions in alone.values() for position in positions):
                 found[position] = (found.get(position, (number,))[0], number)
-    return {position: calls for position, calls in sorted(found.items()) if _shown_by_log(ledger, position, calls[0])}
+    return {position: calls for position, calls in sorted(found.items()) if _is_proven(ledger, position, calls[0])}
 
 
-def _pair(ledger: Ledger, position: int) -> str | int | None:
-    """What a call and its result have in common; None where the log gives no way to tell."""
+def _identify_pair(ledger: Ledger, position: int) -> str | int | None:
+    """Return what a call and its result have in common, or None if the log gives no way to tell."""
     block = ledger.run.blocks[position]
     if position not in ledger.partner:
         return block.call_id
@@ -81,8 +81,8 @@ def _pair(ledger: Ledger, position: int) -> str | int | None:
     return ledger.run.blocks[call].call_id or call
 
 
-def _shown_by_log(ledger: Ledger, position: int, number: int) -> bool:
-    """Some logs never record one of the halves, and tools that the provider runs itself have only one."""
+def _is_proven(ledger: Ledger, position: int, number: int) -> bool:
+    """Rule out logs that never record the other half, and tools that the provider runs, which have none."""
     blocks, call = ledger.run.blocks, ledger.run.call(number)
     if position in ledger.partner or call.error:
         return True

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from bloatscope.analysis.evidence.actions import SideEffect, ToolAction, argument_values, described, runs_command
+from bloatscope.analysis.evidence.actions import SideEffect, ToolAction, describe_call, list_arguments, runs_command
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -35,16 +35,16 @@ _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progre
 _LONGEST_POLL = 200
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
+def detect(context: RunContext) -> Iterator[Finding]:
     repeats: dict[int, list[tuple[ToolAction, ToolAction]]] = defaultdict(list)
     done: dict[tuple[str, str, str], tuple[int, ToolAction]] = {}
     changes: dict[str, list[ToolAction]] = defaultdict(list)
-    uses = Counter(action.tool for action in scene.actions)
-    for action in scene.actions:
+    uses = Counter(action.tool for action in context.actions)
+    for action in context.actions:
         if uses[action.tool] > 1:
-            key = (action.thread, action.tool, _canonical(scene.ledger.run.blocks[action.position].text))
+            key = (action.thread, action.tool, _normalise(context.ledger.run.blocks[action.position].text))
             origin, earlier = done.get(key, (action.position, None))
-            if earlier and _needless(scene, earlier, action, changes[action.thread]):
+            if earlier and _is_needless(context, earlier, action, changes[action.thread]):
                 repeats[origin].append((earlier, action))
             else:
                 origin = action.position
@@ -53,67 +53,67 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         if action.effect is not SideEffect.READS:
             changes[action.thread].append(action)
     for pairs in repeats.values():
-        yield _finding(scene, pairs)
+        yield _report(context, pairs)
 
 
-def _canonical(arguments: str) -> str:
+def _normalise(arguments: str) -> str:
     value = embedded(arguments)
     return arguments.strip() if value is None else dumps(value, sort_keys=True)
 
 
-def _needless(scene: RunContext, earlier: ToolAction, again: ToolAction, changes: Sequence[ToolAction]) -> bool:
-    """Polling, checking after a change, undoing a change and doing as asked are all good reasons."""
-    run = scene.ledger.run
+def _is_needless(context: RunContext, earlier: ToolAction, again: ToolAction, changes: Sequence[ToolAction]) -> bool:
+    """Tell whether a repeat lacks a good reason: polling, checking after a change, undoing, or being asked."""
+    run = context.ledger.run
     # A copy that a log rewrote, or that a new thread inherited, was not made again.
-    if again.position not in scene.references.authors or _asked_for(scene, earlier, again):
+    if again.position not in context.references.authors or _was_asked_for(context, earlier, again):
         return False
     if _UNDOES_ITSELF.search(again.tool):
         return False
     between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
-    answer, forgotten = run.blocks[earlier.result or 0].text, _forgotten(scene, earlier, again)
+    answer, forgotten = run.blocks[earlier.result or 0].text, _was_dropped(context, earlier, again)
     call = run.blocks[again.position]
     if again.effect is SideEffect.CHANGES or (
         forgotten and again.effect is SideEffect.UNKNOWN and not runs_command(call)
     ):
-        target = argument_values(call)[0]
-        touching = [change for change in between if change.succeeded and _touches(scene, change, target, answer)]
+        target = list_arguments(call)[0]
+        touching = [change for change in between if change.succeeded and _touches(context, change, target, answer)]
         return not any(change.tool == again.tool for change in touching) if forgotten else not touching
     same_answer = again.result is not None and run.blocks[again.result].text == answer
-    known = earlier.call == again.call or scene.ledger.carry.sends(again.call, earlier.result or 0)
+    known = earlier.call == again.call or context.ledger.carry.sends(again.call, earlier.result or 0)
     return same_answer and (
         forgotten or (known and not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
     )
 
 
-def _touches(scene: RunContext, change: ToolAction, target: str, answer: str) -> bool:
-    """It acts on the same thing, or on what the earlier call made."""
-    call = scene.ledger.run.blocks[change.position]
-    own = argument_values(call)[0]
+def _touches(context: RunContext, change: ToolAction, target: str, answer: str) -> bool:
+    """Tell whether a change acts on the same thing as the earlier call, or on what that call made."""
+    call = context.ledger.run.blocks[change.position]
+    own = list_arguments(call)[0]
     return target in call.text or (own in answer and (is_value(own) or own.isupper()))
 
 
-def _asked_for(scene: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
-    blocks = scene.ledger.run.blocks
+def _was_asked_for(context: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
+    blocks = context.ledger.run.blocks
     said = (blocks[at] for at in range(again.position, earlier.position, -1))
     latest = next((block for block in said if block.role is Role.USER and block.kind is Kind.TEXT), None)
     return latest is not None and bool(_ASKS_AGAIN.search(latest.text[:1000]))
 
 
-def _forgotten(scene: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
-    return scene.dropped_at.get(earlier.result or 0, again.call + 1) <= again.call
+def _was_dropped(context: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
+    return context.dropped_at.get(earlier.result or 0, again.call + 1) <= again.call
 
 
-def _finding(scene: RunContext, pairs: list[tuple[ToolAction, ToolAction]]) -> Finding:
+def _report(context: RunContext, pairs: list[tuple[ToolAction, ToolAction]]) -> Finding:
     (earlier, again), last = pairs[0], pairs[-1][1]
-    forgotten = any(_forgotten(scene, *pair) for pair in pairs)
+    forgotten = any(_was_dropped(context, *pair) for pair in pairs)
     reads = again.effect is SideEffect.READS or (again.effect is SideEffect.UNKNOWN and not forgotten)
     times = f"again at call {again.call}" if len(pairs) == 1 else f"{len(pairs)} more times, from call {again.call}"
     why = " Its result had been dropped from the input by then." if forgotten else ""
     if earlier.call == again.call:
         times = "more than once in that reply"
-    elif not forgotten and scene.ledger.carry.sends(again.call, earlier.result or 0):
+    elif not forgotten and context.ledger.carry.sends(again.call, earlier.result or 0):
         why = " The first result was still in the input."
-    action = described(scene.ledger.run.blocks[again.position])
+    action = describe_call(context.ledger.run.blocks[again.position])
     return Finding(
         kind=KIND,
         subject=again.tool,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bloatscope.analysis.evidence.questions import Question, UserAnswer, answers, asks, moves_on
+from bloatscope.analysis.evidence.questions import Question, UserAnswer, changes_subject, find_answer, find_questions
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -24,8 +24,8 @@ INFO = KindInfo(
 )
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger, authors = scene.ledger, scene.references.authors
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger, authors = context.ledger, context.references.authors
     told: dict[str, list[tuple[int, list[Question]]]] = defaultdict(list)
     asked: dict[str, list[Question]] = defaultdict(list)
     reported: set[Mark] = set()
@@ -39,30 +39,30 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         if block.role is Role.USER:
             told[thread].append((position, asked.pop(thread, [])))
             continue
-        asked[thread] = asks(block.text)
+        asked[thread] = find_questions(block.text)
         for ask in asked[thread] if position in authors else ():
-            given = _latest_answer(ledger, ask, told[thread])
-            if given and given[0] not in reported and not _in_doubt(scene, given[0], given[1], position):
+            given = _find_latest_answer(ledger, ask, told[thread])
+            if given and given[0] not in reported and not _is_in_doubt(context, given[0], given[1], position):
                 reported.add(given[0])
-                yield _finding(scene, number, Mark(position, ask.start, ask.end), ask, *given)
+                yield _report(context, number, Mark(position, ask.start, ask.end), ask, *given)
 
 
 # Far enough for any conversation with a person, and it keeps a very long run linear.
 _MESSAGES_SEARCHED = 60
 
 
-def _latest_answer(
+def _find_latest_answer(
     ledger: Ledger, ask: Question, told: Sequence[tuple[int, list[Question]]]
 ) -> tuple[Mark, UserAnswer] | None:
     for position, prompts in reversed(told[-_MESSAGES_SEARCHED:]):
-        if answer := answers(ledger.run.blocks[position].text, ask, prompts):
+        if answer := find_answer(ledger.run.blocks[position].text, ask, prompts):
             return Mark(position, answer.start, answer.end), answer
     return None
 
 
-def _in_doubt(scene: RunContext, given: Mark, answer: UserAnswer, position: int) -> bool:
-    """Asking is right if the value did not work, if the agent quotes it, or if the user has since moved on."""
-    ledger, blocks = scene.ledger, scene.ledger.run.blocks
+def _is_in_doubt(context: RunContext, given: Mark, answer: UserAnswer, position: int) -> bool:
+    """Tell whether asking again is right: the value did not work, the agent quotes it, or the user moved on."""
+    ledger, blocks = context.ledger, context.ledger.run.blocks
     if answer.value.lower() in blocks[position].text.lower():
         return True
     for at in range(given.position + 1, position):
@@ -73,17 +73,19 @@ def _in_doubt(scene: RunContext, given: Mark, answer: UserAnswer, position: int)
             and answer.value.lower() in blocks[ledger.partner[at]].text.lower()
         ):
             return True
-        if block.role is Role.USER and block.kind is Kind.TEXT and moves_on(block.text, answer.ask):
+        if block.role is Role.USER and block.kind is Kind.TEXT and changes_subject(block.text, answer.ask):
             return True
     return False
 
 
-def _finding(scene: RunContext, number: int, question: Mark, ask: Question, given: Mark, answer: UserAnswer) -> Finding:
-    ledger = scene.ledger
+def _report(
+    context: RunContext, number: int, question: Mark, ask: Question, given: Mark, answer: UserAnswer
+) -> Finding:
+    ledger = context.ledger
     story, harm = "", Harm.RISK
     if ledger.carry.sends(number, given.position):
         story = " That message is still in the input."
-    elif scene.dropped_at.get(given.position, number + 1) <= number:
+    elif context.dropped_at.get(given.position, number + 1) <= number:
         story, harm = " That message had been dropped from the input.", Harm.INCIDENT
     text = ledger.run.blocks[question.position].text[question.start : question.end]
     return Finding(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bloatscope.analysis.evidence.reuse import last_uses
+from bloatscope.analysis.evidence.reuse import find_last_uses
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -23,15 +23,15 @@ INFO = KindInfo(
 )
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger, limits, references = scene.ledger, scene.thresholds, scene.references
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger, limits, references = context.ledger, context.thresholds, context.references
     results = {
         position
         for position, block in enumerate(ledger.run.blocks)
         if block.kind is Kind.TOOL_RESULT and ledger.tokens[position] >= limits.spent_result_tokens
     }
     lingering = [at for at in sorted(results) if references.replies_to(at) > limits.spent_after_calls]
-    replies = last_uses(ledger, references, results) if lingering else {}
+    replies = find_last_uses(ledger, references, results) if lingering else {}
     for position in lingering:
         stays, reply = ledger.carry.stays[position], replies.get(position)
         used = None if reply is None else references.authors[reply]
@@ -52,7 +52,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
             subject=ledger.tool(position) or "a tool",
             call=idle[0],
             last_call=idle[-1],
-            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {scene.size(position):,} tokens.",
+            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {context.size(position):,} tokens.",
             evidence=(Mark(position),) if reply is None else (Mark(position), Mark(reply)),
-            waste=(scene.whole(position, since),),
+            waste=(context.claim_block(position, since),),
         )

@@ -20,16 +20,16 @@ INFO = KindInfo(
 )
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    for fact in scene.facts:
+def detect(context: RunContext) -> Iterator[Finding]:
+    for fact in context.facts:
         if not fact.stale_uses:
             continue
         uses = sorted(fact.stale_uses, key=lambda use: use.call)
-        tool = scene.ledger.tool(uses[0].mark.position)
+        tool = context.ledger.tool(uses[0].mark.position)
         act = f"passed {quoted(fact.old)} to {tool}" if tool else f"replied with {quoted(fact.old)}"
         # The replacement may itself have been replaced by then.
         latest = max(
-            (other for other in scene.facts if other.key == fact.key and other.holds_at(uses[0].call)),
+            (other for other in context.facts if other.key == fact.key and other.holds_at(uses[0].call)),
             key=lambda other: (other.call, other.new_mark.position),
             default=fact,
         )

@@ -21,10 +21,10 @@ INFO = KindInfo(
 )
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    carry = scene.ledger.carry
+def detect(context: RunContext) -> Iterator[Finding]:
+    carry = context.ledger.carry
     claimed: set[Mark] = set()
-    for fact in scene.facts:
+    for fact in context.facts:
         sent = [
             (mark, calls)
             for mark in fact.old_marks
@@ -35,7 +35,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         first, last = min(calls[0] for _, calls in sent), max(calls[-1] for _, calls in sent)
         marks = [mark for mark, _ in sent]
         waste = tuple(
-            scene.part(mark.position, scene.share(mark), first, last) for mark in marks if mark not in claimed
+            context.claim_part(mark.position, context.share(mark), first, last) for mark in marks if mark not in claimed
         )
         claimed.update(marks)
         yield Finding(
@@ -44,15 +44,15 @@ def detect(scene: RunContext) -> Iterator[Finding]:
             subject=fact.key,
             call=first,
             last_call=last,
-            detail=f"{_change(fact)} stands in {counted(len(marks), 'place')} in the input, up to call {last}.",
+            detail=f"{_describe_change(fact)} stands in {counted(len(marks), 'place')} in the input, up to call {last}.",
             evidence=(*marks, fact.new_mark),
             waste=waste,
             fact_id=fact.id,
         )
 
 
-def _change(fact: Fact) -> str:
-    """The openings of two versions of a long text are mostly alike, so those are not quoted."""
+def _describe_change(fact: Fact) -> str:
+    """Say what changed. Long texts are not quoted, since their two versions mostly open alike."""
     if fact.origin is Origin.FILE:
         return f"The file had changed by call {fact.call}, yet its old text"
     if fact.origin is Origin.DOCUMENT:

@@ -1,4 +1,4 @@
-"""The levels at which findings start to hold."""
+"""Defines the levels at which findings start to hold."""
 
 from __future__ import annotations
 
@@ -68,16 +68,16 @@ class ThresholdField(Struct, frozen=True):
     """From 0 to 1, and otherwise a whole number."""
 
 
-def _setting(name: str, hint: Any) -> ThresholdField:
+def _describe_field(name: str, hint: Any) -> ThresholdField:
     meta, default = hint.__metadata__[0], getattr(Thresholds(), name)
     return ThresholdField(name, meta.title, meta.description, default, meta.ge, meta.le, isinstance(default, float))
 
 
-SETTINGS = {name: _setting(name, hint) for name, hint in get_type_hints(Thresholds, include_extras=True).items()}
+SETTINGS = {name: _describe_field(name, hint) for name, hint in get_type_hints(Thresholds, include_extras=True).items()}
 
 
-def changed(thresholds: Thresholds, typed: Mapping[str, str]) -> Thresholds:
-    """With values as people type them: `0.8` or `80%`, `2000` or `2,000`."""
+def change_thresholds(thresholds: Thresholds, typed: Mapping[str, str]) -> Thresholds:
+    """Apply values as people type them: `0.8` or `80%`, `2000` or `2,000`."""
     values: dict[str, float] = {}
     for key, text in typed.items():
         setting = SETTINGS.get(key.lower().replace("-", "_"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from bloatscope.analysis.evidence.growth import windows
+from bloatscope.analysis.evidence.growth import list_windows
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -24,21 +24,23 @@ INFO = KindInfo(
 _LARGEST_SHOWN = 5
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger, limit = scene.ledger, scene.thresholds.tool_result_share
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger, limit = context.ledger, context.thresholds.tool_result_share
     for calls in ledger.carry.threads.values():
-        shares = {n: ledger.count(n).by_source[Source.TOOL_RESULT] / window for n, window in windows(ledger, calls)}
+        shares = {
+            n: ledger.count(n).by_source[Source.TOOL_RESULT] / window for n, window in list_windows(ledger, calls)
+        }
         over = [number for number, share in shares.items() if share > limit]
         if not over:
             continue
         peak = max(over, key=shares.__getitem__)
         by_tool: Counter[str] = Counter()
-        for position in _results(ledger, peak):
+        for position in _list_results(ledger, peak):
             by_tool[ledger.tool(position) or "unnamed tools"] += ledger.tokens[position]
         culprits = [
             f" {tool} returned {tokens / by_tool.total():.0%} of them." for tool, tokens in by_tool.most_common(1)
         ]
-        largest = sorted(_results(ledger, over[0]), key=lambda at: -ledger.tokens[at])[:_LARGEST_SHOWN]
+        largest = sorted(_list_results(ledger, over[0]), key=lambda at: -ledger.tokens[at])[:_LARGEST_SHOWN]
         yield Finding(
             kind=KIND,
             harm=INFO.harm,
@@ -51,5 +53,5 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         )
 
 
-def _results(ledger: Ledger, number: int) -> list[int]:
+def _list_results(ledger: Ledger, number: int) -> list[int]:
     return [at for at in ledger.run.call(number).positions() if ledger.sources[at] is Source.TOOL_RESULT]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bloatscope.analysis.evidence.naming import title_of
+from bloatscope.analysis.evidence.naming import name_document
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -24,18 +24,18 @@ _FEWEST_TOKENS = 25
 _MOST_MARKS = 20
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger, limits = scene.ledger, scene.thresholds
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger, limits = context.ledger, context.thresholds
     for position, source in enumerate(ledger.sources):
         if source is not Source.RETRIEVAL or position in ledger.failed:
             continue
-        block, tokens = ledger.run.blocks[position], scene.size(position)
+        block, tokens = ledger.run.blocks[position], context.size(position)
         # A scan or a PDF has no text to compare with.
-        if tokens < _FEWEST_TOKENS or block.media or not scene.references.replies_to(position):
+        if tokens < _FEWEST_TOKENS or block.media or not context.references.replies_to(position):
             continue
-        passages = scene.references.passages(position)
+        passages = context.references.passages(position)
         unused = [mark for mark, used in passages if not used]
-        share = sum(map(scene.share, unused))
+        share = sum(map(context.share, unused))
         if len(unused) == len(passages):
             detail, unused = f"No reply draws on any of its {tokens:,} tokens.", [Mark(position)]
         elif share >= limits.unused_share and share * tokens >= limits.large_result_tokens:
@@ -48,10 +48,10 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         stays = ledger.carry.stays[position]
         yield Finding(
             kind=KIND,
-            subject=ledger.tool(position) or title_of(block),
+            subject=ledger.tool(position) or name_document(block),
             call=stays[0].first,
             last_call=stays[-1].last,
             detail=detail,
             evidence=tuple(unused[:_MOST_MARKS]),
-            waste=(scene.part(position, share),),
+            waste=(context.claim_part(position, share),),
         )

@@ -24,8 +24,8 @@ INFO = KindInfo(
 )
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger, carry = scene.ledger, scene.ledger.carry
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger, carry = context.ledger, context.ledger.carry
     schemas: dict[str, list[int]] = defaultdict(list)
     called, answered = set(), False
     for position, block in enumerate(ledger.run.blocks):
@@ -38,7 +38,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
     limits = {
         number: allowed
         for number, call in enumerate(ledger.run.calls, 1)
-        if (allowed := _allowed(call.params)) is not None
+        if (allowed := _read_tool_choice(call.params)) is not None
     }
     for name, positions in schemas.items():
         if name in called and not limits:
@@ -51,16 +51,16 @@ def detect(scene: RunContext) -> Iterator[Finding]:
                 subject=name,
                 call=min(calls),
                 last_call=max(calls),
-                detail=f"Its {scene.size(positions[0]):,} tokens are sent in {counted(len(calls), 'call')}, "
+                detail=f"Its {context.size(positions[0]):,} tokens are sent in {counted(len(calls), 'call')}, "
                 "and it is never called.",
                 evidence=tuple(map(Mark, positions)),
-                waste=tuple(map(scene.whole, positions)),
+                waste=tuple(map(context.claim_block, positions)),
             )
         elif limits and (barred := sorted(n for n in calls if n in limits and name not in limits[n])):
-            yield _ruled_out(scene, name, positions, barred)
+            yield _report_ruled_out(context, name, positions, barred)
 
 
-def _ruled_out(scene: RunContext, name: str, positions: Sequence[int], barred: Sequence[int]) -> Finding:
+def _report_ruled_out(context: RunContext, name: str, positions: Sequence[int], barred: Sequence[int]) -> Finding:
     stretches = [[number for _, number in run] for _, run in groupby(enumerate(barred), lambda at: at[1] - at[0])]
     return Finding(
         kind=KIND,
@@ -69,12 +69,12 @@ def _ruled_out(scene: RunContext, name: str, positions: Sequence[int], barred: S
         last_call=barred[-1],
         detail=f"It is sent in {counted(len(barred), 'call')} whose tool_choice rules it out.",
         evidence=tuple(map(Mark, positions)),
-        waste=tuple(scene.whole(at, calls[0], calls[-1]) for at in positions for calls in stretches),
+        waste=tuple(context.claim_block(at, calls[0], calls[-1]) for at in positions for calls in stretches),
     )
 
 
-def _allowed(params: JsonObject) -> set[str] | None:
-    """The tools that a request lets the model call; None if it sets no limit."""
+def _read_tool_choice(params: JsonObject) -> set[str] | None:
+    """Return the tools that a request lets the model call, or None if it sets no limit."""
     if not params:
         return None
     choice = params.get("tool_choice") or params.get("function_call")
@@ -87,19 +87,19 @@ def _allowed(params: JsonObject) -> set[str] | None:
         return None
     if str(choice.get("type") or choice.get("mode") or "").lower() == "none":
         return set()
-    return set(_names(choice)) or None
+    return set(_collect_names(choice)) or None
 
 
 _CHOICE_KEYS = ("toolChoice", "functionCallingConfig", "function_calling_config")
 _NAME_KEYS = ("name", "allowedFunctionNames", "allowed_function_names")
 
 
-def _names(value: Json, *, naming: bool = False) -> Iterator[str]:
+def _collect_names(value: Json, *, naming: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _names(item, naming=key in _NAME_KEYS)
+            yield from _collect_names(item, naming=key in _NAME_KEYS)
     elif isinstance(value, list):
         for item in value:
-            yield from _names(item, naming=naming)
+            yield from _collect_names(item, naming=naming)
     elif naming and isinstance(value, str):
         yield value

@@ -13,20 +13,20 @@ from bloatscope.tokens.ledger import Ledger
 
 
 class WasteCounter:
-    """Where two findings claim the same tokens, the earlier has them."""
+    """Prices findings in turn. Where two claim the same tokens, the earlier one gets them."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._taken: dict[int, list[tuple[str, Waste]]] = defaultdict(list)
 
-    def settled(self, finding: Finding) -> Finding:
+    def settle(self, finding: Finding) -> Finding:
         if not finding.waste:
             return finding
         granted, tokens, cost = [], 0, 0.0
         known = self._ledger.count(finding.call).resent_rate is not None
         for claim in finding.waste:
             earlier = self._taken[claim.position]
-            for share in _left_of(claim, finding.kind, earlier, self._ledger.tokens[claim.position]):
+            for share in _subtract_claims(claim, finding.kind, earlier, self._ledger.tokens[claim.position]):
                 bill = self._ledger.bill(share.position, share.tokens, share.first, share.last)
                 if bill.calls:
                     earlier.append((finding.kind, share))
@@ -37,8 +37,8 @@ class WasteCounter:
         return replace(finding, waste=tuple(granted), tokens=tokens, cost=cost if known else None)
 
 
-def waste_by_call(ledger: Ledger, findings: Iterable[Finding]) -> list[int]:
-    """How many of each call's input tokens these findings count as waste."""
+def count_waste_by_call(ledger: Ledger, findings: Iterable[Finding]) -> list[int]:
+    """Count the tokens in each call's input that these findings report as waste."""
     changes = {thread: [0] * (len(ledger.run.calls) + 2) for thread in ledger.carry.threads}
     for finding in findings:
         for waste in finding.waste:
@@ -52,8 +52,8 @@ def waste_by_call(ledger: Ledger, findings: Iterable[Finding]) -> list[int]:
     return [int(held[call.thread][number] * ledger.count(number).scale) for number, call in calls]
 
 
-def _left_of(claim: Waste, kind: str, earlier: list[tuple[str, Waste]], size: int) -> list[Waste]:
-    """Findings of one kind claim different parts of a block. Those of another kind may be the same part."""
+def _subtract_claims(claim: Waste, kind: str, earlier: list[tuple[str, Waste]], size: int) -> list[Waste]:
+    """Take out what other kinds have claimed. Findings of one kind claim different parts of a block."""
     if not earlier and claim.tokens <= size:
         return [claim]
     edges = {edge for _, other in earlier for edge in (other.first, other.last + 1) if claim.first < edge <= claim.last}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from bloatscope.analysis.evidence.growth import Forecast, forecast, windows
+from bloatscope.analysis.evidence.growth import Forecast, forecast_overflow, list_windows
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -29,17 +29,17 @@ _LARGEST_SHOWN = 3
 _EARLY_WARNING = 5
 
 
-def detect(scene: RunContext) -> Iterator[Finding]:
-    ledger = scene.ledger
+def detect(context: RunContext) -> Iterator[Finding]:
+    ledger = context.ledger
     for calls in ledger.carry.threads.values():
         refused = [n for n in calls if _TOO_LONG.search(ledger.run.call(n).error or "")]
-        shares = {n: ledger.count(n).input / window for n, window in windows(ledger, calls)}
-        pressed = [n for n, share in shares.items() if share > scene.thresholds.window_share]
+        shares = {n: ledger.count(n).input / window for n, window in list_windows(ledger, calls)}
+        pressed = [n for n, share in shares.items() if share > context.thresholds.window_share]
         if not (pressed or refused):
             continue
         first, last = min(pressed + refused), max(pressed + refused)
         peak = max(pressed + refused, key=lambda n: ledger.count(n).input)
-        story = _story(ledger, calls, pressed[0], peak, scene.thresholds.window_share) if pressed else []
+        story = _describe_growth(ledger, calls, pressed[0], peak, context.thresholds.window_share) if pressed else []
         story += [f"The provider refused call {n} as too long." for n in refused[:1]]
         largest = sorted(ledger.run.call(first).positions(), key=lambda at: -ledger.tokens[at])[:_LARGEST_SHOWN]
         yield Finding(
@@ -53,7 +53,7 @@ def detect(scene: RunContext) -> Iterator[Finding]:
         )
 
 
-def _story(ledger: Ledger, calls: Sequence[int], first: int, peak: int, limit: float) -> list[str]:
+def _describe_growth(ledger: Ledger, calls: Sequence[int], first: int, peak: int, limit: float) -> list[str]:
     count = ledger.count(first)
     story = f"The input passes {limit:.0%} of the {count.window:,}-token window at call {first}"
     if peak == first:
@@ -64,19 +64,19 @@ def _story(ledger: Ledger, calls: Sequence[int], first: int, peak: int, limit: f
         sentences.append(f"The log does not show {unseen:,} of them.")
     # The forecast is the last one that could be made on the way to the peak.
     latest = max((n for n in calls if n <= peak and ledger.count(n).input <= (count.window or 0)), default=first)
-    if ahead := forecast(ledger, latest):
+    if ahead := forecast_overflow(ledger, latest):
         sentences.append(ahead.sentence())
-        if (since := _foreseen_since(ledger, calls, latest, ahead)) <= latest - _EARLY_WARNING:
+        if (since := _find_first_warning(ledger, calls, latest, ahead)) <= latest - _EARLY_WARNING:
             sentences.append(f"The trend showed that from call {since}.")
     shrunk = (n for n in calls if n > peak and 0 < ledger.count(n).input < ledger.count(peak).input)
     sentences += [f"The input shrinks at call {number}." for number in islice(shrunk, 1)]
     return sentences
 
 
-def _foreseen_since(ledger: Ledger, calls: Sequence[int], latest: int, final: Forecast) -> int:
+def _find_first_warning(ledger: Ledger, calls: Sequence[int], latest: int, final: Forecast) -> int:
     since = latest
     for number in reversed(calls[: calls.index(latest)]):
-        earlier = forecast(ledger, number)
+        earlier = forecast_overflow(ledger, number)
         if earlier is None or abs(earlier.overflow_call - final.overflow_call) > 1:
             break
         since = number

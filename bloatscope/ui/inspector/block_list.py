@@ -9,7 +9,7 @@ import streamlit as st
 
 from bloatscope.ui import url_state
 from bloatscope.ui.components import component
-from bloatscope.views.inspector.blocks import BlockRow, Segment
+from bloatscope.views.inspector.blocks import BlockRow, StripSegment
 from bloatscope.views.palette import ALERT, SOURCE_COLOURS
 
 _MOST_OPENED = 8
@@ -22,7 +22,7 @@ class BlockList(msgspec.Struct, kw_only=True):
     place: str
     """While this stays the same, so does the scroll position."""
     focus: int | None = None
-    strip: Sequence[Segment] = ()
+    strip: Sequence[StripSegment] = ()
     unrecorded: int = 0
     gap: str | None = None
     """What the log leaves out, and why."""
@@ -34,17 +34,17 @@ class BlockList(msgspec.Struct, kw_only=True):
     compact: bool = False
 
 
-def opened_blocks(run_id: str) -> list[int]:
-    """The long blocks whose whole text the reader has asked for."""
+def get_opened_blocks(run_id: str) -> list[int]:
+    """Return the long blocks whose whole text the reader has asked for."""
     opened: list[int] = st.session_state.setdefault(f"opened-{run_id}", [])
     return opened
 
 
-def block_list(listing: BlockList, run_id: str, key: str, turn_page: Callable[[int], None] | None = None) -> None:
+def show_block_list(listing: BlockList, run_id: str, key: str, turn_page: Callable[[int], None] | None = None) -> None:
     def act() -> None:
         action, number = st.session_state[key]["action"]
         if action == "open":
-            opened_blocks(run_id)[:] = [*opened_blocks(run_id), number][-_MOST_OPENED:]
+            get_opened_blocks(run_id)[:] = [*get_opened_blocks(run_id), number][-_MOST_OPENED:]
         elif action == "jump":
             url_state.go(at=number, page=None, q=None, source=None)
         elif turn_page:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 
 import streamlit as st
 
-from bloatscope.analysis.evidence.growth import forecast
+from bloatscope.analysis.evidence.growth import forecast_overflow
 from bloatscope.text.wording import compact, counted, money, percent, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
@@ -16,7 +16,7 @@ _FORGOTTEN_ON_MOVING = ("at", "page")
 _FORECAST_CALLS = 100
 
 
-def thread_menu(guide: Guide, number: int) -> None:
+def show_thread_menu(guide: Guide, number: int) -> None:
     threads, key = guide.ledger.carry.threads, f"thread-{guide.run.id}-{number}"
     if len(threads) == 1:
         return
@@ -33,7 +33,7 @@ def thread_menu(guide: Guide, number: int) -> None:
         )
 
 
-def call_bar(guide: Guide, number: int) -> None:
+def show_call_bar(guide: Guide, number: int) -> None:
     call = guide.run.call(number)
     calls = guide.ledger.carry.threads[call.thread]
     place = bisect_left(calls, number)
@@ -50,8 +50,8 @@ def call_bar(guide: Guide, number: int) -> None:
         st.markdown(f"**of {len(guide.run.calls):,}**", width="content")
         _step("Previous", "Left", calls[place - 1] if place else None)
         _step("Next", "Right", calls[place + 1] if place + 1 < len(calls) else None)
-        st.markdown(_size(guide, number), width="content")
-    if (ahead := forecast(guide.ledger, number)) and ahead.overflow_call - number <= _FORECAST_CALLS:
+        st.markdown(_describe_size(guide, number), width="content")
+    if (ahead := forecast_overflow(guide.ledger, number)) and ahead.overflow_call - number <= _FORECAST_CALLS:
         st.caption(f":material/trending_up: {plain(ahead.sentence())}")
     if call.error:
         st.error(f"This call failed: {plain(shortened(call.error, 400))}", icon=":material/error:")
@@ -65,7 +65,7 @@ def _step(label: str, key: str, target: int | None) -> None:
     st.button(label, shortcut=key, disabled=target is None, on_click=_open, args=(target,), size="small")
 
 
-def _size(guide: Guide, number: int) -> str:
+def _describe_size(guide: Guide, number: int) -> str:
     usage, count = guide.run.call(number).usage, guide.ledger.count(number)
     parts = [f"{count.input:,} tokens{' (estimated)' if usage.input is None else ''}"]
     if count.window:

@@ -1,4 +1,4 @@
-"""A call's input: all of it, what changed in it, and the request as it was sent."""
+"""Shows a call's input: all of it, what changed in it, and the request as it was sent."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import streamlit as st
 from bloatscope.text.wording import counted
 from bloatscope.tokens.sources import Source
 from bloatscope.ui import url_state
-from bloatscope.ui.inspector.block_list import BlockList, block_list, opened_blocks
+from bloatscope.ui.inspector.block_list import BlockList, get_opened_blocks, show_block_list
 from bloatscope.ui.text import plain
-from bloatscope.views.inspector.blocks import CallBlocks, search_pattern
+from bloatscope.views.inspector.blocks import CallBlocks, compile_search
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.palette import SOURCE_COLOURS
 from ingest.dialects.assemble import rebuild
@@ -23,10 +23,10 @@ _PAGE_BLOCKS = 250
 _RAW_CHARACTERS = 60_000
 
 
-def full_input(guide: Guide, number: int, focus: int | None) -> None:
+def show_input(guide: Guide, number: int, focus: int | None) -> None:
     blocks, count = CallBlocks(guide, number), guide.ledger.count(number)
     with st.container(horizontal=True, vertical_alignment="center"):
-        sources = _source_filter(count.by_source)
+        sources = _choose_sources(count.by_source)
         words = st.text_input(
             "Search this input",
             placeholder="Search",
@@ -35,7 +35,7 @@ def full_input(guide: Guide, number: int, focus: int | None) -> None:
             width=170,
             **url_state.bound("q", st.query_params.get("q", ""), resets=("page", "at")),
         )
-    positions = blocks.matching(sources, search_pattern(words or ""))
+    positions = blocks.matching(sources, compile_search(words or ""))
     if not positions and not (words or sources):
         st.info(f"The log records none of this call's input. {plain(guide.run.call(number).gap or '')}")
         return
@@ -49,14 +49,14 @@ def full_input(guide: Guide, number: int, focus: int | None) -> None:
         focus=focus,
         strip=blocks.strip(),
         unrecorded=count.by_source[Source.UNRECORDED],
-        gap=_gap(guide.run.call(number)),
+        gap=_describe_gap(guide.run.call(number)),
         cacheable=guide.cacheable(number),
         schemas=f"{len(unused)} of {schemas} unused" if unused else "",
     )
-    _paged(guide, blocks, listing, positions, words or "")
+    _show_page(guide, blocks, listing, positions, words or "")
 
 
-def changes(guide: Guide, number: int) -> None:
+def show_changes(guide: Guide, number: int) -> None:
     step, blocks = guide.ledger.carry.step(number), CallBlocks(guide, number)
     if step.previous is None:
         st.info("This is the first call of its thread, so all of its input is new.")
@@ -69,10 +69,10 @@ def changes(guide: Guide, number: int) -> None:
     st.markdown(f"Since call {step.previous}, {' and '.join(said) or 'nothing has changed'}.")
     if said:
         listing = BlockList(name="Changes", rows=[], place=f"{guide.run.id} {number}")
-        _paged(guide, blocks, listing, [*step.left, *step.entered])
+        _show_page(guide, blocks, listing, [*step.left, *step.entered])
 
 
-def raw_request(guide: Guide, number: int) -> None:
+def show_raw_request(guide: Guide, number: int) -> None:
     call = guide.run.call(number)
     text = json.dumps(rebuild(guide.run, call), indent=2, ensure_ascii=False)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -90,19 +90,19 @@ def raw_request(guide: Guide, number: int) -> None:
     st.code(printable(text[:_RAW_CHARACTERS]), "json", wrap_lines=True, height=600)
 
 
-def reply(guide: Guide, number: int, focus: int | None) -> None:
+def show_reply(guide: Guide, number: int, focus: int | None) -> None:
     st.subheader("Reply", anchor=False)
     positions = range(*guide.run.call(number).reply)
     if not positions:
         st.caption("The log records no reply to this call.")
         return
-    rows = CallBlocks(guide, number).rows(positions, focus=focus, opened=opened_blocks(guide.run.id))
+    rows = CallBlocks(guide, number).rows(positions, focus=focus, opened=get_opened_blocks(guide.run.id))
     listing = BlockList(name="Reply", rows=rows, place=f"{guide.run.id} {number}", focus=focus, compact=True)
-    block_list(listing, guide.run.id, "reply")
+    show_block_list(listing, guide.run.id, "reply")
 
 
-def _source_filter(tokens: dict[Source, int]) -> list[Source]:
-    """It is the legend too."""
+def _choose_sources(tokens: dict[Source, int]) -> list[Source]:
+    """Show the filter by source, which is also the legend."""
     chosen = [source for source in Source if source in st.query_params.get_all("source")]
     return st.pills(
         "Tokens by source",
@@ -119,7 +119,7 @@ def _source_filter(tokens: dict[Source, int]) -> list[Source]:
     )
 
 
-def _gap(call: Call) -> str | None:
+def _describe_gap(call: Call) -> str | None:
     if call.gap:
         return call.gap
     if not call.tools_known:
@@ -129,11 +129,13 @@ def _gap(call: Call) -> str | None:
     return None
 
 
-def _paged(guide: Guide, blocks: CallBlocks, listing: BlockList, positions: Sequence[int], words: str = "") -> None:
+def _show_page(guide: Guide, blocks: CallBlocks, listing: BlockList, positions: Sequence[int], words: str = "") -> None:
     focused = positions.index(listing.focus) // _PAGE_BLOCKS + 1 if listing.focus in positions else 1
     page = min(url_state.number("page") or focused, max(len(positions) - 1, 0) // _PAGE_BLOCKS + 1)
     start, end = (page - 1) * _PAGE_BLOCKS, page * _PAGE_BLOCKS
-    listing.rows = blocks.rows(positions[start:end], search_pattern(words), listing.focus, opened_blocks(guide.run.id))
+    listing.rows = blocks.rows(
+        positions[start:end], compile_search(words), listing.focus, get_opened_blocks(guide.run.id)
+    )
     listing.earlier, listing.later = start, max(0, len(positions) - end)
     listing.place += f" {page}"
-    block_list(listing, guide.run.id, listing.name.lower(), lambda step: url_state.go(page=page + step, at=None))
+    show_block_list(listing, guide.run.id, listing.name.lower(), lambda step: url_state.go(page=page + step, at=None))

@@ -1,4 +1,4 @@
-"""A thread in pictures: each call's size, the running bill, and what was carried for how long."""
+"""Charts a thread: the size and the cost of each call, and what was carried for how long."""
 
 from __future__ import annotations
 
@@ -32,23 +32,25 @@ _SOURCES = alt.Color("source:N", legend=None).scale(
 _TOKEN_AXIS = alt.Axis(labelExpr="format(datum.value, '~s')", tickCount=4, title=None)
 
 
-def growth_charts(guide: Guide, number: int, pressure: float) -> None:
+def show_growth(guide: Guide, number: int, pressure: float) -> None:
     """`pressure` is the share of the window at which a warning line is drawn."""
-    bars = growth.bars(guide, number)
+    bars = growth.build_bars(guide, number)
     calls = guide.ledger.carry.threads[guide.run.call(number).thread]
     sizes, bill = st.columns([3, 1], gap="small")
     with sizes.container(gap=None):
         thinned = f" ({len(bars)} of {len(calls):,} drawn)" if len(bars) < len(calls) else ""
         marks = " · ▼ risk, ✚ incident" if any(bar.harm for bar in bars) else ""
         st.caption(f"Input tokens of each call{thinned}. Click a bar{marks}")
-        _clickable(_sizes(bars, number, pressure), f"sizes-{guide.run.id}-{number}", "Input tokens of each call")
+        _show_clickable(
+            _draw_sizes(bars, number, pressure), f"sizes-{guide.run.id}-{number}", "Input tokens of each call"
+        )
     with bill.container(gap=None):
         st.caption(f"Billed so far: {compact(next(bar.billed for bar in bars if bar.call == number))} tokens")
-        st.altair_chart(_billed(bars, number), alt="Input tokens billed up to each call")
+        st.altair_chart(_draw_bill(bars, number), alt="Input tokens billed up to each call")
 
 
-def carry_map(guide: Guide, number: int) -> None:
-    lanes = growth.lanes(guide, guide.run.call(number).thread)
+def show_lifetimes(guide: Guide, number: int) -> None:
+    lanes = growth.build_lanes(guide, guide.run.call(number).thread)
     if not lanes:
         st.info("The log records none of this thread's input.")
         return
@@ -94,10 +96,10 @@ def carry_map(guide: Guide, number: int) -> None:
         .encode(x=alt.value(0), y="at:O", text="block:N")
     )
     chart = (bars + labels + now).properties(height=_LANE_HEIGHT * len(names) + 60)
-    _clickable(chart, f"carried-{guide.run.id}-{number}", "The calls that carried each block")
+    _show_clickable(chart, f"carried-{guide.run.id}-{number}", "The calls that carried each block")
 
 
-def _clickable(chart: Any, key: str, description: str) -> None:
+def _show_clickable(chart: Any, key: str, description: str) -> None:
     def follow() -> None:
         for point in st.session_state[key]["selection"]["pick"]:
             url_state.go(call=point["call"], at=point.get("at"), page=None, **({"view": None} if "at" in point else {}))
@@ -105,7 +107,7 @@ def _clickable(chart: Any, key: str, description: str) -> None:
     st.altair_chart(chart, key=key, on_select=follow, alt=description)
 
 
-def _sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
+def _draw_sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
     parts = pd.DataFrame(
         {"call": bar.call, "source": source.label, "order": order, "tokens": bar.count.by_source[source]}
         for bar in bars
@@ -150,11 +152,11 @@ def _sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
     stacks = (
         alt.Chart(parts).mark_bar(width=alt.RelativeBandSize(0.85)).encode(x=x, y=y, color=_SOURCES, order="order:Q")
     )
-    lines = _window_lines(window, pressure) if window else []
+    lines = _draw_window(window, pressure) if window else []
     return alt.layer(stacks, markers, *lines, bands).properties(height=_HEIGHT, padding=_TIGHT)
 
 
-def _window_lines(window: int, pressure: float) -> list[Any]:
+def _draw_window(window: int, pressure: float) -> list[Any]:
     labels = [f"Window: {compact(window)}", f"{pressure:.0%} of it"]
     lines = alt.Chart(pd.DataFrame({"tokens": [window, window * pressure], "label": labels})).encode(y="tokens:Q")
     return [
@@ -163,7 +165,7 @@ def _window_lines(window: int, pressure: float) -> list[Any]:
     ]
 
 
-def _billed(bars: Sequence[CallBar], number: int) -> Any:
+def _draw_bill(bars: Sequence[CallBar], number: int) -> Any:
     base = alt.Chart(pd.DataFrame({"call": bar.call, "billed": bar.billed} for bar in bars)).encode(
         x=alt.X("call:Q")
         .scale(nice=False, zero=False)

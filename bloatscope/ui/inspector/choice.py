@@ -1,4 +1,4 @@
-"""Which run the Inspector shows: the one in the URL, else the one seen last, else the one that most needs a look."""
+"""Chooses the run to show: the one in the URL, else the one seen last, else the one that most needs a look."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from bloatscope.views.inspector.guide import Guide
 from ingest.errors import Refusal
 
 
-def chosen_guide() -> Guide:
-    """Ends the page, saying what to do next, if there is no such run."""
+def open_chosen_run() -> Guide:
+    """Open the run. If there is none, say what to do next and end the page."""
     if "run" not in st.query_params:
-        st.query_params.from_dict(_fallback())
+        st.query_params.from_dict(_choose_default())
     try:
         analysis = session.analysis(st.query_params["run"])
         if not analysis.run.calls:
@@ -26,14 +26,14 @@ def chosen_guide() -> Guide:
         st.page_link(links.page("runs"), label="Choose from all runs", icon=":material/list:")
         st.stop()
     st.session_state["last-inspected"] = st.query_params.to_dict() | {"run": analysis.run.id}
-    return _guide(id(analysis), analysis)
+    return _index_run(id(analysis), analysis)
 
 
-def _fallback() -> dict[str, str]:
+def _choose_default() -> dict[str, str]:
     last: dict[str, str] | None = st.session_state.get("last-inspected")
     if last and reads.revisions(session.store(), [last["run"]]):
         return last
-    first = listing.first_run(session.store())
+    first = listing.find_first_run(session.store())
     if first is None:
         welcome(session.store())
         st.stop()
@@ -41,6 +41,6 @@ def _fallback() -> dict[str, str]:
 
 
 @st.cache_resource(show_spinner=False, max_entries=8)
-def _guide(identity: int, _analysis: Analysis) -> Guide:
-    """A guide keeps its analysis alive, so no other can take its identity."""
+def _index_run(identity: int, _analysis: Analysis) -> Guide:
+    """Cache by `id()`, which is safe because a guide keeps its analysis alive."""
     return Guide(_analysis)

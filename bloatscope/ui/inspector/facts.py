@@ -1,4 +1,4 @@
-"""Each fact's values in order, linked to the messages that hold them."""
+"""Shows each fact's values in order, linked to the messages that hold them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from bloatscope.analysis.facts.model import Fact
 from bloatscope.loading import dismissals
 from bloatscope.store import Store
 from bloatscope.text.wording import counted, shortened
-from bloatscope.ui.inspector.findings import show_block
+from bloatscope.ui.inspector.findings import go_to_block
 from bloatscope.ui.text import plain
 from bloatscope.views.inspector.guide import Guide
 
@@ -17,7 +17,7 @@ _LATEST_CHANGES = 12
 _VALUE = 48
 
 
-def fact_timelines(store: Store, guide: Guide) -> None:
+def show_facts(store: Store, guide: Guide) -> None:
     timelines = list(guide.timelines.items())
     if not timelines:
         st.info("No value in this run was found to have been replaced by a later one.")
@@ -26,11 +26,11 @@ def fact_timelines(store: Store, guide: Guide) -> None:
     page = st.pagination(pages, key=f"facts-{guide.run.id}") if pages > 1 else 1
     for key, facts in timelines[(page - 1) * _PAGE_FACTS : page * _PAGE_FACTS]:
         with listed.container(border=True, gap="xsmall"):
-            _timeline(store, guide, key, facts)
-    _dismissed(store, guide.run.id)
+            _show_timeline(store, guide, key, facts)
+    _show_dismissed(store, guide.run.id)
 
 
-def _timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) -> None:
+def _show_timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) -> None:
     facts = all_facts[-_LATEST_CHANGES:]
     with st.container(horizontal=True, vertical_alignment="center"):
         by_model = " :violet-badge[Model-found]" if any(fact.model_found for fact in facts) else ""
@@ -39,14 +39,16 @@ def _timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) -> No
         with st.popover("Wrong?", type="tertiary", key=f"wrong-{facts[0].id}"):
             st.caption("A dismissed change is no longer highlighted, counted or trimmed. You can restore it below.")
             for place, fact in enumerate(facts):
-                label, arguments = f"Dismiss: {_change(fact.old, fact.new)}", (store, guide.run.id, fact)
+                label, arguments = f"Dismiss: {_describe_change(fact.old, fact.new)}", (store, guide.run.id, fact)
                 st.button(label, f"dismiss-{fact.id}-{place}", on_click=dismissals.dismiss, args=arguments)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if facts[0].old_marks:
-            _value(guide, facts[0].old, facts[0].old_marks[0].position, facts[0].call, f"old-{facts[0].id}", old=True)
+            _show_value(
+                guide, facts[0].old, facts[0].old_marks[0].position, facts[0].call, f"old-{facts[0].id}", old=True
+            )
         for place, fact in enumerate(facts):
             st.caption(f"→ call {fact.call} →", width="content")
-            _value(
+            _show_value(
                 guide, fact.new, fact.new_mark.position, fact.call, f"new-{fact.id}-{place}", old=fact is not facts[-1]
             )
     uses = [(fact, use) for fact in facts for use in fact.stale_uses]
@@ -54,25 +56,25 @@ def _timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) -> No
         st.button(
             f":red[:material/error: Call {use.call} still used {plain(shortened(fact.old, _VALUE))}]",
             f"use-{fact.id}-{place}",
-            on_click=show_block,
+            on_click=go_to_block,
             args=(guide, use.mark.position, use.call),
             type="tertiary",
         )
 
 
-def _value(guide: Guide, value: str, position: int, call: int, key: str, *, old: bool) -> None:
+def _show_value(guide: Guide, value: str, position: int, call: int, key: str, *, old: bool) -> None:
     text = plain(shortened(value, _VALUE) or "(empty)")
     label = f"~~{text}~~" if old else f"**{text}**"
-    st.button(label, key, on_click=show_block, args=(guide, position, call), size="small")
+    st.button(label, key, on_click=go_to_block, args=(guide, position, call), size="small")
 
 
-def _dismissed(store: Store, run_id: str) -> None:
+def _show_dismissed(store: Store, run_id: str) -> None:
     if items := dismissals.dismissed(store, run_id):
         with st.expander(counted(len(items), "dismissed change")):
             for item in items:
-                label = f"Restore {plain(shortened(item.key))}: {_change(item.old, item.new)}"
+                label = f"Restore {plain(shortened(item.key))}: {_describe_change(item.old, item.new)}"
                 st.button(label, f"restore-{item.id}", on_click=dismissals.restore, args=(store, run_id, item.id))
 
 
-def _change(old: str, new: str) -> str:
+def _describe_change(old: str, new: str) -> str:
     return plain(f"{shortened(old, _VALUE)} → {shortened(new, _VALUE)}")

@@ -1,4 +1,4 @@
-"""A run's findings, each leading to its evidence and to the replay that tests its fix."""
+"""Shows a run's findings, each leading to its evidence and to the replay that tests its fix."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from bloatscope.text.wording import counted, shortened
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from bloatscope.trims.working_state import WorkingState
 from bloatscope.ui import links, url_state
-from bloatscope.ui.badges import harm_badge, waste_text
+from bloatscope.ui.badges import format_harm, format_waste
 from bloatscope.ui.text import plain
 from bloatscope.views.inspector.guide import Guide
 
@@ -21,23 +21,23 @@ _LEAD_DETAIL = 220
 _RESTORING_TRIMS = (RestoreInstructions.NAME, WorkingState.NAME)
 
 
-def leading_findings(guide: Guide, number: int) -> None:
+def show_leading(guide: Guide, number: int) -> None:
     st.subheader("What to look at first", anchor=False)
     if not guide.groups:
         st.success("Nothing in this run's context was found to have stopped helping.", icon=":material/check:")
     for group in _ranked(guide)[:_LEADING]:
-        _card(guide, group, number)
+        _show_card(guide, group, number)
 
 
-def other_findings(guide: Guide, number: int) -> None:
+def show_others(guide: Guide, number: int) -> None:
     if rest := _ranked(guide)[_LEADING:]:
         label = f"{counted(len(rest), 'more kind')} of finding"
         with (section := st.expander(label, key="more-findings", on_change="rerun")):
             for group in rest if section.open else ():
-                _card(guide, group, number)
+                _show_card(guide, group, number)
 
 
-def show_block(guide: Guide, position: int, near: int) -> None:
+def go_to_block(guide: Guide, position: int, near: int) -> None:
     url_state.go(call=guide.call_showing(position, near), at=position, view=None, page=None, q=None, source=None)
 
 
@@ -45,24 +45,24 @@ def _ranked(guide: Guide) -> list[FindingGroup]:
     return guide.ranked(st.query_params.get("finding"))
 
 
-def _card(guide: Guide, group: FindingGroup, number: int) -> None:
+def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
     info, first = KINDS[group.kind], group.findings[0]
     with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
-        st.markdown(f"{harm_badge(group.harm)} **{plain(group.headline)}**")
+        st.markdown(f"{format_harm(group.harm)} **{plain(group.headline)}**")
         example = (
             f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
         )
-        waste = f" :gray[{waste_text(group.tokens, group.cost)}.]" if group.tokens or group.cost else ""
-        st.markdown(f":small[{plain(example + _lead(first.detail))}{waste}]")
+        waste = f" :gray[{format_waste(group.tokens, group.cost)}.]" if group.tokens or group.cost else ""
+        st.markdown(f":small[{plain(example + _shorten_detail(first.detail))}{waste}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if first.evidence:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
-                st.button("Show", f"show-{group.kind}", on_click=show_block, args=where, size="small")
+                st.button("Show", f"show-{group.kind}", on_click=go_to_block, args=where, size="small")
             count = len(group.findings)
             label = {1: "How to fix", 2: "Both, and the fix"}.get(count, f"All {count:,}, and the fix")
             with (details := st.popover(label, key=f"details-{group.kind}", on_change="rerun", size="small")):
                 if details.open:
-                    _details(guide, group, number)
+                    _show_details(guide, group, number)
             if info.trim:
                 query = links.replay_query(
                     guide.run.id, first.replay_call or guide.call_for(first, number), [info.trim]
@@ -71,33 +71,33 @@ def _card(guide: Guide, group: FindingGroup, number: int) -> None:
                 st.page_link(links.page("replay"), label=f":primary[{action}]", query_params=query)
 
 
-def _lead(detail: str) -> str:
-    """As many whole sentences as fit."""
+def _shorten_detail(detail: str) -> str:
+    """Keep as many whole sentences as fit."""
     end = detail.rfind(". ", _LEAD_DETAIL // 3, _LEAD_DETAIL)
     return detail[: end + 1] if len(detail) > _LEAD_DETAIL and end > 0 else shortened(detail, _LEAD_DETAIL)
 
 
-def _details(guide: Guide, group: FindingGroup, number: int) -> None:
+def _show_details(guide: Guide, group: FindingGroup, number: int) -> None:
     st.markdown(f"**What to change.** {plain(KINDS[group.kind].advice)}", width=520)
     pages = -(-len(group.findings) // _PAGE_FINDINGS)
     listed = st.container(width=520)
     page = st.pagination(pages, key=f"page-{group.kind}") if pages > 1 else 1
     for place in range((page - 1) * _PAGE_FINDINGS, min(page * _PAGE_FINDINGS, len(group.findings))):
         with listed.container(gap="xxsmall"):
-            _finding(guide, group.findings[place], number, f"{group.kind}-{place}")
+            _show_finding(guide, group.findings[place], number, f"{group.kind}-{place}")
 
 
-def _finding(guide: Guide, finding: Finding, number: int, key: str) -> None:
+def _show_finding(guide: Guide, finding: Finding, number: int, key: str) -> None:
     calls = (
         f"calls {finding.call} to {finding.last_call}" if finding.call < finding.last_call else f"call {finding.call}"
     )
-    waste = f" · {waste_text(finding.tokens, finding.cost)}" if finding.tokens or finding.cost else ""
+    waste = f" · {format_waste(finding.tokens, finding.cost)}" if finding.tokens or finding.cost else ""
     st.markdown(f"**{plain(shortened(finding.subject, 80))}** :gray[:small[{calls}{waste}]]  \n{plain(finding.detail)}")
     positions = list(dict.fromkeys(mark.position for mark in finding.evidence))[:_MOST_EVIDENCE]
 
     def show(position: int) -> None:
         st.session_state[f"details-{finding.kind}"] = False
-        show_block(guide, position, guide.call_for(finding, number))
+        go_to_block(guide, position, guide.call_for(finding, number))
 
     with st.container(horizontal=True, gap="xsmall"):
         for place, position in enumerate(positions, 1):

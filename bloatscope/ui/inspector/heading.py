@@ -18,12 +18,12 @@ from ingest.model import Outcome
 _MOST_TAGS = 20
 
 
-def heading(store: Store, guide: Guide, number: int) -> None:
-    run, summary = guide.run, listing.summary(store, guide.run.id)
+def show_heading(store: Store, guide: Guide, number: int) -> None:
+    run, summary = guide.run, listing.read_summary(store, guide.run.id)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
             st.header(plain(shortened(run.title or run.name, 80)), anchor=False)
-            st.markdown(f"{_badges(summary)} {plain(_sentence(summary))}")
+            st.markdown(f"{_format_badges(summary)} {plain(_summarise(summary))}")
         st.page_link(
             links.page("replay"),
             label="Replay this call",
@@ -39,17 +39,17 @@ def heading(store: Store, guide: Guide, number: int) -> None:
             help="One HTML file with this run's diagnosis, for a ticket. To share this view, copy the page's address.",
         )
         with st.popover("About this run"):
-            _about(store, summary)
+            _show_about(store, summary)
 
 
-def _badges(summary: Row) -> str:
+def _format_badges(summary: Row) -> str:
     badges = [DEMO_BADGE] if is_demo(summary["tags"]) else []
     badges += [OUTCOME_BADGES[summary["outcome"]]] if summary["outcome"] else []
     badges += [f":gray-badge[{plain(shortened(summary['model'], 50))}]"] if summary["model"] else []
     return " ".join(badges)
 
 
-def _sentence(summary: Row) -> str:
+def _summarise(summary: Row) -> str:
     about = "an estimated " if summary["estimated"] else ""
     cost = "" if summary["cost_usd"] is None else f" and cost {money(summary['cost_usd'])}"
     sentence = f"{counted(summary['calls'], 'call')} sent {about}{summary['input_tokens']:,} tokens{cost}."
@@ -57,7 +57,7 @@ def _sentence(summary: Row) -> str:
     return sentence + (f" About {share:.0%} of them had stopped helping." if share >= 0.005 else "")
 
 
-def _about(store: Store, summary: Row) -> None:
+def _show_about(store: Store, summary: Row) -> None:
     run_id = summary["run_id"]
     facts = {"Name": summary["name"], "Id": run_id, "Format": summary["format"], "From": summary["origin"]}
     if summary["started_at"]:

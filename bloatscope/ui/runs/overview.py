@@ -1,4 +1,4 @@
-"""What the listed runs add up to, and what to cut first."""
+"""Shows what the listed runs add up to, and what to cut first."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from bloatscope.store.gate import Row
 from bloatscope.text.wording import compact, counted, money, percent
 from bloatscope.tokens.sources import Source
 from bloatscope.ui import links, url_state
-from bloatscope.ui.badges import harm_badge, waste_text
+from bloatscope.ui.badges import format_harm, format_waste
 from bloatscope.ui.text import plain
 from bloatscope.views.palette import SOURCE_COLOURS
 
 _COSTLIEST = 3
 
 
-def totals(summed: Row) -> None:
+def show_totals(summed: Row) -> None:
     tokens, about = summed["tokens"], "an estimated " if summed["estimated"] else ""
     sentence = f"{counted(summed['runs'], 'run')} made {counted(summed['calls'], 'call')}"
     sentence += f" and sent {about}{tokens:,} input tokens"
@@ -29,14 +29,14 @@ def totals(summed: Row) -> None:
     waste += f" ({money(summed['wasted_cost'])})." if summed["wasted_cost"] else "."
     with st.container(gap="xsmall"):
         st.markdown(f"{plain(sentence)} **{plain(waste)}**" if summed["wasted_tokens"] else plain(sentence))
-        _sources({source: summed[source.value] for source in Source})
+        _show_sources({source: summed[source.value] for source in Source})
         if summed["unpriced"]:
             runs = counted(summed["unpriced"], "run")
             label = f":small[Costs leave out {runs} whose model is not named or has no known price. Set prices]"
             st.page_link(links.page("settings"), label=label, icon=":material/info:")
 
 
-def top_findings(kinds: Sequence[Row]) -> None:
+def show_top_findings(kinds: Sequence[Row]) -> None:
     known = [row for row in kinds if row["kind"] in KINDS]
     costliest = [row for row in known if row["tokens"] or row["cost"]][:_COSTLIEST]
     incidents = sorted((row for row in known if KINDS[row["kind"]].harm is Harm.INCIDENT), key=lambda row: -row["runs"])
@@ -47,11 +47,11 @@ def top_findings(kinds: Sequence[Row]) -> None:
         with grid.container(gap="xxsmall"):
             info = KINDS[row["kind"]]
             st.markdown(f":primary-badge[{'Cut first' if place == 0 else 'Then'}] **{info.title}**")
-            st.markdown(f":small[{waste_text(row['tokens'], row['cost'])}. :gray[{plain(info.advice)}]]")
+            st.markdown(f":small[{format_waste(row['tokens'], row['cost'])}. :gray[{plain(info.advice)}]]")
             _filter_by(row, f"Show {counted(row['runs'], 'run')}", "costly")
     if incidents:
         with grid.container(gap="xxsmall"):
-            st.markdown(f"{harm_badge(Harm.INCIDENT)} **Where something went wrong**")
+            st.markdown(f"{format_harm(Harm.INCIDENT)} **Where something went wrong**")
             with st.container(gap=None):
                 for row in incidents:
                     _filter_by(row, f"{KINDS[row['kind']].title}: {counted(row['runs'], 'run')}", "incident")
@@ -63,8 +63,8 @@ def _filter_by(row: Row, label: str, section: str) -> None:
     st.button(f":primary[{label}]", key, on_click=url_state.go, kwargs=changes, type="tertiary", size="small")
 
 
-def _sources(tokens: dict[Source, int]) -> None:
-    """One bar for where the tokens went. It holds only our own names and numbers, so it is safe as HTML."""
+def _show_sources(tokens: dict[Source, int]) -> None:
+    """Draw one bar of where the tokens went. It holds only our own names and numbers, so it is safe as HTML."""
     whole = sum(tokens.values()) or 1
     used = [(source.label, SOURCE_COLOURS[source], amount) for source, amount in tokens.items() if amount]
     bar = "".join(f'<span style="flex: {amount}; background: {colour}"></span>' for _, colour, amount in used)

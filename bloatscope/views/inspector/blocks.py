@@ -1,4 +1,4 @@
-"""A call's blocks as the rows that the Inspector draws."""
+"""Turns a call's blocks into the rows that the Inspector draws."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.actions import argument_values
+from bloatscope.analysis.evidence.actions import list_arguments
 from bloatscope.analysis.findings import KINDS, unused_tool
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.text.wording import compact, money, shortened
@@ -52,7 +52,7 @@ class BlockRow(Struct, frozen=True, kw_only=True):
     full: list[TextSegment] | None
 
 
-class Segment(Struct, frozen=True, array_like=True):
+class StripSegment(Struct, frozen=True, array_like=True):
     """A stretch of the input, for the strip that maps it."""
 
     at: int
@@ -62,27 +62,27 @@ class Segment(Struct, frozen=True, array_like=True):
     label: str
 
 
-def title_of(ledger: Ledger, position: int) -> tuple[str, str | None]:
-    """What a block is, and the tool or document that it belongs to."""
+def label_block(ledger: Ledger, position: int) -> tuple[str, str | None]:
+    """Return what a block is, and the tool or document that it belongs to."""
     block = ledger.run.blocks[position]
     speaker = "System prompt" if block.role is Role.SYSTEM else block.role.value.capitalize()
     label = "Failed result" if position in ledger.failed else _LABELS.get(block.kind, speaker)
     return label, ledger.tool(position) or block.name
 
 
-def named(ledger: Ledger, position: int) -> str:
-    return " · ".join(filter(None, (*title_of(ledger, position), _asked_for(ledger, position))))
+def describe_block(ledger: Ledger, position: int) -> str:
+    return " · ".join(filter(None, (*label_block(ledger, position), _name_request(ledger, position))))
 
 
-def _asked_for(ledger: Ledger, position: int) -> str | None:
-    """The first argument of the call that a result answers: it tells one tool's results apart."""
+def _name_request(ledger: Ledger, position: int) -> str | None:
+    """Return the first argument of the call that a result answers, which tells one tool's results apart."""
     if ledger.run.blocks[position].kind is not Kind.TOOL_RESULT or position not in ledger.partner:
         return None
-    first = next(iter(argument_values(ledger.run.blocks[ledger.partner[position]])), "")
+    first = next(iter(list_arguments(ledger.run.blocks[ledger.partner[position]])), "")
     return shortened(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
 
 
-def search_pattern(words: str) -> re.Pattern[str] | None:
+def compile_search(words: str) -> re.Pattern[str] | None:
     return re.compile(re.escape(words.strip()), re.IGNORECASE) if words.strip() else None
 
 
@@ -93,7 +93,7 @@ class CallBlocks:
         self._scale = self._ledger.count(number).scale or 1.0
 
     def tokens(self, position: int) -> int:
-        """The block's estimate, scaled as the call's whole estimate was to meet the provider's figure."""
+        """Return the block's share of the provider's figure for the call."""
         return round(self._ledger.tokens[position] * self._scale)
 
     def matching(self, sources: Collection[Source], search: re.Pattern[str] | None) -> list[int]:
@@ -106,7 +106,7 @@ class CallBlocks:
         return positions
 
     def unused_schemas(self) -> tuple[list[int], int]:
-        """The positions of the unused ones, and how many schemas the call sends."""
+        """Return the positions of the unused schemas, and the number of all that the call sends."""
         blocks = self._guide.run.blocks
         schemas = [at for at in self._call.positions() if blocks[at].kind is Kind.TOOL_SCHEMA]
         return [at for at in schemas if self._unused_price(at)], len(schemas)
@@ -120,8 +120,8 @@ class CallBlocks:
     ) -> list[BlockRow]:
         return [self._row(at, search, focused=at == focus, opened=at in opened) for at in positions]
 
-    def strip(self) -> list[Segment]:
-        """Neighbours too small to see are drawn as one, in the colour of the largest."""
+    def strip(self) -> list[StripSegment]:
+        """Map the input by position. Neighbours too small to see become one, in the colour of the largest."""
         positions, tokens = self._call.positions(), self._ledger.tokens
         least = sum(tokens[at] for at in positions) / _STRIP_SEGMENTS if len(positions) > _STRIP_SEGMENTS else 0
         segments, members, held = [], [], 0
@@ -131,9 +131,9 @@ class CallBlocks:
             if held >= least or at == positions[-1]:
                 largest = max(members, key=tokens.__getitem__)
                 flagged = bool(self._guide.findings_on(largest, self._number))
-                label = named(self._ledger, largest) + (f" and {len(members) - 1} more" if members[1:] else "")
+                label = describe_block(self._ledger, largest) + (f" and {len(members) - 1} more" if members[1:] else "")
                 segments.append(
-                    Segment(largest, self._ledger.sources[largest], round(held * self._scale), flagged, label)
+                    StripSegment(largest, self._ledger.sources[largest], round(held * self._scale), flagged, label)
                 )
                 members, held = [], 0
         return segments
@@ -141,9 +141,9 @@ class CallBlocks:
     def _row(self, position: int, search: re.Pattern[str] | None, *, focused: bool, opened: bool) -> BlockRow:
         block = self._guide.run.blocks[position]
         marked = self._guide.highlights(position, self._number, evidence=focused)
-        marked += highlights.matches(block.text, search) if search else []
-        preview = highlights.folded(block.text, marked)
-        label, name = title_of(self._ledger, position)
+        marked += highlights.highlight_matches(block.text, search) if search else []
+        preview = highlights.split_excerpts(block.text, marked)
+        label, name = label_block(self._ledger, position)
         findings = self._guide.findings_on(position, self._number)
         return BlockRow(
             at=position,
@@ -151,15 +151,15 @@ class CallBlocks:
             kind=block.kind,
             label=label,
             name=name,
-            asked=_asked_for(self._ledger, position),
+            asked=_name_request(self._ledger, position),
             tokens=self.tokens(position),
             age=self._age(position),
             badges=[(KINDS[finding.kind].title, finding.harm) for finding in findings],
             unused=self._unused_price(position),
-            media=[_described(media) for media in block.media],
+            media=[_describe_media(media) for media in block.media],
             characters=len(block.text),
             preview=preview,
-            full=highlights.whole(block.text, marked) if opened or len(block.text) <= _SENT_WHOLE else None,
+            full=highlights.split_text(block.text, marked) if opened or len(block.text) <= _SENT_WHOLE else None,
         )
 
     def _name(self, position: int) -> str:
@@ -181,5 +181,5 @@ class CallBlocks:
         return None
 
 
-def _described(media: Media) -> str:
+def _describe_media(media: Media) -> str:
     return f"{media.type}, {media.width} × {media.height}" if media.width else media.type

@@ -1,4 +1,4 @@
-"""How a thread's input grew, and what it carried for how long."""
+"""Works out how a thread's input grew, and which blocks it carried for how long."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from bloatscope.analysis.findings.model import Harm
 from bloatscope.text.wording import compact, shortened
 from bloatscope.tokens.ledger import CallCount
 from bloatscope.tokens.sources import Source
-from bloatscope.views.inspector.blocks import named
+from bloatscope.views.inspector.blocks import describe_block
 from bloatscope.views.inspector.guide import Guide
 from ingest.model import Kind
 
@@ -44,8 +44,8 @@ class Lane(Struct, frozen=True):
     wasted: bool
 
 
-def bars(guide: Guide, number: int) -> list[CallBar]:
-    """One for each call in this call's thread. In a long thread, one for the most telling call of each stretch."""
+def build_bars(guide: Guide, number: int) -> list[CallBar]:
+    """Build a bar for each call of this call's thread; in a long one, for the most telling of each stretch."""
     ledger = guide.ledger
     calls = ledger.carry.threads[guide.run.call(number).thread]
     billed = dict(zip(calls, accumulate(ledger.count(call).input for call in calls), strict=True))
@@ -71,8 +71,8 @@ def bars(guide: Guide, number: int) -> list[CallBar]:
     ]
 
 
-def lanes(guide: Guide, thread: str) -> list[Lane]:
-    """For the blocks that cost the most, in input order. Schemas that come and go together share a lane."""
+def build_lanes(guide: Guide, thread: str) -> list[Lane]:
+    """Build lanes for the costliest blocks, in input order. Schemas that come and go together share one."""
     ledger, blocks = guide.ledger, guide.run.blocks
     wasted_from: dict[int, int] = {}
     for waste in (waste for finding in guide.analysis.findings for waste in finding.waste):
@@ -87,7 +87,11 @@ def lanes(guide: Guide, thread: str) -> list[Lane]:
     found = []
     for members in sorted(costliest[:_MOST_LANES]):
         at, tokens = members[0], sum(ledger.tokens[at] for at in members)
-        title = f"{len(members)} {'unused ' * (at in wasted_from)}tool schemas" if members[1:] else named(ledger, at)
+        title = (
+            f"{len(members)} {'unused ' * (at in wasted_from)}tool schemas"
+            if members[1:]
+            else describe_block(ledger, at)
+        )
         if blocks[at].kind is Kind.TEXT:
             title += f": {shortened(blocks[at].text, _LANE_NAME)}"
         name = f"{shortened(title, _LANE_NAME)} ({compact(tokens)})"

@@ -1,13 +1,13 @@
-"""Leads through an analysed run: what is said of each block, and at which call to look at it."""
+"""Says what the findings and facts have to do with each block, and at which call to look at them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from functools import cached_property
 
-from bloatscope.analysis.evidence.prefix import Prefix, cacheable_prefix
+from bloatscope.analysis.evidence.prefix import Prefix, measure_prefixes
 from bloatscope.analysis.facts.model import Fact
-from bloatscope.analysis.findings import grouped
+from bloatscope.analysis.findings import group_findings
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text.marks import Mark
@@ -19,11 +19,11 @@ _QUOTED_CHARACTERS = 70
 
 
 class Guide:
-    """Indexed once for a run, so that showing a call costs no more in a long run than in a short one."""
+    """Indexes a run once, so that showing a call costs no more in a long run than in a short one."""
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.run, self.ledger = analysis, analysis.run, analysis.ledger
-        self.groups: list[FindingGroup] = grouped(analysis.findings)
+        self.groups: list[FindingGroup] = group_findings(analysis.findings)
         self._findings: dict[int, list[tuple[Finding, Mark]]] = defaultdict(list)
         self._facts: dict[int, list[tuple[Fact, Mark, HighlightStyle]]] = defaultdict(list)
         for finding in analysis.findings:
@@ -40,7 +40,7 @@ class Guide:
 
     @cached_property
     def _prefixes(self) -> list[Prefix]:
-        return cacheable_prefix(self.ledger)
+        return measure_prefixes(self.ledger)
 
     @cached_property
     def timelines(self) -> dict[str, list[Fact]]:
@@ -51,7 +51,7 @@ class Guide:
         return dict(sorted(by_key.items(), key=lambda item: not any(fact.stale_uses for fact in item[1])))
 
     def cacheable(self, number: int) -> int:
-        """What a log leaves out is mostly the system prompt and the tools, so that counts as part of the prefix."""
+        """Count the unchanged prefix. It includes what the log leaves out, which is mostly the prompt and tools."""
         prefix, previous = self._prefixes[number - 1], self.ledger.carry.step(number).previous
         if not (prefix.tokens and previous):
             return 0
@@ -62,7 +62,7 @@ class Guide:
         return list({finding.kind: finding for finding in held}.values())
 
     def highlights(self, position: int, call: int, *, evidence: bool = False) -> list[Highlight]:
-        """With `evidence`, also the passages that this block's findings rest on."""
+        """List a block's facts; with `evidence`, also the passages that its findings rest on."""
         length = len(self.run.blocks[position].text)
         found = [
             Highlight(mark.start, length if mark.end is None else mark.end, style, self._note(fact, style, call))
@@ -81,7 +81,7 @@ class Guide:
         return sorted(self.groups, key=lambda group: group.kind != kind)
 
     def opening(self, kind: str | None = None) -> tuple[int, int | None]:
-        """The call and block to open on: a finding of that kind, else the worst incident, else the largest input."""
+        """Choose a call and a block: a finding of that kind, else the worst incident, else the largest input."""
         largest = max(range(1, len(self.run.calls) + 1), key=lambda n: (self.ledger.count(n).input, n))
         for group in self.ranked(kind)[:1]:
             if group.kind == kind or group.harm is Harm.INCIDENT:
@@ -93,14 +93,14 @@ class Guide:
         return largest, None
 
     def call_for(self, finding: Finding, current: int) -> int:
-        """The call at which to look at a finding, or to test its fix."""
+        """Choose the call at which to look at a finding, or to test its fix."""
         if finding.harm is Harm.INCIDENT:
             return finding.call
         sent = not finding.evidence or self.run.call(current).sends(finding.evidence[0].position)
         return current if sent and finding.call <= current <= finding.last_call else finding.last_call
 
     def call_showing(self, position: int, preferred: int) -> int:
-        """The call nearest to the preferred one that has this block in its input or its reply."""
+        """Choose the call nearest to the preferred one that has this block in its input or its reply."""
         call, carry = self.run.call(preferred), self.ledger.carry
         if call.sends(position) or position in range(*call.reply):
             return preferred

@@ -1,4 +1,4 @@
-"""Cuts a block's text into plain and highlighted pieces, and folds it around them."""
+"""Splits a block's text into plain and highlighted segments, whole or as excerpts."""
 
 from __future__ import annotations
 
@@ -46,31 +46,31 @@ class TextSegment(Struct, frozen=True, array_like=True):
     note: str = ""
 
 
-def matches(text: str, search: re.Pattern[str]) -> list[Highlight]:
+def highlight_matches(text: str, search: re.Pattern[str]) -> list[Highlight]:
     return [Highlight(*found.span(), HighlightStyle.MATCH) for found in islice(search.finditer(text), _MOST_MATCHES)]
 
 
-def whole(text: str, highlights: Sequence[Highlight]) -> list[TextSegment]:
-    return _pieces(text, highlights, 0, len(text))
+def split_text(text: str, highlights: Sequence[Highlight]) -> list[TextSegment]:
+    return _split_range(text, highlights, 0, len(text))
 
 
-def folded(text: str, highlights: Sequence[Highlight]) -> list[TextSegment] | None:
-    """The opening, and the surroundings of the highlights that matter most. None if that hides too little."""
+def split_excerpts(text: str, highlights: Sequence[Highlight]) -> list[TextSegment] | None:
+    """Keep the opening and the text around the main highlights. Return None if that would hide little."""
     head = len("\n".join(text[:_HEAD_CHARACTERS].split("\n")[:_HEAD_LINES]))
     shown = sorted(highlights, key=lambda highlight: (_RANK[highlight.style], highlight.start))[:_MOST_EXCERPTS]
     excerpts = [(max(0, h.start - _MARGIN), min(h.end + _MARGIN, h.start + _LONGEST_EXCERPT)) for h in shown]
-    windows = _joined([(0, head), *excerpts])
+    windows = _merge_windows([(0, head), *excerpts])
     if sum(min(end, len(text)) - start for start, end in windows) + 2 * _MARGIN >= len(text):
         return None
-    pieces: list[TextSegment] = []
+    segments: list[TextSegment] = []
     for start, end in windows:
-        pieces += _pieces(text, highlights, start, min(end, len(text)))
+        segments += _split_range(text, highlights, start, min(end, len(text)))
         if end < len(text):
-            pieces.append(TextSegment(" … ", HighlightStyle.GAP))
-    return pieces
+            segments.append(TextSegment(" … ", HighlightStyle.GAP))
+    return segments
 
 
-def _joined(windows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+def _merge_windows(windows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     joined: list[tuple[int, int]] = []
     for start, end in sorted(windows):
         if joined and start <= joined[-1][1] + _MARGIN:
@@ -80,7 +80,7 @@ def _joined(windows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def _pieces(text: str, highlights: Sequence[Highlight], first: int, last: int) -> list[TextSegment]:
+def _split_range(text: str, highlights: Sequence[Highlight], first: int, last: int) -> list[TextSegment]:
     waiting = sorted(
         (Highlight(max(h.start, first), min(h.end, last), h.style, h.note) for h in highlights),
         key=lambda highlight: -highlight.start,
@@ -88,12 +88,12 @@ def _pieces(text: str, highlights: Sequence[Highlight], first: int, last: int) -
     waiting = [highlight for highlight in waiting if highlight.start < highlight.end]
     edges = sorted({first, last, *(edge for highlight in waiting for edge in (highlight.start, highlight.end))})
     active: list[Highlight] = []
-    pieces = []
+    segments = []
     for start, end in pairwise(edges):
         active = [highlight for highlight in active if highlight.end > start]
         while waiting and waiting[-1].start == start:
             active.append(waiting.pop())
         style = min((highlight.style for highlight in active), key=_RANK.__getitem__, default=HighlightStyle.PLAIN)
         notes = dict.fromkeys(highlight.note for highlight in active if highlight.end == end and highlight.note)
-        pieces.append(TextSegment(text[start:end], style, "; ".join(notes)))
-    return pieces
+        segments.append(TextSegment(text[start:end], style, "; ".join(notes)))
+    return segments
