@@ -107,3 +107,10 @@ def stem(word: str) -> str:
             doubled = ending in ("ing", "ed") and len(root) > 3 and root[-1] == root[-2] and root[-1] not in "lsfz"
             return (root[:-1] if doubled else root) + instead
     return word.removesuffix("e") if len(word) > 3 else word
+
+
+# Old names, until their callers have moved.
+terms = extract_terms
+sentences = split_sentences
+likeness = measure_likeness
+coverage = measure_coverage

@@ -132,3 +132,7 @@ class Provenance:
 
     def _share(self, index: int, call: int) -> float:
         return _SHARE_IF_NEW if self._carry.first_sent(self._marks[index].position) == call else _SHARE_IF_OLD
+
+
+# Old names, until their callers have moved.
+word_weight = weigh_word

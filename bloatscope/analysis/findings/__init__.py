@@ -102,3 +102,7 @@ def _group(kind: str, members: list[Finding]) -> FindingGroup:
         cost=sum(costs) if costs else None,
         harm=first.harm,
     )
+
+
+# Old names, until their callers have moved.
+grouped = group_findings
