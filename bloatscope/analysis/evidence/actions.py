@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.fields import fields
+from bloatscope.text.fields import leaves, read_fields
 from bloatscope.text.terms import extract_terms, measure_likeness
 from bloatscope.text.wording import shortened
 from bloatscope.tokens.ledger import Ledger
@@ -97,7 +97,8 @@ def guess_effect(tool: str) -> SideEffect:
 def list_arguments(call: Block) -> list[str]:
     """List a call's argument values, at least one. The one that names what is acted on comes first."""
     named = sorted(
-        fields(call.text), key=lambda field: (not _TARGET.search(str(field[0][0])), isinstance(field[1], bool))
+        leaves(read_fields(call.text).value),
+        key=lambda field: (not _TARGET.search(str(field[0][0])), isinstance(field[1], bool)),
     )
     return [str(value) for _, value in named] or [call.text.strip("{} ")]
 
@@ -134,7 +135,7 @@ def find_failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -
 
 def _fixes_arguments(failed: Block, retry: Block) -> bool:
     """Tell whether the retry keeps half of the arguments or more, and all that name what is acted on."""
-    before, after = dict(fields(failed.text)), dict(fields(retry.text))
+    before, after = (dict(leaves(read_fields(call.text).value)) for call in (failed, retry))
     changed = [path for path, value in before.items() if after.get(path) != value]
     targets = [path for path in changed if _TARGET.search(str(path[0]))]
     return bool(before) and not targets and 2 * len(changed) <= len(before) and not runs_command(failed)

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.fields import Path, fields
 from bloatscope.analysis.evidence.passages import split_passages
 from bloatscope.analysis.evidence.provenance import Provenance, Use
+from bloatscope.text.fields import Path, leaves, read_fields
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import Terms, extract_terms, is_figure
 from bloatscope.tokens.ledger import Ledger
@@ -60,7 +60,7 @@ class References:
         said = self.said_after(position)
         return [
             ResultField(path, value, _is_mentioned(path, value, said))
-            for path, value in fields(self._blocks[position].text)
+            for path, value in leaves(read_fields(self._blocks[position].text).value)
         ]
 
     def said_after(self, position: int) -> Terms:

@@ -107,7 +107,8 @@ def _quote_rules(context: RunContext, found: Finding, lost: list[Mark], absent: 
     detail = f"{found.detail} No longer sent: {listed([quoted(texts[mark], 300) for mark in lost], _QUOTED_RULES)}"
     if not (bearing and action):
         return replace(found, detail=detail, evidence=tuple(lost))
-    detail += f" Without {'it' if len(lost) == 1 else 'them'}, call {action.call} makes {describe_call(blocks[action.position])}."
+    detail += f" Without {'it' if len(lost) == 1 else 'them'}, call {action.call} makes "
+    detail += f"{describe_call(blocks[action.position])}."
     return replace(found, detail=detail, evidence=(lost[0], Mark(action.position), *lost[1:]), replay_call=action.call)
 
 

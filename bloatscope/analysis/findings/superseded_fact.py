@@ -44,7 +44,8 @@ def detect(context: RunContext) -> Iterator[Finding]:
             subject=fact.key,
             call=first,
             last_call=last,
-            detail=f"{_describe_change(fact)} stands in {counted(len(marks), 'place')} in the input, up to call {last}.",
+            detail=f"{_describe_change(fact)} stands in {counted(len(marks), 'place')} in the input, "
+            f"up to call {last}.",
             evidence=(*marks, fact.new_mark),
             waste=waste,
             fact_id=fact.id,

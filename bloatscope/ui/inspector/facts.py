@@ -9,6 +9,7 @@ from bloatscope.loading import dismissals
 from bloatscope.store import Store
 from bloatscope.text.wording import counted, shortened
 from bloatscope.ui.inspector.findings import go_to_block
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.text import plain
 from bloatscope.views.inspector.guide import Guide
 
@@ -21,12 +22,10 @@ def show_facts(store: Store, guide: Guide) -> None:
     timelines = list(guide.timelines.items())
     if not timelines:
         st.info("No value in this run was found to have been replaced by a later one.")
-    listed = st.container()
-    pages = -(-len(timelines) // _PAGE_FACTS)
-    page = st.pagination(pages, key=f"facts-{guide.run.id}") if pages > 1 else 1
-    for key, facts in timelines[(page - 1) * _PAGE_FACTS : page * _PAGE_FACTS]:
-        with listed.container(border=True, gap="xsmall"):
-            _show_timeline(store, guide, key, facts)
+    with paginate(len(timelines), _PAGE_FACTS, key=f"facts-{guide.run.id}") as page:
+        for key, facts in timelines[page]:
+            with st.container(border=True, gap="xsmall"):
+                _show_timeline(store, guide, key, facts)
     _show_dismissed(store, guide.run.id)
 
 

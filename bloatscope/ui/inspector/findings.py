@@ -11,6 +11,7 @@ from bloatscope.trims.restore_instructions import RestoreInstructions
 from bloatscope.trims.working_state import WorkingState
 from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import format_harm, format_waste
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.text import plain
 from bloatscope.views.inspector.guide import Guide
 
@@ -79,12 +80,10 @@ def _shorten_detail(detail: str) -> str:
 
 def _show_details(guide: Guide, group: FindingGroup, number: int) -> None:
     st.markdown(f"**What to change.** {plain(KINDS[group.kind].advice)}", width=520)
-    pages = -(-len(group.findings) // _PAGE_FINDINGS)
-    listed = st.container(width=520)
-    page = st.pagination(pages, key=f"page-{group.kind}") if pages > 1 else 1
-    for place in range((page - 1) * _PAGE_FINDINGS, min(page * _PAGE_FINDINGS, len(group.findings))):
-        with listed.container(gap="xxsmall"):
-            _show_finding(guide, group.findings[place], number, f"{group.kind}-{place}")
+    with paginate(len(group.findings), _PAGE_FINDINGS, key=f"page-{group.kind}") as page:
+        for place, finding in enumerate(group.findings[page], page.start):
+            with st.container(gap="xxsmall", width=520):
+                _show_finding(guide, finding, number, f"{group.kind}-{place}")
 
 
 def _show_finding(guide: Guide, finding: Finding, number: int, key: str) -> None:
