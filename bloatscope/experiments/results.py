@@ -15,8 +15,9 @@ from bloatscope.experiments.design import trim_title
 from bloatscope.experiments.grading import Grade
 from bloatscope.experiments.records import CallResult, Experiment, Pair
 from bloatscope.experiments.sets import still_stored
-from bloatscope.experiments.statistics import ALPHA, PairedResult, paired
+from bloatscope.experiments.statistics import ALPHA, paired
 from bloatscope.store import Store
+from bloatscope.text.verdict import Verdict
 
 WEAK_BASELINE = 0.3
 
@@ -57,7 +58,7 @@ class Arm:
     trimmed: Scores
     difference: Interval
     """In the share of good replies."""
-    result: PairedResult
+    result: Verdict
 
     @property
     def title(self) -> str:
@@ -96,7 +97,7 @@ class Results:
         for one in self.tried:
             by_trim[one.trim].append(one)
         arms = [_arm(trim, tried, ALPHA / len(by_trim)) for trim, tried in by_trim.items()]
-        return sorted(arms, key=lambda arm: (arm.result is not PairedResult.WORSE, arm.difference.estimate, arm.trim))
+        return sorted(arms, key=lambda arm: (arm.result is not Verdict.WORSE, arm.difference.estimate, arm.trim))
 
     @property
     def broken(self) -> list[TrimResult]:
@@ -128,8 +129,8 @@ def _arm(trim: str, tried: list[TrimResult], alpha: float) -> Arm:
     trimmed = _scores([mark for one in tried for mark in one.pair.trimmed])
     difference, result = paired([sum(run) for run in gains.values()], [len(run) for run in gains.values()], alpha)
     # A model that seldom gets these calls right has little to lose, so it cannot show that nothing was lost.
-    if result is PairedResult.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
-        result = PairedResult.TOO_FEW
+    if result is Verdict.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
+        result = Verdict.TOO_FEW
     return Arm(trim, tried, baseline, trimmed, difference, result)
 
 

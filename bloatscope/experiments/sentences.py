@@ -8,8 +8,8 @@ from typing import NamedTuple
 from bloatscope.experiments.design import trim_title
 from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, TrimResult
 from bloatscope.experiments.savings import MOST_CALLS
-from bloatscope.experiments.statistics import PairedResult
 from bloatscope.experiments.survey import Saving, Survey
+from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, listed, money
 
 LOW_RISK, WORTHWHILE = 0.05, 0.02
@@ -19,12 +19,6 @@ NOT_TASK_SUCCESS = (
 )
 HINDSIGHT = "That takes hindsight: it keeps just what turned out to be needed, so a real fix saves less."
 _DOMINANT_SHARE, _FEWEST_RUNS = 0.4, 5
-VERDICTS = {
-    PairedResult.WORSE: "Worse",
-    PairedResult.BETTER: "Better",
-    PairedResult.NO_DIFFERENCE: "No difference found",
-    PairedResult.TOO_FEW: "Too few to tell",
-}
 _LOSSES = {
     "evidence": "something that the reply used",
     "goal": "the user's goal",
@@ -64,7 +58,7 @@ def leading(survey: Survey, results: Results | None = None) -> list[Sentence]:
     if not effective:
         reason = "A model must write these trims' text" if not survey.savings else "No chosen trim changes these runs"
         return [Sentence(f"{reason}, so there is no saving to show.", "")]
-    harmful = {arm.trim for arm in results.arms if arm.result is PairedResult.WORSE} if results else set()
+    harmful = {arm.trim for arm in results.arms if arm.result is Verdict.WORSE} if results else set()
     worthwhile = [one for one in effective if one.gain.estimate >= WORTHWHILE and one.trim not in harmful]
     real = [one for one in worthwhile if not one.hindsight]
     found = []
@@ -170,14 +164,14 @@ def verdicts(results: Results) -> list[Sentence]:
         return [Sentence(unchanged if results.complete else "No call has all its replies yet.", "")]
     found = []
     for arm in results.arms:
-        if arm.result in (PairedResult.WORSE, PairedResult.BETTER):
+        if arm.result in (Verdict.WORSE, Verdict.BETTER):
             found.append(Sentence(f"“{arm.title}” makes replies {arm.result}.", _evidence(arm), arm.trim))
-    if held := [arm for arm in results.arms if arm.result is PairedResult.NO_DIFFERENCE]:
+    if held := [arm for arm in results.arms if arm.result is Verdict.NO_DIFFERENCE]:
         loss = counted(round(-100 * min(0, *(arm.difference.low for arm in held))), "good reply", "good replies")
         found.append(
             _together("No difference found for", held, f"A loss of up to {loss} in 100 could have been missed.")
         )
-    if unsure := [arm for arm in results.arms if arm.result is PairedResult.TOO_FEW]:
+    if unsure := [arm for arm in results.arms if arm.result is Verdict.TOO_FEW]:
         weak = all(arm.baseline.good < WEAK_BASELINE for arm in unsure)
         advice = "Even untrimmed, this model seldom gives a good reply here." if weak else "Try a larger sample."
         found.append(_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from enum import StrEnum
 
 from scipy.special import bdtr, stdtrit
 
 from bloatscope.cohorts.statistics import Interval
+from bloatscope.text.verdict import Verdict
 
 ALPHA = 0.05
 TOLERATED_LOSS = 0.15
@@ -29,14 +29,7 @@ def share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA)
     return Interval(estimate, estimate - margin, min(1.0, estimate + margin))
 
 
-class PairedResult(StrEnum):
-    WORSE = "worse"
-    BETTER = "better"
-    NO_DIFFERENCE = "no-difference-found"
-    TOO_FEW = "too-few-to-tell"
-
-
-def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, PairedResult]:
+def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, Verdict]:
     """For each run, the sum over its calls of the trimmed side's share of good replies less the baseline's."""
     estimate = sum(gains) / sum(calls)
     # One more call that got worse and one that got better, lest a few calls that all held look like proof.
@@ -44,5 +37,5 @@ def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -
     interval = Interval(estimate, max(-1.0, padded.low), padded.high).around(estimate)
     losing, winning = sum(gain < -_TIE for gain in gains), sum(gain > _TIE for gain in gains)
     if interval.excludes(0) and 2 * bdtr(min(losing, winning), losing + winning, 0.5) < alpha:
-        return interval, PairedResult.WORSE if estimate < 0 else PairedResult.BETTER
-    return interval, PairedResult.NO_DIFFERENCE if interval.low > -TOLERATED_LOSS else PairedResult.TOO_FEW
+        return interval, Verdict.WORSE if estimate < 0 else Verdict.BETTER
+    return interval, Verdict.NO_DIFFERENCE if interval.low > -TOLERATED_LOSS else Verdict.TOO_FEW

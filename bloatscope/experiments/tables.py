@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments.results import Results, Scores
-from bloatscope.experiments.sentences import VERDICTS, percent, points
+from bloatscope.experiments.sentences import percent, points
 from bloatscope.experiments.survey import Survey
 from bloatscope.text.spreadsheet import to_csv
 from bloatscope.text.wording import compact, money
@@ -48,7 +48,7 @@ def replies_table(results: Results, *, titles: bool = True) -> Table:
     rows = [
         [
             arm.title if titles else arm.trim,
-            VERDICTS[arm.result],
+            arm.result.label,
             f"{len(arm.tried):,}",
             f"{arm.broken:,} / {arm.fixed:,}",
             *(f"{worded(arm.baseline)} → {worded(arm.trimmed)}".replace("– → –", "–") for worded in SCORES.values()),

@@ -12,7 +12,8 @@ from bloatscope.providers.answers import Answer
 from bloatscope.replay.judges import Judge, make_judge, recorded_answer
 from bloatscope.replay.plan import Plan, Recipe, Side
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, ReplayRunner
-from bloatscope.replay.verdict import Result, tally, verdict
+from bloatscope.replay.verdict import tally, verdict
+from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, quoted
 from bloatscope.trims.context import CallContext, Part
 from ingest.errors import Refusal
@@ -56,7 +57,7 @@ def find_cause(bench: ReplayRunner, judge: Judge, budget: int) -> None:
     bench.set_recipe(plan.recipe)
     bench.replay(CONFIRMING_REPEATS)
     found = verdict(trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, recorded_answer(scene))
-    opening = "The cause is" if found.result is Result.BETTER else "Fresh repeats did not confirm the suspect,"
+    opening = "The cause is" if found.result is Verdict.BETTER else "Fresh repeats did not confirm the suspect,"
     smaller = "" if finished else " The search ended early, so a smaller set may do."
     trial.conclusion = f"{opening} {_named(scene, search.best)}{smaller}"
     bench.save()

@@ -10,15 +10,13 @@ from msgspec import Struct
 
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.providers.answers import Answer, answer_of
-from bloatscope.text.output_schema import json_schema
+from bloatscope.text.output_schema import json_schema, schema_check
 from bloatscope.text.wording import shortened
 from bloatscope.trims.context import CallContext
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from ingest.errors import Refusal
-from ingest.jsonio import Json, dumps, embedded, loads
+from ingest.jsonio import Json, dumps, embedded
 from ingest.model import Kind
-
-_FENCE = re.compile(r"\s*```\w*\s*(.*?)\s*```\s*", re.DOTALL)
 
 
 class JudgeInfo(Struct, frozen=True):
@@ -157,28 +155,6 @@ def _holds(words: str, value: str) -> bool:
 
 
 def _schema_check(argument: str, scene: CallContext) -> Callable[[Answer], bool]:
-    import jsonschema
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
     own = next((piece.block.text for piece in scene.pieces if piece.block.kind is Kind.OUTPUT_SCHEMA), "")
-    if not isinstance(schema := embedded(argument or own), dict):
-        raise Refusal('Give a JSON schema to judge by: an object such as {"required": ["id"]}.')
-    schema = schema if argument else json_schema(schema)
-    try:
-        jsonschema.Draft202012Validator.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise Refusal(f"That is not a JSON schema: {error.message}") from None
-    # With an empty registry, a `$ref` to an address is never fetched.
-    validator = jsonschema.Draft202012Validator(schema, registry=Registry())
-
-    def passes(answer: Answer) -> bool:
-        text = answer.tool_calls[0].arguments if answer.tool_calls else answer.text
-        try:
-            return bool(validator.is_valid(loads(fenced[1] if (fenced := _FENCE.fullmatch(text)) else text)))
-        except (ValueError, RecursionError):
-            return False
-        except Unresolvable:
-            raise Refusal("The schema has a `$ref` to something outside it, which is never fetched.") from None
-
-    return passes
+    fits = schema_check(embedded(argument) if argument else json_schema(embedded(own)))
+    return lambda answer: fits(answer.tool_calls[0].arguments if answer.tool_calls else answer.text)

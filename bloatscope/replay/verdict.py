@@ -3,27 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import StrEnum
 from math import comb
 
 from msgspec import Struct
 
 from bloatscope.providers.answers import Answer
 from bloatscope.replay.judges import Judge
+from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted
 
 SIGNIFICANT = 0.05
 _MOST_REPEATS = 200
 _AGAINST_ACTING = ("other-action", "avoids-tool")
-
-
-class Result(StrEnum):
-    BETTER = "better"
-    WORSE = "worse"
-    NO_DIFFERENCE = "no-difference-found"
-    NOT_REPRODUCED = "not-reproduced"
-    TOO_FEW = "too-few-to-tell"
-    NO_REPLIES = "no-replies"
 
 
 class ReplyCounts(Struct, frozen=True):
@@ -37,7 +28,7 @@ class ReplyCounts(Struct, frozen=True):
 
 
 class ReplayVerdict(Struct, frozen=True):
-    result: Result
+    result: Verdict
     original: ReplyCounts
     trimmed: ReplyCounts
     p: float | None
@@ -65,15 +56,15 @@ def verdict(original: Sequence[Answer], trimmed: Sequence[Answer], judge: Judge,
     control = _control(before, judge, incident=incident)
     if not (before.judged and after.judged):
         return ReplayVerdict(
-            Result.NO_REPLIES, before, after, None, control, "No verdict: a side has no reply to judge."
+            Verdict.NO_REPLIES, before, after, None, control, "No verdict: a side has no reply to judge."
         )
     p = exact_test(before, after)
     result, opening = _reading(before, after, p, incident=incident)
-    if result is Result.WORSE and judge.spelling == "same-action":
+    if result is Verdict.WORSE and judge.spelling == "same-action":
         opening = "The trim changes what the agent does"
     counts = f"{after.bad} of {after.judged} trimmed replies {judge.fault}, against {before.bad} of {before.judged}"
-    advice = _advice(before, after) if result is Result.TOO_FEW else ""
-    if result in (Result.BETTER, Result.NOT_REPRODUCED) and not judge.spelling.startswith(_AGAINST_ACTING):
+    advice = _advice(before, after) if result is Verdict.TOO_FEW else ""
+    if result in (Verdict.BETTER, Verdict.NOT_REPRODUCED) and not judge.spelling.startswith(_AGAINST_ACTING):
         advice = _evasion([answer for answer in trimmed if answer.error is None and judge.passes(answer)], recorded)
     if empty := sum(not answer.said for answer in (*original, *trimmed) if answer.error is None):
         advice += f" {counted(empty, 'reply was', 'replies were')} empty."
@@ -101,15 +92,15 @@ def _control(before: ReplyCounts, judge: Judge, *, incident: bool) -> str:
     return f"The control is unsteady: {counts}." if before.good else f"The control failed: {counts}."
 
 
-def _reading(before: ReplyCounts, after: ReplyCounts, p: float, *, incident: bool) -> tuple[Result, str]:
+def _reading(before: ReplyCounts, after: ReplyCounts, p: float, *, incident: bool) -> tuple[Verdict, str]:
     gain = before.bad * after.judged - after.bad * before.judged
     if p < SIGNIFICANT:
-        return (Result.BETTER, "The trim helps") if gain > 0 else (Result.WORSE, "The trim does harm")
+        return (Verdict.BETTER, "The trim helps") if gain > 0 else (Verdict.WORSE, "The trim does harm")
     if incident and not before.bad:
-        return Result.NOT_REPRODUCED, "This cannot show whether the trim is a fix"
+        return Verdict.NOT_REPRODUCED, "This cannot show whether the trim is a fix"
     if gain or exact_test(ReplyCounts(before.judged, 0, 0), ReplyCounts(0, after.judged, 0)) >= SIGNIFICANT:
-        return Result.TOO_FEW, "Too few to tell"
-    return Result.NO_DIFFERENCE, "No difference found"
+        return Verdict.TOO_FEW, "Too few to tell"
+    return Verdict.NO_DIFFERENCE, "No difference found"
 
 
 def _advice(before: ReplyCounts, after: ReplyCounts) -> str:

@@ -6,9 +6,10 @@ from bloatscope.demo import load_demo
 from bloatscope.experiments import running, sentences, sets
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.results import results_of
-from bloatscope.experiments.statistics import TOLERATED_LOSS, PairedResult
+from bloatscope.experiments.statistics import TOLERATED_LOSS
 from bloatscope.replay.trials import saved_trial
 from bloatscope.store import writes
+from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from tests.experiments.shop import HARMFUL, HARMLESS, REFUND_CALL, ask, reads_its_input, refunds, stock
 from tests.replay.scenes import ships_to_the_first_address
@@ -21,11 +22,11 @@ def test_a_harmful_trim_is_found_beside_a_harmless_one(store):
         results = ask(store, server.endpoint(), refunds(store), HARMLESS, HARMFUL)
     assert len(server.requests) == 30 and results.complete
     harmful, harmless = results.arms
-    assert (harmful.trim, harmful.result, harmful.broken) == (HARMFUL, PairedResult.WORSE, 10)
+    assert (harmful.trim, harmful.result, harmful.broken) == (HARMFUL, Verdict.WORSE, 10)
     assert (harmful.baseline.agreement, harmful.trimmed.agreement) == (1, 0)
     assert (harmful.trimmed.right_tool, harmful.trimmed.well_formed) == (1, 1)
     assert harmful.trimmed.cost_per_good_reply is None
-    assert (harmless.result, harmless.broken) == (PairedResult.TOO_FEW, 0)
+    assert (harmless.result, harmless.broken) == (Verdict.TOO_FEW, 0)
     assert 0 < harmless.trimmed.cost_per_good_reply < harmless.baseline.cost_per_good_reply
     first = results.tried[0]
     assert (first.trim, first.call.number, first.pair.warned) == (HARMFUL, REFUND_CALL, True)
@@ -40,7 +41,7 @@ def test_a_model_that_fails_untrimmed_too_blames_and_clears_no_trim(store):
         results = ask(store, server.endpoint(), calls, HARMLESS)
     (arm,) = results.arms
     assert (arm.result, arm.broken, arm.baseline.well_formed, arm.baseline.right_tool) == (
-        PairedResult.TOO_FEW,
+        Verdict.TOO_FEW,
         0,
         0,
         0.5,

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.experiments.statistics import PairedResult, paired
+from bloatscope.experiments.statistics import paired
+from bloatscope.text.verdict import Verdict
 
 
 def simulated(random, runs, loss):
@@ -16,25 +17,25 @@ def simulated(random, runs, loss):
 def test_a_trim_that_does_nothing_is_seldom_blamed_or_praised():
     random = np.random.default_rng(1)
     results = [simulated(random, 25, 0)[1] for _ in range(400)]
-    assert sum(result in (PairedResult.WORSE, PairedResult.BETTER) for result in results) <= 20
+    assert sum(result in (Verdict.WORSE, Verdict.BETTER) for result in results) <= 20
 
 
 def test_a_trim_that_halves_good_replies_is_found_and_the_range_holds_the_truth():
     random = np.random.default_rng(2)
     trials = [simulated(random, 25, 0.5) for _ in range(200)]
-    assert sum(result is PairedResult.WORSE for _, result in trials) >= 170
+    assert sum(result is Verdict.WORSE for _, result in trials) >= 170
     assert sum(interval.low < -1 / 3 < interval.high for interval, _ in trials) >= 185
 
 
 @pytest.mark.parametrize(
     ("gains", "calls", "result"),
     [
-        ([0, 0, 0], [1, 1, 1], PairedResult.TOO_FEW),
-        ([-1, -1], [1, 1], PairedResult.TOO_FEW),
-        ([-40], [40], PairedResult.TOO_FEW),
-        ([0] * 30, [2] * 30, PairedResult.NO_DIFFERENCE),
-        ([-1] * 8, [1] * 8, PairedResult.WORSE),
-        ([1] * 8, [1] * 8, PairedResult.BETTER),
+        ([0, 0, 0], [1, 1, 1], Verdict.TOO_FEW),
+        ([-1, -1], [1, 1], Verdict.TOO_FEW),
+        ([-40], [40], Verdict.TOO_FEW),
+        ([0] * 30, [2] * 30, Verdict.NO_DIFFERENCE),
+        ([-1] * 8, [1] * 8, Verdict.WORSE),
+        ([1] * 8, [1] * 8, Verdict.BETTER),
     ],
 )
 def test_the_unit_is_the_run(gains, calls, result):
@@ -45,5 +46,5 @@ def test_the_unit_is_the_run(gains, calls, result):
 def test_the_range_holds_the_estimate_and_agrees_with_the_verdict(runs):
     interval, result = paired([sum(run) for run in runs], [len(run) for run in runs])
     assert -1 <= interval.low <= interval.estimate <= interval.high <= 1
-    assert result is not PairedResult.WORSE or interval.high < 0
-    assert result is not PairedResult.BETTER or interval.low > 0
+    assert result is not Verdict.WORSE or interval.high < 0
+    assert result is not Verdict.BETTER or interval.low > 0

@@ -5,7 +5,8 @@ from scipy.stats import fisher_exact
 
 from bloatscope.providers.answers import Answer, ToolCall
 from bloatscope.replay.judges import default_judge, make_judge, recorded_answer
-from bloatscope.replay.verdict import ReplyCounts, Result, exact_test, verdict
+from bloatscope.replay.verdict import ReplyCounts, exact_test, verdict
+from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call
 from tests.support.model_server import model_server
@@ -76,15 +77,15 @@ def test_the_default_judge_fits_the_incident(name, trims, judge):
 @pytest.mark.parametrize(
     ("recorded", "original", "trimmed", "result", "words"),
     [
-        (BAD, [BAD] * 5, [GOOD] * 5, Result.BETTER, "The incident reproduced: 5 of 5"),
-        (BAD, [BAD] * 3, [GOOD] * 3, Result.TOO_FEW, "about 4 replies a side"),
-        (BAD, [BAD] * 3 + [GOOD] * 2, [BAD] + [GOOD] * 4, Result.TOO_FEW, "Too few to tell"),
-        (BAD, [GOOD] * 5, [GOOD] * 5, Result.NOT_REPRODUCED, "did not reproduce"),
-        (BAD, [BAD] * 5, [BAD] * 5, Result.NO_DIFFERENCE, "No difference found"),
-        (GOOD, [GOOD] * 5, [BAD] * 5, Result.WORSE, "The control held"),
-        (GOOD, [GOOD], [GOOD], Result.TOO_FEW, "at least 4"),
-        (BAD, [BAD] * 5, [Answer()] * 5, Result.BETTER, "5 replies were empty"),
-        (BAD, [BAD] * 5, [FAILED] * 5, Result.NO_REPLIES, "No verdict"),
+        (BAD, [BAD] * 5, [GOOD] * 5, Verdict.BETTER, "The incident reproduced: 5 of 5"),
+        (BAD, [BAD] * 3, [GOOD] * 3, Verdict.TOO_FEW, "about 4 replies a side"),
+        (BAD, [BAD] * 3 + [GOOD] * 2, [BAD] + [GOOD] * 4, Verdict.TOO_FEW, "Too few to tell"),
+        (BAD, [GOOD] * 5, [GOOD] * 5, Verdict.NOT_REPRODUCED, "did not reproduce"),
+        (BAD, [BAD] * 5, [BAD] * 5, Verdict.NO_DIFFERENCE, "No difference found"),
+        (GOOD, [GOOD] * 5, [BAD] * 5, Verdict.WORSE, "The control held"),
+        (GOOD, [GOOD], [GOOD], Verdict.TOO_FEW, "at least 4"),
+        (BAD, [BAD] * 5, [Answer()] * 5, Verdict.BETTER, "5 replies were empty"),
+        (BAD, [BAD] * 5, [FAILED] * 5, Verdict.NO_REPLIES, "No verdict"),
     ],
 )
 def test_the_verdict_says_no_more_than_the_counts_allow(scene, recorded, original, trimmed, result, words):

@@ -9,9 +9,9 @@ import altair as alt
 import pandas as pd
 
 from bloatscope.experiments.results import Arm
-from bloatscope.experiments.sentences import LOW_RISK, VERDICTS
-from bloatscope.experiments.statistics import PairedResult
+from bloatscope.experiments.sentences import LOW_RISK
 from bloatscope.experiments.survey import Saving
+from bloatscope.text.verdict import Verdict
 from bloatscope.views.palette import ACCENT, ALERT, NEUTRAL
 
 Chart = Any
@@ -99,11 +99,11 @@ def _with_label_places(marks: pd.DataFrame, width: float, height: float) -> pd.D
 
 def good_replies(arms: Sequence[Arm]) -> Chart:
     marks = pd.DataFrame(
-        {"title": arm.title, "kind": kind, "good": scores.good, "calls": len(arm.tried), "says": VERDICTS[arm.result]}
+        {"title": arm.title, "kind": kind, "good": scores.good, "calls": len(arm.tried), "says": arm.result.label}
         for arm in arms
         for kind, scores in (
             ("Untrimmed", arm.baseline),
-            ("Trimmed: worse" if arm.result is PairedResult.WORSE else "Trimmed", arm.trimmed),
+            ("Trimmed: worse" if arm.result is Verdict.WORSE else "Trimmed", arm.trimmed),
         )
     )
     names = alt.Axis(title=None, labelLimit=240, ticks=False, domain=False, labelOverlap=False, labelPadding=12)

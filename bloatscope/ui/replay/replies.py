@@ -15,7 +15,8 @@ from bloatscope.replay.judges import Judge, recorded_answer, stale_values
 from bloatscope.replay.plan import Plan
 from bloatscope.replay.ticket import ticket
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
-from bloatscope.replay.verdict import Result, tally
+from bloatscope.replay.verdict import tally
+from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, money, quoted
 from bloatscope.trims.context import CallContext
 from bloatscope.ui import links, session
@@ -53,13 +54,13 @@ def problems(trial: Trial) -> None:
 def verdict(plan: Plan, trial: Trial, judge: Judge) -> None:
     found = summary.verdict_of(plan, trial, judge)
     lines = [f"**{plain(trial.conclusion)}**"] if trial.conclusion else []
-    if found.result is not Result.NO_REPLIES:
+    if found.result is not Verdict.NO_REPLIES:
         opening, _, rest = found.sentence.partition(":")
         lines += [plain(found.control), f"**{plain(opening)}:**{plain(rest)}"]
     if not lines:
         return
     with st.container(key="verdict", horizontal=True, vertical_alignment="center"):
-        {Result.BETTER: st.success, Result.WORSE: st.error}.get(found.result, st.info)("  \n".join(lines))
+        {Verdict.BETTER: st.success, Verdict.WORSE: st.error}.get(found.result, st.info)("  \n".join(lines))
         if trial.kind == "cause" and plan.recipe.without:
             query = links.inspector_query(trial.run_id, plan.scene.number, plan.recipe.without[0])
             label = "See it in the Inspector"
