@@ -89,7 +89,7 @@ def _index_commitments(ledger: Ledger, thread: str) -> dict[int, list[Commitment
     sent = dict.fromkeys(at for number in ledger.carry.threads[thread] for at in ledger.carry.step(number).entered)
     held = defaultdict(list)
     for item in find_commitments(ledger, list(sent)):
-        if item.kind in _LISTED:
+        if item.duty in _LISTED:
             held[item.mark.position].append(item)
     return held
 
@@ -99,7 +99,7 @@ def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, 
     for cut, turns in story:
         if at_stake := [item for position in turns for item in held.get(position, ())]:
             lost += find_missing(at_stake, ledger, ledger.run.input(ledger.run.call(cut.call)))
-    lost.sort(key=lambda item: _LISTED.index(item.kind))
+    lost.sort(key=lambda item: _LISTED.index(item.duty))
     first, last = story[0][0], story[-1][0]
     dropped = [position for _, turns in story for position in turns]
     tokens = sum(
@@ -111,7 +111,7 @@ def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, 
     parts = [f"{when}, {size} ({tokens:,} tokens) {'was' if len(dropped) == 1 else 'were'} {fate}."]
     names = []
     for kind in _LISTED:
-        if texts := list(dict.fromkeys(item.text for item in lost if item.kind is kind)):
+        if texts := list(dict.fromkeys(item.text for item in lost if item.duty is kind)):
             shown = [shortened(text, 120) if kind is CommitmentKind.ACTION else quoted(text, 160) for text in texts]
             ended = listed(shown).endswith((".”", "?”", "!”", "…”"))
             parts.append(f"Lost {kind}{'s' * (len(texts) > 1)}: {listed(shown)}{'.' * (not ended)}")
@@ -124,5 +124,5 @@ def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, 
         detail=" ".join(parts),
         evidence=tuple(item.mark for item in lost[:_MOST_MARKS]) or (Mark(dropped[0]),),
         # A summary is meant to leave out finished business.
-        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].kind is CommitmentKind.GOAL) else Harm.RISK,
+        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].duty is CommitmentKind.GOAL) else Harm.RISK,
     )
