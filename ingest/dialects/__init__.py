@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
-from ingest.dialects.base import Dialect
+from ingest.dialects.base import Dialect, type_of
 from ingest.errors import Refusal
 from ingest.jsonio import Json, JsonObject
 
@@ -62,18 +62,18 @@ def of_messages(messages: Json) -> Dialect | None:
             continue
         if "parts" in message:
             return gemini
-        if message.get("role") == "tool" or message.get("tool_calls"):
+        if str(message.get("role")).strip().lower() == "tool" or message.get("tool_calls"):
             return openai_chat
-        if str(message.get("type")) in _RESPONSES_TYPES:
+        if type_of(message) in _RESPONSES_TYPES:
             return openai_responses
         for part in message["content"] if isinstance(message.get("content"), list) else ():
             if not isinstance(part, dict):
                 continue
             if "type" not in part:
                 return bedrock
-            if str(part["type"]) in _ANTHROPIC_PARTS:
+            if type_of(part) in _ANTHROPIC_PARTS:
                 return anthropic
-            if str(part["type"]) in _RESPONSES_TYPES:
+            if type_of(part) in _RESPONSES_TYPES:
                 return openai_responses
     return None
 

@@ -77,7 +77,7 @@ def _content(role: Role, content: Json, slot: str, frame: JsonObject | None) -> 
 def part_content(part: Json) -> Content:
     if not isinstance(part, dict):
         return Content(Kind.TEXT, as_text(part))
-    match part.get("type"):
+    match base.type_of(part):
         case "text":
             return Content(Kind.TEXT, as_text(part.get("text")))
         case "thinking" | "redacted_thinking":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Protocol
@@ -14,17 +15,21 @@ from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
 from ingest.model import Block, Kind, Media, Native, Role, Seam, Usage, block
 
 Blocks = tuple[Block, ...]
-_ROLES = {
-    "system": Role.SYSTEM,
-    "developer": Role.SYSTEM,
-    "user": Role.USER,
-    "human": Role.USER,
-    "assistant": Role.ASSISTANT,
-    "model": Role.ASSISTANT,
-    "ai": Role.ASSISTANT,
-    "tool": Role.TOOL,
-    "function": Role.TOOL,
+ROLES = {
+    **dict.fromkeys(("system", "developer"), Role.SYSTEM),
+    **dict.fromkeys(("user", "human", "customer"), Role.USER),
+    # smolagents calls the two halves of a step `tool-call` and `tool-response`, and Llama calls a tool `ipython`.
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "chatbot", "agent", "tool-call"), Role.ASSISTANT),
+    **dict.fromkeys(("tool", "function", "tool-response", "tool_result", "observation", "ipython"), Role.TOOL),
 }
+UNKNOWN = "unknown "
+"""Starts the name of a block whose role or type no reader knows."""
+_TEXT_TYPES = ("", "text", "input_text", "output_text", "summary_text")
+# These parts and items record the provider's own work, so their JSON is the right reading.
+_PROVIDER_WORK = re.compile(
+    r".*(_call|_output|tool_use|tool_result|tool_call_response|_reference)|(mcp|tool|compaction|container)(_.*)?"
+    r"|fallback|additional_tools|configuration_update|agent_message|encrypted_content|program|non_standard|"
+)
 _OPAQUE_LENGTH = 200
 _LARGEST_REMEMBERED = 200_000
 
@@ -86,7 +91,16 @@ def role_of(message: Json, default: Role | None = None) -> Role:
         raise Refusal(f"a message must be an object, not {dumps(message)[:40]}")
     if not message.get("role") and default is None:
         raise Refusal("a message has no role")
-    return _ROLES.get(str(message.get("role")).strip().lower(), default or Role.USER)
+    role = ROLES.get(str(message["role"]).strip().lower()) if message.get("role") else default
+    if role is None:
+        raise Refusal(f"the role {dumps(message['role'])[:40]} is unknown; use system, user, assistant or tool")
+    return role
+
+
+def type_of(part: JsonObject) -> str:
+    """Return a part's type in one spelling, whatever its letter case, hyphens and stray spaces."""
+    named = part.get("type") or part.get("part_kind") or part.get("block_type") or ""
+    return str(named).strip().lower().replace("-", "_")
 
 
 def listed(value: Json, what: str) -> list[Json]:
@@ -163,8 +177,19 @@ def tool_result(parts: Iterable[Content], call_id: Json, name: Json = None, *, e
 
 
 def unknown(part: Json, kind: Kind = Kind.OTHER) -> Content:
-    """A part with no special meaning to us, shown as JSON without its encrypted or encoded payloads."""
-    return Content(kind, as_text(_readable(part)))
+    """Read a part that its dialect has no rule for: as text if it is text, else as JSON without encoded payloads."""
+    part_type = type_of(part) if isinstance(part, dict) else ""
+    if part_type in _TEXT_TYPES and isinstance(part, dict) and isinstance(part.get("text"), str):
+        return Content(Kind.TEXT, part["text"])
+    name = None if _PROVIDER_WORK.fullmatch(part_type) else f"{UNKNOWN}part type {part_type}"
+    return Content(kind, as_text(_readable(part)), name)
+
+
+def describe_unknown(blocks: Iterable[Block]) -> str | None:
+    """Write the notice for blocks whose role or type no reader knows; None if there are none."""
+    names = {block.name[:60] for block in blocks if block.kind is Kind.OTHER and block.name}
+    found = sorted(name for name in names if name.startswith(UNKNOWN))[:5]
+    return f"counted as plain data, and not searched for facts: {', '.join(found)}" if found else None
 
 
 def _readable(value: Json) -> Json:

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from ingest import dialects
 from ingest.dialects import base, bedrock, gemini, openai_chat
-from ingest.dialects.base import Blocks, Content, Reply
-from ingest.dialects.loose_parts import contents_of, first, is_part, tool_call, tool_result, type_of
+from ingest.dialects.base import Blocks, Content, Reply, type_of
+from ingest.dialects.loose_parts import contents_of, first, is_part, tool_call, tool_result
 from ingest.dialects.tools import read_any_tools
 from ingest.errors import Refusal
 from ingest.fields import count, total
@@ -22,15 +22,7 @@ from ingest.files import MISSHAPEN
 from ingest.jsonio import Json, JsonObject, as_text, embedded
 from ingest.model import Kind, Role, Usage
 
-_SPEAKERS = {
-    **dict.fromkeys(("system", "developer"), Role.SYSTEM),
-    **dict.fromkeys(("user", "human"), Role.USER),
-    **dict.fromkeys(("assistant", "ai", "model", "chatbot"), Role.ASSISTANT),
-    **dict.fromkeys(("tool", "function"), Role.TOOL),
-    # smolagents' names for the two halves of a step; it sends them as plain text.
-    "tool-call": Role.ASSISTANT,
-    "tool-response": Role.TOOL,
-}
+_MESSAGE_TYPES = {"system", "developer", "user", "human", "assistant", "ai", "model", "chatbot", "tool", "function"}
 _MESSAGE_LISTS = ("messages", "contents", "input", "prompt", "prompts")
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_instructions")
 _BODY_KEYS = ("content", "parts", "contents", "blocks", "text")
@@ -84,6 +76,10 @@ def _provider_request(body: Json) -> Input | None:
         sent = dialect.read_request(body)
     except (Refusal, *MISSHAPEN):
         return None
+    slots = {block.native.slot for block in sent.blocks if block.native and block.kind is Kind.TOOL_CALL}
+    if dialect is openai_chat and "messages[].content[]" in slots:
+        # Only a wrapper puts a tool call among the parts of a chat message.
+        return None
     return replace(_parted(sent.blocks), exact=True, dialect=dialect.NAME, params=sent.params, gap=sent.gap)
 
 
@@ -103,7 +99,7 @@ def _messages(value: Json) -> Iterator[Json]:
     match found:
         case None | "" | []:
             return
-        case [str() as speaker, content] if speaker in _SPEAKERS:
+        case [str() as speaker, content] if speaker in base.ROLES:
             yield {"role": speaker, "content": content}
         case list() if any(isinstance(item, list) or _is_message(unpacked(item)) for item in found):
             for item in found:
@@ -123,13 +119,17 @@ def _is_message(value: Json) -> bool:
         return False
     if "role" in value or ("lc" in value and "kwargs" in value) or ("kind" in value and "parts" in value):
         return True
-    kind = type_of(value)
-    return _speaker(kind) is not None or (kind == "reasoning" and "summary" in value) or "call_id" in value
+    return _is_typed_message(value) or (type_of(value) == "reasoning" and "summary" in value) or "call_id" in value
+
+
+def _is_typed_message(value: JsonObject) -> bool:
+    """LangChain names the speaker in `type`, where other libraries name a kind of part."""
+    return type_of(value).removesuffix("chunk").removesuffix("message") in _MESSAGE_TYPES
 
 
 def _speaker(name: Json) -> Role | None:
     """Also from a class or an enum's name, such as `AIMessageChunk` or `MessageRole.USER`."""
-    return _SPEAKERS.get(str(name).rpartition(".")[2].strip().lower().removesuffix("chunk").removesuffix("message"))
+    return base.ROLES.get(str(name).rpartition(".")[2].strip().lower().removesuffix("chunk").removesuffix("message"))
 
 
 @base.remembered
@@ -139,7 +139,11 @@ def _read_message(pair: Json) -> Blocks:
         message = {"type": message["id"][-1]} | message["kwargs"]
     elif isinstance(message.get("data"), dict) and "content" not in message:
         message = message | message["data"]
-    named = _speaker(message.get("role")) or _speaker(message.get("type"))
+    named = _speaker(message.get("role")) or (_speaker(message.get("type")) if _is_typed_message(message) else None)
+    if named is None and message.get("role"):
+        # The call was paid for, so it is kept. The load names the role.
+        text = as_text(first(message, *_BODY_KEYS))
+        return base.plain_message(default, [Content(Kind.OTHER, text, f"{base.UNKNOWN}role {message['role']}")])
     if named is None and type_of(message) and not message.get("role"):
         # An item of the Responses API: a call, its output, or reasoning.
         return base.plain_message(Role.ASSISTANT, contents_of([message]) if is_part(message) else _item(message))
@@ -194,6 +198,7 @@ def read_output(value: Json) -> Reply:
         said = {"role": "assistant", "content": value}
     details = [*reversed(layers)]
     details += [layer[key] for layer in layers for key in _DETAILS if isinstance(layer.get(key), dict)]
+    details += [layer[key] for layer in details[len(layers) :] for key in _DETAILS if isinstance(layer.get(key), dict)]
 
     def detail(*keys: str) -> Json:
         return next((item for layer in details if (item := first(layer, *keys)) is not None), None)
@@ -202,12 +207,18 @@ def read_output(value: Json) -> Reply:
         read_messages(said, Role.ASSISTANT),
         read_usage(detail("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")),
         as_text(detail("model", "model_name", "modelVersion", "model_version")) or None,
-        next((layer["id"] for layer in layers if isinstance(layer.get("id"), str)), None),
+        next(filter(None, map(_response_id, (*layers, *reversed(details)))), None),
         as_text(detail("finish_reason", "finishReason", "stop_reason", "stopReason")) or None,
     )
 
 
 _DETAILS = ("kwargs", "raw", "llm_output", "llmOutput", "response_metadata", "generation_info")
+
+
+def _response_id(layer: JsonObject) -> str | None:
+    """Return the provider's id. LangChain gives a reply that came without one an id of its own."""
+    found = first(layer, "response_id", "responseId", "provider_response_id", "id")
+    return found if isinstance(found, str) and not found.startswith(("run-", "lc_run-")) else None
 
 
 def _layers(outer: JsonObject) -> list[JsonObject]:

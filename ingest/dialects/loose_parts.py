@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ingest.dialects import anthropic, base, bedrock, gemini, openai_responses
-from ingest.dialects.base import Blocks, Content
+from ingest.dialects.base import Blocks, Content, type_of
 from ingest.dialects.media import media_content
 from ingest.jsonio import Json, JsonObject, as_text, embedded
 from ingest.model import Kind
@@ -29,10 +29,6 @@ def first(source: JsonObject, *keys: str) -> Json:
     return None
 
 
-def type_of(part: JsonObject) -> str:
-    return str(first(part, "type", "part_kind", "block_type") or "").lower().replace("-", "_")
-
-
 def is_part(value: Json) -> bool:
     """Tells a piece of a message from data that happens to be a JSON object."""
     if not isinstance(value, dict):
@@ -48,9 +44,9 @@ def contents_of(value: Json) -> list[Content]:
     if isinstance(value, str) and value.startswith("[{") and _all_parts(parts := embedded(value)):
         value = parts
     if isinstance(value, list) and (any(map(is_part, value)) or all(isinstance(item, str) for item in value)):
-        return [content for item in value for content in _part(item)]
+        return [content for item in value for content in read_part(item)]
     if is_part(value):
-        return _part(value)
+        return read_part(value)
     return [] if value is None or value == "" else [Content(Kind.TEXT, as_text(value))]
 
 
@@ -58,7 +54,7 @@ def _all_parts(value: Json) -> bool:
     return isinstance(value, list) and all(map(is_part, value))
 
 
-def _part(part: Json) -> list[Content]:
+def read_part(part: Json) -> list[Content]:
     if not isinstance(part, dict):
         return [Content(Kind.TEXT, as_text(part))]
     kind = type_of(part)

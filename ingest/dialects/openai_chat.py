@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
+from ingest.dialects.loose_parts import read_part
 from ingest.dialects.media import media_content
 from ingest.fields import count
 from ingest.jsonio import Json, JsonObject, as_text, dumps, loads
@@ -69,7 +70,9 @@ def read_message(message: Json) -> Blocks:
     content = message.get("content")
     whole = Native(NAME, "messages[]", message)
     if role is Role.TOOL:
-        parts = map(part_content, content if _is_part_list(content) else [as_text(content)])
+        parts = [part_content(part) for part in (content if _is_part_list(content) else [as_text(content)])]
+        if len(parts) == 1 and parts[0].kind is Kind.TOOL_RESULT and not message.get("tool_call_id"):
+            return base.single(role, parts[0], whole)
         return base.single(role, base.tool_result(parts, message.get("tool_call_id"), message.get("name")), whole)
 
     found: list[tuple[Content, str, Json]] = [
@@ -105,7 +108,7 @@ def _call(call: JsonObject) -> Content:
 def part_content(part: Json) -> Content:
     if not isinstance(part, dict):
         return Content(Kind.TEXT, as_text(part))
-    match part.get("type"):
+    match base.type_of(part):
         case "text" | "refusal" as key:
             return Content(Kind.TEXT, as_text(part.get(key)))
         case "image_url":
@@ -115,7 +118,9 @@ def part_content(part: Json) -> Content:
             return media_content("audio", part["input_audio"].get("data"))
         case "file":
             return media_content("file", part["file"].get("file_data") or part["file"], kind=Kind.DOCUMENT)
-    return base.unknown(part)
+    # Gateways and frameworks pass other libraries' parts through in this dialect.
+    contents = read_part(part) if base.type_of(part) else []
+    return contents[0] if len(contents) == 1 else base.unknown(part)
 
 
 def write(block: Block) -> Native | None:

@@ -69,7 +69,7 @@ def read_message(item: Json) -> Blocks:
     role = base.role_of(item, default=Role.ASSISTANT)
     whole = Native(NAME, "input[]", item)
     content = item.get("content")
-    if item.get("type", "message") != "message" or "role" not in item:
+    if base.type_of(item) not in ("", "message") or "role" not in item:
         return base.single(role, _item(item), whole)
     if not content:
         return base.single(role, Content(Kind.TEXT), whole)
@@ -82,7 +82,7 @@ def read_message(item: Json) -> Blocks:
 
 
 def _item(item: JsonObject) -> Content:
-    item_type = str(item.get("type"))
+    item_type = base.type_of(item)
     if item_type == "reasoning":
         parts = [*(item.get("summary") or []), *(item.get("content") or [])]
         return Content(Kind.REASONING, "\n".join(as_text(part.get("text")) for part in parts))
@@ -99,7 +99,7 @@ def _item(item: JsonObject) -> Content:
 def _part(part: Json) -> Content:
     if not isinstance(part, dict):
         return Content(Kind.TEXT, as_text(part))
-    match part.get("type"):
+    match base.type_of(part):
         case "input_text" | "output_text" | "text" | "refusal":
             return Content(Kind.TEXT, as_text(part.get("text", part.get("refusal"))))
         case "input_image" | "computer_screenshot":

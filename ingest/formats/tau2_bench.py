@@ -76,6 +76,7 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
         raise Refusal("it has no `messages`; voice simulations are not read")
     entries = base.listed(simulation["messages"], "messages")
     for index, entry in enumerate(inner for outer in entries for inner in outer.get("tool_messages") or [outer]):
+        entry = entry | {"role": base.role_of(entry).value}
         time = fields.timestamp(entry.get("timestamp"))
         is_fixed_greeting = index == 0 and not entry.get("usage") and not entry.get("tool_calls")
         if entry["role"] == "assistant" and not is_fixed_greeting:
@@ -104,8 +105,9 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
 
 
 def _call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: float | None) -> Call:
-    raw_usage = (entry.get("raw_data") or {}).get("usage") or {}
-    usage = openai_chat.read_usage(raw_usage | (entry.get("usage") or {}))
+    response = entry.get("raw_data") or {}
+    usage = openai_chat.read_usage((response.get("usage") or {}) | (entry.get("usage") or {}))
+    shared = replace(shared, response_id=as_text(response.get("id")) or None)
     if asked_at is None or answered_at is None or answered_at < asked_at:
         return replace(shared, usage=usage, started_at=answered_at)
     return replace(shared, usage=usage, started_at=asked_at, seconds=answered_at - asked_at)

@@ -22,6 +22,7 @@ _FILLER = ("(no assistant text)", "(tool use)")
 def add_steps(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: str) -> None:
     """Calls are numbered under `prefix`, which keeps the files of one run in order."""
     agent, steps = trajectory.get("agent") or {}, base.listed(trajectory["steps"], "steps")
+    steps = [step | {"source": as_text(step["source"]).strip().lower()} for step in steps]
     tools = read_any_tools(agent.get("tool_definitions") or [])
     tools_known = bool(tools) or not any(step.get("tool_calls") for step in steps)
     prompt = _message("system", steps[0]) if steps and steps[0].get("source") == "system" else ()

@@ -150,6 +150,7 @@ class _Calls:
         gap = missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT)
         call = Call(
             id=reply.id,
+            response_id=as_text(message.get("id")) or None,
             thread=name,
             model=message.get("model"),
             dialect=anthropic.NAME,

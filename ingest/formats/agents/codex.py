@@ -130,7 +130,7 @@ class _Rollout:
             case "event_msg":
                 self._event(line["payload"], time)
             case "token_usage_record":
-                history.usage(line["payload"].get("usage") or {}, time)
+                history.usage(line["payload"].get("usage") or {}, time, line["payload"].get("response_id"))
             case "compacted":
                 history.compacted(line["payload"])
             case "turn_context":

@@ -78,11 +78,11 @@ class History:
         if self._totals is None or self._totals != totals:
             self.usage(info.get("last_token_usage") or {}, time)
 
-    def usage(self, reported: JsonObject, time: float | None) -> None:
+    def usage(self, reported: JsonObject, time: float | None, response_id: Json = None) -> None:
         """Newer versions write a call's usage twice: in the event, and in a record of its own."""
         usage = _usage(reported)
         if usage.input and (self._output or usage != self._recorded):
-            self._record(usage, time)
+            self._record(usage, time, as_text(response_id) or None)
 
     def window(self, source: JsonObject) -> None:
         self.call = replace(self.call, window=fields.count(source.get("model_context_window")) or self.call.window)
@@ -110,7 +110,7 @@ class History:
             self._append(blocks)
         self._output, self._after = [], []
 
-    def _record(self, usage: Usage, time: float | None) -> None:
+    def _record(self, usage: Usage, time: float | None, response_id: str | None = None) -> None:
         self._recorded = usage
         if self.own:
             self.calls += 1
@@ -118,6 +118,7 @@ class History:
             call = replace(
                 self.call,
                 id=digest(self.call.id, str(time or self.calls), dumps(self._totals), str(usage))[:16],
+                response_id=response_id,
                 usage=usage,
                 started_at=start,
                 seconds=end - start if start and end and end >= start else None,

@@ -11,7 +11,7 @@ from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
 from ingest.formats.agents.harness import ThreadNames
 from ingest.jsonio import Json, JsonObject, as_text, digest
-from ingest.model import MAIN_THREAD, Call, Fidelity, Usage, revised
+from ingest.model import MAIN_THREAD, Call, Fidelity, Role, Usage, revised
 
 _ATTACHMENT = ("attachment://", "tc://")
 _SAMPLING = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort", "parallel_tool_calls")
@@ -35,6 +35,7 @@ def add_calls(builder: RunBuilder, sample: JsonObject) -> None:
     main = None if None in agents else next(iter(agents), None)
     names = ThreadNames(MAIN_THREAD)
     for event, agent in events:
+        response = (event.get("call") or {}).get("response") or {}
         event = _resolved({key: value for key, value in event.items() if key != "call"}, attachments)
         blocks = [*openai_chat.read_tools([_tool(tool) for tool in base.listed(event.get("tools"), "tools")])]
         blocks += base.each(_message, base.listed(event.get("input"), "input"))
@@ -44,7 +45,7 @@ def add_calls(builder: RunBuilder, sample: JsonObject) -> None:
         choice = ((event.get("output") or {}).get("choices") or [{}])[0]
         reply = _message(choice["message"]) if choice and not event.get("error") else ()
         thread = names.of(agent, agent[1]) if agent and agent != main else MAIN_THREAD
-        builder.request(_call(event, choice, thread, [block.key for block in reply]), blocks, reply)
+        builder.request(_call(event, response, choice, thread, [block.key for block in reply]), blocks, reply)
 
 
 def _model_events(events: list[Json], scope: Scope, spans: dict[Json, Scope]) -> Iterator[tuple[JsonObject, Scope]]:
@@ -74,7 +75,8 @@ def _agent(event: JsonObject, scope: Scope) -> tuple[str, str] | None:
     return None
 
 
-def _call(event: JsonObject, choice: JsonObject, thread: str, reply_keys: list[str]) -> Call:
+def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: str, reply_keys: list[str]) -> Call:
+    """`response` is the provider's own, where the log keeps it."""
     output = event.get("output") or {}
     params = {key: value for key, value in (event.get("config") or {}).items() if key in _SAMPLING}
     match event.get("tool_choice") if event.get("tools") else None:
@@ -84,6 +86,7 @@ def _call(event: JsonObject, choice: JsonObject, thread: str, reply_keys: list[s
             params["tool_choice"] = "required" if rule == "any" else rule
     return Call(
         id=digest(as_text(event.get("uuid")), as_text(event.get("timestamp")), *reply_keys)[:16],
+        response_id=as_text(response.get("id") or response.get("responseId")) or None,
         thread=thread,
         model=event.get("model"),
         params=params,
@@ -127,7 +130,7 @@ def _message(message: JsonObject) -> Blocks:
     content, failure = message.get("content"), message.get("error")
     parts = [part if isinstance(part, dict) else _text(part) for part in content] if isinstance(content, list) else []
     said = [_part(part) for part in parts if part.get("type") != "reasoning"] if parts else content
-    chat: JsonObject = {"role": message.get("role") or "tool", "content": said}
+    chat: JsonObject = {"role": base.role_of(message, Role.TOOL).value, "content": said}
     if chat["role"] == "tool":
         chat["tool_call_id"] = message.get("tool_call_id")
         chat["content"] = f"Error: {failure['message']}" if failure else said

@@ -39,7 +39,7 @@ def read(file: TraceFile) -> Iterator[Run]:
 def _run(trajectory: JsonObject, run_id: str, name: str) -> Run:
     info = trajectory.get("info") or {}
     model = (info.get("config") or {}).get("model") or {}
-    messages = base.listed(trajectory["messages"], "messages")
+    messages = [_with_plain_role(message) for message in base.listed(trajectory["messages"], "messages")]
     dialect: Dialect = openai_responses if any(map(_is_response, messages)) else openai_chat
     uses_tools = any(message.get("tool_calls") or "call_id" in message for message in messages)
     shared = Call(
@@ -71,6 +71,10 @@ def _run(trajectory: JsonObject, run_id: str, name: str) -> Run:
     return builder.build(Run(id=run_id, name=name, format=NAME, tags=fields.tags(tags)))
 
 
+def _with_plain_role(message: JsonObject) -> JsonObject:
+    return message | {"role": as_text(message["role"]).strip().lower()} if "role" in message else message
+
+
 def _is_response(message: JsonObject) -> bool:
     """With the Responses API, the whole response stands where a message would."""
     return message.get("object") == "response"
@@ -84,6 +88,7 @@ def _call(shared: Call, reply: Reply, message: JsonObject) -> Call:
     return replace(
         shared,
         model=shared.model or reply.model,
+        response_id=as_text(reply.id) or None,
         usage=reply.usage,
         finish_reason=as_text(reply.finish_reason) or None,
         started_at=fields.timestamp((message.get("extra") or {}).get("timestamp") or message.get("timestamp")),

@@ -92,6 +92,7 @@ def _exchange(file: TraceFile, invocation: JsonObject) -> Exchange:
     request_id = as_text(invocation.get("requestId"))
     exchange = replace(exchange, response_id=request_id or exchange.response_id).changed(
         id=digest(request_id or exchange.call.id)[:16],
+        response_id=exchange.call.response_id or request_id or None,
         usage=_usage(sent, answered, exchange.call.usage),
         error=as_text(invocation.get("errorCode")) or exchange.call.error,
     )

@@ -103,7 +103,10 @@ def _exchange(payload: JsonObject) -> Exchange:
         output=fields.count(payload.get("completion_tokens")) or exchange.call.usage.output,
     )
     call_id = digest(exchange.call.id, as_text(payload.get("litellm_call_id") or payload.get("request_id")))[:16]
-    return _without_placeholders(exchange.changed(id=call_id, usage=usage, error=error if failed else None))
+    # The spend log names a row after its response.
+    response_id = exchange.call.response_id or as_text(payload.get("id") or payload.get("request_id")) or None
+    changes = {"id": call_id, "response_id": response_id, "usage": usage, "error": error if failed else None}
+    return _without_placeholders(exchange.changed(**changes))
 
 
 def _request(payload: JsonObject) -> JsonObject:

@@ -9,14 +9,15 @@ from functools import reduce
 from msgspec.structs import replace
 
 from ingest.dialects import anthropic, gemini, openai_chat
+from ingest.dialects.base import Blocks
 from ingest.dialects.loose import Input
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry import gaps
 from ingest.formats.telemetry.recording import Recording
 from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.usage import filled
-from ingest.jsonio import JsonObject
-from ingest.model import Call, Fidelity, Role
+from ingest.jsonio import JsonObject, dumps, embedded
+from ingest.model import Call, Fidelity, Kind, Role
 
 Tree = dict[str, Step]
 """The steps of one trace, by span id."""
@@ -76,26 +77,45 @@ def without_cousins(calls: list[Layers], run_of: dict[str, str]) -> list[Layers]
 
 
 def _are_cousins(first: Layers, second: Layers, run_of: dict[str, str]) -> bool:
+    """Tell whether two instrumentations recorded one call: by response id, else by time with usage or text."""
     one, other = first[0], second[0]
-    if one.source == other.source or not (one.start and one.end and other.start and other.end):
+    if not (one.start and one.end and other.start and other.end):
         return False
     shared = min(one.end, other.end) - max(one.start, other.start)
     if shared < 0 or {step.source for step in first} & {step.source for step in second}:
         return False
-    said, other_said = one.recordings[0].reply, other.recordings[0].reply
-    counts = [(reply.usage.input, reply.usage.output) for reply in (said, other_said)]
-    keys = [[block.key for block in reply.blocks] for reply in (said, other_said)]
-    counted, both_spoke = all(sent for sent, _ in counts), all(keys)
-    if (counted and counts[0] != counts[1]) or (both_spoke and keys[0][-1] != keys[1][-1]):
+    records = [max(step.recordings, key=_richness) for step in (one, other)]
+    ids = [record.reply.id for record in records]
+    counts = [(record.reply.usage.input, record.reply.usage.output) for record in records]
+    asked = [_last_words(record.sent.messages) for record in records]
+    said = [_last_words(record.reply.blocks) for record in records]
+    counted = all(sent for sent, _ in counts)
+    if _agree(ids) and (not counted or counts[0][1] == counts[1][1]):
+        return True
+    if (counted and counts[0] != counts[1]) or (all(said) and not _agree(said)):
         return False
-    # A client library's own span has no content, and leaves out the time that the framework spends around it.
+    # A client library's own span leaves out the time that the framework spends around it.
     enclosed = shared >= _SAME_WINDOW * min(one.end - one.start, other.end - other.start)
-    alike = counted and (both_spoke or enclosed)
+    alike = (_agree(said) or enclosed) if counted else _agree(asked) and enclosed
     if run_of[one.trace] != run_of[other.trace]:
         # A framework that does not pass its context on leaves the client's span in a trace of its own.
         return alike and not (first[-1].parent and second[-1].parent)
-    proven = (said.id is not None and said.id == other_said.id) or alike
-    return proven or shared >= _SAME_WINDOW * (max(one.end, other.end) - min(one.start, other.start))
+    if alike or (_agree(said) and enclosed and not all(asked)):
+        return True
+    return shared >= _SAME_WINDOW * (max(one.end, other.end) - min(one.start, other.start))
+
+
+def _agree(values: list[str | None]) -> bool:
+    return values[0] is not None and values[0] == values[1]
+
+
+def _last_words(blocks: Blocks) -> str | None:
+    """Return the last block's text without the ids, spacing and key order that differ between instrumentations."""
+    if not blocks:
+        return None
+    last = blocks[-1]
+    arguments = embedded(last.text) if last.kind is Kind.TOOL_CALL else None
+    return "".join(last.text.split()) if arguments is None else f"{last.name}{dumps(arguments, sort_keys=True)}"
 
 
 def call_id(step: Step) -> str:
@@ -120,6 +140,7 @@ def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
     timed = next((step for step in layers if step.start and step.end), layers[0])
     call = Call(
         id=call_id(next(step for step in layers if step.trace == layers[-1].trace)),
+        response_id=next((reply.id for reply in replies if reply.id), None),
         model=model,
         dialect=dialect,
         params=sent.params if sent.exact else _params(dialect, settings | {"model": settings.get("model", model)}),

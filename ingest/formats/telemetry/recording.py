@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ingest import dialects
 from ingest.dialects import loose
 from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.loose import Input, unpacked
@@ -170,7 +171,7 @@ def _reply(lists: Lists, events: list[Event], scope: str) -> Reply:
     choices = [event for event in events if event.name == CHOICE_EVENT]
     if (given := fields.get("gen_ai.output.messages")) is not None:
         blocks = _first_choice(_whole_messages(given)[0], fields)
-    elif items and not (raw.id and raw.blocks):
+    elif items and not (raw.blocks and dialects.of_response(unpacked(body))):
         blocks = indexed.messages(items, "assistant")
         finish = finish or dict(items[0]).get("finish_reason")
     elif choices:
