@@ -12,10 +12,10 @@ from bloatscope.tokens.caching import Charge
 from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.sources import Source
 from bloatscope.trims import parse_trim
-from bloatscope.trims.base import PendingPrompts, Trim
+from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.drop_superseded import DropSuperseded
-from bloatscope.trims.guards import losses
+from bloatscope.trims.guards import find_losses
 from ingest.errors import Refusal
 from ingest.model import Block, Fidelity
 
@@ -111,7 +111,7 @@ def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
     saving.calls += 1
     saving.incomplete += not scene.call.tools_known or scene.call.fidelity is Fidelity.PARTIAL
     try:
-        left = trim.apply(scene, pieces, PendingPrompts({}))
+        left = scene.apply(trim, pieces)
     except Refusal as refusal:
         saving.refusal, left = str(refusal), pieces
     if left == pieces:
@@ -119,7 +119,7 @@ def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
     trimmed = original.plan.variant(left)
     saving.changed, saving.last_changed = saving.changed + 1, scene.number
     # Losing a superseded value is that trim's purpose.
-    if not isinstance(trim, DropSuperseded) and (fired := losses(scene, pieces, trimmed.pieces, ())):
+    if not isinstance(trim, DropSuperseded) and (fired := find_losses(scene, pieces, trimmed.pieces, ())):
         saving.guarded += 1
         saving.kinds.update({guard.kind for guard in fired})
         saving.first_warning = saving.first_warning or (scene.number, fired[0])

@@ -19,10 +19,10 @@ from bloatscope.tokens.estimator import estimate, estimator_for
 from bloatscope.tokens.sources import Source
 from bloatscope.tokens.terms import mark, place_of
 from bloatscope.trims import guards, parameters, parse_trims
-from bloatscope.trims.base import PendingPrompts
 from bloatscope.trims.context import CallContext, Caution, Part
 from bloatscope.trims.drop_superseded import DropSuperseded
-from bloatscope.trims.repair import mended, whole_pairs
+from bloatscope.trims.history import PendingPrompts
+from bloatscope.trims.repair import drop_unpaired, repair
 from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
@@ -116,7 +116,7 @@ class Plan:
 
     def variant(self, pieces: Sequence[Part], before: Sequence[Part] | None = None) -> Side:
         """Any other version of the original side, made valid."""
-        return Side(self, mended(before or self.original.pieces, pieces, self.dialect))
+        return Side(self, repair(before or self.original.pieces, pieces, self.dialect))
 
     @cached_property
     def call(self) -> Call:
@@ -170,7 +170,7 @@ class Plan:
         if self.desk.wanted:
             return []
         intended = {position for position, name in self.changed_by.items() if name == DropSuperseded.NAME}
-        return guards.losses(self.scene, self.original.pieces, self.trimmed.pieces, intended)
+        return guards.find_losses(self.scene, self.original.pieces, self.trimmed.pieces, intended)
 
     @cached_property
     def warnings(self) -> list[Caution]:
@@ -187,11 +187,11 @@ class Plan:
         ]
         pieces = self._booked(start, pieces, BY_HAND)
         for trim in self.trims:
-            pieces = self._booked(pieces, trim.apply(self.scene, pieces, self.desk), trim.NAME)
+            pieces = self._booked(pieces, self.scene.apply(trim, pieces, self.desk), trim.NAME)
         return pieces
 
     def _booked(self, before: list[Part], after: list[Part], name: str) -> list[Part]:
-        after = whole_pairs(after)
+        after = drop_unpaired(after)
         now = {piece.position: piece for piece in after}
         self.changed_by |= {p.position: name for p in before if p.position is not None and now.get(p.position) != p}
         return after

@@ -3,55 +3,50 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from importlib import import_module
+from typing import cast
 
 import msgspec
 
 from bloatscope.trims.base import Trim
-from bloatscope.trims.dedupe import Dedupe
-from bloatscope.trims.drop_superseded import DropSuperseded
-from bloatscope.trims.drop_unused_tools import DropUnusedTools
-from bloatscope.trims.isolate import Isolate
-from bloatscope.trims.manifest import Manifest
-from bloatscope.trims.mask_results import MaskResults
-from bloatscope.trims.project_fields import ProjectFields
-from bloatscope.trims.restore_instructions import RestoreInstructions
-from bloatscope.trims.sliding_window import SlidingWindow
-from bloatscope.trims.summarize import Summarize
-from bloatscope.trims.tool_budget import ToolBudget
-from bloatscope.trims.tool_search import ToolSearch
-from bloatscope.trims.top_passages import TopPassages
-from bloatscope.trims.working_state import WorkingState
 from ingest.errors import Refusal
 
-# In the order in which they are applied: what needs the recorded text comes before what rewrites it.
-_ALL: list[type[Trim]] = [
-    RestoreInstructions,
-    DropSuperseded,
-    Dedupe,
-    ProjectFields,
-    Manifest,
-    TopPassages,
-    DropUnusedTools,
-    ToolSearch,
-    Isolate,
-    WorkingState,
-    Summarize,
-    SlidingWindow,
-    MaskResults,
-    ToolBudget,
-]
+# They are applied in this order, so that what needs the recorded text comes before what rewrites it.
+_NAMES = (
+    *("restore-instructions", "drop-superseded", "dedupe", "project-fields", "manifest", "top-passages"),
+    *("drop-unused-tools", "tool-search", "isolate", "working-state", "summarize", "sliding-window"),
+    *("mask-results", "tool-budget"),
+)
 # A comma inside a list of fields starts no new setting.
 _BETWEEN_SETTINGS = re.compile(r",(?=[^,]*=)")
-TRIMS = {trim.NAME: trim for trim in _ALL}
+
+
+class _TrimTable(Mapping[str, type[Trim]]):
+    """Finds `some-trim` as `SomeTrim` in `some_trim.py`, so that an agent loads only the trims that it uses."""
+
+    def __getitem__(self, name: str) -> type[Trim]:
+        if name not in _NAMES:
+            raise KeyError(name)
+        module = import_module(f"{__name__}.{name.replace('-', '_')}")
+        return cast(type[Trim], getattr(module, name.title().replace("-", "")))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
+
+
+TRIMS = _TrimTable()
 
 
 def parse_trim(spelling: str) -> Trim:
     name, _, listed = spelling.partition(":")
     name = name.strip().lower().replace("_", "-")
     if name not in TRIMS:
-        close = get_close_matches(name, TRIMS, n=1)
+        close = get_close_matches(name, _NAMES, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The trims are: {', '.join(TRIMS)}."
         raise Refusal(f"There is no trim called {name!r}. {hint}")
     known, settings = TRIMS[name].__struct_fields__, {}
@@ -71,6 +66,6 @@ def parse_trim(spelling: str) -> Trim:
 
 
 def parse_trims(spellings: Iterable[str]) -> list[Trim]:
-    """In the order of application. Of two spellings of one trim, the later holds."""
+    """Parse trims into the order in which they are applied. Of two spellings of one trim, the later holds."""
     chosen = {trim.NAME: trim for trim in map(parse_trim, spellings)}
     return [chosen[name] for name in TRIMS if name in chosen]

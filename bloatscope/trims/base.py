@@ -2,30 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import ClassVar
+import re
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct, structs
 
-from bloatscope.trims.context import CallContext, Part
-from ingest.jsonio import digest
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part
 
-_UNWRITTEN = "[A model writes this when the replay is run.]"
-
-
-class PendingPrompts:
-    """Where a trim asks for text that a model must write. Asking sends nothing: it lists what is still wanted."""
-
-    def __init__(self, written: Mapping[str, str]) -> None:
-        self._written = written
-        self.wanted: dict[str, str] = {}
-        """Prompts, by their digest."""
-
-    def text_for(self, prompt: str) -> str:
-        if (key := digest(prompt)) in self._written:
-            return self._written[key]
-        self.wanted[key] = prompt
-        return _UNWRITTEN
+if TYPE_CHECKING:
+    from bloatscope.trims.context import CallContext
 
 
 class Trim(Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,17 +20,21 @@ class Trim(Struct, frozen=True, forbid_unknown_fields=True):
     SUMMARY: ClassVar[str]
     NEEDS_MODEL: ClassVar[bool] = False
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        """A new list. A call whose result goes is removed afterwards, and the reverse."""
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        """Return the trimmed parts as a new list. A call whose result goes is removed afterwards, and the reverse."""
         raise NotImplementedError
 
     @property
     def hindsight(self) -> bool:
-        """It uses what happened after the call, which production cannot know."""
+        """Whether the trim needs what happened after the call, which production cannot know."""
         return False
 
+    def apply_in_hindsight(self, parts: list[Part], recording: CallContext) -> list[Part]:
+        """Take the place of `apply` for a trim that declares hindsight. Only this method sees the whole run."""
+        raise NotImplementedError
+
     def __str__(self) -> str:
-        """As `--trim` takes it, without the settings that are at their default."""
+        """Spell the trim as `--trim` takes it, without the settings that are at their default."""
         chosen = [
             f"{field.name}={value}"
             for field in structs.fields(self)
@@ -53,7 +43,6 @@ class Trim(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.NAME}:{','.join(chosen)}" if chosen else self.NAME
 
 
-def replace_if_shorter(scene: CallContext, piece: Part, text: str) -> Part:
-    """The piece saying `text`, unless it is no longer as it is."""
-    stub = piece.saying(text)
-    return stub if scene.tokens(stub) < scene.tokens(piece) else piece
+def split_names(setting: str) -> list[str]:
+    """Split a setting that lists names, such as `status+price`."""
+    return re.findall(r"[^+,|;\s]+", setting)

@@ -1,45 +1,31 @@
-"""One recorded call, in the form that trims work on."""
+"""One call of a recorded run, with all that came before and after it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from dataclasses import replace as revise
 from functools import cached_property, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bloatscope.analysis.evidence.references import References
+from bloatscope.analysis.facts import find_facts
+from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text.wording import counted
-from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source, source_of
-from ingest.dialects.rewrite import with_text
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History, PendingPrompts, cut_run
+from bloatscope.trims.parts import Part as Part
+from bloatscope.trims.parts import find_turn_starts, make_note, make_parts
 from ingest.errors import Refusal
-from ingest.model import Block, Call, Fidelity, Kind, Role, Run, Seam, block, expand
-from ingest.pairing import pair_tools
+from ingest.model import Call, Fidelity, Kind, Run, expand
 
-
-class Part(Struct, frozen=True):
-    """A block of a request in the making."""
-
-    block: Block
-    position: int | None = None
-    """Where it stands in the run; None for what a trim wrote."""
-    message: int | None = None
-    """Pieces with the same number were one message."""
-    pair: int | None = None
-    """A tool call and its result share a number."""
-    changed: bool = False
-
-    def saying(self, text: str) -> Part:
-        return replace(self, block=with_text(self.block, text), changed=True)
-
-    @property
-    def is_turn(self) -> bool:
-        """Part of the conversation, as against instructions and schemas."""
-        return self.block.role is not Role.SYSTEM
+note, turn_starts = make_note, find_turn_starts
+_references = lru_cache(maxsize=4)(References)
 
 
 class Caution(Struct, frozen=True):
@@ -49,20 +35,12 @@ class Caution(Struct, frozen=True):
     detail: str
 
 
-def note(text: str, role: Role = Role.USER) -> Part:
-    """A message that the recording does not have."""
-    return Part(block(Kind.TEXT, role, text), changed=True)
-
-
-_references = lru_cache(maxsize=4)(References)
-
-
 @dataclass(frozen=True)
 class CallContext:
     analysis: Analysis
     number: int
     tools_called_with: Callable[[str, str], Collection[str]] | None = None
-    """Given a run's id and a tag: the tools called by any run with the same value for it."""
+    """Takes a run's id and a tag, and gives the tools that any run with the same value of the tag called."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.number <= len(self.run.calls):
@@ -81,98 +59,58 @@ class CallContext:
         return self.run.call(self.number)
 
     @cached_property
-    def pieces(self) -> list[Part]:
+    def parts(self) -> list[Part]:
         """The input as it was recorded."""
-        blocks = self.run.input(self.call)
-        partner = pair_tools(blocks)
-        pieces, message = [], 0
-        for index, (item, position) in enumerate(zip(blocks, self.call.positions(), strict=True)):
-            message += item.seam is Seam.MESSAGE
-            paired = index in partner and partner.get(partner[index]) == index
-            pieces.append(Part(item, position, message, min(index, partner[index]) if paired else None))
-        return pieces
+        return make_parts(self.run.input(self.call), self.call.positions())
+
+    @property
+    def pieces(self) -> list[Part]:
+        return self.parts
 
     @property
     def has_input(self) -> bool:
-        """A log with its messages redacted may still list the tools."""
+        """Whether the log holds any message of the input. A redacted log may list only the tools."""
         kinds = (self.run.blocks[position].kind for position in expand(self.call.spans))
         said = any(kind not in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) for kind in kinds)
         return said and self.call.fidelity is not Fidelity.USAGE_ONLY
-
-    @cached_property
-    def dropped(self) -> list[int]:
-        """The positions that earlier calls of this thread sent, and this one does not."""
-        sent, thread = set(self.call.positions()), self.call.thread
-        return [
-            position
-            for position, stays in enumerate(self.ledger.carry.stays)
-            if position not in sent and any(stay.thread == thread and stay.first < self.number for stay in stays)
-        ]
 
     @property
     def references(self) -> References:
         return _references(self.ledger)
 
+    @cached_property
+    def history(self) -> History:
+        return History(cut_run(self.run, self.number), prices=self.ledger.prices, known_facts=lambda: self._known_facts)
+
+    @cached_property
+    def _known_facts(self) -> list[Fact]:
+        found = find_facts(Ledger(self.history.run, self.ledger.prices))
+        dismissed = _dismissed(self.ledger) - {fact.id for fact in self.analysis.facts}
+        scanned = [fact for fact in self.analysis.facts if fact.model_found and fact.holds_at(self.number)]
+        return [fact for fact in found if fact.id not in dismissed] + [replace(f, until_call=None) for f in scanned]
+
+    def apply(self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None) -> list[Part]:
+        """Apply a trim at this call. It is shown the future only if it declares hindsight."""
+        if trim.hindsight:
+            return trim.apply_in_hindsight(parts, self)
+        return trim.apply(parts, revise(self.history, ask_model=prompts.answer) if prompts else self.history)
+
     def at(self, number: int) -> CallContext:
-        """Another call of the same run."""
+        """Move to another call of the same run."""
         return CallContext(self.analysis, number, self.tools_called_with)
 
-    def tokens(self, piece: Part) -> int:
-        if piece.position is not None and not piece.changed:
-            return self.ledger.tokens[piece.position]
-        return estimator_for(self.call.model, self.call.dialect).block(piece.block)
+    def tokens(self, part: Part) -> int:
+        if part.position is not None and not part.changed:
+            return self.ledger.tokens[part.position]
+        return self.history.count_tokens(part)
 
-    def source(self, piece: Part) -> Source:
-        return source_of(piece.block) if piece.position is None else self.ledger.sources[piece.position]
+    def source(self, part: Part) -> Source:
+        return source_of(part.block) if part.position is None else self.ledger.sources[part.position]
 
-    def tool(self, piece: Part) -> str | None:
-        return None if piece.position is None else self.ledger.tool(piece.position)
-
-    def transcript(self, pieces: Iterable[Part]) -> str:
-        """For a model to read."""
-        turns = (piece for piece in pieces if piece.is_turn and piece.block.text)
-        return "\n\n".join(f"{self.label(piece)}: {piece.block.text}" for piece in turns)
-
-    def label(self, piece: Part) -> str:
-        """What the piece is, for people."""
-        item, tool = piece.block, self.tool(piece) or "a tool"
-        match item.kind:
-            case Kind.TOOL_SCHEMA:
-                return f"Schema of {tool}"
-            case Kind.TOOL_CALL:
-                return f"Call to {tool}"
-            case Kind.TOOL_RESULT:
-                return f"Result of {tool}"
-            case Kind.TEXT:
-                return "System prompt" if item.role is Role.SYSTEM else item.role.value.capitalize()
-        return item.kind.value.replace("-", " ").capitalize()
+    def label(self, part: Part) -> str:
+        return part.label
 
 
-def turn_starts(pieces: Sequence[Part]) -> tuple[list[int], list[int]]:
-    """The index at which each message starts, and those of them that part no call from its result."""
-    starts: list[int] = []
-    whole: list[int] = []
-    waiting: set[int] = set()
-    for index, piece in enumerate(pieces):
-        opens = not starts or piece.message is None or pieces[starts[-1]].message != piece.message
-        # The Responses API writes one reply as several items.
-        goes_on = bool(starts) and piece.block.role is pieces[index - 1].block.role is Role.ASSISTANT
-        if piece.is_turn and opens and not goes_on:
-            starts.append(index)
-            whole += [] if waiting else [index]
-        if piece.pair is not None:
-            waiting ^= {piece.pair}
-    return starts, whole
-
-
-def latest_messages(pieces: Sequence[Part], count: int) -> int:
-    """The index from which at most `count` messages run, or else the last call and its results."""
-    starts, whole = turn_starts(pieces)
-    if len(starts) <= count:
-        return 0
-    return next((start for start in whole if start >= starts[-count]), whole[-1])
-
-
-def replace_history(pieces: Sequence[Part], cut: int, digest: Part) -> list[Part]:
-    """With `digest` in place of the conversation before `cut`."""
-    return [*(piece for piece in pieces[:cut] if not piece.is_turn), digest, *pieces[cut:]]
+@lru_cache(maxsize=4)
+def _dismissed(ledger: Ledger) -> set[str]:
+    return {fact.id for fact in find_facts(ledger)}

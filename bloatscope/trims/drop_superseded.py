@@ -10,8 +10,9 @@ from msgspec import Meta
 
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.text.wording import shortened
-from bloatscope.trims.base import PendingPrompts, Trim
-from bloatscope.trims.context import CallContext, Part
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part
 from ingest.jsonio import embedded
 from ingest.model import Kind
 
@@ -31,24 +32,24 @@ class DropSuperseded(Trim, frozen=True):
         "remove"
     )
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
         stale: dict[int | None, dict[tuple[int, int], Fact]] = defaultdict(dict)
-        for fact in scene.analysis.facts:
-            for mark in fact.old_marks if fact.holds_at(scene.number) else ():
-                end = len(scene.run.blocks[mark.position].text) if mark.end is None else mark.end
+        for fact in history.facts:
+            for mark in fact.old_marks:
+                end = len(history.run.blocks[mark.position].text) if mark.end is None else mark.end
                 stale[mark.position][mark.start, end] = fact
         return [
-            self._cleaned(piece, scene.run.blocks[piece.position].text, stale[piece.position])
-            if piece.position is not None and piece.position in stale and not piece.changed
-            else piece
-            for piece in pieces
+            self._clean(part, history.run.blocks[part.position].text, stale[part.position])
+            if part.position is not None and part.position in stale and not part.changed
+            else part
+            for part in parts
         ]
 
-    def _cleaned(self, piece: Part, text: str, stale: dict[tuple[int, int], Fact]) -> Part:
-        structured, is_call = embedded(text) is not None, piece.block.kind is Kind.TOOL_CALL
+    def _clean(self, part: Part, text: str, stale: dict[tuple[int, int], Fact]) -> Part:
+        structured, is_call = embedded(text) is not None, part.block.kind is Kind.TOOL_CALL
         if (whole := stale.get((0, len(text)))) and not is_call:
             label = f"[Outdated: a later version of {shortened(whole.key)} follows.]"
-            return piece.saying(f"{label}\n{text}" if self.mode == "mark" else min(label, _GONE, key=len))
+            return part.with_text(f"{label}\n{text}" if self.mode == "mark" else min(label, _GONE, key=len))
         outermost: list[tuple[int, int]] = []
         for start, end in sorted(stale, key=lambda span: (span[0], -span[1])):
             if not outermost or start >= outermost[-1][1]:
@@ -56,12 +57,12 @@ class DropSuperseded(Trim, frozen=True):
         for start, end in reversed(outermost):
             # A call that lost an argument would teach the model to leave it out.
             removable = self.mode == "remove" and structured and not is_call
-            text = (removable and _without_member(text, start, end)) or self._replaced(
+            text = (removable and _remove_member(text, start, end)) or self._replace_value(
                 text, start, end, stale[start, end], structured=structured
             )
-        return piece if is_call and structured and embedded(text) is None else piece.saying(text)
+        return part if is_call and structured and embedded(text) is None else part.with_text(text)
 
-    def _replaced(self, text: str, start: int, end: int, fact: Fact, *, structured: bool) -> str:
+    def _replace_value(self, text: str, start: int, end: int, fact: Fact, *, structured: bool) -> str:
         old = text[start:end]
         if self.mode == "mark":
             now = re.sub(r"""["'\\]""", "", shortened(fact.new))
@@ -74,14 +75,14 @@ class DropSuperseded(Trim, frozen=True):
 
 
 def _is_whole_value(text: str, start: int, end: int) -> bool:
-    """A number, an object or a string with its quotes, as against a stretch inside a string."""
+    """Tell a whole JSON value, such as a number or a string with its quotes, from a stretch inside a string."""
     if not (_BARE_BEFORE.search(text, max(0, start - _LONGEST_KEY), start) and _BARE_AFTER.match(text, end)):
         return False
     return embedded(f"[{text[start:end]}]") is not None and len(re.findall(r'(?<!\\)"', text[:start])) % 2 == 0
 
 
-def _without_member(text: str, start: int, end: int) -> str | None:
-    """The JSON without the key and value, where the stretch is a member's whole value."""
+def _remove_member(text: str, start: int, end: int) -> str | None:
+    """Remove a key with its value from JSON text. Return None unless the stretch is a member's whole value."""
     opening = _MEMBER_OPENING.search(text, max(0, start - _LONGEST_KEY), start)
     if not opening or not text.startswith(opening[3], end):
         return None

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from bloatscope.trims.base import PendingPrompts, Trim
-from bloatscope.trims.context import CallContext, Part
+from bloatscope.trims.base import Trim
 from bloatscope.trims.parameters import chosen_tools
+from bloatscope.trims.parts import Part
 from ingest.errors import Refusal
 from ingest.model import Kind
+
+if TYPE_CHECKING:
+    from bloatscope.trims.context import CallContext
 
 
 class DropUnusedTools(Trim, frozen=True):
@@ -26,11 +29,11 @@ class DropUnusedTools(Trim, frozen=True):
     def hindsight(self) -> bool:
         return True
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        kept = {block.name for block in scene.run.blocks if block.kind is Kind.TOOL_CALL}
-        kept |= chosen_tools(scene.call.params)
+    def apply_in_hindsight(self, parts: list[Part], recording: CallContext) -> list[Part]:
+        kept = {block.name for block in recording.run.blocks if block.kind is Kind.TOOL_CALL}
+        kept |= chosen_tools(recording.call.params)
         if self.scope != "run":
-            if scene.tools_called_with is None:
+            if recording.tools_called_with is None:
                 raise Refusal(f"scope={self.scope} needs the other runs of a store.")
-            kept |= set(scene.tools_called_with(scene.run.id, self.scope))
-        return [piece for piece in pieces if piece.block.kind is not Kind.TOOL_SCHEMA or piece.block.name in kept]
+            kept |= set(recording.tools_called_with(recording.run.id, self.scope))
+        return [part for part in parts if part.block.kind is not Kind.TOOL_SCHEMA or part.block.name in kept]

@@ -9,8 +9,9 @@ from msgspec import Meta
 
 from bloatscope.analysis.evidence.actions import SideEffect, effect_of
 from bloatscope.text.wording import shortened
-from bloatscope.trims.base import PendingPrompts, Trim
-from bloatscope.trims.context import CallContext, Part, note
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part, format_transcript, make_note
 from ingest.model import Kind, Role, Span
 
 _PROMPT = """You are a sub-agent. You explored on behalf of an agent whose user asked: {task}
@@ -34,22 +35,22 @@ class Isolate(Trim, frozen=True):
         int, Meta(ge=1, le=_MOST_STEPS, title="Shortest stretch", description="In steps that only look things up.")
     ] = 2
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
         trimmed: list[Part] = []
         reached = 0
-        for start, end in self._stretches(pieces):
-            asked = (p.block for p in reversed(pieces[:start]) if p.block.role is Role.USER)
+        for start, end in self._find_stretches(parts):
+            asked = (p.block for p in reversed(parts[:start]) if p.block.role is Role.USER)
             task = next((shortened(block.text, 1000) for block in asked if block.kind is Kind.TEXT), "")
-            report = desk.text_for(_PROMPT.format(task=task, steps=scene.transcript(pieces[start:end])))
-            trimmed += [*pieces[reached:start], note(f"[Report from a sub-agent]\n{report}")]
+            report = history.ask_model(_PROMPT.format(task=task, steps=format_transcript(parts[start:end])))
+            trimmed += [*parts[reached:start], make_note(f"[Report from a sub-agent]\n{report}")]
             reached = end
-        return trimmed + pieces[reached:]
+        return trimmed + parts[reached:]
 
-    def _stretches(self, pieces: Sequence[Part]) -> Iterator[Span]:
-        """A stretch is finished once the agent does something else, or once it has gone on for long."""
+    def _find_stretches(self, parts: Sequence[Part]) -> Iterator[Span]:
+        """Find the finished stretches: the agent went on to something else, or has explored for long."""
         stretch: list[Span] = []
-        for start, end in _steps(pieces):
-            step = pieces[start:end]
+        for start, end in _split_steps(parts):
+            step = parts[start:end]
             changes = any(
                 p.block.kind is Kind.TOOL_CALL and effect_of(p.block.name or "") is SideEffect.CHANGES for p in step
             )
@@ -61,15 +62,15 @@ class Isolate(Trim, frozen=True):
             stretch += [(start, end)] if explores else []
 
 
-def _steps(pieces: Sequence[Part]) -> Iterator[Span]:
-    """A reply with its results, or any other single piece."""
+def _split_steps(parts: Sequence[Part]) -> Iterator[Span]:
+    """Split the parts into steps. A step is a reply with its results, or any other single part."""
     start = 0
-    for index in range(1, len(pieces)):
-        previous, block = pieces[index - 1].block, pieces[index].block
+    for index in range(1, len(parts)):
+        previous, block = parts[index - 1].block, parts[index].block
         in_reply = previous.role is Role.ASSISTANT and block.role is Role.ASSISTANT
         answers = block.kind is Kind.TOOL_RESULT and (previous.role is Role.ASSISTANT or previous.kind is block.kind)
         if not (in_reply or answers):
             yield start, index
             start = index
-    if pieces:
-        yield start, len(pieces)
+    if parts:
+        yield start, len(parts)

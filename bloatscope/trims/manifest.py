@@ -8,10 +8,10 @@ from typing import Annotated
 from msgspec import Meta
 
 from bloatscope.text.wording import shortened
-from bloatscope.tokens.sources import Source
-from bloatscope.trims.base import PendingPrompts, Trim, replace_if_shorter
-from bloatscope.trims.context import CallContext, Part
-from bloatscope.trims.ranking import best, current_turn
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part
+from bloatscope.trims.ranking import is_retrieved, pick_best, read_query
 
 _OPENING_TAG = re.compile(r"\s*<\w+\s*([^<>]*)>")
 
@@ -23,19 +23,19 @@ class Manifest(Trim, frozen=True):
 
     k: Annotated[int, Meta(ge=0, le=10_000, title="Documents to keep")] = 3
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        found = [at for at, piece in enumerate(pieces) if scene.source(piece) is Source.RETRIEVAL and piece.block.text]
-        kept = best([pieces[index].block.text for index in found], current_turn(pieces), self.k)
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        found = [at for at, part in enumerate(parts) if is_retrieved(part, history)]
+        kept = pick_best([parts[index].block.text for index in found], read_query(parts), self.k)
         listed = {index for rank, index in enumerate(found) if rank not in kept}
         return [
-            replace_if_shorter(scene, piece, f"[Not loaded: {title(piece)}]\n") if index in listed else piece
-            for index, piece in enumerate(pieces)
+            part.replace_if_shorter(f"[Not loaded: {describe_document(part)}]\n") if index in listed else part
+            for index, part in enumerate(parts)
         ]
 
 
-def title(piece: Part) -> str:
-    """A document's name, what its tag says of it, and its first words."""
-    text = piece.block.text
+def describe_document(part: Part) -> str:
+    """Describe a document by its name, what its tag says of it, and its first words."""
+    text = part.block.text
     tag = _OPENING_TAG.match(text)
-    parts = (piece.block.name, tag and shortened(tag[1], 100), shortened(text[tag.end() if tag else 0 :], 50))
-    return " · ".join(part for part in parts if part)
+    words = (part.block.name, tag and shortened(tag[1], 100), shortened(text[tag.end() if tag else 0 :], 50))
+    return " · ".join(filter(None, words))

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.trims.base import PendingPrompts, Trim, replace_if_shorter
-from bloatscope.trims.context import CallContext, Part
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part
 from ingest.model import Kind
 
 STUB = "[result cleared]"
@@ -23,7 +24,7 @@ class MaskResults(Trim, frozen=True):
         int, Meta(ge=1, le=10_000, title="Step", description="Mask this many at a time. More spares the cache.")
     ] = 1
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        results = [index for index, piece in enumerate(pieces) if piece.block.kind is Kind.TOOL_RESULT]
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        results = [index for index, part in enumerate(parts) if part.block.kind is Kind.TOOL_RESULT]
         old = set(results[: max(0, len(results) - self.keep) // self.step * self.step])
-        return [replace_if_shorter(scene, piece, STUB) if index in old else piece for index, piece in enumerate(pieces)]
+        return [part.replace_if_shorter(STUB) if index in old else part for index, part in enumerate(parts)]

@@ -5,16 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
 from bloatscope.analysis.evidence.fields import Path, field_name, fields
-from bloatscope.analysis.evidence.references import References
-from bloatscope.trims.base import PendingPrompts, Trim, replace_if_shorter
-from bloatscope.trims.context import CallContext, Part
+from bloatscope.trims.base import Trim, split_names
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part
 from ingest.jsonio import Json, dumps, embedded
 from ingest.model import Kind
+from ingest.pairing import reports_failure
+
+if TYPE_CHECKING:
+    from bloatscope.analysis.evidence.references import References
+    from bloatscope.trims.context import CallContext
 
 _IDENTIFYING = re.compile(r"status|id|\w+_id|\w+Id")
 
@@ -33,32 +38,38 @@ class ProjectFields(Trim, frozen=True):
     def hindsight(self) -> bool:
         return not self.fields
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        return [self._projected(scene, piece) for piece in pieces]
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        return self._project(parts, lambda part: _keep_listed(part.block.text, self.fields))
 
-    def _projected(self, scene: CallContext, piece: Part) -> Part:
-        position = piece.position
-        if piece.block.kind is not Kind.TOOL_RESULT or position is None or position in scene.ledger.failed:
-            return piece
-        text = self.tool in ("", scene.tool(piece)) and _kept(self.fields, piece.block.text, scene.references, position)
-        return replace_if_shorter(scene, piece, text) if text else piece
+    def apply_in_hindsight(self, parts: list[Part], recording: CallContext) -> list[Part]:
+        return self._project(parts, lambda part: _keep_used(part.block.text, recording.references, part.position))
+
+    def _project(self, parts: list[Part], keep: Callable[[Part], str | None]) -> list[Part]:
+        def project(part: Part) -> Part:
+            is_result = part.block.kind is Kind.TOOL_RESULT and part.position is not None
+            text = is_result and self.tool in ("", part.tool) and keep(part)
+            return part.replace_if_shorter(text) if text and not reports_failure(part.block) else part
+
+        return [project(part) for part in parts]
+
+
+# Both are cached, since every later call of the run sends the same result.
+@lru_cache(maxsize=512)
+def _keep_listed(text: str, wanted: str) -> str | None:
+    listed = set(split_names(wanted))
+    kept = {path for path, _ in fields(text) if _is_listed(path, listed)}
+    return _keep_paths(text, kept) if kept else None
 
 
 @lru_cache(maxsize=512)
-def _kept(wanted: str, text: str, references: References, position: int) -> str | None:
-    """Remembered, since every later call of the run sends the same result."""
-    if (value := embedded(text)) is None:
-        return None
-    if wanted:
-        listed = set(re.split(r"[+,|;\s]+", wanted))
-        kept = {path for path, _ in fields(text) if _is_listed(path, listed)}
-        if not kept:
-            return None
-    else:
-        # A field that was used in one row is kept in all: the agent chose between them by it.
-        used = {field_name(field.path) for field in references.fields(position) if field.used}
-        kept = {path for path, _ in fields(text) if field_name(path) in used or _identifies(path)}
-    return dumps(_pruned(value, (), kept.__contains__))
+def _keep_used(text: str, references: References, position: int) -> str | None:
+    # A field that was used in one row is kept in all: the agent chose between them by it.
+    used = {field_name(field.path) for field in references.fields(position) if field.used}
+    return _keep_paths(text, {path for path, _ in fields(text) if field_name(path) in used or _identifies(path)})
+
+
+def _keep_paths(text: str, kept: set[Path]) -> str | None:
+    return None if (value := embedded(text)) is None else dumps(_prune(value, (), kept.__contains__))
 
 
 def _is_listed(path: Path, listed: set[str]) -> bool:
@@ -71,11 +82,11 @@ def _identifies(path: Path) -> bool:
     return len(keys) == 1 and bool(_IDENTIFYING.fullmatch(keys[0]))
 
 
-def _pruned(value: Json, path: Path, is_kept: Callable[[Path], bool]) -> Json:
+def _prune(value: Json, path: Path, is_kept: Callable[[Path], bool]) -> Json:
     kept = {}
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if is_kept((*path, key)):
             kept[key] = item
-        elif isinstance(item, dict | list) and (rest := _pruned(item, (*path, key), is_kept)):
+        elif isinstance(item, dict | list) and (rest := _prune(item, (*path, key), is_kept)):
             kept[key] = rest
     return kept if isinstance(value, dict) else list(kept.values())

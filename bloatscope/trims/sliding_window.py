@@ -6,8 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.trims.base import PendingPrompts, Trim
-from bloatscope.trims.context import CallContext, Part, latest_messages
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part, find_cut
 
 
 class SlidingWindow(Trim, frozen=True):
@@ -17,7 +18,7 @@ class SlidingWindow(Trim, frozen=True):
 
     messages: Annotated[int, Meta(ge=1, le=100_000, title="Messages to keep")] = 20
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        cut = latest_messages(pieces, self.messages)
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        cut = find_cut(parts, self.messages)
         # A summary or a state that another trim wrote stands for the older turns already.
-        return [piece for at, piece in enumerate(pieces) if at >= cut or not piece.is_turn or piece.position is None]
+        return [part for at, part in enumerate(parts) if at >= cut or not part.is_turn or part.position is None]

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.trims.base import PendingPrompts, Trim
-from bloatscope.trims.context import CallContext, Part, latest_messages, note, replace_history
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.parts import Part, find_cut, format_transcript, make_note, replace_history
 
 _PROMPT = """Below is the earlier part of a conversation between a user and an agent. The agent will carry on with \
 your summary in its place.
@@ -28,9 +29,9 @@ class Summarize(Trim, frozen=True):
 
     keep: Annotated[int, Meta(ge=1, le=100_000, title="Messages to keep")] = 10
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        cut = latest_messages(pieces, self.keep)
-        if not (conversation := scene.transcript(pieces[:cut])):
-            return pieces
-        summary = desk.text_for(_PROMPT.format(conversation=conversation))
-        return replace_history(pieces, cut, note(f"[Summary of the conversation so far]\n{summary}"))
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        cut = find_cut(parts, self.keep)
+        if not (conversation := format_transcript(parts[:cut])):
+            return parts
+        summary = history.ask_model(_PROMPT.format(conversation=conversation))
+        return replace_history(parts, cut, make_note(f"[Summary of the conversation so far]\n{summary}"))

@@ -15,9 +15,10 @@ from bloatscope.analysis.evidence.commitments import CommitmentKind, commitments
 from bloatscope.analysis.evidence.fields import fields
 from bloatscope.text.terms import is_value, sentences, terms
 from bloatscope.text.wording import shortened
-from bloatscope.trims.base import PendingPrompts, Trim
-from bloatscope.trims.context import CallContext, Part, latest_messages, note, replace_history
-from bloatscope.trims.manifest import title
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History
+from bloatscope.trims.manifest import describe_document
+from bloatscope.trims.parts import Part, find_cut, make_note, replace_history
 from ingest.model import Kind, Role
 
 _FACTS, _SUPERSEDED, _PENDING, _REFERENCES = "Current facts", "Superseded, do not use", "Pending actions", "References"
@@ -46,31 +47,35 @@ class WorkingState(Trim, frozen=True):
 
     keep: Annotated[int, Meta(ge=1, le=100_000, title="Messages to keep")] = 10
 
-    def apply(self, scene: CallContext, pieces: list[Part], desk: PendingPrompts) -> list[Part]:
-        cut = latest_messages(pieces, self.keep) or next((at for at, p in enumerate(pieces) if p.is_turn), 0)
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        cut = find_cut(parts, self.keep) or next((at for at, p in enumerate(parts) if p.is_turn), 0)
         # An agent that kept a state would still have in it what its framework has since cut.
-        instructed = any(piece.block.kind is Kind.TEXT and not piece.is_turn for piece in pieces)
-        dropped = [Part(scene.run.blocks[position], position) for position in scene.dropped]
+        instructed = any(part.block.kind is Kind.TEXT and not part.is_turn for part in parts)
+        dropped = [Part(history.run.blocks[position], position) for position in history.dropped]
         older = {
-            piece.position: piece
-            for piece in [*dropped, *pieces[:cut]]
-            if piece.position is not None and (piece.is_turn or (not instructed and piece.block.kind is Kind.TEXT))
+            part.position: part
+            for part in [*dropped, *parts[:cut]]
+            if part.position is not None and (part.is_turn or (not instructed and part.block.kind is Kind.TEXT))
         }
         if not older:
-            return pieces
-        reports = [piece.block.text for piece in pieces[:cut] if piece.is_turn and piece.position is None]
-        state = note("\n\n".join([_state(scene, dict(sorted(older.items()))), *reports]))
-        if not dropped and scene.tokens(state) >= sum(map(scene.tokens, older.values())):
-            return pieces
-        return replace_history(pieces, cut, state)
+            return parts
+        reports = [part.block.text for part in parts[:cut] if part.is_turn and part.position is None]
+        state = make_note("\n\n".join([_write_state(history, dict(sorted(older.items()))), *reports]))
+        if not dropped and history.count_tokens(state) >= sum(map(history.count_tokens, older.values())):
+            return parts
+        return replace_history(parts, cut, state)
 
 
-def _state(scene: CallContext, older: Mapping[int, Part]) -> str:
+def _write_state(history: History, older: Mapping[int, Part]) -> str:
     sections: dict[str, list[str]] = defaultdict(list)
-    for heading, line in _observed(scene, older):
+    for heading, line in _list_observations(history, older):
         sections[heading].append(line)
     sections = defaultdict(list, {heading: lines[-_MOST_NOTES:] for heading, lines in sections.items()})
-    for heading, line in [*_committed(scene, older), *_changed(scene), *_unanswered(scene, older)]:
+    for heading, line in [
+        *_list_commitments(history, older),
+        *_list_changes(history),
+        *_list_open_questions(history, older),
+    ]:
         sections[heading].append(line)
     listed = (
         f"{heading}:\n" + "\n".join(f"- {line}" for line in dict.fromkeys(sections[heading]))
@@ -80,73 +85,78 @@ def _state(scene: CallContext, older: Mapping[int, Part]) -> str:
     return "\n".join(["[Working state, in place of the earlier conversation]", *listed])
 
 
-def _changed(scene: CallContext) -> Iterator[Line]:
-    facts = sorted((fact for fact in scene.analysis.facts if fact.holds_at(scene.number)), key=lambda fact: fact.call)
-    for key, fact in {fact.key: fact for fact in facts}.items():
+def _list_changes(history: History) -> Iterator[Line]:
+    for key, fact in {fact.key: fact for fact in history.facts}.items():
         yield _FACTS, f"{key}: {shortened(fact.new, 200)}"
-    for fact in facts[-_MOST_NOTES:]:
+    for fact in history.facts[-_MOST_NOTES:]:
         yield _SUPERSEDED, f"{fact.key}: {shortened(fact.old, 100)}"
 
 
-def _unanswered(scene: CallContext, older: Mapping[int, Part]) -> Iterator[Line]:
-    """Questions after which the other party said nothing before the asker spoke again."""
-    known = {piece.position: piece for piece in scene.pieces if piece.position is not None} | dict(older)
-    said = [piece for _, piece in sorted(known.items()) if piece.block.kind is Kind.TEXT and piece.is_turn]
-    for piece, following in zip(said, [*said[1:], None], strict=False):
-        if piece.position in older and (following is None or following.block.role is piece.block.role):
-            asked = (match[0] for match in sentences(piece.block.text) if match[0].endswith("?"))
+def _list_open_questions(history: History, older: Mapping[int, Part]) -> Iterator[Line]:
+    """List the questions after which the other party said nothing before the asker spoke again."""
+    known = {at: Part(history.run.blocks[at], at) for at in history.call.positions()} | dict(older)
+    said = [part for _, part in sorted(known.items()) if part.block.kind is Kind.TEXT and part.is_turn]
+    for part, following in zip(said, [*said[1:], None], strict=False):
+        if part.position in older and (following is None or following.block.role is part.block.role):
+            asked = (match[0] for match in sentences(part.block.text) if match[0].endswith("?"))
             yield from (("Open questions", shortened(question, 200)) for question in asked)
 
 
-def _current_text(scene: CallContext, piece: Part, start: int = 0, end: int | None = None) -> str:
-    """A stretch of the recorded text, with its superseded values blanked."""
-    text = scene.run.blocks[piece.position or 0].text
-    stretch = text[start:end]
-    for fact in scene.analysis.facts:
-        for mark in fact.old_marks if fact.holds_at(scene.number) else ():
-            if mark.position == piece.position and (old := text[mark.start : mark.end]):
-                stretch = stretch.replace(old, "[outdated]")
-    return stretch
+def _blank_old_values(history: History, part: Part) -> str:
+    """Return the recorded text with its superseded values blanked."""
+    text = blanked = history.run.blocks[part.position or 0].text
+    for fact in history.facts:
+        for mark in fact.old_marks:
+            if mark.position == part.position and (old := text[mark.start : mark.end]):
+                blanked = blanked.replace(old, "[outdated]")
+    return blanked
 
 
-def _committed(scene: CallContext, older: Mapping[int, Part]) -> Iterator[Line]:
-    for item in commitments(scene.ledger, list(older)):
-        piece, mark = older[item.mark.position], item.mark
+def _list_commitments(history: History, older: Mapping[int, Part]) -> Iterator[Line]:
+    for item in commitments(history.ledger, list(older)):
+        part, mark = older[item.mark.position], item.mark
         if item.duty is CommitmentKind.GOAL:
-            yield "Goal", shortened(piece.block.text if piece.changed else _current_text(scene, piece), _LONGEST_GOAL)
+            yield (
+                "Goal",
+                shortened(part.block.text if part.changed else _blank_old_values(history, part), _LONGEST_GOAL),
+            )
         elif item.duty is CommitmentKind.ACTION:
-            yield _HEADINGS[item.duty], described(piece.block, 200)
-        elif item.duty in _HEADINGS and scene.run.blocks[mark.position].text[mark.start : mark.end] in piece.block.text:
+            yield _HEADINGS[item.duty], described(part.block, 200)
+        elif (
+            item.duty in _HEADINGS and history.run.blocks[mark.position].text[mark.start : mark.end] in part.block.text
+        ):
             yield _HEADINGS[item.duty], item.text
 
 
-def _observed(scene: CallContext, older: Mapping[int, Part]) -> Iterator[Line]:
-    """What the user gave, what tools returned, and what was left undone."""
+def _list_observations(history: History, older: Mapping[int, Part]) -> Iterator[Line]:
+    """List what the user gave, what tools returned, and what was left undone."""
     worked = {
-        scene.ledger.tool(at) for at, p in older.items() if p.block.role is Role.TOOL and at not in scene.ledger.failed
+        history.ledger.tool(at)
+        for at, p in older.items()
+        if p.block.role is Role.TOOL and at not in history.ledger.failed
     }
     last_said = max((at for at, p in older.items() if p.block.role is Role.ASSISTANT), default=None)
-    for position, piece in older.items():
-        block = piece.block
+    for position, part in older.items():
+        block = part.block
         if block.kind is Kind.DOCUMENT:
-            yield _REFERENCES, title(piece)
+            yield _REFERENCES, describe_document(part)
         elif block.kind is Kind.TEXT and block.role is Role.USER:
-            text = block.text if piece.changed else _current_text(scene, piece)
+            text = block.text if part.changed else _blank_old_values(history, part)
             given = (match[0] for match in sentences(text) if "[outdated]" not in match[0])
             yield from ((_FACTS, f"The user said: {shortened(s, 200)}") for s in given if any(map(is_value, terms(s))))
         elif block.kind is Kind.TEXT and position == last_said:
             yield from (
                 (_PENDING, shortened(match[0], 200)) for match in sentences(block.text) if _PROMISE.search(match[0])
             )
-        elif block.kind is Kind.TOOL_RESULT and (call := older.get(scene.ledger.partner.get(position, -1))):
-            if position not in scene.ledger.failed:
-                text = block.text if piece.changed else _current_text(scene, piece)
-                yield _REFERENCES, f"{described(call.block, 60)} → {_gist(text)}"
+        elif block.kind is Kind.TOOL_RESULT and (call := older.get(history.ledger.partner.get(position, -1))):
+            if position not in history.ledger.failed:
+                text = block.text if part.changed else _blank_old_values(history, part)
+                yield _REFERENCES, f"{described(call.block, 60)} → {_outline_result(text)}"
             elif call.block.name not in worked:
                 yield _PENDING, f"{described(call.block)} failed: {shortened(block.text)}"
 
 
 @lru_cache(maxsize=512)
-def _gist(text: str) -> str:
+def _outline_result(text: str) -> str:
     found = [f"{path[-1]}={shortened(str(value), 40)}" for path, value in fields(text) if value != "[outdated]"]
     return ", ".join(found[:_MOST_FIELDS]) + (", …" if len(found) > _MOST_FIELDS else "") or shortened(text, 120)

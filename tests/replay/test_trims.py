@@ -54,8 +54,8 @@ def test_a_wrong_spelling_is_explained(spelling, message):
 
 
 def test_drop_unused_tools_keeps_what_the_run_calls_later():
-    scene = last_call([user("Hi"), *lookups(1)], tools=[tool("get_item"), tool("refund")]).at(1)
-    plan = planned(scene, "drop-unused-tools")
+    context = last_call([user("Hi"), *lookups(1)], tools=[tool("get_item"), tool("refund")]).at(1)
+    plan = planned(context, "drop-unused-tools")
     assert offered(plan.trimmed) == ["get_item"]
     assert [warning.kind for warning in plan.warnings] == ["hindsight"]
 
@@ -67,16 +67,16 @@ def test_a_tag_as_scope_keeps_what_runs_like_it_called(store):
         for name, flow in (("get_a", "x"), ("get_b", "x"), ("get_c", "y"))
     ]
     store_runs(store, runs)
-    scene = open_call(store, reads.read_analysis(store, runs[0].id), 1)
-    assert offered(planned(scene, "drop-unused-tools:scope=flow").trimmed) == ["get_a", "get_b"]
+    context = open_call(store, reads.read_analysis(store, runs[0].id), 1)
+    assert offered(planned(context, "drop-unused-tools:scope=flow").trimmed) == ["get_a", "get_b"]
     with pytest.raises(Refusal, match=r"no tag 'team'.*flow"):
-        planned(scene, "drop-unused-tools:scope=team")
+        planned(context, "drop-unused-tools:scope=team")
 
 
 def test_tool_search_follows_the_question_behind_a_yes():
     tools = [tool("cancelOrder"), tool("get_weather", "The forecast for a city."), tool("send_invoice")]
-    scene = last_call([user("Hello there"), assistant("Shall I cancel the order?"), user("Yes")], tools=tools)
-    assert offered(planned(scene, "tool-search:k=1").trimmed) == ["cancelOrder"]
+    context = last_call([user("Hello there"), assistant("Shall I cancel the order?"), user("Yes")], tools=tools)
+    assert offered(planned(context, "tool-search:k=1").trimmed) == ["cancelOrder"]
 
 
 def orders():
@@ -118,25 +118,25 @@ def test_mask_results_stubs_the_oldest(settings, masked):
 
 
 def test_tool_budget_outlines_the_oldest_until_the_rest_fit():
-    scene = incident("vendor-payloads")
-    plan = planned(scene, "tool-budget")
-    held = sum(scene.tokens(piece) for piece in plan.trimmed.pieces if piece.block.kind is Kind.TOOL_RESULT)
-    assert 0.35 < held / scene.ledger.count(scene.number).window <= 0.4
+    context = incident("vendor-payloads")
+    plan = planned(context, "tool-budget")
+    held = sum(context.tokens(part) for part in plan.trimmed.pieces if part.block.kind is Kind.TOOL_RESULT)
+    assert 0.35 < held / context.ledger.count(context.number).window <= 0.4
     assert json.loads(results(plan.trimmed)[0]).keys() == {"status", "fields", "ref"}
     assert results(plan.trimmed)[-1] == results(plan.original)[-1]
 
 
 def test_tool_budget_asks_for_an_unknown_window():
-    scene = last_call([user("Hi"), *lookups(3)], model="home-made")
+    context = last_call([user("Hi"), *lookups(3)], model="home-made")
     with pytest.raises(Refusal, match="window=32000"):
-        planned(scene, "tool-budget")
-    assert planned(scene, "tool-budget:window=200").differs
+        planned(context, "tool-budget")
+    assert planned(context, "tool-budget:window=200").differs
 
 
 def test_project_fields_keeps_what_was_used_or_listed():
     record = {"id": "K77", "items": [{"price": 1250, "note": LONG}], "depot": "Leeds"}
-    scene = last_call([user("Price?"), *tool_turn("get_item", {}, record)], assistant("It costs 1250."))
-    used, listed = planned(scene, "project-fields"), planned(scene, "project-fields:fields=depot+items.price")
+    context = last_call([user("Price?"), *tool_turn("get_item", {}, record)], assistant("It costs 1250."))
+    used, listed = planned(context, "project-fields"), planned(context, "project-fields:fields=depot+items.price")
     assert json.loads(results(used.trimmed)[0]) == {"id": "K77", "items": [{"price": 1250}]}
     assert json.loads(results(listed.trimmed)[0]) == {"items": [{"price": 1250}], "depot": "Leeds"}
     assert [plan.trims[0].hindsight for plan in (used, listed)] == [True, False]
@@ -157,20 +157,20 @@ def test_dedupe_keeps_one_copy_and_the_attempt_that_worked():
         *tool_turn("get_item", {"id": "K7"}, "Error: timeout", "a"),
         *tool_turn("get_item", {"id": "K7"}, LONG, "b"),
     ]
-    scene = last_call([user("Hi"), *attempts, *tool_turn("get_item", {"id": "K7"}, LONG, "c")])
-    assert results(planned(scene, "dedupe").trimmed) == ["[repeated elsewhere]", LONG]
+    context = last_call([user("Hi"), *attempts, *tool_turn("get_item", {"id": "K7"}, LONG, "c")])
+    assert results(planned(context, "dedupe").trimmed) == ["[repeated elsewhere]", LONG]
 
 
 def test_sliding_window_keeps_the_system_prompt_and_whole_pairs():
-    scene = last_call([system("Be brief."), user("Hi"), *lookups(4)])
-    messages = planned(scene, "sliding-window:messages=3").trimmed.request["messages"]
+    context = last_call([system("Be brief."), user("Hi"), *lookups(4)])
+    messages = planned(context, "sliding-window:messages=3").trimmed.request["messages"]
     assert [message["role"] for message in messages] == ["system", "user", "assistant", "tool"]
     assert messages[1]["content"] == "[Earlier turns were removed.]"
     assert messages[-1]["tool_call_id"] == "c3"
 
 
 def test_working_state_holds_what_the_dropped_turns_settled():
-    scene = last_call(
+    context = last_call(
         [
             user("Refund my broken lamp from order 88213. Never contact my office. Is it insured?"),
             user("You may use my gift card."),
@@ -180,7 +180,7 @@ def test_working_state_holds_what_the_dropped_turns_settled():
             user("Thanks"),
         ]
     )
-    plan = planned(scene, "working-state:keep=1")
+    plan = planned(context, "working-state:keep=1")
     state, latest = contents(plan.trimmed)
     for part in (
         "Goal:\n- Refund my broken lamp",
@@ -224,9 +224,9 @@ def test_isolate_leaves_actions_and_the_unfinished_stretch():
 
 
 def test_blocks_are_switched_off_and_edited_by_hand():
-    scene = last_call([system("Be brief."), user("Hi"), *lookups(2)])
-    plan = planned(scene, without=(3,), edits=((0, "Be kind."),))
+    context = last_call([system("Be brief."), user("Hi"), *lookups(2)])
+    plan = planned(context, without=(3,), edits=((0, "Be kind."),))
     assert [message.get("tool_call_id") for message in plan.trimmed.request["messages"]] == [None, None, None, "c1"]
     assert contents(plan.trimmed)[0] == "Be kind."
     with pytest.raises(Refusal, match="JSON object"):
-        planned(scene, edits=((2, "{broken"),))
+        planned(context, edits=((2, "{broken"),))

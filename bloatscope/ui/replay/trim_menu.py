@@ -54,17 +54,17 @@ def trim_menu(choice: ReplayState) -> None:
                 st.session_state[key] = name in active
                 toggled = others if name in active else [*others, name]
                 st.checkbox(
-                    f"**{kind.TITLE}** {_badges(choice.scene, trim)}", key=key, on_change=choose, args=(toggled,)
+                    f"**{kind.TITLE}** {_make_badges(choice.scene, trim)}", key=key, on_change=choose, args=(toggled,)
                 )
                 st.caption(plain(kind.SUMMARY))
                 if name in active:
-                    _settings(choice, trim)
+                    _show_settings(choice, trim)
 
 
-def _badges(scene: CallContext, trim: Trim) -> str:
+def _make_badges(context: CallContext, trim: Trim) -> str:
     marks = ":orange-badge[hindsight]" if trim.hindsight else ""
     try:
-        plan = Plan(scene, Recipe((str(trim),)))
+        plan = Plan(context, Recipe((str(trim),)))
     except Refusal:
         return marks
     if not plan.differs:
@@ -75,7 +75,7 @@ def _badges(scene: CallContext, trim: Trim) -> str:
     return f":blue-badge[{'+' if change > 0 else '−'}{counted(abs(change), 'token')}] {marks}"
 
 
-def _settings(choice: ReplayState, trim: Trim) -> None:
+def _show_settings(choice: ReplayState, trim: Trim) -> None:
     def apply(field: str, key: str) -> None:
         value = st.session_state[key]
         changed = replace(trim, **{field: value.replace("=", "") if isinstance(value, str) else value})

@@ -1,0 +1,109 @@
+"""A request as a list of parts, which is the form that trims work on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ingest.dialects.rewrite import with_text
+from ingest.model import Block, Kind, Role, Seam, block
+from ingest.pairing import pair_tools
+
+
+class Part(Struct, frozen=True):
+    """One block of a request that is being trimmed."""
+
+    block: Block
+    position: int | None = None
+    """Where the block stands in the run. It is None for a block that a trim wrote."""
+    message: int | None = None
+    """Parts with the same number were one message."""
+    pair: int | None = None
+    """A tool call and its result share a number."""
+    changed: bool = False
+    tool: str | None = None
+    """The tool that a schema, a call or a result belongs to."""
+
+    def with_text(self, text: str) -> Part:
+        return replace(self, block=with_text(self.block, text), changed=True)
+
+    saying = with_text
+
+    def replace_if_shorter(self, text: str) -> Part:
+        """Replace the text only if that makes the part smaller. Images in the part go too."""
+        return self.with_text(text) if len(text) < len(self.block.text) or self.block.media else self
+
+    @property
+    def is_turn(self) -> bool:
+        """Whether the part belongs to the conversation, and not to the instructions or schemas."""
+        return self.block.role is not Role.SYSTEM
+
+    @property
+    def label(self) -> str:
+        tool = self.tool or "a tool"
+        match self.block.kind:
+            case Kind.TOOL_SCHEMA:
+                return f"Schema of {tool}"
+            case Kind.TOOL_CALL:
+                return f"Call to {tool}"
+            case Kind.TOOL_RESULT:
+                return f"Result of {tool}"
+            case Kind.TEXT:
+                return self.block.role.value.capitalize() if self.is_turn else "System prompt"
+        return self.block.kind.value.replace("-", " ").capitalize()
+
+
+def make_parts(blocks: Sequence[Block], positions: Iterable[int]) -> list[Part]:
+    """Number the messages of one input, and pair its tool calls with their results."""
+    partner = pair_tools(blocks)
+    parts, message = [], 0
+    for index, (item, position) in enumerate(zip(blocks, positions, strict=True)):
+        message += item.seam is Seam.MESSAGE
+        first = min(index, partner.get(index, index))
+        paired = index in partner and partner.get(partner[index]) == index
+        tool = blocks[first].name if item.kind in (Kind.TOOL_SCHEMA, Kind.TOOL_CALL, Kind.TOOL_RESULT) else None
+        parts.append(Part(item, position, message, first if paired else None, tool=tool))
+    return parts
+
+
+def make_note(text: str, role: Role = Role.USER) -> Part:
+    """Make a message that the recording does not have."""
+    return Part(block(Kind.TEXT, role, text), changed=True)
+
+
+def format_transcript(parts: Iterable[Part]) -> str:
+    """Write the conversation out for a model to read."""
+    return "\n\n".join(f"{part.label}: {part.block.text}" for part in parts if part.is_turn and part.block.text)
+
+
+def find_turn_starts(parts: Sequence[Part]) -> tuple[list[int], list[int]]:
+    """Find the index at which each message starts, and those of them where a cut parts no call from its result."""
+    starts: list[int] = []
+    safe_cuts: list[int] = []
+    open_calls: set[int] = set()
+    for index, part in enumerate(parts):
+        opens = not starts or part.message is None or parts[starts[-1]].message != part.message
+        # The Responses API writes one reply as several items.
+        goes_on = bool(starts) and part.block.role is parts[index - 1].block.role is Role.ASSISTANT
+        if part.is_turn and opens and not goes_on:
+            starts.append(index)
+            if not open_calls:
+                safe_cuts.append(index)
+        if part.pair is not None:
+            open_calls ^= {part.pair}
+    return starts, safe_cuts
+
+
+def find_cut(parts: Sequence[Part], messages: int) -> int:
+    """Find the index after which at most that many messages stand. The last call and its results always stay."""
+    starts, safe_cuts = find_turn_starts(parts)
+    if len(starts) <= messages:
+        return 0
+    return next((cut for cut in safe_cuts if cut >= starts[-messages]), safe_cuts[-1])
+
+
+def replace_history(parts: Sequence[Part], cut: int, summary: Part) -> list[Part]:
+    """Put `summary` in place of the conversation before `cut`."""
+    return [*(part for part in parts[:cut] if not part.is_turn), summary, *parts[cut:]]
