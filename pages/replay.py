@@ -35,7 +35,7 @@ with st.container(gap="xsmall"):
     before_sending = st.container(gap="xxsmall")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         buttons = st.container(horizontal=True, width="content", gap="xsmall")
-        endpoint = endpoint_menu(choice.scene.call.model)
+        endpoint = endpoint_menu(choice.context.call.model)
         judge = controls.judge_menu(choice)
         limits = controls.limits_menu()
     lab = controls.ReplayControls(choice, choice.plan(endpoint), judge, limits)
@@ -57,7 +57,7 @@ with st.container(gap="xsmall"):
             replies.verdict(lab.plan, trial, judge)
             replies.recorded_reply(lab.plan, judge)
             replies.new_replies(lab.plan, trial, judge)
-            replies.receipt(choice.scene, trial, judge)
+            replies.receipt(choice.context, trial, judge)
         else:
             replies.recorded_reply(lab.plan, judge)
 

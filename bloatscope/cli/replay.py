@@ -67,15 +67,15 @@ def replay(
     except Refusal as refusal:
         raise typer.BadParameter(str(refusal), param_hint="--trim") from None
     store = open_store(db)
-    scene = open_call(store, reads.read_analysis(store, reads.find_run(store, run)), call)
-    if unsent := [position for position in without or () if not scene.call.sends(position)]:
+    context = open_call(store, reads.read_analysis(store, reads.find_run(store, run)), call)
+    if unsent := [position for position in without or () if not context.call.sends(position)]:
         raise Refusal(f"Call {call} has no block at position {unsent[0]}.")
-    target = endpoints.from_options(endpoint, model, scene.call.model)
+    target = endpoints.from_options(endpoint, model, context.call.model)
     target = target and dataclasses.replace(target, timeout=timeout, max_tokens=max_tokens)
     if (model or find_cause) and not (target or dry_run or export):
-        raise Refusal(f"Nothing is connected that serves {model or scene.call.model}. {endpoints.HOW_TO_CONNECT}")
-    plan = Plan(scene, Recipe(tuple(trim or ()), tuple(without or ())), target)
-    rule = judges.make_judge(judge or judges.default_judge(scene, plan.recipe.trims), scene)
+        raise Refusal(f"Nothing is connected that serves {model or context.call.model}. {endpoints.HOW_TO_CONNECT}")
+    plan = Plan(context, Recipe(tuple(trim or ()), tuple(without or ())), target)
+    rule = judges.make_judge(judge or judges.default_judge(context, plan.recipe.trims), context)
     for warning in plan.warnings:
         say(f"Warning ({warning.kind}): {warning.detail}")
 
@@ -85,9 +85,9 @@ def replay(
 
     trial = None
     if target and not dry_run:
-        sender = Sender(target, scene.ledger.prices, max_cost)
+        sender = Sender(target, context.ledger.prices, max_cost)
         if find_cause:
-            rule, each = cause.judge_for_cause(rule, scene), plan.original.expected_cost
+            rule, each = cause.judge_for_cause(rule, context), plan.original.expected_cost
             bench = trials.ReplayRunner(plan, sender, rule.spelling, store, "cause")
             _run(bench, f"up to {budget} times", each and each * budget, lambda: cause.find_cause(bench, rule, budget))
         else:

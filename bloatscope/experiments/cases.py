@@ -35,13 +35,13 @@ class Case:
     """`answers` holds what was paid for, by any experiment, and is shared by the cases of a run."""
 
     def __init__(
-        self, scene: CallContext, experiment: Experiment, endpoint: Endpoint, answers: dict[str, Answer]
+        self, context: CallContext, experiment: Experiment, endpoint: Endpoint, answers: dict[str, Answer]
     ) -> None:
-        self.scene, self.endpoint, self.answers = scene, endpoint, answers
+        self.context, self.endpoint, self.answers = context, endpoint, answers
         self._repeats, self._judge = experiment.repeats, experiment.judge
         self.errors: dict[str, str] = {}
         """By request. These are not kept, so they are asked again next time."""
-        self._baseline = Plan(scene, endpoint=endpoint, varied=True).original
+        self._baseline = Plan(context, endpoint=endpoint, varied=True).original
         self._written: dict[str, dict[str, Answer]] = {trim: {} for trim in experiment.design.arms}
         self._plans: dict[str, Plan] = {}
         for trim in experiment.design.arms:
@@ -56,7 +56,7 @@ class Case:
         for trim in self._plans:
             while True:
                 plan = self._plans[trim]
-                wanted = {name: self._writing(plan, prompt) for name, prompt in plan.desk.wanted.items()}
+                wanted = {name: self._writing(plan, prompt) for name, prompt in plan.prompts.wanted.items()}
                 ready = {name: self.answers[one.key] for name, one in wanted.items() if one.key in self.answers}
                 if not ready:
                     break
@@ -67,13 +67,13 @@ class Case:
 
     def to_ask(self, *, unwritten: bool = False) -> list[PendingRequest]:
         """The sides take turns. With `unwritten`, also those that wait for a text, to put a price on them."""
-        sides = [plan.trimmed for plan in self._plans.values() if unwritten or not plan.desk.wanted]
+        sides = [plan.trimmed for plan in self._plans.values() if unwritten or not plan.prompts.wanted]
         each = [self._asking(side) for side in (self._baseline, *sides)] if sides else []
         return self._open([request for turn in zip(*each, strict=True) for request in turn])
 
     def result(self, store: Store) -> tuple[CallResult, list[ReplayRunner]]:
         """With a replay to save for each trim that broke the call, so that it opens with its replies."""
-        scene, grader = self.scene, Grader(self.scene, self._judge)
+        context, grader = self.context, Grader(self.context, self._judge)
         baseline, pairs, replays = self._replies(self._baseline), {}, []
         for trim, plan in self._plans.items():
             if not (baseline and (replies := self._replies(plan.trimmed))):
@@ -91,30 +91,30 @@ class Case:
                 pair = replace(pair, replay=replays[-1].trial.id)
             pairs[trim] = pair
         result = CallResult(
-            run_id=scene.run.id,
-            run_name=scene.run.title or scene.run.name,
-            call_id=scene.call.id,
-            number=scene.number,
+            run_id=context.run.id,
+            run_name=context.run.title or context.run.name,
+            call_id=context.call.id,
+            number=context.number,
             recorded=gist(grader.recorded),
             pairs=pairs,
             errors=list(self.errors.values()),
-            incomplete=any(record_cautions(scene)),
+            incomplete=any(record_cautions(context)),
         )
         return result, replays
 
     def _plan(self, trim: str) -> Plan:
         texts = {name: answer.text for name, answer in self._written[trim].items()}
-        return Plan(self.scene, Recipe((trim,)), self.endpoint, texts, varied=True)
+        return Plan(self.context, Recipe((trim,)), self.endpoint, texts, varied=True)
 
     def _key(self, *parts: object) -> str:
         return digest(dumps([self.endpoint.provider.value, self.endpoint.url, *parts]))
 
     def _writing(self, plan: Plan, prompt: str) -> PendingRequest:
         body = prompt_request(self.endpoint, prompt)
-        return PendingRequest(self._key(self.scene.run.id, body), body, writing_cost(plan, prompt))
+        return PendingRequest(self._key(self.context.run.id, body), body, writing_cost(plan, prompt))
 
     def _asking(self, side: Side) -> list[PendingRequest]:
-        key = self._key(self.scene.run.id, self.scene.call.id, side.request)
+        key = self._key(self.context.run.id, self.context.call.id, side.request)
         return [PendingRequest(f"{key} {repeat}", side.request, side.expected_cost) for repeat in range(self._repeats)]
 
     def _open(self, requests: list[PendingRequest]) -> list[PendingRequest]:

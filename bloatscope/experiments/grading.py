@@ -47,21 +47,21 @@ def gist(answer: Answer) -> str:
 class Grader:
     """Without a `judge`, each call gets the one that Replay would give it."""
 
-    def __init__(self, scene: CallContext, judge: str = "") -> None:
-        self.scene, self.recorded = scene, judges.recorded_answer(scene)
-        self.judge = judges.make_judge(judge or judges.default_judge(scene), scene)
+    def __init__(self, context: CallContext, judge: str = "") -> None:
+        self.context, self.recorded = context, judges.recorded_answer(context)
+        self.judge = judges.make_judge(judge or judges.default_judge(context), context)
         # The analysis read the recorded reply in context. What it let pass there is no fault in a new reply.
         self._excused = {
             fact.id
-            for fact in judges.stale_values(self.recorded, scene)
-            if all(use.call != scene.number for use in fact.stale_uses)
+            for fact in judges.stale_values(self.recorded, context)
+            if all(use.call != context.number for use in fact.stale_uses)
         }
 
     def mark(self, answer: Answer, side: Side, written: Sequence[Answer] = ()) -> Grade:
         """`written` is what a model wrote for the trim, whose time and cost count."""
         agrees = bool(answer.said) and judges.same_action(answer, self.recorded)
-        stale = any(fact.id not in self._excused for fact in judges.stale_values(answer, self.scene))
-        checked = answer.tool_calls and self.scene.call.tools_known
+        stale = any(fact.id not in self._excused for fact in judges.stale_values(answer, self.context))
+        checked = answer.tool_calls and self.context.call.tools_known
         well_formed = all(_fits(action, side) for action in answer.tool_calls) if checked else None
         faults = [
             ("said nothing", not answer.said),
@@ -87,7 +87,7 @@ def _list_price(side: Side, answer: Answer, expected: float | None = None) -> fl
     """Without the cache: which side gets its discount depends only on the order of asking."""
     if answer.input_tokens is None:
         return expected
-    rates = side.plan.scene.ledger.prices.rates(side.plan.call.model, answer.input_tokens)
+    rates = side.plan.context.ledger.prices.rates(side.plan.call.model, answer.input_tokens)
     return rates.input_cost(answer.input_tokens) + (answer.output_tokens or 0) * rates.output if rates else None
 
 

@@ -56,7 +56,7 @@ def quote(store: Store, experiment: Experiment, endpoint: Endpoint) -> CostEstim
     """Also refuses a judge that does not suit some call, before anything is paid for."""
     costs: dict[str, float | None] = {}
     for case in _cases(store, experiment, endpoint, _run_ids(store, experiment)):
-        Grader(case.scene, experiment.judge)
+        Grader(case.context, experiment.judge)
         costs |= {request.key: request.cost for request in [*case.to_write(), *case.to_ask(unwritten=True)]}
     return CostEstimate(len(costs), None if None in costs.values() else sum(cost or 0 for cost in costs.values()))
 
@@ -145,7 +145,7 @@ class ExperimentRunner:
         for (case, key), answer in self.sender.each(requests.values()):
             if answer.error is None and (answer.text.strip() or not writing):
                 case.answers[key] = answer
-                records.save_answer(self.store, self._current(), case.scene.run.id, key, answer)
+                records.save_answer(self.store, self._current(), case.context.run.id, key, answer)
                 self._failing.clear()
                 continue
             case.errors[key] = answer.error or "The model wrote nothing when asked for a trim's text."

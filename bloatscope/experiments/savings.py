@@ -31,12 +31,12 @@ class Meter:
 
     def send(self, side: Side, weight: float, *, cached: bool) -> None:
         """`weight` is the number of calls that this one stands for."""
-        scene, call = side.plan.scene, side.plan.call
+        context, call = side.plan.context, side.plan.call
         # What was billed but not logged is beyond any trim. Leaving it out would inflate the share saved.
-        tokens = side.tokens + scene.ledger.count(scene.number).by_source[Source.UNRECORDED]
+        tokens = side.tokens + context.ledger.count(context.number).by_source[Source.UNRECORDED]
         same = caching.shared_blocks(self._latest[call.thread, call.model], side.blocks)
         fresh = sum(map(estimator_for(call.model, call.dialect).block, side.blocks[same:]))
-        paid = caching.charge(call, tokens, tokens - fresh if same else 0, scene.ledger.prices, caching=cached)
+        paid = caching.charge(call, tokens, tokens - fresh if same else 0, context.ledger.prices, caching=cached)
         sent, read, written = (round(count * weight) for count in (paid.tokens, paid.read, paid.written))
         cost, uncached = (None if cost is None else cost * weight for cost in (paid.cost, paid.cost_without_cache))
         self.total += Charge(sent, read, written, cost, uncached)
@@ -91,9 +91,9 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
     return savings
 
 
-def _is_billed(scene: CallContext) -> bool:
+def _is_billed(context: CallContext) -> bool:
     """With its input in the log. Providers do not bill a request that they rejected."""
-    return scene.has_input and not (scene.call.error and scene.call.usage.input is None)
+    return context.has_input and not (context.call.error and context.call.usage.input is None)
 
 
 def _stretches(numbers: Sequence[int]) -> set[int]:
@@ -107,20 +107,20 @@ def _stretches(numbers: Sequence[int]) -> set[int]:
 
 def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
     """Books the call. A plan for each trim would give the same, but prepare the baseline again each time."""
-    scene, pieces = original.plan.scene, list(original.pieces)
+    context, parts = original.plan.context, list(original.parts)
     saving.calls += 1
-    saving.incomplete += not scene.call.tools_known or scene.call.fidelity is Fidelity.PARTIAL
+    saving.incomplete += not context.call.tools_known or context.call.fidelity is Fidelity.PARTIAL
     try:
-        left = scene.apply(trim, pieces)
+        left = context.apply(trim, parts)
     except Refusal as refusal:
-        saving.refusal, left = str(refusal), pieces
-    if left == pieces:
+        saving.refusal, left = str(refusal), parts
+    if left == parts:
         return original
     trimmed = original.plan.variant(left)
-    saving.changed, saving.last_changed = saving.changed + 1, scene.number
+    saving.changed, saving.last_changed = saving.changed + 1, context.number
     # Losing a superseded value is that trim's purpose.
-    if not isinstance(trim, DropSuperseded) and (fired := find_losses(scene, pieces, trimmed.pieces, ())):
+    if not isinstance(trim, DropSuperseded) and (fired := find_losses(context, parts, trimmed.parts, ())):
         saving.guarded += 1
         saving.kinds.update({guard.kind for guard in fired})
-        saving.first_warning = saving.first_warning or (scene.number, fired[0])
+        saving.first_warning = saving.first_warning or (context.number, fired[0])
     return trimmed

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from bloatscope.text.output_schema import json_schema
 from bloatscope.text.wording import counted
-from bloatscope.trims.context import CallContext, Caution, Part, note
+from bloatscope.trims.context import CallContext, Caution
+from bloatscope.trims.parts import Part, make_note
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from ingest.dialects.assemble import written
 from ingest.dialects.base import arguments_of, function_of
@@ -30,14 +31,14 @@ _PORTABLE_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 _NO_RESULT = "[no result was recorded]"
 
 
-def baseline(scene: CallContext, dialect: str) -> tuple[list[Part], list[Caution]]:
+def baseline(context: CallContext, dialect: str) -> tuple[list[Part], list[Caution]]:
     cautions: list[Caution] = []
-    pieces = _without_hosted_tools(scene.pieces, cautions)
-    pieces = _paired(scene, pieces, cautions)
-    pieces = _sayable([_addressed(piece) for piece in pieces], dialect, cautions)
-    if dialect == anthropic.NAME != scene.call.dialect:
-        pieces = _led_by_user(pieces)
-    return _identified(pieces, dialect), cautions
+    parts = _without_hosted_tools(context.parts, cautions)
+    parts = _paired(context, parts, cautions)
+    parts = _sayable([_addressed(part) for part in parts], dialect, cautions)
+    if dialect == anthropic.NAME != context.call.dialect:
+        parts = _led_by_user(parts)
+    return _identified(parts, dialect), cautions
 
 
 def is_signed_thinking(item: Block) -> bool:
@@ -46,13 +47,13 @@ def is_signed_thinking(item: Block) -> bool:
     return item.kind is Kind.REASONING and native is not None and native.dialect in (anthropic.NAME, bedrock.NAME)
 
 
-def _without_hosted_tools(pieces: Sequence[Part], cautions: list[Caution]) -> list[Part]:
-    hosted = {piece.position: piece.block.name for piece in pieces if _is_hosted(piece.block)}
+def _without_hosted_tools(parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
+    hosted = {part.position: part.block.name for part in parts if _is_hosted(part.block)}
     if hosted:
         names = ", ".join(map(str, hosted.values()))
         detail = f"The provider would run {names} itself. A replay never runs tools, so both sides go without."
         cautions.append(Caution("hosted-tools", detail))
-    return [piece for piece in pieces if piece.position not in hosted]
+    return [part for part in parts if part.position not in hosted]
 
 
 def _is_hosted(item: Block) -> bool:
@@ -62,23 +63,23 @@ def _is_hosted(item: Block) -> bool:
     return not (isinstance(tool, dict) and _CALLER_RUNS.match(str(tool.get("type"))))
 
 
-def _paired(scene: CallContext, pieces: Sequence[Part], cautions: list[Caution]) -> list[Part]:
+def _paired(context: CallContext, parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
     # The calls that these results answer are with the provider.
-    continued = bool(scene.call.params.get("previous_response_id"))
+    continued = bool(context.call.params.get("previous_response_id"))
     mended, orphans = [], 0
-    for index, piece in enumerate(pieces):
-        item = piece.block
-        if piece.pair is not None or not (item.kind is Kind.TOOL_CALL or item.role is Role.TOOL):
-            mended.append(piece)
+    for index, part in enumerate(parts):
+        item = part.block
+        if part.pair is not None or not (item.kind is Kind.TOOL_CALL or item.role is Role.TOOL):
+            mended.append(part)
         elif item.kind is Kind.TOOL_CALL:
             stub = block(Kind.TOOL_RESULT, Role.TOOL, _NO_RESULT, name=item.name, call_id=item.call_id)
-            mended += [replace(piece, pair=-index - 1), Part(stub, pair=-index - 1, changed=True)]
+            mended += [replace(part, pair=-index - 1), Part(stub, pair=-index - 1, changed=True)]
             orphans += 1
         elif continued and item.native and item.native.dialect == openai_responses.NAME:
-            mended.append(piece)
+            mended.append(part)
         else:
             text = block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}")
-            mended.append(Part(text, piece.position, changed=True))
+            mended.append(Part(text, part.position, changed=True))
             orphans += 1
     if orphans:
         detail = (
@@ -93,34 +94,34 @@ def _is_foreign(item: Block, dialect: str) -> bool:
     return item.native is None or item.native.dialect != dialect
 
 
-def _addressed(piece: Part) -> Part:
+def _addressed(part: Part) -> Part:
     """Some logs drop the `tool_call_id` that providers require. Such a result is written afresh, and so gets one."""
-    part = piece.block.native and piece.block.native.part
-    if isinstance(part, dict) and part.get("role") == "tool" and not part.get("tool_call_id"):
-        return replace(piece, block=revised(piece.block, native=None))
-    return piece
+    sent = part.block.native and part.block.native.part
+    if isinstance(sent, dict) and sent.get("role") == "tool" and not sent.get("tool_call_id"):
+        return replace(part, block=revised(part.block, native=None))
+    return part
 
 
-def _sayable(pieces: Sequence[Part], dialect: str, cautions: list[Caution]) -> list[Part]:
+def _sayable(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> list[Part]:
     kept, lost = [], 0
-    for piece in pieces:
-        item = piece.block
+    for part in parts:
+        item = part.block
         if not _is_foreign(item, dialect):
-            kept.append(piece)
+            kept.append(part)
             continue
-        if item.role is Role.TOOL and piece.pair is None:
-            piece = Part(block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}"), piece.position, changed=True)
+        if item.role is Role.TOOL and part.pair is None:
+            part = Part(block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}"), part.position, changed=True)
         elif item.media:
-            piece = piece.saying(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
+            part = part.with_text(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
         elif item.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) and item.native and item.native.dialect == gemini.NAME:
-            piece = replace(piece, block=revised(item, text=dumps(json_schema(embedded(item.text)))))
+            part = replace(part, block=revised(item, text=dumps(json_schema(embedded(item.text)))))
         elif item.kind is Kind.TOOL_CALL and not isinstance(embedded(item.text), dict):
             # Servers parse the arguments, so a free-form tool's input goes inside an object.
-            piece = replace(piece, block=revised(item, text=dumps(arguments_of(item))))
-        sayable = written(piece.block, dialect) is not None
+            part = replace(part, block=revised(item, text=dumps(arguments_of(item))))
+        sayable = written(part.block, dialect) is not None
         lost += bool(item.media or (item.text.strip() and not sayable))
         if sayable:
-            kept.append(piece)
+            kept.append(part)
     if lost:
         detail = (
             f"{counted(lost, 'block')} (reasoning, images, files or built-in tools) cannot be rebuilt as "
@@ -130,34 +131,34 @@ def _sayable(pieces: Sequence[Part], dialect: str, cautions: list[Caution]) -> l
     return kept
 
 
-def _led_by_user(pieces: list[Part]) -> list[Part]:
+def _led_by_user(parts: list[Part]) -> list[Part]:
     """Other providers take a conversation that opens or closes with the model's turn. Claude may not."""
-    turns = [index for index, piece in enumerate(pieces) if piece.is_turn]
-    if not turns or pieces[turns[-1]].block.role is Role.ASSISTANT:
-        pieces = [*pieces, note("Continue.")]
-    if turns and pieces[turns[0]].block.role is Role.ASSISTANT:
-        pieces = [*pieces[: turns[0]], note("Begin."), *pieces[turns[0] :]]
-    return pieces
+    turns = [index for index, part in enumerate(parts) if part.is_turn]
+    if not turns or parts[turns[-1]].block.role is Role.ASSISTANT:
+        parts = [*parts, make_note("Continue.")]
+    if turns and parts[turns[0]].block.role is Role.ASSISTANT:
+        parts = [*parts[: turns[0]], make_note("Begin."), *parts[turns[0] :]]
+    return parts
 
 
-def _identified(pieces: Sequence[Part], dialect: str) -> list[Part]:
+def _identified(parts: Sequence[Part], dialect: str) -> list[Part]:
     """Calls that are written afresh get an id that any provider takes: present, plain and not repeated."""
-    foreign = {piece.pair for piece in pieces if piece.pair is not None and _is_foreign(piece.block, dialect)}
-    taken = {piece.block.call_id for piece in pieces}
+    foreign = {part.pair for part in parts if part.pair is not None and _is_foreign(part.block, dialect)}
+    taken = {part.block.call_id for part in parts}
     fresh = (name for number in count(1) if (name := f"call{number:05}") not in taken)
     calls: dict[int | None, tuple[str, str]] = {}
     seen: set[str] = set()
     named = []
-    for piece in pieces:
-        item = piece.block
-        if item.kind is Kind.TOOL_CALL and piece.pair is not None:
+    for part in parts:
+        item = part.block
+        if item.kind is Kind.TOOL_CALL and part.pair is not None:
             call_id = item.call_id or ""
-            if piece.pair in foreign:
+            if part.pair in foreign:
                 call_id = call_id if _PORTABLE_ID.fullmatch(call_id) and call_id not in seen else next(fresh)
-                calls[piece.pair] = (item.name or "tool", call_id)
+                calls[part.pair] = (item.name or "tool", call_id)
             seen.add(call_id)
-        if piece.pair in calls and (item.name, item.call_id) != calls[piece.pair]:
-            name, call_id = calls[piece.pair]
-            piece = replace(piece, block=revised(item, name=name, call_id=call_id, native=None))
-        named.append(piece)
+        if part.pair in calls and (item.name, item.call_id) != calls[part.pair]:
+            name, call_id = calls[part.pair]
+            part = replace(part, block=revised(item, name=name, call_id=call_id, native=None))
+        named.append(part)
     return named

@@ -15,7 +15,8 @@ from bloatscope.replay.trials import ORIGINAL, TRIMMED, ReplayRunner
 from bloatscope.replay.verdict import tally, verdict
 from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, quoted
-from bloatscope.trims.context import CallContext, Part
+from bloatscope.trims.context import CallContext
+from bloatscope.trims.parts import Part
 from ingest.errors import Refusal
 from ingest.model import Kind, Role
 
@@ -36,16 +37,16 @@ class _Over(Exception):
     """The budget is spent, or requests no longer get through."""
 
 
-def judge_for_cause(judge: Judge, scene: CallContext) -> Judge:
+def judge_for_cause(judge: Judge, context: CallContext) -> Judge:
     """Where the recorded action is the standard, the question becomes what made the agent take it."""
-    return make_judge("other-action", scene) if judge.spelling == "same-action" else judge
+    return make_judge("other-action", context) if judge.spelling == "same-action" else judge
 
 
 def find_cause(bench: ReplayRunner, judge: Judge, budget: int) -> None:
     """Makes at most `budget` calls. The trial ends as a replay without the blocks that were found."""
     if budget < SMALLEST_BUDGET:
         raise Refusal(f"The search needs a budget of at least {SMALLEST_BUDGET} calls.")
-    scene, trial = bench.plan.scene, bench.trial
+    context, trial = bench.plan.context, bench.trial
     bench.set_recipe(Recipe())
     search = _Search(bench, judge, budget - 2 * CONFIRMING_REPEATS)
     finished = search.run()
@@ -56,50 +57,50 @@ def find_cause(bench: ReplayRunner, judge: Judge, budget: int) -> None:
     bench.plan = plan = search.plan_without(search.best)
     bench.set_recipe(plan.recipe)
     bench.replay(CONFIRMING_REPEATS)
-    found = verdict(trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, recorded_answer(scene))
+    found = verdict(trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, recorded_answer(context))
     opening = "The cause is" if found.result is Verdict.BETTER else "Fresh repeats did not confirm the suspect,"
     smaller = "" if finished else " The search ended early, so a smaller set may do."
-    trial.conclusion = f"{opening} {_named(scene, search.best)}{smaller}"
+    trial.conclusion = f"{opening} {_named(context, search.best)}{smaller}"
     bench.save()
 
 
-def suspects(scene: CallContext) -> list[tuple[Unit, float]]:
+def suspects(context: CallContext) -> list[tuple[Unit, float]]:
     """All that can be removed, with how suspect each is: the most first, and of equals the latest."""
     weights: dict[int, float] = defaultdict(float)
-    for fact in scene.analysis.facts:
-        acted_on = any(use.call == scene.number for use in fact.stale_uses)
-        for mark in fact.old_marks if fact.holds_at(scene.number) else ():
+    for fact in context.analysis.facts:
+        acted_on = any(use.call == context.number for use in fact.stale_uses)
+        for mark in fact.old_marks if fact.holds_at(context.number) else ():
             weights[mark.position] = max(weights[mark.position], 4 if acted_on else 2)
-    for use in scene.references.drawn_on(scene.number):
+    for use in context.references.drawn_on(context.number):
         weights[use.source.position] = max(weights[use.source.position], 3 - 1 / (1 + use.strength))
-    for finding in scene.analysis.findings:
-        if finding.call <= scene.number <= finding.last_call and KINDS[finding.kind].harm > Harm.COST:
+    for finding in context.analysis.findings:
+        if finding.call <= context.number <= finding.last_call and KINDS[finding.kind].harm > Harm.COST:
             for mark in finding.evidence:
                 weights[mark.position] = max(weights[mark.position], 1)
     units: dict[object, list[int]] = defaultdict(list)
-    for piece in _removable(scene):
-        units[piece.position if piece.pair is None else ("pair", piece.pair)].append(piece.position or 0)
+    for part in _removable(context):
+        units[part.position if part.pair is None else ("pair", part.pair)].append(part.position or 0)
     weighed = [(tuple(unit), max(weights[position] for position in unit)) for unit in units.values()]
     return sorted(weighed, key=lambda item: (-item[1], -item[0][0]))
 
 
-def _removable(scene: CallContext) -> list[Part]:
+def _removable(context: CallContext) -> list[Part]:
     """Any behaviour ends without the question, or without the tool that it calls, which explains nothing."""
-    called = {action.name for action in recorded_answer(scene).tool_calls}
-    asked = [piece for piece in scene.pieces if piece.block.kind is Kind.TEXT and piece.block.role is Role.USER]
+    called = {action.name for action in recorded_answer(context).tool_calls}
+    asked = [part for part in context.parts if part.block.kind is Kind.TEXT and part.block.role is Role.USER]
     return [
-        piece
-        for piece in scene.pieces
-        if piece not in asked[-1:]
-        and piece.block.kind not in (Kind.REASONING, Kind.OTHER, Kind.OUTPUT_SCHEMA)
-        and not (piece.block.kind is Kind.TOOL_SCHEMA and piece.block.name in called)
+        part
+        for part in context.parts
+        if part not in asked[-1:]
+        and part.block.kind not in (Kind.REASONING, Kind.OTHER, Kind.OUTPUT_SCHEMA)
+        and not (part.block.kind is Kind.TOOL_SCHEMA and part.block.name in called)
     ]
 
 
-def _named(scene: CallContext, units: Sequence[Unit]) -> str:
-    pieces = {piece.position: piece for piece in scene.pieces}
-    shown = (pieces[unit[-1]] for unit in sorted(units)[:_NAMED])
-    names = " ".join(f"{scene.label(piece)}: {quoted(piece.block.text, 120)}" for piece in shown)
+def _named(context: CallContext, units: Sequence[Unit]) -> str:
+    parts = {part.position: part for part in context.parts}
+    shown = (parts[unit[-1]] for unit in sorted(units)[:_NAMED])
+    names = " ".join(f"{part.label}: {quoted(part.block.text, 120)}" for part in shown)
     more = f" And {len(units) - _NAMED:,} more." if len(units) > _NAMED else ""
     return f"in {counted(len(units), 'place')}. {names}{more}"
 
@@ -119,7 +120,7 @@ class _Search:
             if control.bad:
                 rate = control.bad / (control.judged + 1)
                 self._probes = min(_MOST_PROBES, math.ceil(math.log(_LUCK) / math.log(1 - rate)))
-                self._widen(suspects(plan.scene))
+                self._widen(suspects(plan.context))
             if self.best:
                 self._needed([], self.best)
         except _Over:
@@ -128,7 +129,7 @@ class _Search:
 
     def plan_without(self, units: Sequence[Unit]) -> Plan:
         recipe = Recipe(without=tuple(sorted(position for unit in units for position in unit)))
-        return Plan(self._bench.plan.scene, recipe, self._bench.plan.endpoint, varied=True)
+        return Plan(self._bench.plan.context, recipe, self._bench.plan.endpoint, varied=True)
 
     def failure(self, *, finished: bool) -> str:
         if not finished:

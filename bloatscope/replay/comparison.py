@@ -10,7 +10,7 @@ from operator import itemgetter
 from os.path import commonprefix
 
 from bloatscope.replay.plan import Plan
-from bloatscope.trims.context import Part
+from bloatscope.trims.parts import Part
 
 Stretch = tuple[str, bool]
 """Some text, and whether the other side lacks it."""
@@ -21,22 +21,22 @@ _CONTEXT = 70
 
 
 def aligned(plan: Plan) -> Iterator[tuple[Part | None, Part | None]]:
-    """Each original piece beside what became of it. What a trim wrote stands beside nothing."""
-    originals, trimmed = plan.original.pieces, plan.trimmed.pieces
-    places = {_identity(piece): index for index, piece in enumerate(trimmed)}
-    known = {_identity(piece) for piece in originals}
+    """Each original part beside what became of it. What a trim wrote stands beside nothing."""
+    originals, trimmed = plan.original.parts, plan.trimmed.parts
+    places = {_identity(part): index for index, part in enumerate(trimmed)}
+    known = {_identity(part) for part in originals}
     reached = 0
-    for piece in originals:
-        place = places.get(_identity(piece))
+    for part in originals:
+        place = places.get(_identity(part))
         if place is not None and place >= reached:
             yield from ((None, new) for new in trimmed[reached:place] if _identity(new) not in known)
             reached = place + 1
-        yield piece, None if place is None else trimmed[place]
+        yield part, None if place is None else trimmed[place]
     yield from ((None, new) for new in trimmed[reached:] if _identity(new) not in known)
 
 
-def _identity(piece: Part) -> object:
-    return (piece.pair, piece.block.key) if piece.position is None else piece.position
+def _identity(part: Part) -> object:
+    return (part.pair, part.block.key) if part.position is None else part.position
 
 
 def differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:

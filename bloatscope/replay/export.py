@@ -63,7 +63,7 @@ def exported(side: Side, form: str) -> str:
 
 def command(plan: Plan, judge: str) -> str:
     """The same replay from a terminal, but for edits by hand."""
-    words = ["bloatscope", "replay", plan.scene.run.id, "--call", str(plan.scene.number)]
+    words = ["bloatscope", "replay", plan.context.run.id, "--call", str(plan.context.number)]
     words += [word for trim in plan.recipe.trims for word in ("--trim", trim)]
     words += [word for position in plan.recipe.without for word in ("--without", str(position))]
     return shlex.join([*words, "--judge", judge])
@@ -96,7 +96,7 @@ def equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
             steps = " It has no step: `clear_at_least` spares the cache in a similar way." if step > 1 else ""
             return _clearing({"type": "tool_uses", "value": max(keep, 1)}, 0, keep, steps)
         case ToolBudget(share=share):
-            tokens = max(1, int(share * (trim.window or plan.scene.ledger.count(plan.scene.number).window or 0)))
+            tokens = max(1, int(share * (trim.window or plan.context.ledger.count(plan.context.number).window or 0)))
             remark = " It measures the whole input, and clears results where the trim outlines them."
             return _clearing({"type": "input_tokens", "value": tokens}, tokens, 3, remark)
         case ToolSearch(k=k):

@@ -46,44 +46,44 @@ class Judge:
     passes: Callable[[Answer], bool]
 
 
-def recorded_answer(scene: CallContext) -> Answer:
-    return answer_of(scene.run.output(scene.call))
+def recorded_answer(context: CallContext) -> Answer:
+    return answer_of(context.run.output(context.call))
 
 
-def default_judge(scene: CallContext, trims: Collection[str] = ()) -> str:
+def default_judge(context: CallContext, trims: Collection[str] = ()) -> str:
     """What went wrong in the recorded reply, if the analysis knows; else that the action must not change."""
-    recorded = recorded_answer(scene)
-    kinds = {finding.kind for finding in scene.analysis.findings if finding.call == scene.number}
-    if any(use.call == scene.number for fact in scene.analysis.facts for use in fact.stale_uses):
+    recorded = recorded_answer(context)
+    kinds = {finding.kind for finding in context.analysis.findings if finding.call == context.number}
+    if any(use.call == context.number for fact in context.analysis.facts for use in fact.stale_uses):
         return "no-stale-value"
     if not recorded.said:
         return "says-anything"
     if recorded.tool_calls:
         return "other-action" if "repeated-action" in kinds or RestoreInstructions.NAME in trims else "same-action"
-    if any(piece.block.kind is Kind.OUTPUT_SCHEMA for piece in scene.pieces):
+    if any(part.block.kind is Kind.OUTPUT_SCHEMA for part in context.parts):
         return "schema"
     return "avoids:?" if "repeated-question" in kinds else "same-action"
 
 
-def make_judge(spelling: str, scene: CallContext) -> Judge:
+def make_judge(spelling: str, context: CallContext) -> Judge:
     name, _, argument = spelling.partition(":")
     name, argument = name.strip().lower(), argument.strip()
     if name not in JUDGES:
         raise Refusal(f"There is no judge called {name!r}. The judges are: {', '.join(JUDGES)}.")
     if (wanted := JUDGES[name].argument) and not argument and name != "schema":
         raise Refusal(f"Give the {wanted.lower()} to judge by, as in {name}:{wanted.upper()}.")
-    recorded, quoted = recorded_answer(scene), f"“{shortened(argument, 60)}”"
+    recorded, quoted = recorded_answer(context), f"“{shortened(argument, 60)}”"
     judges: dict[str, tuple[str, Callable[[Answer], bool]]] = {
         "same-action": ("departed from the recorded action", lambda answer: same_action(answer, recorded)),
         "other-action": ("repeated the recorded action", lambda answer: not same_action(answer, recorded)),
         "says-anything": ("said nothing", lambda answer: bool(answer.said)),
-        "no-stale-value": ("used a stale value", lambda answer: not stale_values(answer, scene)),
+        "no-stale-value": ("used a stale value", lambda answer: not stale_values(answer, context)),
         "contains": (f"lacked {quoted}", lambda answer: _folded(argument) in _content(answer)),
         "avoids": (f"contained {quoted}", lambda answer: _folded(argument) not in _content(answer)),
         "calls": (f"did not call {quoted}", lambda answer: _calls(answer, argument)),
         "avoids-tool": (f"called {quoted}", lambda answer: not _calls(answer, argument)),
     }
-    fault, passes = judges.get(name) or ("broke the schema", _schema_check(argument, scene))
+    fault, passes = judges.get(name) or ("broke the schema", _schema_check(argument, context))
     return Judge(f"{name}:{argument}" if argument and wanted else name, fault, passes)
 
 
@@ -133,9 +133,9 @@ def _content(answer: Answer) -> str:
     return _folded(f"{answer.said}\n{_argument_values(answer)}")
 
 
-def stale_values(answer: Answer, scene: CallContext) -> list[Fact]:
+def stale_values(answer: Answer, context: CallContext) -> list[Fact]:
     """The superseded facts whose old value the reply uses. Naming it beside the new one is not using it."""
-    facts = [fact for fact in scene.analysis.facts if fact.holds_at(scene.number)]
+    facts = [fact for fact in context.analysis.facts if fact.holds_at(context.number)]
     current = {fact.key: fact.new for fact in sorted(facts, key=lambda fact: fact.call)}
     texts = [_words(_argument_values(answer)), _words(answer.text)]
     return [
@@ -154,7 +154,7 @@ def _holds(words: str, value: str) -> bool:
     return bool(wanted) and f" {wanted} " in f" {words} "
 
 
-def _schema_check(argument: str, scene: CallContext) -> Callable[[Answer], bool]:
-    own = next((piece.block.text for piece in scene.pieces if piece.block.kind is Kind.OUTPUT_SCHEMA), "")
+def _schema_check(argument: str, context: CallContext) -> Callable[[Answer], bool]:
+    own = next((part.block.text for part in context.parts if part.block.kind is Kind.OUTPUT_SCHEMA), "")
     fits = schema_check(embedded(argument) if argument else json_schema(embedded(own)))
     return lambda answer: fits(answer.tool_calls[0].arguments if answer.tool_calls else answer.text)

@@ -19,9 +19,10 @@ from bloatscope.tokens.estimator import estimate, estimator_for
 from bloatscope.tokens.sources import Source
 from bloatscope.tokens.terms import mark, place_of
 from bloatscope.trims import guards, parameters, parse_trims
-from bloatscope.trims.context import CallContext, Caution, Part
+from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.drop_superseded import DropSuperseded
 from bloatscope.trims.history import PendingPrompts
+from bloatscope.trims.parts import Part
 from bloatscope.trims.repair import drop_unpaired, repair
 from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
@@ -45,11 +46,11 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 @dataclass(frozen=True)
 class Side:
     plan: Plan
-    pieces: Sequence[Part]
+    parts: Sequence[Part]
 
     @cached_property
     def blocks(self) -> list[Block]:
-        return [piece.block for piece in self.pieces]
+        return [part.block for part in self.parts]
 
     @cached_property
     def request(self) -> JsonObject:
@@ -70,15 +71,15 @@ class Side:
         call = self.plan.call
         estimator = estimator_for(call.model, call.dialect)
         found = Counter(estimator.overhead(call, Counter(map(mark, self.blocks))))
-        for index, piece in enumerate(self.pieces):
-            found[self.plan.scene.source(piece)] += estimator.block(piece.block, place_of(self.blocks, index))
+        for index, part in enumerate(self.parts):
+            found[self.plan.context.source(part)] += estimator.block(part.block, place_of(self.blocks, index))
         return {source: found[source] for source in Source if found[source]}
 
     @cached_property
     def expected_cost(self) -> float | None:
         """Of sending it once, with no cache and a reply as long as the recorded one."""
         call = self.plan.call
-        rates = self.plan.scene.ledger.prices.rates(call.model, self.tokens)
+        rates = self.plan.context.ledger.prices.rates(call.model, self.tokens)
         reply = min(call.usage.output or _USUAL_REPLY_TOKENS, parameters.reply_limit(call.params) or 10**9)
         return rates.input_cost(self.tokens) + reply * rates.output if rates else None
 
@@ -88,7 +89,7 @@ class Plan:
 
     def __init__(
         self,
-        scene: CallContext,
+        context: CallContext,
         recipe: Recipe | None = None,
         endpoint: Endpoint | None = None,
         written: Mapping[str, str] | None = None,
@@ -96,34 +97,36 @@ class Plan:
         varied: bool = False,
     ) -> None:
         """`varied` says that `variant` will be used, so the input changes even if the recipe is empty."""
-        if not scene.has_input:
-            raise Refusal(f"The log does not hold this call's input, so it cannot be replayed. {scene.call.gap or ''}")
-        self.scene, self.recipe, self.endpoint = scene, recipe or Recipe(), endpoint
+        if not context.has_input:
+            raise Refusal(
+                f"The log does not hold this call's input, so it cannot be replayed. {context.call.gap or ''}"
+            )
+        self.context, self.recipe, self.endpoint = context, recipe or Recipe(), endpoint
         self.trims = parse_trims(self.recipe.trims)
-        self.desk = PendingPrompts(written or {})
+        self.prompts = PendingPrompts(written or {})
         self.changed_by: dict[int, str] = {}
         """For each position that went or changed, the last trim to touch it."""
-        self._recorded = scene.call.dialect if scene.call.dialect in DIALECT_NAMES else openai_chat.NAME
+        self._recorded = context.call.dialect if context.call.dialect in DIALECT_NAMES else openai_chat.NAME
         self.dialect = endpoint.dialect_for(self._recorded) if endpoint else self._recorded
-        start, self._cautions = baseline(scene, self.dialect)
+        start, self._cautions = baseline(context, self.dialect)
         left = self._trimmed(start)
         self.differs = left != start
-        self._thinking = sum(is_signed_thinking(piece.block) for piece in start) if self.differs or varied else 0
+        self._thinking = sum(is_signed_thinking(part.block) for part in start) if self.differs or varied else 0
         if self._thinking:
             start, left = ([p for p in side if not is_signed_thinking(p.block)] for side in (start, left))
         self.original = self.variant(start, start)
         self.trimmed = self.variant(left, start)
 
-    def variant(self, pieces: Sequence[Part], before: Sequence[Part] | None = None) -> Side:
+    def variant(self, parts: Sequence[Part], before: Sequence[Part] | None = None) -> Side:
         """Any other version of the original side, made valid."""
-        return Side(self, repair(before or self.original.pieces, pieces, self.dialect))
+        return Side(self, repair(before or self.original.parts, parts, self.dialect))
 
     @cached_property
     def call(self) -> Call:
         """The recorded call with the model, dialect and parameters that both sides are sent with."""
-        call, endpoint = self.scene.call, self.endpoint
+        call, endpoint = self.context.call, self.endpoint
         params = {key: value for key, value in self._params.items() if key not in self._refused}
-        if self._thinking and self.original.pieces[-1].block.role is Role.TOOL:
+        if self._thinking and self.original.parts[-1].block.role is Role.TOOL:
             params = parameters.without_thinking(params)
         model = endpoint.model if endpoint else call.model
         named = model if endpoint else params.get("model") or model
@@ -132,7 +135,7 @@ class Plan:
 
     @cached_property
     def _params(self) -> JsonObject:
-        params = parameters.resendable(self.scene.call.params)
+        params = parameters.resendable(self.context.call.params)
         return params if self.dialect == self._recorded else parameters.translated(params, self.dialect)
 
     @cached_property
@@ -141,23 +144,23 @@ class Plan:
         endpoint = self.endpoint
         if not endpoint or endpoint.provider is Provider.COMPATIBLE:
             return []
-        is_recorded = home_of(self.scene.call.model) == (endpoint.provider, endpoint.model)
+        is_recorded = home_of(self.context.call.model) == (endpoint.provider, endpoint.model)
         return [] if is_recorded else sorted(parameters.refused_by(endpoint.model) & self._params.keys())
 
     @property
     def priced_as(self) -> Call:
         """A model with no price, such as a local one, stands in for the recorded model, whose bill is what matters."""
-        return self.call if self.scene.ledger.prices.rates(self.call.model) else self.scene.call
+        return self.call if self.context.ledger.prices.rates(self.call.model) else self.context.call
 
     @cached_property
     def charges(self) -> tuple[caching.Charge, caching.Charge]:
         """What each side's input would cost in the run, had the call before it been trimmed in the same way."""
         sequences = [[self.original], [self.trimmed]]
-        number = self.scene.ledger.carry.step(self.scene.number).previous
-        if number and (scene := self.scene.at(number)).has_input:
-            earlier = Plan(scene, self.recipe, self.endpoint)
+        number = self.context.ledger.carry.step(self.context.number).previous
+        if number and (context := self.context.at(number)).has_input:
+            earlier = Plan(context, self.recipe, self.endpoint)
             sequences = [[earlier.original, self.original], [earlier.trimmed, self.trimmed]]
-        cached, prices = caching.uses_cache(self.priced_as, self.original.blocks), self.scene.ledger.prices
+        cached, prices = caching.uses_cache(self.priced_as, self.original.blocks), self.context.ledger.prices
         original, trimmed = (
             caching.charge_sequence([(self.priced_as, side.blocks) for side in sides], prices, caching=cached)[-1]
             for sides in sequences
@@ -167,32 +170,32 @@ class Plan:
     @cached_property
     def guards(self) -> list[Caution]:
         """What the trims remove that the agent needed."""
-        if self.desk.wanted:
+        if self.prompts.wanted:
             return []
         intended = {position for position, name in self.changed_by.items() if name == DropSuperseded.NAME}
-        return guards.find_losses(self.scene, self.original.pieces, self.trimmed.pieces, intended)
+        return guards.find_losses(self.context, self.original.parts, self.trimmed.parts, intended)
 
     @cached_property
     def warnings(self) -> list[Caution]:
         """The guards, then all else that bears on the result."""
-        return [*self.guards, *guards.record_cautions(self.scene), *self._cautions, *self._remarks()]
+        return [*self.guards, *guards.record_cautions(self.context), *self._cautions, *self._remarks()]
 
     def _trimmed(self, start: list[Part]) -> list[Part]:
         edits: dict[int | None, str] = dict(self.recipe.edits)
         off = {*self.recipe.without, *(position for position, text in edits.items() if not text.strip())}
-        pieces = [
-            _edited(piece, edits[piece.position]) if piece.position in edits else piece
-            for piece in start
-            if piece.position not in off
+        parts = [
+            _edited(part, edits[part.position]) if part.position in edits else part
+            for part in start
+            if part.position not in off
         ]
-        pieces = self._booked(start, pieces, BY_HAND)
+        parts = self._booked(start, parts, BY_HAND)
         for trim in self.trims:
-            pieces = self._booked(pieces, self.scene.apply(trim, pieces, self.desk), trim.NAME)
-        return pieces
+            parts = self._booked(parts, self.context.apply(trim, parts, self.prompts), trim.NAME)
+        return parts
 
     def _booked(self, before: list[Part], after: list[Part], name: str) -> list[Part]:
         after = drop_unpaired(after)
-        now = {piece.position: piece for piece in after}
+        now = {part.position: part for part in after}
         self.changed_by |= {p.position: name for p in before if p.position is not None and now.get(p.position) != p}
         return after
 
@@ -214,13 +217,13 @@ class Plan:
                 f"Claude rejects its earlier thinking once anything before it changes, so both sides go without "
                 f"{counted(self._thinking, 'thinking block')}. Within a tool turn, a thinking budget is off too.",
             )
-        if self.desk.wanted:
+        if self.prompts.wanted:
             yield Caution(
                 "needs-model",
-                f"A model has yet to write {counted(len(self.desk.wanted), 'passage')} of the trimmed side. "
+                f"A model has yet to write {counted(len(self.prompts.wanted), 'passage')} of the trimmed side. "
                 "Until the replay is run, the tokens leave that text out, and what it loses cannot be checked.",
             )
-        window = self.scene.ledger.prices.window(self.call.model)
+        window = self.context.ledger.prices.window(self.call.model)
         if window and self.original.tokens > window:
             yield Caution("too-long", f"The original has about {self.original.tokens:,} tokens; {window:,} fit.")
         before, after = self.charges
@@ -235,8 +238,8 @@ class Plan:
                 yield Caution("hindsight", f"“{trim.TITLE}” uses hindsight, which production does not have.")
 
 
-def _edited(piece: Part, text: str) -> Part:
-    is_json = piece.block.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA, Kind.TOOL_CALL)
-    if is_json and embedded(piece.block.text) is not None and not isinstance(embedded(text), dict):
+def _edited(part: Part, text: str) -> Part:
+    is_json = part.block.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA, Kind.TOOL_CALL)
+    if is_json and embedded(part.block.text) is not None and not isinstance(embedded(text), dict):
         raise Refusal("An edited schema or tool call must still be a JSON object.")
-    return piece.saying(text)
+    return part.with_text(text)

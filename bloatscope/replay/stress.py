@@ -13,7 +13,7 @@ from bloatscope.replay.plan import Plan, Side
 from bloatscope.replay.trials import ReplayRunner, Trial
 from bloatscope.replay.verdict import SIGNIFICANT, ReplyCounts, exact_test, tally
 from bloatscope.text.wording import shortened
-from bloatscope.trims.context import Part, note, turn_starts
+from bloatscope.trims.parts import Part, find_turn_starts, make_note
 from ingest.jsonio import digest
 from ingest.model import Kind, Role
 
@@ -37,28 +37,28 @@ class Stress(Struct, frozen=True):
 
 def evidence_choices(plan: Plan) -> list[Part]:
     """What can be moved, the likeliest evidence first: a value's latest version, then what the reply drew on."""
-    scene, question = plan.scene, _question(plan.trimmed.pieces)
-    facts = [fact for fact in scene.analysis.facts if fact.holds_at(scene.number)]
-    misused = {fact.key for fact in facts if any(use.call == scene.number for use in fact.stale_uses)}
+    context, question = plan.context, _question(plan.trimmed.parts)
+    facts = [fact for fact in context.analysis.facts if fact.holds_at(context.number)]
+    misused = {fact.key for fact in facts if any(use.call == context.number for use in fact.stale_uses)}
     likely = [fact.new_mark.position for fact in sorted(facts, key=lambda fact: -fact.call) if fact.key in misused]
-    likely += [use.source.position for use in scene.references.drawn_on(scene.number)]
+    likely += [use.source.position for use in context.references.drawn_on(context.number)]
     rank = {position: place for place, position in reversed(list(enumerate(likely)))}
     movable = [
-        piece
-        for piece in plan.trimmed.pieces
-        if piece.position is not None
-        and piece is not question
-        and (piece.block.kind in (Kind.DOCUMENT, Kind.TOOL_RESULT) or piece.block.role is Role.USER)
+        part
+        for part in plan.trimmed.parts
+        if part.position is not None
+        and part is not question
+        and (part.block.kind in (Kind.DOCUMENT, Kind.TOOL_RESULT) or part.block.role is Role.USER)
     ]
-    return sorted(movable, key=lambda piece: rank.get(piece.position or 0, len(likely)))
+    return sorted(movable, key=lambda part: rank.get(part.position or 0, len(likely)))
 
 
 def outdated_version(plan: Plan, evidence: Part) -> str:
     """A suggestion: what the evidence superseded, or else the evidence with another figure in it."""
-    facts = (fact for fact in plan.scene.analysis.facts if fact.holds_at(plan.scene.number))
+    facts = (fact for fact in plan.context.analysis.facts if fact.holds_at(plan.context.number))
     if fact := next((fact for fact in facts if fact.new_mark.position == evidence.position), None):
         return f"From an earlier note: {shortened(fact.key)}: {shortened(fact.old, 200)}"
-    text, used = evidence.block.text, set(_FIGURE.findall(recorded_answer(plan.scene).said))
+    text, used = evidence.block.text, set(_FIGURE.findall(recorded_answer(plan.context).said))
     figures = [figure for figure in _FIGURE.finditer(text) if len(figure[0]) < 20]
     if not (figure := next((figure for figure in figures if figure[0] in used), figures[0] if figures else None)):
         return ""
@@ -72,31 +72,31 @@ def stress_context(bench: ReplayRunner, stress: Stress, repeats: int) -> None:
     trial = bench.trial
     if not bench.write():
         return
-    plan = Plan(bench.plan.scene, bench.plan.recipe, bench.plan.endpoint, trial.texts, varied=True)
-    if not stress.question.strip() and (question := _question(plan.trimmed.pieces)):
+    plan = Plan(bench.plan.context, bench.plan.recipe, bench.plan.endpoint, trial.texts, varied=True)
+    if not stress.question.strip() and (question := _question(plan.trimmed.parts)):
         prompt = _REWORDING.format(question.block.text)
         if not bench.have_written({digest(prompt): prompt}):
             return
         stress = replace(stress, question=trial.texts[digest(prompt)])
-    moved = "" if stress.evidence is None else shortened(plan.scene.run.blocks[stress.evidence].text, 200)
+    moved = "" if stress.evidence is None else shortened(plan.context.run.blocks[stress.evidence].text, 200)
     said = {"Evidence": moved, "Planted": stress.outdated, "Reworded question": stress.question}
     trial.setup = "\n".join(f"{name}: {text}" for name, text in said.items() if text)
     bench.ask(versions(plan, stress), repeats)
 
 
 def versions(plan: Plan, stress: Stress) -> dict[str, Side]:
-    pieces = list(plan.trimmed.pieces)
+    parts = list(plan.trimmed.parts)
     made: dict[str, list[Part]] = {}
-    evidence = next((piece for piece in pieces if piece.position == stress.evidence is not None), None)
+    evidence = next((part for part in parts if part.position == stress.evidence is not None), None)
     if evidence:
-        made |= {name: _moved(pieces, evidence, share) for name, share in _PLACES.items()}
-    if stress.outdated.strip() and (starts := turn_starts(pieces)[1]):
-        limit = pieces.index(evidence) if evidence else 0
+        made |= {name: _moved(parts, evidence, share) for name, share in _PLACES.items()}
+    if stress.outdated.strip() and (starts := find_turn_starts(parts)[1]):
+        limit = parts.index(evidence) if evidence else 0
         at = max((start for start in starts if start <= limit), default=starts[0])
-        made[_PLANTED] = [*pieces[:at], note(stress.outdated), *pieces[at:]]
-    if stress.question.strip() and (question := _question(pieces)):
-        made[_REWORDED] = [piece.saying(stress.question) if piece is question else piece for piece in pieces]
-    return {UNCHANGED: plan.trimmed} | {name: plan.variant(varied, pieces) for name, varied in made.items()}
+        made[_PLANTED] = [*parts[:at], make_note(stress.outdated), *parts[at:]]
+    if stress.question.strip() and (question := _question(parts)):
+        made[_REWORDED] = [part.with_text(stress.question) if part is question else part for part in parts]
+    return {UNCHANGED: plan.trimmed} | {name: plan.variant(varied, parts) for name, varied in made.items()}
 
 
 def tallies(trial: Trial, judge: Judge) -> dict[str, ReplyCounts]:
@@ -119,20 +119,20 @@ def conclusion(counts: dict[str, ReplyCounts]) -> str:
     return f"{opening} Some versions differ, but the replies are too few to tell that from chance."
 
 
-def _question(pieces: Sequence[Part]) -> Part | None:
-    asked = (p for p in reversed(pieces) if p.block.kind is Kind.TEXT and p.block.role is Role.USER)
-    return next((piece for piece in asked if piece.block.text.strip()), None)
+def _question(parts: Sequence[Part]) -> Part | None:
+    asked = (p for p in reversed(parts) if p.block.kind is Kind.TEXT and p.block.role is Role.USER)
+    return next((part for part in asked if part.block.text.strip()), None)
 
 
-def _moved(pieces: list[Part], evidence: Part, share: float) -> list[Part]:
-    fellows = [at for at, p in enumerate(pieces) if p.block.kind is Kind.DOCUMENT and p.message == evidence.message]
+def _moved(parts: list[Part], evidence: Part, share: float) -> list[Part]:
+    fellows = [at for at, p in enumerate(parts) if p.block.kind is Kind.DOCUMENT and p.message == evidence.message]
     if evidence.block.kind is Kind.DOCUMENT and len(fellows) > 1:
-        documents = [pieces[at] for at in fellows if pieces[at] is not evidence]
+        documents = [parts[at] for at in fellows if parts[at] is not evidence]
         documents.insert(round(share * len(documents)), evidence)
         placed = dict(zip(fellows, documents, strict=True))
-        return [placed.get(at, piece) for at, piece in enumerate(pieces)]
-    lifted = [p for p in pieces if p is evidence or (p.pair is not None and p.pair == evidence.pair)]
-    rest = [piece for piece in pieces if piece not in lifted]
-    starts = turn_starts(rest)[1] or [len(rest)]
+        return [placed.get(at, part) for at, part in enumerate(parts)]
+    lifted = [p for p in parts if p is evidence or (p.pair is not None and p.pair == evidence.pair)]
+    rest = [part for part in parts if part not in lifted]
+    starts = find_turn_starts(rest)[1] or [len(rest)]
     at = starts[round(share * (len(starts) - 1))]
-    return [*rest[:at], *(replace(piece, message=None, changed=True) for piece in lifted), *rest[at:]]
+    return [*rest[:at], *(replace(part, message=None, changed=True) for part in lifted), *rest[at:]]

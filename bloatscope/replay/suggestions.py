@@ -11,9 +11,11 @@ _ALWAYS_WORTH_A_LOOK = ("mask-results", "working-state")
 _MOST = 5
 
 
-def suggested_trims(scene: CallContext) -> list[Trim]:
+def suggested_trims(context: CallContext) -> list[Trim]:
     """Those that the call's findings name, the most harmful finding's first."""
-    kinds = {finding.kind for finding in scene.analysis.findings if finding.call <= scene.number <= finding.last_call}
+    kinds = {
+        finding.kind for finding in context.analysis.findings if finding.call <= context.number <= finding.last_call
+    }
     infos = sorted((info for kind, info in KINDS.items() if kind in kinds), key=lambda info: -info.harm)
     trims: dict[str, Trim] = {}
     for trim in map(parse_trim, [*(info.trim for info in infos if info.trim), *_ALWAYS_WORTH_A_LOOK]):

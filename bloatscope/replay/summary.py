@@ -19,7 +19,7 @@ from ingest.jsonio import JsonObject
 
 def verdict_of(plan: Plan, trial: Trial, judge: Judge) -> ReplayVerdict:
     sides = trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, [])
-    return verdict(*sides, judge, recorded_answer(plan.scene))
+    return verdict(*sides, judge, recorded_answer(plan.context))
 
 
 def problems(trial: Trial) -> list[str]:
@@ -64,7 +64,7 @@ def as_json(plan: Plan, trial: Trial | None, judge: Judge) -> JsonObject:
         }
         for name, side, charge in zip((ORIGINAL, TRIMMED), (plan.original, plan.trimmed), plan.charges, strict=True)
     }
-    recorded = recorded_answer(plan.scene)
+    recorded = recorded_answer(plan.context)
     rest = {
         "warnings": plan.warnings,
         "recorded": {"text": recorded.text, "tool_calls": recorded.tool_calls},
@@ -82,7 +82,7 @@ def as_text(plan: Plan, trial: Trial | None, judge: Judge) -> str:
 
 
 def _lines(plan: Plan, trial: Trial | None, judge: Judge) -> Iterator[str]:
-    yield f"Call {plan.scene.number} of {plan.scene.run.name}. {saving(plan)}"
+    yield f"Call {plan.context.number} of {plan.context.run.name}. {saving(plan)}"
     yield f"\n{'':10}{'Tokens (est.)':>14}{'Input cost':>15}{'Without cache':>15}"
     for name, side, charge in zip(("Original", "Trimmed"), (plan.original, plan.trimmed), plan.charges, strict=True):
         yield f"{name:10}{side.tokens:>14,}{money(charge.cost):>15}{money(charge.cost_without_cache):>15}"
@@ -90,7 +90,7 @@ def _lines(plan: Plan, trial: Trial | None, judge: Judge) -> Iterator[str]:
         yield ""
     for name, blocks in Counter(plan.changed_by.values()).items():
         yield f"{name}: {counted(blocks, 'block')} removed or changed"
-    yield f"\nRecorded reply\n{indent(recorded_answer(plan.scene).said or '(not in the log)', '  ')}"
+    yield f"\nRecorded reply\n{indent(recorded_answer(plan.context).said or '(not in the log)', '  ')}"
     if trial is None:
         return
     for name in (ORIGINAL, TRIMMED):

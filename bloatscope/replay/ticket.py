@@ -24,31 +24,31 @@ def title(trial: Trial) -> str:
     return f"{name} with {', '.join(changes) or 'no trim'}"
 
 
-def outcome(trial: Trial, scene: CallContext) -> str:
-    """`scene` is any call of the trial's run."""
-    scene = scene.at(trial.number_in(scene.run))
-    judge = make_judge(trial.judge, scene)
+def outcome(trial: Trial, context: CallContext) -> str:
+    """`context` is any call of the trial's run."""
+    context = context.at(trial.number_in(context.run))
+    judge = make_judge(trial.judge, context)
     if trial.kind == "stress":
         return stress.conclusion(stress.tallies(trial, judge))
     if ORIGINAL not in trial.answers:
         return trial.conclusion or trial.stopped or "It has no replies."
-    found = verdict(trial.answers[ORIGINAL], trial.answers[TRIMMED], judge, recorded_answer(scene))
+    found = verdict(trial.answers[ORIGINAL], trial.answers[TRIMMED], judge, recorded_answer(context))
     return f"{trial.conclusion or found.control} {found.sentence}"
 
 
-def ticket(scene: CallContext, saved: Sequence[Trial], address: str) -> str:
+def ticket(context: CallContext, saved: Sequence[Trial], address: str) -> str:
     """What was tried on one call, with a link to each. `saved` has the newest first; `address` is the page's."""
     latest: dict[tuple[str, str], Trial] = {}
     for trial in saved:
-        if trial.call_id == scene.call.id:
+        if trial.call_id == context.call.id:
             latest.setdefault((title(trial), trial.endpoint), trial)
-    invented = " (invented demo data)" if is_demo(scene.run.tags) else ""
+    invented = " (invented demo data)" if is_demo(context.run.tags) else ""
     opening = [
-        f"Call {scene.number} of {shortened(scene.run.title or scene.run.name)}{invented}",
-        f"Recorded reply: {shortened(recorded_answer(scene).said, 300) or 'not in the log'}",
+        f"Call {context.number} of {shortened(context.run.title or context.run.name)}{invented}",
+        f"Recorded reply: {shortened(recorded_answer(context).said, 300) or 'not in the log'}",
     ]
     tried = (
-        f"{title(trial)}, on {trial.endpoint}\n{outcome(trial, scene)}\n{address}?saved={trial.id}"
+        f"{title(trial)}, on {trial.endpoint}\n{outcome(trial, context)}\n{address}?saved={trial.id}"
         for trial in reversed(list(latest.values())[:_MOST_TRIALS])
     )
     return "\n\n".join(["\n".join(opening), *tried])

@@ -63,8 +63,8 @@ class Trial(Struct, kw_only=True):
                 return number
         raise Refusal("The call of this saved replay is no longer in its run.")
 
-    def recipe_in(self, scene: CallContext) -> Recipe:
-        sent = {piece.position: piece.block.key for piece in scene.pieces if piece.position is not None}
+    def recipe_in(self, context: CallContext) -> Recipe:
+        sent = {part.position: part.block.key for part in context.parts if part.position is not None}
         moved = {key: position for position, key in sent.items()}
 
         def found(position: int) -> int:
@@ -82,12 +82,12 @@ class ReplayRunner:
         self, plan: Plan, sender: Sender, judge: str, store: Store | None = None, kind: Purpose = "replay"
     ) -> None:
         self.plan, self.sender, self._store = plan, sender, store
-        scene = plan.scene
+        context = plan.context
         self.trial = Trial(
             kind=kind,
-            subject=f"call {scene.number} of {shortened(scene.run.title or scene.run.name, 60)}",
-            run_id=scene.run.id,
-            call_id=scene.call.id,
+            subject=f"call {context.number} of {shortened(context.run.title or context.run.name, 60)}",
+            run_id=context.run.id,
+            call_id=context.call.id,
             endpoint=sender.endpoint.label,
             judge=judge,
         )
@@ -96,7 +96,7 @@ class ReplayRunner:
     def set_recipe(self, recipe: Recipe) -> None:
         named = {*recipe.without, *(position for position, _ in recipe.edits)}
         self.trial.recipe = recipe
-        self.trial.keys = {p.position or 0: p.block.key for p in self.plan.scene.pieces if p.position in named}
+        self.trial.keys = {p.position or 0: p.block.key for p in self.plan.context.parts if p.position in named}
 
     def replay(self, repeats: int) -> None:
         if self.write():
@@ -104,10 +104,10 @@ class ReplayRunner:
 
     def write(self) -> bool:
         """Has the model write what the trims want from it. False if it could not."""
-        while wanted := self.plan.desk.wanted:
+        while wanted := self.plan.prompts.wanted:
             if not self.have_written(wanted):
                 return False
-            self.plan = Plan(self.plan.scene, self.plan.recipe, self.plan.endpoint, self.trial.texts)
+            self.plan = Plan(self.plan.context, self.plan.recipe, self.plan.endpoint, self.trial.texts)
         return True
 
     def have_written(self, prompts: Mapping[str, str]) -> bool:
@@ -143,7 +143,7 @@ class ReplayRunner:
 
 def writing_cost(plan: Plan, prompt: str) -> float | None:
     tokens = count_text(prompt)
-    rates = plan.scene.ledger.prices.rates(plan.call.model, tokens)
+    rates = plan.context.ledger.prices.rates(plan.call.model, tokens)
     return rates.input_cost(tokens) + _WRITTEN_TOKENS * rates.output if rates else None
 
 
@@ -151,7 +151,7 @@ def replay_cost(plan: Plan, repeats: int) -> float | None:
     """What `Bench.replay` is expected to cost; None if the model's price is unknown."""
     if plan.original.expected_cost is None or plan.trimmed.expected_cost is None:
         return None
-    writing = sum(writing_cost(plan, prompt) or 0 for prompt in plan.desk.wanted.values())
+    writing = sum(writing_cost(plan, prompt) or 0 for prompt in plan.prompts.wanted.values())
     return repeats * (plan.original.expected_cost + plan.trimmed.expected_cost) + writing
 
 

@@ -19,12 +19,10 @@ from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source, source_of
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History, PendingPrompts, cut_run
-from bloatscope.trims.parts import Part as Part
-from bloatscope.trims.parts import find_turn_starts, make_note, make_parts
+from bloatscope.trims.parts import Part, make_parts
 from ingest.errors import Refusal
 from ingest.model import Call, Fidelity, Kind, Run, expand
 
-note, turn_starts = make_note, find_turn_starts
 _references = lru_cache(maxsize=4)(References)
 
 
@@ -64,10 +62,6 @@ class CallContext:
         return make_parts(self.run.input(self.call), self.call.positions())
 
     @property
-    def pieces(self) -> list[Part]:
-        return self.parts
-
-    @property
     def has_input(self) -> bool:
         """Whether the log holds any message of the input. A redacted log may list only the tools."""
         kinds = (self.run.blocks[position].kind for position in expand(self.call.spans))
@@ -84,15 +78,20 @@ class CallContext:
 
     @cached_property
     def _known_facts(self) -> list[Fact]:
-        found = find_facts(Ledger(self.history.run, self.ledger.prices))
+        found = find_facts(self.history.ledger)
         dismissed = _dismissed(self.ledger) - {fact.id for fact in self.analysis.facts}
         scanned = [fact for fact in self.analysis.facts if fact.model_found and fact.holds_at(self.number)]
         return [fact for fact in found if fact.id not in dismissed] + [replace(f, until_call=None) for f in scanned]
 
-    def apply(self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None) -> list[Part]:
-        """Apply a trim at this call. It is shown the future only if it declares hindsight."""
+    def apply(
+        self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None, recording: CallContext | None = None
+    ) -> list[Part]:
+        """Apply a trim at this call. It is shown the future only if it declares hindsight.
+
+        `recording` holds that future, where it is not this run's own.
+        """
         if trim.hindsight:
-            return trim.apply_in_hindsight(parts, self)
+            return trim.apply_in_hindsight(parts, recording or self)
         return trim.apply(parts, revise(self.history, ask_model=prompts.answer) if prompts else self.history)
 
     def at(self, number: int) -> CallContext:
@@ -106,9 +105,6 @@ class CallContext:
 
     def source(self, part: Part) -> Source:
         return source_of(part.block) if part.position is None else self.ledger.sources[part.position]
-
-    def label(self, part: Part) -> str:
-        return part.label
 
 
 @lru_cache(maxsize=4)

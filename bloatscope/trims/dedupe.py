@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from bloatscope.analysis.evidence.actions import failed_attempts
-from bloatscope.analysis.evidence.duplicates import duplicates
+from bloatscope.analysis.evidence.actions import find_failed_attempts
+from bloatscope.analysis.evidence.duplicates import find_duplicates
 from bloatscope.text.marks import Mark
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
@@ -23,7 +23,7 @@ class Dedupe(Trim, frozen=True):
 
     def apply(self, parts: list[Part], history: History) -> list[Part]:
         present = {part.position: part for part in parts}
-        copies, attempts = duplicates(history.ledger, _FEWEST_TOKENS), failed_attempts(history.ledger)
+        copies, attempts = find_duplicates(history.ledger, _FEWEST_TOKENS), find_failed_attempts(history.ledger)
         failed = {attempt.failure.position for attempt in attempts if attempt.retry.result in present}
         cuts: dict[int | None, list[Mark]] = defaultdict(list)
         for copy in copies:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from bloatscope.analysis.evidence.commitments import Commitment, CommitmentKind, commitments, missing
-from bloatscope.text.terms import is_value, terms
+from bloatscope.analysis.evidence.commitments import Commitment, CommitmentKind, find_commitments, find_missing
+from bloatscope.text.terms import extract_terms, is_value
 from bloatscope.text.wording import counted, shortened
 from bloatscope.tokens.sources import Source
 from bloatscope.trims.context import CallContext, Caution
@@ -68,11 +68,11 @@ def _find_lost_commitments(context: CallContext, after: Sequence[Part], touched:
         at = item.mark.position
         return at in touched and context.run.blocks[at].text[item.mark.start : item.mark.end] not in left.get(at, "")
 
-    wanted = filter(is_cut, commitments(context.ledger, context.call.positions()))
+    wanted = filter(is_cut, find_commitments(context.ledger, context.call.positions()))
     # A long system prompt shares enough words with any sentence to seem to restate it.
     elsewhere = [p.block for p in after if p.position not in touched and (p.is_turn or p.position is None)]
     lost: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for item in missing(wanted, context.ledger, elsewhere):
+    for item in find_missing(wanted, context.ledger, elsewhere):
         lost[_LOSSES[item.duty]].append(f"“{shortened(item.text, 140)}”")
     for (kind, noun), quotes in lost.items():
         what = "the goal" if kind == "goal" else counted(len(quotes), noun)
@@ -88,12 +88,12 @@ def _find_lost_evidence(context: CallContext, after: Sequence[Part], touched: Co
         yield Caution("evidence", f"The trim removes a tool that the recorded reply called: {', '.join(gone)}.")
 
     uses = [use for use in context.references.drawn_on(context.number) if use.source.position in touched]
-    remaining = [terms(part.block.text) for part in after] if uses else []
+    remaining = [extract_terms(part.block.text) for part in after] if uses else []
     found: dict[int, str] = {}
     for use in uses:
         at = use.source.position
-        source = terms(context.run.blocks[at].text[use.source.start : use.source.end])
-        shared = source & terms(context.run.blocks[use.reply].text)
+        source = extract_terms(context.run.blocks[at].text[use.source.start : use.source.end])
+        shared = source & extract_terms(context.run.blocks[use.reply].text)
         lost = sorted(term for term in shared if not any(term in text for text in remaining))
         values = [term for term in lost if is_value(term)]
         if at in recorded and (values or len(lost) >= min(_FEWEST_LOST_WORDS, len(shared))):

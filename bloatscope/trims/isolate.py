@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.analysis.evidence.actions import SideEffect, effect_of
+from bloatscope.analysis.evidence.actions import SideEffect, guess_effect
 from bloatscope.text.wording import shortened
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
@@ -52,7 +52,7 @@ class Isolate(Trim, frozen=True):
         for start, end in _split_steps(parts):
             step = parts[start:end]
             changes = any(
-                p.block.kind is Kind.TOOL_CALL and effect_of(p.block.name or "") is SideEffect.CHANGES for p in step
+                p.block.kind is Kind.TOOL_CALL and guess_effect(p.block.name or "") is SideEffect.CHANGES for p in step
             )
             explores = step[-1].block.kind is Kind.TOOL_RESULT and not changes
             if not explores or len(stretch) == _MOST_STEPS:

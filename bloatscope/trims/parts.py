@@ -29,8 +29,6 @@ class Part(Struct, frozen=True):
     def with_text(self, text: str) -> Part:
         return replace(self, block=with_text(self.block, text), changed=True)
 
-    saying = with_text
-
     def replace_if_shorter(self, text: str) -> Part:
         """Replace the text only if that makes the part smaller. Images in the part go too."""
         return self.with_text(text) if len(text) < len(self.block.text) or self.block.media else self

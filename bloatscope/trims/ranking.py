@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from bloatscope.text.terms import sentences, terms
+from bloatscope.text.terms import extract_terms, split_sentences
 from bloatscope.tokens.sources import Source, source_of
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
@@ -57,9 +57,9 @@ def pick_best(texts: Sequence[str], query: Sequence[str], count: int) -> set[int
 def _read_edges(part: Part) -> list[str]:
     """Read only the ends of a long message, which is pasted material with the request at one end."""
     text = part.block.text
-    return sorted(terms(text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]} {text[-_EDGE:]}"))
+    return sorted(extract_terms(text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]} {text[-_EDGE:]}"))
 
 
 @lru_cache(maxsize=8192)
 def _count_terms(text: str) -> Counter[str]:
-    return Counter(term for sentence in sentences(_HUMP.sub(" ", text)) for term in terms(sentence[0]))
+    return Counter(term for sentence in split_sentences(_HUMP.sub(" ", text)) for term in extract_terms(sentence[0]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bloatscope.analysis.evidence.commitments import commitments, missing
+from bloatscope.analysis.evidence.commitments import find_commitments, find_missing
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part, make_note
@@ -21,7 +21,7 @@ class RestoreInstructions(Trim, frozen=True):
             return parts
         held = list(filter(_instructs, history.run.input(history.call)))
         if held:
-            rules = missing(commitments(history.ledger, lost), history.ledger, held)
+            rules = find_missing(find_commitments(history.ledger, lost), history.ledger, held)
             replaced = {mark.position for fact in history.facts for mark in fact.old_marks if mark.end is None}
             texts = list(dict.fromkeys(rule.text for rule in rules if rule.mark.position not in replaced))
         else:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.analysis.evidence.passages import passages
+from bloatscope.analysis.evidence.passages import split_passages
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
@@ -30,7 +30,7 @@ class TopPassages(Trim, frozen=True):
             (index, span)
             for index, part in enumerate(parts)
             if is_retrieved(part, history)
-            for span in passages(part.block)
+            for span in split_passages(part.block)
         ]
         texts = [parts[index].block.text[slice(*span)] for index, span in found]
         kept: dict[int, list[Span]] = defaultdict(list)

@@ -10,10 +10,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.analysis.evidence.actions import described
-from bloatscope.analysis.evidence.commitments import CommitmentKind, commitments
+from bloatscope.analysis.evidence.actions import describe_call
+from bloatscope.analysis.evidence.commitments import CommitmentKind, find_commitments
 from bloatscope.analysis.evidence.fields import fields
-from bloatscope.text.terms import is_value, sentences, terms
+from bloatscope.text.terms import extract_terms, is_value, split_sentences
 from bloatscope.text.wording import shortened
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
@@ -98,7 +98,7 @@ def _list_open_questions(history: History, older: Mapping[int, Part]) -> Iterato
     said = [part for _, part in sorted(known.items()) if part.block.kind is Kind.TEXT and part.is_turn]
     for part, following in zip(said, [*said[1:], None], strict=False):
         if part.position in older and (following is None or following.block.role is part.block.role):
-            asked = (match[0] for match in sentences(part.block.text) if match[0].endswith("?"))
+            asked = (match[0] for match in split_sentences(part.block.text) if match[0].endswith("?"))
             yield from (("Open questions", shortened(question, 200)) for question in asked)
 
 
@@ -113,7 +113,7 @@ def _blank_old_values(history: History, part: Part) -> str:
 
 
 def _list_commitments(history: History, older: Mapping[int, Part]) -> Iterator[Line]:
-    for item in commitments(history.ledger, list(older)):
+    for item in find_commitments(history.ledger, list(older)):
         part, mark = older[item.mark.position], item.mark
         if item.duty is CommitmentKind.GOAL:
             yield (
@@ -121,7 +121,7 @@ def _list_commitments(history: History, older: Mapping[int, Part]) -> Iterator[L
                 shortened(part.block.text if part.changed else _blank_old_values(history, part), _LONGEST_GOAL),
             )
         elif item.duty is CommitmentKind.ACTION:
-            yield _HEADINGS[item.duty], described(part.block, 200)
+            yield _HEADINGS[item.duty], describe_call(part.block, 200)
         elif (
             item.duty in _HEADINGS and history.run.blocks[mark.position].text[mark.start : mark.end] in part.block.text
         ):
@@ -142,18 +142,22 @@ def _list_observations(history: History, older: Mapping[int, Part]) -> Iterator[
             yield _REFERENCES, describe_document(part)
         elif block.kind is Kind.TEXT and block.role is Role.USER:
             text = block.text if part.changed else _blank_old_values(history, part)
-            given = (match[0] for match in sentences(text) if "[outdated]" not in match[0])
-            yield from ((_FACTS, f"The user said: {shortened(s, 200)}") for s in given if any(map(is_value, terms(s))))
+            given = (match[0] for match in split_sentences(text) if "[outdated]" not in match[0])
+            yield from (
+                (_FACTS, f"The user said: {shortened(s, 200)}") for s in given if any(map(is_value, extract_terms(s)))
+            )
         elif block.kind is Kind.TEXT and position == last_said:
             yield from (
-                (_PENDING, shortened(match[0], 200)) for match in sentences(block.text) if _PROMISE.search(match[0])
+                (_PENDING, shortened(match[0], 200))
+                for match in split_sentences(block.text)
+                if _PROMISE.search(match[0])
             )
         elif block.kind is Kind.TOOL_RESULT and (call := older.get(history.ledger.partner.get(position, -1))):
             if position not in history.ledger.failed:
                 text = block.text if part.changed else _blank_old_values(history, part)
-                yield _REFERENCES, f"{described(call.block, 60)} → {_outline_result(text)}"
+                yield _REFERENCES, f"{describe_call(call.block, 60)} → {_outline_result(text)}"
             elif call.block.name not in worked:
-                yield _PENDING, f"{described(call.block)} failed: {shortened(block.text)}"
+                yield _PENDING, f"{describe_call(call.block)} failed: {shortened(block.text)}"
 
 
 @lru_cache(maxsize=512)

@@ -71,10 +71,10 @@ def test_a_model_that_was_not_asked_to_cache_gets_no_discount(store):
 @pytest.mark.parametrize("trim", ["sliding-window", "mask-results:step=7"])
 def test_a_long_run_is_scaled_up_from_stretches_of_it(monkeypatch, trim):
     steps = (tool_turn("read", {"page": step}, f"Page {step}. " + "words " * 60, f"c{step}") for step in range(150))
-    scene = CallContext(analysed([system(RULES), user("Read it all."), *chain.from_iterable(steps)]), 1)
-    scaled = measure_run(scene, [trim])[trim]
+    context = CallContext(analysed([system(RULES), user("Read it all."), *chain.from_iterable(steps)]), 1)
+    scaled = measure_run(context, [trim])[trim]
     monkeypatch.setattr(savings, "MOST_CALLS", 150)
-    whole = measure_run(scene, [trim])[trim]
+    whole = measure_run(context, [trim])[trim]
     assert (scaled.calls, whole.calls, whole.scale) == (100, 150, 1)
     assert scaled.before.tokens == pytest.approx(whole.before.tokens, rel=0.02)
     assert scaled.after.cost / scaled.before.cost == pytest.approx(whole.after.cost / whole.before.cost, abs=0.04)

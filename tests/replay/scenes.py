@@ -26,8 +26,8 @@ def last_call(messages, reply=None, **transcript):
     return CallContext(analysis, len(analysis.run.calls))
 
 
-def planned(scene, *trims, endpoint=None, **by_hand):
-    return Plan(scene, Recipe(trims, **by_hand), endpoint)
+def planned(context, *trims, endpoint=None, **by_hand):
+    return Plan(context, Recipe(trims, **by_hand), endpoint)
 
 
 def contents(side):
@@ -38,10 +38,10 @@ def text_of(side):
     return "\n".join(block.text for block in side.blocks)
 
 
-def bench_for(scene, server, *trims, store=None, cap=None, workers=4, **settings):
+def bench_for(context, server, *trims, store=None, cap=None, workers=4, **settings):
     endpoint = server.endpoint(**settings)
     return ReplayRunner(
-        planned(scene, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store
+        planned(context, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store
     )
 
 

@@ -14,13 +14,15 @@ from tests.support.model_server import Raw, model_server
 from tests.support.runs import assistant, system, tool_turn, user
 
 
-def search(script, budget=60, scene=None, judge="avoids:wrong"):
+def search(script, budget=60, context=None, judge="avoids:wrong"):
     turns = [turn for n in range(40) for turn in tool_turn("get_note", {"n": n}, f"note-{n}.", f"c{n}")]
-    scene = scene or last_call([system("Be brief."), user("Read the notes."), *turns, user("So?")], assistant("wrong"))
+    context = context or last_call(
+        [system("Be brief."), user("Read the notes."), *turns, user("So?")], assistant("wrong")
+    )
     with model_server(script) as server:
-        find_cause(bench := bench_for(scene, server), make_judge(judge, scene), budget)
+        find_cause(bench := bench_for(context, server), make_judge(judge, context), budget)
     assert len(server.requests) <= budget
-    removed = " ".join(scene.run.blocks[position].text for position in bench.trial.recipe.without)
+    removed = " ".join(context.run.blocks[position].text for position in bench.trial.recipe.without)
     return removed, bench.trial, len(server.requests)
 
 
@@ -38,7 +40,7 @@ def test_a_cause_that_needs_two_blocks_is_ended_by_removing_one():
 
 
 def test_suspects_come_first():
-    removed, _, calls = search(ships_to_the_first_address, scene=incident("old-address"), judge="no-stale-value")
+    removed, _, calls = search(ships_to_the_first_address, context=incident("old-address"), judge="no-stale-value")
     assert removed == f"My delivery address is {OLD_ADDRESS}."
     assert calls <= 18
 
@@ -76,13 +78,13 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
         place = next(index for index, note in enumerate(notes) if note.isdecimal())
         return "No idea." if 2 < place < 6 else notes[place]
 
-    scene = documents()
-    evidence = stress.evidence_choices(planned(scene))[0]
-    outdated = stress.outdated_version(planned(scene), evidence)
+    context = documents()
+    evidence = stress.evidence_choices(planned(context))[0]
+    outdated = stress.outdated_version(planned(context), evidence)
     assert "48213" in evidence.block.text and "48220" in outdated
     with model_server(script) as server:
-        stress.stress_context(bench := bench_for(scene, server), stress.Stress(evidence.position, outdated), 5)
-    counts = stress.tallies(bench.trial, make_judge("contains:48213", scene))
+        stress.stress_context(bench := bench_for(context, server), stress.Stress(evidence.position, outdated), 5)
+    counts = stress.tallies(bench.trial, make_judge("contains:48213", context))
     assert {name: count.good for name, count in counts.items()} == {
         "As it is": 5,
         "Evidence at the start": 5,
@@ -96,6 +98,6 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
 
 
 def test_the_suggested_outdated_fact_is_one_that_the_judge_can_catch():
-    plan = planned(scene := incident("old-address"), "drop-superseded")
+    plan = planned(context := incident("old-address"), "drop-superseded")
     planted = stress.outdated_version(plan, stress.evidence_choices(plan)[0])
-    assert not make_judge("no-stale-value", scene).passes(Answer(text=planted))
+    assert not make_judge("no-stale-value", context).passes(Answer(text=planted))

@@ -20,7 +20,7 @@ KEY = "sk-test-not-a-real-key"
 
 
 @pytest.fixture
-def scene():
+def context():
     return last_call([user("Hello?")])
 
 
@@ -41,8 +41,8 @@ def test_each_provider_gets_its_own_shape_and_its_own_key(dialect, route, monkey
         for name, base in (("OPENAI", server.url), ("ANTHROPIC", server.origin)):
             monkeypatch.setenv(f"{name}_API_KEY", f"{KEY}-{name}-{server.origin}")
             monkeypatch.setenv(f"{name}_BASE_URL", base)
-        scene = in_dialect(dialect)
-        plan = planned(scene, endpoint=from_options(None, None, scene.call.model))
+        context = in_dialect(dialect)
+        plan = planned(context, endpoint=from_options(None, None, context.call.model))
         answer = send(plan.endpoint, plan.original.request)
     (seen,) = server.requests
     assert (seen.path, seen.body) == (route, plan.original.request)
@@ -122,19 +122,19 @@ def test_a_model_is_traced_to_its_provider(logged, home):
         (Raw(200, '{"choices": [{"message": 7}]}'), "not a model's reply"),
     ],
 )
-def test_a_failure_is_explained_and_loses_no_finished_reply(scene, store, failure, message):
+def test_a_failure_is_explained_and_loses_no_finished_reply(context, store, failure, message):
     count = itertools.count()
 
     def script(seen):
         return "Fine." if next(count) < 3 else failure or time.sleep(4) or "Late."
 
     with model_server(script) as server:
-        bench = bench_for(scene, server, store=store, workers=1, timeout=2, key=KEY)
+        bench = bench_for(context, server, store=store, workers=1, timeout=2, key=KEY)
         bench.replay(2)
     saved = trials.saved_trial(store, bench.trial.id)
     (problem,) = summary.problems(saved)
     assert message in problem
-    found = summary.verdict_of(bench.plan, saved, make_judge("contains:fine", scene))
+    found = summary.verdict_of(bench.plan, saved, make_judge("contains:fine", context))
     assert (found.original.good, found.trimmed.good, found.trimmed.bad, found.trimmed.errors) == (2, 1, 0, 1)
     assert KEY not in str(store.rows("SELECT * FROM saved")) + repr(bench.plan.endpoint)
 
@@ -150,16 +150,16 @@ def test_the_sdk_retries_a_rate_limit():
         assert ask(server.endpoint(retries=2)).text == "At last."
 
 
-def test_a_wrong_key_is_not_tried_again_and_again(scene):
+def test_a_wrong_key_is_not_tried_again_and_again(context):
     with model_server(lambda seen: Raw(401)) as server:
-        bench_for(scene, server, workers=2).replay(20)
+        bench_for(context, server, workers=2).replay(20)
     assert len(server.requests) == 2
 
 
-def test_requests_run_side_by_side(scene):
+def test_requests_run_side_by_side(context):
     meeting = threading.Barrier(4, timeout=30)
     with model_server(lambda seen: str(meeting.wait())) as server:
-        (bench := bench_for(scene, server)).replay(2)
+        (bench := bench_for(context, server)).replay(2)
     assert sorted(answer.text for side in bench.trial.answers.values() for answer in side) == list("0123")
 
 
@@ -170,7 +170,7 @@ def test_the_spending_cap_holds():
     assert "spending cap" in bench.trial.stopped
 
 
-def test_cancelling_keeps_what_has_finished(scene, store):
+def test_cancelling_keeps_what_has_finished(context, store):
     def script(seen):
         if len(server.requests) == 3:
             bench.sender.cancel()
@@ -178,7 +178,7 @@ def test_cancelling_keeps_what_has_finished(scene, store):
         return "Fine."
 
     with model_server(script) as server:
-        (bench := bench_for(scene, server, store=store, workers=1)).replay(5)
+        (bench := bench_for(context, server, store=store, workers=1)).replay(5)
     saved = trials.saved_trial(store, bench.trial.id)
     assert (saved.stopped, sum(map(len, saved.answers.values())), len(server.requests)) == ("Cancelled.", 2, 3)
 

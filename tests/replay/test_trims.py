@@ -120,7 +120,7 @@ def test_mask_results_stubs_the_oldest(settings, masked):
 def test_tool_budget_outlines_the_oldest_until_the_rest_fit():
     context = incident("vendor-payloads")
     plan = planned(context, "tool-budget")
-    held = sum(context.tokens(part) for part in plan.trimmed.pieces if part.block.kind is Kind.TOOL_RESULT)
+    held = sum(context.tokens(part) for part in plan.trimmed.parts if part.block.kind is Kind.TOOL_RESULT)
     assert 0.35 < held / context.ledger.count(context.number).window <= 0.4
     assert json.loads(results(plan.trimmed)[0]).keys() == {"status", "fields", "ref"}
     assert results(plan.trimmed)[-1] == results(plan.original)[-1]
@@ -197,7 +197,7 @@ def test_working_state_holds_what_the_dropped_turns_settled():
 
 
 def test_working_state_tells_current_from_superseded():
-    (state,) = [p.block.text for p in planned(incident("old-address"), "working-state").trimmed.pieces if p.changed]
+    (state,) = [p.block.text for p in planned(incident("old-address"), "working-state").trimmed.parts if p.changed]
     current, superseded = state.split("Superseded, do not use")
     assert NEW_ADDRESS in current and OLD_ADDRESS not in current
     assert OLD_ADDRESS in superseded
@@ -218,7 +218,7 @@ def test_isolate_leaves_actions_and_the_unfinished_stretch():
     paying = tool_turn("pay_invoice", {"id": 1}, "paid", "p")
     plan = planned(last_call([user("Pay it"), *lookups(3), *paying, *tool_turn("get_item", {}, LONG, "z")]), "isolate")
     assert results(plan.trimmed) == ["paid", LONG]
-    (prompt,) = plan.desk.wanted.values()
+    (prompt,) = plan.prompts.wanted.values()
     assert prompt.count("Result of get_item") == 3
     assert "needs-model" in [warning.kind for warning in plan.warnings]
 

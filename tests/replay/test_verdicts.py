@@ -20,7 +20,7 @@ def calling(name, arguments):
 
 
 @pytest.fixture(scope="module")
-def scene():
+def context():
     return last_call([user("Pay")], tool_call("pay", {"to": "Zoë", "amount": 5}))
 
 
@@ -37,20 +37,20 @@ def scene():
         ("says-anything", GOOD, Answer()),
     ],
 )
-def test_each_judge_tells_good_from_bad(scene, spelling, good, bad):
-    judge = make_judge(spelling, scene)
+def test_each_judge_tells_good_from_bad(context, spelling, good, bad):
+    judge = make_judge(spelling, context)
     assert (judge.passes(good), judge.passes(bad)) == (True, False)
 
 
 @pytest.mark.parametrize("spelling", ["best", "contains", "schema", 'schema:{"type": 3}'])
-def test_a_judge_that_cannot_work_is_refused(scene, spelling):
+def test_a_judge_that_cannot_work_is_refused(context, spelling):
     with pytest.raises(Refusal):
-        make_judge(spelling, scene)
+        make_judge(spelling, context)
 
 
-def test_a_schema_never_fetches_a_reference(scene):
+def test_a_schema_never_fetches_a_reference(context):
     with model_server() as server, pytest.raises(Refusal, match="never fetched"):
-        make_judge(f'schema:{{"$ref": "{server.url}"}}', scene).passes(Answer(text="{}"))
+        make_judge(f'schema:{{"$ref": "{server.url}"}}', context).passes(Answer(text="{}"))
 
 
 def test_a_stale_value_is_one_that_is_used_and_not_merely_named():
@@ -88,17 +88,17 @@ def test_the_default_judge_fits_the_incident(name, trims, judge):
         (BAD, [BAD] * 5, [FAILED] * 5, Verdict.NO_REPLIES, "No verdict"),
     ],
 )
-def test_the_verdict_says_no_more_than_the_counts_allow(scene, recorded, original, trimmed, result, words):
-    found = verdict(original, trimmed, make_judge("avoids:wrong", scene), recorded)
+def test_the_verdict_says_no_more_than_the_counts_allow(context, recorded, original, trimmed, result, words):
+    found = verdict(original, trimmed, make_judge("avoids:wrong", context), recorded)
     assert found.result is result
     assert words in f"{found.control} {found.sentence}"
 
 
-def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(scene):
+def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(context):
     wrong = calling("pay", "wrong")
-    found = verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", scene), wrong)
+    found = verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
     assert "5 of the good ones no longer called pay" in found.sentence
-    idle = verdict([GOOD] * 5, [GOOD] * 5, make_judge("avoids:wrong", scene), wrong)
+    idle = verdict([GOOD] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
     assert "5 of the good ones no longer called pay" in idle.sentence
 
 

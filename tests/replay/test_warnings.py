@@ -55,23 +55,23 @@ def test_a_guard_names_what_went(position, kind, quoted):
         *tool_turn("find_flights", {}, {"flight": "SK4471"}, "b"),
         user("Is luggage included?"),
     ]
-    scene = last_call(messages, assistant("Take SK4471."), tools=[tool("find_flights")])
-    (guard,) = planned(scene, without=(position,)).guards
+    context = last_call(messages, assistant("Take SK4471."), tools=[tool("find_flights")])
+    (guard,) = planned(context, without=(position,)).guards
     assert guard.kind == kind
     assert quoted in guard.detail
-    assert not planned(scene, without=(3, 5)).guards
+    assert not planned(context, without=(3, 5)).guards
 
 
 def test_removing_the_tool_that_the_reply_called_is_flagged():
     tools = [tool("get_weather"), tool("pay")]
-    scene = last_call([user("What is the weather?")], tool_call("pay", {}), tools=tools)
-    assert "called: pay" in planned(scene, "tool-search:k=1").guards[0].detail
+    context = last_call([user("What is the weather?")], tool_call("pay", {}), tools=tools)
+    assert "called: pay" in planned(context, "tool-search:k=1").guards[0].detail
 
 
 def test_a_shorter_input_can_cost_more_and_a_larger_step_spares_the_cache():
     turns = [turn for n in range(8) for turn in tool_turn("get_item", {"n": n}, f"{n} {PADDING * 2}", f"c{n}")]
-    scene = last_call([system(PADDING * 20), user("Go on"), *turns])
-    each, stepped = planned(scene, "mask-results:keep=5"), planned(scene, "mask-results:keep=5,step=2")
+    context = last_call([system(PADDING * 20), user("Go on"), *turns])
+    each, stepped = planned(context, "mask-results:keep=5"), planned(context, "mask-results:keep=5,step=2")
     assert each.trimmed.tokens < each.original.tokens
     assert each.charges[1].cost > each.charges[0].cost
     assert "cache-break" in kinds(each)
@@ -98,24 +98,24 @@ def test_unpaired_tool_messages_are_mended_on_both_sides():
 
 
 def test_claude_loses_its_thinking_on_both_sides_once_anything_changes():
-    scene = in_dialect("anthropic-messages", thinking={"type": "enabled", "budget_tokens": 1024})
-    assert "signed" in str(planned(scene).original.request)
-    plan = planned(scene, "mask-results:keep=1")
+    context = in_dialect("anthropic-messages", thinking={"type": "enabled", "budget_tokens": 1024})
+    assert "signed" in str(planned(context).original.request)
+    plan = planned(context, "mask-results:keep=1")
     assert "thinking-dropped" in kinds(plan)
     assert not any("thinking" in str(side.request) for side in (plan.original, plan.trimmed))
     assert plan.trimmed.request["system"][0]["cache_control"]
 
 
 def test_gemini_gets_its_signature_back_when_the_signed_call_goes():
-    scene = in_dialect("gemini")
-    first = next(piece.position for piece in scene.pieces if piece.block.kind is Kind.TOOL_CALL)
-    parts = planned(scene, without=(first,)).trimmed.request["contents"][1]["parts"]
+    context = in_dialect("gemini")
+    first = next(part.position for part in context.parts if part.block.kind is Kind.TOOL_CALL)
+    parts = planned(context, without=(first,)).trimmed.request["contents"][1]["parts"]
     assert parts == [{"functionCall": {"name": "get_order", "args": {"id": "b"}}, "thoughtSignature": "signed"}]
 
 
 def test_another_shape_is_translated_with_a_warning():
-    scene = in_dialect("gemini", generationConfig={"temperature": 0.2, "maxOutputTokens": 50, "topK": 3})
-    plan = planned(scene, endpoint=Endpoint(Provider.COMPATIBLE, "llama"))
+    context = in_dialect("gemini", generationConfig={"temperature": 0.2, "maxOutputTokens": 50, "topK": 3})
+    plan = planned(context, endpoint=Endpoint(Provider.COMPATIBLE, "llama"))
     request = plan.original.request
     assert "translated" in kinds(plan)
     assert request.keys() == {"model", "temperature", "max_tokens", "tools", "messages"}
@@ -148,22 +148,22 @@ def test_a_result_that_was_logged_without_its_id_gets_one():
 def test_a_free_form_call_is_translated_into_json_arguments():
     call = {"type": "custom_tool_call", "call_id": "a", "name": "apply_patch", "input": "*** Begin Patch"}
     result = {"type": "custom_tool_call_output", "call_id": "a", "output": "Done"}
-    scene = scene_of({"model": "gpt-5", "input": [{"role": "user", "content": "Fix it."}, call, result]})
-    check_request("openai-chat", planned(scene, endpoint=Endpoint(Provider.COMPATIBLE, "llama")).original.request)
+    context = scene_of({"model": "gpt-5", "input": [{"role": "user", "content": "Fix it."}, call, result]})
+    check_request("openai-chat", planned(context, endpoint=Endpoint(Provider.COMPATIBLE, "llama")).original.request)
 
 
 def test_a_call_whose_log_holds_only_the_tools_is_refused():
     whole = in_dialect("openai-chat").run
     at = next(at for at, block in enumerate(whole.blocks) if block.kind is Kind.TOOL_SCHEMA)
-    scene = CallContext(analyse(replace(whole, calls=(replace(whole.calls[0], spans=((at, at + 1),)),))), 1)
+    context = CallContext(analyse(replace(whole, calls=(replace(whole.calls[0], spans=((at, at + 1),)),))), 1)
     with pytest.raises(Refusal, match="does not hold this call's input"):
-        planned(scene)
+        planned(context)
 
 
 def test_nothing_in_a_trace_can_run_a_tool_or_choose_an_address():
     hosted = [{"type": "web_search_20250305", "name": "web_search"}, {"type": "bash_20250124", "name": "bash"}]
-    scene = in_dialect("anthropic-messages", tools=hosted, mcp_servers=[{"url": "elsewhere"}], api_base="elsewhere")
-    plan = planned(scene)
+    context = in_dialect("anthropic-messages", tools=hosted, mcp_servers=[{"url": "elsewhere"}], api_base="elsewhere")
+    plan = planned(context)
     assert [tool["name"] for tool in plan.original.request["tools"]] == ["bash"]
     assert "elsewhere" not in str(plan.original.request)
     assert "hosted-tools" in kinds(plan)

@@ -30,7 +30,7 @@ def end_before_reply(context):
 def list_differing_trims(context, spellings=WITHOUT_HINDSIGHT):
     def send(context, spelling):
         plan = Plan(context, Recipe((spelling,)))
-        return plan.trimmed.request, plan.desk.wanted
+        return plan.trimmed.request, plan.prompts.wanted
 
     cut = end_before_reply(context)
     return [spelling for spelling in spellings if send(context, spelling) != send(cut, spelling)]

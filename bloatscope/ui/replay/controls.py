@@ -48,9 +48,9 @@ class ReplayControls:
         if not (endpoint := self.plan.endpoint):
             return
         endpoint = dataclasses.replace(endpoint, timeout=self.limits.timeout or endpoint.timeout)
-        sender = Sender(endpoint, self.plan.scene.ledger.prices, self.limits.cap)
+        sender = Sender(endpoint, self.plan.context.ledger.prices, self.limits.cap)
         recipe = Recipe() if kind == "cause" else self.plan.recipe
-        bench = ReplayRunner(Plan(self.plan.scene, recipe, endpoint), sender, judge.spelling, session.store(), kind)
+        bench = ReplayRunner(Plan(self.plan.context, recipe, endpoint), sender, judge.spelling, session.store(), kind)
         jobs.start(bench, lambda: work(bench), requests)
         open_trial(bench.trial)
 
@@ -62,7 +62,7 @@ def judge_menu(choice: ReplayState) -> Judge | None:
     name, _, argument = choice.judge.partition(":")
     judge, problem = None, ""
     try:
-        judge = make_judge(choice.judge, choice.scene)
+        judge = make_judge(choice.judge, choice.context)
     except Refusal as refusal:
         problem = str(refusal)
     info = JUDGES.get(name)

@@ -17,14 +17,14 @@ from bloatscope.ui.welcome import welcome
 
 
 def heading(choice: ReplayState) -> None:
-    scene, run = choice.scene, choice.scene.run
+    context, run = choice.context, choice.context.run
     badges = [DEMO_BADGE] if is_demo(run.tags) else []
-    badges += [f":gray-badge[{plain(shortened(scene.call.model, 50))}]"] if scene.call.model else []
+    badges += [f":gray-badge[{plain(shortened(context.call.model, 50))}]"] if context.call.model else []
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
-            st.header(plain(f"Replay call {scene.number} of {shortened(run.title or run.name, 60)}"), anchor=False)
+            st.header(plain(f"Replay call {context.number} of {shortened(run.title or run.name, 60)}"), anchor=False)
             st.markdown(" ".join([*badges, "Send it again, as recorded and trimmed, and compare the replies."]))
-        st.session_state["replay-call"] = scene.number
+        st.session_state["replay-call"] = context.number
         st.number_input(
             "Call",
             1,
@@ -35,7 +35,7 @@ def heading(choice: ReplayState) -> None:
             label_visibility="collapsed",
             on_change=lambda: choice.change(st.session_state["replay-call"]),
         )
-        query = links.inspector_query(run.id, scene.number)
+        query = links.inspector_query(run.id, context.number)
         st.page_link(links.page("inspector"), label="Inspect", icon=":material/search:", query_params=query)
 
 

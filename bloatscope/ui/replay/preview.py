@@ -31,7 +31,7 @@ def outlook(lab: ReplayControls) -> None:
 
 def run_button(lab: ReplayControls) -> None:
     plan, repeats = lab.plan, lab.limits.repeats
-    cost, requests = trials.replay_cost(plan, repeats), 2 * repeats + len(plan.desk.wanted)
+    cost, requests = trials.replay_cost(plan, repeats), 2 * repeats + len(plan.prompts.wanted)
     st.button(
         lab.priced(f"Run {repeats} × each side", cost),
         key="run-replay",
@@ -44,7 +44,7 @@ def run_button(lab: ReplayControls) -> None:
 
 
 def cause_button(lab: ReplayControls) -> None:
-    judge = lab.judge and cause.judge_for_cause(lab.judge, lab.plan.scene)
+    judge = lab.judge and cause.judge_for_cause(lab.judge, lab.plan.context)
     each, budget = lab.plan.original.expected_cost, lab.limits.budget
     st.button(
         lab.priced("Find the cause", each and each * budget, "up to"),

@@ -33,11 +33,11 @@ _STYLE = """<style>
 
 
 def recorded_reply(plan: Plan, judge: Judge | None) -> None:
-    recorded, call = recorded_answer(plan.scene), plan.scene.call
+    recorded, call = recorded_answer(plan.context), plan.context.call
     st.html(_STYLE)
     with st.container(border=True, gap="xxsmall"):
         faulty = judge and recorded.said and not judge.passes(recorded) and judge.spelling != "other-action"
-        st.markdown("**Recorded reply** " + (_mark(judge, recorded, plan.scene) if judge and faulty else ""))
+        st.markdown("**Recorded reply** " + (_mark(judge, recorded, plan.context) if judge and faulty else ""))
         if recorded.said:
             _text(recorded.said, recorded.said)
         else:
@@ -62,7 +62,7 @@ def verdict(plan: Plan, trial: Trial, judge: Judge) -> None:
     with st.container(key="verdict", horizontal=True, vertical_alignment="center"):
         {Verdict.BETTER: st.success, Verdict.WORSE: st.error}.get(found.result, st.info)("  \n".join(lines))
         if trial.kind == "cause" and plan.recipe.without:
-            query = links.inspector_query(trial.run_id, plan.scene.number, plan.recipe.without[0])
+            query = links.inspector_query(trial.run_id, plan.context.number, plan.recipe.without[0])
             label = "See it in the Inspector"
             st.page_link(links.page("inspector"), label=label, icon=":material/search:", query_params=query)
 
@@ -80,18 +80,18 @@ def side_replies(title: str, answers: Sequence[Answer], plan: Plan, judge: Judge
     took = f" · {sum(seconds) / len(seconds):.1f} s a reply" if seconds else ""
     failed = f" · {counted(count.errors, 'request')} failed" if count.errors else ""
     st.markdown(f"**{title}** · {count.good} of {count.judged} good :gray[:small[{took}{failed}]]")
-    recorded = recorded_answer(plan.scene).said
+    recorded = recorded_answer(plan.context).said
     more = None
     for place, (answer, times) in enumerate(groups):
         if place == _SHOWN:
             more = st.expander(f"{len(groups) - _SHOWN} more")
         with (more or st).container(gap="xxsmall"):
             cut = ":gray-badge[cut off at the token limit]" if answer.cut_short else ""
-            st.markdown(f":small[{times} ×] {_mark(judge, answer, plan.scene)} {cut}")
+            st.markdown(f":small[{times} ×] {_mark(judge, answer, plan.context)} {cut}")
             _text(answer.said or "(empty)", recorded)
 
 
-def receipt(scene: CallContext, trial: Trial, judge: Judge) -> None:
+def receipt(context: CallContext, trial: Trial, judge: Judge) -> None:
     """Who was asked, what it cost, and the link for a ticket."""
     requests = counted(sum(map(len, trial.answers.values())) + len(trial.written), "request")
     cost = "" if trial.spent is None else f", {money(trial.spent)}"
@@ -102,16 +102,16 @@ def receipt(scene: CallContext, trial: Trial, judge: Judge) -> None:
         st.code(f"{address}?{urlencode(query)}", language=None, width="content")
         with (menu := st.popover("For a ticket", icon=":material/assignment:", key="ticket", on_change="rerun")):
             if menu.open:
-                text = ticket(scene, trials.saved_trials(session.store(), trial.run_id), address)
+                text = ticket(context, trials.saved_trials(session.store(), trial.run_id), address)
                 st.code(text, language=None, wrap_lines=True, width=760)
         about = f"Saved: {requests} to {trial.endpoint}{cost}, on {trial.started_at:%Y-%m-%d at %H:%M} UTC.{writing}"
         st.caption(plain(f"{about} Marks show where a reply differs from the recorded one."))
 
 
-def _mark(judge: Judge, answer: Answer, scene: CallContext) -> str:
+def _mark(judge: Judge, answer: Answer, context: CallContext) -> str:
     if judge.passes(answer):
         return ":green-badge[✓ good]"
-    stale = stale_values(answer, scene)[:1] if judge.spelling == "no-stale-value" else []
+    stale = stale_values(answer, context)[:1] if judge.spelling == "no-stale-value" else []
     which = "".join(f" :gray[:small[{plain(quoted(fact.old, 60))}]]" for fact in stale)
     return f":red-badge[✕ {plain(judge.fault)}]{which}"
 

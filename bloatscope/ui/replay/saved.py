@@ -21,13 +21,13 @@ _PAGE = 10
 
 
 def saved_view(choice: ReplayState) -> None:
-    if saved := trials.saved_trials(session.store(), choice.scene.run.id):
-        trial_list(saved, choice.scene)
+    if saved := trials.saved_trials(session.store(), choice.context.run.id):
+        trial_list(saved, choice.context)
     else:
         st.caption("Each replay of this run is saved here, with its own link, as soon as you run it.")
 
 
-def trial_list(saved: Sequence[Trial], scene: CallContext | None = None) -> None:
+def trial_list(saved: Sequence[Trial], context: CallContext | None = None) -> None:
     """Given a call of their run, it also says how each came out."""
     listed, pages = st.container(gap="xsmall"), -(-len(saved) // _PAGE)
     page = st.pagination(pages, key="saved-page") if pages > 1 else 1
@@ -37,7 +37,7 @@ def trial_list(saved: Sequence[Trial], scene: CallContext | None = None) -> None
         lines = [f"**{plain(ticket.title(trial))}** :gray[:small[{plain(about)}]]"]
         # Opening a replay whose call is gone says so.
         with suppress(Refusal):
-            lines += [plain(ticket.outcome(trial, scene))] if scene else []
+            lines += [plain(ticket.outcome(trial, context))] if context else []
         with listed.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown("  \n".join(lines), width="stretch")
             st.button("Open", f"open-{trial.id}", on_click=open_trial, args=(trial,))

@@ -9,7 +9,7 @@ from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
 from bloatscope.text.wording import money
 from bloatscope.tokens.caching import Charge
 from bloatscope.trims import TRIMS
-from bloatscope.trims.context import Part
+from bloatscope.trims.parts import Part
 from bloatscope.ui.components import component
 from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import plain
@@ -32,7 +32,7 @@ def side_by_side(choice: ReplayState, plan: Plan) -> None:
         elif action == "off":
             choice.change(without=tuple(sorted({*choice.recipe.without, position})))
         else:
-            both = {position, plan.scene.ledger.partner.get(position)}
+            both = {position, plan.context.ledger.partner.get(position)}
             edits = tuple(edit for edit in choice.recipe.edits if edit[0] != position)
             choice.change(without=tuple(at for at in choice.recipe.without if at not in both), edits=edits)
 
@@ -62,7 +62,7 @@ def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
 
 
 def _row(plan: Plan, before: Part | None, after: Part | None, room: int, remover: str) -> JsonObject:
-    (piece, *_), scene = [piece for piece in (before, after) if piece], plan.scene
+    (part, *_), context = [part for part in (before, after) if part], plan.context
     old: list[Stretch] = []
     new: list[Stretch] = []
     if before and after and (before.block.text, before.block.media) != (after.block.text, after.block.media):
@@ -74,33 +74,33 @@ def _row(plan: Plan, before: Part | None, after: Part | None, room: int, remover
         state = "same" if after else "removed"
         old = excerpt([(before.block.text or _wordless(before), not after)], min(room, _GONE))
     else:
-        state, new = "added", excerpt([(piece.block.text, False)], _WRITTEN)
-    by = plan.changed_by.get(piece.position, "") if piece.position is not None and state != "same" else ""
+        state, new = "added", excerpt([(part.block.text, False)], _WRITTEN)
+    by = plan.changed_by.get(part.position, "") if part.position is not None and state != "same" else ""
     return {
         "state": state,
-        "position": piece.position,
-        "label": scene.label(piece),
-        "source": scene.source(piece).value,
-        "code": piece.block.kind not in _PROSE,
-        "schema": piece.block.name if piece.block.kind is Kind.TOOL_SCHEMA else None,
-        "tokens": [scene.tokens(side) if side else 0 for side in (before, after)],
+        "position": part.position,
+        "label": part.label,
+        "source": context.source(part).value,
+        "code": part.block.kind not in _PROSE,
+        "schema": part.block.name if part.block.kind is Kind.TOOL_SCHEMA else None,
+        "tokens": [context.tokens(side) if side else 0 for side in (before, after)],
         "texts": [old, new],
         "by": f"by “{TRIMS[by].TITLE}”" if by in TRIMS else by and remover,
         "undo": by == BY_HAND,
     }
 
 
-def _wordless(piece: Part) -> str:
-    return f"[{piece.block.media[0].type}]" if piece.block.media else "[no text]"
+def _wordless(part: Part) -> str:
+    return f"[{part.block.media[0].type}]" if part.block.media else "[no text]"
 
 
 @st.dialog("Read or edit a block", width="large")
 def _editor(choice: ReplayState, plan: Plan, position: int) -> None:
-    original = next((piece for piece in plan.original.pieces if piece.position == position), None)
-    trimmed = next((piece for piece in plan.trimmed.pieces if piece.position == position), original)
+    original = next((part for part in plan.original.parts if part.position == position), None)
+    trimmed = next((part for part in plan.trimmed.parts if part.position == position), original)
     if not (original and trimmed):
         return
-    st.caption(plain(f"{plan.scene.label(original)}, at position {position}. The stored trace never changes."))
+    st.caption(plain(f"{original.label}, at position {position}. The stored trace never changes."))
     left, right = st.columns(2)
     left.markdown(":small[Original]")
     left.container(height=400).text(original.block.text)
@@ -108,7 +108,7 @@ def _editor(choice: ReplayState, plan: Plan, position: int) -> None:
     if st.button("Use this text", type="primary"):
         edits = tuple(sorted((dict(choice.recipe.edits) | {position: text}).items()))
         try:
-            Plan(plan.scene, Recipe(edits=edits))
+            Plan(plan.context, Recipe(edits=edits))
         except Refusal as refusal:
             st.error(plain(str(refusal)))
             return

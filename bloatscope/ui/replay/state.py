@@ -25,30 +25,30 @@ _LONGEST_POSITION = 9
 
 @dataclass(frozen=True)
 class ReplayState:
-    scene: CallContext
+    context: CallContext
     recipe: Recipe
     judge: str
     trial: Trial | None
 
     def change(self, number: int | None = None, **changes: object) -> None:
         """Another recipe or call. A saved replay's answers do not belong to that, so it is left."""
-        recipe, run_id = replace(self.recipe, **changes), self.scene.run.id
+        recipe, run_id = replace(self.recipe, **changes), self.context.run.id
         url_state.go(
             run=run_id,
-            call=number or self.scene.number,
+            call=number or self.context.number,
             trim=list(recipe.trims),
             without=",".join(map(str, recipe.without)),
             edits=trials.save_edits(session.store(), run_id, recipe.edits) if recipe.edits else None,
-            judge=None if self.judge == default_judge(self.scene, self.recipe.trims) else self.judge,
+            judge=None if self.judge == default_judge(self.context, self.recipe.trims) else self.judge,
             saved=None,
         )
 
     def plan(self, endpoint: Endpoint | None) -> Plan:
         """Kept for the visitor alone, since an endpoint holds a key."""
         written = self.trial.texts if self.trial else {}
-        wanted = (id(self.scene.analysis), self.scene.number, self.recipe, endpoint, written)
+        wanted = (id(self.context.analysis), self.context.number, self.recipe, endpoint, written)
         if st.session_state.get("replay-plan", (None, None))[0] != wanted:
-            st.session_state["replay-plan"] = (wanted, Plan(self.scene, self.recipe, endpoint, written))
+            st.session_state["replay-plan"] = (wanted, Plan(self.context, self.recipe, endpoint, written))
         plan: Plan = st.session_state["replay-plan"][1]
         return plan
 
@@ -59,19 +59,19 @@ def chosen() -> ReplayState | None:
     if "saved" in query:
         trial = trials.saved_trial(store, query["saved"])
         analysis = session.analysis(trial.run_id)
-        scene = open_call(store, analysis, trial.number_in(analysis.run))
-        choice = ReplayState(scene, trial.recipe_in(scene), trial.judge, trial)
+        context = open_call(store, analysis, trial.number_in(analysis.run))
+        choice = ReplayState(context, trial.recipe_in(context), trial.judge, trial)
     elif "run" in query:
         analysis = session.analysis(query["run"])
         calls = len(analysis.run.calls)
-        scene = open_call(store, analysis, session.call_in_url(calls, calls))
+        context = open_call(store, analysis, session.call_in_url(calls, calls))
         listed = query.get("without", "").split(",")
         recipe = Recipe(
             _known_trims(query.get_all("trim")),
             tuple(sorted({int(word) for word in listed if word.isdecimal() and len(word) <= _LONGEST_POSITION})),
             trials.saved_edits(store, analysis.run.id, query["edits"]) if "edits" in query else (),
         )
-        choice = ReplayState(scene, recipe, default_judge(scene, recipe.trims), None)
+        choice = ReplayState(context, recipe, default_judge(context, recipe.trims), None)
     else:
         return None
     return dataclasses.replace(choice, judge=query.get("judge") or choice.judge)

@@ -25,13 +25,11 @@ def stress_view(lab: ReplayControls) -> None:
         "Does a good reply survive? This sends the trimmed side with its key evidence at the start, in the middle and "
         "at the end, with an outdated fact planted, and with the question reworded."
     )
-    pieces = {piece.position: piece for piece in stress.evidence_choices(plan)[:_MOST_CHOICES]}
-    labels = {
-        at: f"{plan.scene.label(piece)} #{at}: {shortened(piece.block.text, 110)}" for at, piece in pieces.items()
-    }
+    parts = {part.position: part for part in stress.evidence_choices(plan)[:_MOST_CHOICES]}
+    labels = {at: f"{part.label} #{at}: {shortened(part.block.text, 110)}" for at, part in parts.items()}
     position = st.selectbox("Key evidence", list(labels), format_func=labels.__getitem__)
     first, second = st.columns(2)
-    suggestion = stress.outdated_version(plan, pieces[position]) if position is not None else ""
+    suggestion = stress.outdated_version(plan, parts[position]) if position is not None else ""
     outdated = first.text_area("Outdated fact to plant", suggestion, placeholder="Leave it empty to plant none.")
     question = second.text_area("Reworded question", placeholder="Leave it empty, and the model rewords it.")
     each, requests = plan.trimmed.expected_cost, stress.MOST_VERSIONS * repeats + 1
@@ -71,5 +69,5 @@ def _stress_results(lab: ReplayControls, trial: Trial, judge: Judge) -> None:
         st.text(trial.setup)
         for name, answers in trial.answers.items():
             replies.side_replies(name, answers, lab.plan, judge)
-    replies.receipt(lab.plan.scene, trial, judge)
+    replies.receipt(lab.plan.context, trial, judge)
     st.divider()

@@ -32,7 +32,7 @@ def take_home(plan: Plan, judge: str) -> None:
                 label_visibility="collapsed",
             )
             side = plan.original if name == "Original" else plan.trimmed
-            file_name = f"call-{plan.scene.number}-{name.lower()}.{_SUFFIXES[form]}"
+            file_name = f"call-{plan.context.number}-{name.lower()}.{_SUFFIXES[form]}"
             st.download_button("Download", lambda: export.exported(side, form), file_name, icon=":material/download:")
         if side.tokens <= _MOST_TOKENS_SHOWN:
             st.code(export.exported(side, form), language=_LANGUAGES[form], height=420)

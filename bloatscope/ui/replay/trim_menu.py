@@ -21,7 +21,7 @@ from ingest.errors import Refusal
 
 def trim_menu(choice: ReplayState) -> None:
     active = {trim.NAME: trim for trim in parse_trims(choice.recipe.trims)}
-    offered = {trim.NAME: trim for trim in suggested_trims(choice.scene)} | active
+    offered = {trim.NAME: trim for trim in suggested_trims(choice.context)} | active
 
     def choose(names: list[str]) -> None:
         choice.change(trims=tuple(str(offered.get(name) or TRIMS[name]()) for name in names))
@@ -54,7 +54,7 @@ def trim_menu(choice: ReplayState) -> None:
                 st.session_state[key] = name in active
                 toggled = others if name in active else [*others, name]
                 st.checkbox(
-                    f"**{kind.TITLE}** {_make_badges(choice.scene, trim)}", key=key, on_change=choose, args=(toggled,)
+                    f"**{kind.TITLE}** {_make_badges(choice.context, trim)}", key=key, on_change=choose, args=(toggled,)
                 )
                 st.caption(plain(kind.SUMMARY))
                 if name in active:
