@@ -1,101 +1,106 @@
-"""Masks API keys, and whatever else the user names, in every string of a run."""
+"""Masks credentials, and whatever else the user names, in every string of a run."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
 
+from ingest.credentials import TextRange, find_credentials, is_secret_field
 from ingest.errors import Refusal
 from ingest.jsonio import Json, digest
 from ingest.model import Block, Call, Run, revised
 
-# A key starts a word, or follows an escaped line break inside JSON text.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_PREFIXED = (
-    r"sk-(?=[\w-]*[A-Z0-9])[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter, DeepSeek, Langfuse
-    r"[sr]k_(?:live|test)_\w{16,}",
-    r"AIza[\w-]{35}",
-    r"ya29\.[\w-]{20,}",
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
-    r"ABSK[A-Za-z0-9+/=]{40,}",
-    r"(?:gh[pousr]|github_pat|hf|gsk|r8|npm|lsv2|whsec)_(?=\w*[A-Z0-9])\w{24,}",
-    r"(?:xai|pplx|glpat|tvly|nvapi|pypi|xox[abeprs])-(?=[\w-]*[A-Z0-9])[\w-]{20,}",
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
-)
-_SECRET_NAME = r"(?i:api[_-]?key|secret(?:[_-]?(?:access[_-]?)?key)?|(?:access|auth|api|refresh)[_-]?token|password)"
-_SECRET_VALUE = r"(?=[\w./+~-]*\d)[\w./+~-]{16,}=*"
-_KEYS = (
-    re.compile(f"(?=[sryAghnlwxpte]){_START}(?:{'|'.join(_PREFIXED)})", re.ASCII),
-    re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\+[nr])+(?:-----END [A-Z ]*KEY-----)?"),
-    re.compile(rf"(?:Bearer |Basic |{_SECRET_NAME}[\\\"']* ?[:=] ?[\\\"']*)(?P<secret>{_SECRET_VALUE})", re.ASCII),
-    re.compile(r"://[^\s/:@\"]{1,100}:(?P<secret>[^\s/@\"\[]{3,200})@"),
-)
-_SECRET_FIELD = re.compile(f"{_SECRET_NAME}$")
-_WHOLE_SECRET = re.compile(_SECRET_VALUE, re.ASCII)
+_MASK = re.compile(r"\[redacted-[0-9a-f]{3}\]")
 _LONGEST_REMEMBERED = 20_000
+_MOST_PASSES = 8
+_SHORTEST_FRAGMENT = 8
 
 
 class Redactor:
-    """Equal secrets get equal masks, so a changed value is still seen to change."""
+    """Gives equal secrets equal masks, so that a changed value is still seen to change. Masks are never masked."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self._patterns = (*_KEYS, *map(compiled, patterns))
-        self._remembered = lru_cache(maxsize=8192)(self._masked)
+        self._patterns = tuple(map(_compile, patterns))
+        self._remembered = lru_cache(maxsize=8192)(self._mask_text)
 
     def run(self, run: Run) -> Run:
         return replace(
             run,
-            blocks=tuple(map(self._block, run.blocks)),
-            calls=tuple(map(self._call, run.calls)),
+            blocks=tuple(map(self._mask_block, run.blocks)),
+            calls=tuple(map(self._mask_call, run.calls)),
             tags=self.json(run.tags),
-            **self._texts(run, "name", "title"),
+            **self._mask_fields(run, "name", "title"),
         )
 
     def text(self, text: str) -> str:
-        return self._remembered(text) if len(text) <= _LONGEST_REMEMBERED else self._masked(text)
-
-    def _masked(self, text: str) -> str:
-        spans = sorted(
-            found.span("secret" if "secret" in pattern.groupindex else 0)
-            for pattern in self._patterns
-            for found in pattern.finditer(text)
-        )
-        pieces, done = [], 0
-        for start, end in spans:
-            if end > max(start, done):
-                pieces += [text[done:start], _mask(text[start:end])] if start >= done else []
-                done = end
-        return "".join([*pieces, text[done:]])
-
-    def _call(self, call: Call) -> Call:
-        variants = tuple((position, self._block(block)) for position, block in call.variants)
-        texts = self._texts(call, "error", "thread", "gap")
-        return replace(call, params=self.json(call.params), variants=variants, **texts)
-
-    def _block(self, block: Block) -> Block:
-        native = block.native
-        if native:
-            native = replace(native, part=self.json(native.part), frame=self.json(native.frame))
-        changes = {"native": native, **self._texts(block, "text", "name", "call_id")}
-        return block if replace(block, **changes) == block else revised(block, **changes)
-
-    def _texts(self, holder: object, *fields: str) -> dict[str, str]:
-        return {field: self.text(text) for field in fields if (text := getattr(holder, field, None))}
+        return self._remembered(text) if len(text) <= _LONGEST_REMEMBERED else self._mask_text(text)
 
     def json(self, value: Json, field: str = "") -> Json:
         if isinstance(value, str):
-            return _mask(value) if _SECRET_FIELD.search(field) and _WHOLE_SECRET.fullmatch(value) else self.text(value)
+            return _mask_ranges(value, [(0, len(value))]) if is_secret_field(field, value) else self.text(value)
         if isinstance(value, dict):
             return {self.text(key): self.json(item, key) for key, item in value.items()}
         if isinstance(value, list):
             return [self.json(item) for item in value]
         # A card or phone number may be written as a number.
-        if type(value) is int and (masked := self.text(str(value))) != str(value):
+        if self._patterns and type(value) is int and (masked := self.text(str(value))) != str(value):
             return masked
         return value
+
+    def _mask_text(self, text: str) -> str:
+        # A mask can uncover another match, such as one that must start a word.
+        for _ in range(_MOST_PASSES):
+            before, text = text, _mask_ranges(text, self._find(text))
+            if text == before:
+                break
+        return text
+
+    def _find(self, text: str) -> Iterator[TextRange]:
+        yield from find_credentials(text)
+        for pattern in self._patterns:
+            yield from (
+                found.span("secret" if "secret" in pattern.groupindex else 0) for found in pattern.finditer(text)
+            )
+
+    def _mask_call(self, call: Call) -> Call:
+        variants = tuple((position, self._mask_block(block)) for position, block in call.variants)
+        texts = self._mask_fields(call, "error", "thread", "gap")
+        return replace(call, params=self.json(call.params), variants=variants, **texts)
+
+    def _mask_block(self, block: Block) -> Block:
+        native = block.native
+        if native:
+            native = replace(native, part=self.json(native.part), frame=self.json(native.frame))
+        changes = {"native": native, **self._mask_fields(block, "text", "name", "call_id")}
+        return block if replace(block, **changes) == block else revised(block, **changes)
+
+    def _mask_fields(self, holder: object, *fields: str) -> dict[str, str]:
+        return {field: self.text(text) for field in fields if (text := getattr(holder, field, None))}
+
+
+class QuoteRedactor(Redactor):
+    """Masks text that quotes a run, where a secret may be cut short or stand without the name that gave it away."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        texts = {run.name, run.title or "", *(block.text for block in run.blocks)}
+        secrets = {text[start:end] for text in texts for start, end in find_credentials(text)}
+        # A password that is a plain word would take that word out of every sentence.
+        self._secrets = {secret for secret in secrets if len(secret) >= 6 and not re.fullmatch("[a-z]{,15}", secret)}
+        self._fragments = {fragment for secret in self._secrets for _, fragment in _slide_over(secret)}
+
+    def _find(self, text: str) -> Iterator[TextRange]:
+        yield from super()._find(text)
+        for secret in self._secrets:
+            if secret in text:
+                yield from (found.span() for found in re.finditer(re.escape(secret), text))
+        known = ((at, at + len(fragment)) for at, fragment in _slide_over(text) if fragment in self._fragments)
+        for start, end in _merge(known):
+            if not text[start:end].isalpha() or end - start >= 2 * _SHORTEST_FRAGMENT:
+                yield start, end
 
 
 def mask_credentials(text: str) -> str:
@@ -103,13 +108,41 @@ def mask_credentials(text: str) -> str:
     return Redactor().text(text)
 
 
-def compiled(pattern: str) -> re.Pattern[str]:
+def _compile(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
     except re.error as error:
-        raise Refusal(f"The pattern {pattern!r} is not a regular expression: {error}") from None
+        place = "" if error.pos is None else f"; look at character {error.pos + 1}"
+        raise Refusal(f"The pattern '{pattern}' is not a regular expression{place}.") from None
 
 
-def _mask(secret: str) -> str:
-    """Short on purpose: it tells values apart, and fits far too many to give one away."""
-    return f"[redacted-{digest(secret)[:3]}]"
+def _slide_over(text: str) -> Iterator[tuple[int, str]]:
+    return ((at, text[at : at + _SHORTEST_FRAGMENT].lower()) for at in range(len(text) - _SHORTEST_FRAGMENT + 1))
+
+
+def _merge(ranges: Iterable[TextRange]) -> list[TextRange]:
+    merged: list[TextRange] = []
+    for start, end in sorted(ranges):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        elif start < end:
+            merged.append((start, end))
+    return merged
+
+
+def _mask_ranges(text: str, ranges: Iterable[TextRange]) -> str:
+    """Replace the ranges with masks, and leave as they are the masks that the text already has."""
+    if not (ranges := list(ranges)):
+        return text
+    parts, done = [], 0
+    for start, end in _merge([*ranges, *(found.span() for found in _MASK.finditer(text))]):
+        masks = [*_MASK.findall(text, start, end), ""]
+        secrets = _MASK.split(text[start:end])
+        parts += [text[done:start], *(_make_mask(secret) + mask for secret, mask in zip(secrets, masks, strict=True))]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def _make_mask(secret: str) -> str:
+    """The digest is short on purpose: it tells values apart, and fits far too many to give one away."""
+    return secret and f"[redacted-{digest(secret)[:3]}]"

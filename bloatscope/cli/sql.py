@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated
 
 import typer
@@ -29,9 +30,11 @@ def sql(
     columns, rows = run_query(open_store(db), query)
     if as_json:
         encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
-        typer.echo(encoder.encode([dict(zip(columns, row, strict=True)) for row in rows]))
+        text = encoder.encode([dict(zip(columns, row, strict=True)) for row in rows]).decode()
+        # JSON allows these controls as they are, but a terminal obeys them.
+        typer.echo(re.sub(r"[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text).encode())
     elif as_csv:
         # Line ends stay, since they are CSV's own.
-        typer.echo("\r\n".join(map(inert, to_csv(columns, rows).split("\r\n"))), nl=False)
+        typer.echo("\r\n".join(map(inert, to_csv(columns, rows, masked=False).split("\r\n"))), nl=False)
     else:
         print_table(columns, rows)

@@ -6,14 +6,19 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+from ingest.redaction import Redactor
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def to_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    output = io.StringIO()
-    csv.writer(output).writerows([_as_text(cell) for cell in row] for row in (columns, *rows))
+def to_csv(columns: Sequence[str], rows: Iterable[Sequence[object]], *, masked: bool = True) -> str:
+    """Write a table as CSV. Such a file gets passed on, so credentials are masked unless `masked` is false."""
+    output, mask = io.StringIO(), Redactor().text if masked else str
+    csv.writer(output).writerows(
+        [_escape_formula(mask(cell)) if isinstance(cell, str) else cell for cell in row] for row in (columns, *rows)
+    )
     return output.getvalue()
 
 
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" \n").startswith(_FORMULA_STARTS) else cell
+def _escape_formula(cell: str) -> str:
+    return f"'{cell}" if cell.lstrip(" \n").startswith(_FORMULA_STARTS) else cell

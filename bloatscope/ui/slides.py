@@ -10,15 +10,22 @@ from typing import Any
 import altair as alt
 import streamlit as st
 
+from ingest.redaction import Redactor, mask_credentials
+
 _WIDTH, _TITLE_LINE, _NOTE_LINE = 900, 80, 135
 
 
 def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     import vl_convert
 
-    lines = [line for note in notes for line in textwrap.wrap(note, _NOTE_LINE)]
+    lines = [line for note in notes for line in textwrap.wrap(mask_credentials(note), _NOTE_LINE)]
     heading = alt.Title(
-        textwrap.wrap(title, _TITLE_LINE), subtitle=lines, anchor="start", fontSize=22, subtitleFontSize=14, offset=18
+        textwrap.wrap(mask_credentials(title), _TITLE_LINE),
+        subtitle=lines,
+        anchor="start",
+        fontSize=22,
+        subtitleFontSize=14,
+        offset=18,
     )
     page = (
         chart.properties(title=heading, width=_WIDTH, background="white", padding=24)
@@ -27,7 +34,7 @@ def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
         .configure_legend(labelFontSize=13)
         .configure_view(stroke=None)
     )
-    return vl_convert.vegalite_to_png(page.to_dict(), scale=2, allowed_base_urls=[])
+    return vl_convert.vegalite_to_png(Redactor().json(page.to_dict()), scale=2, allowed_base_urls=[])
 
 
 def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, heading: str = "") -> None:

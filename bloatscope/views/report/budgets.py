@@ -11,6 +11,7 @@ from bloatscope.store.demo import demo_run_ids
 from bloatscope.store.gate import Row
 from bloatscope.text.wording import counted
 from ingest.errors import Refusal
+from ingest.redaction import mask_credentials
 
 
 class Budgets(Struct, frozen=True):
@@ -77,4 +78,4 @@ def _broken(row: Row, budgets: Budgets) -> Iterator[tuple[str, float, float | No
         yield "waste-share", limit, waste, None, story
     for found in row["forbidden"] or ():
         story = f"{counted(found['count'], 'finding')}, such as {found['subject']}: " if found["count"] > 1 else ""
-        yield found["kind"], 0, found["count"], found["call"], story + found["detail"]
+        yield found["kind"], 0, found["count"], found["call"], mask_credentials(story + found["detail"])

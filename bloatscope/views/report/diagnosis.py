@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 
+import msgspec
 from msgspec import Struct
 
 from bloatscope.analysis.evidence.actions import described
@@ -21,6 +22,7 @@ from bloatscope.text.wording import counted, money
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.model import Kind
+from ingest.redaction import QuoteRedactor
 
 _QUOTED = 320
 _QUOTED_LINES = 5
@@ -128,7 +130,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
 
 
 def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
-    """`outcome` is the user's label, where it overrides the log's."""
+    """Describe a run, with its credentials masked. `outcome` is the user's label, where it overrides the log's."""
     run, ledger, groups = analysis.run, analysis.ledger, grouped(analysis.findings)
     total, wasted = sum(count.input for count in ledger.counts), sum(group.tokens for group in groups)
     costs = [count.cost for count in ledger.counts]
@@ -139,7 +141,7 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
     summary += "." if cost is None else f" and cost {money(cost)}."
     if total and wasted / total >= 0.005:
         summary += f" About {wasted / total:.0%} of the tokens had stopped helping."
-    return Diagnosis(
+    found = Diagnosis(
         run_id=run.id,
         name=run.name,
         title=run.title or run.name,
@@ -165,6 +167,7 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
         ],
         calls=_calls(analysis),
     )
+    return msgspec.convert(QuoteRedactor(run).json(msgspec.to_builtins(found)), Diagnosis)
 
 
 def _notes(analysis: Analysis) -> list[str]:

@@ -10,7 +10,7 @@ from bloatscope.views.report.diagnosis import Diagnosis, ReportedFinding, Sectio
 
 _LEADING = 3
 _NAMED = 5
-_STYLES = {"incident": "bold red", "risk": "bold yellow", "cost": "bold"}
+_STYLES = {"incident": "bold red", "risk": "bold yellow", "cost": "bold", "note": "dim"}
 
 
 class ReportLine(NamedTuple):
