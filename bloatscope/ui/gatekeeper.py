@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from html import escape
 from urllib.parse import parse_qs, urlencode
 
@@ -16,6 +17,10 @@ from bloatscope.ui.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access, is_loop
 _HEALTH = "/_stcore/health"
 _COOKIE_SECONDS = 30 * 24 * 3600
 _LARGEST_FORM = 4096
+# A proxy on this machine makes every visitor look local, and only its headers show it.
+_FORWARDING = re.compile(
+    r"(x-)?(original-)?forwarded(-.*)?|via|.*-(real|client|connecting)-ip|x-envoy-external-address"
+)
 _HEADERS = {
     # Should trace text ever be drawn as markup, it still could not call out through an image.
     "content-security-policy": "img-src 'self' data: blob:; media-src 'self' data: blob:; frame-ancestors 'self'",
@@ -67,7 +72,7 @@ class Gatekeeper:
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         if not self._access.shared:
             local = connection.client is not None and is_loopback(connection.client.host)
-            if not (local and self._access.answers_to(host)) or "forwarded" in connection.headers:
+            if not (local and self._access.answers_to(host)) or any(map(_FORWARDING.fullmatch, connection.headers)):
                 return _ONLY_LOCAL
         elif not self._access.answers_to(host) and connection.scope["path"] != _HEALTH:
             return f"This Bloatscope does not answer to that host name. Add it to {HOSTS_VARIABLE}."

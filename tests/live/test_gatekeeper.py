@@ -57,7 +57,8 @@ def test_another_name_for_this_machine_is_refused(host):
 
 def test_without_a_token_other_machines_proxies_and_sites_are_refused():
     assert not gets_in(visitor(ELSEWHERE))
-    assert not gets_in(visitor(), forwarded=f"for={ELSEWHERE}")
+    for header in ("forwarded", "X-Forwarded-For", "x-forwarded-host", "via", "x-real-ip", "cf-connecting-ip"):
+        assert not gets_in(visitor(), **{header: "127.0.0.1"})
     assert not gets_in(visitor(), origin="http://localhost:3000")
     assert "--host" in visitor(ELSEWHERE).get("/").text
 
