@@ -1,8 +1,8 @@
 """Scores the superseded-fact rules on written cases: python benchmarks/facts.py CASES.txt... [--errors]
 
 A case starts with `# name`. Each line is a message: `s:` system, `u:` user, `a:` assistant, `t:` a tool's result,
-`c: tool {arguments}` a tool call; `\\n` is a line break. `= old` gives a superseded value, with other spellings
-after ` | `. `! stale` says that the last message acts on one. The last message is the model's reply.
+`c: tool {arguments}` a tool call; `\\n` is a line break. `= old -> new` gives a superseded value, with
+other spellings after ` | `; the new value may be left out. `! stale` says that the last message acts on one. The last message is the model's reply.
 """
 
 from __future__ import annotations
@@ -13,28 +13,40 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from bloatscope.analysis.facts import find_facts
 from bloatscope.analysis.facts.model import Fact
-from bloatscope.analysis.pipeline import analyse
+from bloatscope.tokens.ledger import Ledger
 from ingest.files import TraceFile
 from ingest.jsonio import JsonObject
+from ingest.model import Run
 from ingest.reading import read_runs
 
 _ROLES = {"s": "system", "u": "user", "a": "assistant"}
 _EXTRA_WORDS = 2
 
 
+class Change(NamedTuple):
+    old: list[str]
+    new: list[str]
+    message: int = 0
+    """The index of the first message in which the old value stands for this fact, where the case says."""
+
+
 @dataclass
 class Case:
     name: str
     messages: list[JsonObject] = field(default_factory=list)
-    superseded: list[list[str]] = field(default_factory=list)
+    superseded: list[Change] = field(default_factory=list)
     stale: bool = False
+    arguable: list[str] = field(default_factory=list)
 
     def add(self, line: str) -> None:
         sign, text = line[0], line[2:].strip()
         if sign == "=":
-            self.superseded.append(text.split(" | "))
+            old, _, new = text.partition(" -> ")
+            self.superseded.append(Change(old.split(" | "), new.split(" | ") if new else []))
         elif sign == "!":
             self.stale = True
         elif sign == "c":
@@ -48,9 +60,12 @@ class Case:
         else:
             self.messages.append({"role": _ROLES[sign], "content": text.replace("\\n", "\n")})
 
-    def facts(self) -> list[Fact]:
+    def read_run(self) -> Run:
         (run,) = read_runs(TraceFile.of("case.json", json.dumps({"messages": self.messages}).encode()))
-        return [fact for fact in analyse(run).facts if fact.until_call is None]
+        return run
+
+    def find_facts(self) -> list[Fact]:
+        return [fact for fact in find_facts(Ledger(self.read_run())) if fact.until_call is None]
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -63,7 +78,7 @@ def read_cases(path: Path) -> list[Case]:
     return cases
 
 
-def _names(found: str, spellings: list[str]) -> bool:
+def names_value(found: str, spellings: list[str]) -> bool:
     """One holds the other as whole words, with at most two words more."""
     for spelling in spellings:
         short, long = sorted((re.findall(r"\w+(?:[.,:@/-]\w+)*", text.lower()) for text in (found, spelling)), key=len)
@@ -77,9 +92,10 @@ def score(cases: list[Case]) -> tuple[Counter[str], list[str]]:
     counts: Counter[str] = Counter()
     errors = []
     for case in cases:
-        facts = case.facts()
-        missed = [old[0] for old in case.superseded if not any(_names(fact.old, old) for fact in facts)]
-        false = {fact.old for fact in facts if not any(_names(fact.old, old) for old in case.superseded)}
+        facts = case.find_facts()
+        missed = [old[0] for old, _, _ in case.superseded if not any(names_value(fact.old, old) for fact in facts)]
+        allowed = [case.arguable, *(change.old for change in case.superseded)]
+        false = {fact.old for fact in facts if not any(names_value(fact.old, old) for old in allowed)}
         flagged = any(fact.stale_uses for fact in facts)
         kind = "stale" if case.stale else "clean"
         counts.update(right=len(case.superseded) - len(missed), missed=len(missed), false=len(false))

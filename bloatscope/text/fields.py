@@ -134,12 +134,17 @@ def _pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
     return pairs
 
 
+def field_name(path: Path) -> str:
+    """Name a path as `items[].price`, which is the same for every row of a list."""
+    return "".join("[]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
 def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    """Yield each scalar in a value, with its path."""
-    if isinstance(value, dict):
+    """Yield each scalar, empty list and empty object in a value, with its path."""
+    if value and isinstance(value, dict):
         for name, inner in value.items():
             yield from leaves(inner, (*path, str(name)))
-    elif isinstance(value, list):
+    elif value and isinstance(value, list):
         for index, inner in enumerate(value):
             yield from leaves(inner, (*path, index))
     elif path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -77,6 +78,16 @@ def same(one: Value, other: Value) -> bool | None:
     if sort in (ValueKind.TIME, ValueKind.ADDRESS):
         return all(x == y or x is None or y is None for x, y in zip(a, b, strict=True))
     return bool(a == b)
+
+
+def bucket_of(value: Value) -> Hashable:
+    """Return what all the spellings of a typed value share."""
+    if value.sort is ValueKind.DATE:
+        day = value.parts
+        return value.sort, day.day or (day.weekday, day.month, day.relative if day.weekday is None else None)
+    if value.sort in (ValueKind.TIME, ValueKind.ADDRESS):
+        return value.sort, value.parts[0]
+    return value.sort, value.parts[-7:] if value.sort is ValueKind.PHONE else value.parts
 
 
 def comparable(one: Value, other: Value) -> bool:
