@@ -18,12 +18,13 @@ import numpy as np
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from bloatscope.cohorts.comparison import Verdict, compare
+from bloatscope.cohorts.comparison import compare
 from bloatscope.cohorts.grouping import select
 from bloatscope.cohorts.population import Population
 from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.paths import STORE_VARIABLE
 from bloatscope.store import Store
+from bloatscope.text.verdict import Verdict
 
 TRIALS, REPEATS = 200, 5
 SIZES = (100, 10_000)

@@ -13,7 +13,7 @@ from ingest.errors import Refusal
 from ingest.jsonio import Json, digest
 from ingest.model import Block, Call, Run, revised
 
-_MASK = re.compile(r"\[redacted-[0-9a-f]{3}\]")
+MASK = re.compile(r"\[redacted-[0-9a-f]{3}\]")
 _LONGEST_REMEMBERED = 20_000
 _MOST_PASSES = 8
 _SHORTEST_FRAGMENT = 8
@@ -135,14 +135,14 @@ def _mask_ranges(text: str, ranges: Iterable[TextRange]) -> str:
     if not (ranges := list(ranges)):
         return text
     parts, done = [], 0
-    for start, end in _merge([*ranges, *(found.span() for found in _MASK.finditer(text))]):
-        masks = [*_MASK.findall(text, start, end), ""]
-        secrets = _MASK.split(text[start:end])
-        parts += [text[done:start], *(_make_mask(secret) + mask for secret, mask in zip(secrets, masks, strict=True))]
+    for start, end in _merge([*ranges, *(found.span() for found in MASK.finditer(text))]):
+        masks = [*MASK.findall(text, start, end), ""]
+        secrets = MASK.split(text[start:end])
+        parts += [text[done:start], *(mask(secret) + kept for secret, kept in zip(secrets, masks, strict=True))]
         done = end
     return "".join([*parts, text[done:]])
 
 
-def _make_mask(secret: str) -> str:
-    """The digest is short on purpose: it tells values apart, and fits far too many to give one away."""
+def mask(secret: str) -> str:
+    """Return what stands in for a secret: a digest that tells values apart, but is too short to give one away."""
     return secret and f"[redacted-{digest(secret)[:3]}]"

@@ -18,7 +18,7 @@ descending = st.query_params.get("order") != "ascending"
 page = url_state.number("page") or 1
 with store.reading():
     follow(store)
-    own, demo = listing.counts(store)
+    own, demo = listing.count_runs(store)
     selection = filters.selection_in_url(own, demo)
     found = listing.browse(store, selection, order, descending=descending, start=(page - 1) * PAGE_RUNS, rows=PAGE_RUNS)
 
@@ -35,8 +35,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
         filters.whose_runs(selection)
 listed = found.totals["runs"]
 if listed:
-    overview.totals(found.totals)
-    overview.top_findings(found.kinds)
+    overview.show_totals(found.totals)
+    overview.show_top_findings(found.kinds)
 filters.filters(store, selection, listed)
 
 if found.rows:

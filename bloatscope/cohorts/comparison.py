@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 
@@ -11,22 +10,13 @@ from bloatscope.cohorts import statistics
 from bloatscope.cohorts.grouping import Cohort, Group
 from bloatscope.cohorts.measures import FINDING, MEASURES, Measure
 from bloatscope.cohorts.statistics import Effect, Sample
+from bloatscope.text.verdict import Verdict
 from ingest.jsonio import JsonObject
 
 FALSE_ALARMS = 0.05
 """The chance that alike groups are said to differ in anything at all. It is shared out among the comparisons."""
 _ABOUT_THE_OUTCOME = ("success", "score", "cost_per_success")
 _FAINTEST = 0.05
-
-
-class Verdict(StrEnum):
-    DIFFERS = "differs"
-    NO_DIFFERENCE = "no-difference-found"
-    TOO_FEW = "too-few-runs"
-
-    @property
-    def label(self) -> str:
-        return self.value.replace("-", " ").capitalize()
 
 
 @dataclass(frozen=True)
@@ -43,7 +33,7 @@ class Difference:
     @property
     def verdict(self) -> Verdict:
         if not self.effect.enough:
-            return Verdict.TOO_FEW
+            return Verdict.TOO_FEW_RUNS
         measurable = abs(self.effect.difference.estimate) > self.measure.resolution * abs(self.effect.against)
         return Verdict.DIFFERS if self.effect.differs and measurable else Verdict.NO_DIFFERENCE
 

@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from bloatscope.cohorts.comparison import Difference, Verdict
+from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit, is_yes_or_no
 from bloatscope.cohorts.population import field_noun
+from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, listed
 from bloatscope.tokens.sources import Source
 
@@ -151,7 +152,7 @@ def headline(differences: Sequence[Difference], measures: Collection[str]) -> Di
 def verdict(one: Difference) -> str:
     if one.runs_needed is None:
         return one.verdict.label
-    purpose = "would do" if one.verdict is Verdict.TOO_FEW else "would settle it"
+    purpose = "would do" if one.verdict is Verdict.TOO_FEW_RUNS else "would settle it"
     return f"{one.verdict.label}; about {one.runs_needed:,} a group {purpose}"
 
 
@@ -162,7 +163,7 @@ def overall(cohort: Cohort, differences: Sequence[Difference]) -> str:
     measures = len({one.measure for one in differences})
     differing = {one.measure for one in differences if one.verdict is Verdict.DIFFERS}
     sizes = " against ".join(f"{runs:,}" for runs in max((one.runs for one in differences), key=sum))
-    if all(one.verdict is Verdict.TOO_FEW for one in differences):
+    if all(one.verdict is Verdict.TOO_FEW_RUNS for one in differences):
         needed = differences[0].runs_needed
         return f"Too few runs to tell ({sizes}). About {needed} in each group would show a large difference."
     scope = f", comparing only runs with the same {_alike(cohort)}" if cohort.selection.within else ""

@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.cohorts import mix, next_steps, sentences, tables
-from bloatscope.cohorts.comparison import Verdict, compare
+from bloatscope.cohorts.comparison import compare
 from bloatscope.demo import load_demo
 from bloatscope.store import Store, user
+from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from ingest.model import Outcome
 from tests.support.cohorts import by_metric, cohort_of, confounded, load_tau2, lookup, planted, stored

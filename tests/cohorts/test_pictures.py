@@ -1,10 +1,11 @@
 import pytest
 
 from bloatscope.cohorts import chart_data, quality
-from bloatscope.cohorts.comparison import Verdict, compare
+from bloatscope.cohorts.comparison import compare
 from bloatscope.cohorts.measures import MEASURES
 from bloatscope.demo import load_demo
 from bloatscope.store import Store
+from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from tests.support.cohorts import by_metric, cohort_of, planted, stored
 

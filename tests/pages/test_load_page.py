@@ -18,7 +18,7 @@ def test_a_path_loads_with_its_options_and_a_bad_line_is_named(store, tmp_path):
     shown = submitted({"Or a file": f'"{path}"', "Model": "gpt-4o", "Tags": "team = web, version=2"})
     assert "Read 2 runs: 2 added" in shown
     assert "my log.jsonl, line 2" in shown
-    run = listing.summary(store, listing.first_run(store))
+    run = listing.read_summary(store, listing.find_first_run(store))
     assert (run["model"], run["tags"]) == ("gpt-4o", {"team": "web", "version": "2"})
 
 
@@ -27,7 +27,7 @@ def test_mistakes_are_explained_and_store_nothing(store, tmp_path):
     assert "missing.jsonl" in submitted({"Or a file": str(tmp_path / "missing.jsonl")})
     assert "~.claude" in submitted({"Or a file": "~.claude"})
     assert "needs a name and a value" in submitted({"Or a file": str(tmp_path), "Tags": "urgent"})
-    assert listing.counts(store) == (0, 0)
+    assert listing.count_runs(store) == (0, 0)
 
 
 def test_remote_visitors_cannot_name_a_path(store, monkeypatch):

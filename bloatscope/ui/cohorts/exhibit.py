@@ -11,7 +11,8 @@ import streamlit as st
 
 from bloatscope.cohorts import sentences, tables
 from bloatscope.cohorts.chart_data import ChartData
-from bloatscope.cohorts.comparison import Difference, Verdict
+from bloatscope.cohorts.comparison import Difference
+from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts.charts import PICK, Chart, highlighted

@@ -62,7 +62,7 @@ def filters(store: Store, selection: RunFilter, listed: int) -> None:
             **url_state.bound("outcome", selection.outcome, resets=_RESETS),
         )
         if st.button("Delete…", icon=":material/delete:", type="tertiary", disabled=not listed):
-            _confirm_deletion(store, listing.selected_ids(store, selection))
+            _confirm_deletion(store, listing.list_run_ids(store, selection))
 
 
 @st.dialog("Delete runs")

@@ -46,6 +46,6 @@ def _cells(row: Row) -> Row:
         "waste": percent(row["wasted_tokens"] / (row["input_tokens"] or 1)),
         "wasted": f"{row['wasted_tokens']:,} of {row['input_tokens']:,} tokens",
         "cost": None if row["cost_usd"] is None else money(row["cost_usd"]),
-        "badges": [(info.title, int(info.harm)) for info in kinds[:_BADGES]],
+        "badges": [(info.title, info.harm.rank) for info in kinds[:_BADGES]],
         "more": [info.title for info in kinds[_BADGES:]],
     }

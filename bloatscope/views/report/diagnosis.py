@@ -7,14 +7,14 @@ import shlex
 import msgspec
 from msgspec import Struct
 
-from bloatscope.analysis.evidence.actions import described
-from bloatscope.analysis.evidence.growth import forecast
-from bloatscope.analysis.evidence.naming import block_name
-from bloatscope.analysis.evidence.prefix import cacheable_prefix
+from bloatscope.analysis.evidence.actions import describe_call
+from bloatscope.analysis.evidence.growth import forecast_overflow
+from bloatscope.analysis.evidence.naming import name_block
+from bloatscope.analysis.evidence.prefix import measure_prefixes
 from bloatscope.analysis.facts.model import Origin
-from bloatscope.analysis.findings import KINDS, grouped, harm_of
+from bloatscope.analysis.findings import KINDS, group_findings
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
-from bloatscope.analysis.findings.waste import waste_by_call
+from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
 from bloatscope.text.marks import Mark
@@ -131,7 +131,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
 
 def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
     """Describe a run, with its credentials masked. `outcome` is the user's label, where it overrides the log's."""
-    run, ledger, groups = analysis.run, analysis.ledger, grouped(analysis.findings)
+    run, ledger, groups = analysis.run, analysis.ledger, group_findings(analysis.findings)
     total, wasted = sum(count.input for count in ledger.counts), sum(group.tokens for group in groups)
     costs = [count.cost for count in ledger.counts]
     cost = None if None in costs else sum(filter(None, costs))
@@ -180,7 +180,7 @@ def _notes(analysis: Analysis) -> list[str]:
     if run.calls and not any(count.window for count in ledger.counts):
         notes.append("The model's window is unknown, so window pressure and the tool budget were not checked.")
     main = next(iter(ledger.carry.threads.values()), [])
-    ahead = forecast(ledger, main[-1]) if main else None
+    ahead = forecast_overflow(ledger, main[-1]) if main else None
     pressed = any(finding.kind == "window-pressure" for finding in analysis.findings)
     if ahead and not pressed and ahead.overflow_call <= _FORECAST_REACH * main[-1]:
         notes.append(ahead.sentence())
@@ -192,7 +192,7 @@ def _section(ledger: Ledger, group: FindingGroup) -> Section:
     # An incident is tested where it happened, and waste where there is the most of it.
     number = first.replay_call or (first.call if group.harm is Harm.INCIDENT else first.last_call)
     replay = info.trim and f"bloatscope replay {shlex.quote(ledger.run.id)} --call {number} --trim {info.trim}"
-    harm, count = group.harm.name.lower(), len(group.findings)
+    harm, count = group.harm, len(group.findings)
     return Section(group.kind, group.headline, harm, count, group.tokens, group.cost, info.advice, info.trim, replay)
 
 
@@ -203,7 +203,7 @@ def _item(ledger: Ledger, finding: Finding) -> ReportedFinding:
     return ReportedFinding(
         kind=finding.kind,
         subject=finding.subject,
-        harm=harm_of(finding).name.lower(),
+        harm=finding.harm,
         call=finding.call,
         last_call=finding.last_call,
         tokens=finding.tokens,
@@ -222,9 +222,9 @@ def _excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
         after = "" if mark.end - mark.start > _QUOTED else _opening(text[mark.end : mark.end + _AROUND + 1], _AROUND)
         parts = (before, _opening(text[mark.start : mark.end], _QUOTED), after)
     number = author or ledger.carry.first_sent(mark.position)
-    name = block_name(ledger, mark.position)
+    name = name_block(ledger, mark.position)
     if ledger.run.blocks[mark.position].kind is Kind.TOOL_RESULT and mark.position in ledger.partner:
-        name = f"the result of {described(ledger.run.blocks[ledger.partner[mark.position]])}"
+        name = f"the result of {describe_call(ledger.run.blocks[ledger.partner[mark.position]])}"
     tokens = round(ledger.tokens[mark.position] * (ledger.count(number).scale if number else 1))
     return Excerpt(mark.position, name, ledger.sources[mark.position], tokens, number, author is not None, *parts)
 
@@ -235,7 +235,12 @@ def _opening(text: str, length: int) -> str:
 
 def _calls(analysis: Analysis) -> list[CallLine]:
     ledger = analysis.ledger
-    columns = (analysis.run.calls, ledger.counts, waste_by_call(ledger, analysis.findings), cacheable_prefix(ledger))
+    columns = (
+        analysis.run.calls,
+        ledger.counts,
+        count_waste_by_call(ledger, analysis.findings),
+        measure_prefixes(ledger),
+    )
     return [
         CallLine(
             number,
