@@ -4,7 +4,7 @@ import streamlit as st
 
 from bloatscope.ui import session
 from bloatscope.ui.access import visitors_are_remote
-from bloatscope.ui.loading.form import load_form
+from bloatscope.ui.loading.form import show_load_form
 from bloatscope.ui.loading.outcome import show_outcome
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import incident_cards
@@ -25,7 +25,7 @@ st.markdown("The format is recognised from the content, and loading something tw
 main, side = st.columns([3, 2], gap="large")
 with main:
     try:
-        if report := load_form(store):
+        if report := show_load_form(store):
             show_outcome(report)
     except Refusal as refusal:
         st.error(plain(str(refusal)))

@@ -6,8 +6,11 @@ from bloatscope.store import listing
 from bloatscope.ui import session, url_state
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.following import follow
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.runs import filters, overview
-from bloatscope.ui.runs.table import runs_table
+from bloatscope.ui.runs.actions import show_actions
+from bloatscope.ui.runs.table import show_runs_table
+from bloatscope.ui.runs.ticks import Ticks
 from bloatscope.ui.welcome import incident_cards, welcome
 
 PAGE_RUNS = 50
@@ -19,7 +22,7 @@ page = url_state.number("page") or 1
 with store.reading():
     follow(store)
     own, demo = listing.count_runs(store)
-    selection = filters.selection_in_url(own, demo)
+    selection = filters.read_selection(own, demo)
     found = listing.browse(store, selection, order, descending=descending, start=(page - 1) * PAGE_RUNS, rows=PAGE_RUNS)
 
 if not (own or demo):
@@ -32,19 +35,20 @@ if page > 1 and not found.rows:
 with st.container(horizontal=True, vertical_alignment="center"):
     st.container(key="title").header(f"Runs {DEMO_BADGE if selection.demo else ''}", anchor=False)
     if own and demo:
-        filters.whose_runs(selection)
+        filters.show_demo_switch(selection)
 listed = found.totals["runs"]
 if listed:
     overview.show_totals(found.totals)
     overview.show_top_findings(found.kinds)
-filters.filters(store, selection, listed)
+filters.show_filters(selection)
 
 if found.rows:
-    runs_table(found.rows, order, descending=descending, kind=selection.kind)
+    ticks = Ticks.of(selection)
+    show_actions(store, ticks, selection, listed)
+    with paginate(listed, PAGE_RUNS):
+        show_runs_table(found.rows, order, descending=descending, kind=selection.kind, ticks=ticks)
 else:
     st.info("No run fits. Clear the search or a filter to see more.")
-if (pages := -(-listed // PAGE_RUNS)) > 1:
-    st.pagination(pages, **url_state.bound("page", page))
 if found.totals["estimated"]:
     st.caption("~ marks an estimate: the log does not hold the provider's own count.")
 if selection.demo:

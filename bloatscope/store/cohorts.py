@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from bloatscope.store.demo import IS_DEMO
-from bloatscope.store.gate import Store
+from bloatscope.store.gate import Row, Store
 from bloatscope.tokens.sources import Source
 
 if TYPE_CHECKING:
@@ -63,6 +64,15 @@ def per_run(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
     }
     found = {"place": kinds.value_parent_indices(), "kind": kinds.flatten().dictionary_encode()}
     return runs.drop_columns(_LISTS).to_pandas(), pa.table(tagged).to_pandas(), pa.table(found).to_pandas()
+
+
+def describe_runs(store: Store, run_ids: Collection[str]) -> list[Row]:
+    """Return each run's id, name, file, number of calls and tags, in the order of their names."""
+    query = """
+        SELECT run_id, coalesce(title, name) AS name, parse_filename(origin) AS file, calls, tags
+        FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY 2, 1
+    """
+    return store.rows(query, [list(run_ids)])
 
 
 def growth(store: Store, members: DataFrame, step: int) -> DataFrame:

@@ -45,3 +45,18 @@ def test_demo_runs_are_marked_and_kept_out_of_the_users_totals(store):
 def test_a_mistyped_url_still_lists_the_runs(store, query):
     stored(store, chat("mine"))
     assert names(page_test("runs", **query)) == ["mine"]
+
+
+def test_the_dialog_names_the_ticked_runs(store):
+    stored(store, chat("apple-1"), chat("apple-2"), chat("pear"))
+    page = page_test("runs", q="apple")
+    assert labelled(page.button, "Delete…").disabled
+    labelled(page.button, "Tick all 2").click().run()
+    labelled(page.button, "Delete…").click().run()
+    assert [line.split()[0] for line in page.code[0].value.splitlines()] == ["apple-1", "apple-2"]
+
+
+def test_another_filter_drops_the_ticks(store):
+    stored(store, chat("apple"), chat("pear"))
+    page = labelled(page_test("runs").button, "Tick all").click().run()
+    assert labelled(labelled(page.text_input, "Search").input("pear").run().button, "Delete…").disabled

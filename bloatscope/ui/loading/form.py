@@ -17,9 +17,13 @@ from ingest.files import TraceFile
 from ingest.options import Options, read_tools_file
 
 
-def load_form(store: Store) -> LoadReport | None:
-    """The report of the load that the user has just asked for, if any."""
-    with st.form("load", border=False):
+def show_load_form(store: Store) -> LoadReport | None:
+    """Draw the form, and return the report of the load that has just ended, if any."""
+    # What was given for one load must not go into the next, so a load ends with a new form. A refusal keeps it.
+    loads = st.session_state.setdefault("loads", 0)
+    # Masks do carry over, since forgetting one stores a secret.
+    pattern, redact = st.session_state.get("load-masks", ("", False))
+    with st.form(f"load-{loads}", border=False):
         uploads = st.file_uploader("Trace files or archives", accept_multiple_files=True)
         typed = ""
         if not visitors_are_remote():
@@ -34,21 +38,22 @@ def load_form(store: Store) -> LoadReport | None:
             model = left.text_input("Model", placeholder="Where the log names none")
             tags = right.text_input("Tags for every run", placeholder="version=2, team=support")
             retrieval = left.text_input("Retrieval tools", placeholder="Names of the tools that return documents")
-            pattern = right.text_input("Also mask whatever matches", placeholder="A regular expression")
-            redact = right.checkbox("Mask API keys before anything is stored")
+            pattern = right.text_input("Also mask whatever matches", pattern, placeholder="A regular expression")
+            redact = right.checkbox("Mask API keys before anything is stored", redact)
         if not st.form_submit_button("Load", type="primary"):
-            return None
+            report: LoadReport | None = st.session_state.pop("load-report", None)
+            return report
 
     # A path copied from a file manager often comes in quotes.
     path = typed.strip().strip("\"'")
-    sources: list[Path | TraceFile] = [_uploaded(upload) for upload in uploads]
+    sources: list[Path | TraceFile] = [read_upload(upload) for upload in uploads]
     sources += [typed_path(path)] if path else []
     if not (sources or labels):
         raise Refusal("Choose a file to load first.")
     options = Options(
-        tools=read_tools_file(_uploaded(tools)) if tools else (),
+        tools=read_tools_file(read_upload(tools)) if tools else (),
         model=model.strip() or None,
-        tags=_tags(tags),
+        tags=_parse_tags(tags),
         retrieval_tools=tuple(retrieval.replace(",", " ").split()),
         redact=redact,
         redact_patterns=(pattern,) if pattern else (),
@@ -58,16 +63,16 @@ def load_form(store: Store) -> LoadReport | None:
     def progress(share: float, name: str) -> None:
         bar.progress(share, f"Reading {plain(Path(name).name)}")
 
-    report = load(store, sources, options, progress, labels=_uploaded(labels) if labels else None)
-    bar.empty()
-    return report
+    report = load(store, sources, options, progress, labels=read_upload(labels) if labels else None)
+    st.session_state.update({"loads": loads + 1, "load-report": report, "load-masks": (pattern, redact)})
+    return st.rerun()
 
 
-def _uploaded(upload: UploadedFile) -> TraceFile:
+def read_upload(upload: UploadedFile) -> TraceFile:
     return TraceFile.of(upload.name, upload.getvalue())
 
 
-def _tags(text: str) -> dict[str, str]:
+def _parse_tags(text: str) -> dict[str, str]:
     pairs = [item.partition("=") for item in text.split(",") if item.strip()]
     for name, sign, _ in pairs:
         if not (sign and name.strip()):

@@ -5,16 +5,14 @@ from __future__ import annotations
 import streamlit as st
 
 from bloatscope.analysis.findings import KINDS
-from bloatscope.store import Store, listing, writes
 from bloatscope.store.listing import RunFilter
-from bloatscope.text.wording import counted
 from bloatscope.ui import url_state
 
 _OUTCOMES = {"failure": "Failed", "success": "Succeeded"}
 _RESETS = ("page",)
 
 
-def selection_in_url(own: int, demo: int) -> RunFilter:
+def read_selection(own: int, demo: int) -> RunFilter:
     query = st.query_params
     return RunFilter(
         demo=bool(demo) and (not own or query.get("runs") == "demo"),
@@ -24,7 +22,7 @@ def selection_in_url(own: int, demo: int) -> RunFilter:
     )
 
 
-def whose_runs(selection: RunFilter) -> None:
+def show_demo_switch(selection: RunFilter) -> None:
     st.segmented_control(
         "Whose runs",
         ["own", "demo"],
@@ -35,7 +33,7 @@ def whose_runs(selection: RunFilter) -> None:
     )
 
 
-def filters(store: Store, selection: RunFilter, listed: int) -> None:
+def show_filters(selection: RunFilter) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text_input(
             "Search runs",
@@ -61,15 +59,3 @@ def filters(store: Store, selection: RunFilter, listed: int) -> None:
             label_visibility="collapsed",
             **url_state.bound("outcome", selection.outcome, resets=_RESETS),
         )
-        if st.button("Delete…", icon=":material/delete:", type="tertiary", disabled=not listed):
-            _confirm_deletion(store, listing.list_run_ids(store, selection))
-
-
-@st.dialog("Delete runs")
-def _confirm_deletion(store: Store, run_ids: list[str]) -> None:
-    runs = counted(len(run_ids), "run")
-    st.write(f"Delete the {runs} now listed, with their labels, dismissals and replays? Their files are not touched.")
-    if st.button(f"Delete {runs}", type="primary"):
-        writes.delete_runs(store, run_ids)
-        st.query_params.clear()
-        st.rerun()

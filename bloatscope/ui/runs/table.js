@@ -35,6 +35,21 @@ const COLUMNS = [
 ];
 
 export default function ({ data, parentElement, setTriggerValue }) {
+  const before = parentElement.querySelector(":scope > .rt-runs");
+  // A tick made while the server was answering the last one must not be undone.
+  const known = before?.version === data.version ? before.boxes : [];
+  const isTicked = (id) => known.find((box) => box.name === id)?.checked ?? data.ticked.includes(id);
+  const onchange = () => setTriggerValue("tick", { ids: boxes.filter((box) => box.checked).map((box) => box.name) });
+  const boxes = data.rows.map((row) =>
+    element("input", { type: "checkbox", name: row.id, ariaLabel: `Tick ${row.name}`, checked: isTicked(row.id), onchange }),
+  );
+  const all = element("input", { type: "checkbox", name: "all", ariaLabel: "Tick this page", checked: boxes.every((box) => box.checked) });
+  all.onchange = () => {
+    for (const box of boxes) box.checked = all.checked;
+    onchange();
+  };
+  const tickCell = (tag, box) =>
+    element(tag, { className: "rt-tick", onclick: (event) => event.stopPropagation() }, element("label", {}, box));
   const columns = COLUMNS.filter(([key, , , draw]) => key === data.order || data.rows.some(draw));
   const headings = columns.map(([key, title, className]) => {
     const sorted = key === data.order && (data.descending ? "descending" : "ascending");
@@ -43,7 +58,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const content = key ? element("button", { type: "button", name: key, onclick }, label) : label;
     return element("th", { className, scope: "col", ariaSort: sorted || null }, content);
   });
-  const rows = data.rows.map((row) => {
+  const rows = data.rows.map((row, place) => {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
@@ -51,12 +66,11 @@ export default function ({ data, parentElement, setTriggerValue }) {
       history.pushState({}, "", row.url);
       dispatchEvent(new PopStateEvent("popstate"));
     };
-    return element("tr", { onclick }, ...columns.map(([, , className, draw]) => element("td", { className }, draw(row) || "–")));
+    return element("tr", { onclick }, tickCell("td", boxes[place]), ...columns.map(([, , className, draw]) => element("td", { className }, draw(row) || "–")));
   });
-  const table = element("table", { ariaLabel: "Runs" }, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows));
-  const before = parentElement.querySelector(":scope > .rt-runs");
+  const table = element("table", { ariaLabel: "Runs" }, element("thead", {}, element("tr", {}, tickCell("th", all), ...headings)), element("tbody", {}, ...rows));
   const focused = before?.contains(document.activeElement) && document.activeElement.name;
   before?.remove();
-  parentElement.append(element("div", { className: "rt-runs" }, table));
-  if (focused) table.querySelector(`[name="${focused}"]`).focus();
+  parentElement.append(element("div", { className: "rt-runs", version: data.version, boxes }, table));
+  if (focused) table.querySelector(`[name="${CSS.escape(focused)}"]`)?.focus();
 }

@@ -11,13 +11,14 @@ from bloatscope.store.gate import Row
 from bloatscope.text.wording import money, percent, shortened
 from bloatscope.ui import links, url_state
 from bloatscope.ui.components import component
+from bloatscope.ui.runs.ticks import Ticks
 
 _BADGES = 2
 _ASCENDING_FIRST = ("name", "outcome", "model")
 
 
-def runs_table(rows: Sequence[Row], order: str, *, descending: bool, kind: str | None) -> None:
-    """With `kind`, a run opens at its finding of that kind."""
+def show_runs_table(rows: Sequence[Row], order: str, *, descending: bool, kind: str | None, ticks: Ticks) -> None:
+    """Draw the table. With `kind`, a run opens at its finding of that kind."""
 
     def query(run_id: str) -> links.Query:
         return links.inspector_query(run_id) | ({"finding": kind} if kind else {})
@@ -27,14 +28,20 @@ def runs_table(rows: Sequence[Row], order: str, *, descending: bool, kind: str |
         ascending = descending if column == order else column in _ASCENDING_FIRST
         url_state.go(sort=column, order="ascending" if ascending else None, page=None)
 
-    shown = [_cells(row) | {"url": links.url("inspector", query(row["run_id"]))} for row in rows]
-    data = {"rows": shown, "order": order, "descending": descending}
-    component(__file__)(key="runs-table", data=data, on_sort_change=sort)
+    def tick() -> None:
+        on_page = {row["run_id"] for row in rows}
+        ticks.run_ids = ticks.run_ids - on_page | on_page.intersection(st.session_state["runs-table"]["tick"]["ids"])
+
+    shown = [_format_cells(row) | {"url": links.url("inspector", query(row["run_id"]))} for row in rows]
+    data = {"rows": shown, "order": order, "descending": descending, "version": ticks.version}
+    data["ticked"] = [row["run_id"] for row in rows if row["run_id"] in ticks.run_ids]
+    component(__file__)(key="runs-table", data=data, on_sort_change=sort, on_tick_change=tick)
 
 
-def _cells(row: Row) -> Row:
+def _format_cells(row: Row) -> Row:
     kinds = [KINDS[kind] for kind in row["finding_kinds"] if kind in KINDS]
     return {
+        "id": row["run_id"],
         "name": shortened(row["title"] or row["name"], 90),
         "origin": f"{row['name']}\n{row['origin']}",
         "outcome": row["outcome"],
