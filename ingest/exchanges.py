@@ -62,6 +62,8 @@ def read_exchange(
         finish_reason=as_text(reply.finish_reason) or None,
         fidelity=Fidelity.PARTIAL if sent.gap else Fidelity.EXACT,
         gap=sent.gap,
+        continues=sent.continues,
+        edits=reply.edits,
     )
     return Exchange(call, sent.blocks, reply.blocks, as_text(reply.id) or None)
 

@@ -134,12 +134,45 @@ class Usage(Struct, frozen=True):
     """The provider's own figures. None is unknown, never zero."""
 
     input: int | None = None
-    """The whole input: cache reads and writes are inside it, once."""
+    """The input that the model answered from: cache reads and writes are inside it, once."""
     cached: int | None = None
     cache_write: int | None = None
     output: int | None = None
+    """All that was billed as output, reasoning included."""
     long_cache_write: int | None = None
     """The part of `cache_write` that is kept for an hour, which costs more."""
+    reasoning: int | None = None
+    """The part of `output` that was reasoning."""
+    tier: str | None = None
+    """The tier of service that was served, such as `flex`, `priority` or `batch`."""
+    speed: str | None = None
+    others: tuple[Inference, ...] = ()
+    """What else the request was billed for. It adds to the cost, and not to the size of the input."""
+
+
+class Inference(Struct, frozen=True):
+    """Further work that a provider did within one request."""
+
+    kind: str
+    """`compaction`, `advisor`, `tool use`, or `message` for another turn of a loop that the provider ran."""
+    usage: Usage
+    model: str | None = None
+    """None for the call's own model."""
+
+
+class EditKind(StrEnum):
+    TOOL_RESULTS = "tool-results"
+    THINKING = "thinking"
+    COMPACTION = "compaction"
+
+
+class Edit(Struct, frozen=True):
+    """A change that the provider says it made to an input before the model read it."""
+
+    kind: EditKind
+    count: int | None = None
+    """How many tool results, or turns of thinking, it cleared."""
+    tokens: int | None = None
 
 
 class Call(Struct, frozen=True, kw_only=True):
@@ -165,6 +198,13 @@ class Call(Struct, frozen=True, kw_only=True):
     """What the log leaves out of this input, why, and which setting would record it."""
     window: int | None = None
     """The context window, where the log states it."""
+    continues: str | None = None
+    """The id of the response or conversation that the provider kept, and that this request carries on."""
+    edits: tuple[Edit, ...] = ()
+    trace_id: str | None = None
+    """A gateway's id that holds requests together, but that may have been made up for this one alone."""
+    supplied: tuple[str, ...] = ()
+    """What the user's options filled in: `model`, `tools` or both."""
     spans: tuple[Span, ...] = ()
     reply: Span = (0, 0)
     variants: tuple[tuple[int, Block], ...] = ()
@@ -173,6 +213,11 @@ class Call(Struct, frozen=True, kw_only=True):
     @property
     def complete(self) -> bool:
         return self.tools_known and self.gap is None and self.fidelity in (Fidelity.EXACT, Fidelity.REBUILT)
+
+    @property
+    def may_be_edited(self) -> bool:
+        """Whether the provider shortened this input, or was asked to do so when it grew long."""
+        return bool(self.edits or self.params.get("context_management"))
 
     def positions(self) -> list[int]:
         return list(expand(self.spans))
@@ -197,6 +242,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """The file that it came from."""
     grows: bool = False
     """Its id is a real trace, session or run id, so other pieces with that id join it."""
+    inferred: bool = False
+    """No id says which calls belong to it: they were grouped by how they continue one another."""
     absorbs: tuple[str, ...] = ()
     """Ids under which pieces of it may have been stored before their session was known."""
     repeats: tuple[str, ...] = ()

@@ -78,9 +78,12 @@ def _messages(events: list[JsonObject]) -> JsonObject:
             case "content_block_start":
                 parts[event["index"]] = dict(event["content_block"])
             case "content_block_delta":
-                _append(parts[event["index"]], event["delta"], "text", "thinking", "signature", "partial_json")
+                _append(
+                    parts[event["index"]], event["delta"], "text", "thinking", "signature", "partial_json", "content"
+                )
             case "message_delta":
                 body |= (event.get("delta") or {}) | {"usage": _latest([body.get("usage"), event.get("usage")])}
+                body |= _latest([{"context_management": event.get("context_management")}])
     for part in parts.values():
         if arguments := part.pop("partial_json", None):
             part["input"] = _arguments(arguments)

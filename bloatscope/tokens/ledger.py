@@ -8,10 +8,11 @@ from functools import cached_property
 from itertools import accumulate
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.estimator import estimator_for
-from bloatscope.tokens.prices import Prices
+from bloatscope.tokens.prices import Cost, Prices, usage_as_served
 from bloatscope.tokens.reconcile import reconcile
 from bloatscope.tokens.running_estimate import RunningEstimate
 from bloatscope.tokens.sources import Source, source_of
@@ -36,6 +37,8 @@ class CallCount(Struct, frozen=True):
     """Input and output, in US dollars."""
     resent_rate: float | None
     """What one re-sent token cost, given how much was read from the cache."""
+    costs: Cost | None = None
+    """`cost` part by part."""
 
 
 class Bill(Struct, frozen=True):
@@ -145,21 +148,22 @@ class Ledger:
         if previous:
             resent = round((visible - new) * scale) + min(unrecorded, previous.by_source[Source.UNRECORDED])
         window = self.prices.window(call.model, call.window, 0 if call.error else call.usage.input or 0)
-        cost, rate = self._price(call, total, resent)
-        return CallCount(sum(estimated.values()), total, by_source, scale, resent, window, cost, rate)
+        costs, rate = self._price(call, total, resent)
+        cost = costs.total if costs else None
+        return CallCount(sum(estimated.values()), total, by_source, scale, resent, window, cost, rate, costs)
 
-    def _price(self, call: Call, total: int, resent: int) -> tuple[float, float] | tuple[None, None]:
-        """Of the call, and of one token that it re-sent."""
-        usage, rates = call.usage, self.prices.rates_for(call, total)
+    def _price(self, call: Call, total: int, resent: int) -> tuple[Cost | None, float | None]:
+        """Price the call, and one token that it re-sent."""
+        usage, rates = usage_as_served(call), self.prices.rates_for(call, total)
         if rates and call.error and not usage.input:
             # Providers do not bill a request that they rejected.
-            return 0.0, 0.0
-        if rates is None or not total:
-            return None, None
-        cached = min(usage.cached or 0, total)
-        paid = rates.input_cost(total, cached, usage.cache_write or 0, usage.long_cache_write or 0)
+            return Cost(), 0.0
         output = sum(self.tokens[slice(*call.reply)]) if usage.output is None else usage.output
+        costs = self.prices.itemise(call.model, replace(usage, input=total, output=output), call.started_at)
+        if rates is None or costs is None or not total:
+            return None, None
         # A cache holds the start of the input, which is the part that was sent before.
+        cached = min(usage.cached or 0, total)
         hit_share = min(1.0, cached / (resent or total))
-        uncached_rate = (paid - cached * rates.cached) / (total - cached) if total > cached else rates.input
-        return paid + output * rates.output, hit_share * rates.cached + (1 - hit_share) * uncached_rate
+        uncached_rate = (costs.input - costs.read) / (total - cached) if total > cached else rates.input
+        return costs, hit_share * rates.cached + (1 - hit_share) * uncached_rate

@@ -13,6 +13,7 @@ from bloatscope.tokens import typescript
 from bloatscope.tokens.families import Family, SchemaStyle, published_preamble
 from bloatscope.tokens.text import count_text
 from ingest.dialects.base import function_of
+from ingest.dialects.tools import is_deferred
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
 from ingest.model import Block, Call, Kind, Role, Seam
 
@@ -138,8 +139,7 @@ def _text(text: str, family: Family) -> Terms:
 
 
 def _tool(block: Block, family: Family) -> Terms:
-    if block.native and isinstance(block.native.part, dict) and block.native.part.get("defer_loading"):
-        # The provider holds it back until a tool search asks for it.
+    if is_deferred(block):
         return Terms()
     function = function_of(block)
     if function is None:

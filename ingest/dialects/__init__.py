@@ -11,7 +11,9 @@ _ALL: list[Dialect] = [openai_chat, openai_responses, anthropic, gemini, bedrock
 DIALECTS = {dialect.NAME: dialect for dialect in _ALL}
 
 _ANTHROPIC_PARTS = {"tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document", "search_result"}
+_ANTHROPIC_PARTS |= {"server_tool_use", "mcp_tool_use", "compaction"}
 _RESPONSES_TYPES = {"function_call", "function_call_output", "reasoning", "input_text", "output_text", "input_image"}
+_RESPONSES_TYPES |= {"item_reference"}
 _CHAT_KEYS = {"response_format", "max_completion_tokens", "functions", "stream_options", "n"}
 
 
@@ -39,14 +41,14 @@ def of_request(body: Json, response: Json = None, model: str | None = None) -> D
     if "contents" in body:
         return gemini
     if "messages" not in body:
-        if body.keys() & {"input", "instructions", "previous_response_id"}:
+        if body.keys() & {"input", "instructions", "previous_response_id", "conversation"}:
             return openai_responses
         raise Refusal("the request has no `messages`, `input` or `contents`")
     if body.keys() & {"toolConfig", "inferenceConfig", "modelId"}:
         return bedrock
     if marked := _of_tools(body.get("tools")) or of_messages(body["messages"]):
         return marked
-    if body.keys() & {"system", "anthropic_version"}:
+    if body.keys() & {"system", "anthropic_version", "thread", "context_management"}:
         return anthropic
     if body.keys() & _CHAT_KEYS or _has_system_message(body):
         return openai_chat

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import media_content
-from ingest.fields import count, total
+from ingest.dialects.usage import read_edits, read_usage
 from ingest.jsonio import Json, JsonObject, as_text, dumps, loads
-from ingest.model import Block, Kind, Native, Role, Usage
+from ingest.model import Block, Kind, Native, Role
 
 NAME = "anthropic-messages"
 
@@ -24,22 +24,16 @@ def read_request(body: JsonObject) -> Request:
             content = Content(Kind.OUTPUT_SCHEMA, dumps(output.get("schema", {})))
             blocks += base.single(Role.SYSTEM, content, Native(NAME, slot, output))
     blocks += _read_system(body.get("system"))
-    return Request(blocks + base.each(read_message, base.listed(body.get("messages"), "messages")), params)
+    blocks += base.each(read_message, base.listed(body.get("messages"), "messages"))
+    continues = base.find_pointer(body)
+    return Request(blocks, params, base.HELD_BY_PROVIDER if continues else None, continues)
 
 
 def read_response(body: JsonObject) -> Reply:
     blocks = read_message({"role": "assistant", "content": body["content"]}) if body.get("content") else ()
-    return Reply(
-        blocks, read_usage(body.get("usage") or {}), body.get("model"), body.get("id"), body.get("stop_reason")
-    )
-
-
-def read_usage(usage: JsonObject) -> Usage:
-    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-    whole = total(usage.get("input_tokens"), read, written)
-    by_life = usage.get("cache_creation")
-    kept_long = count(by_life.get("ephemeral_1h_input_tokens")) if isinstance(by_life, dict) else None
-    return Usage(whole, count(read), count(written), count(usage.get("output_tokens")), kept_long or None)
+    usage = read_usage(body.get("usage"), cache_apart=True)
+    edits = read_edits(body.get("context_management"), usage)
+    return Reply(blocks, usage, body.get("model"), body.get("id"), body.get("stop_reason"), edits)
 
 
 @base.remembered
@@ -94,6 +88,8 @@ def part_content(part: Json) -> Content:
             return _document(part.get("source") or {}, part.get("title"))
         case "search_result":
             return _document(part, part.get("title"))
+        case "compaction" if part.get("content"):
+            return Content(Kind.TEXT, as_text(part["content"]), base.COMPACTION)
         case "web_search_tool_result" | "web_fetch_tool_result":
             return base.unknown(part, Kind.DOCUMENT)
     return base.unknown(part)

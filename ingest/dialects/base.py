@@ -12,7 +12,7 @@ from msgspec import Struct
 from ingest.dialects import passages
 from ingest.errors import Refusal
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
-from ingest.model import Block, Kind, Media, Native, Role, Seam, Usage, block
+from ingest.model import Block, Edit, Kind, Media, Native, Role, Seam, Usage, block
 
 Blocks = tuple[Block, ...]
 ROLES = {
@@ -22,6 +22,12 @@ ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "chatbot", "agent", "tool-call"), Role.ASSISTANT),
     **dict.fromkeys(("tool", "function", "tool-response", "tool_result", "observation", "ipython"), Role.TOOL),
 }
+HELD_BY_PROVIDER = (
+    "This request refers to turns or a prompt that the provider keeps, and the log does not hold them all. "
+    "Load the earlier calls too, or send the whole input."
+)
+COMPACTION = "compaction"
+"""Names the block in which a provider hands back its summary of all that came before."""
 UNKNOWN = "unknown "
 """Starts the name of a block whose role or type no reader knows."""
 _TEXT_TYPES = ("", "text", "input_text", "output_text", "summary_text")
@@ -38,6 +44,7 @@ class Request(Struct, frozen=True):
     blocks: Blocks
     params: JsonObject
     gap: str | None = None
+    continues: str | None = None
 
 
 class Reply(Struct, frozen=True):
@@ -46,6 +53,7 @@ class Reply(Struct, frozen=True):
     model: str | None = None
     id: str | None = None
     finish_reason: str | None = None
+    edits: tuple[Edit, ...] = ()
 
 
 class Content(Struct, frozen=True):
@@ -67,7 +75,6 @@ class Dialect(Protocol):
     def read_request(self, body: JsonObject) -> Request: ...
     def read_response(self, body: JsonObject) -> Reply: ...
     def read_message(self, message: Json) -> Blocks: ...
-    def read_usage(self, usage: JsonObject) -> Usage: ...
     def write(self, block: Block) -> Native | None:
         """The block in this dialect's JSON, or None if the dialect has no way to say it."""
 
@@ -101,6 +108,16 @@ def type_of(part: JsonObject) -> str:
     """Return a part's type in one spelling, whatever its letter case, hyphens and stray spaces."""
     named = part.get("type") or part.get("part_kind") or part.get("block_type") or ""
     return str(named).strip().lower().replace("-", "_")
+
+
+def find_pointer(settings: JsonObject) -> str | None:
+    """Return the id of the response, conversation or thread at the provider that a request carries on."""
+    match settings:
+        case {"previous_response_id": str(found)} | {"thread": {"previous_message_id": str(found)}} if found:
+            return found
+        case {"conversation": str(found) | {"id": str(found)}} if found.startswith("conv"):
+            return found
+    return None
 
 
 def listed(value: Json, what: str) -> list[Json]:

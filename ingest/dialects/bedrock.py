@@ -5,9 +5,9 @@ from __future__ import annotations
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import media_content
-from ingest.fields import count, total
+from ingest.dialects.usage import read_usage
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
-from ingest.model import Block, Kind, Native, Role, Usage
+from ingest.model import Block, Kind, Native, Role
 
 NAME = "bedrock-converse"
 
@@ -31,16 +31,8 @@ def read_request(body: JsonObject) -> Request:
 def read_response(body: JsonObject) -> Reply:
     message = (body.get("output") or {}).get("message")
     blocks = read_message(message) if message else ()
-    return Reply(blocks, read_usage(body.get("usage") or {}), finish_reason=body.get("stopReason"))
-
-
-def read_usage(usage: JsonObject) -> Usage:
-    read = usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount"))
-    written = usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount"))
-    whole = total(usage.get("inputTokens"), read, written)
-    by_life = base.listed(usage.get("cacheDetails"), "cacheDetails")
-    kept_long = total(*(part.get("inputTokens") for part in by_life if part.get("ttl") == "1h"))
-    return Usage(whole, count(read), count(written), count(usage.get("outputTokens")), kept_long or None)
+    usage = read_usage({"serviceTier": body.get("serviceTier")} | (body.get("usage") or {}), cache_apart=True)
+    return Reply(blocks, usage, finish_reason=body.get("stopReason"))
 
 
 @base.remembered

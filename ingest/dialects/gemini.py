@@ -7,9 +7,9 @@ import re
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import media_content
-from ingest.fields import count, total
+from ingest.dialects.usage import read_usage
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
-from ingest.model import Block, Kind, Native, Role, Usage
+from ingest.model import Block, Kind, Native, Role
 
 NAME = "gemini"
 _CACHED = "This request refers to cached content that the provider keeps, so that part of the input is not in it."
@@ -53,16 +53,8 @@ def read_response(body: JsonObject) -> Reply:
     candidate = (base.listed(body.get("candidates"), "candidates") or [{}])[0]
     content = candidate.get("content") or {}
     blocks = read_message({**content, "role": "model"}) if content.get("parts") else ()
-    usage = read_usage(_get(body, "usageMetadata") or {})
+    usage = read_usage(_get(body, "usageMetadata"), cache_apart=False)
     return Reply(blocks, usage, _get(body, "modelVersion"), _get(body, "responseId"), _get(candidate, "finishReason"))
-
-
-def read_usage(usage: JsonObject) -> Usage:
-    return Usage(
-        input=count(_get(usage, "promptTokenCount")),
-        cached=count(_get(usage, "cachedContentTokenCount")),
-        output=total(_get(usage, "candidatesTokenCount"), _get(usage, "thoughtsTokenCount")),
-    )
 
 
 @base.remembered

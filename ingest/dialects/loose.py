@@ -7,15 +7,17 @@ messages, and JSON text of any of these. What is none of them is shown as text, 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest import dialects
-from ingest.dialects import base, bedrock, gemini, openai_chat
+from ingest.dialects import base, openai_chat, openai_responses
 from ingest.dialects.base import Blocks, Content, Reply, type_of
 from ingest.dialects.loose_parts import contents_of, first, is_part, tool_call, tool_result
 from ingest.dialects.tools import read_any_tools
+from ingest.dialects.usage import merge_usage, read_any_usage, read_edits
 from ingest.errors import Refusal
 from ingest.fields import count, total
 from ingest.files import MISSHAPEN
@@ -119,7 +121,12 @@ def _is_message(value: Json) -> bool:
         return False
     if "role" in value or ("lc" in value and "kwargs" in value) or ("kind" in value and "parts" in value):
         return True
-    return _is_typed_message(value) or (type_of(value) == "reasoning" and "summary" in value) or "call_id" in value
+    return (
+        _is_typed_message(value)
+        or (type_of(value) == "reasoning" and "summary" in value)
+        or "call_id" in value
+        or type_of(value) == "item_reference"
+    )
 
 
 def _is_typed_message(value: JsonObject) -> bool:
@@ -164,6 +171,8 @@ def _read_message(pair: Json) -> Blocks:
 
 
 def _item(item: JsonObject) -> list[Content]:
+    if type_of(item) == "item_reference":
+        return [openai_responses.read_item(item)]
     if type_of(item).endswith("_output"):
         return [tool_result(item, item.get("output"))]
     return [tool_call(item) if "name" in item else base.unknown(item)]
@@ -203,15 +212,21 @@ def read_output(value: Json) -> Reply:
     def detail(*keys: str) -> Json:
         return next((item for layer in details if (item := first(layer, *keys)) is not None), None)
 
+    # LangChain keeps the provider's own figures beside its summary of them, and they can tell more.
+    figures = (read_usage(detail(*keys)) for keys in (("usage_metadata", "usageMetadata"), ("usage",), _TOKEN_USAGE))
+    served = read_usage({key: detail(key) for key in ("service_tier", "serviceTier", "speed")})
+    usage = reduce(merge_usage, (*figures, served))
     return Reply(
         read_messages(said, Role.ASSISTANT),
-        read_usage(detail("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")),
+        usage,
         as_text(detail("model", "model_name", "modelVersion", "model_version")) or None,
         next(filter(None, map(_response_id, (*layers, *reversed(details)))), None),
         as_text(detail("finish_reason", "finishReason", "stop_reason", "stopReason")) or None,
+        read_edits(detail("context_management"), usage),
     )
 
 
+_TOKEN_USAGE = ("token_usage", "tokenUsage")
 _DETAILS = ("kwargs", "raw", "llm_output", "llmOutput", "response_metadata", "generation_info")
 
 
@@ -239,24 +254,7 @@ def _held(holder: JsonObject) -> Json:
 
 
 def read_usage(usage: Json) -> Usage:
-    """In any provider's or library's words, with cached tokens inside the input once."""
-    usage = unpacked(usage)
-    if not isinstance(usage, dict):
-        return Usage()
-    if first(usage, "promptTokenCount", "prompt_token_count") is not None:
-        return gemini.read_usage(usage)
-    if usage.keys() & {"cacheReadInputTokens", "cacheWriteInputTokens"}:
-        return bedrock.read_usage(usage)
-    if "input_tokens" in usage and "cache_read_input_tokens" in usage and "total_tokens" not in usage:
-        return dialects.DIALECTS["anthropic-messages"].read_usage(usage)
-    details = first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details")
-    fields = usage | (details if isinstance(details, dict) else {})
-    return whole_usage(
-        first(usage, "prompt_tokens", "input_tokens", "promptTokens", "inputTokens"),
-        first(fields, "cached_tokens", "cache_read", "cache_read_input_tokens", "cachedInputTokens"),
-        first(fields, "cache_creation_input_tokens", "cache_write_tokens", "cache_creation"),
-        first(usage, "completion_tokens", "output_tokens", "completionTokens", "outputTokens"),
-    )
+    return read_any_usage(unpacked(usage))
 
 
 def whole_usage(sent: Json, cached: Json, written: Json, output: Json) -> Usage:

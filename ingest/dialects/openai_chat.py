@@ -6,9 +6,9 @@ from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.loose_parts import read_part
 from ingest.dialects.media import media_content
-from ingest.fields import count
+from ingest.dialects.usage import read_openai_usage
 from ingest.jsonio import Json, JsonObject, as_text, dumps, loads
-from ingest.model import Block, Kind, Native, Role, Usage
+from ingest.model import Block, Kind, Native, Role
 
 NAME = "openai-chat"
 _REASONING_KEYS = ("reasoning_content", "reasoning")
@@ -32,21 +32,7 @@ def read_response(body: JsonObject) -> Reply:
     choice = (base.listed(body.get("choices"), "choices") or [{}])[0]
     message = choice.get("message") or ({"content": choice["text"]} if choice.get("text") else None)
     blocks = read_message({"role": "assistant", **message}) if message else ()
-    return Reply(
-        blocks, read_usage(body.get("usage") or {}), body.get("model"), body.get("id"), choice.get("finish_reason")
-    )
-
-
-def read_usage(usage: JsonObject) -> Usage:
-    details = usage.get("prompt_tokens_details") or {}
-    # DeepSeek's and Mistral's own names for it.
-    cached = usage.get("prompt_cache_hit_tokens", usage.get("num_cached_tokens"))
-    return Usage(
-        input=count(usage.get("prompt_tokens")),
-        cached=count(details.get("cached_tokens", cached)),
-        cache_write=count(details.get("cache_write_tokens", usage.get("cache_creation_input_tokens"))),
-        output=count(usage.get("completion_tokens")),
-    )
+    return Reply(blocks, read_openai_usage(body), body.get("model"), body.get("id"), choice.get("finish_reason"))
 
 
 @base.remembered

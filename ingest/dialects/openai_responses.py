@@ -5,15 +5,12 @@ from __future__ import annotations
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import media_content
-from ingest.fields import count
+from ingest.dialects.usage import read_openai_usage
 from ingest.jsonio import Json, JsonObject, as_text, dumps, loads
-from ingest.model import Block, Kind, Native, Role, Usage
+from ingest.model import Block, Edit, EditKind, Kind, Native, Role
 
 NAME = "openai-responses"
-_SERVER_STATE = (
-    "This request continues a conversation or prompt that the provider keeps, so earlier input is not in it. "
-    "Send the whole input with `store=false` to record it."
-)
+_REFERENCE = "item reference"
 
 
 def read_request(body: JsonObject) -> Request:
@@ -31,30 +28,41 @@ def read_request(body: JsonObject) -> Request:
         blocks += base.single(Role.USER, Content(Kind.TEXT, items), Native(NAME, "input", items))
     elif items:
         blocks += base.each(read_message, base.listed(items, "input"))
-    stateful = any(body.get(key) for key in ("previous_response_id", "conversation", "prompt"))
-    return Request(blocks, params, _SERVER_STATE if stateful else None)
+    continues = base.find_pointer(body)
+    stateful = continues or body.get("prompt") or any(map(referenced_id, blocks))
+    return Request(blocks, params, base.HELD_BY_PROVIDER if stateful else None, continues)
 
 
 def read_response(body: JsonObject) -> Reply:
     blocks = base.each(read_message, base.listed(body.get("output"), "output"))
     reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
-    return Reply(blocks, read_usage(body.get("usage") or {}), body.get("model"), body.get("id"), reason)
+    edits = (Edit(EditKind.COMPACTION),) if any(block.name == base.COMPACTION for block in blocks) else ()
+    return Reply(blocks, read_openai_usage(body), body.get("model"), body.get("id"), reason, edits)
 
 
-def read_usage(usage: JsonObject) -> Usage:
-    details = usage.get("input_tokens_details") or {}
-    return Usage(
-        input=count(usage.get("input_tokens")),
-        cached=count(details.get("cached_tokens")),
-        cache_write=count(details.get("cache_write_tokens")),
-        output=count(usage.get("output_tokens")),
-    )
+def item_id(block: Block) -> str | None:
+    """Return the id of the item that a block was read from."""
+    item = block.native and block.native.dialect == NAME and (block.native.frame or block.native.part)
+    return as_text(item.get("id")) or None if isinstance(item, dict) else None
+
+
+def referenced_id(block: Block) -> str | None:
+    """Return the id of the stored item that a block stands for, if it is an `item_reference`."""
+    return block.call_id if block.name == _REFERENCE and block.kind is Kind.OTHER else None
 
 
 @base.remembered
 def read_tools(tools: Json) -> Blocks:
-    return base.each(
-        lambda tool: base.single(Role.SYSTEM, _tool(tool), Native(NAME, "tools[]", tool)), base.listed(tools, "tools")
+    return base.each(_read_tool, base.listed(tools, "tools"))
+
+
+def _read_tool(tool: JsonObject) -> Blocks:
+    """Each member of a namespace is a schema of its own, under the name that its calls have."""
+    if tool.get("type") != "namespace" or not tool.get("tools"):
+        return base.single(Role.SYSTEM, _tool(tool), Native(NAME, "tools[]", tool))
+    frame, members = base.without(tool, "tools"), base.listed(tool["tools"], "tools")
+    return base.message_blocks(
+        Role.SYSTEM, [(_tool(one), Native(NAME, "tools[].tools[]", one, frame)) for one in members]
     )
 
 
@@ -70,7 +78,7 @@ def read_message(item: Json) -> Blocks:
     whole = Native(NAME, "input[]", item)
     content = item.get("content")
     if base.type_of(item) not in ("", "message") or "role" not in item:
-        return base.single(role, _item(item), whole)
+        return base.single(role, read_item(item), whole)
     if not content:
         return base.single(role, Content(Kind.TEXT), whole)
     frame = base.without(item, "content")
@@ -81,15 +89,19 @@ def read_message(item: Json) -> Blocks:
     )
 
 
-def _item(item: JsonObject) -> Content:
+def read_item(item: JsonObject) -> Content:
     item_type = base.type_of(item)
     if item_type == "reasoning":
         parts = [*(item.get("summary") or []), *(item.get("content") or [])]
         return Content(Kind.REASONING, "\n".join(as_text(part.get("text")) for part in parts))
+    if item_type in ("item_reference", "") and item.get("id"):
+        return Content(Kind.OTHER, name=_REFERENCE, call_id=item["id"])
+    if item_type == "compaction":
+        return Content(Kind.OTHER, name=base.COMPACTION)
     if item_type.endswith("_call_output"):
         output = item.get("output")
         return base.tool_result(map(_part, output if isinstance(output, list) else [output]), item.get("call_id"))
-    if item_type.endswith("_call") and "call_id" in item:
+    if item_type.endswith("_call") and item.get("call_id") and item_type != "tool_search_call":
         arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), None)
         name = item.get("name") or item_type.removesuffix("_call")
         return Content(Kind.TOOL_CALL, as_text(arguments), name, item["call_id"])

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+
 from ingest.dialects import base
 from ingest.dialects.base import Blocks
 from ingest.errors import Refusal
-from ingest.jsonio import Json, dumps, embedded
-from ingest.model import Role
+from ingest.jsonio import Json, as_text, dumps, embedded
+from ingest.model import Block, Kind, Role
 
 _WRAPPERS = ("tools", "functions", "functionDeclarations", "function_declarations", "function", "toolSpec")
+_AFFIXES = re.compile(r"^(bash|text_editor)_(?=code)|_(call|tool_use|toolset|use|preview|\d+)(?=_|$)")
 _PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
 
@@ -32,3 +36,33 @@ def read_any_tools(value: Json) -> Blocks:
     if isinstance(parameters, dict) and parameters.keys() == {"json"}:
         parameters = parameters["json"]
     return base.plain_message(Role.SYSTEM, [base.tool_schema(value["name"], value.get("description"), parameters)])
+
+
+def is_deferred(block: Block) -> bool:
+    """Tell whether the provider holds a schema back from the model until a tool search asks for it."""
+    part = block.native.part if block.native and block.kind is Kind.TOOL_SCHEMA else None
+    return isinstance(part, dict) and bool(part.get("defer_loading"))
+
+
+def find_called_tools(blocks: Iterable[Block]) -> set[str]:
+    """Return the names of the schemas that were used, counting the tools that the provider ran itself."""
+    called: set[str] = set()
+    built_in: dict[str, str] = {}
+    for block in blocks:
+        if block.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+            called.add(block.name or "")
+        elif block.kind is Kind.TOOL_SCHEMA and block.name and '"parameters"' not in block.text:
+            built_in[block.name] = _stem(block.name)
+        elif block.kind is Kind.OTHER and isinstance(part := embedded(block.text), dict):
+            part_type = base.type_of(part)
+            if part_type.endswith(("_call", "tool_use")) or part.keys() & {"executableCode", "executable_code"}:
+                called.add(
+                    as_text(part.get("name")) if part_type == "server_tool_use" else part_type or "code_execution"
+                )
+    stems = set(map(_stem, called))
+    return (called | {name for name, stem in built_in.items() if stem in stems}) - {""}
+
+
+def _stem(name: str) -> str:
+    """Reduce `web_search_preview` and `web_search_call`, or `mcp_toolset` and `mcp_tool_use`, to one word."""
+    return _AFFIXES.sub("", name).replace("_", "").lower()

@@ -11,6 +11,7 @@ from ingest import fields
 from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
+from ingest.dialects.usage import read_openai_usage
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.identity import ContentIds
@@ -106,7 +107,7 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
 
 def _call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: float | None) -> Call:
     response = entry.get("raw_data") or {}
-    usage = openai_chat.read_usage((response.get("usage") or {}) | (entry.get("usage") or {}))
+    usage = read_openai_usage(response | {"usage": (response.get("usage") or {}) | (entry.get("usage") or {})})
     shared = replace(shared, response_id=as_text(response.get("id")) or None)
     if asked_at is None or answered_at is None or answered_at < asked_at:
         return replace(shared, usage=usage, started_at=answered_at)

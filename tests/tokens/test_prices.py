@@ -10,9 +10,8 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.loading.storing import store_runs
-from bloatscope.tokens.prices import PriceOverride, Prices
-from ingest.dialects import DIALECTS
-from ingest.model import Call, Usage
+from bloatscope.tokens.prices import PriceOverride, Prices, usage_as_served
+from ingest.model import Call, Inference, Usage
 from tests.support.runs import run_of, user
 
 JUNE_2026 = 1_781_000_000
@@ -69,23 +68,41 @@ def test_costs_agree_with_the_price_tables_own_calculator(model, plain, cached, 
 
 
 @pytest.mark.parametrize(
-    ("dialect", "usage", "read"),
+    ("model", "dollars"),
     [
-        ("openai-chat", {"prompt_tokens": 90, "prompt_tokens_details": {"cached_tokens": 60}}, Usage(90, 60)),
-        ("openai-chat", {"prompt_tokens": 90, "prompt_cache_hit_tokens": 60}, Usage(90, 60)),
-        ("openai-chat", {"prompt_tokens": 90, "num_cached_tokens": 60}, Usage(90, 60)),
-        ("openai-responses", {"input_tokens": 90, "input_tokens_details": {"cached_tokens": 60}}, Usage(90, 60)),
-        ("anthropic-messages", {"input_tokens": 30, "cache_read_input_tokens": 60}, Usage(90, 60)),
-        ("gemini", {"promptTokenCount": 90, "cachedContentTokenCount": 60}, Usage(90, 60)),
-        (
-            "bedrock-converse",
-            {"inputTokens": 30, "cacheWriteInputTokens": 60, "cacheDetails": [{"ttl": "1h", "inputTokens": 40}]},
-            Usage(90, cache_write=60, long_cache_write=40),
-        ),
+        ("deepseek-r1-distill-llama-70b", None),
+        ("deepseek-ai/DeepSeek-R1-0528-Qwen3-8B", None),
+        ("groq/deepseek-r1-distill-llama-70b", 0.75),
+        ("deepseek/deepseek-r1:free", 0),
+        ("ft:gpt-4o-mini-2024-07-18:acme:7b:abc", 0.3),
+        ("azure/gpt-4o-2024-08-06.ft-abc", 3.75),
+        ("ft:open-mistral-7b:1:2", None),
     ],
 )
-def test_cached_tokens_are_inside_the_input_once(dialect, usage, read):
-    assert DIALECTS[dialect].read_usage(usage) == read
+def test_a_derived_model_does_not_have_its_namesakes_price(model, dollars):
+    assert Prices().cost(model, Usage(1_000_000), JUNE_2026) == pytest.approx(dollars)
+
+
+def test_a_fine_tuned_model_has_its_base_models_window():
+    assert Prices().window("ft:gpt-4o-mini-2024-07-18:acme::abc") == 128_000
+
+
+@pytest.mark.parametrize(("tier", "factor"), [("flex", 0.5), ("batch", 0.5), ("priority", 2), ("default", 1)])
+def test_the_tier_sets_the_price(tier, factor):
+    assert Prices().cost("gpt-5", Usage(100_000, tier=tier), JUNE_2026) == pytest.approx(0.125 * factor)
+
+
+def test_the_tier_that_was_served_outranks_the_one_asked_for():
+    asked = {"service_tier": "priority"}
+    assert usage_as_served(Call(params=asked, usage=Usage(9, tier="default"))).tier == "default"
+    assert usage_as_served(Call(params=asked, usage=Usage(9))).tier == "priority"
+
+
+def test_a_cost_is_itemised_with_each_inference_at_its_own_models_price():
+    advice = Inference("advisor", Usage(1000, output=100), "claude-opus-4-5")
+    cost = Prices().itemise("claude-sonnet-4-5", Usage(7000, 4000, 2000, 10, 1000, others=(advice,)), JUNE_2026)
+    millionths = [part * 1e6 for part in (cost.read, cost.written, cost.uncached, cost.output, cost.other)]
+    assert millionths == pytest.approx([1200, 3750 + 6000, 3000, 150, 5000 + 2500])
 
 
 def test_an_override_keeps_what_it_leaves_out():

@@ -9,9 +9,10 @@ from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
 from ingest.dialects.tools import read_any_tools
+from ingest.dialects.usage import read_usage
 from ingest.formats.agents.harness import as_output
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.model import Call, Fidelity, Usage
+from ingest.model import Call, Fidelity
 
 _GAP = "An ATIF trajectory records steps, not requests, and this one leaves out {}. The agent's own logs may hold more."
 _AFTER_COMPACTION = "what was kept when the context was compacted"
@@ -50,14 +51,11 @@ def add_steps(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: 
 
 
 def _call(shared: Call, step: JsonObject, lacking: list[str], *, compacted: bool) -> Call:
-    metrics = step.get("metrics") or {}
-    written = (metrics.get("extra") or {}).get("cache_creation_input_tokens")
-    counts = (metrics.get("prompt_tokens"), metrics.get("cached_tokens"), written, metrics.get("completion_tokens"))
     unknown = [_AFTER_COMPACTION] * compacted + [_SEVERAL_CALLS] * ((fields.count(step.get("llm_call_count")) or 1) > 1)
     return replace(
         shared,
         model=step.get("model_name") or shared.model,
-        usage=Usage(*map(fields.count, counts)),
+        usage=read_usage(step.get("metrics"), cache_apart=False),
         started_at=fields.timestamp(step.get("timestamp")),
         fidelity=Fidelity.PARTIAL if unknown else Fidelity.REBUILT,
         gap=_GAP.format(" and ".join(lacking + unknown)) if lacking or unknown else None,

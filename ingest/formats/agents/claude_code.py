@@ -14,6 +14,7 @@ from pathlib import PurePath
 from ingest import fields
 from ingest.builder import RunBuilder
 from ingest.dialects import anthropic
+from ingest.dialects.usage import read_edits, read_usage
 from ingest.files import TraceFile
 from ingest.formats.agents import claude_context
 from ingest.formats.agents.claude_lines import LoggedReply, LogLine, Session
@@ -144,7 +145,7 @@ class _Calls:
         last = reply.lines[-1]
         message = last.entry["message"]
         # Behind a proxy, some lines or all of them have zeros for usage.
-        usages = (anthropic.read_usage(own.entry["message"].get("usage") or {}) for own in reversed(reply.lines))
+        usages = (read_usage(own.entry["message"].get("usage"), cache_apart=True) for own in reversed(reply.lines))
         usage = next((found for found in usages if found.input), Usage())
         thread.note_size(usage.input, message.get("model"), continues=path.continues)
         gap = missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT)
@@ -155,6 +156,7 @@ class _Calls:
             model=message.get("model"),
             dialect=anthropic.NAME,
             usage=usage,
+            edits=read_edits(message.get("context_management"), usage),
             started_at=thread.started_at,
             seconds=max(0, last.time - thread.started_at) if last.time and thread.started_at else None,
             finish_reason=as_text(message.get("stop_reason")) or None,

@@ -136,7 +136,8 @@ class _Rollout:
             case "turn_context":
                 history.truncation = line["payload"].get("truncation_policy") or {}
                 effort = line["payload"].get("effort")
-                params = {"reasoning": {"effort": effort}} if effort else {}
+                params: JsonObject = {"reasoning": {"effort": effort}} if effort else {}
+                params |= {"service_tier": tier} if (tier := line["payload"].get("service_tier")) else {}
                 history.call = replace(history.call, model=line["payload"].get("model"), params=params)
             case "session_meta" if isinstance(payload, dict) and payload.get("id") != self._id:
                 self._copying = True

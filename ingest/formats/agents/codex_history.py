@@ -12,6 +12,7 @@ from ingest import fields
 from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_responses
 from ingest.dialects.base import Blocks
+from ingest.dialects.usage import read_usage
 from ingest.formats.agents.harness import injected
 from ingest.jsonio import Json, JsonObject, as_text, digest, dumps
 from ingest.model import Block, Call, Kind, Role, Usage, revised
@@ -80,7 +81,7 @@ class History:
 
     def usage(self, reported: JsonObject, time: float | None, response_id: Json = None) -> None:
         """Newer versions write a call's usage twice: in the event, and in a record of its own."""
-        usage = _usage(reported)
+        usage = read_usage(reported, cache_apart=False)
         if usage.input and (self._output or usage != self._recorded):
             self._record(usage, time, as_text(response_id) or None)
 
@@ -117,7 +118,7 @@ class History:
             start, end = self._asked_at or time, self._answered_at
             call = replace(
                 self.call,
-                id=digest(self.call.id, str(time or self.calls), dumps(self._totals), str(usage))[:16],
+                id=digest(self.call.id, str(time or self.calls), dumps(self._totals), _describe(usage))[:16],
                 response_id=response_id,
                 usage=usage,
                 started_at=start,
@@ -136,6 +137,12 @@ class History:
     def _replace(self, items: Sequence[Blocks]) -> None:
         self._items = list(items)
         self.builder.reset(self.call.thread, [*self._preamble, *(block for blocks in items for block in blocks)])
+
+
+def _describe(usage: Usage) -> str:
+    """Spell the usage for a call's id. Stored ids depend on this exact text."""
+    counts = f"input={usage.input}, cached={usage.cached}, cache_write={usage.cache_write}, output={usage.output}"
+    return f"Usage({counts}, long_cache_write=None)"
 
 
 def read_item(item: JsonObject) -> Blocks:
@@ -174,8 +181,3 @@ def _labelled(block: Block) -> Block:
 def _from_model(item: JsonObject) -> bool:
     kind = str(item.get("type"))
     return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
-
-
-def _usage(usage: JsonObject) -> Usage:
-    keys = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
-    return Usage(*(fields.count(usage.get(key)) for key in keys))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from ingest import fields
+from ingest import dialects, fields
 from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
+from ingest.dialects.usage import merge_usage, read_usage
 from ingest.formats.agents.harness import ThreadNames
 from ingest.jsonio import Json, JsonObject, as_text, digest
 from ingest.model import MAIN_THREAD, Call, Fidelity, Role, Usage, revised
@@ -90,7 +91,7 @@ def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: s
         thread=thread,
         model=event.get("model"),
         params=params,
-        usage=_usage(output.get("usage") or {}),
+        usage=_usage(output.get("usage") or {}, response),
         started_at=fields.timestamp(event.get("timestamp")),
         seconds=fields.number(output.get("time")),
         error=as_text(event.get("error") or output.get("error")) or None,
@@ -99,17 +100,11 @@ def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: s
     )
 
 
-def _usage(usage: JsonObject) -> Usage:
+def _usage(usage: JsonObject, response: JsonObject) -> Usage:
     """Whether `input_tokens` holds the cache depends on the version and the provider; the total always does."""
-    read, written = usage.get("input_tokens_cache_read"), usage.get("input_tokens_cache_write")
-    plain, output = fields.count(usage.get("input_tokens")), fields.count(usage.get("output_tokens"))
-    whole = fields.total(plain, read, written)
-    if total := fields.count(usage.get("total_tokens")):
-        rest = total - (output or 0)
-        # Some providers count reasoning in the total and not in the output.
-        unreasoned = rest - (fields.count(usage.get("reasoning_tokens")) or 0)
-        whole = unreasoned if rest not in (plain, whole) and unreasoned in (plain, whole) else fields.count(rest)
-    return Usage(whole, fields.count(read), fields.count(written), output)
+    own = read_usage(usage, cache_apart=None if usage.get("total_tokens") else True)
+    dialect = dialects.of_response(response)
+    return merge_usage(own, dialect.read_response(response).usage) if dialect else own
 
 
 def _resolved(value: Json, attachments: JsonObject) -> Json:

@@ -90,6 +90,7 @@ def _call(shared: Call, reply: Reply, message: JsonObject) -> Call:
         model=shared.model or reply.model,
         response_id=as_text(reply.id) or None,
         usage=reply.usage,
+        edits=reply.edits,
         finish_reason=as_text(reply.finish_reason) or None,
         started_at=fields.timestamp((message.get("extra") or {}).get("timestamp") or message.get("timestamp")),
     )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ingest import fields
 from ingest.dialects import loose
+from ingest.dialects.usage import merge_usage, read_usage
 from ingest.exchanges import Exchange, read_exchange
 from ingest.files import TraceFile
 from ingest.folders import delivered_with
@@ -140,11 +141,8 @@ def _completion(value: Json) -> str:
 
 def _usage(sent: JsonObject, answered: JsonObject, from_body: Usage) -> Usage:
     """`inputTokenCount` leaves out the cache. Older records have the cache's figures only in the response."""
-    read = fields.count(sent.get("cacheReadInputTokenCount", from_body.cached))
-    written = fields.count(sent.get("cacheWriteInputTokenCount", from_body.cache_write))
-    output = fields.count(answered.get("outputTokenCount", from_body.output))
     if "cacheReadInputTokenCount" not in sent and from_body.input:
-        return replace(from_body, output=output)
-    return Usage(
-        fields.total(sent.get("inputTokenCount"), read, written) or from_body.input or None, read, written, output
-    )
+        return merge_usage(from_body, Usage(output=fields.count(answered.get("outputTokenCount"))))
+    counts = {key: value for key, value in (sent | answered).items() if key.endswith("TokenCount")}
+    logged = read_usage(counts, cache_apart=True)
+    return merge_usage(logged if logged.input else Usage(output=logged.output), from_body)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
 from ingest import fields
-from ingest.dialects import loose, openai_chat
+from ingest.dialects import loose
+from ingest.dialects.usage import merge_usage, read_usage
 from ingest.exchanges import Exchange, read_exchange
 from ingest.files import TraceFile
 from ingest.folders import delivered_with
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import Json, JsonObject, as_text, digest
-from ingest.model import Fidelity, Role, Run
+from ingest.model import Fidelity, Role, Run, Usage
 
 NAME = "litellm"
 _MODEL_CALL = re.compile(r"completion|responses|anthropic_messages|generate_content|pass_?through")
@@ -95,13 +97,9 @@ def _exchange(payload: JsonObject) -> Exchange:
     failed = payload.get("status") == "failure"
     details = _object(payload.get("error_information") or _object(payload.get("metadata")).get("error_information"))
     error = as_text(details.get("error_message") or payload.get("error_str")) or "The request failed."
-    detailed = openai_chat.read_usage(_object(_object(payload.get("metadata")).get("usage_object")))
-    usage = exchange.call.usage if exchange.call.usage.cached is not None else detailed
-    usage = replace(
-        usage,
-        input=fields.count(payload.get("prompt_tokens")) or exchange.call.usage.input or None,
-        output=fields.count(payload.get("completion_tokens")) or exchange.call.usage.output,
-    )
+    detailed = read_usage(_object(_object(payload.get("metadata")).get("usage_object")), cache_apart=False)
+    counted = read_usage({key: payload.get(key) or None for key in ("prompt_tokens", "completion_tokens")})
+    usage = reduce(merge_usage, (found for found in (counted, exchange.call.usage, detailed) if found.input), Usage())
     call_id = digest(exchange.call.id, as_text(payload.get("litellm_call_id") or payload.get("request_id")))[:16]
     # The spend log names a row after its response.
     response_id = exchange.call.response_id or as_text(payload.get("id") or payload.get("request_id")) or None

@@ -11,19 +11,20 @@ from ingest.dialects import loose
 from ingest.dialects.base import listed
 from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
+from ingest.dialects.usage import merge_usage
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.formats.platforms.observed import Advice, Observation, as_object, runs_of, step_of
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.traces import Traces
-from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Run, Usage
 
 NAME = "langsmith"
 _COLUMN = "run_type"
 _UPLOADS = ("post", "patch")
+_USAGE_COLUMNS = ("prompt_tokens", "input_tokens", "completion_tokens", "output_tokens", "prompt_token_details")
 _WORK = {"llm": StepKind.MODEL, "tool": StepKind.TOOL, "retriever": StepKind.RETRIEVAL}
 _ADVICE = Advice(
     no_input="LangSmith holds no input for this call, or the export left it out. Unset LANGSMITH_HIDE_INPUTS and "
@@ -149,13 +150,11 @@ def _observed(run: JsonObject, parent: str) -> Observation:
 
 def _usage(run: JsonObject, output: Json, reply: Json, labels: JsonObject) -> Usage:
     """The reply's own figures come first: where it has none, the service may have estimated them."""
-    served = as_object(run.get("token_usage")) or run | {
-        "prompt_tokens_details": as_object(run.get("prompt_token_details"))
-    }
+    served = as_object(run.get("token_usage")) or {key: unpacked(run.get(key)) for key in _USAGE_COLUMNS}
     beside = (as_object(output).get("usage_metadata"), labels.get("usage_metadata"), served)
     usage = loose.read_output(reply).usage
     for other in map(loose.read_usage, beside):
-        usage = filled(usage, other) if other.input else usage
+        usage = merge_usage(usage, other) if other.input else usage
     return usage
 
 

@@ -13,6 +13,7 @@ from ingest.dialects import openai_chat
 from ingest.dialects.base import Blocks
 from ingest.dialects.loose import Input, unpacked
 from ingest.dialects.loose_parts import first
+from ingest.dialects.usage import merge_usage
 from ingest.files import TraceFile
 from ingest.formats.telemetry import steps
 from ingest.formats.telemetry.calls import Tree
@@ -21,7 +22,6 @@ from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.threads import agent_of
 from ingest.formats.telemetry.traces import Traces
-from ingest.formats.telemetry.usage import filled
 from ingest.jsonio import Json, JsonObject
 from ingest.model import NO_TOOLS, Kind, Role, Run, Usage
 
@@ -31,13 +31,13 @@ _CLIENT_OPTIONS = {"extra_headers", "extra_query", "headers", "timeout", "api_ke
 _UNFIT_FOR_A_TAG = re.compile(r"^LANG(SMITH|CHAIN)_|(?i:(api|public)[_-]?key|secret|password|authorization|token$)")
 _DOCUMENT_TEXTS = ("page_content", "pageContent", "text", "content", "chunk", "snippet")
 _MESSAGE_HOLDERS = {"messages", "contents", "input", "prompt", "prompts", "role"}
+_ONLY_RESULTS = (
+    "Only tool results are recorded, so the call probably carries on a conversation that the provider keeps. "
+    "Send the whole input with `store=false` to record it."
+)
 _FREE_FORM = (
     "The input was logged as free text or data, so it may not be all that the model was sent. "
     "Log the request's messages as the call's input."
-)
-_KEPT_BY_PROVIDER = (
-    "The call carries on a conversation that the provider keeps, so only its newest messages are recorded. "
-    "Send the whole input with `store=false` to record it."
 )
 
 
@@ -113,8 +113,8 @@ def _amended(recording: Recording, observed: Observation, advice: Advice) -> Rec
         sent = replace(sent, tools=sent.tools + _output_schema(observed))
     return replace(
         recording,
-        sent=replace(sent, gap=_gap(sent, observed, advice)),
-        reply=replace(recording.reply, usage=filled(observed.usage, recording.reply.usage)),
+        sent=replace(sent, gap=_gap(sent, observed, advice, recording.continues)),
+        reply=replace(recording.reply, usage=merge_usage(observed.usage, recording.reply.usage)),
         no_tools=None if recording.sent.tools or sent.exact else f"{NO_TOOLS} {advice.no_tools}",
     )
 
@@ -126,15 +126,16 @@ def _output_schema(observed: Observation) -> Blocks:
     return ()
 
 
-def _gap(sent: Input, observed: Observation, advice: Advice) -> str | None:
+def _gap(sent: Input, observed: Observation, advice: Advice, continues: str | None) -> str | None:
     if not sent.messages:
         return advice.no_input
     spoken = [block for block in sent.messages if block.role is not Role.SYSTEM]
-    continued = first(as_object(observed.output) | observed.settings, "previous_response_id", "conversation")
-    if continued or (spoken and all(block.kind is Kind.TOOL_RESULT for block in spoken)):
-        return _KEPT_BY_PROVIDER
+    if spoken and all(block.kind is Kind.TOOL_RESULT for block in spoken) and not continues:
+        return _ONLY_RESULTS
     given = unpacked(observed.input)
-    if isinstance(given, str) or (isinstance(given, dict) and _MESSAGE_HOLDERS.isdisjoint(given)):
+    is_free = isinstance(given, str) or (isinstance(given, dict) and _MESSAGE_HOLDERS.isdisjoint(given))
+    # The Responses API takes a bare string as its input.
+    if is_free and as_object(observed.output).get("object") != "response":
         return _FREE_FORM
     return sent.gap
 

@@ -9,14 +9,16 @@ from functools import reduce
 from msgspec.structs import replace
 
 from ingest.dialects import anthropic, gemini, openai_chat
-from ingest.dialects.base import Blocks
+from ingest.dialects.base import HELD_BY_PROVIDER, Blocks
 from ingest.dialects.loose import Input
+from ingest.dialects.openai_responses import referenced_id
+from ingest.dialects.usage import merge_usage
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry import gaps
 from ingest.formats.telemetry.recording import Recording
+from ingest.formats.telemetry.settings import write_params
 from ingest.formats.telemetry.steps import Step, StepKind
-from ingest.formats.telemetry.usage import filled
-from ingest.jsonio import JsonObject, dumps, embedded
+from ingest.jsonio import dumps, embedded
 from ingest.model import Call, Fidelity, Kind, Role
 
 Tree = dict[str, Step]
@@ -134,6 +136,13 @@ def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
     if sent.messages and layers[0].needs_instructions and not _instructed(sent):
         given = agent.instructions if agent else ()
         sent = replace(sent, messages=given + sent.messages, gap=sent.gap if given else gaps.STRANDS_SYSTEM)
+    continues = next((recording.continues for recording in recordings if recording.continues), None)
+    if (
+        sent.messages
+        and HELD_BY_PROVIDER not in (sent.gap or "")
+        and (continues or any(map(referenced_id, sent.messages)))
+    ):
+        sent = replace(sent, gap=f"{HELD_BY_PROVIDER} {sent.gap or ''}".strip())
     settings = reduce(lambda inner, outer: outer | inner, (recording.settings for recording in recordings))
     model = next((reply.model for reply in replies if reply.model), None) or settings.get("model")
     dialect = sent.dialect if sent.exact else _dialect(recordings[0].provider, str(model))
@@ -143,13 +152,15 @@ def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
         response_id=next((reply.id for reply in replies if reply.id), None),
         model=model,
         dialect=dialect,
-        params=sent.params if sent.exact else _params(dialect, settings | {"model": settings.get("model", model)}),
-        usage=reduce(filled, (reply.usage for reply in replies)),
+        params=sent.params if sent.exact else write_params(dialect, settings | {"model": settings.get("model", model)}),
+        usage=reduce(merge_usage, (reply.usage for reply in replies)),
         started_at=timed.start,
         seconds=round(timed.end - timed.start, 6) if timed.start and timed.end and timed.end >= timed.start else None,
         error=next((recording.error for recording in layers[0].recordings if recording.error), None),
         finish_reason=next((reply.finish_reason for reply in replies if reply.finish_reason), None),
         fidelity=_fidelity(sent),
+        continues=continues,
+        edits=next((reply.edits for reply in replies if reply.edits), ()),
         tools_known=no_tools is None,
         gap=" ".join(filter(None, [sent.gap, no_tools if sent.messages else None])) or None,
     )
@@ -178,13 +189,3 @@ def _dialect(provider: str, model: str) -> str:
     return (
         anthropic.NAME if "claude" in model.lower() else gemini.NAME if "gemini" in model.lower() else openai_chat.NAME
     )
-
-
-def _params(dialect: str, settings: JsonObject) -> JsonObject:
-    given = {key: value for key, value in settings.items() if value is not None}
-    if dialect == gemini.NAME:
-        names = {"temperature": "temperature", "top_p": "topP", "max_tokens": "maxOutputTokens", "seed": "seed"}
-        return {"generationConfig": {name: given[key] for key, name in names.items() if key in given}}
-    if dialect == anthropic.NAME:
-        return {key: given[key] for key in ("model", "temperature", "top_p", "max_tokens") if key in given}
-    return given

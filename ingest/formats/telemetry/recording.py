@@ -10,15 +10,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest import dialects
-from ingest.dialects import loose
+from ingest.dialects import base, loose
 from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.loose import Input, unpacked
 from ingest.dialects.loose_parts import first
 from ingest.fields import count
 from ingest.formats.telemetry import gaps, indexed, repairs
 from ingest.formats.telemetry.indexed import Lists
+from ingest.formats.telemetry.settings import read_settings
 from ingest.formats.telemetry.spans import Event, Span
-from ingest.formats.telemetry.usage import usage_of
+from ingest.formats.telemetry.usage import read_span_usage
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Kind, Role
 
@@ -40,7 +41,7 @@ _RAW_OUTPUTS = (
 _MODELS = ("gen_ai.response.model", "llm.model_name", "ai.response.model", "mlflow.llm.model")
 _ASKED_MODELS = ("gen_ai.request.model", "ai.model.id", "langfuse.observation.model.name", "model")
 _PROVIDERS = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system", "mlflow.llm.provider")
-_SETTINGS = ("temperature", "top_p", "max_tokens", "seed", "tool_choice")
+_POINTERS = tuple(f"{start}.request.previous_response{end}id" for start in ("gen_ai", "openai") for end in "._")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
@@ -54,6 +55,9 @@ class Recording(Struct, frozen=True):
     settings: JsonObject
     """The model that was asked for and how, in Chat Completions' words."""
     error: str | None
+    continues: str | None = None
+    has_instructions: bool = False
+    """Its system prompt was given apart from the messages."""
 
 
 def read(span: Span, lists: Lists) -> Recording:
@@ -61,13 +65,15 @@ def read(span: Span, lists: Lists) -> Recording:
     events = span.events + _listed_events(fields.get("events"))
     given = unpacked(first(fields, "llm.invocation_parameters", "invocation_params"))
     invocation: JsonObject = given if isinstance(given, dict) else {}
-    sent = _input(span, lists, events)
+    body, response = (unpacked(first(fields, *keys)) for keys in (_RAW_INPUTS, _RAW_OUTPUTS))
+    sent = _input(span, lists, events, body)
     tools = sent.tools or indexed.tools(lists.get(*_TOOL_LISTS)) or schemas(fields) or schemas(invocation)
-    sent, reply = replace(sent, tools=tools), _reply(lists, events, span.scope)
-    settings = {key: fields.get(f"gen_ai.request.{key}", invocation.get(key)) for key in _SETTINGS}
+    sent, reply = replace(sent, tools=tools), _reply(lists, events, span.scope, response)
+    settings = read_settings(fields, invocation)
     settings["model"] = sent.params.get("model") or first(fields, *_ASKED_MODELS) or invocation.get("model")
-    settings["tool_choice"] = settings["tool_choice"] or _tool_choice(fields.get("ai.prompt.toolChoice"))
     known = tools or sent.exact or (gaps.lists_its_tools(span) and not sent.gap and not _uses_tools(sent, reply))
+    # What a request asked for may be among its arguments, or echoed by its response.
+    holders = [found for found in (invocation, body, response) if isinstance(found, dict)]
     return Recording(
         sent,
         reply,
@@ -75,6 +81,8 @@ def read(span: Span, lists: Lists) -> Recording:
         as_text(first(fields, *_PROVIDERS)).lower(),
         {key: value for key, value in settings.items() if value is not None},
         _error(span),
+        as_text(first(fields, *_POINTERS)) or next(filter(None, map(base.find_pointer, holders)), None),
+        "gen_ai.system_instructions" in fields or any(holder.get("instructions") for holder in holders),
     )
 
 
@@ -88,24 +96,14 @@ def _uses_tools(sent: Input, reply: Reply) -> bool:
     return any(block.kind is Kind.TOOL_CALL for block in (*reply.blocks, *sent.messages))
 
 
-def _tool_choice(value: Json) -> Json:
-    match unpacked(value):
-        case {"type": "tool", "toolName": name}:
-            return {"type": "function", "function": {"name": name}}
-        case {"type": choice}:
-            return choice
-    return None
-
-
 def _listed_events(value: Json) -> list[Event]:
     """Early Pydantic AI keeps its message events in one attribute."""
     items = found if isinstance(found := unpacked(value), list) else []
     return [Event(as_text(item.get("event.name")), item) for item in items if isinstance(item, dict)]
 
 
-def _input(span: Span, lists: Lists, events: list[Event]) -> Input:
+def _input(span: Span, lists: Lists, events: list[Event], body: Json) -> Input:
     fields = lists.rest
-    body = first(fields, *_RAW_INPUTS)
     raw = loose.read_input(body) if body and body != gaps.REDACTED else Input()
     if raw.exact and raw.messages:
         return raw
@@ -121,7 +119,7 @@ def _input(span: Span, lists: Lists, events: list[Event]) -> Input:
     elif spoken := [_spoken(event) for event in events if event.name in MESSAGE_EVENTS]:
         messages = loose.read_messages(spoken) if any(message.get("content") for message in spoken) else ()
         messages, gap = repairs.without_repeated_results(messages), gaps.OVERFLOW if span.dropped else None
-    elif isinstance(body, str) and body.startswith(('{"', "[{")) and unpacked(body) is body:
+    elif isinstance(body, str) and body.startswith(('{"', "[{")):
         messages, gap = (), gaps.CUT_SHORT
     else:
         messages = raw.messages or loose.read_messages(fields.get("mlflow.chat.messages", [])[:-1])
@@ -161,9 +159,8 @@ def _spoken(event: Event) -> JsonObject:
     return message | {"role": message.get("role") or MESSAGE_EVENTS[event.name]}
 
 
-def _reply(lists: Lists, events: list[Event], scope: str) -> Reply:
+def _reply(lists: Lists, events: list[Event], scope: str, body: Json) -> Reply:
     fields = lists.rest
-    body = first(fields, *_RAW_OUTPUTS)
     raw = loose.read_output(body) if body and body != gaps.REDACTED else Reply()
     finish = first(fields, "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
     finish = unpacked(finish)
@@ -171,7 +168,7 @@ def _reply(lists: Lists, events: list[Event], scope: str) -> Reply:
     choices = [event for event in events if event.name == CHOICE_EVENT]
     if (given := fields.get("gen_ai.output.messages")) is not None:
         blocks = _first_choice(_whole_messages(given)[0], fields)
-    elif items and not (raw.blocks and dialects.of_response(unpacked(body))):
+    elif items and not (raw.blocks and dialects.of_response(body)):
         blocks = indexed.messages(items, "assistant")
         finish = finish or dict(items[0]).get("finish_reason")
     elif choices:
@@ -183,10 +180,11 @@ def _reply(lists: Lists, events: list[Event], scope: str) -> Reply:
         blocks = raw.blocks
     return Reply(
         tuple(block for block in blocks if block.text != gaps.REDACTED and (block.text or block.kind is not Kind.TEXT)),
-        usage_of(fields, raw.usage, scope),
+        read_span_usage(fields, raw.usage, scope),
         as_text(first(fields, *_MODELS)) or raw.model,
         as_text(first(fields, "gen_ai.response.id", "ai.response.id")) or raw.id,
         as_text(finish[0] if finish and isinstance(finish, list) else finish) or raw.finish_reason,
+        raw.edits,
     )
 
 

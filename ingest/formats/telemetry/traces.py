@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ingest import fields
 from ingest.builder import RunBuilder
+from ingest.exchanges import Exchange
 from ingest.files import TraceFile
 from ingest.formats.telemetry import calls, recording, steps
 from ingest.formats.telemetry.calls import Layers, Tree
@@ -20,6 +21,7 @@ from ingest.formats.telemetry.threads import agent_of, threads_of
 from ingest.identity import joining_id
 from ingest.jsonio import JsonObject
 from ingest.model import Run
+from ingest.provider_state import ProviderState
 
 
 @dataclass
@@ -91,18 +93,23 @@ class Traces:
         members: dict[str, list[str]] = defaultdict(list)
         for trace_id, run_id in self.run_ids.items():
             members[run_id].append(trace_id)
+        # A chain of responses can pass from one trace to the next. Without any, each run's state is let go.
+        provider = ProviderState()
+        chained = any(recording.continues for layers in found for step in layers for recording in step.recordings)
         for run_id, run_calls in by_run.items():
             traces = {trace_id: self._traces[trace_id] for trace_id in members[run_id]}
             traces |= {layers[-1].trace: self._traces[layers[-1].trace] for layers in run_calls}
             repeats = [step for trace_id in traces for step in wrappers[trace_id]]
-            yield self._run(run_id, traces, run_calls, repeats)
+            yield self._run(run_id, traces, run_calls, repeats, provider if chained else ProviderState())
 
-    def _run(self, run_id: str, traces: dict[str, _Trace], found: list[Layers], wrappers: list[Step]) -> Run:
+    def _run(
+        self, run_id: str, traces: dict[str, _Trace], found: list[Layers], wrappers: list[Step], provider: ProviderState
+    ) -> Run:
         trees = {trace_id: trace.tree for trace_id, trace in traces.items()}
         everything = sorted((step for tree in trees.values() for step in tree.values()), key=lambda s: s.start or 0)
         retrievals = [step for step in everything if step.work is StepKind.RETRIEVAL]
         placed = [(_named(layers), layers) for layers in found]
-        exchanges = [(step, calls.exchange_of(layers, agent_of(step, trees[step.trace]))) for step, layers in placed]
+        exchanges = [(step, _read(layers, agent_of(step, trees[step.trace]), provider)) for step, layers in placed]
         builder, retrieved = RunBuilder(), Retrieved(retrievals)
         for (_, exchange), thread in zip(exchanges, threads_of(exchanges, trees), strict=True):
             builder.request(replace(exchange.call, thread=thread), retrieved.marked(exchange), exchange.reply)
@@ -128,6 +135,13 @@ class Traces:
                 retrieval_tools=tuple(sorted(retrieved.tools)),
             )
         )
+
+
+def _read(layers: Layers, agent: Step | None, provider: ProviderState) -> Exchange:
+    exchange = calls.exchange_of(layers, agent)
+    instructed = any(recording.has_instructions for step in layers for recording in step.recordings)
+    call, blocks = provider.rebuild(exchange, system_is_turn=not instructed)
+    return replace(exchange, call=call, blocks=blocks)
 
 
 def _named(layers: Layers) -> Step:

@@ -1,75 +1,50 @@
-"""A call's token counts, from a span's attributes and its raw response."""
+"""Reads a call's token counts from a span's attributes and its raw response."""
 
 from __future__ import annotations
 
 import re
 
-from ingest.dialects import loose
 from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
-from ingest.fields import count, total
+from ingest.dialects.usage import merge_usage, read_any_usage, read_usage
+from ingest.fields import total
 from ingest.jsonio import JsonObject
 from ingest.model import Usage
 
-_SENT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-_WRITTEN = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
-_CACHE_READS = (
-    *(f"gen_ai.usage.{name}" for name in ("cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached")),
-    *("gen_ai.usage.details.cache_read_tokens", "llm.token_count.prompt_details.cache_read"),
-    *("ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens"),
-)
-_CACHE_WRITES = (
-    *(f"gen_ai.usage.cache_{word}{joint}input_tokens" for word in ("creation", "write") for joint in "._"),
-    *("gen_ai.usage.details.cache_write_tokens", "llm.token_count.prompt_details.cache_write"),
-    "ai.usage.inputTokenDetails.cacheWriteTokens",
-)
-_TOTALS = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total", "ai.usage.totalTokens")
+_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.")
+_SERVED_TIERS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier", "gen_ai.response.service_tier")
 # These pass Bedrock's input figure on as it is, without the cache.
 _COPIES_BEDROCK = re.compile(r"opentelemetry\.instrumentation\..*bedrock")
 
 
-def usage_of(fields: JsonObject, raw: Usage, scope: str) -> Usage:
-    stated = _stated(fields, scope)
-    raw = raw if raw.input else _vercel_provider_usage(fields, stated)
+def read_span_usage(fields: JsonObject, raw: Usage, scope: str) -> Usage:
+    """Combine the attributes' figures with `raw`, those of the provider's own response."""
+    stated = _read_attributes(fields, scope)
+    raw = merge_usage(raw, _read_vercel_metadata(fields, stated))
     # An instrumentation that copies Anthropic's own input figure leaves the cached tokens out of it.
     copied = raw.input is not None and raw.input == total(stated.input, raw.cached, raw.cache_write)
-    return filled(raw, stated) if copied or not stated.input else filled(stated, raw)
+    prefers_raw = copied or not stated.input or raw.others
+    usage = merge_usage(raw, stated) if prefers_raw else merge_usage(stated, raw)
+    return merge_usage(usage, read_usage({"service_tier": first(fields, *_SERVED_TIERS)}))
 
 
-def _stated(fields: JsonObject, scope: str) -> Usage:
-    sent = count(first(fields, *_SENT, "ai.usage.inputTokens", "ai.usage.promptTokens"))
-    cache = first(fields, *_CACHE_READS), first(fields, *_CACHE_WRITES)
-    output = first(fields, *_WRITTEN, "ai.usage.outputTokens", "ai.usage.completionTokens")
-    if sent is not None:
-        apart = _COPIES_BEDROCK.match(scope) or count(first(fields, *_TOTALS)) == total(sent, *cache, output)
-        return loose.whole_usage(total(sent, *cache) if apart else sent, *cache, output)
-    if isinstance(counts := unpacked(fields.get("mlflow.chat.tokenUsage")), dict):
-        # Anthropic's words, but here the input holds the cache.
-        names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-        return loose.whole_usage(*map(counts.get, names))
-    return loose.read_usage(fields.get("langfuse.observation.usage_details"))
+def _read_attributes(fields: JsonObject, scope: str) -> Usage:
+    figures = {key.split(".", 2)[2]: value for key, value in fields.items() if key.startswith(_PREFIXES)}
+    if (usage := read_usage(figures, cache_apart=bool(_COPIES_BEDROCK.match(scope)) or None)).input is not None:
+        return usage
+    # MLflow uses Anthropic's words, but its input holds the cache.
+    if (usage := read_usage(unpacked(fields.get("mlflow.chat.tokenUsage")))).input is not None:
+        return usage
+    return read_any_usage(unpacked(fields.get("langfuse.observation.usage_details")))
 
 
-def _vercel_provider_usage(fields: JsonObject, stated: Usage) -> Usage:
-    """Before version 6, the AI SDK has the cache's figures only in each provider's metadata."""
+def _read_vercel_metadata(fields: JsonObject, stated: Usage) -> Usage:
+    """The AI SDK has the tier, and before version 6 the cache's figures, only in each provider's metadata."""
     match unpacked(fields.get("ai.response.providerMetadata")):
-        case {"anthropic": {"usage": dict() as own}}:
-            return loose.read_usage(own)
-        case {"anthropic": {"cacheReadInputTokens": read, "cacheCreationInputTokens": written}}:
-            return Usage(total(stated.input, read, written), count(read), count(written))
-        case {"openai": {"cachedPromptTokens": read}}:
-            return Usage(cached=count(read))
+        case {"anthropic": {"usage": dict(own)}} | {"google": {"usageMetadata": dict(own)}}:
+            return read_any_usage(own)
+        case {"anthropic": {"cacheReadInputTokens": _} as own}:
+            return read_usage(own | {"inputTokens": stated.input}, cache_apart=True)
+        case {"openai": dict(own)}:
+            return read_usage({key: own.get(key) for key in ("cachedPromptTokens", "serviceTier")})
     return Usage()
-
-
-def filled(usage: Usage, other: Usage) -> Usage:
-    """What one record of a call's usage leaves out, from another."""
-    if usage.input is None:
-        usage, other = other, usage
-    agree = other.input in (None, usage.input)
-    return Usage(
-        usage.input,
-        other.cached if agree and not usage.cached and other.cached is not None else usage.cached,
-        other.cache_write if agree and usage.cache_write is None else usage.cache_write,
-        other.output if usage.output is None else usage.output,
-    )
