@@ -6,9 +6,9 @@ from bloatscope.experiments.design import Design
 from bloatscope.ui import session
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.cohorts.state import population
-from bloatscope.ui.experiments.menus import menus, saved_heading
-from bloatscope.ui.experiments.state import pinned, start_again, study
-from bloatscope.ui.experiments.views import summary, views
+from bloatscope.ui.experiments.menus import show_menus, show_saved_heading
+from bloatscope.ui.experiments.state import load_pinned, read_state, start_again
+from bloatscope.ui.experiments.views import show_summary, show_views
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import welcome
 from ingest.errors import Refusal
@@ -21,13 +21,13 @@ if everything.runs.empty:
 heading = st.empty()
 heading.header("Experiments", anchor=False)
 try:
-    experiment = pinned(session.store())
+    experiment = load_pinned(session.store())
     design = experiment.design if experiment else Design.from_query(st.query_params.get_all)
     if experiment:
-        saved_heading(experiment)
+        show_saved_heading(experiment)
     else:
-        menus(everything, design)
-    shown = study(everything, design, experiment)
+        show_menus(everything, design)
+    shown = read_state(everything, design, experiment)
 except Refusal as refusal:
     st.error(plain(str(refusal)))
     st.button("Start again", on_click=start_again)
@@ -35,5 +35,5 @@ except Refusal as refusal:
 
 if shown.survey.invented:
     heading.header(f"Experiments {DEMO_BADGE}", anchor=False)
-summary(shown)
-views(shown)
+show_summary(shown)
+show_views(shown)

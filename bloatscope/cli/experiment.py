@@ -76,51 +76,51 @@ def experiment(
     import dataclasses
 
     from bloatscope.experiments import records, running, sets
-    from bloatscope.experiments.results import results_of
-    from bloatscope.experiments.survey import survey
+    from bloatscope.experiments.results import load_results
+    from bloatscope.experiments.survey import survey_trims
 
-    design = _design(trim or [], where or [], runs, calls, seed, saved_set)
+    design = _parse_design(trim or [], where or [], runs, calls, seed, saved_set)
     store = open_store(db)
     if listing:
         _list(store)
         return
-    saved = records.saved_experiment(store, show) if show else None
-    design, chosen = (saved.design, saved.calls) if saved else _chosen(store, design, cohort, call)
+    saved = records.load_experiment(store, show) if show else None
+    design, chosen = (saved.design, saved.calls) if saved else _choose_calls(store, design, cohort, call)
     if save_set is not None:
         chosen = sets.save_set(store, save_set, chosen)
         say(f"Saved {counted(chosen.size, 'call')} of {counted(len(chosen.calls), 'run')} as {chosen.label}.")
     target = ask and dataclasses.replace(
-        _target(store, chosen, endpoint, model), timeout=timeout, max_tokens=max_tokens
+        _connect(store, chosen, endpoint, model), timeout=timeout, max_tokens=max_tokens
     )
-    with _progress() as report:
-        found = survey(store, chosen, design.arms, lambda done, total: report("Trimming runs", done, total))
+    with _show_progress() as report:
+        found = survey_trims(store, chosen, design.arms, lambda done, total: report("Trimming runs", done, total))
     if target:
         planned = running.prepare(store, design, chosen, target, repeat, judge)
         saved = _ask(store, planned, target, max_cost, workers, dry_run=dry_run)
-    results = results_of(store, saved) if saved else None
+    results = load_results(store, saved) if saved else None
     _print(found, results, as_json=as_json, csv_rows=rows if as_csv or rows is not Rows.TRIMS else None)
     if results and target and not results.complete:
         raise typer.Exit(1)
 
 
-def _design(
+def _parse_design(
     trims: list[str], where: list[str], runs: str | None, calls: int | None, seed: int | None, saved_set: str | None
 ) -> Design:
-    from bloatscope.experiments.design import RANGES, Design, spelled
+    from bloatscope.experiments.design import RANGES, Design, normalise_trims
 
     most, usual = RANGES["runs"][1], Design()
     size = {"all": str(most), "": str(usual.runs)}.get((runs or "").strip().lower(), runs or "").replace(",", "")
     if not (size.isdecimal() and len(size) < 10 and int(size)):
         raise typer.BadParameter(f"{runs!r} is neither a number from 1 nor “all”", param_hint="--runs")
     try:
-        spellings = spelled(trims)
+        spellings = normalise_trims(trims)
     except Refusal as refusal:
         raise typer.BadParameter(str(refusal), param_hint="--trim") from None
     seed = usual.seed if seed is None else seed
     return Design(spellings, saved_set or "", tuple(where), min(int(size), most), calls or usual.calls, seed)
 
 
-def _chosen(store: Store, design: Design, cohort: str | None, picks: list[str] | None) -> tuple[Design, CallSet]:
+def _choose_calls(store: Store, design: Design, cohort: str | None, picks: list[str] | None) -> tuple[Design, CallSet]:
     from msgspec.structs import replace
 
     from bloatscope.cohorts.population import Population
@@ -129,17 +129,17 @@ def _chosen(store: Store, design: Design, cohort: str | None, picks: list[str] |
 
     if cohort:
         design = replace(design, where=(*saved_cohort(store, cohort).where, *design.where))
-    return design, sets.picked(store, picks) if picks else sets.chosen(Population(store), design)
+    return design, sets.pick_calls(store, picks) if picks else sets.choose_calls(Population(store), design)
 
 
-def _target(store: Store, calls: CallSet, url: str | None, model: str | None) -> Endpoint:
-    from bloatscope.experiments.sets import recorded_models
+def _connect(store: Store, calls: CallSet, url: str | None, model: str | None) -> Endpoint:
+    from bloatscope.experiments.sets import list_recorded_models
     from bloatscope.providers import endpoints
 
-    recorded = recorded_models(store, calls)
+    recorded = list_recorded_models(store, calls)
     if not model and len(recorded) > 1:
         raise Refusal(f"These runs used several models ({', '.join(recorded)}). Choose one to ask with --model NAME.")
-    if target := endpoints.from_options(url, model, next(iter(recorded), None)):
+    if target := endpoints.connect_from_options(url, model, next(iter(recorded), None)):
         return target
     raise Refusal(f"Nothing is connected that serves the model. {endpoints.HOW_TO_CONNECT}")
 
@@ -149,28 +149,28 @@ def _ask(
 ) -> Experiment | None:
     from bloatscope.experiments import running
 
-    requests, cost = running.quote(store, planned, target)
+    requests, cost = running.estimate_cost(store, planned, target)
     priced = "price unknown, so no cap applies" if cost is None else f"about {money(cost)}, with a cap of {money(cap)}"
     say(f"{counted(requests, 'request')} to send to {target.label}: {priced}." if requests else "Nothing new to ask.")
     if dry_run:
         return None
-    sitting = running.ExperimentRunner(store, planned, target, cap, workers)
-    sitting.start(requests)
-    with _progress() as report:
+    runner = running.ExperimentRunner(store, planned, target, cap, workers)
+    runner.start(requests)
+    with _show_progress() as report:
         try:
-            while not sitting.ended.wait(_POLL_SECONDS):
-                spent = f", {money(sitting.sender.spent)} spent" if cost else ""
-                report(f"Asking{spent}", sitting.sender.finished, requests)
+            while not runner.ended.wait(_POLL_SECONDS):
+                spent = f", {money(runner.sender.spent)} spent" if cost else ""
+                report(f"Asking{spent}", runner.sender.finished, requests)
         except KeyboardInterrupt:
-            sitting.stop()
+            runner.stop()
             say("Waiting for the replies under way, which are paid for. Ctrl-C again abandons them.")
-            sitting.ended.wait()
+            runner.ended.wait()
     say(f"Saved. In the app, open /experiments?saved={planned.id}")
-    return sitting.experiment
+    return runner.experiment
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
+def _show_progress() -> Iterator[Callable[[str, int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -185,44 +185,44 @@ def _print(found: Survey, results: Results | None, *, as_json: bool, csv_rows: R
     from bloatscope.experiments import sentences, tables
     from ingest.jsonio import dumps
 
-    for note in [sentences.scope(found), *sentences.notes(found), *sentences.omissions(found)]:
+    for note in [sentences.describe_scope(found), *sentences.list_notes(found), *sentences.list_omissions(found)]:
         say(note)
-    for problem in sentences.problems(results) if results else ():
+    for problem in sentences.list_problems(results) if results else ():
         say(f"Warning: {problem}")
     if as_json:
-        typer.echo(dumps(tables.document(found, results)))
+        typer.echo(dumps(tables.export_experiment(found, results)))
     elif csv_rows:
-        records = tables.run_records(found) if csv_rows is Rows.RUNS else tables.trim_records(found, results)
-        records = tables.call_records(results) if results and csv_rows is Rows.CALLS else records
-        typer.echo(inert(tables.as_csv(records).replace("\r\n", "\n")), nl=False)
+        records = tables.export_runs(found) if csv_rows is Rows.RUNS else tables.export_trims(found, results)
+        records = tables.export_calls(results) if results and csv_rows is Rows.CALLS else records
+        typer.echo(inert(tables.format_csv(records).replace("\r\n", "\n")), nl=False)
     else:
-        for sentence in sentences.leading(found, results):
+        for sentence in sentences.recommend(found, results):
             typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
         if found.effective:
             typer.echo()
-            print_table(*tables.savings_table(found, titles=False))
+            print_table(*tables.tabulate_savings(found, titles=False))
         if results:
             _print_replies(results)
-    for caution in sentences.cautions(results) if results else ():
+    for caution in sentences.list_cautions(results) if results else ():
         say(caution)
 
 
 def _print_replies(results: Results) -> None:
     from bloatscope.experiments import sentences, tables
 
-    typer.echo(inert(f"\n{sentences.receipt(results)}"))
-    for sentence in sentences.verdicts(results):
+    typer.echo(inert(f"\n{sentences.write_receipt(results)}"))
+    for sentence in sentences.state_verdicts(results):
         typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
     if broken := results.broken:
         typer.echo(f"\nBroken calls ({min(len(broken), _LISTED_CALLS)} of {len(broken):,}):")
     for one in broken[:_LISTED_CALLS]:
-        what, call = sentences.breakage(one), one.call
+        what, call = sentences.describe_breakage(one), one.call
         typer.echo(inert(f"  {one.trim}, call {call.number} of {shortened(call.run_name, 50)}: {what.claim}"))
         typer.echo(inert(f"    recorded: {call.recorded}\n    trimmed:  {what.evidence}"))
         typer.echo(f"    /replay?saved={one.pair.replay}")
     if results.arms:
         typer.echo("\nUntrimmed → trimmed, on the calls that each trim changed:")
-        columns, rows = tables.replies_table(results, titles=False)
+        columns, rows = tables.tabulate_replies(results, titles=False)
         # Turned on its side, since it has more measures than a terminal has room for.
         heading, *turned = zip(columns, *rows, strict=True)
         print_table(heading, turned)
@@ -231,7 +231,7 @@ def _print_replies(results: Results) -> None:
 def _list(store: Store) -> None:
     from bloatscope.experiments import records, sets
 
-    saved_sets, experiments = sets.saved_sets(store), records.saved_experiments(store)
+    saved_sets, experiments = sets.list_sets(store), records.list_experiments(store)
     if saved_sets:
         rows = [[one.label, one.size, len(one.calls), one.origin] for one in saved_sets]
         print_table(["Set", "Calls", "Runs", "From"], rows)

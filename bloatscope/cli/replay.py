@@ -56,7 +56,7 @@ def replay(
     from bloatscope.providers.sender import Sender
     from bloatscope.replay import cause, judges, summary, trials
     from bloatscope.replay.assembly import open_call
-    from bloatscope.replay.export import exported
+    from bloatscope.replay.export import export_request
     from bloatscope.replay.plan import Plan, Recipe
     from bloatscope.store import reads
     from bloatscope.trims import parse_trims
@@ -70,51 +70,55 @@ def replay(
     context = open_call(store, reads.read_analysis(store, reads.find_run(store, run)), call)
     if unsent := [position for position in without or () if not context.call.sends(position)]:
         raise Refusal(f"Call {call} has no block at position {unsent[0]}.")
-    target = endpoints.from_options(endpoint, model, context.call.model)
+    target = endpoints.connect_from_options(endpoint, model, context.call.model)
     target = target and dataclasses.replace(target, timeout=timeout, max_tokens=max_tokens)
     if (model or find_cause) and not (target or dry_run or export):
         raise Refusal(f"Nothing is connected that serves {model or context.call.model}. {endpoints.HOW_TO_CONNECT}")
     plan = Plan(context, Recipe(tuple(trim or ()), tuple(without or ())), target)
-    rule = judges.make_judge(judge or judges.default_judge(context, plan.recipe.trims), context)
+    rule = judges.make_judge(judge or judges.choose_judge(context, plan.recipe.trims), context)
     for warning in plan.warnings:
         say(f"Warning ({warning.kind}): {warning.detail}")
 
     if export:
-        typer.echo(exported(plan.trimmed, export))
+        typer.echo(export_request(plan.trimmed, export))
         return
 
     trial = None
     if target and not dry_run:
         sender = Sender(target, context.ledger.prices, max_cost)
         if find_cause:
-            rule, each = cause.judge_for_cause(rule, context), plan.original.expected_cost
-            bench = trials.ReplayRunner(plan, sender, rule.spelling, store, "cause")
-            _run(bench, f"up to {budget} times", each and each * budget, lambda: cause.find_cause(bench, rule, budget))
+            rule, each = cause.choose_cause_judge(rule, context), plan.original.expected_cost
+            runner = trials.ReplayRunner(plan, sender, rule.spelling, store, "cause")
+            _run(
+                runner, f"up to {budget} times", each and each * budget, lambda: cause.find_cause(runner, rule, budget)
+            )
         else:
-            bench = trials.ReplayRunner(plan, sender, rule.spelling, store)
-            _run(bench, f"{repeat} × on each side", trials.replay_cost(plan, repeat), lambda: bench.replay(repeat))
-        plan, trial = bench.plan, bench.trial
+            runner = trials.ReplayRunner(plan, sender, rule.spelling, store)
+            _run(runner, f"{repeat} × on each side", trials.replay_cost(plan, repeat), lambda: runner.replay(repeat))
+        plan, trial = runner.plan, runner.trial
         say(f"Saved. In the app, open /replay?saved={trial.id}")
     elif not dry_run:
         say(f"No model is connected. {endpoints.HOW_TO_CONNECT}")
-    typer.echo(dumps(summary.as_json(plan, trial, rule)) if as_json else inert(summary.as_text(plan, trial, rule)))
-    if problems := summary.problems(trial) if trial else []:
+    typer.echo(
+        dumps(summary.format_json(plan, trial, rule)) if as_json else inert(summary.format_text(plan, trial, rule))
+    )
+    if problems := summary.list_problems(trial) if trial else []:
         say("\n".join(f"Error: {problem}" for problem in problems))
         raise typer.Exit(1)
 
 
-def _run(bench: ReplayRunner, how_often: str, cost: float | None, work: Callable[[], None]) -> None:
+def _run(runner: ReplayRunner, how_often: str, cost: float | None, work: Callable[[], None]) -> None:
     from rich.console import Console
     from rich.live import Live
 
     def progress() -> str:
-        return f"{bench.sender.finished} requests answered. Ctrl-C stops and keeps them."
+        return f"{runner.sender.finished} requests answered. Ctrl-C stops and keeps them."
 
     priced = "price unknown, so no cap applies" if cost is None else f"about {money(cost)}"
-    say(f"Asking {bench.trial.endpoint} {how_often}: {priced}.")
+    say(f"Asking {runner.trial.endpoint} {how_often}: {priced}.")
     try:
         with Live(console=Console(stderr=True), get_renderable=progress, transient=True, redirect_stdout=False):
             work()
     except KeyboardInterrupt:
-        bench.sender.cancel()
-        bench.save()
+        runner.sender.cancel()
+        runner.save()

@@ -25,7 +25,7 @@ def scan(
 ) -> None:
     """Ask a model for the corrections and conflicting instructions in a run that the rules miss."""
     from bloatscope.providers import endpoints
-    from bloatscope.scan import Scanner, outcome, remove_scan
+    from bloatscope.scan import Scanner, describe_scan, remove_scan
     from bloatscope.store import reads
     from ingest.jsonio import dumps
 
@@ -37,7 +37,7 @@ def scan(
         return
     analysis = reads.read_analysis(store, run_id)
     recorded = next((call.model for call in analysis.run.calls if call.model), None)
-    if not (target := endpoints.from_options(endpoint, model, recorded)):
+    if not (target := endpoints.connect_from_options(endpoint, model, recorded)):
         raise Refusal(f"No model is connected. {endpoints.HOW_TO_CONNECT}")
     scanner = Scanner(analysis, target)
     say(f"{target.label}: {scanner.forecast}")
@@ -45,7 +45,7 @@ def scan(
         return
     result = scanner.run(store, max_cost)
     analysis = reads.read_analysis(store, run_id)
-    say(outcome(result, analysis))
+    say(describe_scan(result, analysis))
     columns = ("call", "kind", "key", "old", "new")
     rows = [(fact.call, fact.origin.value, fact.key, fact.old, fact.new) for fact in analysis.facts if fact.model_found]
     if as_json:

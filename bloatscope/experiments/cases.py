@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bloatscope.experiments.grading import STALE, Grader, gist
-from bloatscope.experiments.records import CallResult, Experiment, Pair, saved_answers
+from bloatscope.experiments.grading import STALE, Grader, summarise_reply
+from bloatscope.experiments.records import CallResult, Experiment, Pair, load_answers
 from bloatscope.providers.answers import Answer
 from bloatscope.providers.client import prompt_request
 from bloatscope.providers.endpoints import Endpoint
@@ -95,7 +95,7 @@ class Case:
             run_name=context.run.title or context.run.name,
             call_id=context.call.id,
             number=context.number,
-            recorded=gist(grader.recorded),
+            recorded=summarise_reply(grader.recorded),
             pairs=pairs,
             errors=list(self.errors.values()),
             incomplete=any(record_cautions(context)),
@@ -128,19 +128,19 @@ class Case:
 
     def _replay(self, store: Store, trim: str, judge: str) -> ReplayRunner:
         plan = self._plans[trim]
-        bench = ReplayRunner(plan, Sender(self.endpoint), judge, store)
-        trial = bench.trial
+        runner = ReplayRunner(plan, Sender(self.endpoint), judge, store)
+        trial = runner.trial
         trial.id = digest(f"{trim} {self._asking(plan.trimmed)[-1].key}")[:8]
         trial.answers = {ORIGINAL: self._replies(self._baseline), TRIMMED: self._replies(plan.trimmed)}
         trial.written = self._written[trim]
         paid = [*trial.answers[ORIGINAL], *trial.answers[TRIMMED], *trial.written.values()]
-        bench.sender.spent = sum(answer.cost or 0 for answer in paid)
-        return bench
+        runner.sender.spent = sum(answer.cost or 0 for answer in paid)
+        return runner
 
 
-def cases_of(store: Store, experiment: Experiment, endpoint: Endpoint, run_id: str) -> Iterator[Case]:
+def load_cases(store: Store, experiment: Experiment, endpoint: Endpoint, run_id: str) -> Iterator[Case]:
     with store.reading():
-        analysis, answers = reads.read_analysis(store, run_id), saved_answers(store, run_id)
+        analysis, answers = reads.read_analysis(store, run_id), load_answers(store, run_id)
     start, wanted = open_call(store, analysis, 1), experiment.calls.calls[run_id]
     for number, call in enumerate(analysis.run.calls, 1):
         if call.id in wanted:

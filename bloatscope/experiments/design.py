@@ -33,24 +33,24 @@ class Design(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def from_query(cls, values: Callable[[str], Sequence[str]]) -> Design:
-        numbers = {name: _number(name, values(name)[-1]) for name in RANGES if values(name)}
+        numbers = {name: _parse_number(name, values(name)[-1]) for name in RANGES if values(name)}
         where = tuple(dict.fromkeys(filter(None, values("where"))))
-        return cls(spelled(values("trim")), "".join(values("set")[-1:]), where, **numbers)
+        return cls(normalise_trims(values("trim")), "".join(values("set")[-1:]), where, **numbers)
 
     def query(self) -> dict[str, str | list[str]]:
-        """A number that is at its default is empty."""
+        """Return the query parameters, with an empty value for a number at its default."""
         numbers = {
             name: "" if getattr(self, name) == getattr(Design(), name) else str(getattr(self, name)) for name in RANGES
         }
         return {"trim": list(self.trims), "set": self.saved_set, "where": list(self.where), **numbers}
 
 
-def spelled(trims: Iterable[str]) -> tuple[str, ...]:
-    """Each trim once, in its one spelling."""
+def normalise_trims(trims: Iterable[str]) -> tuple[str, ...]:
+    """Spell each trim in its standard way, and drop repeats."""
     return tuple(dict.fromkeys(str(parse_trim(trim)) for trim in trims if trim.strip()))
 
 
-def trim_title(spelling: str) -> str:
+def name_trim(spelling: str) -> str:
     trim = parse_trim(spelling)
     chosen = [
         f"{field.name} {shortened(str(value), 20)}"
@@ -60,7 +60,7 @@ def trim_title(spelling: str) -> str:
     return f"{trim.TITLE} ({', '.join(chosen)})" if chosen else trim.TITLE
 
 
-def _number(name: str, text: str) -> int:
+def _parse_number(name: str, text: str) -> int:
     least, most = RANGES[name]
     if not (text.isdecimal() and len(text) <= len(str(most)) and least <= int(text) <= most):
         raise Refusal(f"In the link, {name} must be a whole number from {least:,} to {most:,}, not {quoted(text, 20)}.")

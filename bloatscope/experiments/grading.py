@@ -38,8 +38,8 @@ class Grade(Struct, frozen=True, kw_only=True):
     cost: float | None
 
 
-def gist(answer: Answer) -> str:
-    """Its action if it takes one, else its first words."""
+def summarise_reply(answer: Answer) -> str:
+    """Give a reply's action if it takes one, and otherwise its first words."""
     calls = " ".join(f"{action.name}({action.arguments})" for action in answer.tool_calls)
     return shortened(calls or answer.text, _EXCERPT)
 
@@ -48,19 +48,19 @@ class Grader:
     """Without a `judge`, each call gets the one that Replay would give it."""
 
     def __init__(self, context: CallContext, judge: str = "") -> None:
-        self.context, self.recorded = context, judges.recorded_answer(context)
-        self.judge = judges.make_judge(judge or judges.default_judge(context), context)
+        self.context, self.recorded = context, judges.read_recorded_answer(context)
+        self.judge = judges.make_judge(judge or judges.choose_judge(context), context)
         # The analysis read the recorded reply in context. What it let pass there is no fault in a new reply.
         self._excused = {
             fact.id
-            for fact in judges.stale_values(self.recorded, context)
+            for fact in judges.find_stale_values(self.recorded, context)
             if all(use.call != context.number for use in fact.stale_uses)
         }
 
     def mark(self, answer: Answer, side: Side, written: Sequence[Answer] = ()) -> Grade:
         """`written` is what a model wrote for the trim, whose time and cost count."""
-        agrees = bool(answer.said) and judges.same_action(answer, self.recorded)
-        stale = any(fact.id not in self._excused for fact in judges.stale_values(answer, self.context))
+        agrees = bool(answer.said) and judges.is_same_action(answer, self.recorded)
+        stale = any(fact.id not in self._excused for fact in judges.find_stale_values(answer, self.context))
         checked = answer.tool_calls and self.context.call.tools_known
         well_formed = all(_fits(action, side) for action in answer.tool_calls) if checked else None
         faults = [
@@ -69,12 +69,12 @@ class Grader:
             ("made a tool call that fits no schema on offer", well_formed is False and not agrees),
             (self.judge.fault, not self.judge.passes(answer)),
         ]
-        costs = [_list_price(side, one) for one in written] + [_list_price(side, answer, side.expected_cost)]
+        costs = [_price_uncached(side, one) for one in written] + [_price_uncached(side, answer, side.expected_cost)]
         return Grade(
-            said=gist(answer),
+            said=summarise_reply(answer),
             fault=next((fault for fault, found in faults if found), None),
             agrees=agrees,
-            right_tool=_tools(answer) == _tools(self.recorded) if self.recorded.tool_calls else None,
+            right_tool=_list_tools(answer) == _list_tools(self.recorded) if self.recorded.tool_calls else None,
             well_formed=well_formed,
             stale=stale,
             tokens=side.tokens,
@@ -83,15 +83,15 @@ class Grader:
         )
 
 
-def _list_price(side: Side, answer: Answer, expected: float | None = None) -> float | None:
-    """Without the cache: which side gets its discount depends only on the order of asking."""
+def _price_uncached(side: Side, answer: Answer, expected: float | None = None) -> float | None:
+    """Leave the cache out, since only the order of asking decides which side gets its discount."""
     if answer.input_tokens is None:
         return expected
     rates = side.plan.context.ledger.prices.rates(side.plan.call.model, answer.input_tokens)
     return rates.input_cost(answer.input_tokens) + (answer.output_tokens or 0) * rates.output if rates else None
 
 
-def _tools(answer: Answer) -> set[str]:
+def _list_tools(answer: Answer) -> set[str]:
     return {action.name for action in answer.tool_calls}
 
 
@@ -101,12 +101,12 @@ def _fits(action: ToolCall, side: Side) -> bool:
         return False
     parameters = (function_of(offered) or {}).get("parameters")
     try:
-        return not parameters or _check(dumps(parameters))(action.arguments or "{}")
+        return not parameters or _make_check(dumps(parameters))(action.arguments or "{}")
     except Refusal:
         # A faulty schema is not the reply's fault.
         return True
 
 
 @lru_cache(maxsize=512)
-def _check(parameters: str) -> Callable[[str], bool]:
+def _make_check(parameters: str) -> Callable[[str], bool]:
     return schema_check(json_schema(loads(parameters)))

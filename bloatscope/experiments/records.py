@@ -48,7 +48,7 @@ class Pair(Struct, frozen=True):
 
     @property
     def gain(self) -> float:
-        return _good(self.trimmed) - _good(self.baseline)
+        return _share_good(self.trimmed) - _share_good(self.baseline)
 
     @property
     def broken(self) -> bool:
@@ -76,21 +76,21 @@ def save_experiment(store: Store, experiment: Experiment) -> None:
     user.save(store, _EXPERIMENT, experiment.id, msgspec.to_builtins(experiment))
 
 
-def saved_experiments(store: Store, experiment_id: str | None = None) -> list[Experiment]:
-    """The newest first."""
+def list_experiments(store: Store, experiment_id: str | None = None) -> list[Experiment]:
+    """List the experiments, the newest first."""
     return [msgspec.convert(item.body, Experiment) for item in user.saved(store, _EXPERIMENT, item_id=experiment_id)]
 
 
-def saved_experiment(store: Store, experiment_id: str) -> Experiment:
-    if not (found := saved_experiments(store, experiment_id)):
+def load_experiment(store: Store, experiment_id: str) -> Experiment:
+    if not (found := list_experiments(store, experiment_id)):
         raise Refusal(f"This store has no saved experiment {quoted(experiment_id)}.")
     return found[0]
 
 
-def latest_on(store: Store, calls: CallSet, trims: Sequence[str]) -> Experiment | None:
-    """Of those that tried just these trims on just these calls."""
+def find_latest(store: Store, calls: CallSet, trims: Sequence[str]) -> Experiment | None:
+    """Find the latest experiment that tried just these trims on just these calls."""
     wanted = (calls.members, set(trims))
-    return next((one for one in saved_experiments(store) if (one.calls.members, set(one.design.arms)) == wanted), None)
+    return next((one for one in list_experiments(store) if (one.calls.members, set(one.design.arms)) == wanted), None)
 
 
 def save_answer(store: Store, experiment: Experiment, run_id: str, key: str, answer: Answer) -> None:
@@ -100,7 +100,7 @@ def save_answer(store: Store, experiment: Experiment, run_id: str, key: str, ans
         save_experiment(store, experiment)
 
 
-def saved_answers(store: Store, run_id: str) -> dict[str, Answer]:
+def load_answers(store: Store, run_id: str) -> dict[str, Answer]:
     return {item.id: msgspec.convert(item.body, Answer) for item in user.saved(store, _ANSWER, run_id=run_id)}
 
 
@@ -108,11 +108,11 @@ def save_result(store: Store, experiment: Experiment, result: CallResult) -> Non
     user.save(store, f"{_CALL} {experiment.id}", result.call_id, msgspec.to_builtins(result), result.run_id)
 
 
-def saved_results(store: Store, experiment: Experiment) -> list[CallResult]:
+def load_call_results(store: Store, experiment: Experiment) -> list[CallResult]:
     items = user.saved(store, f"{_CALL} {experiment.id}")
     results = [msgspec.convert(item.body | {"run_id": item.run_id}, CallResult) for item in items]
     return sorted(results, key=lambda result: (result.run_id, result.number))
 
 
-def _good(marks: Sequence[Grade]) -> float:
+def _share_good(marks: Sequence[Grade]) -> float:
     return fmean(mark.fault is None for mark in marks)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments import records
-from bloatscope.experiments.design import trim_title
+from bloatscope.experiments.design import name_trim
 from bloatscope.experiments.grading import Grade
 from bloatscope.experiments.records import CallResult, Experiment, Pair
-from bloatscope.experiments.sets import still_stored
-from bloatscope.experiments.statistics import ALPHA, paired
+from bloatscope.experiments.sets import keep_stored
+from bloatscope.experiments.statistics import ALPHA, compare_paired
 from bloatscope.store import Store
 from bloatscope.text.verdict import Verdict
 
@@ -45,7 +45,7 @@ class TrimResult(NamedTuple):
 
     @property
     def title(self) -> str:
-        return trim_title(self.trim)
+        return name_trim(self.trim)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Arm:
 
     @property
     def title(self) -> str:
-        return trim_title(self.trim)
+        return name_trim(self.trim)
 
     @property
     def runs(self) -> int:
@@ -96,7 +96,7 @@ class Results:
         by_trim: dict[str, list[TrimResult]] = defaultdict(list)
         for one in self.tried:
             by_trim[one.trim].append(one)
-        arms = [_arm(trim, tried, ALPHA / len(by_trim)) for trim, tried in by_trim.items()]
+        arms = [_compare_arm(trim, tried, ALPHA / len(by_trim)) for trim, tried in by_trim.items()]
         return sorted(arms, key=lambda arm: (arm.result is not Verdict.WORSE, arm.difference.estimate, arm.trim))
 
     @property
@@ -116,33 +116,37 @@ class Results:
         return self.done >= self.planned
 
 
-def results_of(store: Store, experiment: Experiment) -> Results:
+def load_results(store: Store, experiment: Experiment) -> Results:
     with store.reading():
-        return Results(experiment, records.saved_results(store, experiment), still_stored(store, experiment.calls).size)
+        return Results(
+            experiment, records.load_call_results(store, experiment), keep_stored(store, experiment.calls).size
+        )
 
 
-def _arm(trim: str, tried: list[TrimResult], alpha: float) -> Arm:
+def _compare_arm(trim: str, tried: list[TrimResult], alpha: float) -> Arm:
     gains: dict[str, list[float]] = defaultdict(list)
     for one in tried:
         gains[one.call.run_id].append(one.pair.gain)
-    baseline = _scores([mark for one in tried for mark in one.pair.baseline])
-    trimmed = _scores([mark for one in tried for mark in one.pair.trimmed])
-    difference, result = paired([sum(run) for run in gains.values()], [len(run) for run in gains.values()], alpha)
+    baseline = _score([mark for one in tried for mark in one.pair.baseline])
+    trimmed = _score([mark for one in tried for mark in one.pair.trimmed])
+    difference, result = compare_paired(
+        [sum(run) for run in gains.values()], [len(run) for run in gains.values()], alpha
+    )
     # A model that seldom gets these calls right has little to lose, so it cannot show that nothing was lost.
     if result is Verdict.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
         result = Verdict.TOO_FEW
     return Arm(trim, tried, baseline, trimmed, difference, result)
 
 
-def _scores(marks: Sequence[Grade]) -> Scores:
+def _score(marks: Sequence[Grade]) -> Scores:
     good = sum(mark.fault is None for mark in marks)
     priced = good and all(mark.cost is not None for mark in marks)
     return Scores(
         replies=len(marks),
         good=good / len(marks),
         agreement=fmean(mark.agrees for mark in marks),
-        right_tool=_rate(mark.right_tool for mark in marks),
-        well_formed=_rate(mark.well_formed for mark in marks),
+        right_tool=_average(mark.right_tool for mark in marks),
+        well_formed=_average(mark.well_formed for mark in marks),
         stale_uses=sum(mark.stale for mark in marks),
         input_tokens=fmean(mark.tokens for mark in marks),
         seconds=median(mark.seconds for mark in marks),
@@ -150,6 +154,6 @@ def _scores(marks: Sequence[Grade]) -> Scores:
     )
 
 
-def _rate(flags: Iterable[bool | None]) -> float | None:
+def _average(flags: Iterable[bool | None]) -> float | None:
     known = [flag for flag in flags if flag is not None]
     return fmean(known) if known else None

@@ -11,11 +11,11 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from bloatscope.experiments import records
-from bloatscope.experiments.cases import Case, PendingRequest, cases_of
+from bloatscope.experiments.cases import Case, PendingRequest, load_cases
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.grading import Grader
 from bloatscope.experiments.records import CallResult, Experiment
-from bloatscope.experiments.sets import CallSet, still_stored
+from bloatscope.experiments.sets import CallSet, keep_stored
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.providers.sender import Sender
 from bloatscope.replay.trials import ReplayRunner
@@ -49,13 +49,13 @@ def prepare(
     name = digest(dumps([sorted(calls.members), sorted(design.arms), model, repeats, judge]))[:8]
     design = replace(design, saved_set=calls.label) if calls.name else design
     new = Experiment(id=name, design=design, calls=calls, model=endpoint.label, repeats=repeats, judge=judge)
-    return next(iter(records.saved_experiments(store, name)), new)
+    return next(iter(records.list_experiments(store, name)), new)
 
 
-def quote(store: Store, experiment: Experiment, endpoint: Endpoint) -> CostEstimate:
+def estimate_cost(store: Store, experiment: Experiment, endpoint: Endpoint) -> CostEstimate:
     """Also refuses a judge that does not suit some call, before anything is paid for."""
     costs: dict[str, float | None] = {}
-    for case in _cases(store, experiment, endpoint, _run_ids(store, experiment)):
+    for case in _load_cases(store, experiment, endpoint, _list_run_ids(store, experiment)):
         Grader(case.context, experiment.judge)
         costs |= {request.key: request.cost for request in [*case.to_write(), *case.to_ask(unwritten=True)]}
     return CostEstimate(len(costs), None if None in costs.values() else sum(cost or 0 for cost in costs.values()))
@@ -85,7 +85,7 @@ class ExperimentRunner:
         except Timeout:
             raise Refusal("Another experiment is running on this store. Wait for it, or stop it.") from None
         try:
-            self.experiment = next(iter(records.saved_experiments(self.store, self.experiment.id)), self.experiment)
+            self.experiment = next(iter(records.list_experiments(self.store, self.experiment.id)), self.experiment)
             self.sender.spent = self.experiment.spent or 0.0
             records.save_experiment(self.store, self._current())
         except Refusal:
@@ -117,11 +117,11 @@ class ExperimentRunner:
 
     def _work(self) -> None:
         store, experiment = self.store, self.experiment
-        earlier = {(one.run_id, one.call_id): one for one in records.saved_results(store, experiment)}
+        earlier = {(one.run_id, one.call_id): one for one in records.load_call_results(store, experiment)}
         # Calls that always fail, such as those too long for the model, must not stand in the way of the rest.
         failed = {one.run_id for one in earlier.values() if one.errors}
-        run_ids = sorted(_run_ids(store, experiment), key=failed.__contains__)
-        cases = _cases(store, experiment, self.sender.endpoint, run_ids)
+        run_ids = sorted(_list_run_ids(store, experiment), key=failed.__contains__)
+        cases = _load_cases(store, experiment, self.sender.endpoint, run_ids)
         while not self.sender.stopped and (batch := list(islice(cases, self.sender.workers))):
             while not self.sender.stopped and any(case.to_write() for case in batch):
                 self._send(batch, Case.to_write, writing=True)
@@ -154,10 +154,10 @@ class ExperimentRunner:
                 self.sender.stopped = f"Stopped after {_FAILING_CALLS} calls in a row failed. {case.errors[key]}"
 
 
-def _run_ids(store: Store, experiment: Experiment) -> list[str]:
-    return [run_id for run_id, call_ids in still_stored(store, experiment.calls).calls.items() if call_ids]
+def _list_run_ids(store: Store, experiment: Experiment) -> list[str]:
+    return [run_id for run_id, call_ids in keep_stored(store, experiment.calls).calls.items() if call_ids]
 
 
-def _cases(store: Store, experiment: Experiment, endpoint: Endpoint, run_ids: Sequence[str]) -> Iterator[Case]:
+def _load_cases(store: Store, experiment: Experiment, endpoint: Endpoint, run_ids: Sequence[str]) -> Iterator[Case]:
     for run_id in run_ids:
-        yield from cases_of(store, experiment, endpoint, run_id)
+        yield from load_cases(store, experiment, endpoint, run_id)

@@ -23,7 +23,7 @@ MOST_CALLS, _STRETCH = 100, 10
 
 
 class Meter:
-    """The running bill of one way to send a run."""
+    """Adds up the bill of one way to send a run."""
 
     def __init__(self) -> None:
         self.total = caching.total([])
@@ -45,7 +45,7 @@ class Meter:
 
 @dataclass
 class RunSaving:
-    """One trim on one run."""
+    """What one trim saves and risks on one run."""
 
     run_id: str
     name: str
@@ -71,7 +71,7 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
     """Every call is trimmed afresh from its recorded input."""
     run = start.run
     billed = [number for number in range(1, len(run.calls) + 1) if _is_billed(start.at(number))]
-    measured = _stretches(billed)
+    measured = _pick_stretches(billed)
     scale = len(billed) / len(measured) if measured else 1.0
     savings = {trim: RunSaving(run.id, run.title or run.name, scale=scale) for trim in trims}
     parsed = {trim: parse_trim(trim) for trim in trims}
@@ -84,7 +84,7 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
         cached = caching.uses_cache(run.call(number), original.blocks)
         baseline.send(original, weight, cached=cached)
         for trim, saving in savings.items():
-            trimmed = _trimmed(original, parsed[trim], saving if weight else RunSaving(run.id, ""))
+            trimmed = _apply_trim(original, parsed[trim], saving if weight else RunSaving(run.id, ""))
             meters[trim].send(trimmed, weight, cached=cached)
     for trim, saving in savings.items():
         saving.before, saving.after = baseline.total, meters[trim].total
@@ -92,11 +92,11 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
 
 
 def _is_billed(context: CallContext) -> bool:
-    """With its input in the log. Providers do not bill a request that they rejected."""
+    """Tell whether the log holds the input of a call that was billed. Providers do not bill a rejected one."""
     return context.has_input and not (context.call.error and context.call.usage.input is None)
 
 
-def _stretches(numbers: Sequence[int]) -> set[int]:
+def _pick_stretches(numbers: Sequence[int]) -> set[int]:
     """Trimming every call takes time that grows with the square of a run's length."""
     if len(numbers) <= MOST_CALLS:
         return set(numbers)
@@ -105,8 +105,8 @@ def _stretches(numbers: Sequence[int]) -> set[int]:
     return {number for first in starts for number in numbers[first : first + _STRETCH]}
 
 
-def _trimmed(original: Side, trim: Trim, saving: RunSaving) -> Side:
-    """Books the call. A plan for each trim would give the same, but prepare the baseline again each time."""
+def _apply_trim(original: Side, trim: Trim, saving: RunSaving) -> Side:
+    """Trim the call and book it. A plan for each trim would prepare the baseline again each time."""
     context, parts = original.plan.context, list(original.parts)
     saving.calls += 1
     saving.incomplete += not context.call.tools_known or context.call.fidelity is Fidelity.PARTIAL

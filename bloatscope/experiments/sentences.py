@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bloatscope.experiments.design import trim_title
+from bloatscope.experiments.design import name_trim
 from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, TrimResult
 from bloatscope.experiments.savings import MOST_CALLS
 from bloatscope.experiments.survey import Saving, Survey
@@ -35,7 +35,7 @@ class Sentence(NamedTuple):
     trim: str | None = None
 
 
-def percent(share: float | None) -> str:
+def format_share(share: float | None) -> str:
     if share is None:
         return "–"
     size = abs(share)
@@ -44,17 +44,17 @@ def percent(share: float | None) -> str:
     return f"{'−' if share < 0 else ''}{size * 100:.{int(0 < size < 0.0995)}f}%"
 
 
-def points(share: float) -> str:
+def format_points(share: float) -> str:
     return f"{round(share * 100):+}".replace("-", "−").replace("+0", "0")
 
 
-def basis(survey: Survey) -> str:
+def name_basis(survey: Survey) -> str:
     return "input cost" if any(saving.cost for saving in survey.savings) else "input tokens"
 
 
-def leading(survey: Survey, results: Results | None = None) -> list[Sentence]:
-    """The best trim that could be shipped, then the ceiling that hindsight gives, then the cache's trap."""
-    effective, what = survey.effective, basis(survey)
+def recommend(survey: Survey, results: Results | None = None) -> list[Sentence]:
+    """Name the best trim that could be shipped, the ceiling that hindsight gives, and any that breaks the cache."""
+    effective, what = survey.effective, name_basis(survey)
     if not effective:
         reason = "A model must write these trims' text" if not survey.savings else "No chosen trim changes these runs"
         return [Sentence(f"{reason}, so there is no saving to show.", "")]
@@ -63,13 +63,13 @@ def leading(survey: Survey, results: Results | None = None) -> list[Sentence]:
     real = [one for one in worthwhile if not one.hindsight]
     found = []
     if safe := next((one for one in real if one.risk <= LOW_RISK), None):
-        claim = f"“{safe.title}” would cut {what} by {percent(safe.gain.estimate)} at low risk."
-        found.append(Sentence(claim, f"It {risk(safe)}.", safe.trim))
+        claim = f"“{safe.title}” would cut {what} by {format_share(safe.gain.estimate)} at low risk."
+        found.append(Sentence(claim, f"It {describe_risk(safe)}.", safe.trim))
     if real and real[0] is not safe:
-        claim = f"“{real[0].title}” would cut {what} by {percent(real[0].gain.estimate)}, but at a risk."
-        found.append(Sentence(claim, f"It {risk(real[0])}.", real[0].trim))
+        claim = f"“{real[0].title}” would cut {what} by {format_share(real[0].gain.estimate)}, but at a risk."
+        found.append(Sentence(claim, f"It {describe_risk(real[0])}.", real[0].trim))
     if ceiling := next((one for one in worthwhile if one.hindsight), None):
-        claim = f"“{ceiling.title}” would cut {what} by up to {percent(ceiling.gain.estimate)}."
+        claim = f"“{ceiling.title}” would cut {what} by up to {format_share(ceiling.gain.estimate)}."
         found.append(Sentence(claim, HINDSIGHT, ceiling.trim))
     if not real:
         which = "Without hindsight, no" if ceiling else "No"
@@ -79,73 +79,77 @@ def leading(survey: Survey, results: Results | None = None) -> list[Sentence]:
     traps = [one for one in effective if one.tokens.estimate > 0 and one.gain.estimate <= -WORTHWHILE]
     if trap := max(traps, key=lambda one: one.tokens.estimate, default=None):
         claim = (
-            f"“{trap.title}” removes {percent(trap.tokens.estimate)} of the tokens, "
-            f"yet raises the cost by {percent(-trap.gain.estimate)}."
+            f"“{trap.title}” removes {format_share(trap.tokens.estimate)} of the tokens, "
+            f"yet raises the cost by {format_share(-trap.gain.estimate)}."
         )
         evidence = "It keeps changing the start of the input, which loses the provider's discount for repeated text."
         found.append(Sentence(claim, evidence, trap.trim))
     return found
 
 
-def risk(saving: Saving) -> str:
-    """Follows “It”."""
+def describe_risk(saving: Saving) -> str:
+    """Describe the risk in words that follow “It”."""
     if not saving.guarded:
         return f"removes nothing that looks needed in any of {counted(saving.calls, 'call')}"
     commonest = saving.kinds.most_common(1)[0][0]
     return (
-        f"removes something that looks needed in {percent(saving.risk)} of calls "
+        f"removes something that looks needed in {format_share(saving.risk)} of calls "
         f"({saving.guarded:,} of {saving.calls:,}), most often {_LOSSES.get(commonest, commonest)}"
     )
 
 
-def account(saving: Saving) -> str:
-    """One trim's figures, for a reader who picked it."""
+def describe_saving(saving: Saving) -> str:
+    """Put one trim's figures into sentences."""
     more = "fewer" if saving.tokens_saved >= 0 else "more"
     words = [
         f"It changes {saving.changed:,} of {counted(saving.calls, 'call')}, "
-        f"and sends {percent(abs(saving.tokens.estimate))} {more} tokens."
+        f"and sends {format_share(abs(saving.tokens.estimate))} {more} tokens."
     ]
     if saving.cost and saving.dollars_saved is not None:
         verb = "saves" if saving.dollars_saved >= 0 else "adds"
         each = money(abs(saving.dollars_saved) / len(saving.priced) * 1000)
-        words.append(f"That {verb} {percent(abs(saving.cost.estimate))} of input cost: {each} for every 1,000 runs.")
-        if saving.cost_without_cache and percent(saving.cost_without_cache.estimate) != percent(saving.cost.estimate):
-            words.append(f"With no cache the saving would be {percent(saving.cost_without_cache.estimate)}.")
-    return " ".join([*words, f"It {risk(saving)}."])
+        words.append(
+            f"That {verb} {format_share(abs(saving.cost.estimate))} of input cost: {each} for every 1,000 runs."
+        )
+        if saving.cost_without_cache and format_share(saving.cost_without_cache.estimate) != format_share(
+            saving.cost.estimate
+        ):
+            words.append(f"With no cache the saving would be {format_share(saving.cost_without_cache.estimate)}.")
+    return " ".join([*words, f"It {describe_risk(saving)}."])
 
 
-def scope(survey: Survey) -> str:
+def describe_scope(survey: Survey) -> str:
     calls = survey.wanted
     what = f"the {counted(len(survey.found.calls), 'run')} of the saved set {calls.label}" if calls.name else ""
-    return " ".join([*provenance(survey), f"Estimated over every call of {what or calls.origin}."])
+    return " ".join([*note_provenance(survey), f"Estimated over every call of {what or calls.origin}."])
 
 
-def provenance(survey: Survey) -> list[str]:
+def note_provenance(survey: Survey) -> list[str]:
     return ["Invented demo data."] if survey.invented else []
 
 
-def notes(survey: Survey) -> Iterator[str]:
+def list_notes(survey: Survey) -> Iterator[str]:
     if gone := len(survey.wanted.calls) - len(survey.found.calls):
         yield f"No longer in the store: {counted(gone, 'run')} of the set."
     for saving in survey.savings[:1]:
-        yield from _limits(saving)
+        yield from _list_limits(saving)
 
 
-def omissions(survey: Survey) -> Iterator[str]:
-    """The trims that are not in the chart, or not in full."""
+def list_omissions(survey: Survey) -> Iterator[str]:
+    """Name the trims that the chart leaves out, wholly or in part."""
     if idle := [f"“{one.title}”" for one in survey.savings if not one.changed and not one.refusals]:
         yield f"No effect on these runs: {listed(idle, len(idle))}."
     if survey.unmeasured:
-        yield f"Measured only with a model: {listed([f'“{trim_title(trim)}”' for trim in survey.unmeasured])}."
+        yield f"Measured only with a model: {listed([f'“{name_trim(trim)}”' for trim in survey.unmeasured])}."
     for saving in survey.savings:
         if refusals := saving.refusals:
             yield f"“{saving.title}” could not be applied to {counted(len(refusals), 'run')}. {refusals[0]}"
 
 
-def _limits(saving: Saving) -> Iterator[str]:
+def _list_limits(saving: Saving) -> Iterator[str]:
     sizes = [run.before.cost or 0 for run in saving.priced] or [run.before.tokens for run in saving.runs]
     if len(sizes) >= _FEWEST_RUNS and max(sizes) > _DOMINANT_SHARE * sum(sizes):
-        yield f"One run makes up {percent(max(sizes) / sum(sizes))} of the total, so a larger sample may differ."
+        yield f"One run makes up {format_share(max(sizes) / sum(sizes))} of the total, so a larger sample may differ."
     if long := sum(run.scale > 1 for run in saving.runs):
         yield f"Scaled up from evenly spaced stretches: {counted(long, 'run')} of over {MOST_CALLS} calls."
     if unpriced := len(saving.runs) - len(saving.priced):
@@ -157,41 +161,43 @@ def _limits(saving: Saving) -> Iterator[str]:
         )
 
 
-def verdicts(results: Results) -> list[Sentence]:
-    """Each harmful or helpful trim by itself; the others together."""
+def state_verdicts(results: Results) -> list[Sentence]:
+    """Give each harmful or helpful trim a sentence of its own, and group the others."""
     if not results.arms:
         unchanged = "No chosen trim changes these calls, so the model was not asked. Try more calls from each run."
         return [Sentence(unchanged if results.complete else "No call has all its replies yet.", "")]
     found = []
     for arm in results.arms:
         if arm.result in (Verdict.WORSE, Verdict.BETTER):
-            found.append(Sentence(f"“{arm.title}” makes replies {arm.result}.", _evidence(arm), arm.trim))
+            found.append(Sentence(f"“{arm.title}” makes replies {arm.result}.", _cite_evidence(arm), arm.trim))
     if held := [arm for arm in results.arms if arm.result is Verdict.NO_DIFFERENCE]:
         loss = counted(round(-100 * min(0, *(arm.difference.low for arm in held))), "good reply", "good replies")
         found.append(
-            _together("No difference found for", held, f"A loss of up to {loss} in 100 could have been missed.")
+            _state_together("No difference found for", held, f"A loss of up to {loss} in 100 could have been missed.")
         )
     if unsure := [arm for arm in results.arms if arm.result is Verdict.TOO_FEW]:
         weak = all(arm.baseline.good < WEAK_BASELINE for arm in unsure)
         advice = "Even untrimmed, this model seldom gives a good reply here." if weak else "Try a larger sample."
-        found.append(_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice))
+        found.append(
+            _state_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice)
+        )
     return found
 
 
-def _together(opening: str, arms: list[Arm], remark: str) -> Sentence:
+def _state_together(opening: str, arms: list[Arm], remark: str) -> Sentence:
     names = listed([f"“{arm.title}”" for arm in arms], 4)
-    return Sentence(f"{opening} {names}.", f"{_evidence(arms[0])} {remark}" if len(arms) == 1 else remark)
+    return Sentence(f"{opening} {names}.", f"{_cite_evidence(arms[0])} {remark}" if len(arms) == 1 else remark)
 
 
-def _evidence(arm: Arm) -> str:
+def _cite_evidence(arm: Arm) -> str:
     return (
-        f"{percent(arm.trimmed.good)} of replies were good, against {percent(arm.baseline.good)} untrimmed, "
+        f"{format_share(arm.trimmed.good)} of replies were good, against {format_share(arm.baseline.good)} untrimmed, "
         f"on the {counted(len(arm.tried), 'call')} that it changed in {counted(arm.runs, 'run')}."
     )
 
 
-def breakage(one: TrimResult) -> Sentence:
-    """What went wrong in a broken call, and a reply that shows it."""
+def describe_breakage(one: TrimResult) -> Sentence:
+    """Say what went wrong in a broken call, with a reply that shows it."""
     bad = [mark for mark in one.pair.trimmed if mark.fault]
     same = sum(mark.fault == bad[0].fault for mark in bad)
     which = "The trimmed reply" if len(one.pair.trimmed) == 1 else f"{same} of {len(one.pair.trimmed)} trimmed replies"
@@ -199,7 +205,7 @@ def breakage(one: TrimResult) -> Sentence:
     return Sentence(f"{which} {bad[0].fault}. {warned}", bad[0].said, one.trim)
 
 
-def receipt(results: Results) -> str:
+def write_receipt(results: Results) -> str:
     experiment = results.experiment
     spent = "price unknown" if experiment.spent is None else f"{money(experiment.spent)} spent"
     return (
@@ -208,7 +214,7 @@ def receipt(results: Results) -> str:
     )
 
 
-def problems(results: Results) -> Iterator[str]:
+def list_problems(results: Results) -> Iterator[str]:
     stopped = results.experiment.stopped or ""
     if not results.complete:
         yield f"{stopped or 'It is not finished.'} Run it again to carry on: nothing is paid for twice."
@@ -217,7 +223,7 @@ def problems(results: Results) -> Iterator[str]:
             yield f"{counted(times, 'request')} failed: {error}"
 
 
-def cautions(results: Results) -> Iterator[str]:
+def list_cautions(results: Results) -> Iterator[str]:
     if partial := sum(call.incomplete for call in results.calls if call.pairs):
         yield f"The log lacks part of the input in {counted(partial, 'call')}, which lowers agreement on both sides."
     yield NOT_TASK_SUCCESS

@@ -13,7 +13,7 @@ from bloatscope.cohorts.grouping import matching_runs
 from bloatscope.cohorts.population import Population
 from bloatscope.experiments.design import Design
 from bloatscope.store import Store, reads, user
-from bloatscope.store.experiments import calls_of
+from bloatscope.store.experiments import list_calls
 from bloatscope.text.wording import counted, quoted
 from ingest.errors import Refusal
 from ingest.jsonio import digest
@@ -43,15 +43,15 @@ class CallSet(Struct, frozen=True):
         return {(run_id, call_id) for run_id, call_ids in self.calls.items() for call_id in call_ids}
 
 
-def set_of(members: Iterable[tuple[str, str]], origin: str) -> CallSet:
+def make_set(members: Iterable[tuple[str, str]], origin: str) -> CallSet:
     calls: dict[str, list[str]] = defaultdict(list)
     for run_id, call_id in dict.fromkeys(members):
         calls[run_id].append(call_id)
     return CallSet({run_id: tuple(call_ids) for run_id, call_ids in calls.items()}, origin)
 
 
-def chosen(population: Population, design: Design) -> CallSet:
-    return saved_set(population.store, design.saved_set) if design.saved_set else sample(population, design)
+def choose_calls(population: Population, design: Design) -> CallSet:
+    return load_set(population.store, design.saved_set) if design.saved_set else sample(population, design)
 
 
 def sample(population: Population, design: Design) -> CallSet:
@@ -67,7 +67,7 @@ def sample(population: Population, design: Design) -> CallSet:
         return sorted(ids, key=lambda name: digest(f"{design.seed} {salt} {name}"))
 
     answered: dict[str, list[str]] = {run_id: [] for run_id in shuffled(usable)[: design.runs]}
-    for row in calls_of(population.store, answered):
+    for row in list_calls(population.store, answered):
         answered[row["run_id"]] += [row["call_id"]] if row["answered"] else []
     origin = f"all {counted(len(usable), 'run')}" if len(usable) > 1 else "the one run"
     if len(answered) < len(usable):
@@ -77,26 +77,26 @@ def sample(population: Population, design: Design) -> CallSet:
     return CallSet(calls, origin + only)
 
 
-def picked(store: Store, spellings: Sequence[str]) -> CallSet:
-    """Each is RUN:N."""
+def pick_calls(store: Store, spellings: Sequence[str]) -> CallSet:
+    """Make a set from calls that are each spelled RUN:N."""
     members = []
     for spelling in spellings:
         run, _, number = spelling.rpartition(":")
         if not (run and number.strip().isdecimal()):
             raise Refusal(f"{quoted(spelling)} is not RUN:N, a run and the number of one of its calls.")
-        rows = calls_of(store, [reads.find_run(store, run)])
+        rows = list_calls(store, [reads.find_run(store, run)])
         row = next((row for row in rows if str(row["call"]) == number.strip().lstrip("0")), None)
         if row is None:
             raise Refusal(f"There is no call {number} in {run}: it has {counted(len(rows), 'call')}.")
         if not row["answered"]:
             raise Refusal(f"The log lacks the input or the reply of call {number} in {run}.")
         members.append((row["run_id"], row["call_id"]))
-    return set_of(members, "calls that were picked one by one")
+    return make_set(members, "calls that were picked one by one")
 
 
-def still_stored(store: Store, wanted: CallSet) -> CallSet:
-    """Without the runs and calls that have since left the store."""
-    stored = {(row["run_id"], row["call_id"]) for row in calls_of(store, wanted.calls)}
+def keep_stored(store: Store, wanted: CallSet) -> CallSet:
+    """Drop the runs and calls that have since left the store."""
+    stored = {(row["run_id"], row["call_id"]) for row in list_calls(store, wanted.calls)}
     runs = {run_id for run_id, _ in stored}
     calls = {
         run_id: tuple(call_id for call_id in call_ids if (run_id, call_id) in stored)
@@ -108,20 +108,22 @@ def still_stored(store: Store, wanted: CallSet) -> CallSet:
     return replace(wanted, calls=calls)
 
 
-def recorded_models(store: Store, calls: CallSet) -> list[str]:
-    """The commonest first."""
+def list_recorded_models(store: Store, calls: CallSet) -> list[str]:
+    """List the models that made these calls, the commonest first."""
     members = calls.members
-    models = Counter(row["model"] for row in calls_of(store, calls.calls) if (row["run_id"], row["call_id"]) in members)
+    models = Counter(
+        row["model"] for row in list_calls(store, calls.calls) if (row["run_id"], row["call_id"]) in members
+    )
     return [model for model, _ in models.most_common() if model]
 
 
 def save_set(store: Store, name: str, calls: CallSet) -> CallSet:
-    """Other calls under a name that is taken become its next version."""
+    """Save the calls. Under a name that is taken, other calls become its next version."""
     name = name.strip()
     if not name or "@" in name or len(name) > _LONGEST_NAME or not name.isprintable():
         raise Refusal(f"Give the set a name of 1 to {_LONGEST_NAME} characters, without @.")
     with store.writing():
-        versions = _versions(store, name)
+        versions = _list_versions(store, name)
         if versions and (versions[-1].members, set(versions[-1].calls)) == (calls.members, set(calls.calls)):
             return versions[-1]
         name, version = (versions[-1].name, versions[-1].version + 1) if versions else (name, 1)
@@ -130,23 +132,23 @@ def save_set(store: Store, name: str, calls: CallSet) -> CallSet:
     return saved
 
 
-def saved_sets(store: Store) -> list[CallSet]:
-    """Every version, the newest first."""
+def list_sets(store: Store) -> list[CallSet]:
+    """List every version of every set, the newest first."""
     return [msgspec.convert(item.body, CallSet) for item in user.saved(store, _SAVED)]
 
 
-def saved_set(store: Store, label: str) -> CallSet:
-    """NAME@VERSION, or NAME for its latest version."""
+def load_set(store: Store, label: str) -> CallSet:
+    """Load NAME@VERSION, or the latest version of NAME."""
     name, _, version = (part.strip() for part in label.partition("@"))
-    versions = _versions(store, name)
+    versions = _list_versions(store, name)
     if not versions:
-        names = ", ".join(dict.fromkeys(one.name for one in saved_sets(store)))
+        names = ", ".join(dict.fromkeys(one.name for one in list_sets(store)))
         raise Refusal(f"No set of calls is saved as {quoted(name)}. Saved: {names or 'none'}.")
     if found := [one for one in versions if version.lower().lstrip("v") in ("", str(one.version))]:
         return found[-1]
     raise Refusal(f"{quoted(name)} has no version {quoted(version)}. Its latest is {versions[-1].version}.")
 
 
-def _versions(store: Store, name: str) -> list[CallSet]:
-    named = (one for one in saved_sets(store) if one.name.casefold() == name.casefold())
+def _list_versions(store: Store, name: str) -> list[CallSet]:
+    named = (one for one in list_sets(store) if one.name.casefold() == name.casefold())
     return sorted(named, key=lambda one: one.version)

@@ -16,8 +16,8 @@ TOLERATED_LOSS = 0.15
 _TIE = 1e-9
 
 
-def share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA) -> Interval:
-    """The sum of the runs' parts over the sum of their wholes. One run gives a point and no range."""
+def estimate_share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA) -> Interval:
+    """Divide the sum of the runs' parts by the sum of their wholes. One run gives a point and no range."""
     whole, runs = sum(wholes), len(wholes)
     if not whole:
         return Interval(0, 0, 0)
@@ -29,11 +29,11 @@ def share(parts: Sequence[float], wholes: Sequence[float], alpha: float = ALPHA)
     return Interval(estimate, estimate - margin, min(1.0, estimate + margin))
 
 
-def paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, Verdict]:
-    """For each run, the sum over its calls of the trimmed side's share of good replies less the baseline's."""
+def compare_paired(gains: Sequence[float], calls: Sequence[int], alpha: float = ALPHA) -> tuple[Interval, Verdict]:
+    """Test the trim's effect. A run's gain sums, over its calls, the change in the share of good replies."""
     estimate = sum(gains) / sum(calls)
     # One more call that got worse and one that got better, lest a few calls that all held look like proof.
-    padded = share([*gains, -1, 1], [*calls, 1, 1], alpha)
+    padded = estimate_share([*gains, -1, 1], [*calls, 1, 1], alpha)
     interval = Interval(estimate, max(-1.0, padded.low), padded.high).around(estimate)
     losing, winning = sum(gain < -_TIE for gain in gains), sum(gain > _TIE for gain in gains)
     if interval.excludes(0) and 2 * bdtr(min(losing, winning), losing + winning, 0.5) < alpha:

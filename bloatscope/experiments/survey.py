@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bloatscope.cohorts.statistics import Interval
-from bloatscope.experiments.design import trim_title
+from bloatscope.experiments.design import name_trim
 from bloatscope.experiments.savings import RunSaving, measure_run
-from bloatscope.experiments.sets import CallSet, still_stored
-from bloatscope.experiments.statistics import share
+from bloatscope.experiments.sets import CallSet, keep_stored
+from bloatscope.experiments.statistics import estimate_share
 from bloatscope.replay.assembly import open_call
 from bloatscope.store import Store, reads, user
 from bloatscope.store.demo import demo_run_ids
@@ -33,7 +33,7 @@ class Saving:
 
     @cached_property
     def title(self) -> str:
-        return trim_title(self.trim)
+        return name_trim(self.trim)
 
     @property
     def hindsight(self) -> bool:
@@ -82,19 +82,19 @@ class Saving:
 
     @cached_property
     def tokens(self) -> Interval:
-        return _saved(self.runs, lambda charge: charge.tokens)
+        return _estimate_saved(self.runs, lambda charge: charge.tokens)
 
     @cached_property
     def cost(self) -> Interval | None:
-        return _saved(self.priced, lambda charge: charge.cost or 0) if self.priced else None
+        return _estimate_saved(self.priced, lambda charge: charge.cost or 0) if self.priced else None
 
     @cached_property
     def cost_without_cache(self) -> Interval | None:
-        return _saved(self.priced, lambda charge: charge.cost_without_cache or 0) if self.priced else None
+        return _estimate_saved(self.priced, lambda charge: charge.cost_without_cache or 0) if self.priced else None
 
     @property
     def gain(self) -> Interval:
-        """In cost, or in tokens where no price is known."""
+        """The share saved of the cost, or of the tokens where no price is known."""
         return self.cost or self.tokens
 
 
@@ -102,9 +102,9 @@ class Saving:
 class Survey:
     wanted: CallSet
     found: CallSet
-    """What is left of it in the store."""
+    """Holds those of the wanted calls that are still in the store."""
     savings: list[Saving]
-    """The largest first."""
+    """Has the largest saving first."""
     unmeasured: list[str]
     """Trims whose text a model must write."""
     invented: bool
@@ -115,12 +115,12 @@ class Survey:
         return [saving for saving in self.savings if saving.changed]
 
 
-def survey(
+def survey_trims(
     store: Store, calls: CallSet, trims: Sequence[str], progress: Callable[[int, int], object] = lambda *_: None
 ) -> Survey:
     """`progress` is told how many runs are done, of how many, before each one that takes work."""
     with store.reading():
-        found, revisions, prices = still_stored(store, calls), reads.revisions(store), user.settings(store).prices
+        found, revisions, prices = keep_stored(store, calls), reads.revisions(store), user.settings(store).prices
         invented = not found.calls.keys().isdisjoint(demo_run_ids(store))
     free = [trim for trim in trims if not parse_trim(trim).NEEDS_MODEL]
     # A trim with a scope looks at other runs too.
@@ -146,5 +146,7 @@ def _remember(savings: dict[tuple[object, ...], RunSaving]) -> None:
             _measured.popitem(last=False)
 
 
-def _saved(runs: Sequence[RunSaving], amount: Callable[[Charge], float]) -> Interval:
-    return share([amount(run.before) - amount(run.after) for run in runs], [amount(run.before) for run in runs])
+def _estimate_saved(runs: Sequence[RunSaving], amount: Callable[[Charge], float]) -> Interval:
+    return estimate_share(
+        [amount(run.before) - amount(run.after) for run in runs], [amount(run.before) for run in runs]
+    )

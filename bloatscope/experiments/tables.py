@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments.results import Results, Scores
-from bloatscope.experiments.sentences import percent, points
+from bloatscope.experiments.sentences import format_points, format_share
 from bloatscope.experiments.survey import Survey
 from bloatscope.text.spreadsheet import to_csv
 from bloatscope.text.wording import compact, money
@@ -14,10 +14,10 @@ from ingest.jsonio import JsonObject
 
 Table = tuple[list[str], list[list[str]]]
 SCORES: dict[str, Callable[[Scores], str]] = {
-    "Good replies": lambda scores: percent(scores.good),
-    "Same action": lambda scores: percent(scores.agreement),
-    "Right tool": lambda scores: percent(scores.right_tool),
-    "Valid tool calls": lambda scores: percent(scores.well_formed),
+    "Good replies": lambda scores: format_share(scores.good),
+    "Same action": lambda scores: format_share(scores.agreement),
+    "Right tool": lambda scores: format_share(scores.right_tool),
+    "Valid tool calls": lambda scores: format_share(scores.well_formed),
     "Stale uses": lambda scores: f"{scores.stale_uses:,}",
     "Tokens": lambda scores: compact(scores.input_tokens),
     "Seconds": lambda scores: f"{scores.seconds:.1f}",
@@ -25,17 +25,19 @@ SCORES: dict[str, Callable[[Scores], str]] = {
 }
 
 
-def savings_table(survey: Survey, *, titles: bool = True) -> Table:
+def tabulate_savings(survey: Survey, *, titles: bool = True) -> Table:
     columns = ["Trim", "Tokens saved", "Cost saved", "Likely range", "With no cache", "Calls changed"]
     rows = [
         [
             (one.title if titles else one.trim) + (" (hindsight)" if one.hindsight else ""),
-            percent(one.tokens.estimate),
-            percent(one.cost and one.cost.estimate),
-            f"{percent(one.cost.low)} to {percent(one.cost.high)}" if one.cost and len(one.priced) > 1 else "–",
-            percent(one.cost_without_cache and one.cost_without_cache.estimate),
-            percent(one.changed / one.calls),
-            percent(one.risk),
+            format_share(one.tokens.estimate),
+            format_share(one.cost and one.cost.estimate),
+            f"{format_share(one.cost.low)} to {format_share(one.cost.high)}"
+            if one.cost and len(one.priced) > 1
+            else "–",
+            format_share(one.cost_without_cache and one.cost_without_cache.estimate),
+            format_share(one.changed / one.calls),
+            format_share(one.risk),
             f"{len(one.flagged):,} of {len(one.runs):,}",
         ]
         for one in survey.effective
@@ -43,8 +45,8 @@ def savings_table(survey: Survey, *, titles: bool = True) -> Table:
     return [*columns, "Calls at risk", "Runs at risk"], rows
 
 
-def replies_table(results: Results, *, titles: bool = True) -> Table:
-    """Each score reads “untrimmed → trimmed”."""
+def tabulate_replies(results: Results, *, titles: bool = True) -> Table:
+    """Write each score as “untrimmed → trimmed”."""
     rows = [
         [
             arm.title if titles else arm.trim,
@@ -52,14 +54,14 @@ def replies_table(results: Results, *, titles: bool = True) -> Table:
             f"{len(arm.tried):,}",
             f"{arm.broken:,} / {arm.fixed:,}",
             *(f"{worded(arm.baseline)} → {worded(arm.trimmed)}".replace("– → –", "–") for worded in SCORES.values()),
-            f"{points(arm.difference.low)} to {points(arm.difference.high)}",
+            f"{format_points(arm.difference.low)} to {format_points(arm.difference.high)}",
         ]
         for arm in results.arms
     ]
     return ["Trim", "Verdict", "Calls", "Broke / fixed", *SCORES, "Good replies gained, in 100"], rows
 
 
-def savings_records(survey: Survey) -> list[JsonObject]:
+def export_savings(survey: Survey) -> list[JsonObject]:
     return [
         {
             "trim": one.trim,
@@ -71,16 +73,16 @@ def savings_records(survey: Survey) -> list[JsonObject]:
             "runs_guarded": len(one.flagged),
             "guard_rate": one.risk,
             "tokens_saved": one.tokens_saved,
-            **_spread("token_share_saved", one.tokens),
+            **_export_interval("token_share_saved", one.tokens),
             "cost_saved_usd": one.dollars_saved,
-            **_spread("cost_share_saved", one.cost),
+            **_export_interval("cost_share_saved", one.cost),
             "cost_share_saved_without_cache": one.cost_without_cache and one.cost_without_cache.estimate,
         }
         for one in survey.savings
     ]
 
 
-def run_records(survey: Survey) -> list[JsonObject]:
+def export_runs(survey: Survey) -> list[JsonObject]:
     return [
         {
             "trim": one.trim,
@@ -101,7 +103,7 @@ def run_records(survey: Survey) -> list[JsonObject]:
     ]
 
 
-def replies_records(results: Results) -> list[JsonObject]:
+def export_replies(results: Results) -> list[JsonObject]:
     return [
         {
             "trim": arm.trim,
@@ -110,7 +112,7 @@ def replies_records(results: Results) -> list[JsonObject]:
             "runs": arm.runs,
             "broken": arm.broken,
             "fixed": arm.fixed,
-            **_spread("difference", arm.difference),
+            **_export_interval("difference", arm.difference),
             **arm.trimmed._asdict(),
             **{f"baseline_{name}": score for name, score in arm.baseline._asdict().items()},
         }
@@ -118,8 +120,8 @@ def replies_records(results: Results) -> list[JsonObject]:
     ]
 
 
-def call_records(results: Results) -> list[JsonObject]:
-    """The broken calls first."""
+def export_calls(results: Results) -> list[JsonObject]:
+    """List every call under every trim, the broken ones first."""
     return [
         {
             "trim": trim,
@@ -141,35 +143,35 @@ def call_records(results: Results) -> list[JsonObject]:
     ]
 
 
-def trim_records(survey: Survey, results: Results | None) -> list[JsonObject]:
-    """Both halves side by side, a row a trim."""
-    rows = {record["trim"]: record for record in savings_records(survey)}
-    for record in replies_records(results) if results else ():
+def export_trims(survey: Survey, results: Results | None) -> list[JsonObject]:
+    """Join each trim's savings and replies in one row."""
+    rows = {record["trim"]: record for record in export_savings(survey)}
+    for record in export_replies(results) if results else ():
         trim = record.pop("trim")
         rows[trim] = rows.get(trim, {"trim": trim}) | {f"asked_{name}": value for name, value in record.items()}
     return list(rows.values())
 
 
-def document(survey: Survey, results: Results | None) -> JsonObject:
-    """What `--json` prints."""
+def export_experiment(survey: Survey, results: Results | None) -> JsonObject:
+    """Build what `--json` prints."""
     asked = results and {
         "id": results.experiment.id,
         "model": results.experiment.model,
         "complete": results.complete,
         "stopped": results.experiment.stopped,
         "spent_usd": results.experiment.spent,
-        "trims": replies_records(results),
-        "calls": call_records(results),
+        "trims": export_replies(results),
+        "calls": export_calls(results),
     }
     chosen = survey.wanted
     calls = {"name": chosen.label if chosen.name else None, "origin": chosen.origin, "calls": chosen.calls}
-    return {"set": calls, "savings": savings_records(survey), "replies": asked}
+    return {"set": calls, "savings": export_savings(survey), "replies": asked}
 
 
-def as_csv(records: Sequence[JsonObject]) -> str:
+def format_csv(records: Sequence[JsonObject]) -> str:
     columns = list(dict.fromkeys(name for record in records for name in record))
     return to_csv(columns, [[record.get(name) for name in columns] for record in records])
 
 
-def _spread(name: str, interval: Interval | None) -> JsonObject:
+def _export_interval(name: str, interval: Interval | None) -> JsonObject:
     return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))

@@ -36,7 +36,7 @@ class Answer(Struct, frozen=True, kw_only=True):
         return "\n".join(filter(None, [self.text, *calls]))
 
 
-def answer_of(blocks: Sequence[Block]) -> Answer:
+def read_answer(blocks: Sequence[Block]) -> Answer:
     return Answer(
         text="\n".join(block.text for block in blocks if block.kind is Kind.TEXT and block.text),
         tool_calls=tuple(ToolCall(block.name or "", block.text) for block in blocks if block.kind is Kind.TOOL_CALL),

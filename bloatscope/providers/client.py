@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bloatscope.providers.answers import Answer, answer_of
+from bloatscope.providers.answers import Answer, read_answer
 from bloatscope.providers.endpoints import Endpoint, Provider
 from bloatscope.text.wording import shortened
 from bloatscope.tokens.prices import Prices
-from bloatscope.trims.parameters import with_model
+from bloatscope.trims.parameters import set_model
 from ingest.dialects import DIALECTS, anthropic, openai_chat, openai_responses
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, as_text, dumps, embedded, loads
@@ -33,7 +33,7 @@ _STATUS_ADVICE = {
 def prompt_request(endpoint: Endpoint, prompt: str, max_tokens: int = 1024) -> JsonObject:
     """A request of one user message, for `send`."""
     dialect = endpoint.dialect_for(openai_chat.NAME)
-    body = with_model({}, dialect, endpoint.model, endpoint.max_tokens or max_tokens)
+    body = set_model({}, dialect, endpoint.model, endpoint.max_tokens or max_tokens)
     return for_provider(endpoint, body | {"messages": [{"role": "user", "content": prompt}]})
 
 
@@ -94,7 +94,7 @@ def _read(endpoint: Endpoint, dialect: str, text: str, prices: Prices) -> Answer
         cost = rates.input_cost(usage.input, usage.cached or 0, usage.cache_write or 0)
         cost += (usage.output or 0) * rates.output
     return replace(
-        answer_of(reply.blocks),
+        read_answer(reply.blocks),
         cut_short=as_text(reply.finish_reason) in _CUT_SHORT,
         input_tokens=usage.input,
         output_tokens=usage.output,

@@ -68,14 +68,14 @@ class Endpoint:
         return recorded if (self.provider, recorded) == (Provider.OPENAI, openai_responses.NAME) else openai_chat.NAME
 
 
-def home_of(model: str | None) -> tuple[Provider, str] | None:
+def find_provider(model: str | None) -> tuple[Provider, str] | None:
     """The provider that makes a model, and its own name for it: logs add a gateway's prefix or suffix."""
     if found := _CLAUDE.search(model or ""):
         return Provider.ANTHROPIC, found[0]
     return (Provider.OPENAI, found[1]) if (found := _OPENAI.search(model or "")) else None
 
 
-def configured_url() -> str:
+def read_configured_url() -> str:
     return os.environ.get(ENDPOINT_VARIABLE, "").strip()
 
 
@@ -91,7 +91,7 @@ def connect(provider: Provider, model: str, url: str = "", key: str = "", *, rem
             raise Refusal(f"{provider.label} needs a key: set {provider.key_variable}.")
         return Endpoint(provider, model.strip(), key=key)
     address = _base_url(url)
-    is_configured = bool(configured_url()) and address == _base_url(configured_url())
+    is_configured = bool(read_configured_url()) and address == _base_url(read_configured_url())
     if remote and not is_configured:
         raise Refusal(f"This app is shared, so it only calls the server that its {ENDPOINT_VARIABLE} names.")
     if is_configured:
@@ -99,11 +99,11 @@ def connect(provider: Provider, model: str, url: str = "", key: str = "", *, rem
     return Endpoint(provider, model.strip(), address, key)
 
 
-def from_options(url: str | None, model: str | None, recorded_model: str | None) -> Endpoint | None:
+def connect_from_options(url: str | None, model: str | None, recorded_model: str | None) -> Endpoint | None:
     """For `--endpoint` and `--model`. None where nothing is connected that could answer."""
     wanted = model or recorded_model
-    home = home_of(wanted)
-    if url := url or configured_url():
+    home = find_provider(wanted)
+    if url := url or read_configured_url():
         provider = _HOSTS.get(urlsplit(_base_url(url)).netloc, Provider.COMPATIBLE)
         if not wanted:
             raise Refusal("The record names no model. Give one with --model NAME.")

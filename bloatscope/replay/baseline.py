@@ -31,23 +31,23 @@ _PORTABLE_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 _NO_RESULT = "[no result was recorded]"
 
 
-def baseline(context: CallContext, dialect: str) -> tuple[list[Part], list[Caution]]:
+def make_baseline(context: CallContext, dialect: str) -> tuple[list[Part], list[Caution]]:
     cautions: list[Caution] = []
-    parts = _without_hosted_tools(context.parts, cautions)
-    parts = _paired(context, parts, cautions)
-    parts = _sayable([_addressed(part) for part in parts], dialect, cautions)
+    parts = _drop_hosted_tools(context.parts, cautions)
+    parts = _pair_orphans(context, parts, cautions)
+    parts = _translate([_restore_call_id(part) for part in parts], dialect, cautions)
     if dialect == anthropic.NAME != context.call.dialect:
-        parts = _led_by_user(parts)
-    return _identified(parts, dialect), cautions
+        parts = _frame_with_user(parts)
+    return _assign_ids(parts, dialect), cautions
 
 
 def is_signed_thinking(item: Block) -> bool:
-    """Claude's, which is bound to everything before it."""
+    """Tell whether a block is Claude's thinking, whose signature covers everything before it."""
     native = item.native
     return item.kind is Kind.REASONING and native is not None and native.dialect in (anthropic.NAME, bedrock.NAME)
 
 
-def _without_hosted_tools(parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
+def _drop_hosted_tools(parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
     hosted = {part.position: part.block.name for part in parts if _is_hosted(part.block)}
     if hosted:
         names = ", ".join(map(str, hosted.values()))
@@ -63,7 +63,7 @@ def _is_hosted(item: Block) -> bool:
     return not (isinstance(tool, dict) and _CALLER_RUNS.match(str(tool.get("type"))))
 
 
-def _paired(context: CallContext, parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
+def _pair_orphans(context: CallContext, parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
     # The calls that these results answer are with the provider.
     continued = bool(context.call.params.get("previous_response_id"))
     mended, orphans = [], 0
@@ -94,7 +94,7 @@ def _is_foreign(item: Block, dialect: str) -> bool:
     return item.native is None or item.native.dialect != dialect
 
 
-def _addressed(part: Part) -> Part:
+def _restore_call_id(part: Part) -> Part:
     """Some logs drop the `tool_call_id` that providers require. Such a result is written afresh, and so gets one."""
     sent = part.block.native and part.block.native.part
     if isinstance(sent, dict) and sent.get("role") == "tool" and not sent.get("tool_call_id"):
@@ -102,7 +102,8 @@ def _addressed(part: Part) -> Part:
     return part
 
 
-def _sayable(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> list[Part]:
+def _translate(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> list[Part]:
+    """Rewrite the parts that another dialect recorded, and drop those that this one cannot hold."""
     kept, lost = [], 0
     for part in parts:
         item = part.block
@@ -131,7 +132,7 @@ def _sayable(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> li
     return kept
 
 
-def _led_by_user(parts: list[Part]) -> list[Part]:
+def _frame_with_user(parts: list[Part]) -> list[Part]:
     """Other providers take a conversation that opens or closes with the model's turn. Claude may not."""
     turns = [index for index, part in enumerate(parts) if part.is_turn]
     if not turns or parts[turns[-1]].block.role is Role.ASSISTANT:
@@ -141,7 +142,7 @@ def _led_by_user(parts: list[Part]) -> list[Part]:
     return parts
 
 
-def _identified(parts: Sequence[Part], dialect: str) -> list[Part]:
+def _assign_ids(parts: Sequence[Part], dialect: str) -> list[Part]:
     """Calls that are written afresh get an id that any provider takes: present, plain and not repeated."""
     foreign = {part.pair for part in parts if part.pair is not None and _is_foreign(part.block, dialect)}
     taken = {part.block.call_id for part in parts}

@@ -6,13 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bloatscope.analysis.findings import KINDS
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.providers.answers import Answer
-from bloatscope.replay.judges import Judge, make_judge, recorded_answer
+from bloatscope.replay.judges import Judge, make_judge, read_recorded_answer
 from bloatscope.replay.plan import Plan, Recipe, Side
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, ReplayRunner
-from bloatscope.replay.verdict import tally, verdict
+from bloatscope.replay.verdict import count_replies, reach_verdict
 from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, quoted
 from bloatscope.trims.context import CallContext
@@ -37,35 +36,37 @@ class _Over(Exception):
     """The budget is spent, or requests no longer get through."""
 
 
-def judge_for_cause(judge: Judge, context: CallContext) -> Judge:
+def choose_cause_judge(judge: Judge, context: CallContext) -> Judge:
     """Where the recorded action is the standard, the question becomes what made the agent take it."""
     return make_judge("other-action", context) if judge.spelling == "same-action" else judge
 
 
-def find_cause(bench: ReplayRunner, judge: Judge, budget: int) -> None:
+def find_cause(runner: ReplayRunner, judge: Judge, budget: int) -> None:
     """Makes at most `budget` calls. The trial ends as a replay without the blocks that were found."""
     if budget < SMALLEST_BUDGET:
         raise Refusal(f"The search needs a budget of at least {SMALLEST_BUDGET} calls.")
-    context, trial = bench.plan.context, bench.trial
-    bench.set_recipe(Recipe())
-    search = _Search(bench, judge, budget - 2 * CONFIRMING_REPEATS)
+    context, trial = runner.plan.context, runner.trial
+    runner.set_recipe(Recipe())
+    search = _Search(runner, judge, budget - 2 * CONFIRMING_REPEATS)
     finished = search.run()
     if not search.best:
         trial.conclusion = search.failure(finished=finished)
-        bench.save()
+        runner.save()
         return
-    bench.plan = plan = search.plan_without(search.best)
-    bench.set_recipe(plan.recipe)
-    bench.replay(CONFIRMING_REPEATS)
-    found = verdict(trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, recorded_answer(context))
+    runner.plan = plan = search.plan_without(search.best)
+    runner.set_recipe(plan.recipe)
+    runner.replay(CONFIRMING_REPEATS)
+    found = reach_verdict(
+        trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, read_recorded_answer(context)
+    )
     opening = "The cause is" if found.result is Verdict.BETTER else "Fresh repeats did not confirm the suspect,"
     smaller = "" if finished else " The search ended early, so a smaller set may do."
-    trial.conclusion = f"{opening} {_named(context, search.best)}{smaller}"
-    bench.save()
+    trial.conclusion = f"{opening} {_name_places(context, search.best)}{smaller}"
+    runner.save()
 
 
-def suspects(context: CallContext) -> list[tuple[Unit, float]]:
-    """All that can be removed, with how suspect each is: the most first, and of equals the latest."""
+def rank_suspects(context: CallContext) -> list[tuple[Unit, float]]:
+    """List all that can be removed with its weight, the most suspect first and then the latest."""
     weights: dict[int, float] = defaultdict(float)
     for fact in context.analysis.facts:
         acted_on = any(use.call == context.number for use in fact.stale_uses)
@@ -74,19 +75,19 @@ def suspects(context: CallContext) -> list[tuple[Unit, float]]:
     for use in context.references.drawn_on(context.number):
         weights[use.source.position] = max(weights[use.source.position], 3 - 1 / (1 + use.strength))
     for finding in context.analysis.findings:
-        if finding.call <= context.number <= finding.last_call and KINDS[finding.kind].harm > Harm.COST:
+        if finding.call <= context.number <= finding.last_call and finding.harm.rank > Harm.COST.rank:
             for mark in finding.evidence:
                 weights[mark.position] = max(weights[mark.position], 1)
     units: dict[object, list[int]] = defaultdict(list)
-    for part in _removable(context):
+    for part in _list_removable(context):
         units[part.position if part.pair is None else ("pair", part.pair)].append(part.position or 0)
     weighed = [(tuple(unit), max(weights[position] for position in unit)) for unit in units.values()]
     return sorted(weighed, key=lambda item: (-item[1], -item[0][0]))
 
 
-def _removable(context: CallContext) -> list[Part]:
-    """Any behaviour ends without the question, or without the tool that it calls, which explains nothing."""
-    called = {action.name for action in recorded_answer(context).tool_calls}
+def _list_removable(context: CallContext) -> list[Part]:
+    """Keep the question and the called tool, since any behaviour ends without them."""
+    called = {action.name for action in read_recorded_answer(context).tool_calls}
     asked = [part for part in context.parts if part.block.kind is Kind.TEXT and part.block.role is Role.USER]
     return [
         part
@@ -97,7 +98,7 @@ def _removable(context: CallContext) -> list[Part]:
     ]
 
 
-def _named(context: CallContext, units: Sequence[Unit]) -> str:
+def _name_places(context: CallContext, units: Sequence[Unit]) -> str:
     parts = {part.position: part for part in context.parts}
     shown = (parts[unit[-1]] for unit in sorted(units)[:_NAMED])
     names = " ".join(f"{part.label}: {quoted(part.block.text, 120)}" for part in shown)
@@ -106,8 +107,8 @@ def _named(context: CallContext, units: Sequence[Unit]) -> str:
 
 
 class _Search:
-    def __init__(self, bench: ReplayRunner, judge: Judge, calls: int) -> None:
-        self._bench, self._judge, self._left = bench, judge, calls
+    def __init__(self, runner: ReplayRunner, judge: Judge, calls: int) -> None:
+        self._bench, self._judge, self._left = runner, judge, calls
         self._probes = 0
         self._tried: dict[frozenset[Unit], bool] = {}
         self.best: list[Unit] = []
@@ -116,11 +117,11 @@ class _Search:
         """False if it could not finish."""
         try:
             plan = self.plan_without([])
-            control = tally(self._ask(plan.original, _CONTROL_REPEATS), self._judge)
+            control = count_replies(self._ask(plan.original, _CONTROL_REPEATS), self._judge)
             if control.bad:
                 rate = control.bad / (control.judged + 1)
                 self._probes = min(_MOST_PROBES, math.ceil(math.log(_LUCK) / math.log(1 - rate)))
-                self._widen(suspects(plan.context))
+                self._widen(rank_suspects(plan.context))
             if self.best:
                 self._needed([], self.best)
         except _Over:
@@ -163,7 +164,7 @@ class _Search:
             side = self.plan_without(units).trimmed
             # One bad reply settles it, so the rest are only paid for after a good one.
             batches = (self._ask(side, repeats) for repeats in (1, self._probes - 1) if repeats)
-            self._tried[key] = not any(tally(answers, self._judge).bad for answers in batches)
+            self._tried[key] = not any(count_replies(answers, self._judge).bad for answers in batches)
             if self._tried[key] and (not self.best or len(units) < len(self.best)):
                 self.best = units
         return self._tried[key]

@@ -20,26 +20,26 @@ _LEAST_SHARED = 0.2
 _CONTEXT = 70
 
 
-def aligned(plan: Plan) -> Iterator[tuple[Part | None, Part | None]]:
-    """Each original part beside what became of it. What a trim wrote stands beside nothing."""
+def align_sides(plan: Plan) -> Iterator[tuple[Part | None, Part | None]]:
+    """Pair each original part with what became of it. A part that a trim wrote is paired with None."""
     originals, trimmed = plan.original.parts, plan.trimmed.parts
-    places = {_identity(part): index for index, part in enumerate(trimmed)}
-    known = {_identity(part) for part in originals}
+    places = {_identify(part): index for index, part in enumerate(trimmed)}
+    known = {_identify(part) for part in originals}
     reached = 0
     for part in originals:
-        place = places.get(_identity(part))
+        place = places.get(_identify(part))
         if place is not None and place >= reached:
-            yield from ((None, new) for new in trimmed[reached:place] if _identity(new) not in known)
+            yield from ((None, new) for new in trimmed[reached:place] if _identify(new) not in known)
             reached = place + 1
         yield part, None if place is None else trimmed[place]
-    yield from ((None, new) for new in trimmed[reached:] if _identity(new) not in known)
+    yield from ((None, new) for new in trimmed[reached:] if _identify(new) not in known)
 
 
-def _identity(part: Part) -> object:
+def _identify(part: Part) -> object:
     return (part.pair, part.block.key) if part.position is None else part.position
 
 
-def differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
+def mark_differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
     head = len(commonprefix([before, after]))  # noqa: RUF071
     tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))  # noqa: RUF071
     # Whole words read better than the letters that happen to differ.
@@ -47,13 +47,13 @@ def differences(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
         head -= 1
     while tail and before[len(before) - tail].isalnum():
         tail -= 1
-    old, new = _word_changes(before[head : len(before) - tail], after[head : len(after) - tail])
+    old, new = _diff_words(before[head : len(before) - tail], after[head : len(after) - tail])
     start, end = (before[:head], False), (before[len(before) - tail :], False)
-    return _smoothed([start, *old, end]), _smoothed([start, *new, end])
+    return _smooth([start, *old, end]), _smooth([start, *new, end])
 
 
-def _smoothed(stretches: list[Stretch]) -> list[Stretch]:
-    """Spacing alone is no difference, and a space or a comma between two differences does not part them."""
+def _smooth(stretches: list[Stretch]) -> list[Stretch]:
+    """Ignore differences in spacing, and join two differences that only a space or a comma parts."""
     parts = [(text, differs and not text.isspace()) for text, differs in stretches if text]
     for index in range(1, len(parts) - 1):
         if parts[index - 1][1] and parts[index + 1][1] and not parts[index][0].strip(" ,"):
@@ -61,7 +61,7 @@ def _smoothed(stretches: list[Stretch]) -> list[Stretch]:
     return [("".join(text for text, _ in group), differs) for differs, group in groupby(parts, key=itemgetter(1))]
 
 
-def _word_changes(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
+def _diff_words(before: str, after: str) -> tuple[list[Stretch], list[Stretch]]:
     whole = [(before, True)], [(after, True)]
     sizes = sorted((len(before), len(after)))
     if sizes[1] > _MOST_WORDS * 8 or sizes[0] < _LEAST_SHARED * sizes[1]:
@@ -76,8 +76,8 @@ def _word_changes(before: str, after: str) -> tuple[list[Stretch], list[Stretch]
     )
 
 
-def excerpt(stretches: list[Stretch], length: int) -> list[Stretch]:
-    """About `length` characters, spent on the differences and what stands around them."""
+def cut_excerpt(stretches: list[Stretch], length: int) -> list[Stretch]:
+    """Keep about `length` characters, spent on the differences and the text around them."""
     if sum(len(text) for text, _ in stretches) <= length:
         return stretches
     kept: list[Stretch] = []

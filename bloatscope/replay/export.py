@@ -37,7 +37,7 @@ class Snippet(Struct, frozen=True):
     """Where it goes, and how it differs from the trim."""
 
 
-def exported(side: Side, form: str) -> str:
+def export_request(side: Side, form: str) -> str:
     body = printable(json.dumps(side.request, indent=2, ensure_ascii=False))
     body = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", body)
     if form == "json":
@@ -61,7 +61,7 @@ def exported(side: Side, form: str) -> str:
     )
 
 
-def command(plan: Plan, judge: str) -> str:
+def write_command(plan: Plan, judge: str) -> str:
     """The same replay from a terminal, but for edits by hand."""
     words = ["bloatscope", "replay", plan.context.run.id, "--call", str(plan.context.number)]
     words += [word for trim in plan.recipe.trims for word in ("--trim", trim)]
@@ -89,29 +89,29 @@ def _destination(side: Side) -> tuple[str, str, str | None, dict[str, str]]:
     return f"https://api.openai.com/v1{ROUTES[plan.dialect]}", bearer, Provider.OPENAI.key_variable, extra
 
 
-def equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
+def list_equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
     """Empty where no product has the like."""
     match trim:
         case MaskResults(keep=keep, step=step):
             steps = " It has no step: `clear_at_least` spares the cache in a similar way." if step > 1 else ""
-            return _clearing({"type": "tool_uses", "value": max(keep, 1)}, 0, keep, steps)
+            return _write_clearing({"type": "tool_uses", "value": max(keep, 1)}, 0, keep, steps)
         case ToolBudget(share=share):
             tokens = max(1, int(share * (trim.window or plan.context.ledger.count(plan.context.number).window or 0)))
             remark = " It measures the whole input, and clears results where the trim outlines them."
-            return _clearing({"type": "input_tokens", "value": tokens}, tokens, 3, remark)
+            return _write_clearing({"type": "input_tokens", "value": tokens}, tokens, 3, remark)
         case ToolSearch(k=k):
             search = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
             code = f'tools = [\n    {search!r},\n    *(tool | {{"defer_loading": True}} for tool in tools),\n]'
             return [
                 Snippet(_ANTHROPIC, code, "The model writes the search itself, which takes a step."),
-                _middleware(f"LLMToolSelectorMiddleware(max_tools={k})", "A model picks the tools, not BM25."),
+                _write_middleware(f"LLMToolSelectorMiddleware(max_tools={k})", "A model picks the tools, not BM25."),
             ]
         case Summarize(keep=keep):
-            edit = _context_edit("compact-2026-01-12", {"type": "compact_20260112"})
+            edit = _write_context_edit("compact-2026-01-12", {"type": "compact_20260112"})
             summary = f'SummarizationMiddleware(model, trigger=("messages", {2 * keep}), keep=("messages", {keep}))'
             return [
                 Snippet(_ANTHROPIC, edit, "It starts at 150,000 input tokens unless you give a `trigger`."),
-                _middleware(summary, "It uses its own prompt."),
+                _write_middleware(summary, "It uses its own prompt."),
             ]
         case SlidingWindow(messages=messages):
             code = (
@@ -126,22 +126,22 @@ def equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
     return []
 
 
-def _clearing(trigger: JsonObject, tokens: int, keep: int, remark: str) -> list[Snippet]:
+def _write_clearing(trigger: JsonObject, tokens: int, keep: int, remark: str) -> list[Snippet]:
     edit = {"type": "clear_tool_uses_20250919", "trigger": trigger, "keep": {"type": "tool_uses", "value": keep}}
     editing = f"ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger={tokens}, keep={keep})])"
     return [
-        Snippet(_ANTHROPIC, _context_edit("context-management-2025-06-27", edit), f"Context editing.{remark}"),
-        _middleware(editing, remark.strip()),
+        Snippet(_ANTHROPIC, _write_context_edit("context-management-2025-06-27", edit), f"Context editing.{remark}"),
+        _write_middleware(editing, remark.strip()),
     ]
 
 
-def _context_edit(beta: str, edit: JsonObject) -> str:
+def _write_context_edit(beta: str, edit: JsonObject) -> str:
     fields = "".join(f"    {json.dumps(key)}: {json.dumps(value)},\n" for key, value in edit.items())
     call = f'client.beta.messages.create(\n    **request, betas=["{beta}"], context_management={{"edits": [edit]}}\n)'
     return f"edit = {{\n{fields}}}\n{call}"
 
 
-def _middleware(call: str, remark: str) -> Snippet:
+def _write_middleware(call: str, remark: str) -> Snippet:
     names = ", ".join(sorted(re.findall(r"([A-Z]\w+)\(", call)))
     imports = f"from langchain.agents import create_agent\nfrom langchain.agents.middleware import {names}"
     return Snippet(_LANGCHAIN, f"{imports}\n\nagent = create_agent(model, tools, middleware=[{call}])", remark)

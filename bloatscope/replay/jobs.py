@@ -12,7 +12,7 @@ from ingest.errors import Refusal
 
 @dataclass(frozen=True)
 class Job:
-    bench: ReplayRunner
+    runner: ReplayRunner
     requests: int
     """The most that it will send."""
 
@@ -21,16 +21,16 @@ RUNNING: dict[str, Job] = {}
 """By trial id."""
 
 
-def start(bench: ReplayRunner, work: Callable[[], None], requests: int) -> None:
+def start(runner: ReplayRunner, work: Callable[[], None], requests: int) -> None:
     def run() -> None:
         try:
             work()
         except Refusal as refusal:
-            bench.sender.stopped = str(refusal)
-            bench.save()
+            runner.sender.stopped = str(refusal)
+            runner.save()
         finally:
-            del RUNNING[bench.trial.id]
+            del RUNNING[runner.trial.id]
 
-    bench.save()
-    RUNNING[bench.trial.id] = Job(bench, requests)
+    runner.save()
+    RUNNING[runner.trial.id] = Job(runner, requests)
     threading.Thread(target=run, daemon=True).start()

@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bloatscope.providers.client import for_provider
-from bloatscope.providers.endpoints import Endpoint, Provider, home_of
-from bloatscope.replay.baseline import DIALECT_NAMES, baseline, is_signed_thinking
+from bloatscope.providers.endpoints import Endpoint, Provider, find_provider
+from bloatscope.replay.baseline import DIALECT_NAMES, is_signed_thinking, make_baseline
 from bloatscope.text.wording import counted, money
 from bloatscope.tokens import caching
 from bloatscope.tokens.estimator import estimate, estimator_for
@@ -57,7 +57,7 @@ class Side:
         """The body as it would be sent."""
         call, endpoint = self.plan.call, self.plan.endpoint
         offered = {block.name for block in self.blocks if block.kind is Kind.TOOL_SCHEMA}
-        body = assemble(self.blocks, call.dialect, parameters.for_tools(call.params, offered))
+        body = assemble(self.blocks, call.dialect, parameters.fit_tool_choice(call.params, offered))
         return for_provider(endpoint, body) if endpoint else body
 
     @cached_property
@@ -80,7 +80,7 @@ class Side:
         """Of sending it once, with no cache and a reply as long as the recorded one."""
         call = self.plan.call
         rates = self.plan.context.ledger.prices.rates(call.model, self.tokens)
-        reply = min(call.usage.output or _USUAL_REPLY_TOKENS, parameters.reply_limit(call.params) or 10**9)
+        reply = min(call.usage.output or _USUAL_REPLY_TOKENS, parameters.read_reply_limit(call.params) or 10**9)
         return rates.input_cost(self.tokens) + reply * rates.output if rates else None
 
 
@@ -108,7 +108,7 @@ class Plan:
         """For each position that went or changed, the last trim to touch it."""
         self._recorded = context.call.dialect if context.call.dialect in DIALECT_NAMES else openai_chat.NAME
         self.dialect = endpoint.dialect_for(self._recorded) if endpoint else self._recorded
-        start, self._cautions = baseline(context, self.dialect)
+        start, self._cautions = make_baseline(context, self.dialect)
         left = self._trimmed(start)
         self.differs = left != start
         self._thinking = sum(is_signed_thinking(part.block) for part in start) if self.differs or varied else 0
@@ -127,16 +127,16 @@ class Plan:
         call, endpoint = self.context.call, self.endpoint
         params = {key: value for key, value in self._params.items() if key not in self._refused}
         if self._thinking and self.original.parts[-1].block.role is Role.TOOL:
-            params = parameters.without_thinking(params)
+            params = parameters.drop_thinking(params)
         model = endpoint.model if endpoint else call.model
         named = model if endpoint else params.get("model") or model
-        params = parameters.with_model(params, self.dialect, named, endpoint.max_tokens if endpoint else None)
+        params = parameters.set_model(params, self.dialect, named, endpoint.max_tokens if endpoint else None)
         return replace(call, model=model, dialect=self.dialect, params=params)
 
     @cached_property
     def _params(self) -> JsonObject:
-        params = parameters.resendable(self.context.call.params)
-        return params if self.dialect == self._recorded else parameters.translated(params, self.dialect)
+        params = parameters.keep_resendable(self.context.call.params)
+        return params if self.dialect == self._recorded else parameters.translate(params, self.dialect)
 
     @cached_property
     def _refused(self) -> list[str]:
@@ -144,8 +144,8 @@ class Plan:
         endpoint = self.endpoint
         if not endpoint or endpoint.provider is Provider.COMPATIBLE:
             return []
-        is_recorded = home_of(self.context.call.model) == (endpoint.provider, endpoint.model)
-        return [] if is_recorded else sorted(parameters.refused_by(endpoint.model) & self._params.keys())
+        is_recorded = find_provider(self.context.call.model) == (endpoint.provider, endpoint.model)
+        return [] if is_recorded else sorted(parameters.list_refused(endpoint.model) & self._params.keys())
 
     @property
     def priced_as(self) -> Call:
@@ -184,7 +184,7 @@ class Plan:
         edits: dict[int | None, str] = dict(self.recipe.edits)
         off = {*self.recipe.without, *(position for position, text in edits.items() if not text.strip())}
         parts = [
-            _edited(part, edits[part.position]) if part.position in edits else part
+            _edit(part, edits[part.position]) if part.position in edits else part
             for part in start
             if part.position not in off
         ]
@@ -238,7 +238,7 @@ class Plan:
                 yield Caution("hindsight", f"“{trim.TITLE}” uses hindsight, which production does not have.")
 
 
-def _edited(part: Part, text: str) -> Part:
+def _edit(part: Part, text: str) -> Part:
     is_json = part.block.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA, Kind.TOOL_CALL)
     if is_json and embedded(part.block.text) is not None and not isinstance(embedded(text), dict):
         raise Refusal("An edited schema or tool call must still be a JSON object.")

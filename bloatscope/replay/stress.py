@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bloatscope.replay.judges import Judge, recorded_answer
+from bloatscope.replay.judges import Judge, read_recorded_answer
 from bloatscope.replay.plan import Plan, Side
 from bloatscope.replay.trials import ReplayRunner, Trial
-from bloatscope.replay.verdict import SIGNIFICANT, ReplyCounts, exact_test, tally
+from bloatscope.replay.verdict import SIGNIFICANT, ReplyCounts, count_replies, run_exact_test
 from bloatscope.text.wording import shortened
 from bloatscope.trims.parts import Part, find_turn_starts, make_note
 from ingest.jsonio import digest
@@ -35,9 +35,9 @@ class Stress(Struct, frozen=True):
     """In place of the user's last message. If empty, the model rewords it."""
 
 
-def evidence_choices(plan: Plan) -> list[Part]:
-    """What can be moved, the likeliest evidence first: a value's latest version, then what the reply drew on."""
-    context, question = plan.context, _question(plan.trimmed.parts)
+def rank_evidence(plan: Plan) -> list[Part]:
+    """List what can be moved, starting with a value's latest version and what the reply drew on."""
+    context, question = plan.context, _find_question(plan.trimmed.parts)
     facts = [fact for fact in context.analysis.facts if fact.holds_at(context.number)]
     misused = {fact.key for fact in facts if any(use.call == context.number for use in fact.stale_uses)}
     likely = [fact.new_mark.position for fact in sorted(facts, key=lambda fact: -fact.call) if fact.key in misused]
@@ -53,12 +53,12 @@ def evidence_choices(plan: Plan) -> list[Part]:
     return sorted(movable, key=lambda part: rank.get(part.position or 0, len(likely)))
 
 
-def outdated_version(plan: Plan, evidence: Part) -> str:
-    """A suggestion: what the evidence superseded, or else the evidence with another figure in it."""
+def suggest_outdated(plan: Plan, evidence: Part) -> str:
+    """Suggest what the evidence superseded, or else the evidence with another figure in it."""
     facts = (fact for fact in plan.context.analysis.facts if fact.holds_at(plan.context.number))
     if fact := next((fact for fact in facts if fact.new_mark.position == evidence.position), None):
         return f"From an earlier note: {shortened(fact.key)}: {shortened(fact.old, 200)}"
-    text, used = evidence.block.text, set(_FIGURE.findall(recorded_answer(plan.context).said))
+    text, used = evidence.block.text, set(_FIGURE.findall(read_recorded_answer(plan.context).said))
     figures = [figure for figure in _FIGURE.finditer(text) if len(figure[0]) < 20]
     if not (figure := next((figure for figure in figures if figure[0] in used), figures[0] if figures else None)):
         return ""
@@ -67,43 +67,43 @@ def outdated_version(plan: Plan, evidence: Part) -> str:
     return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', len(before) + _CONTEXT)}"
 
 
-def stress_context(bench: ReplayRunner, stress: Stress, repeats: int) -> None:
+def stress_context(runner: ReplayRunner, stress: Stress, repeats: int) -> None:
     """Varies the trimmed side, which is the original where no trim is chosen."""
-    trial = bench.trial
-    if not bench.write():
+    trial = runner.trial
+    if not runner.write():
         return
-    plan = Plan(bench.plan.context, bench.plan.recipe, bench.plan.endpoint, trial.texts, varied=True)
-    if not stress.question.strip() and (question := _question(plan.trimmed.parts)):
+    plan = Plan(runner.plan.context, runner.plan.recipe, runner.plan.endpoint, trial.texts, varied=True)
+    if not stress.question.strip() and (question := _find_question(plan.trimmed.parts)):
         prompt = _REWORDING.format(question.block.text)
-        if not bench.have_written({digest(prompt): prompt}):
+        if not runner.have_written({digest(prompt): prompt}):
             return
         stress = replace(stress, question=trial.texts[digest(prompt)])
     moved = "" if stress.evidence is None else shortened(plan.context.run.blocks[stress.evidence].text, 200)
     said = {"Evidence": moved, "Planted": stress.outdated, "Reworded question": stress.question}
     trial.setup = "\n".join(f"{name}: {text}" for name, text in said.items() if text)
-    bench.ask(versions(plan, stress), repeats)
+    runner.ask(make_versions(plan, stress), repeats)
 
 
-def versions(plan: Plan, stress: Stress) -> dict[str, Side]:
+def make_versions(plan: Plan, stress: Stress) -> dict[str, Side]:
     parts = list(plan.trimmed.parts)
     made: dict[str, list[Part]] = {}
     evidence = next((part for part in parts if part.position == stress.evidence is not None), None)
     if evidence:
-        made |= {name: _moved(parts, evidence, share) for name, share in _PLACES.items()}
+        made |= {name: _move(parts, evidence, share) for name, share in _PLACES.items()}
     if stress.outdated.strip() and (starts := find_turn_starts(parts)[1]):
         limit = parts.index(evidence) if evidence else 0
         at = max((start for start in starts if start <= limit), default=starts[0])
         made[_PLANTED] = [*parts[:at], make_note(stress.outdated), *parts[at:]]
-    if stress.question.strip() and (question := _question(parts)):
+    if stress.question.strip() and (question := _find_question(parts)):
         made[_REWORDED] = [part.with_text(stress.question) if part is question else part for part in parts]
     return {UNCHANGED: plan.trimmed} | {name: plan.variant(varied, parts) for name, varied in made.items()}
 
 
-def tallies(trial: Trial, judge: Judge) -> dict[str, ReplyCounts]:
-    return {name: tally(answers, judge) for name, answers in trial.answers.items()}
+def count_versions(trial: Trial, judge: Judge) -> dict[str, ReplyCounts]:
+    return {name: count_replies(answers, judge) for name, answers in trial.answers.items()}
 
 
-def conclusion(counts: dict[str, ReplyCounts]) -> str:
+def conclude(counts: dict[str, ReplyCounts]) -> str:
     control = counts.get(UNCHANGED)
     others = {name: count for name, count in counts.items() if name != UNCHANGED and count.judged}
     if not (control and control.judged and others):
@@ -111,7 +111,7 @@ def conclusion(counts: dict[str, ReplyCounts]) -> str:
     # Several versions are tested against one control, so each must clear a higher bar.
     bar = SIGNIFICANT / len(others)
     opening = f"As it is, {control.good} of {control.judged} replies were good."
-    if moved := {name: count for name, count in others.items() if exact_test(control, count) < bar}:
+    if moved := {name: count for name, count in others.items() if run_exact_test(control, count) < bar}:
         listed = "; ".join(f"{name.lower()}, {count.good} of {count.judged}" for name, count in moved.items())
         return f"{opening} That changed by more than chance: {listed}."
     if all(count.good * control.judged == control.good * count.judged for count in others.values()):
@@ -119,12 +119,12 @@ def conclusion(counts: dict[str, ReplyCounts]) -> str:
     return f"{opening} Some versions differ, but the replies are too few to tell that from chance."
 
 
-def _question(parts: Sequence[Part]) -> Part | None:
+def _find_question(parts: Sequence[Part]) -> Part | None:
     asked = (p for p in reversed(parts) if p.block.kind is Kind.TEXT and p.block.role is Role.USER)
     return next((part for part in asked if part.block.text.strip()), None)
 
 
-def _moved(parts: list[Part], evidence: Part, share: float) -> list[Part]:
+def _move(parts: list[Part], evidence: Part, share: float) -> list[Part]:
     fellows = [at for at, p in enumerate(parts) if p.block.kind is Kind.DOCUMENT and p.message == evidence.message]
     if evidence.block.kind is Kind.DOCUMENT and len(fellows) > 1:
         documents = [parts[at] for at in fellows if parts[at] is not evidence]

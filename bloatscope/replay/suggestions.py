@@ -11,12 +11,10 @@ _ALWAYS_WORTH_A_LOOK = ("mask-results", "working-state")
 _MOST = 5
 
 
-def suggested_trims(context: CallContext) -> list[Trim]:
-    """Those that the call's findings name, the most harmful finding's first."""
-    kinds = {
-        finding.kind for finding in context.analysis.findings if finding.call <= context.number <= finding.last_call
-    }
-    infos = sorted((info for kind, info in KINDS.items() if kind in kinds), key=lambda info: -info.harm)
+def suggest_trims(context: CallContext) -> list[Trim]:
+    """Suggest the trims that the call's findings name, starting with the most harmful finding."""
+    found = (finding for finding in context.analysis.findings if finding.call <= context.number <= finding.last_call)
+    infos = [KINDS[finding.kind] for finding in sorted(found, key=lambda finding: -finding.harm.rank)]
     trims: dict[str, Trim] = {}
     for trim in map(parse_trim, [*(info.trim for info in infos if info.trim), *_ALWAYS_WORTH_A_LOOK]):
         trims.setdefault(trim.NAME, trim)

@@ -148,19 +148,19 @@ def writing_cost(plan: Plan, prompt: str) -> float | None:
 
 
 def replay_cost(plan: Plan, repeats: int) -> float | None:
-    """What `Bench.replay` is expected to cost; None if the model's price is unknown."""
+    """What `ReplayRunner.replay` is expected to cost; None if the model's price is unknown."""
     if plan.original.expected_cost is None or plan.trimmed.expected_cost is None:
         return None
     writing = sum(writing_cost(plan, prompt) or 0 for prompt in plan.prompts.wanted.values())
     return repeats * (plan.original.expected_cost + plan.trimmed.expected_cost) + writing
 
 
-def saved_trials(store: Store, run_id: str | None = None) -> list[Trial]:
+def list_trials(store: Store, run_id: str | None = None) -> list[Trial]:
     """The newest first."""
     return [msgspec.convert(item.body, Trial, str_keys=True) for item in user.saved(store, _SAVED_KIND, run_id=run_id)]
 
 
-def saved_trial(store: Store, trial_id: str) -> Trial:
+def load_trial(store: Store, trial_id: str) -> Trial:
     if not (found := user.saved(store, _SAVED_KIND, item_id=trial_id)):
         raise Refusal(f"This store has no saved replay {trial_id!r}.")
     return msgspec.convert(found[0].body, Trial, str_keys=True)
@@ -177,6 +177,6 @@ def save_edits(store: Store, run_id: str, edits: Edits) -> str:
     return name
 
 
-def saved_edits(store: Store, run_id: str, name: str) -> Edits:
+def load_edits(store: Store, run_id: str, name: str) -> Edits:
     found = user.saved(store, _EDITS_KIND, item_id=name, run_id=run_id)
     return tuple((position, text) for position, text in found[0].body) if found else ()

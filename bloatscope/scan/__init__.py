@@ -12,8 +12,8 @@ from bloatscope.loading.storing import reanalyse
 from bloatscope.providers.client import prompt_request
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.providers.sender import Sender
-from bloatscope.scan.checking import checked
-from bloatscope.scan.excerpts import ScanPrompt, excerpts
+from bloatscope.scan.checking import verify_claims
+from bloatscope.scan.excerpts import ScanPrompt, write_prompts
 from bloatscope.store import Store, user
 from bloatscope.text.wording import counted, money
 from ingest.errors import Refusal
@@ -38,7 +38,7 @@ class Scanner:
         window = self._prices.window(endpoint.model)
         budget = max(_SMALLEST_PART, min(_LARGEST_PART, window // 2)) if window else _PART_FOR_UNKNOWN_WINDOW
         self._reply_tokens = min(_REPLY_TOKENS, budget // 3)
-        self.parts = list(excerpts(analysis.ledger, budget))
+        self.parts = list(write_prompts(analysis.ledger, budget))
 
     @property
     def cost(self) -> float | None:
@@ -64,7 +64,7 @@ class Scanner:
         problems: list[str] = []
         discarded = read = 0
         for part, answer in sender.each(requests):
-            if result := checked(answer.text, run.blocks, part.positions):
+            if result := verify_claims(answer.text, run.blocks, part.positions):
                 claims += result.claims
                 discarded, read = discarded + result.discarded, read + 1
             else:
@@ -77,7 +77,7 @@ class Scanner:
             raise Refusal(problems[0])
         if problems:
             problems.insert(0, f"Only {read} of {counted(len(self.parts), 'part')} of the run could be read.")
-            claims += earlier.claims if (earlier := stored_scan(store, run.id)) else ()
+            claims += earlier.claims if (earlier := load_scan(store, run.id)) else ()
         order = {block.key: position for position, block in enumerate(run.blocks)}
         scan = Scan(
             model=self.endpoint.label,
@@ -96,7 +96,7 @@ class Scanner:
         return None if rates is None else rates.input_cost(part.tokens, 0, 0) + _USUAL_REPLY_TOKENS * rates.output
 
 
-def stored_scan(store: Store, run_id: str) -> Scan | None:
+def load_scan(store: Store, run_id: str) -> Scan | None:
     found = user.saved(store, user.SCAN, run_id=run_id)
     return msgspec.convert(found[0].body, Scan) if found else None
 
@@ -106,7 +106,7 @@ def remove_scan(store: Store, run_id: str) -> None:
     reanalyse(store, [run_id])
 
 
-def outcome(scan: Scan, analysis: Analysis) -> str:
+def describe_scan(scan: Scan, analysis: Analysis) -> str:
     """In a few sentences. `analysis` is the one made since the scan."""
     added = sum(fact.model_found for fact in analysis.facts)
     found = f"{counted(added, 'change')} that the rules did not" if added else "nothing beyond what the rules did"

@@ -19,22 +19,22 @@ class VerifiedClaims(NamedTuple):
     discarded: int
 
 
-def checked(answer: str, blocks: Sequence[Block], positions: Sequence[int]) -> VerifiedClaims | None:
-    """None if the answer is not the list that was asked for. `positions` are those that the model was shown."""
+def verify_claims(answer: str, blocks: Sequence[Block], positions: Sequence[int]) -> VerifiedClaims | None:
+    """Return None if the answer is not the list that was asked for. The model was shown `positions`."""
     answer = answer.rpartition("</think>")[2]
     value = embedded(answer[answer.find("{") : answer.rfind("}") + 1])
     results = value.get("found") if isinstance(value, dict) else None
     if not isinstance(results, list):
         return None
-    claims = [claim for result in results if (claim := _claim(result, blocks, positions))]
+    claims = [claim for result in results if (claim := _verify_claim(result, blocks, positions))]
     return VerifiedClaims(claims, len(results) - len(claims))
 
 
-def _claim(result: Json, blocks: Sequence[Block], positions: Sequence[int]) -> Claim | None:
+def _verify_claim(result: Json, blocks: Sequence[Block], positions: Sequence[int]) -> Claim | None:
     if not isinstance(result, dict):
         return None
     conflict = result.get("kind") == "conflict"
-    old, new = (_located(result.get(side), blocks, positions) for side in ("old", "new"))
+    old, new = (_locate(result.get(side), blocks, positions) for side in ("old", "new"))
     if old is None or new is None or old[1].text.casefold() == new[1].text.casefold():
         return None
     if conflict:
@@ -47,23 +47,23 @@ def _claim(result: Json, blocks: Sequence[Block], positions: Sequence[int]) -> C
     return Claim(key, old[1], new[1], conflict)
 
 
-def _located(side: Json, blocks: Sequence[Block], positions: Sequence[int]) -> tuple[int, Quote] | None:
+def _locate(side: Json, blocks: Sequence[Block], positions: Sequence[int]) -> tuple[int, Quote] | None:
     quote = side.get("quote") if isinstance(side, dict) else None
     if not isinstance(quote, str) or not (quote := quote.strip()):
         return None
-    holding = {at: starts for at in positions if (starts := _starts(quote, blocks[at].text))}
+    holding = {at: starts for at in positions if (starts := _find_starts(quote, blocks[at].text))}
     # Models miscount messages more often than they misquote them.
     position = next((at for at in holding if at == side.get("message") or len(holding) == 1), None)
     if position is None or len(holding[position]) > 1:
         return None
     start, value = holding[position][0], str(side.get("value") or "").strip()
-    if value and len(within := _starts(value, quote)) == 1:
+    if value and len(within := _find_starts(value, quote)) == 1:
         start, quote = start + within[0], value
     return position, Quote(blocks[position].key, start, quote)
 
 
-def _starts(quote: str, text: str) -> list[int]:
-    """As whole words: "5" does not stand in "150"."""
+def _find_starts(quote: str, text: str) -> list[int]:
+    """Find a quote as whole words, so that "5" is not found in "150"."""
     if quote not in text:
         return []
     opening, closing = (guard * edge.isalnum() for guard, edge in ((r"(?<!\w)", quote[0]), (r"(?!\w)", quote[-1])))

@@ -42,39 +42,39 @@ class ScanPrompt:
     tokens: int
 
 
-def excerpts(ledger: Ledger, budget: int) -> Iterator[ScanPrompt]:
+def write_prompts(ledger: Ledger, budget: int) -> Iterator[ScanPrompt]:
     """`budget` is in tokens. Each part repeats the instructions and the user's latest words from before it."""
     blocks = ledger.run.blocks
     room = budget - count_text(_INSTRUCTIONS + _CLOSING)
     for thread in threads_of(ledger):
         # Of a prompt that is rewritten for every call, the last version stands for all.
-        latest = {_opening(blocks[at]): at for at in thread.positions if blocks[at].role is Role.SYSTEM}
+        latest = {_read_opening(blocks[at]): at for at in thread.positions if blocks[at].role is Role.SYSTEM}
         shown = {
-            at: _message(at, blocks[at], int(room * _CARRIED_SHARE))
+            at: _format_message(at, blocks[at], int(room * _CARRIED_SHARE))
             for at in thread.positions
             if blocks[at].kind in _READ and blocks[at].text and ledger.carry.stays[at]
-            if blocks[at].role is not Role.SYSTEM or latest[_opening(blocks[at])] == at or _stays(ledger, at)
+            if blocks[at].role is not Role.SYSTEM or latest[_read_opening(blocks[at])] == at or _stays(ledger, at)
         }
         sizes = {at: count_text(text) for at, text in shown.items()}
-        for part in _parts(blocks, sizes, room) if len(shown) > 1 else ():
+        for part in _split_parts(blocks, sizes, room) if len(shown) > 1 else ():
             prompt = "\n".join([_INSTRUCTIONS, *(shown[at] for at in part), _CLOSING])
             yield ScanPrompt(part, prompt, budget - room + sum(sizes[at] for at in part))
 
 
-def _parts(blocks: tuple[Block, ...], sizes: dict[int, int], room: int) -> Iterator[list[int]]:
+def _split_parts(blocks: tuple[Block, ...], sizes: dict[int, int], room: int) -> Iterator[list[int]]:
     part: list[int] = []
     used = 0
     for position, size in sizes.items():
         if part and used + size > room:
             yield part
-            part = _carried(blocks, sizes, part, int(room * _CARRIED_SHARE))
+            part = _carry_over(blocks, sizes, part, int(room * _CARRIED_SHARE))
             used = sum(sizes[at] for at in part)
         part.append(position)
         used += size
     yield part
 
 
-def _carried(blocks: tuple[Block, ...], sizes: dict[int, int], part: list[int], room: int) -> list[int]:
+def _carry_over(blocks: tuple[Block, ...], sizes: dict[int, int], part: list[int], room: int) -> list[int]:
     spoken = [at for at in reversed(part) if blocks[at].kind is Kind.TEXT and blocks[at].role is not Role.ASSISTANT]
     kept = []
     for position in sorted(spoken, key=lambda at: blocks[at].role is not Role.SYSTEM):
@@ -84,7 +84,7 @@ def _carried(blocks: tuple[Block, ...], sizes: dict[int, int], part: list[int], 
     return sorted(kept)
 
 
-def _opening(block: Block) -> str:
+def _read_opening(block: Block) -> str:
     return "".join(filter(str.isalpha, block.text[:200]))
 
 
@@ -92,7 +92,7 @@ def _stays(ledger: Ledger, position: int) -> bool:
     return ledger.carry.first_sent(position) != ledger.carry.last_sent(position)
 
 
-def _message(position: int, block: Block, most_tokens: int) -> str:
+def _format_message(position: int, block: Block, most_tokens: int) -> str:
     spoken = block.kind is Kind.TEXT and block.role is not Role.ASSISTANT
     text = block.text[: _LONGEST_SPOKEN if spoken else _LONGEST_OTHER]
     if (tokens := count_text(text)) > most_tokens:

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from bloatscope.store.gate import Row, Store
 
 
-def calls_of(store: Store, run_ids: Collection[str]) -> list[Row]:
-    """`answered` says that the log holds both the call's input and its reply."""
+def list_calls(store: Store, run_ids: Collection[str]) -> list[Row]:
+    """List the runs' calls. `answered` says that the log holds both a call's input and its reply."""
     query = """
         SELECT run_id, call, call_id, model,
                fidelity <> 'usage-only' AND (layout ->> '$[1][1]') <> (layout ->> '$[1][0]') AS answered

@@ -12,7 +12,7 @@ _FENCE = re.compile(r"```\w*(.*)```", re.DOTALL)
 
 
 def schema_check(schema: Json) -> Callable[[str], bool]:
-    """A code fence around the reply is forgiven."""
+    """Make a test of whether a reply fits the schema. A code fence around the reply is forgiven."""
     import jsonschema
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -44,7 +44,7 @@ def schema_check(schema: Json) -> Callable[[str], bool]:
 
 
 def json_schema(value: Json) -> Json:
-    """Gemini spells its types in capitals."""
+    """Turn Gemini's capitalised types into those of JSON Schema."""
     if isinstance(value, dict):
         return {
             key: item.lower() if key == "type" and isinstance(item, str) else json_schema(item)

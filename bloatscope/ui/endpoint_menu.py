@@ -17,46 +17,46 @@ _PROVIDERS = {provider.label: provider for provider in Provider}
 _EXAMPLES = {Provider.OPENAI: "gpt-4.1", Provider.ANTHROPIC: "claude-sonnet-4-5", Provider.COMPATIBLE: "qwen3:8b"}
 
 
-def endpoint_menu(recorded_model: str | None = None, key: str = "endpoint") -> Endpoint | None:
-    """A button that names the model and opens the menu. None until one is connected. It sends nothing."""
+def choose_endpoint(recorded_model: str | None = None, key: str = "endpoint") -> Endpoint | None:
+    """Show a button that names the model and opens the menu. Return None until one is connected."""
     memory: dict[str, str] = st.session_state.setdefault("endpoint_memory", {})
     for name in [name for name in st.session_state if str(name).startswith(f"{key}:")]:
         memory[str(name).partition(":")[2]] = st.session_state[name]
-    values = _defaults(recorded_model) | memory
+    values = _guess_defaults(recorded_model) | memory
     endpoint, problem = None, ""
     try:
-        endpoint = _chosen(values)
+        endpoint = _connect(values)
     except Refusal as refusal:
         problem = str(refusal)
     label = plain(endpoint.label) if endpoint else "Connect a model"
     with st.popover(label, icon=":material/power:", type="secondary" if endpoint else "primary", key=f"{key}-menu"):
-        _fields(values, key)
+        _show_fields(values, key)
         if problem:
             st.caption(plain(problem))
     return endpoint
 
 
-def _choices() -> list[str]:
+def _list_choices() -> list[str]:
     return [*_PROVIDERS] if visitors_are_remote() else [*_PROVIDERS, _LOCAL]
 
 
-def _defaults(recorded_model: str | None) -> dict[str, str]:
-    home = endpoints.home_of(recorded_model)
-    values = {"url": endpoints.configured_url(), "local": local.SERVER.model or local.DEFAULT_MODEL}
+def _guess_defaults(recorded_model: str | None) -> dict[str, str]:
+    home = endpoints.find_provider(recorded_model)
+    values = {"url": endpoints.read_configured_url(), "local": local.SERVER.model or local.DEFAULT_MODEL}
     for provider in Provider:
         values |= {f"{provider}-model": home[1] if home and home[0] is provider else "", f"{provider}-key": ""}
     if values["url"]:
         return values | {"where": Provider.COMPATIBLE.label, f"{Provider.COMPATIBLE}-model": recorded_model or ""}
-    if local.SERVER.started and _LOCAL in _choices():
+    if local.SERVER.started and _LOCAL in _list_choices():
         return values | {"where": _LOCAL}
     keyed = [provider for provider in (Provider.OPENAI, Provider.ANTHROPIC) if provider.has_key]
     first = home[0] if home and (home[0] in keyed or not keyed) else next(iter(keyed), Provider.COMPATIBLE)
     return values | {"where": first.label}
 
 
-def _chosen(values: dict[str, str]) -> Endpoint | None:
+def _connect(values: dict[str, str]) -> Endpoint | None:
     if values["where"] == _LOCAL:
-        return local.SERVER.endpoint() if _LOCAL in _choices() else None
+        return local.SERVER.endpoint() if _LOCAL in _list_choices() else None
     provider = _PROVIDERS[values["where"]]
     if provider is Provider.COMPATIBLE and not values["url"].strip():
         return None
@@ -64,10 +64,12 @@ def _chosen(values: dict[str, str]) -> Endpoint | None:
     return endpoints.connect(provider, model, values["url"], typed_key, remote=visitors_are_remote())
 
 
-def _fields(values: dict[str, str], key: str) -> None:
-    where = st.radio("Send to", _choices(), _choices().index(values["where"]), key=f"{key}:where", horizontal=True)
+def _show_fields(values: dict[str, str], key: str) -> None:
+    where = st.radio(
+        "Send to", _list_choices(), _list_choices().index(values["where"]), key=f"{key}:where", horizontal=True
+    )
     if where == _LOCAL:
-        _local_fields(values, key)
+        _show_local_fields(values, key)
         return
     provider = _PROVIDERS[where]
     if provider is Provider.COMPATIBLE:
@@ -93,7 +95,7 @@ def _fields(values: dict[str, str], key: str) -> None:
     )
 
 
-def _local_fields(values: dict[str, str], key: str) -> None:
+def _show_local_fields(values: dict[str, str], key: str) -> None:
     if not local.is_installed():
         st.caption("Runs an open model on this machine, with no key. Run this in the clone, then restart:")
         st.code(local.HOW_TO_INSTALL, language=None)

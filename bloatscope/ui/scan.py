@@ -6,10 +6,10 @@ import streamlit as st
 
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.providers.endpoints import Endpoint
-from bloatscope.scan import DEFAULT_CAP, Scanner, outcome, remove_scan, stored_scan
+from bloatscope.scan import DEFAULT_CAP, Scanner, describe_scan, load_scan, remove_scan
 from bloatscope.store import Store
 from bloatscope.text.wording import money
-from bloatscope.ui.endpoint_menu import endpoint_menu
+from bloatscope.ui.endpoint_menu import choose_endpoint
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
@@ -21,17 +21,17 @@ _PURPOSE = (
 
 def scan_panel(store: Store, analysis: Analysis) -> None:
     run = analysis.run
-    earlier = stored_scan(store, run.id)
+    earlier = load_scan(store, run.id)
     with st.container(border=True, gap="xsmall"):
         st.markdown("**Scan with a model**")
         if earlier:
-            st.markdown(plain(outcome(earlier, analysis)))
+            st.markdown(plain(describe_scan(earlier, analysis)))
             if earlier.problems:
                 st.warning(plain(" ".join(earlier.problems)))
         else:
             st.caption(_PURPOSE)
         with st.container(horizontal=True, vertical_alignment="center"):
-            endpoint = endpoint_menu(next((call.model for call in run.calls if call.model), None), key="scan")
+            endpoint = choose_endpoint(next((call.model for call in run.calls if call.model), None), key="scan")
             asked = st.button("Scan again" if earlier else "Scan this run", "scan-run", disabled=endpoint is None)
             if earlier:
                 st.button("Remove the scan", "scan-remove", on_click=remove_scan, args=(store, run.id), type="tertiary")

@@ -5,7 +5,7 @@ import re
 from bloatscope.cohorts.population import Population
 from bloatscope.experiments import running, sets
 from bloatscope.experiments.design import Design
-from bloatscope.experiments.results import results_of
+from bloatscope.experiments.results import load_results
 from tests.support.model_server import Calls
 from tests.support.runs import system, tool, tool_turn, user
 from tests.support.stories import stored
@@ -40,7 +40,7 @@ def stock(store, runs=10):
 
 
 def refunds(store, runs=10):
-    return sets.picked(store, [f"refund-{number}:{REFUND_CALL}" for number in range(runs)])
+    return sets.pick_calls(store, [f"refund-{number}:{REFUND_CALL}" for number in range(runs)])
 
 
 def reads_its_input(seen):
@@ -56,12 +56,12 @@ def reads_its_input(seen):
 
 
 def sampled(store, **design):
-    return sets.chosen(Population(store), Design(**design))
+    return sets.choose_calls(Population(store), Design(**design))
 
 
 def ask(store, endpoint, calls, *trims, cap=5.0, repeats=1, workers=4, judge=""):
     planned = running.prepare(store, Design(trims), calls, endpoint, repeats, judge)
-    sitting = running.ExperimentRunner(store, planned, endpoint, cap, workers)
-    sitting.start()
-    sitting.ended.wait()
-    return results_of(store, sitting.experiment)
+    runner = running.ExperimentRunner(store, planned, endpoint, cap, workers)
+    runner.start()
+    runner.ended.wait()
+    return load_results(store, runner.experiment)

@@ -5,9 +5,9 @@ import pytest
 from bloatscope.demo import load_demo
 from bloatscope.experiments import running, sentences, sets
 from bloatscope.experiments.design import Design
-from bloatscope.experiments.results import results_of
+from bloatscope.experiments.results import load_results
 from bloatscope.experiments.statistics import TOLERATED_LOSS
-from bloatscope.replay.trials import saved_trial
+from bloatscope.replay.trials import load_trial
 from bloatscope.store import writes
 from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
@@ -30,13 +30,13 @@ def test_a_harmful_trim_is_found_beside_a_harmless_one(store):
     assert 0 < harmless.trimmed.cost_per_good_reply < harmless.baseline.cost_per_good_reply
     first = results.tried[0]
     assert (first.trim, first.call.number, first.pair.warned) == (HARMFUL, REFUND_CALL, True)
-    replay = saved_trial(store, first.pair.replay)
+    replay = load_trial(store, first.pair.replay)
     assert replay.recipe.trims == (HARMFUL,) and "unknown" in replay.answers["trimmed"][0].said
 
 
 def test_a_model_that_fails_untrimmed_too_blames_and_clears_no_trim(store):
     stock(store)
-    calls = sets.picked(store, [f"refund-{run}:{call}" for run in range(10) for call in (1, 4)])
+    calls = sets.pick_calls(store, [f"refund-{run}:{call}" for run in range(10) for call in (1, 4)])
     with model_server(lambda seen: Calls("refund", {"payment": 5})) as server:
         results = ask(store, server.endpoint(), calls, HARMLESS)
     (arm,) = results.arms
@@ -47,22 +47,22 @@ def test_a_model_that_fails_untrimmed_too_blames_and_clears_no_trim(store):
         0.5,
     )
     assert arm.difference.low > -TOLERATED_LOSS
-    assert "Even untrimmed" in sentences.verdicts(results)[0].evidence
+    assert "Even untrimmed" in sentences.state_verdicts(results)[0].evidence
 
 
 def test_where_the_recording_is_the_mistake_departing_from_it_is_good(store):
     load_demo(store, only=["old-address"])
     with model_server(ships_to_the_first_address) as server:
-        (arm,) = ask(store, server.endpoint(), sets.picked(store, ["old-address:31"]), "drop-superseded").arms
+        (arm,) = ask(store, server.endpoint(), sets.pick_calls(store, ["old-address:31"]), "drop-superseded").arms
     assert (arm.baseline.stale_uses, arm.trimmed.stale_uses, arm.fixed, arm.trimmed.agreement) == (1, 0, 1, 0)
 
 
 def test_a_call_that_no_trim_changes_is_not_paid_for(store):
     stock(store, 1)
     with model_server() as server:
-        results = ask(store, server.endpoint(), sets.picked(store, ["refund-0:1"]), HARMFUL)
+        results = ask(store, server.endpoint(), sets.pick_calls(store, ["refund-0:1"]), HARMFUL)
     assert not server.requests and results.complete
-    assert "the model was not asked" in sentences.verdicts(results)[0].claim
+    assert "the model was not asked" in sentences.state_verdicts(results)[0].claim
 
 
 def test_the_cap_holds_over_sittings_and_nothing_is_paid_twice(store):
@@ -72,8 +72,8 @@ def test_the_cap_holds_over_sittings_and_nothing_is_paid_twice(store):
         stopped = ask(store, server.endpoint(), calls, HARMFUL, cap=0.02)
         sent = len(server.requests)
         assert 0 < sent < 8 and not stopped.complete and 0 < stopped.experiment.spent <= 0.02
-        assert "spending cap" in next(sentences.problems(stopped))
-        assert running.quote(store, stopped.experiment, server.endpoint()).requests == 8 - sent
+        assert "spending cap" in next(sentences.list_problems(stopped))
+        assert running.estimate_cost(store, stopped.experiment, server.endpoint()).requests == 8 - sent
         assert ask(store, server.endpoint(), calls, HARMFUL, cap=0.02).experiment.spent <= 0.02
         finished = ask(store, server.endpoint(), calls, HARMFUL)
         assert finished.complete and finished.experiment.id == stopped.experiment.id
@@ -95,15 +95,15 @@ def test_stopping_keeps_the_replies_under_way_and_only_one_runs_at_a_time(store)
 
     with model_server(slow) as server:
         planned = running.prepare(store, Design((HARMFUL,)), calls, server.endpoint(), 1)
-        sitting = running.ExperimentRunner(store, planned, server.endpoint(), 5.0, 2)
-        sitting.start()
+        runner = running.ExperimentRunner(store, planned, server.endpoint(), 5.0, 2)
+        runner.start()
         arrived.wait()
         with pytest.raises(Refusal, match="Another experiment"):
             ask(store, server.endpoint(), calls, HARMLESS)
-        sitting.stop()
+        runner.stop()
         release.set()
-        sitting.ended.wait()
-        assert len(server.requests) <= 2 and not results_of(store, planned).complete
+        runner.ended.wait()
+        assert len(server.requests) <= 2 and not load_results(store, planned).complete
         assert ask(store, server.endpoint(), calls, HARMFUL).complete
     assert len(server.requests) == 8
 
@@ -115,7 +115,7 @@ def test_a_failed_request_is_never_judged_and_is_asked_again(store):
     with model_server(script) as server:
         partial = ask(store, server.endpoint(), refunds(store, 2), HARMLESS)
         assert (partial.done, len(partial.tried), partial.broken) == (1, 1, [])
-        assert "2 requests failed" in " ".join(sentences.problems(partial))
+        assert "2 requests failed" in " ".join(sentences.list_problems(partial))
         down.clear()
         assert ask(store, server.endpoint(), refunds(store, 2), HARMLESS).complete
     assert len(server.requests) == 6
@@ -135,12 +135,12 @@ def test_a_summary_is_written_once_and_its_cost_counts(store):
     with model_server(reads_its_input) as server:
         endpoint, calls = server.endpoint(), refunds(store, 1)
         planned = running.prepare(store, Design(("summarize:keep=2",)), calls, endpoint, 2)
-        assert running.quote(store, planned, endpoint).requests == 5
+        assert running.estimate_cost(store, planned, endpoint).requests == 5
         results = ask(store, endpoint, calls, "summarize:keep=2", repeats=2)
         ask(store, endpoint, calls, "summarize:keep=2", repeats=2)
     assert len(server.requests) == 5 and "The user wants a refund." in str([seen.text for seen in server.requests])
     (one,) = results.broken
-    replay = saved_trial(store, one.pair.replay)
+    replay = load_trial(store, one.pair.replay)
     (written,) = replay.written.values()
     assert one.pair.trimmed[0].cost == pytest.approx(replay.answers["trimmed"][0].cost + written.cost)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bloatscope.experiments import running, sets
-from bloatscope.replay.trials import forget_trial, saved_trials
+from bloatscope.replay.trials import forget_trial, list_trials
 from tests.experiments.shop import HARMFUL, HARMLESS, ask, reads_its_input, refund, refunds, stock
 from tests.support.app import page_test
 from tests.support.model_server import model_server
@@ -70,8 +70,8 @@ def test_the_price_stands_on_the_button_and_nothing_is_sent_before_it(store, mon
         page = page_test("experiments", set="refunds", trim=HARMFUL, view="Check with a model")
         assert "8 requests · about" in page.button("ask").label and not server.requests
         page.button("ask").click().run()
-        for sitting in list(running.RUNNING.values()):
-            sitting.ended.wait()
+        for runner in list(running.RUNNING.values()):
+            runner.ended.wait()
         assert "2 broken calls" in text_of(page.run())
     assert len(server.requests) == 8 and "saved" in page.query_params
 
@@ -84,7 +84,7 @@ def test_a_saved_experiment_needs_no_model_and_its_links_outlive_the_replays(sto
     assert "makes replies worse" in text_of(page) and "whole tasks" in text_of(page)
     assert all(link.startswith("saved=") for link in replay_links(page))
     assert "100% → 0%" in list(page.dataframe[0].value["Same action"])
-    for trial in saved_trials(store):
+    for trial in list_trials(store):
         forget_trial(store, trial)
     assert {link.partition("&")[2] for link in replay_links(page.run())} == {"call=4&trim=mask-results%3Akeep%3D1"}
     savings = text_of(page_test("experiments", saved=results.experiment.id, view="Savings against risk"))

@@ -8,7 +8,7 @@ from bloatscope.demo import load_demo
 from bloatscope.experiments import savings, sentences
 from bloatscope.experiments.design import USUAL_TRIMS
 from bloatscope.experiments.savings import measure_run
-from bloatscope.experiments.survey import survey
+from bloatscope.experiments.survey import survey_trims
 from bloatscope.replay.assembly import open_call
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.store import reads
@@ -20,7 +20,7 @@ from tests.support.stories import stored
 
 
 def measured(store, *trims):
-    return survey(store, sampled(store), trims)
+    return survey_trims(store, sampled(store), trims)
 
 
 def test_each_trim_is_tried_alone_over_every_call(store):
@@ -59,7 +59,7 @@ def test_a_trim_that_breaks_the_cache_saves_tokens_and_costs_more(store):
     found = measured(store, "sliding-window:messages=15")
     (saving,) = found.savings
     assert saving.cost.estimate < 0 < saving.tokens.estimate == pytest.approx(saving.cost_without_cache.estimate)
-    assert "yet raises the cost" in sentences.leading(found)[-1].claim
+    assert "yet raises the cost" in sentences.recommend(found)[-1].claim
 
 
 def test_a_model_that_was_not_asked_to_cache_gets_no_discount(store):
@@ -84,8 +84,8 @@ def test_an_unknown_price_is_never_zero(store):
     stored(store, refund(1, model="home-made"))
     found = measured(store, HARMFUL, "tool-budget", "summarize")
     assert found.savings[0].cost is None and found.savings[0].dollars_saved is None
-    assert "would cut input tokens" in sentences.leading(found)[0].claim
-    said = " ".join([*sentences.notes(found), *sentences.omissions(found)])
+    assert "would cut input tokens" in sentences.recommend(found)[0].claim
+    said = " ".join([*sentences.list_notes(found), *sentences.list_omissions(found)])
     assert "has no price" in said and "window is unknown" in said and "only with a model: “Summarise" in said
 
 
@@ -98,7 +98,7 @@ def test_tokens_that_the_log_lacks_stay_in_the_bill():
 
 def test_hindsight_is_never_recommended_as_low_risk(store):
     stock(store, 2)
-    claims = [sentence.claim for sentence in sentences.leading(measured(store, HARMFUL, HARMLESS))]
+    claims = [sentence.claim for sentence in sentences.recommend(measured(store, HARMFUL, HARMLESS))]
     assert not any("low risk" in claim for claim in claims)
     assert any(claim.startswith("“Drop unused tools” would cut input cost by up to") for claim in claims)
 
@@ -108,5 +108,5 @@ def test_only_what_is_new_is_measured_again(store):
     measured(store, HARMFUL)
     stored(store, refund(7))
     worked = []
-    survey(store, sampled(store), [HARMFUL], lambda done, total: worked.append(total))
+    survey_trims(store, sampled(store), [HARMFUL], lambda done, total: worked.append(total))
     assert worked == [3]

@@ -2,8 +2,8 @@ import pytest
 
 from bloatscope.experiments import sets
 from bloatscope.experiments.design import Design
-from bloatscope.experiments.sentences import notes
-from bloatscope.experiments.survey import survey
+from bloatscope.experiments.sentences import list_notes
+from bloatscope.experiments.survey import survey_trims
 from bloatscope.store import writes
 from ingest.errors import Refusal
 from tests.experiments.shop import HARMLESS, refund, sampled, stock
@@ -37,9 +37,9 @@ def test_a_set_never_changes_and_other_calls_make_its_next_version(store):
     assert sampled(store, saved_set="nightly@1") == first
     assert sampled(store, saved_set="NIGHTLY") == second
     with pytest.raises(Refusal, match="Its latest is 2"):
-        sets.saved_set(store, "nightly@3")
+        sets.load_set(store, "nightly@3")
     with pytest.raises(Refusal, match="Saved: Nightly"):
-        sets.saved_set(store, "weekly")
+        sets.load_set(store, "weekly")
     with pytest.raises(Refusal, match="without @"):
         sets.save_set(store, "a@b", first)
 
@@ -49,17 +49,17 @@ def test_a_set_says_which_of_its_runs_were_deleted(store):
     saved = sets.save_set(store, "kept", sampled(store))
     first, *others = saved.calls
     writes.delete_runs(store, [first])
-    assert "No longer in the store: 1 run of the set." in notes(survey(store, saved, [HARMLESS]))
+    assert "No longer in the store: 1 run of the set." in list_notes(survey_trims(store, saved, [HARMLESS]))
     writes.delete_runs(store, others)
     with pytest.raises(Refusal, match="None of these runs"):
-        survey(store, saved, [HARMLESS])
+        survey_trims(store, saved, [HARMLESS])
 
 
 @pytest.mark.parametrize(("pick", "cause"), [("refund-0", "not RUN:N"), ("refund-0:9", "it has 4 calls")])
 def test_a_bad_pick_names_its_cause(store, pick, cause):
     stock(store, 1)
     with pytest.raises(Refusal, match=cause):
-        sets.picked(store, [pick])
+        sets.pick_calls(store, [pick])
 
 
 def test_a_design_survives_its_url():

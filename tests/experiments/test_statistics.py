@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.experiments.statistics import paired
+from bloatscope.experiments.statistics import compare_paired
 from bloatscope.text.verdict import Verdict
 
 
@@ -11,7 +11,7 @@ def simulated(random, runs, loss):
     """Two calls a run and two replies a side. Runs differ in how hard they are."""
     ease = random.beta(4, 2, (runs, 1)).repeat(2, axis=1)
     gains = (random.binomial(2, ease * (1 - loss)) - random.binomial(2, ease)) / 2
-    return paired(list(gains.sum(axis=1)), [2] * runs)
+    return compare_paired(list(gains.sum(axis=1)), [2] * runs)
 
 
 def test_a_trim_that_does_nothing_is_seldom_blamed_or_praised():
@@ -39,12 +39,12 @@ def test_a_trim_that_halves_good_replies_is_found_and_the_range_holds_the_truth(
     ],
 )
 def test_the_unit_is_the_run(gains, calls, result):
-    assert paired(gains, calls)[1] is result
+    assert compare_paired(gains, calls)[1] is result
 
 
 @given(st.lists(st.lists(st.sampled_from([-1, -0.5, 0, 0.5, 1]), min_size=1, max_size=4), min_size=1, max_size=30))
 def test_the_range_holds_the_estimate_and_agrees_with_the_verdict(runs):
-    interval, result = paired([sum(run) for run in runs], [len(run) for run in runs])
+    interval, result = compare_paired([sum(run) for run in runs], [len(run) for run in runs])
     assert -1 <= interval.low <= interval.estimate <= interval.high <= 1
     assert result is not Verdict.WORSE or interval.high < 0
     assert result is not Verdict.BETTER or interval.low > 0

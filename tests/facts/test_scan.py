@@ -9,7 +9,7 @@ from bloatscope.cli import app
 from bloatscope.loading.dismissals import dismiss
 from bloatscope.loading.loader import load
 from bloatscope.loading.storing import reanalyse
-from bloatscope.scan import Scanner, remove_scan, stored_scan
+from bloatscope.scan import Scanner, load_scan, remove_scan
 from bloatscope.store import reads
 from ingest.errors import Refusal
 from ingest.files import TraceFile
@@ -130,7 +130,7 @@ def test_the_command_sends_only_when_asked(store):
     with model_server(saying(FINISH)) as server:
         words = ["scan", "hall", "--endpoint", server.url]
         assert "1 request" in CliRunner().invoke(app, [*words, "--dry-run"]).stderr
-        assert (server.requests, stored_scan(store, run_id)) == ([], None)
+        assert (server.requests, load_scan(store, run_id)) == ([], None)
         printed = CliRunner().invoke(app, [*words, "--json"]).stdout
     assert json.loads(printed) == [
         {"call": 2, "kind": "correction", "key": "finish", "old": "eggshell", "new": "satin"}

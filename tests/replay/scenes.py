@@ -38,7 +38,7 @@ def text_of(side):
     return "\n".join(block.text for block in side.blocks)
 
 
-def bench_for(context, server, *trims, store=None, cap=None, workers=4, **settings):
+def make_runner(context, server, *trims, store=None, cap=None, workers=4, **settings):
     endpoint = server.endpoint(**settings)
     return ReplayRunner(
         planned(context, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store

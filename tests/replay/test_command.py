@@ -77,7 +77,7 @@ def test_the_help_names_every_trim_and_judge():
 
 
 def test_a_real_run_is_trimmed():
-    folder = shared("corpus/tau2-bench")
+    folder = shared("corpus/tau2-runner")
     assert (
         bloatscope("load", folder / "gpt-4.1-retail.json.gz", "--tools", folder / "tools/retail.json").returncode == 0
     )

@@ -46,7 +46,7 @@ def test_a_local_model_is_started_answers_both_sides_and_is_stopped(store, tmp_p
     page.button(key="run-replay").click().run()
     wait_until(lambda: not jobs.RUNNING)
 
-    (trial,) = trials.saved_trials(store)
+    (trial,) = trials.list_trials(store)
     (original,), (trimmed,) = trial.answers.values()
     assert (original.error, trimmed.error) == (None, None)
     assert original.output_tokens and trimmed.output_tokens and (original.text or trimmed.text)

@@ -43,7 +43,7 @@ def once_idle(page):
 
 
 def reopened(store, **query):
-    return page_test("replay", saved=trials.saved_trials(store)[0].id, **query)
+    return page_test("replay", saved=trials.list_trials(store)[0].id, **query)
 
 
 def test_with_no_model_both_inputs_and_the_recorded_reply_are_shown():
@@ -99,7 +99,7 @@ def test_saved_replays_say_how_they_came_out_and_can_be_deleted(server, store):
     page = reopened(store, view="Saved")
     assert text_of(page).count("The trim helps") == 2
     labelled(page.button, "Delete").click().run()
-    assert "Replay call 31" in text_of(page) and not trials.saved_trials(store)
+    assert "Replay call 31" in text_of(page) and not trials.list_trials(store)
 
 
 def test_a_failure_is_explained_beside_the_replies_that_finished(monkeypatch):

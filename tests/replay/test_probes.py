@@ -9,7 +9,7 @@ from bloatscope.providers.answers import Answer
 from bloatscope.replay import stress
 from bloatscope.replay.cause import find_cause
 from bloatscope.replay.judges import make_judge
-from tests.replay.scenes import OLD_ADDRESS, bench_for, incident, last_call, planned, ships_to_the_first_address
+from tests.replay.scenes import OLD_ADDRESS, incident, last_call, make_runner, planned, ships_to_the_first_address
 from tests.support.model_server import Raw, model_server
 from tests.support.runs import assistant, system, tool_turn, user
 
@@ -20,10 +20,10 @@ def search(script, budget=60, context=None, judge="avoids:wrong"):
         [system("Be brief."), user("Read the notes."), *turns, user("So?")], assistant("wrong")
     )
     with model_server(script) as server:
-        find_cause(bench := bench_for(context, server), make_judge(judge, context), budget)
+        find_cause(runner := make_runner(context, server), make_judge(judge, context), budget)
     assert len(server.requests) <= budget
-    removed = " ".join(context.run.blocks[position].text for position in bench.trial.recipe.without)
-    return removed, bench.trial, len(server.requests)
+    removed = " ".join(context.run.blocks[position].text for position in runner.trial.recipe.without)
+    return removed, runner.trial, len(server.requests)
 
 
 @pytest.mark.parametrize("planted", [["note-3."], ["note-37."], ["note-8.", "note-29."]])
@@ -79,12 +79,12 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
         return "No idea." if 2 < place < 6 else notes[place]
 
     context = documents()
-    evidence = stress.evidence_choices(planned(context))[0]
-    outdated = stress.outdated_version(planned(context), evidence)
+    evidence = stress.rank_evidence(planned(context))[0]
+    outdated = stress.suggest_outdated(planned(context), evidence)
     assert "48213" in evidence.block.text and "48220" in outdated
     with model_server(script) as server:
-        stress.stress_context(bench := bench_for(context, server), stress.Stress(evidence.position, outdated), 5)
-    counts = stress.tallies(bench.trial, make_judge("contains:48213", context))
+        stress.stress_context(runner := make_runner(context, server), stress.Stress(evidence.position, outdated), 5)
+    counts = stress.count_versions(runner.trial, make_judge("contains:48213", context))
     assert {name: count.good for name, count in counts.items()} == {
         "As it is": 5,
         "Evidence at the start": 5,
@@ -94,10 +94,10 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
         "Question reworded": 5,
     }
     assert sum("Which code opens" in seen.text for seen in server.requests) == 5
-    assert "evidence in the middle, 0 of 5" in stress.conclusion(counts)
+    assert "evidence in the middle, 0 of 5" in stress.conclude(counts)
 
 
 def test_the_suggested_outdated_fact_is_one_that_the_judge_can_catch():
     plan = planned(context := incident("old-address"), "drop-superseded")
-    planted = stress.outdated_version(plan, stress.evidence_choices(plan)[0])
+    planted = stress.suggest_outdated(plan, stress.rank_evidence(plan)[0])
     assert not make_judge("no-stale-value", context).passes(Answer(text=planted))

@@ -6,11 +6,11 @@ import pytest
 
 from bloatscope.providers import endpoints
 from bloatscope.providers.client import prompt_request, send
-from bloatscope.providers.endpoints import Provider, connect, from_options
+from bloatscope.providers.endpoints import Provider, connect, connect_from_options
 from bloatscope.replay import summary, trials
 from bloatscope.replay.judges import make_judge
 from ingest.errors import Refusal
-from tests.replay.scenes import bench_for, incident, last_call, planned, text_of
+from tests.replay.scenes import incident, last_call, make_runner, planned, text_of
 from tests.replay.test_warnings import in_dialect
 from tests.support.app import free_port
 from tests.support.model_server import Calls, Raw, model_server
@@ -42,7 +42,7 @@ def test_each_provider_gets_its_own_shape_and_its_own_key(dialect, route, monkey
             monkeypatch.setenv(f"{name}_API_KEY", f"{KEY}-{name}-{server.origin}")
             monkeypatch.setenv(f"{name}_BASE_URL", base)
         context = in_dialect(dialect)
-        plan = planned(context, endpoint=from_options(None, None, context.call.model))
+        plan = planned(context, endpoint=connect_from_options(None, None, context.call.model))
         answer = send(plan.endpoint, plan.original.request)
     (seen,) = server.requests
     assert (seen.path, seen.body) == (route, plan.original.request)
@@ -59,7 +59,7 @@ def test_a_compatible_server_gets_nothing_that_is_meant_for_openai(monkeypatch):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway: {KEY}")
     with model_server() as server:
-        assert ask(from_options(server.url, None, "gpt-4.1")).text == "Hello."
+        assert ask(connect_from_options(server.url, None, "gpt-4.1")).text == "Hello."
     assert KEY not in str(server.requests[0].headers)
     assert "authorization" not in server.requests[0].headers
 
@@ -104,7 +104,7 @@ def test_a_bad_address_is_refused_without_repeating_it(typed):
     ],
 )
 def test_a_model_is_traced_to_its_provider(logged, home):
-    assert endpoints.home_of(logged) == home
+    assert endpoints.find_provider(logged) == home
 
 
 @pytest.mark.parametrize(
@@ -129,14 +129,14 @@ def test_a_failure_is_explained_and_loses_no_finished_reply(context, store, fail
         return "Fine." if next(count) < 3 else failure or time.sleep(4) or "Late."
 
     with model_server(script) as server:
-        bench = bench_for(context, server, store=store, workers=1, timeout=2, key=KEY)
-        bench.replay(2)
-    saved = trials.saved_trial(store, bench.trial.id)
-    (problem,) = summary.problems(saved)
+        runner = make_runner(context, server, store=store, workers=1, timeout=2, key=KEY)
+        runner.replay(2)
+    saved = trials.load_trial(store, runner.trial.id)
+    (problem,) = summary.list_problems(saved)
     assert message in problem
-    found = summary.verdict_of(bench.plan, saved, make_judge("contains:fine", context))
+    found = summary.judge_trial(runner.plan, saved, make_judge("contains:fine", context))
     assert (found.original.good, found.trimmed.good, found.trimmed.bad, found.trimmed.errors) == (2, 1, 0, 1)
-    assert KEY not in str(store.rows("SELECT * FROM saved")) + repr(bench.plan.endpoint)
+    assert KEY not in str(store.rows("SELECT * FROM saved")) + repr(runner.plan.endpoint)
 
 
 def test_a_server_that_is_down_is_named():
@@ -152,51 +152,51 @@ def test_the_sdk_retries_a_rate_limit():
 
 def test_a_wrong_key_is_not_tried_again_and_again(context):
     with model_server(lambda seen: Raw(401)) as server:
-        bench_for(context, server, workers=2).replay(20)
+        make_runner(context, server, workers=2).replay(20)
     assert len(server.requests) == 2
 
 
 def test_requests_run_side_by_side(context):
     meeting = threading.Barrier(4, timeout=30)
     with model_server(lambda seen: str(meeting.wait())) as server:
-        (bench := bench_for(context, server)).replay(2)
-    assert sorted(answer.text for side in bench.trial.answers.values() for answer in side) == list("0123")
+        (runner := make_runner(context, server)).replay(2)
+    assert sorted(answer.text for side in runner.trial.answers.values() for answer in side) == list("0123")
 
 
 def test_the_spending_cap_holds():
     with model_server() as server:
-        (bench := bench_for(incident("old-address"), server, cap=0.06)).replay(20)
-    assert 0.03 < bench.trial.spent <= 0.06
-    assert "spending cap" in bench.trial.stopped
+        (runner := make_runner(incident("old-address"), server, cap=0.06)).replay(20)
+    assert 0.03 < runner.trial.spent <= 0.06
+    assert "spending cap" in runner.trial.stopped
 
 
 def test_cancelling_keeps_what_has_finished(context, store):
     def script(seen):
         if len(server.requests) == 3:
-            bench.sender.cancel()
+            runner.sender.cancel()
             time.sleep(3)
         return "Fine."
 
     with model_server(script) as server:
-        (bench := bench_for(context, server, store=store, workers=1)).replay(5)
-    saved = trials.saved_trial(store, bench.trial.id)
+        (runner := make_runner(context, server, store=store, workers=1)).replay(5)
+    saved = trials.load_trial(store, runner.trial.id)
     assert (saved.stopped, sum(map(len, saved.answers.values())), len(server.requests)) == ("Cancelled.", 2, 3)
 
 
 def test_a_summary_is_written_once_and_its_cost_counts():
     with model_server(lambda seen: "They want a lamp." if "Summarise it" in seen.text else "Fine.") as server:
-        bench = bench_for(incident("old-address"), server, "summarize")
+        runner = make_runner(incident("old-address"), server, "summarize")
         assert not server.requests
-        bench.replay(2)
-    assert "They want a lamp." in text_of(bench.plan.trimmed)
+        runner.replay(2)
+    assert "They want a lamp." in text_of(runner.plan.trimmed)
     assert sum("They want a lamp." in seen.text for seen in server.requests) == 2
-    answers = [*bench.trial.written.values(), *itertools.chain(*bench.trial.answers.values())]
+    answers = [*runner.trial.written.values(), *itertools.chain(*runner.trial.answers.values())]
     assert len(answers) == 5
-    assert bench.trial.spent == pytest.approx(sum(answer.cost for answer in answers))
+    assert runner.trial.spent == pytest.approx(sum(answer.cost for answer in answers))
 
 
 def test_nothing_is_replayed_if_the_summary_fails():
     with model_server(lambda seen: Raw(500)) as server:
-        (bench := bench_for(incident("old-address"), server, "summarize")).replay(2)
+        (runner := make_runner(incident("old-address"), server, "summarize")).replay(2)
     assert len(server.requests) == 1
-    assert "could not write" in bench.trial.stopped
+    assert "could not write" in runner.trial.stopped

@@ -69,8 +69,8 @@ def test_a_restored_rule_is_sent_in_a_valid_request(dialect, turns, endpoint):
 @given(turns=conversations, data=st.data())
 def test_every_stressed_version_is_valid(dialect, turns, data):
     plan = Plan(open_last_call(dialect, turns)[0], varied=True)
-    evidence = data.draw(st.sampled_from([None, *(part.position for part in stress.evidence_choices(plan))]))
-    for side in stress.versions(plan, stress.Stress(evidence, "It was 12.", "And now?")).values():
+    evidence = data.draw(st.sampled_from([None, *(part.position for part in stress.rank_evidence(plan))]))
+    for side in stress.make_versions(plan, stress.Stress(evidence, "It was 12.", "And now?")).values():
         check_request(dialect, side.request)
 
 

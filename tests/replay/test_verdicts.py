@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from bloatscope.providers.answers import Answer, ToolCall
-from bloatscope.replay.judges import default_judge, make_judge, recorded_answer
-from bloatscope.replay.verdict import ReplyCounts, exact_test, verdict
+from bloatscope.replay.judges import choose_judge, make_judge, read_recorded_answer
+from bloatscope.replay.verdict import ReplyCounts, reach_verdict, run_exact_test
 from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call
@@ -55,7 +55,7 @@ def test_a_schema_never_fetches_a_reference(context):
 
 def test_a_stale_value_is_one_that_is_used_and_not_merely_named():
     judge = make_judge("no-stale-value", incident("old-address"))
-    assert not judge.passes(recorded_answer(incident("old-address")))
+    assert not judge.passes(read_recorded_answer(incident("old-address")))
     assert not judge.passes(Answer(text="It is on its way to 14 Alder Road."))
     assert judge.passes(Answer(text=f"It goes to {NEW_ADDRESS}, not to {OLD_ADDRESS}."))
     assert not judge.passes(Answer(text=NEW_ADDRESS, tool_calls=(ToolCall("ship", f'{{"to": "{OLD_ADDRESS}"}}'),)))
@@ -71,7 +71,7 @@ def test_a_stale_value_is_one_that_is_used_and_not_merely_named():
     ],
 )
 def test_the_default_judge_fits_the_incident(name, trims, judge):
-    assert default_judge(incident(name), trims) == judge
+    assert choose_judge(incident(name), trims) == judge
 
 
 @pytest.mark.parametrize(
@@ -89,20 +89,20 @@ def test_the_default_judge_fits_the_incident(name, trims, judge):
     ],
 )
 def test_the_verdict_says_no_more_than_the_counts_allow(context, recorded, original, trimmed, result, words):
-    found = verdict(original, trimmed, make_judge("avoids:wrong", context), recorded)
+    found = reach_verdict(original, trimmed, make_judge("avoids:wrong", context), recorded)
     assert found.result is result
     assert words in f"{found.control} {found.sentence}"
 
 
 def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(context):
     wrong = calling("pay", "wrong")
-    found = verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
+    found = reach_verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
     assert "5 of the good ones no longer called pay" in found.sentence
-    idle = verdict([GOOD] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
+    idle = reach_verdict([GOOD] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
     assert "5 of the good ones no longer called pay" in idle.sentence
 
 
 @given(st.lists(st.integers(0, 30), min_size=4, max_size=4))
 def test_the_exact_test_agrees_with_scipy(counts):
     expected = fisher_exact([counts[:2], counts[2:]]).pvalue
-    assert exact_test(ReplyCounts(*counts[:2], 0), ReplyCounts(*counts[2:], 0)) == pytest.approx(expected)
+    assert run_exact_test(ReplyCounts(*counts[:2], 0), ReplyCounts(*counts[2:], 0)) == pytest.approx(expected)

@@ -25,7 +25,7 @@ _KINDS = {"Saves": (ACCENT, "circle"), "Needs hindsight": (NEUTRAL, "diamond"), 
 _SIDES = {"Untrimmed": (NEUTRAL, "square"), "Trimmed": (ACCENT, "circle"), "Trimmed: worse": (ALERT, "triangle-left")}
 
 
-def savings_against_risk(savings: Sequence[Saving], picked: str, *, by_cost: bool) -> Chart:
+def draw_savings(savings: Sequence[Saving], picked: str, *, by_cost: bool) -> Chart:
     marks = pd.DataFrame(
         {
             "trim": one.trim,
@@ -40,7 +40,7 @@ def savings_against_risk(savings: Sequence[Saving], picked: str, *, by_cost: boo
     )
     right = min(1.0, max(4 * LOW_RISK, marks["risk"].max() * 1.15))
     low, high = min(0.0, marks["saved"].min()), max(0.1, marks["saved"].max())
-    marks = _with_label_places(marks, right, high - low)
+    marks = _place_labels(marks, right, high - low)
     margin = (high - low) * 0.06
     bottom, top = min(low, marks["label_y"].min()) - margin, max(high, marks["label_y"].max()) + margin
 
@@ -58,7 +58,11 @@ def savings_against_risk(savings: Sequence[Saving], picked: str, *, by_cost: boo
     is_picked = alt.datum.trim == picked
     base = alt.Chart(marks)
     points = base.mark_point(filled=True, opacity=1, cursor="pointer").encode(
-        x, y, size=alt.condition(is_picked, alt.value(330), alt.value(130)), tooltip=tips, **_styled(marks, _KINDS)
+        x,
+        y,
+        size=alt.condition(is_picked, alt.value(330), alt.value(130)),
+        tooltip=tips,
+        **_encode_styles(marks, _KINDS),
     )
     labels = base.mark_text(
         align=alt.expr("datum.align"),
@@ -76,7 +80,7 @@ def savings_against_risk(savings: Sequence[Saving], picked: str, *, by_cost: boo
     ).properties(height=_HEIGHT)
 
 
-def _with_label_places(marks: pd.DataFrame, width: float, height: float) -> pd.DataFrame:
+def _place_labels(marks: pd.DataFrame, width: float, height: float) -> pd.DataFrame:
     """Each label stands just above its point, or lower where another is in the way."""
     marks = marks.sort_values("saved", ascending=False, kind="stable")
     taken: list[tuple[float, float]] = []
@@ -97,7 +101,7 @@ def _with_label_places(marks: pd.DataFrame, width: float, height: float) -> pd.D
     return marks.join(pd.DataFrame(places, marks.index, ["label_x", "label_y", "align"]))
 
 
-def good_replies(arms: Sequence[Arm]) -> Chart:
+def draw_good_replies(arms: Sequence[Arm]) -> Chart:
     marks = pd.DataFrame(
         {"title": arm.title, "kind": kind, "good": scores.good, "calls": len(arm.tried), "says": arm.result.label}
         for arm in arms
@@ -119,12 +123,12 @@ def good_replies(arms: Sequence[Arm]) -> Chart:
         alt.Tooltip("says:N", title="Verdict"),
     ]
     size = alt.condition(alt.datum.kind == "Untrimmed", alt.value(240), alt.value(130))
-    points = base.mark_point(filled=True, opacity=1).encode(tooltip=tips, size=size, **_styled(marks, _SIDES))
+    points = base.mark_point(filled=True, opacity=1).encode(tooltip=tips, size=size, **_encode_styles(marks, _SIDES))
     line = base.mark_line(color=NEUTRAL, aria=False).encode(detail="title:N")
     return (line + points).properties(height=110 + 34 * len(arms))
 
 
-def _styled(marks: pd.DataFrame, styles: dict[str, tuple[str, str]]) -> dict[str, Any]:
+def _encode_styles(marks: pd.DataFrame, styles: dict[str, tuple[str, str]]) -> dict[str, Any]:
     """Colour, and a shape for those who cannot tell the colours apart."""
     kinds, legend = [kind for kind in styles if kind in set(marks["kind"])], alt.Legend(**_LEGEND)
     colours, shapes = (alt.Scale(domain=kinds, range=[styles[kind][part] for kind in kinds]) for part in (0, 1))

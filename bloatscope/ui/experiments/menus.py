@@ -7,7 +7,7 @@ import streamlit as st
 from bloatscope.cohorts.population import Population
 from bloatscope.cohorts.selection import saved_cohorts
 from bloatscope.experiments import sets
-from bloatscope.experiments.design import RANGES, Design, spelled, trim_title
+from bloatscope.experiments.design import RANGES, Design, name_trim, normalise_trims
 from bloatscope.experiments.records import Experiment
 from bloatscope.experiments.sets import CallSet
 from bloatscope.store import Store
@@ -28,19 +28,19 @@ _NUMBERS = {
 }
 
 
-def menus(population: Population, design: Design) -> None:
+def show_menus(population: Population, design: Design) -> None:
     store = population.store
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        _source_menu(store, design)
+        _show_source_menu(store, design)
         if not design.saved_set:
             where_menu(population, design.where, resets=DEPENDENT)
-        _trims_menu(design)
+        _show_trims_menu(design)
         if not design.saved_set:
             with st.popover(f"Sample of {design.runs:,}", icon=":material/tune:", key="sample-menu"):
-                _sample_menu(store, design)
+                _show_sample_menu(store, design)
 
 
-def saved_heading(experiment: Experiment) -> None:
+def show_saved_heading(experiment: Experiment) -> None:
     calls = experiment.calls
     source = f"the saved set {calls.label}" if calls.name else calls.origin
     about = f"Saved experiment of {experiment.started_at:%d %b %Y}: {counted(calls.size, 'call')} from {source}."
@@ -49,22 +49,22 @@ def saved_heading(experiment: Experiment) -> None:
         st.button("Change the calls or trims", icon=":material/edit:", on_click=open_design, args=[experiment.design])
 
 
-def _source_menu(store: Store, design: Design) -> None:
-    names = {one.label: f"{one.name}, version {one.version} ({one.size:,})" for one in sets.saved_sets(store)}
-    current = sets.saved_set(store, design.saved_set).label if design.saved_set else ""
+def _show_source_menu(store: Store, design: Design) -> None:
+    names = {one.label: f"{one.name}, version {one.version} ({one.size:,})" for one in sets.list_sets(store)}
+    current = sets.load_set(store, design.saved_set).label if design.saved_set else ""
     if names:
         state = url_state.bound("set", current, resets=DEPENDENT)
         st.selectbox("Calls", ["", *names], format_func=lambda label: names.get(label, _SAMPLE), width=240, **state)
 
 
-def _trims_menu(design: Design) -> None:
-    options = list(dict.fromkeys([*sorted([*TRIMS, *_VARIANTS], key=trim_title), *design.trims]))
-    titles = {trim: trim_title(trim) for trim in options}
+def _show_trims_menu(design: Design) -> None:
+    options = list(dict.fromkeys([*sorted([*TRIMS, *_VARIANTS], key=name_trim), *design.trims]))
+    titles = {trim: name_trim(trim) for trim in options}
     key = url_state.bound("trim", list(design.trims))["key"]
 
     def choose() -> None:
         try:
-            open_design(design, trims=spelled(st.session_state[key]))
+            open_design(design, trims=normalise_trims(st.session_state[key]))
         except Refusal as refusal:
             st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
 
@@ -81,7 +81,7 @@ def _trims_menu(design: Design) -> None:
     )
 
 
-def _sample_menu(store: Store, design: Design) -> None:
+def _show_sample_menu(store: Store, design: Design) -> None:
     for name, (label, hint) in _NUMBERS.items():
         state = url_state.bound(name, getattr(design, name), resets=DEPENDENT)
         st.number_input(label, *RANGES[name], step=25 if name == "runs" else 1, help=hint, width=260, **state)
@@ -94,7 +94,7 @@ def _sample_menu(store: Store, design: Design) -> None:
         )
 
 
-def save_form(store: Store, design: Design, calls: CallSet, label: str, key: str) -> None:
+def show_save_form(store: Store, design: Design, calls: CallSet, label: str, key: str) -> None:
     def save() -> None:
         try:
             saved = sets.save_set(store, st.session_state[f"{key}-name"], calls)

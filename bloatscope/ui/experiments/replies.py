@@ -6,13 +6,14 @@ import streamlit as st
 
 from bloatscope.experiments import sentences, sets, tables
 from bloatscope.experiments.results import Results, TrimResult
-from bloatscope.replay.trials import saved_trials
+from bloatscope.replay.trials import list_trials
 from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import links
 from bloatscope.ui.experiments import asking, charts
-from bloatscope.ui.experiments.menus import save_form
-from bloatscope.ui.experiments.parts import paged, table
+from bloatscope.ui.experiments.menus import show_save_form
 from bloatscope.ui.experiments.state import ExperimentState
+from bloatscope.ui.experiments.table import show_table
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
 
@@ -36,39 +37,39 @@ _HINTS = {
 }
 
 
-def model_view(study: ExperimentState) -> None:
-    if study.sitting:
-        asking.progress(study.sitting)
+def show_model_view(state: ExperimentState) -> None:
+    if state.runner:
+        asking.progress(state.runner)
         return
-    asking.controls(study)
-    if not (results := study.results):
+    asking.show_controls(state)
+    if not (results := state.results):
         return
-    for problem in sentences.problems(results):
+    for problem in sentences.list_problems(results):
         st.warning(plain(problem), icon=":material/warning:")
-    st.caption(plain(sentences.receipt(results)))
+    st.caption(plain(sentences.write_receipt(results)))
     if results.arms:
-        _broken(study, results)
-        _scores(study, results)
+        _show_broken(state, results)
+        _show_scores(state, results)
 
 
-def _broken(study: ExperimentState, results: Results) -> None:
+def _show_broken(state: ExperimentState, results: Results) -> None:
     if not (broken := results.broken):
         st.markdown("**No trim broke a call.**")
         return
-    calls = sets.set_of([(one.call.run_id, one.call.call_id) for one in broken], "calls that a trim broke")
+    calls = sets.make_set([(one.call.run_id, one.call.call_id) for one in broken], "calls that a trim broke")
     st.subheader(counted(calls.size, "broken call"), anchor=False)
     st.caption("Mostly good replies untrimmed, mostly bad ones trimmed. Each opens in Replay, with its replies.")
-    with paged(broken, _PAGE_CALLS) as shown:
+    with paginate(len(broken), _PAGE_CALLS) as page:
         grid = st.grid(2, min_column_width=380)
-        for one in shown:
+        for one in broken[page]:
             with grid.container(border=True, gap="xxsmall", height="stretch"):
-                _call(study, one)
-    save_form(study.store, study.design, calls, "Keep them as a set, to test the next fix on", "save-broken")
+                _show_call(state, one)
+    show_save_form(state.store, state.design, calls, "Keep them as a set, to test the next fix on", "save-broken")
 
 
-def _call(study: ExperimentState, one: TrimResult) -> None:
-    call, what = one.call, sentences.breakage(one)
-    kept = any(trial.id == one.pair.replay for trial in saved_trials(study.store, call.run_id))
+def _show_call(state: ExperimentState, one: TrimResult) -> None:
+    call, what = one.call, sentences.describe_breakage(one)
+    kept = any(trial.id == one.pair.replay for trial in list_trials(state.store, call.run_id))
     query = {"saved": one.pair.replay} if kept else links.replay_query(call.run_id, call.number, [one.trim])
     label = f"**{plain(one.title)}** · {plain(f'call {call.number} of {shortened(call.run_name, 28)}')}"
     st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
@@ -76,15 +77,19 @@ def _call(study: ExperimentState, one: TrimResult) -> None:
     st.caption(f"**Recorded:** {plain(call.recorded)}  \n**Trimmed:** {plain(what.evidence or '(nothing)')}")
 
 
-def _scores(study: ExperimentState, results: Results) -> None:
+def _show_scores(state: ExperimentState, results: Results) -> None:
     st.subheader(_TITLE, anchor=False)
     judge = results.experiment.judge
     note = f"A good reply passes the judge {judge}, with valid arguments and no stale value." if judge else _GOOD
     st.caption(plain(note))
-    chart = charts.good_replies(results.arms)
+    chart = charts.draw_good_replies(results.arms)
     st.altair_chart(chart, alt=_TITLE)
-    notes = [sentences.receipt(results), *sentences.provenance(study.survey), *sentences.cautions(results)]
-    export_buttons(chart, _TITLE, notes, lambda: tables.as_csv(tables.replies_records(results)))
+    notes = [
+        sentences.write_receipt(results),
+        *sentences.note_provenance(state.survey),
+        *sentences.list_cautions(results),
+    ]
+    export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_replies(results)))
     st.caption("Each figure reads: untrimmed → trimmed.")
-    table(tables.replies_table(results), _HINTS)
-    csv_button("Every call", "calls.csv", lambda: tables.as_csv(tables.call_records(results)))
+    show_table(tables.tabulate_replies(results), _HINTS)
+    csv_button("Every call", "calls.csv", lambda: tables.format_csv(tables.export_calls(results)))

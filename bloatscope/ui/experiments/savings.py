@@ -10,8 +10,9 @@ from bloatscope.text.wording import shortened
 from bloatscope.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.experiments import charts
-from bloatscope.ui.experiments.parts import paged, table
 from bloatscope.ui.experiments.state import DEPENDENT, MODEL_VIEW, ExperimentState
+from bloatscope.ui.experiments.table import show_table
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.slides import csv_button, export_buttons
 from bloatscope.ui.text import plain
 
@@ -26,16 +27,16 @@ _HINTS = {
 }
 
 
-def savings_view(study: ExperimentState) -> None:
-    survey = study.survey
+def show_savings(state: ExperimentState) -> None:
+    survey = state.survey
     if not (savings := {one.trim: one for one in survey.effective}):
-        st.info(plain(" ".join([*sentences.omissions(survey), "Choose other trims or runs above."])))
+        st.info(plain(" ".join([*sentences.list_omissions(survey), "Choose other trims or runs above."])))
         return
-    wanted = (st.query_params.get("pick"), *(one.trim for one in sentences.leading(survey)), *savings)
+    wanted = (st.query_params.get("pick"), *(one.trim for one in sentences.recommend(survey)), *savings)
     picked = next(savings[trim] for trim in wanted if trim in savings)
     priced = any(one.cost for one in savings.values())
     by_cost = priced and st.query_params.get("measure") != "tokens"
-    chart = charts.savings_against_risk(list(savings.values()), picked.trim, by_cost=by_cost)
+    chart = charts.draw_savings(list(savings.values()), picked.trim, by_cost=by_cost)
     note = "Higher saves more; further left is safer. The shaded corner saves at low risk."
 
     left, right = st.columns([5, 3], gap="medium")
@@ -51,25 +52,27 @@ def savings_view(study: ExperimentState) -> None:
                     label_visibility="collapsed",
                     **url_state.bound("measure", "cost" if by_cost else "tokens"),
                 )
-        st.altair_chart(chart, key="savings-chart", on_select=_clicked, alt=f"{_TITLE}. {note}")
-        notes = [note, sentences.scope(survey)]
-        export_buttons(chart, _TITLE, notes, lambda: tables.as_csv(tables.savings_records(survey)))
-        st.caption(plain(" ".join(sentences.omissions(survey))))
+        st.altair_chart(chart, key="savings-chart", on_select=_pick_clicked, alt=f"{_TITLE}. {note}")
+        notes = [note, sentences.describe_scope(survey)]
+        export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_savings(survey)))
+        st.caption(plain(" ".join(sentences.list_omissions(survey))))
     with right.container(gap="xsmall", key="picked-trim"):
-        state = url_state.bound("pick", picked.trim, resets=("page",))
-        st.selectbox("Trim (or click one in the chart)", savings, format_func=lambda trim: savings[trim].title, **state)
-        _account(study, picked)
+        binding = url_state.bound("pick", picked.trim, resets=("page",))
+        st.selectbox(
+            "Trim (or click one in the chart)", savings, format_func=lambda trim: savings[trim].title, **binding
+        )
+        _show_saving(state, picked)
 
 
-def _clicked() -> None:
+def _pick_clicked() -> None:
     for point in st.session_state["savings-chart"]["selection"].get(charts.PICK, [])[:1]:
         url_state.go(pick=point["trim"], page=None)
 
 
-def _account(study: ExperimentState, saving: Saving) -> None:
+def _show_saving(state: ExperimentState, saving: Saving) -> None:
     st.caption(plain(parse_trim(saving.trim).SUMMARY) + (f" {sentences.HINDSIGHT}" if saving.hindsight else ""))
-    st.markdown(plain(sentences.account(saving)))
-    alone = study.design.query() | dict.fromkeys(DEPENDENT) | {"trim": saving.trim, "view": MODEL_VIEW}
+    st.markdown(plain(sentences.describe_saving(saving)))
+    alone = state.design.query() | dict.fromkeys(DEPENDENT) | {"trim": saving.trim, "view": MODEL_VIEW}
     st.button("Check this trim with a model", icon=":material/science:", on_click=url_state.go, kwargs=alone)
     if not saving.flagged:
         example = max(saving.runs, key=lambda run: (run.changed > 0, run.before.tokens - run.after.tokens))
@@ -78,8 +81,8 @@ def _account(study: ExperimentState, saving: Saving) -> None:
         st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
         return
     st.markdown("**Where it first loses something** :gray[· each opens in Replay]")
-    with paged(saving.flagged, _PAGE_RUNS) as runs:
-        for run in runs:
+    with paginate(len(saving.flagged), _PAGE_RUNS) as page:
+        for run in saving.flagged[page]:
             if run.first_warning:
                 number, warning = run.first_warning
                 query = links.replay_query(run.run_id, number, [saving.trim])
@@ -89,12 +92,12 @@ def _account(study: ExperimentState, saving: Saving) -> None:
                     st.caption(plain(shortened(warning.detail, 150)))
 
 
-def figures_view(study: ExperimentState) -> None:
-    survey = study.survey
+def show_figures(state: ExperimentState) -> None:
+    survey = state.survey
     if not survey.effective:
         st.info("No trim here changes these runs without a model.")
         return
-    table(tables.savings_table(survey), _HINTS)
+    show_table(tables.tabulate_savings(survey), _HINTS)
     with st.container(horizontal=True, gap="medium"):
-        csv_button("This table", "savings.csv", lambda: tables.as_csv(tables.trim_records(survey, study.results)))
-        csv_button("Every run", "savings-by-run.csv", lambda: tables.as_csv(tables.run_records(survey)))
+        csv_button("This table", "savings.csv", lambda: tables.format_csv(tables.export_trims(survey, state.results)))
+        csv_button("Every run", "savings-by-run.csv", lambda: tables.format_csv(tables.export_runs(survey)))

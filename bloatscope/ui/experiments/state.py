@@ -11,9 +11,9 @@ from bloatscope.cohorts.population import Population
 from bloatscope.experiments import records, running, sets
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.records import Experiment
-from bloatscope.experiments.results import Results, results_of
+from bloatscope.experiments.results import Results, load_results
 from bloatscope.experiments.sets import CallSet
-from bloatscope.experiments.survey import Survey, survey
+from bloatscope.experiments.survey import Survey, survey_trims
 from bloatscope.store import Store
 from bloatscope.ui import url_state
 
@@ -28,7 +28,7 @@ class ExperimentState:
     calls: CallSet
     survey: Survey
     results: Results | None
-    sitting: running.ExperimentRunner | None
+    runner: running.ExperimentRunner | None
 
 
 def open_design(design: Design, **changes: object) -> None:
@@ -43,24 +43,24 @@ def start_again() -> None:
     st.query_params.clear()
 
 
-def pinned(store: Store) -> Experiment | None:
-    return records.saved_experiment(store, st.query_params["saved"]) if "saved" in st.query_params else None
+def load_pinned(store: Store) -> Experiment | None:
+    return records.load_experiment(store, st.query_params["saved"]) if "saved" in st.query_params else None
 
 
-def study(population: Population, design: Design, experiment: Experiment | None) -> ExperimentState:
+def read_state(population: Population, design: Design, experiment: Experiment | None) -> ExperimentState:
     store = population.store
-    calls = experiment.calls if experiment else sets.chosen(population, design)
+    calls = experiment.calls if experiment else sets.choose_calls(population, design)
     bar = st.empty()
 
     def progress(done: int, total: int) -> None:
         bar.progress(done / total, f"Trimming every call of run {done + 1:,} of {total:,}. No model is asked.")
 
-    found = survey(store, calls, design.arms, progress)
+    found = survey_trims(store, calls, design.arms, progress)
     bar.empty()
-    experiment = experiment or records.latest_on(store, calls, design.arms)
+    experiment = experiment or records.find_latest(store, calls, design.arms)
     if experiment is None:
         return ExperimentState(store, design, calls, found, None, None)
     # Looked up before the results are read: one that ends in between is then drawn again, not shown half done.
-    sitting = running.RUNNING.get(experiment.id)
-    results = results_of(store, records.saved_experiment(store, experiment.id))
-    return ExperimentState(store, design, calls, found, results, sitting)
+    runner = running.RUNNING.get(experiment.id)
+    results = load_results(store, records.load_experiment(store, experiment.id))
+    return ExperimentState(store, design, calls, found, results, runner)

@@ -34,14 +34,14 @@ class Limits:
 class ReplayControls:
     """All that running a trial takes."""
 
-    choice: ReplayState
+    state: ReplayState
     plan: Plan
     judge: Judge | None
     limits: Limits
 
     @property
     def ready(self) -> bool:
-        running = self.choice.trial is not None and self.choice.trial.id in jobs.RUNNING
+        running = self.state.trial is not None and self.state.trial.id in jobs.RUNNING
         return bool(self.plan.endpoint and self.judge) and not running
 
     def start(self, kind: Purpose, judge: Judge, requests: int, work: Callable[[ReplayRunner], None]) -> None:
@@ -50,19 +50,19 @@ class ReplayControls:
         endpoint = dataclasses.replace(endpoint, timeout=self.limits.timeout or endpoint.timeout)
         sender = Sender(endpoint, self.plan.context.ledger.prices, self.limits.cap)
         recipe = Recipe() if kind == "cause" else self.plan.recipe
-        bench = ReplayRunner(Plan(self.plan.context, recipe, endpoint), sender, judge.spelling, session.store(), kind)
-        jobs.start(bench, lambda: work(bench), requests)
-        open_trial(bench.trial)
+        runner = ReplayRunner(Plan(self.plan.context, recipe, endpoint), sender, judge.spelling, session.store(), kind)
+        jobs.start(runner, lambda: work(runner), requests)
+        open_trial(runner.trial)
 
     def priced(self, label: str, cost: float | None, bound: str = "about") -> str:
         return plain(label if cost is None or not self.plan.endpoint else f"{label} · {bound} {money(cost)}")
 
 
-def judge_menu(choice: ReplayState) -> Judge | None:
-    name, _, argument = choice.judge.partition(":")
+def show_judge_menu(state: ReplayState) -> Judge | None:
+    name, _, argument = state.judge.partition(":")
     judge, problem = None, ""
     try:
-        judge = make_judge(choice.judge, choice.context)
+        judge = make_judge(state.judge, state.context)
     except Refusal as refusal:
         problem = str(refusal)
     info = JUDGES.get(name)
@@ -82,7 +82,7 @@ def judge_menu(choice: ReplayState) -> Judge | None:
     return judge
 
 
-def limits_menu() -> Limits:
+def show_limits_menu() -> Limits:
     kept: Limits = st.session_state.setdefault("replay-limits", Limits())
     with st.popover("Limits", type="tertiary"):
         repeats = st.number_input("Replies for each side", 1, 200, kept.repeats, key="limit-repeats")
@@ -107,7 +107,7 @@ def limits_menu() -> Limits:
 def progress(trial: Trial) -> None:
     if not (job := jobs.RUNNING.get(trial.id)):
         st.rerun()
-    sender = job.bench.sender
+    sender = job.runner.sender
     most = "at most " if trial.kind == "cause" else ""
     spent = f", {money(sender.spent)} spent" if sender.spent else ""
     with st.container(horizontal=True, vertical_alignment="center"):

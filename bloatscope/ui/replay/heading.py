@@ -10,14 +10,14 @@ from bloatscope.store.demo import is_demo
 from bloatscope.text.wording import shortened
 from bloatscope.ui import links, session
 from bloatscope.ui.badges import DEMO_BADGE
-from bloatscope.ui.replay.saved import trial_list
+from bloatscope.ui.replay.saved import show_trials
 from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import welcome
 
 
-def heading(choice: ReplayState) -> None:
-    context, run = choice.context, choice.context.run
+def show_heading(state: ReplayState) -> None:
+    context, run = state.context, state.context.run
     badges = [DEMO_BADGE] if is_demo(run.tags) else []
     badges += [f":gray-badge[{plain(shortened(context.call.model, 50))}]"] if context.call.model else []
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -33,15 +33,15 @@ def heading(choice: ReplayState) -> None:
             width=150,
             icon=":material/tag:",
             label_visibility="collapsed",
-            on_change=lambda: choice.change(st.session_state["replay-call"]),
+            on_change=lambda: state.change(st.session_state["replay-call"]),
         )
         query = links.inspector_query(run.id, context.number)
         st.page_link(links.page("inspector"), label="Inspect", icon=":material/search:", query_params=query)
 
 
-def nothing_chosen() -> None:
+def show_empty_page() -> None:
     store = session.store()
-    if listing.first_run(store) is None:
+    if listing.find_first_run(store) is None:
         welcome(store)
         return
     st.header("Replay a call, and test a fix", anchor=False)
@@ -52,6 +52,6 @@ def nothing_chosen() -> None:
             query = {name: last[name] for name in ("run", "call") if name in last}
             label = "Replay the run that you last inspected"
             st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
-    if saved := trials.saved_trials(store):
+    if saved := trials.list_trials(store):
         st.subheader("Saved replays", anchor=False)
-        trial_list(saved)
+        show_trials(saved)

@@ -11,8 +11,8 @@ from bloatscope.ui.replay.controls import ReplayControls
 from bloatscope.ui.text import plain
 
 
-def outlook(lab: ReplayControls) -> None:
-    plan, trial = lab.plan, lab.choice.trial
+def show_preview(form: ReplayControls) -> None:
+    plan, trial = form.plan, form.state.trial
     searched = trial and trial.kind == "cause"
     if searched:
         st.markdown("**Search for the cause.** The trimmed side lacks only the blocks that the search picked out.")
@@ -21,7 +21,7 @@ def outlook(lab: ReplayControls) -> None:
         advice = "Pick a trim or switch a block off below. Run it as it is to see whether the reply reproduces."
         st.markdown(f"**{tried or 'Both sides are the same.'}** {advice}")
     else:
-        st.markdown(f"**{plain(summary.saving(plan))}**")
+        st.markdown(f"**{plain(summary.describe_saving(plan))}**")
     # Removing what the reply drew on is a search's whole purpose.
     if guards := [guard for guard in plan.guards if not (searched and guard.kind == "evidence")]:
         st.warning("  \n".join(plain(guard.detail) for guard in guards), icon=":material/warning:")
@@ -29,45 +29,45 @@ def outlook(lab: ReplayControls) -> None:
         st.caption("  \n".join(f":material/info: {plain(remark.detail)}" for remark in remarks))
 
 
-def run_button(lab: ReplayControls) -> None:
-    plan, repeats = lab.plan, lab.limits.repeats
+def show_run_button(form: ReplayControls) -> None:
+    plan, repeats = form.plan, form.limits.repeats
     cost, requests = trials.replay_cost(plan, repeats), 2 * repeats + len(plan.prompts.wanted)
     st.button(
-        lab.priced(f"Run {repeats} × each side", cost),
+        form.priced(f"Run {repeats} × each side", cost),
         key="run-replay",
         type="primary",
         icon=":material/play_arrow:",
-        disabled=not lab.ready,
-        on_click=lab.start,
-        args=("replay", lab.judge, requests, lambda bench: bench.replay(repeats)),
+        disabled=not form.ready,
+        on_click=form.start,
+        args=("replay", form.judge, requests, lambda runner: runner.replay(repeats)),
     )
 
 
-def cause_button(lab: ReplayControls) -> None:
-    judge = lab.judge and cause.judge_for_cause(lab.judge, lab.plan.context)
-    each, budget = lab.plan.original.expected_cost, lab.limits.budget
+def show_cause_button(form: ReplayControls) -> None:
+    judge = form.judge and cause.choose_cause_judge(form.judge, form.plan.context)
+    each, budget = form.plan.original.expected_cost, form.limits.budget
     st.button(
-        lab.priced("Find the cause", each and each * budget, "up to"),
+        form.priced("Find the cause", each and each * budget, "up to"),
         key="find-cause",
         icon=":material/troubleshoot:",
         help=f"Searches the original input, suspects first and in at most {budget} calls, for the fewest blocks whose "
         f"removal ends the bad reply. Confirms them on {cause.CONFIRMING_REPEATS} fresh replies a side.",
-        disabled=not lab.ready,
-        on_click=lab.start,
-        args=("cause", judge, budget, lambda bench: cause.find_cause(bench, judge, budget) if judge else None),
+        disabled=not form.ready,
+        on_click=form.start,
+        args=("cause", judge, budget, lambda runner: cause.find_cause(runner, judge, budget) if judge else None),
     )
 
 
-def run_advice(lab: ReplayControls) -> None:
-    cost = trials.replay_cost(lab.plan, lab.limits.repeats)
-    if not lab.plan.endpoint:
+def show_advice(form: ReplayControls) -> None:
+    cost = trials.replay_cost(form.plan, form.limits.repeats)
+    if not form.plan.endpoint:
         st.caption(
             "No model is connected, so there are no new replies. Connect OpenAI, Anthropic, your own server "
             "(Ollama, vLLM, llama.cpp) or a local model. Nothing is sent until you press Run, and tools never run."
         )
-    elif not lab.judge:
+    elif not form.judge:
         st.caption("Finish saying what a good reply is, then run.")
     elif cost is None:
         st.caption("This model's price is unknown, so the spending cap cannot hold.")
-    elif cost > lab.limits.cap:
-        st.caption(plain(f"It will stop at your spending cap of {money(lab.limits.cap)}. Raise that under Limits."))
+    elif cost > form.limits.cap:
+        st.caption(plain(f"It will stop at your spending cap of {money(form.limits.cap)}. Raise that under Limits."))

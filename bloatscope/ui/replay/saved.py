@@ -13,6 +13,7 @@ from bloatscope.replay.trials import Trial
 from bloatscope.text.wording import counted
 from bloatscope.trims.context import CallContext
 from bloatscope.ui import session
+from bloatscope.ui.pager import paginate
 from bloatscope.ui.replay.state import ReplayState, open_trial
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
@@ -20,29 +21,32 @@ from ingest.errors import Refusal
 _PAGE = 10
 
 
-def saved_view(choice: ReplayState) -> None:
-    if saved := trials.saved_trials(session.store(), choice.context.run.id):
-        trial_list(saved, choice.context)
+def show_saved(state: ReplayState) -> None:
+    if saved := trials.list_trials(session.store(), state.context.run.id):
+        show_trials(saved, state.context)
     else:
         st.caption("Each replay of this run is saved here, with its own link, as soon as you run it.")
 
 
-def trial_list(saved: Sequence[Trial], context: CallContext | None = None) -> None:
+def show_trials(saved: Sequence[Trial], context: CallContext | None = None) -> None:
     """Given a call of their run, it also says how each came out."""
-    listed, pages = st.container(gap="xsmall"), -(-len(saved) // _PAGE)
-    page = st.pagination(pages, key="saved-page") if pages > 1 else 1
-    for trial in saved[(page - 1) * _PAGE : page * _PAGE]:
-        requests = counted(sum(map(len, trial.answers.values())), "request")
-        about = f"{trial.subject} · {trial.endpoint} · {requests} · {trial.started_at:%Y-%m-%d %H:%M} UTC"
-        lines = [f"**{plain(ticket.title(trial))}** :gray[:small[{plain(about)}]]"]
-        # Opening a replay whose call is gone says so.
-        with suppress(Refusal):
-            lines += [plain(ticket.outcome(trial, context))] if context else []
-        with listed.container(horizontal=True, vertical_alignment="center", border=True):
-            st.markdown("  \n".join(lines), width="stretch")
-            st.button("Open", f"open-{trial.id}", on_click=open_trial, args=(trial,))
-            with st.popover("Delete", type="tertiary", disabled=trial.id in RUNNING):
-                st.button("Delete its replies and its link", f"delete-{trial.id}", on_click=_delete, args=(trial,))
+    with paginate(len(saved), _PAGE, key="saved-page") as page:
+        for trial in saved[page]:
+            _show_trial(trial, context)
+
+
+def _show_trial(trial: Trial, context: CallContext | None) -> None:
+    requests = counted(sum(map(len, trial.answers.values())), "request")
+    about = f"{trial.subject} · {trial.endpoint} · {requests} · {trial.started_at:%Y-%m-%d %H:%M} UTC"
+    lines = [f"**{plain(ticket.name_trial(trial))}** :gray[:small[{plain(about)}]]"]
+    # Opening a replay whose call is gone says so.
+    with suppress(Refusal):
+        lines += [plain(ticket.describe_outcome(trial, context))] if context else []
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        st.markdown("  \n".join(lines), width="stretch")
+        st.button("Open", f"open-{trial.id}", on_click=open_trial, args=(trial,))
+        with st.popover("Delete", type="tertiary", disabled=trial.id in RUNNING):
+            st.button("Delete its replies and its link", f"delete-{trial.id}", on_click=_delete, args=(trial,))
 
 
 def _delete(trial: Trial) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.replay.comparison import Stretch, aligned, differences, excerpt
+from bloatscope.replay.comparison import Stretch, align_sides, cut_excerpt, mark_differences
 from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
 from bloatscope.text.wording import money
 from bloatscope.tokens.caching import Charge
@@ -24,34 +24,34 @@ _SHORTEST, _GONE, _CHANGED, _WRITTEN = 40, 260, 900, 6000
 _PROSE = (Kind.TEXT, Kind.DOCUMENT, Kind.REASONING)
 
 
-def side_by_side(choice: ReplayState, plan: Plan) -> None:
+def show_inputs(state: ReplayState, plan: Plan) -> None:
     def act() -> None:
         action, position = st.session_state["replay-inputs"]["action"]
         if action == "open":
             st.session_state["replay-open"] = position
         elif action == "off":
-            choice.change(without=tuple(sorted({*choice.recipe.without, position})))
+            state.change(without=tuple(sorted({*state.recipe.without, position})))
         else:
             both = {position, plan.context.ledger.partner.get(position)}
-            edits = tuple(edit for edit in choice.recipe.edits if edit[0] != position)
-            choice.change(without=tuple(at for at in choice.recipe.without if at not in both), edits=edits)
+            edits = tuple(edit for edit in state.recipe.edits if edit[0] != position)
+            state.change(without=tuple(at for at in state.recipe.without if at not in both), edits=edits)
 
-    pairs = list(aligned(plan))
+    pairs = list(align_sides(plan))
     room = max(_SHORTEST, _ALL_TEXT // len(pairs))
-    remover = "by the search" if choice.trial and choice.trial.kind == "cause" else BY_HAND
+    remover = "by the search" if state.trial and state.trial.kind == "cause" else BY_HAND
     sides = zip(("Original", "Trimmed"), (plan.original, plan.trimmed), plan.charges, strict=True)
     data = {
-        "sides": [_totals(*side) for side in sides],
-        "rows": [_row(plan, before, after, room, remover) for before, after in pairs],
+        "sides": [_describe_side(*side) for side in sides],
+        "rows": [_describe_row(plan, before, after, room, remover) for before, after in pairs],
         "sources": {source.value: [source.label, colour] for source, colour in SOURCE_COLOURS.items()},
         "alert": ALERT,
     }
     component(__file__)(key="replay-inputs", data=data, on_action_change=act)
     if (position := st.session_state.pop("replay-open", None)) is not None:
-        _editor(choice, plan, position)
+        _show_editor(state, plan, position)
 
 
-def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
+def _describe_side(name: str, side: Side, charge: Charge) -> JsonObject:
     cost = money(charge.cost)
     if charge.cost != charge.cost_without_cache:
         cost = f"{cost} with the cache, {money(charge.cost_without_cache)} without"
@@ -61,20 +61,20 @@ def _totals(name: str, side: Side, charge: Charge) -> JsonObject:
     return {"name": name, "tokens": side.tokens, "cost": cost, "shares": shares}
 
 
-def _row(plan: Plan, before: Part | None, after: Part | None, room: int, remover: str) -> JsonObject:
+def _describe_row(plan: Plan, before: Part | None, after: Part | None, room: int, remover: str) -> JsonObject:
     (part, *_), context = [part for part in (before, after) if part], plan.context
     old: list[Stretch] = []
     new: list[Stretch] = []
     if before and after and (before.block.text, before.block.media) != (after.block.text, after.block.media):
         state = "changed"
-        old, new = differences(before.block.text, after.block.text)
+        old, new = mark_differences(before.block.text, after.block.text)
         length = min(room, _GONE if len(old) == 1 else _CHANGED)
-        old, new = excerpt(old, length), excerpt(new, min(room, _CHANGED))
+        old, new = cut_excerpt(old, length), cut_excerpt(new, min(room, _CHANGED))
     elif before:
         state = "same" if after else "removed"
-        old = excerpt([(before.block.text or _wordless(before), not after)], min(room, _GONE))
+        old = cut_excerpt([(before.block.text or _name_wordless(before), not after)], min(room, _GONE))
     else:
-        state, new = "added", excerpt([(part.block.text, False)], _WRITTEN)
+        state, new = "added", cut_excerpt([(part.block.text, False)], _WRITTEN)
     by = plan.changed_by.get(part.position, "") if part.position is not None and state != "same" else ""
     return {
         "state": state,
@@ -90,12 +90,12 @@ def _row(plan: Plan, before: Part | None, after: Part | None, room: int, remover
     }
 
 
-def _wordless(part: Part) -> str:
+def _name_wordless(part: Part) -> str:
     return f"[{part.block.media[0].type}]" if part.block.media else "[no text]"
 
 
 @st.dialog("Read or edit a block", width="large")
-def _editor(choice: ReplayState, plan: Plan, position: int) -> None:
+def _show_editor(state: ReplayState, plan: Plan, position: int) -> None:
     original = next((part for part in plan.original.parts if part.position == position), None)
     trimmed = next((part for part in plan.trimmed.parts if part.position == position), original)
     if not (original and trimmed):
@@ -106,11 +106,11 @@ def _editor(choice: ReplayState, plan: Plan, position: int) -> None:
     left.container(height=400).text(original.block.text)
     text = right.text_area("On the trimmed side", trimmed.block.text, height=440, key=f"edit-{position}")
     if st.button("Use this text", type="primary"):
-        edits = tuple(sorted((dict(choice.recipe.edits) | {position: text}).items()))
+        edits = tuple(sorted((dict(state.recipe.edits) | {position: text}).items()))
         try:
             Plan(plan.context, Recipe(edits=edits))
         except Refusal as refusal:
             st.error(plain(str(refusal)))
             return
-        choice.change(edits=edits, without=tuple(at for at in choice.recipe.without if at != position))
+        state.change(edits=edits, without=tuple(at for at in state.recipe.without if at != position))
         st.rerun()

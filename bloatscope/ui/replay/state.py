@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.replay import trials
 from bloatscope.replay.assembly import open_call
-from bloatscope.replay.judges import default_judge
+from bloatscope.replay.judges import choose_judge
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.trials import Trial
 from bloatscope.trims import parse_trim
@@ -39,7 +39,7 @@ class ReplayState:
             trim=list(recipe.trims),
             without=",".join(map(str, recipe.without)),
             edits=trials.save_edits(session.store(), run_id, recipe.edits) if recipe.edits else None,
-            judge=None if self.judge == default_judge(self.context, self.recipe.trims) else self.judge,
+            judge=None if self.judge == choose_judge(self.context, self.recipe.trims) else self.judge,
             saved=None,
         )
 
@@ -53,35 +53,35 @@ class ReplayState:
         return plan
 
 
-def chosen() -> ReplayState | None:
+def read_state() -> ReplayState | None:
     """None if the URL names no run."""
     store, query = session.store(), st.query_params
     if "saved" in query:
-        trial = trials.saved_trial(store, query["saved"])
+        trial = trials.load_trial(store, query["saved"])
         analysis = session.analysis(trial.run_id)
         context = open_call(store, analysis, trial.number_in(analysis.run))
-        choice = ReplayState(context, trial.recipe_in(context), trial.judge, trial)
+        state = ReplayState(context, trial.recipe_in(context), trial.judge, trial)
     elif "run" in query:
         analysis = session.analysis(query["run"])
         calls = len(analysis.run.calls)
         context = open_call(store, analysis, session.call_in_url(calls, calls))
         listed = query.get("without", "").split(",")
         recipe = Recipe(
-            _known_trims(query.get_all("trim")),
+            _keep_known_trims(query.get_all("trim")),
             tuple(sorted({int(word) for word in listed if word.isdecimal() and len(word) <= _LONGEST_POSITION})),
-            trials.saved_edits(store, analysis.run.id, query["edits"]) if "edits" in query else (),
+            trials.load_edits(store, analysis.run.id, query["edits"]) if "edits" in query else (),
         )
-        choice = ReplayState(context, recipe, default_judge(context, recipe.trims), None)
+        state = ReplayState(context, recipe, choose_judge(context, recipe.trims), None)
     else:
         return None
-    return dataclasses.replace(choice, judge=query.get("judge") or choice.judge)
+    return dataclasses.replace(state, judge=query.get("judge") or state.judge)
 
 
 def open_trial(trial: Trial) -> None:
     st.query_params.from_dict({"saved": trial.id})
 
 
-def _known_trims(spellings: list[str]) -> tuple[str, ...]:
+def _keep_known_trims(spellings: list[str]) -> tuple[str, ...]:
     known = {}
     for spelling in spellings:
         try:

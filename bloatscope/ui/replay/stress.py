@@ -17,41 +17,41 @@ from bloatscope.views.palette import ACCENT
 _MOST_CHOICES = 200
 
 
-def stress_view(lab: ReplayControls) -> None:
-    plan, trial, repeats = lab.plan, lab.choice.trial, lab.limits.repeats
-    if trial and trial.kind == "stress" and trial.id not in RUNNING and lab.judge and trial.answers:
-        _stress_results(lab, trial, lab.judge)
+def show_stress(form: ReplayControls) -> None:
+    plan, trial, repeats = form.plan, form.state.trial, form.limits.repeats
+    if trial and trial.kind == "stress" and trial.id not in RUNNING and form.judge and trial.answers:
+        _show_results(form, trial, form.judge)
     st.markdown(
         "Does a good reply survive? This sends the trimmed side with its key evidence at the start, in the middle and "
         "at the end, with an outdated fact planted, and with the question reworded."
     )
-    parts = {part.position: part for part in stress.evidence_choices(plan)[:_MOST_CHOICES]}
+    parts = {part.position: part for part in stress.rank_evidence(plan)[:_MOST_CHOICES]}
     labels = {at: f"{part.label} #{at}: {shortened(part.block.text, 110)}" for at, part in parts.items()}
     position = st.selectbox("Key evidence", list(labels), format_func=labels.__getitem__)
     first, second = st.columns(2)
-    suggestion = stress.outdated_version(plan, parts[position]) if position is not None else ""
+    suggestion = stress.suggest_outdated(plan, parts[position]) if position is not None else ""
     outdated = first.text_area("Outdated fact to plant", suggestion, placeholder="Leave it empty to plant none.")
     question = second.text_area("Reworded question", placeholder="Leave it empty, and the model rewords it.")
     each, requests = plan.trimmed.expected_cost, stress.MOST_VERSIONS * repeats + 1
 
-    def work(bench: ReplayRunner) -> None:
-        stress.stress_context(bench, stress.Stress(position, outdated, question), repeats)
+    def work(runner: ReplayRunner) -> None:
+        stress.stress_context(runner, stress.Stress(position, outdated, question), repeats)
 
     st.button(
-        lab.priced(f"Run {repeats} × each version", each and each * requests),
+        form.priced(f"Run {repeats} × each version", each and each * requests),
         key="run-stress",
         icon=":material/vital_signs:",
-        disabled=not lab.ready,
-        on_click=lab.start,
-        args=("stress", lab.judge, requests, work),
+        disabled=not form.ready,
+        on_click=form.start,
+        args=("stress", form.judge, requests, work),
     )
 
 
-def _stress_results(lab: ReplayControls, trial: Trial, judge: Judge) -> None:
+def _show_results(form: ReplayControls, trial: Trial, judge: Judge) -> None:
     import altair as alt
 
-    counts = stress.tallies(trial, judge)
-    st.markdown(f"**{plain(stress.conclusion(counts))}**")
+    counts = stress.count_versions(trial, judge)
+    st.markdown(f"**{plain(stress.conclude(counts))}**")
     rows = [
         {"version": name, "share": count.good / (count.judged or 1), "label": f"{count.good} of {count.judged}"}
         for name, count in counts.items()
@@ -68,6 +68,6 @@ def _stress_results(lab: ReplayControls, trial: Trial, judge: Judge) -> None:
     with st.expander("The replies, and what was changed"):
         st.text(trial.setup)
         for name, answers in trial.answers.items():
-            replies.side_replies(name, answers, lab.plan, judge)
-    replies.receipt(lab.plan.context, trial, judge)
+            replies.show_side(name, answers, form.plan, judge)
+    replies.show_receipt(form.plan.context, trial, judge)
     st.divider()

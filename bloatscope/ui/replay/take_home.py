@@ -15,7 +15,7 @@ _LANGUAGES = {"json": "json", "curl": "bash", "python": "python"}
 _MOST_TOKENS_SHOWN = 20_000
 
 
-def take_home(plan: Plan, judge: str) -> None:
+def show_exports(plan: Plan, judge: str) -> None:
     request, settings = st.columns(2, gap="medium")
     with request:
         st.subheader("The request", anchor=False)
@@ -33,9 +33,11 @@ def take_home(plan: Plan, judge: str) -> None:
             )
             side = plan.original if name == "Original" else plan.trimmed
             file_name = f"call-{plan.context.number}-{name.lower()}.{_SUFFIXES[form]}"
-            st.download_button("Download", lambda: export.exported(side, form), file_name, icon=":material/download:")
+            st.download_button(
+                "Download", lambda: export.export_request(side, form), file_name, icon=":material/download:"
+            )
         if side.tokens <= _MOST_TOKENS_SHOWN:
-            st.code(export.exported(side, form), language=_LANGUAGES[form], height=420)
+            st.code(export.export_request(side, form), language=_LANGUAGES[form], height=420)
         else:
             st.caption("It is too long to show here. The download holds all of it.")
     with settings:
@@ -43,7 +45,7 @@ def take_home(plan: Plan, judge: str) -> None:
         if not plan.trims:
             st.caption("Pick a trim to see its nearest setting in Anthropic's API and in LangChain.")
         for trim in plan.trims:
-            if not (found := export.equivalents(plan, trim)):
+            if not (found := export.list_equivalents(plan, trim)):
                 kinds = (info for info in reversed(KINDS.values()) if (info.trim or "").partition(":")[0] == trim.NAME)
                 advice = plain(next((info.advice for info in kinds), trim.SUMMARY))
                 st.markdown(f"**{trim.TITLE}.** {advice} :gray[Anthropic's API and LangChain have no setting for it.]")
@@ -55,4 +57,4 @@ def take_home(plan: Plan, judge: str) -> None:
             st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=query)
         if not plan.recipe.edits:
             st.subheader("This replay, from a terminal", anchor=False)
-            st.code(export.command(plan, judge), language="bash", wrap_lines=True)
+            st.code(export.write_command(plan, judge), language="bash", wrap_lines=True)

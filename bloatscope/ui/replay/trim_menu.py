@@ -9,7 +9,7 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.suggestions import suggested_trims
+from bloatscope.replay.suggestions import suggest_trims
 from bloatscope.text.wording import counted
 from bloatscope.trims import TRIMS, parse_trims
 from bloatscope.trims.base import Trim
@@ -19,12 +19,12 @@ from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
 
-def trim_menu(choice: ReplayState) -> None:
-    active = {trim.NAME: trim for trim in parse_trims(choice.recipe.trims)}
-    offered = {trim.NAME: trim for trim in suggested_trims(choice.context)} | active
+def trim_menu(state: ReplayState) -> None:
+    active = {trim.NAME: trim for trim in parse_trims(state.recipe.trims)}
+    offered = {trim.NAME: trim for trim in suggest_trims(state.context)} | active
 
     def choose(names: list[str]) -> None:
-        choice.change(trims=tuple(str(offered.get(name) or TRIMS[name]()) for name in names))
+        state.change(trims=tuple(str(offered.get(name) or TRIMS[name]()) for name in names))
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.session_state["replay-trims"] = list(active)
@@ -39,9 +39,9 @@ def trim_menu(choice: ReplayState) -> None:
             on_change=lambda: choose(st.session_state["replay-trims"]),
         )
         menu = st.popover("All trims and settings", type="tertiary", key="all-trims", on_change="rerun")
-        if by_hand := len(choice.recipe.without) + len(choice.recipe.edits):
+        if by_hand := len(state.recipe.without) + len(state.recipe.edits):
             label = f"Put back {counted(by_hand, 'block')}"
-            st.button(label, type="tertiary", on_click=lambda: choice.change(without=(), edits=()))
+            st.button(label, type="tertiary", on_click=lambda: state.change(without=(), edits=()))
     if not menu.open:
         return
     with menu, st.container(width=780):
@@ -54,11 +54,11 @@ def trim_menu(choice: ReplayState) -> None:
                 st.session_state[key] = name in active
                 toggled = others if name in active else [*others, name]
                 st.checkbox(
-                    f"**{kind.TITLE}** {_make_badges(choice.context, trim)}", key=key, on_change=choose, args=(toggled,)
+                    f"**{kind.TITLE}** {_make_badges(state.context, trim)}", key=key, on_change=choose, args=(toggled,)
                 )
                 st.caption(plain(kind.SUMMARY))
                 if name in active:
-                    _show_settings(choice, trim)
+                    _show_settings(state, trim)
 
 
 def _make_badges(context: CallContext, trim: Trim) -> str:
@@ -75,12 +75,12 @@ def _make_badges(context: CallContext, trim: Trim) -> str:
     return f":blue-badge[{'+' if change > 0 else '−'}{counted(abs(change), 'token')}] {marks}"
 
 
-def _show_settings(choice: ReplayState, trim: Trim) -> None:
+def _show_settings(state: ReplayState, trim: Trim) -> None:
     def apply(field: str, key: str) -> None:
         value = st.session_state[key]
         changed = replace(trim, **{field: value.replace("=", "") if isinstance(value, str) else value})
-        trims = parse_trims(choice.recipe.trims)
-        choice.change(trims=tuple(str(changed if other.NAME == trim.NAME else other) for other in trims))
+        trims = parse_trims(state.recipe.trims)
+        state.change(trims=tuple(str(changed if other.NAME == trim.NAME else other) for other in trims))
 
     described = inspect.type_info(type(trim))
     with st.container(horizontal=True):
