@@ -19,6 +19,9 @@ class Trim(Struct, frozen=True, forbid_unknown_fields=True):
     TITLE: ClassVar[str]
     SUMMARY: ClassVar[str]
     NEEDS_MODEL: ClassVar[bool] = False
+    NEEDS_EARLIER_CALLS: ClassVar[bool] = False
+    WITHOUT_HINDSIGHT: ClassVar[str] = ""
+    """Tells how to set the trim so that it can run inside an agent."""
 
     def apply(self, parts: list[Part], history: History) -> list[Part]:
         """Return the trimmed parts as a new list. A call whose result goes is removed afterwards, and the reverse."""

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from bloatscope.trims.base import Trim
-from bloatscope.trims.parameters import chosen_tools
+from bloatscope.trims.base import Trim, split_names
+from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
+from bloatscope.trims.tools import keep_tools
 from ingest.errors import Refusal
 from ingest.model import Kind
 
@@ -19,21 +20,28 @@ if TYPE_CHECKING:
 class DropUnusedTools(Trim, frozen=True):
     NAME = "drop-unused-tools"
     TITLE = "Drop unused tools"
-    SUMMARY = "Keeps only the tools that the run called."
+    SUMMARY = "Keeps only the tools that the run called, or drops those that you list."
+    WITHOUT_HINDSIGHT = "List the tools to drop, as in drop-unused-tools:tools=refund+rebook."
 
     scope: Annotated[
         str, Meta(title="Scope", description="“run”, or a tag: keep what any run with the same value called.")
     ] = "run"
+    tools: Annotated[
+        str, Meta(title="Tools to drop", description="Such as refund+rebook. Empty drops those that were not called.")
+    ] = ""
 
     @property
     def hindsight(self) -> bool:
-        return True
+        return not self.tools
+
+    def apply(self, parts: list[Part], history: History) -> list[Part]:
+        dropped = set(split_names(self.tools))
+        return keep_tools(parts, history.call.params, lambda name: name not in dropped)
 
     def apply_in_hindsight(self, parts: list[Part], recording: CallContext) -> list[Part]:
         kept = {block.name for block in recording.run.blocks if block.kind is Kind.TOOL_CALL}
-        kept |= chosen_tools(recording.call.params)
         if self.scope != "run":
             if recording.tools_called_with is None:
                 raise Refusal(f"scope={self.scope} needs the other runs of a store.")
             kept |= set(recording.tools_called_with(recording.run.id, self.scope))
-        return [part for part in parts if part.block.kind is not Kind.TOOL_SCHEMA or part.block.name in kept]
+        return keep_tools(parts, recording.call.params, kept.__contains__)

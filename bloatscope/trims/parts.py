@@ -11,6 +11,8 @@ from ingest.dialects.rewrite import with_text
 from ingest.model import Block, Kind, Role, Seam, block
 from ingest.pairing import pair_tools
 
+_TYPED_RESULTS = ("computer_call_output", "shell_call_output")
+
 
 class Part(Struct, frozen=True):
     """One block of a request that is being trimmed."""
@@ -31,7 +33,14 @@ class Part(Struct, frozen=True):
 
     def replace_if_shorter(self, text: str) -> Part:
         """Replace the text only if that makes the part smaller. Images in the part go too."""
-        return self.with_text(text) if len(text) < len(self.block.text) or self.block.media else self
+        is_shorter = len(text) < len(self.block.text) or self.block.media
+        return self.with_text(text) if is_shorter and not self._is_typed else self
+
+    @property
+    def _is_typed(self) -> bool:
+        """Whether the provider reads the part as a structure, so that text cannot take its place."""
+        sent = self.block.native and self.block.native.part
+        return (isinstance(sent, dict) and sent.get("type") in _TYPED_RESULTS) or '"tool_reference"' in self.block.text
 
     @property
     def is_turn(self) -> bool:

@@ -28,6 +28,7 @@ class ProjectFields(Trim, frozen=True):
     NAME = "project-fields"
     TITLE = "Keep used fields"
     SUMMARY = "Keeps the fields of each result that the agent used, or those that you list."
+    WITHOUT_HINDSIGHT = "List the fields to keep, as in project-fields:fields=status+price."
 
     fields: Annotated[
         str, Meta(title="Fields", description="Such as status+items[].price. Empty keeps those that were used.")

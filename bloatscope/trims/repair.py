@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
+from bloatscope.trims.markers import keep_markers
 from bloatscope.trims.parts import Part, make_note
 from ingest.dialects import bedrock, gemini, openai_chat, openai_responses
 from ingest.jsonio import Json
@@ -31,7 +32,7 @@ def repair(before: Sequence[Part], after: Sequence[Part], dialect: str) -> list[
     parts = _frame_with_user(before, _put_results_after_calls(parts))
     if dialect == bedrock.NAME:
         parts = _offer_a_tool(before, parts)
-    return _join_messages(parts, dialect)
+    return keep_markers(before, _join_messages(before, parts, dialect))
 
 
 def _group_replies(parts: Sequence[Part]) -> list[list[Part]]:
@@ -149,14 +150,18 @@ def _offer_a_tool(before: Sequence[Part], parts: list[Part]) -> list[Part]:
     return [*sorted(schemas, key=lambda part: part.block.name not in called)[:1], *parts]
 
 
-def _join_messages(parts: list[Part], dialect: str) -> list[Part]:
+def _join_messages(before: Sequence[Part], parts: list[Part], dialect: str) -> list[Part]:
     """Attach each part to the one that now stands before it."""
     joined: list[Part] = []
+    # Gemini takes two messages in a row from one side, so those that were sent apart stay apart.
+    sent = (part for part in before if part.block.native and part.block.native.dialect == dialect == gemini.NAME)
+    apart = {(first.position, second.position) for first, second in pairwise(sent)}
     for part in parts:
         item, previous = part.block, joined[-1] if joined else None
         seam, native = item.seam, item.native
         if previous is None or part.message is None or previous.message != part.message:
-            seam = Seam.PART if previous and _must_join(previous, part, dialect) else Seam.MESSAGE
+            joins = previous and (previous.position, part.position) not in apart and _must_join(previous, part, dialect)
+            seam = Seam.PART if joins else Seam.MESSAGE
             if previous and seam is Seam.PART and dialect == openai_chat.NAME and native:
                 frame = previous.block.native.frame if previous.block.native else {"role": "assistant"}
                 native = replace(native, frame=frame)

@@ -13,6 +13,7 @@ class RestoreInstructions(Trim, frozen=True):
     NAME = "restore-instructions"
     TITLE = "Restore instructions"
     SUMMARY = "Puts back a system prompt, or the rules in it, that an earlier call had."
+    NEEDS_EARLIER_CALLS = True
 
     def apply(self, parts: list[Part], history: History) -> list[Part]:
         blocks = history.run.blocks

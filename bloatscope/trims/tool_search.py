@@ -8,10 +8,9 @@ from msgspec import Meta
 
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
-from bloatscope.trims.parameters import chosen_tools
 from bloatscope.trims.parts import Part
 from bloatscope.trims.ranking import pick_best, read_query
-from ingest.model import Kind
+from bloatscope.trims.tools import keep_tools, list_loaded_tools
 
 
 class ToolSearch(Trim, frozen=True):
@@ -22,9 +21,8 @@ class ToolSearch(Trim, frozen=True):
     k: Annotated[int, Meta(ge=1, le=10_000, title="Tools to keep")] = 5
 
     def apply(self, parts: list[Part], history: History) -> list[Part]:
-        schemas = [part.block for part in parts if part.block.kind is Kind.TOOL_SCHEMA]
+        tools = list_loaded_tools(parts)
         # A tool's name says more about it than any one line of its schema.
-        texts = [f"{schema.name}\n{schema.name}\n{schema.text}" for schema in schemas]
-        kept = {schemas[index].name for index in pick_best(texts, read_query(parts), self.k)}
-        kept |= chosen_tools(history.call.params)
-        return [part for part in parts if part.block.kind is not Kind.TOOL_SCHEMA or part.block.name in kept]
+        best = pick_best([f"{name}\n{name}\n{schema}" for name, schema in tools.items()], read_query(parts), self.k)
+        wanted = {name for index, name in enumerate(tools) if index in best}
+        return keep_tools(parts, history.call.params, wanted.__contains__)

@@ -1,0 +1,118 @@
+"""Trims a request inside a running agent, with the code that Replay tests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar, cast
+
+from msgspec.structs import replace
+
+from bloatscope.trims import parameters
+from bloatscope.trims.base import Trim
+from bloatscope.trims.history import History, cut_run
+from bloatscope.trims.parts import Part, make_parts
+from bloatscope.trims.policy import Policy, read_policy
+from bloatscope.trims.repair import drop_unpaired, repair
+from bloatscope.trims.shapes import copy_containers, restore_originals, to_json
+from bloatscope.trims.thinking import checks_thinking, drop_void_thinking
+from ingest import dialects
+from ingest.builder import RunBuilder
+from ingest.dialects import gemini, openai_responses
+from ingest.dialects.assemble import assemble
+from ingest.errors import Refusal
+from ingest.model import Block, Call, Kind, Run
+
+RequestT = TypeVar("RequestT", bound=Mapping[str, Any] | Sequence[Any])
+_LIST_KEYS = {gemini.NAME: "contents", openai_responses.NAME: "input"}
+_RUN = Run(id="", name="", format="request")
+
+
+class TrimState:
+    """Holds what some trims need beyond the request: a model, and the turns that the agent has since dropped.
+
+    Use one for each conversation. `ask_model` takes a prompt and returns the text of a model's reply.
+    """
+
+    def __init__(self, ask_model: Callable[[str], str] | None = None) -> None:
+        self.ask_model = cache(ask_model) if ask_model else None
+        self._builder = RunBuilder()
+
+    def record(self, call: Call, blocks: Sequence[Block]) -> Run:
+        """Add a request, and return the conversation so far."""
+        self._builder.request(call, blocks)
+        run = self._builder.build(_RUN)
+        return cut_run(run, len(run.calls))
+
+
+def trim(request: RequestT, policy: Policy = "auto", state: TrimState | None = None) -> RequestT:
+    """Return a trimmed copy of a request, in the same shape. The argument is not changed.
+
+    `request` is the body or the keyword arguments of a call to OpenAI Chat or Responses, Anthropic Messages, Gemini
+    or Bedrock Converse, or just its list of messages. `policy` is a trim as `--trim` spells it, a list of them, or the
+    path of a policy file. Trims that need a model or dropped history take a `state`.
+    """
+    trims = read_runtime_policy(policy, state)
+    if isinstance(request, Mapping):
+        return cast(RequestT, _trim_body(request, trims, state))
+    if not isinstance(request, list | tuple):
+        raise Refusal(f"A request is a dict or a list of messages, not a {type(request).__name__}.")
+    dialect = dialects.of_messages(to_json(request))
+    key = _LIST_KEYS.get(dialect.NAME if dialect else "", "messages")
+    trimmed = _trim_body({key: list(request)}, trims, state)
+    if trimmed.keys() - {key}:
+        raise Refusal("This policy changes more than the messages, so it needs the whole request.")
+    return cast(RequestT, tuple(trimmed[key]) if isinstance(request, tuple) else trimmed[key])
+
+
+def read_runtime_policy(policy: Policy, state: TrimState | None = None) -> list[Trim]:
+    """Read a policy, and refuse the trims that cannot run inside an agent with this state."""
+    trims = read_policy(policy)
+    for one in trims:
+        if one.hindsight:
+            raise Refusal(f"{one} needs hindsight, which a running agent does not have. {one.WITHOUT_HINDSIGHT}")
+        if one.NEEDS_MODEL and not (state and state.ask_model):
+            raise Refusal(f"{one.NAME} needs a model. Pass state=TrimState(ask_model), one for each conversation.")
+        if one.NEEDS_EARLIER_CALLS and not state:
+            raise Refusal(f"{one.NAME} needs the earlier calls. Pass state=TrimState(), one for each conversation.")
+    return trims
+
+
+def _trim_body(request: Mapping[str, Any], trims: Sequence[Trim], state: TrimState | None) -> dict[str, Any]:
+    body = to_json(request)
+    dialect = dialects.of_request(body)
+    try:
+        read = dialect.read_request(body)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise Refusal(f"The request does not have the shape of {dialect.NAME}.") from error
+    model = body.get("model") or body.get("modelId")
+    call = Call(model=str(model) if model else None, dialect=dialect.NAME, params=read.params)
+    run = state.record(call, read.blocks) if state else _make_run(call, read.blocks)
+    before = make_parts(read.blocks, run.calls[-1].positions())
+    after = _apply(trims, before, run, state)
+    if after == before:
+        return cast(dict[str, Any], copy_containers(dict(request)))
+
+    def trim_start(count: int) -> list[Part]:
+        blocks = read.blocks[:count]
+        return _apply(trims, make_parts(blocks, range(count)), _make_run(call, blocks), state)
+
+    if checks_thinking(call.model):
+        valid = drop_void_thinking(before, after, trim_start, " ".join(map(str, trims)))
+        after = repair(after, valid, call.dialect) if len(valid) < len(after) else after
+    offered, left = ({p.block.name for p in side if p.block.kind is Kind.TOOL_SCHEMA} for side in (before, after))
+    params = read.params if left == offered else parameters.for_tools(read.params, left)
+    return restore_originals(assemble([part.block for part in after], call.dialect, params), body, request)
+
+
+def _make_run(call: Call, blocks: Sequence[Block]) -> Run:
+    end = len(blocks)
+    return replace(_RUN, blocks=tuple(blocks), calls=(replace(call, spans=((0, end),), reply=(end, end)),))
+
+
+def _apply(trims: Sequence[Trim], before: list[Part], run: Run, state: TrimState | None) -> list[Part]:
+    history = History(run, state.ask_model) if state and state.ask_model else History(run)
+    parts = before
+    for one in trims:
+        parts = drop_unpaired(one.apply(parts, history))
+    return before if parts == before else repair(before, parts, history.call.dialect)
