@@ -54,7 +54,9 @@ def place_marker(part: Part, marker: JsonObject) -> Part | None:
 def keep_markers(before: Sequence[Part], after: Sequence[Part]) -> list[Part]:
     """Move the marker of a part that went, or lost it in a rewrite, to the nearest part before it that takes one."""
     parts = list(after)
-    places = {part.position: index for index, part in enumerate(parts) if part.position is not None}
+    places: dict[int | None, int] = {
+        part.position: index for index, part in enumerate(parts) if part.position is not None
+    }
     reached = -1
     for part in before:
         reached = max(reached, places.get(part.position, -1))

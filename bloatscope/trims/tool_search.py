@@ -23,6 +23,6 @@ class ToolSearch(Trim, frozen=True):
     def apply(self, parts: list[Part], history: History) -> list[Part]:
         tools = list_loaded_tools(parts)
         # A tool's name says more about it than any one line of its schema.
-        best = pick_best([f"{name}\n{name}\n{schema}" for name, schema in tools.items()], read_query(parts), self.k)
-        wanted = {name for index, name in enumerate(tools) if index in best}
+        best = pick_best([f"{tool.name}\n{tool.name}\n{tool.text}" for tool in tools], read_query(parts), self.k)
+        wanted = {tools[index].name for index in best}
         return keep_tools(parts, history.call.params, wanted.__contains__)
