@@ -101,7 +101,7 @@ def _trim_body(request: Mapping[str, Any], trims: Sequence[Trim], state: TrimSta
         valid = drop_void_thinking(before, after, trim_start, " ".join(map(str, trims)))
         after = repair(after, valid, call.dialect) if len(valid) < len(after) else after
     offered, left = ({p.block.name for p in side if p.block.kind is Kind.TOOL_SCHEMA} for side in (before, after))
-    params = read.params if left == offered else parameters.for_tools(read.params, left)
+    params = read.params if left == offered else parameters.fit_tool_choice(read.params, left)
     return restore_originals(assemble([part.block for part in after], call.dialect, params), body, request)
 
 
