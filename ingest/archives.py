@@ -12,9 +12,11 @@ from typing import IO
 
 from ingest import limits
 from ingest.compression import UNREADABLE, tarfile, zipfile
+from ingest.errors import Unreadable
 from ingest.files import TraceFile, describe
 from ingest.walking import walk
 
+_UNSUPPORTED = "it is damaged, or packed in a way that is not supported; unpack it first"
 _Member = tuple[str, Callable[[], IO[bytes] | None]]
 """Its name, and how to open it."""
 
@@ -32,7 +34,7 @@ class _Allowance:
         self.members += members
         limits.check_expansion(self.packed, self.unpacked)
         if self.members > limits.ARCHIVE_MEMBERS:
-            raise OSError(f"it holds more than the limit of {limits.ARCHIVE_MEMBERS:,} files; unpack it first")
+            raise Unreadable(f"it holds more than the limit of {limits.ARCHIVE_MEMBERS:,} files; unpack it first")
 
 
 def is_archive(file: TraceFile) -> bool:
@@ -50,13 +52,13 @@ def unpack(archive: TraceFile, scratch: Path) -> list[TraceFile]:
         return _unpack(archive, scratch, allowance, 1)
     # zipfile raises the last two for a password, and for a method or a name that it cannot read.
     except (*UNREADABLE, RuntimeError, ValueError) as error:
-        archive.refuse(describe(error if isinstance(error, UNREADABLE) else OSError(error)))
+        archive.refuse(describe(error if isinstance(error, UNREADABLE) else Unreadable(_UNSUPPORTED)))
         return []
 
 
 def _unpack(archive: TraceFile, scratch: Path, allowance: _Allowance, depth: int) -> list[TraceFile]:
     if depth > limits.ARCHIVE_DEPTH:
-        raise OSError(f"it has archives nested beyond the limit of {limits.ARCHIVE_DEPTH}; unpack it first")
+        raise Unreadable(f"it has archives nested beyond the limit of {limits.ARCHIVE_DEPTH}; unpack it first")
     root = Path(tempfile.mkdtemp(dir=scratch)).resolve()
     for name, open_member in (_zip_members if _is_zip(archive) else _tar_members)(archive, allowance):
         parts = [
@@ -88,7 +90,7 @@ def _zip_members(archive: TraceFile, allowance: _Allowance) -> Iterator[_Member]
         allowance.spend(sum(member.file_size for member in members), len(members))
         for member in members:
             if member.flag_bits & 1:
-                raise OSError("it needs a password; unpack it first")
+                raise Unreadable("it needs a password; unpack it first")
             yield member.filename, partial(opened.open, member)
 
 

@@ -9,6 +9,10 @@ class Refusal(Exception):
     """Something cannot be done, and the message says why. Shown as it is, never as a traceback."""
 
 
+class Unreadable(OSError):
+    """A file breaks a limit or needs a password. The message is in the user's words."""
+
+
 class Problem(Struct, frozen=True):
     file: str
     cause: str

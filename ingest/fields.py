@@ -9,12 +9,15 @@ from datetime import UTC, datetime
 from dateutil import parser as dates
 
 from ingest.errors import Refusal
+from ingest.files import Record, TraceFile
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Outcome
 
 _SUCCESS = {"success", "succeeded", "successful", "pass", "passed", "ok", "true", "yes", "resolved", "correct"}
 _FAILURE = {"failure", "failed", "fail", "error", "false", "no", "unresolved", "incorrect"}
 _VERDICTS = {"outcome", "success", "resolved", "solved", "correct", "correctness", "pass", "passed", "reward"}
+_NOTHING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+_GROUPED = re.compile(r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{2,3}(?:(?P=mark)\d{3})*(?<=\d{3})|\d+)(?:[.,]0+)?")
 _YEAR_5000 = 1e11
 _MOST_TOKENS = 10**12
 
@@ -28,29 +31,51 @@ def number(value: Json) -> float | None:
 
 
 def count(value: Json) -> int | None:
+    """Read a whole number, also as a spreadsheet writes it: 1,201 and 1.201 are both 1201."""
+    if isinstance(value, str) and not value.isdecimal():
+        value = _strip_grouping(value.strip())
     result = number(value)
-    return int(result) if result is not None and 0 <= result < _MOST_TOKENS else None
+    if result is None or not 0 <= result < _MOST_TOKENS:
+        return None
+    if 1 < result < 1000 and not result.is_integer():
+        raise Refusal(f"the count {value} is not a whole number; write it without a thousands separator")
+    return int(result)
+
+
+def _strip_grouping(text: str) -> str:
+    if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+        raise Refusal(f"the point in the count {text} could mark decimals or thousands; write it without a point")
+    if found := _GROUPED.fullmatch(text):
+        return re.sub(r"\D", "", found["whole"])
+    if text[:1].isdecimal() and number(text) is None:
+        raise Refusal(f"the count {text[:40]!r} is not a plain number")
+    return text
+
+
+def is_given(cell: Json) -> bool:
+    """Tell a value from the ways of writing that there is none."""
+    return cell is not None and str(cell).strip().lower() not in _NOTHING
 
 
 def total(*values: Json) -> int | None:
-    """The sum of the counts that are there; None if none is."""
+    """Add up the counts that are there, or return None if none is."""
     counts = [found for value in values if (found := count(value)) is not None]
     return sum(counts) if counts else None
 
 
 def timestamp(value: Json) -> float | None:
-    """Seconds since the epoch, from a date or an epoch count in any unit. A date with no zone is UTC."""
+    """Read a date, or an epoch count in any unit, as seconds since the epoch. A date with no zone is UTC."""
     if value is None or value == "":
         return None
     if (epoch := number(value)) is not None:
         while abs(epoch) >= _YEAR_5000:
             epoch /= 1000
         return epoch if epoch >= 0 else None
-    moment = _date(str(value))
+    moment = _parse_date(str(value))
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _date(text: str) -> datetime:
+def _parse_date(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
@@ -65,7 +90,7 @@ def _date(text: str) -> datetime:
 
 
 def outcome(value: Json) -> Outcome | None:
-    """From a word, a truth value or a reward, where only a full reward of 1 is a success."""
+    """Read a word, a truth value or a reward. Only a full reward of 1 is a success."""
     if (reward := number(value)) is not None:
         return Outcome.SUCCESS if reward >= 1 - 1e-6 else Outcome.FAILURE
     word = str(value).strip().lower()
@@ -73,12 +98,21 @@ def outcome(value: Json) -> Outcome | None:
 
 
 def graded(record: JsonObject) -> tuple[Outcome | None, float | None]:
-    """The outcome and score of a record in one of our own formats."""
+    """Read the outcome and score of a record in one of our own formats."""
     return outcome(record.get("outcome")) or outcome(record.get("reward")), number(record.get("reward"))
 
 
+def notice_unknown_outcome(file: TraceFile, record: Record) -> None:
+    """Say so, once for each word, if a record in one of our own formats has an outcome that `graded` cannot read."""
+    word = record.value.get("outcome")
+    if is_given(word) and outcome(word) is None:
+        cause = f"the outcome {as_text(word)[:40]!r} is unknown and was left out; write success or failure"
+        if all(problem.cause != cause for problem in file.problems):
+            file.notice(cause, record.line)
+
+
 def scored(scores: JsonObject) -> tuple[Outcome | None, float | None, dict[str, str]]:
-    """From an evaluator's named verdicts. All become tags, but few names say which direction is good."""
+    """Read an evaluator's named verdicts. All become tags, but few names say which direction is good."""
     named = (value for name, value in scores.items() if not _VERDICTS.isdisjoint(re.findall("[a-z]+", name.lower())))
     verdict = next(named, None)
     figure = number(verdict)

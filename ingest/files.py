@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from ingest import limits
 from ingest.compression import UNREADABLE, decompressed
-from ingest.errors import Problem, Refusal
+from ingest.errors import Problem, Refusal, Unreadable
 from ingest.jsonio import JsonObject
 from ingest.records import Record, Unparsed, parse
 
@@ -26,6 +26,17 @@ _SAMPLE_RECORDS = 25
 _HEAD_BYTES = 4096
 # What a reader raises when a record is valid JSON in the wrong shape.
 MISSHAPEN = (KeyError, IndexError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+_JSON_FAULTS = {
+    "Unterminated": "a text without its closing quote starts",
+    "property name": "a name in double quotes is missing",
+    "Expecting value": "a value is missing or not in double quotes",
+    "','": "a comma or a closing bracket is missing",
+    "':'": "a colon is missing",
+    "trailing comma": "a comma has nothing after it",
+    "control character": "a text holds a line break or a tab",
+    "escape": "a backslash needs doubling",
+    "Extra data": "more text follows the value",
+}
 
 
 class TraceFile:
@@ -167,9 +178,15 @@ class TraceFile:
 
 
 def describe(error: BaseException) -> str:
+    """Say what went wrong in words for the user, who cannot act on Python's own."""
     match error:
+        case Refusal():
+            return str(error)
+        case Unreadable():
+            return f"cannot be read ({error})"
         case json.JSONDecodeError():
-            return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+            fault = next((words for sign, words in _JSON_FAULTS.items() if sign in error.msg), "something is wrong")
+            return f"not valid JSON ({fault} at column {error.colno})"
         case UnicodeError():
             return "not UTF-8 text; save the file as UTF-8"
         case RecursionError():
@@ -178,8 +195,10 @@ def describe(error: BaseException) -> str:
             return "too large for this machine's memory"
         case KeyError():
             return f"the field {error} is missing"
-        case Refusal():
-            return str(error)
-    if isinstance(error, UNREADABLE):
-        return f"cannot be read ({getattr(error, 'strerror', None) or error})"
-    return f"a field has the wrong type or shape ({error})"
+        case OSError(strerror=str(reason)):
+            return f"cannot be read ({reason})"
+    return (
+        "cannot be read (it is damaged or cut short)"
+        if isinstance(error, UNREADABLE)
+        else "a field has the wrong type or shape"
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ingest.errors import Unreadable
+
 MB = 1 << 20
 RECORD_BYTES = 256 * MB
 """One line, one item of a top-level array, or one JSON document."""
@@ -22,6 +24,6 @@ TOO_DEEP = f"nested more deeply than the limit of {NESTING} levels"
 
 def check_expansion(packed: int, unpacked: int) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, packed * EXPANSION_RATIO):
-        raise OSError(
+        raise Unreadable(
             f"it expands to more than the limit of {EXPANSION_RATIO} times its size; if you trust it, unpack it first"
         )

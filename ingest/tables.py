@@ -1,42 +1,134 @@
-"""Exports that come as a table, in CSV or Parquet, as well as in JSON."""
+"""Reads tables: CSV as people and spreadsheets save it, Parquet, and the same rows as JSON."""
 
 from __future__ import annotations
 
 import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from ingest import limits
-from ingest.errors import Refusal
+from ingest.errors import Refusal, Unreadable
 from ingest.files import Record, TraceFile
-from ingest.jsonio import JsonObject
+from ingest.jsonio import JsonObject, embedded
 
 _PARQUET_MAGIC = b"PAR1"
+_SEPARATORS = ",;\t|"
 _LONGEST_PREAMBLE = 50
 _LONGEST_HEADER = 100_000
 _BATCH_ROWS = 256
+# A few accented names are too little to tell Windows-1252 from the other code pages, which are far rarer.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SAVE_AS_UTF8 = "save the table as CSV UTF-8"
+# Excel's limit, and the length at which it cuts a cell of a CSV file that it opens.
+_CUT_CELL_LENGTHS = (32_767, 32_759)
+
+
+class CsvHeader(NamedTuple):
+    lines_above: int
+    separator: str
+    headings: list[str]
+
+
+def normalise_heading(heading: str) -> str:
+    """Spell `traceId`, `trace_id` and `Trace ID` alike."""
+    return re.sub(r"[\W_]", "", heading).lower()
 
 
 def has_column(file: TraceFile, column: str) -> bool:
-    """Whether the file is a CSV or Parquet table with this column."""
+    """Tell whether the file is a CSV or Parquet table with this column."""
+    wanted = normalise_heading(column)
     if file.head.startswith(_PARQUET_MAGIC):
-        return any(column in row for row in islice(_parquet_rows(file), 1))
-    return not file.sample and _header(file, column) is not None
+        return any(wanted in map(normalise_heading, row) for row in islice(_read_parquet(file), 1))
+    return not file.sample and find_header(file, {wanted}) is not None
 
 
 def rows(file: TraceFile, column: str) -> Iterator[Record]:
-    """The file's JSON objects, or the rows of its table, whose header has `column`. Empty cells are left out."""
+    """Yield the file's JSON objects, or the rows of its table, whose header has `column`. Empty cells are left out."""
     if file.head.startswith(_PARQUET_MAGIC):
-        yield from (Record(row, number) for number, row in enumerate(_parquet_rows(file), 1))
-    elif not file.sample and (header := _header(file, column)):
-        yield from _csv_rows(file, *header)
+        yield from (Record(row, number) for number, row in enumerate(_read_parquet(file), 1))
+    elif not file.sample and (header := find_header(file, {normalise_heading(column)})):
+        try:
+            yield from read_csv(file, header)
+        except BrokenTable as error:
+            file.refuse(str(error), error.line)
     else:
         yield from file.records()
 
 
-def _parquet_rows(file: TraceFile) -> Iterator[JsonObject]:
+class BrokenTable(Refusal):
+    """The rest of a CSV file cannot be read."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def find_header(file: TraceFile, known: Collection[str]) -> CsvHeader | None:
+    """Find the first line that has several headings, one of which, once normalised, is in `known`."""
+    csv.field_size_limit(limits.RECORD_BYTES)
+    # Binary data that opens with zero bytes passes for UTF-16 or UTF-32, until it is decoded.
+    with file.open_text() as stream, suppress(UnicodeError):
+        for above in range(_LONGEST_PREAMBLE):
+            line = stream.readline(_LONGEST_HEADER)
+            if line.lstrip().startswith(("{", "[")):
+                continue
+            splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in _SEPARATORS}
+            separator = max(splits, key=lambda mark: len(splits[mark]))
+            headings = [normalise_heading(cell) for cell in splits[separator] if cell.strip()]
+            if len(headings) > 1 and any(heading in known for heading in headings):
+                return CsvHeader(above, separator, headings)
+    return None
+
+
+def read_csv(file: TraceFile, header: CsvHeader) -> Iterator[Record]:
+    """Yield each row as its cells by heading, without the empty ones. A bad row ends up in `file.problems`."""
+    encoding, line = _detect_encoding(file), header.lines_above + 1
+    with file.open() as stream:
+        lines = islice(io.TextIOWrapper(stream, encoding, newline=""), header.lines_above, None)
+        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+        try:
+            headings = [heading.lstrip("\ufeff").strip() for heading in next(reader, [])]
+            line += reader.line_num
+            for row in reader:
+                with file.reading(line):
+                    if any(map(str.strip, row[len(headings) :])):
+                        raise Refusal(f"has more cells than the header; quote a value with {header.separator!r} in it")
+                    cells = {key: cell for key, cell in zip(headings, row, strict=False) if key and cell.strip()}
+                    _refuse_cut_cells(cells)
+                    if any(key != cell.strip() for key, cell in cells.items()):
+                        yield Record(cells, line)
+                line = header.lines_above + reader.line_num + 1
+        except csv.Error:
+            raise BrokenTable('a quote (") opens a cell and does not close it at its end', line) from None
+
+
+def _detect_encoding(file: TraceFile) -> str:
+    from charset_normalizer import from_bytes
+
+    with file.open() as stream:
+        match = from_bytes(stream.read(), threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise BrokenTable(f"is neither Unicode nor Windows-1252 text; {_SAVE_AS_UTF8}")
+    if match.encoding == "cp1252":
+        file.notice(f"read as Windows-1252; if letters look wrong, {_SAVE_AS_UTF8}")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _refuse_cut_cells(cells: dict[str, str]) -> None:
+    for heading, cell in cells.items():
+        # A spreadsheet counts an emoji as two characters.
+        lengths = {len(cell), len(cell.encode("utf-16-le")) // 2} if 16_000 < len(cell) < 33_000 else set()
+        if lengths.intersection(_CUT_CELL_LENGTHS) and embedded(cell) is None:
+            raise Refusal(
+                f"`{heading}` was cut at a spreadsheet's limit of 32,767 characters; load the export as it was made"
+            )
+
+
+def _read_parquet(file: TraceFile) -> Iterator[JsonObject]:
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -50,36 +142,5 @@ def _parquet_rows(file: TraceFile) -> Iterator[JsonObject]:
                 times = [f.with_type(pa.int64()) if pa.types.is_timestamp(f.type) else f for f in batch.schema]
                 for row in batch.cast(pa.schema(times)).to_pylist():
                     yield {key: value for key, value in row.items() if value is not None}
-        except pa.ArrowException as error:
-            raise Refusal(f"not valid Parquet ({error})") from None
-
-
-def _header(file: TraceFile, column: str) -> tuple[int, str] | None:
-    """How many lines stand above the header, and what separates its cells."""
-    cell = re.compile(rf'(?:^|([,;\t|]))[ "]*{re.escape(column)}[ "]*(?:([,;\t|])|$)', re.IGNORECASE)
-    # Binary data that opens with zero bytes passes for UTF-16 or UTF-32, until it is decoded.
-    with file.open_text() as stream, suppress(UnicodeError):
-        for skipped in range(_LONGEST_PREAMBLE):
-            line = stream.readline(_LONGEST_HEADER)
-            if not line.lstrip().startswith(("{", "[")) and (found := cell.search(line)) and any(found.groups()):
-                return skipped, found[1] or found[2]
-    return None
-
-
-def _csv_rows(file: TraceFile, skipped: int, separator: str) -> Iterator[Record]:
-    csv.field_size_limit(limits.RECORD_BYTES)
-    with file.open_text() as stream:
-        reader = csv.reader(islice(stream, skipped, None), delimiter=separator, skipinitialspace=True)
-        try:
-            header = next(reader)
-            headings, line = [heading.strip() for heading in header], skipped + reader.line_num + 1
-            for row in reader:
-                with file.reading(line):
-                    "".join(row).encode()
-                    if any(row[len(headings) :]):
-                        raise Refusal("has more cells than the header")
-                    if any(map(str.strip, row)) and row != header:
-                        yield Record({key: cell for key, cell in zip(headings, row, strict=False) if cell}, line)
-                line = skipped + reader.line_num + 1
-        except csv.Error as error:
-            file.refuse(f"not valid CSV ({error})", skipped + reader.line_num)
+        except pa.ArrowException:
+            raise Unreadable("it is not valid Parquet, being damaged or cut short") from None

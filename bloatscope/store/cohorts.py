@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from bloatscope.analysis.findings import KINDS
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
 from bloatscope.tokens.sources import Source
@@ -64,6 +65,13 @@ def per_run(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
     }
     found = {"place": kinds.value_parent_indices(), "kind": kinds.flatten().dictionary_encode()}
     return runs.drop_columns(_LISTS).to_pandas(), pa.table(tagged).to_pandas(), pa.table(found).to_pandas()
+
+
+def list_exported_columns(store: Store) -> list[str]:
+    """Name the columns that a table of runs can have, from Cohorts or from the `runs` view."""
+    with store.reading() as connection:
+        stored = [name for query in (_PER_RUN, "FROM runs") for name in connection.sql(query).columns]
+    return [*stored, "group", *(f"finding:{kind}" for kind in KINDS)]
 
 
 def describe_runs(store: Store, run_ids: Collection[str]) -> list[Row]:

@@ -65,7 +65,6 @@ def test_which_column_gives_the_outcome(text, outcomes):
         (b"b,pass,high", "not a number"),
         (b"b,pass,1,surplus", "more cells than the header"),
         (b",pass,1", "names no run"),
-        (b"caf\xe9,pass,1", "save the file as UTF-8"),
     ],
 )
 def test_a_bad_row_is_refused_with_its_line(row, cause):

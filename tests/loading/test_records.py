@@ -33,7 +33,7 @@ def test_any_layout_reads_the_same_wherever_the_buffer_ends(items, layout, encod
 def test_items_of_an_array_know_their_lines_and_survive_a_later_error():
     found, problems = parsed(b'\n[\n {"a":\n 1},\n {"b": 2},\n {"c":\n oops}]')
     assert found == [(3, {"a": 1}), (5, {"b": 2})]
-    assert problems == [(7, "not valid JSON (Expecting value at column 2)")]
+    assert problems == [(7, "not valid JSON (a value is missing or not in double quotes at column 2)")]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from ingest.jsonio import Json, JsonObject
 from ingest.model import Run
 
 NAME = "langfuse"
-_COLUMNS = ("parentObservationId", "parent_observation_id")
+_COLUMN = "parentObservationId"
 _TYPES = {"GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"}
 _TRACE_SIGNS = {"htmlPath", "html_path", "bookmarked"}
 _ADVICE = Advice(
@@ -27,15 +27,11 @@ _NO_OBSERVATIONS = "lists Langfuse traces without their observations; export the
 
 def recognises(file: TraceFile) -> bool:
     items = (item for record in file.sample for item in _items(record)[:5])
-    return any(map(_is_ours, items)) or bool(_column(file))
-
-
-def _column(file: TraceFile) -> str | None:
-    return next((column for column in _COLUMNS if tables.has_column(file, column)), None)
+    return any(map(_is_ours, items)) or tables.has_column(file, _COLUMN)
 
 
 def _items(record: JsonObject) -> list[Json]:
-    """A page of the API, or a session, holds many."""
+    """Return the items of an API page or a session, or else the record itself."""
     return next((record[key] for key in ("data", "traces") if isinstance(record.get(key), list)), [record])
 
 
@@ -54,7 +50,7 @@ def _is_trace(item: Json) -> bool:
 
 def read(file: TraceFile) -> Iterator[Run]:
     traces, steps, bare = Traces(NAME), list[Step](), False
-    for record in tables.rows(file, _column(file) or _COLUMNS[0]):
+    for record in tables.rows(file, _COLUMN):
         for item in _items(record.value):
             with file.reading(record.line):
                 if "observations" not in item and not _is_trace(item):

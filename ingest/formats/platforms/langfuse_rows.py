@@ -15,6 +15,7 @@ from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import StepKind
 from ingest.jsonio import Json, JsonObject, as_text, loads
 from ingest.model import Usage
+from ingest.tables import normalise_heading
 
 _WORK = {"GENERATION": StepKind.MODEL, "AGENT": StepKind.AGENT, "TOOL": StepKind.TOOL, "RETRIEVER": StepKind.RETRIEVAL}
 _TAGS = {"userid": "user", "promptname": "prompt", "promptversion": "prompt_version", "tracename": "trace_name"}
@@ -28,13 +29,13 @@ _WITHHELD = re.compile(r"<(truncated due to|fully masked due to)[^>]*>")
 
 
 class ExportRow:
-    """Fields go by their name in lower case without underscores: `traceId` and `trace_id` are both `traceid`."""
+    """Fields go by their name in lower-case letters alone: `traceId`, `trace_id` and `Trace ID` are all `traceid`."""
 
     def __init__(self, record: Json) -> None:
         if not isinstance(record, dict):
             raise Refusal("an observation or a trace must be an object")
-        self._named = {key: value for key, cell in record.items() if (value := _decoded(cell)) is not None}
-        self._fields = {_plain(key): value for key, value in self._named.items()}
+        self._named = {key: value for key, cell in record.items() if (value := _decode(cell)) is not None}
+        self._fields = {normalise_heading(key): value for key, value in self._named.items()}
 
     def get(self, *names: str) -> Json:
         return first(self._fields, *names)
@@ -59,13 +60,13 @@ class ExportRow:
         return fields.tags(own | {"trace_name": self.get("name")}) | self.tags()
 
     def scores(self) -> JsonObject:
-        """From a trace's list of scores, or from a batch export's columns: one a score, each a list of values."""
+        """Read a trace's list of scores, or a batch export's columns: one a score, each a list of values."""
         given = self.get("scores")
         scores = [ExportRow(score) for score in given if isinstance(score, dict)] if isinstance(given, list) else []
         scores.sort(key=lambda score: score.text("timestamp"))
         found = {score.text("name"): score.get("stringvalue", "value") for score in scores}
         for name, cell in self._named.items():
-            if _plain(name) not in _OTHER_LISTS and _plain(name) not in ("scores", "metadata"):
+            if normalise_heading(name) not in _OTHER_LISTS and normalise_heading(name) not in ("scores", "metadata"):
                 match unpacked(cell):
                     case [*_, str() | int() | float() as value]:
                         found[name] = value
@@ -76,17 +77,17 @@ class ExportRow:
             raise Refusal(f"an observation has no `{'id' if trace_id else 'traceId'}`")
         sent = self.get("input")
         sent = None if isinstance(sent, str) and _WITHHELD.fullmatch(sent) else sent
-        attributes = self._part("attributes")
+        attributes = self._read_metadata("attributes")
         span = Span(
             trace=trace_id,
             id=self.text("id"),
             parent=self.text("parentobservationid"),
             name=self.text("name"),
-            scope=as_text(self._part("scope").get("name")),
+            scope=as_text(self._read_metadata("scope").get("name")),
             start=fields.timestamp(self.get("starttime")),
             end=fields.timestamp(self.get("endtime")),
             attributes={key: value for key, value in attributes.items() if not (sent and _COPIES.match(key))},
-            resource=self._part("resourceAttributes"),
+            resource=self._read_metadata("resourceAttributes"),
             failure=self.text("statusmessage") if self.text("level").upper() == "ERROR" else None,
         )
         model, labels = self.text("model", "providedmodelname"), self.labels()
@@ -94,23 +95,23 @@ class ExportRow:
         offered = as_object(attributes.get("model_request_parameters"))
         return Observation(
             span=span,
-            work=self._work(model),
+            work=self._classify(model),
             input=sent,
             output=self.get("output"),
             labels=labels,
             settings={key: unpacked(value) for key, value in as_object(self.get("modelparameters")).items()},
             model=model or labels.get("ls_model_name"),
             tools=labels.get("tools") or [*offered.get("function_tools", ()), *offered.get("output_tools", ())],
-            usage=self._usage(),
+            usage=self._read_usage(),
         )
 
-    def _part(self, name: str) -> JsonObject:
-        """Of the metadata, where it is an object of its own or flattened into dotted keys."""
+    def _read_metadata(self, name: str) -> JsonObject:
+        """Return one part of the metadata, which may be an object of its own or flattened into dotted keys."""
         metadata = as_object(self.get("metadata"))
         dotted = {key.removeprefix(f"{name}."): value for key, value in metadata.items() if key.startswith(f"{name}.")}
         return as_object(metadata.get(name)) | dotted
 
-    def _work(self, model: str) -> StepKind:
+    def _classify(self, model: str) -> StepKind:
         kind = self.text("type").upper()
         if kind == "GENERATION" and re.search("embed|rerank|whisper|dall-e|tts-", (model or self.text("name")).lower()):
             return StepKind.OTHER
@@ -119,10 +120,11 @@ class ExportRow:
             return StepKind.RETRIEVAL
         return _WORK.get(kind, StepKind.OTHER)
 
-    def _usage(self) -> Usage:
-        """Langfuse keeps buckets that do not overlap, and adds up those with `input` in their name."""
+    def _read_usage(self) -> Usage:
+        """Add up the buckets with `input` in their name, as Langfuse does. They do not overlap."""
         details = unpacked(self.get("usagedetails"))
         buckets: JsonObject = dict(details) if isinstance(details, dict | list) else {}
+        buckets = {key: value for key, value in buckets.items() if not re.search("second|minute|cost", key, re.I)}
 
         def added(pattern: str) -> int | None:
             return fields.total(*(value for key, value in buckets.items() if re.search(pattern, key, re.IGNORECASE)))
@@ -144,12 +146,8 @@ class ExportRow:
         return Usage(sent, output=fields.count(older.get("output") or self.get("outputusage", "completiontokens")))
 
 
-def _plain(name: str) -> str:
-    return name.strip().lower().replace("_", "")
-
-
-def _decoded(cell: Json) -> Json:
-    """CSV exports write every cell as JSON, strings too."""
+def _decode(cell: Json) -> Json:
+    """Decode a cell of a CSV export, which writes even strings as JSON."""
     if isinstance(cell, str) and cell.startswith('"'):
         with suppress(ValueError):
             cell = loads(cell)
