@@ -1,8 +1,4 @@
-"""What a sequence of requests costs when the provider caches the start that each shares with the one before.
-
-This is the best case for the cache: no entry has expired, and where caching must be asked for, the marker
-sits on the last block. Use it to compare variants; what a recorded call paid is in the ledger.
-"""
+"""Prices inputs that were never sent: a variant of a recorded call, or a call whose cache worked at its best."""
 
 from __future__ import annotations
 
@@ -13,11 +9,10 @@ from functools import lru_cache
 from msgspec import Struct
 
 from bloatscope.tokens.estimator import estimate, estimator_for
+from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.prices import Prices
-from ingest.jsonio import dumps
+from ingest.dialects.cache_markers import find_cache_markers
 from ingest.model import Block, Call
-
-_MARKERS = ('"cache_control"', '"cachePoint"')
 
 
 class CacheRule(Struct, frozen=True):
@@ -80,12 +75,54 @@ def uses_cache(call: Call, blocks: Iterable[Block] = ()) -> bool:
     """Whether the call's provider caches by itself, or the call asked it to."""
     if not cache_rule(call.model).on_request or call.usage.cached or call.usage.cache_write:
         return True
-    parts = (dumps(block.native.part) for block in blocks if block.native)
-    return "cache_control" in call.params or any(marker in part for part in parts for marker in _MARKERS)
+    return any(True for _ in find_cache_markers(call, blocks))
+
+
+def charge_variant(
+    ledger: Ledger, number: int, blocks: Sequence[Block], previous: Sequence[Block] = (), call: Call | None = None
+) -> Charge:
+    """Price a call's input had it been `blocks`, after `previous` in the call before. `call` gives another model.
+
+    The cache works as well as it did in the recorded call, so the recorded blocks cost exactly what was paid.
+    """
+    run, count, earlier = ledger.run, ledger.count(number), ledger.lifetimes.step(number).previous
+    recorded = run.call(number)
+    original = run.input(recorded)
+    sizes = {
+        block.key: ledger.tokens[position] * ledger.is_read(number, position)
+        for position, block in zip(recorded.positions(), original, strict=True)
+    }
+    estimator = estimator_for(recorded.model, recorded.dialect)
+
+    def measure(some: Iterable[Block]) -> int:
+        return round(sum(sizes[b.key] if b.key in sizes else estimator.block(b) for b in some) * (count.scale or 1))
+
+    def measure_shared(before: Sequence[Block], after: Sequence[Block], whole: int) -> int:
+        same = shared_blocks(before, after)
+        return max(0, whole - measure(after[same:])) if same else 0
+
+    tokens = max(0, count.input + measure(blocks) - measure(original))
+    shared = measure_shared(previous, blocks, tokens)
+    was_shared = measure_shared(run.input(run.call(earlier)) if earlier else (), original, count.input)
+    was_read = min(recorded.usage.cached or 0, count.input)
+    if was_read < was_shared:
+        read = shared * was_read // was_shared
+    else:
+        # Whatever was read beyond the shared start was left in the cache by another run.
+        rest, was_rest = tokens - shared, count.input - was_shared
+        read = shared + (was_read - was_shared) * min(rest, was_rest) // max(1, was_rest) if was_read else 0
+    was_fresh = count.input - was_read
+    written = (tokens - read) * min(recorded.usage.cache_write or 0, was_fresh) // max(1, was_fresh)
+    priced = call if call and call.model != recorded.model else recorded
+    rates = ledger.prices.rates_for(priced, tokens)
+    if rates is None:
+        return Charge(tokens, read, written, None, None)
+    kept_long = written * (ledger.billed_usage(recorded).long_cache_write or 0) // (recorded.usage.cache_write or 1)
+    return Charge(tokens, read, written, rates.input_cost(tokens, read, written, kept_long), rates.input_cost(tokens))
 
 
 def charge(call: Call, tokens: int, shared: int, prices: Prices, *, caching: bool = True) -> Charge:
-    """A request of `tokens` to this call's model, of which the first `shared` were also sent just before."""
+    """Price an input of `tokens` with the cache at its best: the first `shared` are read, the rest written."""
     rule = cache_rule(call.model)
     read = rule.cacheable(min(shared, tokens)) if caching else 0
     written = rule.cacheable(tokens) - read if caching else 0

@@ -36,6 +36,11 @@ class Family(msgspec.Struct, frozen=True):
         """The share of an input by which the estimate of a complete record may fall short."""
         return 0.25 if self is DEFAULT else 0.1 if self.exact else 0.15
 
+    @property
+    def noise(self) -> float:
+        """The share by which the estimate of one step's new blocks may be off, either way."""
+        return 0.03 if self.exact and self is not DEFAULT else 2 * self.error
+
 
 _REASONING = r"(gpt-([5-9]|\d\d\b)|codex|computer-use)"
 _O_SERIES = r"(?<![\w.-])o\d\b"

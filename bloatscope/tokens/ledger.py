@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.prices import Cost, Prices, usage_as_served
-from bloatscope.tokens.reconcile import reconcile
-from bloatscope.tokens.running_estimate import RunningEstimate
+from bloatscope.tokens.sizing import InputSplit, ThreadSizer
 from bloatscope.tokens.sources import Source, source_of
 from bloatscope.tokens.terms import place_of
-from ingest.model import Call, Kind, Run
+from ingest.dialects.cache_markers import find_cache_markers
+from ingest.jsonio import as_text
+from ingest.model import Call, Kind, Run, Usage
 from ingest.pairing import pair_tools, reports_failure
 
 
 class CallCount(Struct, frozen=True):
     estimated: int
-    """From the request alone."""
+    """From the text of the blocks that the model read, without the provider's figure."""
     input: int
     """The provider's figure, or else the estimate."""
     by_source: dict[Source, int]
     """Adds up to `input`."""
     scale: float
-    """Billed tokens for each one in `Ledger.tokens`."""
+    """Billed tokens for each one in `Ledger.tokens`: 1, unless the count fell unexplained or the model changed."""
     resent: int
     """The part of `input` that the call before it in its thread also sent."""
     window: int | None
@@ -39,6 +40,10 @@ class CallCount(Struct, frozen=True):
     """What one re-sent token cost, given how much was read from the cache."""
     costs: Cost | None = None
     """`cost` part by part."""
+    dropped: tuple[int, ...] = ()
+    """Positions that are still sent, but that the model does not read from this call on."""
+    note: str | None = None
+    """Why the model read less than the log shows."""
 
 
 class Bill(Struct, frozen=True):
@@ -58,16 +63,34 @@ class Ledger:
     ) -> None:
         self.run = run
         self.prices = prices or Prices()
-        self.carry = BlockLifetimes(run)
+        self.lifetimes = self.carry = BlockLifetimes(run)
         self.partner = pair_tools(run.blocks)
         """Maps a tool call's position to its result's, and back."""
         self.sources = [source_of(block, self.tool(at), run.retrieval_tools) for at, block in enumerate(run.blocks)]
-        self.tokens: Sequence[int] = stored[0] if stored else self._count_blocks()
-        """The estimate for each position, for the model that was first sent it."""
+        self.tokens = list(stored[0] if stored else self.estimates)
+        """The size of each position: its estimate, corrected by how much the reported count grew when it entered."""
         self.counts: Sequence[CallCount] = stored[1] if stored else self._count_calls()
+        self._dropped_at = {at: number for number, count in enumerate(self.counts, 1) for at in count.dropped}
 
     def count(self, number: int) -> CallCount:
         return self.counts[number - 1]
+
+    def is_read(self, number: int, position: int) -> bool:
+        """Tell whether the model read a block that this call sent, since the provider may have removed it."""
+        return number < self._dropped_at.get(position, number + 1)
+
+    def size_in(self, number: int, positions: Iterable[int]) -> int:
+        """Return how much of a call's input these blocks of it took."""
+        return round(sum(self.tokens[at] for at in positions if self.is_read(number, at)) * self.count(number).scale)
+
+    def billed_usage(self, call: Call) -> Usage:
+        """Return a call's usage, with what its request tells of the rates where the response does not."""
+        usage = usage_as_served(call)
+        if usage.cache_write and usage.long_cache_write is None:
+            # Many logs do not split the writes by lifetime, and then the request's markers tell.
+            lifetimes = {as_text(marker.get("ttl")) for marker in find_cache_markers(call, self.run.input(call))}
+            usage = replace(usage, long_cache_write=usage.cache_write if lifetimes == {"1h"} else 0)
+        return usage
 
     def tool(self, position: int) -> str | None:
         """The tool that a schema, a call or a result belongs to."""
@@ -85,13 +108,11 @@ class Ledger:
     def bill(self, position: int, tokens: int | None = None, first: int = 1, last: int | None = None) -> Bill:
         """What was paid for a block, or for `tokens` of it, in the calls from `first` to `last` that sent it."""
         tokens = self.tokens[position] if tokens is None else tokens
+        last = min(last or len(self.counts), self._dropped_at.get(position, len(self.counts) + 1) - 1)
         billed, cost, sent, priced = 0.0, 0.0, 0, True
-        for stay in self.carry.stays[position]:
-            calls = self.carry.threads[stay.thread]
-            start, end = (
-                bisect_left(calls, max(first, stay.first)),
-                bisect_right(calls, min(last or stay.last, stay.last)),
-            )
+        for stay in self.lifetimes.stays[position]:
+            calls = self.lifetimes.threads[stay.thread]
+            start, end = bisect_left(calls, max(first, stay.first)), bisect_right(calls, min(last, stay.last))
             if start < end:
                 scales, costs, unpriced = self._running[stay.thread]
                 billed += tokens * (scales[end] - scales[start])
@@ -103,7 +124,7 @@ class Ledger:
     @cached_property
     def _running(self) -> dict[str, tuple[list[float], list[float], list[int]]]:
         totals = {}
-        for thread, numbers in self.carry.threads.items():
+        for thread, numbers in self.lifetimes.threads.items():
             counts = [self.count(number) for number in numbers]
             totals[thread] = (
                 list(accumulate((count.scale for count in counts), initial=0.0)),
@@ -112,53 +133,39 @@ class Ledger:
             )
         return totals
 
-    def _count_blocks(self) -> list[int]:
+    @cached_property
+    def estimates(self) -> list[int]:
+        """The size of each position from its text alone, for the model that was first sent it."""
         tokens = []
         for position, block in enumerate(self.run.blocks):
-            number = self.carry.first_sent(position) or self.carry.written_by.get(position) or len(self.run.calls)
+            number = (
+                self.lifetimes.first_sent(position) or self.lifetimes.written_by.get(position) or len(self.run.calls)
+            )
             call = self.run.call(number) if number else None
             estimator = estimator_for(call.model, call.dialect) if call else estimator_for(None, "")
             tokens.append(estimator.block(block, place_of(self.run.blocks, position)))
         return tokens
 
     def _count_calls(self) -> list[CallCount]:
-        counts: dict[int, CallCount] = {}
-        for numbers in self.carry.threads.values():
-            tally = RunningEstimate(self.run.blocks, self.sources, map(self.run.call, numbers))
-            held, previous = 0, None
-            for number in numbers:
-                step = self.carry.step(number)
-                tally.change(step.entered, 1)
-                tally.change(step.left, -1)
-                new = sum(self.tokens[position] for position in step.entered)
-                held += new - sum(self.tokens[position] for position in step.left)
-                counts[number] = previous = self._count_call(self.run.call(number), tally, held, new, previous)
-        return [counts[number] for number in sorted(counts)]
+        lifetimes = self.lifetimes
+        sizers = {name: ThreadSizer(self.run, lifetimes, self.sources, self.tokens, name) for name in lifetimes.threads}
+        calls = enumerate(self.run.calls, 1)
+        return [self._count_call(call, sizers[call.thread].split(number)) for number, call in calls]
 
-    def _count_call(
-        self, call: Call, tally: RunningEstimate, held: int, new: int, previous: CallCount | None
-    ) -> CallCount:
-        """`held` and `new` are sums of `tokens`: over the blocks of the call, and over those that are new."""
-        estimated, framing = tally.estimate(call)
-        error = estimator_for(call.model, call.dialect).family.error if call.complete and not tally.opaque else 0
-        by_source = reconcile(estimated, call.usage.input, error)
-        total, unrecorded, visible = sum(by_source.values()), by_source[Source.UNRECORDED], held + framing
-        scale = (total - unrecorded) / visible if visible else 0.0
-        resent = 0
-        if previous:
-            resent = round((visible - new) * scale) + min(unrecorded, previous.by_source[Source.UNRECORDED])
+    def _count_call(self, call: Call, split: InputSplit) -> CallCount:
+        total = sum(split.by_source.values())
         window = self.prices.window(call.model, call.window, 0 if call.error else call.usage.input or 0)
-        costs, rate = self._price(call, total, resent)
+        costs, rate = self._price(call, total, split.resent)
         cost = costs.total if costs else None
-        return CallCount(sum(estimated.values()), total, by_source, scale, resent, window, cost, rate, costs)
+        return CallCount(input=total, window=window, cost=cost, resent_rate=rate, costs=costs, **asdict(split))
 
     def _price(self, call: Call, total: int, resent: int) -> tuple[Cost | None, float | None]:
         """Price the call, and one token that it re-sent."""
-        usage, rates = usage_as_served(call), self.prices.rates_for(call, total)
+        usage, rates = self.billed_usage(call), self.prices.rates_for(call, total)
         if rates and call.error and not usage.input:
             # Providers do not bill a request that they rejected.
             return Cost(), 0.0
-        output = sum(self.tokens[slice(*call.reply)]) if usage.output is None else usage.output
+        output = sum(self.estimates[slice(*call.reply)]) if usage.output is None else usage.output
         costs = self.prices.itemise(call.model, replace(usage, input=total, output=output), call.started_at)
         if rates is None or costs is None or not total:
             return None, None

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from bloatscope.tokens.estimator import estimator_for
-from bloatscope.tokens.reconcile import NO_TOKENS
-from bloatscope.tokens.sources import Source
+from bloatscope.tokens.sources import NO_TOKENS, Source
 from bloatscope.tokens.terms import mark, place_of
 from ingest.dialects.base import function_of
 from ingest.model import Block, Call, Kind
@@ -28,19 +27,24 @@ class RunningEstimate:
         for position in positions:
             block, place = self._blocks[position], place_of(self._blocks, position)
             self._marks[mark(block)] += sign
-            self.opaque += sign * _is_opaque(block)
+            self.opaque += sign * is_opaque(block)
             for estimator, held in self._held.values():
                 held[self._sources[position]] += sign * estimator.block(block, place)
 
-    def estimate(self, call: Call) -> tuple[dict[Source, int], int]:
-        """The whole request by source, and how much of that the request adds to its blocks."""
+    def estimate(self, call: Call) -> tuple[dict[Source, int], Mapping[Source, int]]:
+        """Return the whole request by source, and the part of it that the request adds to its blocks."""
         estimator = estimator_for(call.model, call.dialect)
         held, added = self._held[estimator.family][1], estimator.overhead(call, self._marks)
-        return held | {source: held[source] + tokens for source, tokens in added.items()}, sum(added.values())
+        return held | {source: held[source] + tokens for source, tokens in added.items()}, added
 
 
-def _is_opaque(block: Block) -> bool:
-    """Reasoning is logged as a summary or not at all; so are a provider's own tools, and files and linked images."""
-    if block.kind is Kind.TOOL_SCHEMA:
-        return '"parameters"' not in block.text and function_of(block) is None
+def is_opaque(block: Block) -> bool:
+    """Tell whether a block stands for tokens that the log does not show, as a file or a summary of reasoning does."""
+    match block.kind:
+        case Kind.TOOL_SCHEMA:
+            return '"parameters"' not in block.text and function_of(block) is None
+        case Kind.OTHER:
+            return bool(block.text or block.name)
+        case Kind.TOOL_RESULT if block.text.startswith('{"type":"tool_reference"'):
+            return True
     return block.kind is Kind.REASONING or any(media.width is None for media in block.media)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from functools import lru_cache
 
@@ -26,6 +26,7 @@ class Source(StrEnum):
         return "Tool results" if self is Source.TOOL_RESULT else self.value.capitalize()
 
 
+NO_TOKENS: Mapping[Source, int] = dict.fromkeys(Source, 0)
 _RETRIEVAL_WORDS = {
     *("retriever", "retrieval", "knowledge", "knowledgebase", "kb", "rag", "vectorstore", "websearch", "webfetch"),
     *("wiki", "wikipedia", "arxiv", "pubmed", "tavily", "exa", "serper", "serpapi", "duckduckgo"),

@@ -51,8 +51,6 @@ def test_counts_add_up(requests):
         assert sum(count.by_source.values()) == count.input
         assert min(count.by_source.values()) >= 0
         assert 0 <= count.resent <= count.input
-        if not call.complete:
-            assert count.input - count.by_source[Source.UNRECORDED] <= count.estimated
 
 
 @given(REQUESTS)
