@@ -217,7 +217,9 @@ class Call(Struct, frozen=True, kw_only=True):
     @property
     def may_be_edited(self) -> bool:
         """Whether the provider shortened this input, or was asked to do so when it grew long."""
-        return bool(self.edits or self.params.get("context_management"))
+        passed_on = self.params.get("additionalModelRequestFields") or self.params.get("extra_body")
+        asked = self.params | passed_on if isinstance(passed_on, dict) else self.params
+        return bool(self.edits or asked.get("context_management"))
 
     def positions(self) -> list[int]:
         return list(expand(self.spans))

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
-from ingest.dialects.base import Blocks
+from ingest.dialects.base import HELD_BY_PROVIDER, Blocks
+from ingest.dialects.openai_responses import referenced_id
 from ingest.model import Block, Call, Fidelity, Kind, Role, Run
 
 
@@ -18,6 +19,8 @@ def rebuilt_run(run: Run, call: Call, preamble: Blocks, messages: Sequence[Block
     builder.extend(call.thread, preamble)
     turn: list[Block] = []
     for index, message in enumerate(messages):
+        if any(map(referenced_id, message)):
+            call = replace(call, fidelity=Fidelity.PARTIAL, gap=HELD_BY_PROVIDER)
         if not _from_model(message):
             builder.extend(call.thread, message)
             continue
@@ -29,7 +32,7 @@ def rebuilt_run(run: Run, call: Call, preamble: Blocks, messages: Sequence[Block
 
 
 def _from_model(message: Blocks) -> bool:
-    return any(block.role is Role.ASSISTANT for block in message)
+    return any(block.role is Role.ASSISTANT and not referenced_id(block) for block in message)
 
 
 def _goes_on(message: Blocks, following: Blocks) -> bool:

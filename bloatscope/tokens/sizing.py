@@ -85,7 +85,7 @@ class ThreadSizer:
         scale = (sum(by_source.values()) - unrecorded) / visible if visible else 0.0
         fresh = sum(self._sizes[position] for position in change.entered if position in self._read)
         resent = round((visible - fresh) * scale) + min(unrecorded, before) if change.previous else 0
-        note = self._explain(call, compacted=compacted)
+        note = self._explain(call, before - self._unrecorded if accounted[0] else 0, compacted=compacted)
         if compacted:
             self._baseline = None
         elif ran_tool and accounted[0]:
@@ -257,8 +257,8 @@ class ThreadSizer:
             visible |= _apportion({source: tokens for source, tokens in visible.items() if tokens}, counted)
         return visible | {Source.UNRECORDED: reported - sum(visible.values())}
 
-    def _explain(self, call: Call, *, compacted: bool) -> str | None:
-        """Say why the model read less than the log shows."""
+    def _explain(self, call: Call, unrecorded_fall: int, *, compacted: bool) -> str | None:
+        """Say why the model read less than the log shows, or less than before."""
         notes = [
             f"The provider cleared {f'{edit.tokens:,} tokens of ' if edit.tokens else ''}{_CLEARED[edit.kind]}."
             for edit in call.edits
@@ -275,6 +275,11 @@ class ThreadSizer:
             notes.append(
                 f"About {self._missing:,} tokens of the turns shown here were not counted. The count fell at call "
                 f"{self._fell_at} and the log does not say what went: {cause} probably cleared older ones."
+            )
+        if unrecorded_fall >= _SMALLEST_FALL and not notes:
+            notes.append(
+                f"The count fell by {unrecorded_fall:,} tokens more than the logged turns account for, "
+                "so a part of the input that the log does not show became smaller."
             )
         return " ".join(notes) or None
 

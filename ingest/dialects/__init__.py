@@ -48,10 +48,12 @@ def of_request(body: Json, response: Json = None, model: str | None = None) -> D
         return bedrock
     if marked := _of_tools(body.get("tools")) or of_messages(body["messages"]):
         return marked
-    if body.keys() & {"system", "anthropic_version", "thread", "context_management"}:
+    if body.keys() & {"system", "anthropic_version"}:
         return anthropic
     if body.keys() & _CHAT_KEYS or _has_system_message(body):
         return openai_chat
+    if body.keys() & {"thread", "context_management"} and of_response(response) is not openai_chat:
+        return anthropic
     if answered := of_response(response):
         return anthropic if answered is anthropic else openai_chat
     return anthropic if "max_tokens" in body and str(body.get("model") or model).startswith("claude") else openai_chat

@@ -19,7 +19,6 @@ from ingest.dialects.loose_parts import contents_of, first, is_part, tool_call, 
 from ingest.dialects.tools import read_any_tools
 from ingest.dialects.usage import merge_usage, read_any_usage, read_edits
 from ingest.errors import Refusal
-from ingest.fields import count, total
 from ingest.files import MISSHAPEN
 from ingest.jsonio import Json, JsonObject, as_text, embedded
 from ingest.model import Kind, Role, Usage
@@ -255,11 +254,3 @@ def _held(holder: JsonObject) -> Json:
 
 def read_usage(usage: Json) -> Usage:
     return read_any_usage(unpacked(usage))
-
-
-def whole_usage(sent: Json, cached: Json, written: Json, output: Json) -> Usage:
-    """An input figure smaller than its cached part is the provider's own, which leaves that part out."""
-    whole, from_cache = count(sent), total(cached, written) or 0
-    if whole is not None and whole < from_cache:
-        whole += from_cache
-    return Usage(whole, count(cached), count(written), count(output))

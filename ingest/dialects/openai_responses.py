@@ -101,7 +101,7 @@ def read_item(item: JsonObject) -> Content:
     if item_type.endswith("_call_output"):
         output = item.get("output")
         return base.tool_result(map(_part, output if isinstance(output, list) else [output]), item.get("call_id"))
-    if item_type.endswith("_call") and item.get("call_id") and item_type != "tool_search_call":
+    if item_type.endswith("_call") and "call_id" in item and item_type != "tool_search_call":
         arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), None)
         name = item.get("name") or item_type.removesuffix("_call")
         return Content(Kind.TOOL_CALL, as_text(arguments), name, item["call_id"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ingest.dialects import base
+from ingest.dialects import anthropic, base, openai_chat, openai_responses
 from ingest.dialects.base import Blocks
 from ingest.errors import Refusal
 from ingest.jsonio import Json, as_text, dumps, embedded
@@ -25,6 +25,11 @@ def read_any_tools(value: Json) -> Blocks:
         return base.each(read_any_tools, value)
     if not isinstance(value, dict):
         raise Refusal(f"{dumps(value)[:40]} is not a tool schema")
+    if value.get("defer_loading") and not value.get("tools"):
+        # Only its own JSON says that a tool is deferred.
+        if "input_schema" in value:
+            return anthropic.read_tools([value])
+        return openai_chat.read_tools([value]) if "function" in value else openai_responses.read_tools([value])
     for key in _WRAPPERS:
         if isinstance(value.get(key), dict | list):
             return read_any_tools(value[key])

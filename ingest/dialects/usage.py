@@ -31,6 +31,7 @@ _FIGURES = {
 }
 # LangChain names the tier in its keys: `priority`, `flex_cache_read`.
 _TIER_IN_KEY = re.compile(r"(?:details|input|output)(priority|flex)")
+_MONEY = re.compile("cost|price|usd")
 _EDITS = {"clear_tool_uses": EditKind.TOOL_RESULTS, "clear_thinking": EditKind.THINKING}
 
 
@@ -135,7 +136,7 @@ def _flatten(fields: JsonObject, prefix: str) -> Iterator[tuple[str, Json]]:
             yield from _flatten(value, f"{prefix}{key}.")
         elif key == "cacheDetails" and isinstance(value, list):
             yield from ((f"cache.{part.get('ttl')}", part.get("inputTokens")) for part in value)
-        elif isinstance(value, int | float | str):
+        elif type(value) in (int, float, str):
             yield f"{prefix}{key}", value
 
 
@@ -143,6 +144,8 @@ def _flatten(fields: JsonObject, prefix: str) -> Iterator[tuple[str, Json]]:
 def _classify(path: str) -> tuple[str | None, str | None]:
     """Return the figure that a path holds, and the tier of service that it names."""
     plain = re.sub("[^a-z0-9]", "", path[:200].lower())
+    if _MONEY.search(plain):
+        return None, None
     tier = _TIER_IN_KEY.search(plain)
     name = next((name for name, pattern in _FIGURES.items() if re.fullmatch(pattern, plain)), None)
     return name, tier[1] if tier else None

@@ -36,6 +36,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     ids = ContentIds()
     for record in _conversations(file):
         with file.reading(record.line):
+            fields.notice_unknown_outcome(file, record)
             name = as_text(_own_id(record.value)) or f"{PurePath(file.name).name}:{record.line}"
             yield _run(record.value, ids.next(record.value), name)
 

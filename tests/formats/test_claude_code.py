@@ -1,6 +1,7 @@
 import pytest
 
 from bloatscope.analysis.pipeline import analyse
+from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.dialects.assemble import rebuild
 from ingest.model import Fidelity, Kind, Role, Usage
@@ -97,7 +98,8 @@ def test_a_sharp_fall_in_the_input_that_no_line_explains_is_owned_up_to(log):
     for number, tokens in enumerate((90_000, 89_000, 50_000, 51_000)):
         log.reply(f"m{number}", "Done.", tokens=tokens)
         log.user("Go on")
-    assert ["fell by 39,000 tokens" in call.gap for call in only_run(log.lines).calls] == [False, False, True, True]
+    notes = [count.note or "" for count in Ledger(only_run(log.lines)).counts]
+    assert ["The count fell by 39,0" in note for note in notes] == [False, False, True, False]
 
 
 def test_error_notices_are_neither_calls_nor_history(log):

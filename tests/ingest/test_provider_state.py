@@ -100,3 +100,14 @@ def test_each_member_of_a_namespace_is_a_schema_and_the_request_is_rebuilt():
     assert [(block.name, is_deferred(block)) for block in run.blocks[:2]] == [("lookup", False), ("erase", True)]
     assert rebuild(run, run.call(1)) == record["request"]
     assert {block.name for block in run.blocks[:3]} - find_called_tools(run.blocks) == {"erase"}
+
+
+def test_a_span_keeps_a_tool_deferred():
+    tools = [{"name": "erase", "description": "Erases.", "input_schema": {}, "defer_loading": True}]
+    attributes = chat(user("Hi"), assistant("Ho")) | {"gen_ai.tool.definitions": json.dumps(tools)}
+    assert is_deferred(run_of(traces(span(1, attributes))).blocks[0])
+
+
+def test_a_transcript_is_partial_from_its_first_reference():
+    messages = [user("Q1"), assistant("A1"), {"type": "item_reference", "id": "fc_1"}, RESULT, assistant("A2")]
+    assert [call.fidelity for call in run_of({"messages": messages}).calls] == [Fidelity.REBUILT, Fidelity.PARTIAL]

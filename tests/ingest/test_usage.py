@@ -100,3 +100,22 @@ def test_a_span_keeps_the_tier_and_the_long_writes_of_its_raw_response():
 def test_a_spans_settings_reach_the_call_in_its_dialect(model, params):
     settings = {"model": model, "stop_sequences": '["End"]', "frequency_penalty": 1}
     assert call_of(**{f"gen_ai.request.{key}": value for key, value in settings.items()}).params == params
+
+
+@pytest.mark.parametrize(
+    ("buckets", "read"),
+    [
+        ({"input": 0, "input_flex": 10, "input_flex_cache_read": 90}, Usage(100, 90, tier="flex")),
+        (
+            {"input": 10, "input_cache_creation": 90, "input_ephemeral_1h_input_tokens": 90},
+            Usage(100, cache_write=90, long_cache_write=90),
+        ),
+    ],
+)
+def test_langfuses_buckets_give_tiers_and_lifetimes(buckets, read):
+    row = {"id": "o", "traceId": "t", "type": "GENERATION", "startTime": "2026-06-01T09:00:00Z", "input": [user("Hi")]}
+    assert run_of(row | {"usageDetails": buckets}).call(1).usage == read
+
+
+def test_a_price_among_the_counts_is_no_count():
+    assert read_any_usage({"input": 9, "cost": {"cacheRead": 1.201}}) == Usage(9)

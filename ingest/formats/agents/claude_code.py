@@ -20,7 +20,7 @@ from ingest.formats.agents import claude_context
 from ingest.formats.agents.claude_lines import LoggedReply, LogLine, Session
 from ingest.formats.agents.harness import ThreadNames, headline, project_of
 from ingest.identity import joining_id
-from ingest.jsonio import Json, JsonObject, as_text
+from ingest.jsonio import JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Run, Usage
 
 NAME = "claude-code"
@@ -35,12 +35,7 @@ _NO_WRAPPING = (
 )
 _NO_HISTORY = "Some earlier turns of this conversation are not in the log. "
 _ONLY_PROGRESS = "Only this sub-agent's progress reports were found: load its session's folder too. "
-_SHRANK = (
-    "The input fell by {:,} tokens with no compaction in the log, "
-    "so some of the older results or thinking shown here were no longer sent. "
-)
 _NOTE_FIELDS = 4
-_SHARP_FALL = 10_000
 _TITLES = ("customTitle", "aiTitle", "summary")
 _COMMAND = re.compile(r"<command-name>(.*?)</command-name>(?:.*<command-args>(.*?)</command-args>)?", re.DOTALL)
 
@@ -90,14 +85,6 @@ class _Thread:
     started_at: float | None = None
     broken: bool = False
     snapshot: JsonObject = field(default_factory=dict)
-    vanished: int = 0
-    """Tokens that left the input since the last compaction, with no line to say so."""
-    _last: tuple[int | None, Json] = (None, None)
-
-    def note_size(self, tokens: int | None, model: Json, *, continues: bool) -> None:
-        (before, earlier_model), self._last = self._last, (tokens, model)
-        if continues and tokens and before and model == earlier_model and before - tokens > _SHARP_FALL:
-            self.vanished += before - tokens
 
 
 class _Calls:
@@ -120,7 +107,6 @@ class _Calls:
         if line.entry.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self._session.relink(line)
             thread.previous = None
-            thread.vanished = 0 if line.entry["subtype"] == "compact_boundary" else thread.vanished
         elif snapshot := _snapshot(line):
             thread.snapshot, thread.previous = thread.snapshot | snapshot, None
         elif line.reply and line is line.reply.lines[0]:
@@ -147,8 +133,6 @@ class _Calls:
         # Behind a proxy, some lines or all of them have zeros for usage.
         usages = (read_usage(own.entry["message"].get("usage"), cache_apart=True) for own in reversed(reply.lines))
         usage = next((found for found in usages if found.input), Usage())
-        thread.note_size(usage.input, message.get("model"), continues=path.continues)
-        gap = missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT)
         call = Call(
             id=reply.id,
             response_id=as_text(message.get("id")) or None,
@@ -162,7 +146,7 @@ class _Calls:
             finish_reason=as_text(message.get("stop_reason")) or None,
             fidelity=Fidelity.PARTIAL if missing else Fidelity.REBUILT,
             tools_known="tools" in thread.snapshot,
-            gap=_SHRANK.format(thread.vanished) + gap if thread.vanished else gap,
+            gap=missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT),
         )
         self.builder.call(call, claude_context.assistant_message(reply.parts()))
         thread.previous = reply

@@ -8,11 +8,11 @@ from functools import cache
 from ingest import dialects, fields
 from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_chat
-from ingest.dialects.base import Blocks
+from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.usage import merge_usage, read_usage
 from ingest.formats.agents.harness import ThreadNames
 from ingest.jsonio import Json, JsonObject, as_text, digest
-from ingest.model import MAIN_THREAD, Call, Fidelity, Role, Usage, revised
+from ingest.model import MAIN_THREAD, Call, Fidelity, Role, revised
 
 _ATTACHMENT = ("attachment://", "tc://")
 _SAMPLING = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort", "parallel_tool_calls")
@@ -85,26 +85,24 @@ def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: s
             params["tool_choice"] = {"type": "function", "function": {"name": name}}
         case "any" | "none" as rule:
             params["tool_choice"] = "required" if rule == "any" else rule
+    dialect = dialects.of_response(response)
+    answer = dialect.read_response(response) if dialect else Reply()
+    # Whether `input_tokens` holds the cache depends on the version and the provider; the total always does.
+    usage = output.get("usage") or {}
     return Call(
         id=digest(as_text(event.get("uuid")), as_text(event.get("timestamp")), *reply_keys)[:16],
-        response_id=as_text(response.get("id") or response.get("responseId")) or None,
+        response_id=as_text(answer.id) or None,
         thread=thread,
         model=event.get("model"),
         params=params,
-        usage=_usage(output.get("usage") or {}, response),
+        usage=merge_usage(read_usage(usage, cache_apart=None if usage.get("total_tokens") else True), answer.usage),
+        edits=answer.edits,
         started_at=fields.timestamp(event.get("timestamp")),
         seconds=fields.number(output.get("time")),
         error=as_text(event.get("error") or output.get("error")) or None,
         finish_reason=as_text(choice.get("stop_reason")) or None,
         fidelity=Fidelity.REBUILT,
     )
-
-
-def _usage(usage: JsonObject, response: JsonObject) -> Usage:
-    """Whether `input_tokens` holds the cache depends on the version and the provider; the total always does."""
-    own = read_usage(usage, cache_apart=None if usage.get("total_tokens") else True)
-    dialect = dialects.of_response(response)
-    return merge_usage(own, dialect.read_response(response).usage) if dialect else own
 
 
 def _resolved(value: Json, attachments: JsonObject) -> Json:

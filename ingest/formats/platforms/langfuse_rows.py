@@ -9,6 +9,7 @@ from ingest import fields
 from ingest.dialects import loose
 from ingest.dialects.loose import unpacked
 from ingest.dialects.loose_parts import first
+from ingest.dialects.usage import read_usage
 from ingest.errors import Refusal
 from ingest.formats.platforms.observed import Observation, as_object, usable_labels
 from ingest.formats.telemetry.spans import Span
@@ -129,14 +130,11 @@ class ExportRow:
         def added(pattern: str) -> int | None:
             return fields.total(*(value for key, value in buckets.items() if re.search(pattern, key, re.IGNORECASE)))
 
-        def stated(pattern: str) -> int | None:
-            # Some integrations give one figure under two names.
-            counts = [fields.count(value) for key, value in buckets.items() if re.search(pattern, key, re.IGNORECASE)]
-            return max((count for count in counts if count is not None), default=None)
-
         if sent := added("input"):
-            cached, written = stated("cache_?read|cached"), stated("cache_?(creation|write)")
-            return loose.whole_usage(sent, cached, written, added("output"))
+            # Writes may be listed both as a whole and by lifetime.
+            twice = min(added("cache_?(creation|write)(_input)?(_tokens)?$") or 0, added("5m|1h") or 0)
+            details = {f"details.{key}": value for key, value in buckets.items()}
+            return read_usage(details | {"input": sent - twice, "output": added("output")})
         if (usage := loose.read_usage(buckets)).input:
             return usage
         older = as_object(self.get("usage"))
