@@ -2,7 +2,8 @@
 
 A case starts with `# name`. Each line is a message: `s:` system, `u:` user, `a:` assistant, `t:` a tool's result,
 `c: tool {arguments}` a tool call; `\\n` is a line break. `= old -> new` gives a superseded value, with
-other spellings after ` | `; the new value may be left out. `! stale` says that the last message acts on one. The last message is the model's reply.
+other spellings after ` | `; the new value may be left out. `! stale` says that the last message, which is the model's
+reply, acts on an old value.
 """
 
 from __future__ import annotations

@@ -192,3 +192,18 @@ def test_a_country_spelt_another_way_is_no_change():
 
     assert changes(*seen("USA"), *seen("U.S."), *seen("United States")) == []
     assert changes(*seen("USA"), *seen("UK")) == [("order A1 country", "USA", "UK")]
+
+
+@pytest.mark.parametrize("more", [{}, {"cards": {"visa": {"id": "card_1"}}}, {"branch_id": "B7", "fines": 0, "due": 1}])
+def test_a_record_whose_id_is_only_in_the_arguments(more):
+    def member(street):
+        return {"name": "Ines", "home": {"street": street}, "email": "ines@example.com", **more}
+
+    def read_then_set(second):
+        return changes(
+            *tool_turn("read_member", {"member": "m_5521"}, member("8 Quarry Row")),
+            *tool_turn("set_member_home", {"member": second, "street": "40 Weir Street"}, member("40 Weir Street")),
+        )
+
+    assert read_then_set("m_5521") == [("member m_5521 home street", "8 Quarry Row", "40 Weir Street")]
+    assert read_then_set("m_9000") == []

@@ -1,16 +1,22 @@
-"""What a model scan found, turned into facts. It is tied to content, so it outlives a reload and a growing run."""
+"""Turns what a model scan or the user found into facts. A claim is tied to content, so it outlives a reload."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from bloatscope.analysis.facts.model import Origin
-from bloatscope.analysis.facts.thread import Thread
+from bloatscope.analysis.facts.naming import stands_alone
+from bloatscope.analysis.facts.thread import Thread, threads_of
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.text.marks import Mark
+from bloatscope.text.wording import quoted
+from bloatscope.tokens.ledger import Ledger
+from ingest.errors import Refusal
+from ingest.model import Kind
 
 
 class Quote(Struct, frozen=True):
@@ -26,6 +32,7 @@ class Claim(Struct, frozen=True):
     new: Quote
     conflict: bool = False
     """Two instructions that cannot both be followed, as opposed to a corrected value."""
+    by_user: bool = False
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -38,6 +45,33 @@ class Scan(Struct, frozen=True, kw_only=True):
     problems: tuple[str, ...] = ()
     """Why parts of the run were not read."""
     cost: float | None = None
+
+
+def claim_missed_fact(ledger: Ledger, old: str, new: str, key: str = "") -> Claim:
+    """Return the user's claim that `new` replaced `old`: at the first place of the old, and the next of the new."""
+    old, new = old.strip(), new.strip()
+    if not old or not new or old.casefold() == new.casefold():
+        raise Refusal("Give the old value and the new one, as they stand in the run. They must differ.")
+    problem = f"No call was sent {quoted(old)}."
+    for thread in threads_of(ledger):
+        if not (olds := list(_find_quotes(thread, old))):
+            continue
+        problem = f"No call was sent {quoted(new)} together with an earlier {quoted(old)}."
+        for arrival, new_quote in _find_quotes(thread, new):
+            for first, old_quote in olds:
+                earlier = (first.position, first.end or 0) <= (arrival.position, arrival.start)
+                if earlier and ledger.carry.together(first.position, arrival.position):
+                    return Claim(key.strip() or "value", old_quote, new_quote, by_user=True)
+    raise Refusal(problem)
+
+
+def _find_quotes(thread: Thread, value: str) -> Iterator[tuple[Mark, Quote]]:
+    for position in thread.positions:
+        block = thread.blocks[position]
+        if block.kind is not Kind.TOOL_SCHEMA and thread.ledger.carry.first_sent(position):
+            for found in re.finditer(re.escape(value), block.text, re.IGNORECASE):
+                if stands_alone(block.text, *found.span()):
+                    yield Mark(position, *found.span()), Quote(block.key, found.start(), found[0])
 
 
 def scanned_timelines(thread: Thread, claims: Sequence[Claim], known: Sequence[Timeline]) -> Iterator[Timeline]:
@@ -56,7 +90,9 @@ def scanned_timelines(thread: Thread, claims: Sequence[Claim], known: Sequence[T
         timeline = timelines.pop((claim.key, claim.old.text), None)
         if timeline is None:
             first = Reading(claim.old.text, claim.old.text.casefold(), [old])
-            timeline = Timeline(claim.key, origin, [first], "" if claim.conflict else claim.key, model_found=True)
+            timeline = Timeline(
+                claim.key, origin, [first], "" if claim.conflict else claim.key, model_found=not claim.by_user
+            )
             yield timeline
         timeline.readings.append(Reading(claim.new.text, claim.new.text.casefold(), [new]))
         timelines[claim.key, claim.new.text] = timeline

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,8 +25,14 @@ from ingest.jsonio import Json, JsonObject, dumps
 _CANDIDATES = 6
 _DEEPEST_WRAPPER = 4
 _SHARED_FIELDS = 0.6
+_FIELDS_OF_A_RECORD = 4
+_LIKE_AN_ID = re.compile(r"#?[A-Za-z][A-Za-z_-]{0,30}\d[\w-]{1,40}")
 _KEYS = wordset("name email code key username login handle symbol host hostname domain")
 _PAGING = wordset("limit page offset cursor refresh force fields verbose timeout no_cache")
+
+
+Shown = tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]
+"""A record in a result: its path, fields and ids, and the nouns that say what it is."""
 
 
 @dataclass(slots=True)
@@ -105,6 +112,11 @@ def _sightings(thread: Thread, use: ToolUse) -> Iterator[Sighting]:
     shown = list(_records(value, (), about))
     if not shown and isinstance(value, dict):
         shown = [((), value, asked, about)] if asked or not use.action.writes else []
+    elif shown and not shown[0][0] and len(value) > _FIELDS_OF_A_RECORD and "" not in shown[0][2]:
+        # An order that names only its customer is still the order that was asked for.
+        shown = [((), value, {kind: id for kind, id in asked.items() if kind in about} | shown[0][2], about)]
+    elif asked and isinstance(value, dict) and (rest := _own_fields(value, shown, asked)):
+        shown = [((), rest, asked, about), *shown]
     if use.action is ToolKind.UPDATE and asked and use.call is not None and not _shows(shown, use.arguments):
         # Many writes answer only "ok": the new values are then those that were sent.
         yield Sighting(use, use.call, (), use.arguments, asked, about)
@@ -119,13 +131,26 @@ def _sightings(thread: Thread, use: ToolUse) -> Iterator[Sighting]:
         yield Sighting(use, use.result, (), summary, {}, about)
 
 
+def _own_fields(value: JsonObject, shown: list[Shown], asked: dict[str, str]) -> JsonObject:
+    """Return the fields of a record that lacks its own id, without the parts that have ids, such as a user's cards."""
+    if any(not path or (len(path) == 1 and set(asked.values()) & set(ids.values())) for path, _, ids, _ in shown):
+        return {}
+    parts = {path[0] for path, *_ in shown}
+    rest = {name: inner for name, inner in value.items() if name not in parts}
+    # Beside a list of results stand only plain values, such as their count.
+    listing = isinstance(value.get(str(shown[0][0][0])), list) and len(parts) == 1 and len(rest) < _FIELDS_OF_A_RECORD
+    return {} if listing and not any(isinstance(inner, dict) for inner in rest.values()) else rest
+
+
 def _named_by(arguments: JsonObject, about: tuple[str, ...]) -> dict[str, str]:
-    """`get_ticket(ticket="T-1")` names its record, though no argument is called an id."""
-    return {
+    """Find the id among arguments of which none is called one: it is named like the tool, or it looks like an id."""
+    named = {
         singular(parts[0]): str(value)
         for field, value in arguments.items()
         if len(parts := words(str(field))) == 1 and about[:1] == (singular(parts[0]),) and type(value) in (str, int)
     }
+    field, first = next(iter(arguments.items()), ("", None))
+    return named or ({spoken(field): first} if isinstance(first, str) and _LIKE_AN_ID.fullmatch(first) else {})
 
 
 def _natural_key(arguments: JsonObject, record: Json) -> dict[str, str]:
@@ -142,7 +167,7 @@ def _natural_key(arguments: JsonObject, record: Json) -> dict[str, str]:
     )
 
 
-def _shows(shown: list[tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]], arguments: JsonObject) -> bool:
+def _shows(shown: list[Shown], arguments: JsonObject) -> bool:
     """The result is the record itself, and no mere acknowledgement."""
     return any(
         arguments.keys() <= fields.keys()
@@ -152,9 +177,7 @@ def _shows(shown: list[tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]]
     )
 
 
-def _records(
-    value: Json, path: Path, about: tuple[str, ...]
-) -> Iterator[tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]]:
+def _records(value: Json, path: Path, about: tuple[str, ...]) -> Iterator[Shown]:
     """The outermost objects that have an id. Those inside them are their parts."""
     if len(path) > _DEEPEST_WRAPPER:
         return
@@ -228,6 +251,9 @@ def _same_record(old: Sighting, new: Sighting) -> bool:
             return own_old == own_new and (_alike(old, new) or _one_subject(old, new, own_old))
         return related or old.use.tool == new.use.tool or (len(old.ids[own_old]) > 4 and _alike(old, new))
     shared = old.ids.keys() & new.ids.keys()
+    if not shared and len(old.ids) == 1 and list(old.ids.values()) == list(new.ids.values()):
+        # Two tools may call one id by two names, as in `member` and `member_id`.
+        return len(old.id or "") > 4 and len(new.fields) > 2 and new.fields.keys() == old.fields.keys()
     if not shared or any(old.ids[kind] != new.ids[kind] for kind in shared):
         return False
     if old.use.tool == new.use.tool:
