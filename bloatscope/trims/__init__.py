@@ -15,7 +15,8 @@ from ingest.errors import Refusal
 
 # They are applied in this order, so that what needs the recorded text comes before what rewrites it.
 _NAMES = (
-    *("restore-instructions", "drop-superseded", "dedupe", "project-fields", "manifest", "top-passages"),
+    *("restore-instructions", "drop-superseded", "dedupe", "drop-reasoning", "strip-encoded"),
+    *("project-fields", "manifest", "top-passages"),
     *("drop-unused-tools", "tool-search", "isolate", "working-state", "summarize", "sliding-window"),
     *("mask-results", "tool-budget"),
 )

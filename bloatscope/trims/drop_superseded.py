@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from bloatscope.analysis.facts.model import Fact
+from bloatscope.text.marks import Mark
 from bloatscope.text.wording import shortened
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
 from ingest.jsonio import embedded
-from ingest.model import Kind
+from ingest.model import Kind, Span
 
 _MEMBER_OPENING = re.compile(r"""(,\s*)?(["'])[^"'\n]*\2\s*:\s*(["']?)$""")
 _MEMBER_CLOSING = re.compile(r"\s*(?:(,\s*)|(?=\}))")
@@ -33,24 +35,25 @@ class DropSuperseded(Trim, frozen=True):
     )
 
     def apply(self, parts: list[Part], history: History) -> list[Part]:
-        stale: dict[int | None, dict[tuple[int, int], Fact]] = defaultdict(dict)
+        marks: dict[int | None, list[tuple[Mark, Fact]]] = defaultdict(list)
         for fact in history.facts:
             for mark in fact.old_marks:
-                end = len(history.run.blocks[mark.position].text) if mark.end is None else mark.end
-                stale[mark.position][mark.start, end] = fact
+                marks[mark.position].append((mark, fact))
+        # Reasoning may be signed, and then it cannot be edited.
         return [
-            self._clean(part, history.run.blocks[part.position].text, stale[part.position])
-            if part.position is not None and part.position in stale and not part.changed
+            self._clean(part, dict(_locate(marks[part.position], part.block.text, history)))
+            if part.position in marks and part.block.kind is not Kind.REASONING
             else part
             for part in parts
         ]
 
-    def _clean(self, part: Part, text: str, stale: dict[tuple[int, int], Fact]) -> Part:
+    def _clean(self, part: Part, stale: dict[Span, Fact]) -> Part:
+        text = part.block.text
         structured, is_call = embedded(text) is not None, part.block.kind is Kind.TOOL_CALL
         if (whole := stale.get((0, len(text)))) and not is_call:
             label = f"[Outdated: a later version of {shortened(whole.key)} follows.]"
             return part.with_text(f"{label}\n{text}" if self.mode == "mark" else min(label, _GONE, key=len))
-        outermost: list[tuple[int, int]] = []
+        outermost: list[Span] = []
         for start, end in sorted(stale, key=lambda span: (span[0], -span[1])):
             if not outermost or start >= outermost[-1][1]:
                 outermost.append((start, end))
@@ -60,7 +63,8 @@ class DropSuperseded(Trim, frozen=True):
             text = (removable and _remove_member(text, start, end)) or self._replace_value(
                 text, start, end, stale[start, end], structured=structured
             )
-        return part if is_call and structured and embedded(text) is None else part.with_text(text)
+        breaks_call = is_call and structured and embedded(text) is None
+        return part if breaks_call or text == part.block.text else part.with_text(text)
 
     def _replace_value(self, text: str, start: int, end: int, fact: Fact, *, structured: bool) -> str:
         old = text[start:end]
@@ -72,6 +76,17 @@ class DropSuperseded(Trim, frozen=True):
         if structured and _is_whole_value(text, start, end):
             new = '"' + new.replace('"', "").replace("\\", "").replace("\n", " ") + '"'
         return text[:start] + new + text[end:]
+
+
+def _locate(marks: list[tuple[Mark, Fact]], text: str, history: History) -> Iterator[tuple[Span, Fact]]:
+    """Find the marked stretches in a part's text, which an edit may have moved since it was recorded."""
+    for mark, fact in marks:
+        recorded = history.run.blocks[mark.position].text
+        old = recorded[mark.start : mark.end]
+        if (offset := text.find(recorded)) >= 0:
+            yield (offset + mark.start, offset + mark.start + len(old)), fact
+        elif text.count(old) == recorded.count(old) == 1:
+            yield (text.index(old), text.index(old) + len(old)), fact
 
 
 def _is_whole_value(text: str, start: int, end: int) -> bool:

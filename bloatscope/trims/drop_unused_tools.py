@@ -10,8 +10,8 @@ from bloatscope.trims.base import Trim, split_names
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
 from bloatscope.trims.tools import keep_tools
+from ingest.dialects.tools import find_called_tools
 from ingest.errors import Refusal
-from ingest.model import Kind
 
 if TYPE_CHECKING:
     from bloatscope.trims.context import CallContext
@@ -39,7 +39,7 @@ class DropUnusedTools(Trim, frozen=True):
         return keep_tools(parts, history.call.params, lambda name: name not in dropped)
 
     def apply_in_hindsight(self, parts: list[Part], recording: CallContext) -> list[Part]:
-        kept = {block.name for block in recording.run.blocks if block.kind is Kind.TOOL_CALL}
+        kept = set(find_called_tools(recording.run.blocks))
         if self.scope != "run":
             if recording.tools_called_with is None:
                 raise Refusal(f"scope={self.scope} needs the other runs of a store.")

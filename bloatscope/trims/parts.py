@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ingest.dialects.base import COMPACTION
 from ingest.dialects.rewrite import with_text
 from ingest.model import Block, Kind, Role, Seam, block
 from ingest.pairing import pair_tools
@@ -29,7 +30,12 @@ class Part(Struct, frozen=True):
     """The tool that a schema, a call or a result belongs to."""
 
     def with_text(self, text: str) -> Part:
-        return replace(self, block=with_text(self.block, text), changed=True)
+        """Replace the text. A summary that the provider wrote must go back as it came, so it stays."""
+        return self if self.block.name == COMPACTION else replace(self, block=with_text(self.block, text), changed=True)
+
+    def shorten(self, text: str) -> Part:
+        """Replace the text if that makes it shorter, unless the part holds an image, which would be lost."""
+        return self if self.block.media else self.replace_if_shorter(text)
 
     def replace_if_shorter(self, text: str) -> Part:
         """Replace the text only if that makes the part smaller. Images in the part go too."""
@@ -46,6 +52,11 @@ class Part(Struct, frozen=True):
     def is_turn(self) -> bool:
         """Whether the part belongs to the conversation, and not to the instructions or schemas."""
         return self.block.role is not Role.SYSTEM
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the part stays when older turns are cut: instructions, schemas and the provider's own summary."""
+        return not self.is_turn or self.block.name == COMPACTION
 
     @property
     def label(self) -> str:
@@ -113,4 +124,4 @@ def find_cut(parts: Sequence[Part], messages: int) -> int:
 
 def replace_history(parts: Sequence[Part], cut: int, summary: Part) -> list[Part]:
     """Put `summary` in place of the conversation before `cut`."""
-    return [*(part for part in parts[:cut] if not part.is_turn), summary, *parts[cut:]]
+    return [*(part for part in parts[:cut] if part.is_pinned), summary, *parts[cut:]]

@@ -12,7 +12,7 @@ from bloatscope.trims.markers import keep_markers
 from bloatscope.trims.parts import Part, make_note
 from ingest.dialects import bedrock, gemini, openai_chat, openai_responses
 from ingest.jsonio import Json
-from ingest.model import Kind, Role, Seam, revised
+from ingest.model import Block, Kind, Role, Seam, revised
 
 _SIGNATURES = ("thoughtSignature", "thought_signature", "extra_content")
 _EARLIER_TURNS = "[Earlier turns were removed.]"
@@ -42,7 +42,11 @@ def _group_replies(parts: Sequence[Part]) -> list[list[Part]]:
 
 def _is_aside(part: Part) -> bool:
     """Reasoning and cache markers mean nothing without what they stand beside."""
-    return part.block.kind is Kind.REASONING or (part.block.kind is Kind.OTHER and not part.block.text)
+    return part.block.kind is Kind.REASONING or _is_cache_point(part.block)
+
+
+def _is_cache_point(block: Block) -> bool:
+    return block.kind is Kind.OTHER and not block.text and not block.name
 
 
 def _drop_leftovers(before: Sequence[Part], parts: list[Part]) -> list[Part]:
@@ -76,7 +80,7 @@ def _unbind_replies(before: Sequence[Part], parts: list[Part]) -> list[Part]:
     return [
         _remove_id(part) if part.position in broken else part
         for part in parts
-        if part.position not in broken or part.block.kind not in (Kind.REASONING, Kind.OTHER)
+        if part.position not in broken or part.block.kind not in (Kind.REASONING, Kind.OTHER) or part.is_pinned
     ]
 
 
@@ -165,7 +169,7 @@ def _join_messages(before: Sequence[Part], parts: list[Part], dialect: str) -> l
             if previous and seam is Seam.PART and dialect == openai_chat.NAME and native:
                 frame = previous.block.native.frame if previous.block.native else {"role": "assistant"}
                 native = replace(native, frame=frame)
-        if seam is Seam.MESSAGE is not item.seam and item.kind is Kind.OTHER and not item.text:
+        if seam is Seam.MESSAGE is not item.seam and _is_cache_point(item):
             continue  # a cache marker cannot open a message
         changed = (seam, native) != (item.seam, item.native)
         joined.append(replace(part, block=revised(item, seam=seam, native=native)) if changed else part)

@@ -21,4 +21,4 @@ class SlidingWindow(Trim, frozen=True):
     def apply(self, parts: list[Part], history: History) -> list[Part]:
         cut = find_cut(parts, self.messages)
         # A summary or a state that another trim wrote stands for the older turns already.
-        return [part for at, part in enumerate(parts) if at >= cut or not part.is_turn or part.position is None]
+        return [part for at, part in enumerate(parts) if at >= cut or part.is_pinned or part.position is None]

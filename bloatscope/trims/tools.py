@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from bloatscope.trims.parameters import chosen_tools
 from bloatscope.trims.parts import Part
+from ingest.dialects.tools import is_deferred
 from ingest.jsonio import JsonObject, dumps
 from ingest.model import Block, Kind
 
@@ -13,7 +14,7 @@ from ingest.model import Block, Kind
 def list_loaded_tools(parts: Sequence[Part]) -> list[Block]:
     """List the schemas that the model reads from the start."""
     schemas = (part.block for part in parts if part.block.kind is Kind.TOOL_SCHEMA)
-    return [schema for schema in schemas if not _is_deferred(schema) and not _is_search(schema)]
+    return [schema for schema in schemas if not is_deferred(schema) and not _is_search(schema)]
 
 
 def keep_tools(parts: Sequence[Part], params: JsonObject, is_wanted: Callable[[str], bool]) -> list[Part]:
@@ -24,7 +25,7 @@ def keep_tools(parts: Sequence[Part], params: JsonObject, is_wanted: Callable[[s
     schemas = [part.block for part in parts if part.block.kind is Kind.TOOL_SCHEMA]
     referring = [part for part in parts if part.is_turn and '"tool_reference"' in part.block.text]
     needed = {*chosen_tools(params), *(part.tool for part in referring)}
-    has_deferred, has_search = any(map(_is_deferred, schemas)), any(map(_is_search, schemas))
+    has_deferred, has_search = any(map(is_deferred, schemas)), any(map(_is_search, schemas))
 
     def stays(schema: Block) -> bool:
         name = schema.name or ""
@@ -32,21 +33,14 @@ def keep_tools(parts: Sequence[Part], params: JsonObject, is_wanted: Callable[[s
             return True
         # Without the provider's search, one of the caller's own tools finds the deferred ones.
         finds = _is_search(schema) if has_search else "search" in name.lower()
-        return _is_deferred(schema) or (has_deferred and finds)
+        return is_deferred(schema) or (has_deferred and finds)
 
     kept = [part for part in parts if part.block.kind is not Kind.TOOL_SCHEMA or stays(part.block)]
     # Providers reject a request whose tools are all deferred.
-    all_deferred = all(_is_deferred(part.block) for part in kept if part.block.kind is Kind.TOOL_SCHEMA)
+    all_deferred = all(is_deferred(part.block) for part in kept if part.block.kind is Kind.TOOL_SCHEMA)
     return list(parts) if has_deferred and all_deferred else kept
 
 
-def _read_tool(schema: Block) -> JsonObject:
-    return schema.native.part if schema.native and isinstance(schema.native.part, dict) else {}
-
-
-def _is_deferred(schema: Block) -> bool:
-    return bool(_read_tool(schema).get("defer_loading"))
-
-
 def _is_search(schema: Block) -> bool:
-    return str(_read_tool(schema).get("type")).startswith("tool_search")
+    tool = schema.native and schema.native.part
+    return isinstance(tool, dict) and str(tool.get("type")).startswith("tool_search")
