@@ -45,7 +45,7 @@ def show(analysis: Analysis, finding: Finding, width: int) -> None:
         position = finding.evidence[0].position
         replies = {
             number: " ".join(block.text for block in run.output(run.call(number)) if block.role is Role.ASSISTANT)
-            for number in ledger.carry.calls_sending(position, finding.call)
+            for number in ledger.lifetimes.calls_sending(position, finding.call)
         }
         held = extract_terms(run.blocks[position].text)
         closest = sorted(replies, key=lambda number: -len(held & extract_terms(replies[number])))[:3]

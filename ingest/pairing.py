@@ -10,7 +10,7 @@ from ingest.model import Block, Kind
 
 _ERROR_OPENING = re.compile(
     r"\W{0,3}(?:(?:(?:[\w.]*[a-z_.])?(?:Error|Exception)|(?i:(?:\w+_)?(?:error|exception)|failed))(?![\w/-]|\.\w)"
-    r"|(?i:traceback \(most recent|fatal:))"
+    r"|(?i:traceback \(most recent|fatal:|command failed|(?:exit (?:code|status)|returncode)\W{1,3}[1-9]))"
 )
 # These count only as the start of a one-line answer: further in, they may be what a search found.
 _SHORT_ERROR = re.compile(
@@ -22,6 +22,8 @@ _SHORT_ERROR = re.compile(
 )
 _FAILED_STATUS = {"error", "failed", "failure", "timeout"}
 _HTTP_STATUS_KEYS = ("status", "status_code", "statusCode", "http_status")
+_ERROR_FLAGS = ("isError", "is_error")
+_EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _WRAPPERS = ("result", "output", "content", "response", "message")
 _TRACE_ID = re.compile(r"request|trace|correlation", re.IGNORECASE)
 _ONE_LINE = 200
@@ -75,6 +77,8 @@ def _tells_of_failure(text: str) -> bool:
     if len(value) == 1 and isinstance(inner := next(filter(None, map(value.get, _WRAPPERS)), None), str):
         return _tells_of_failure(inner)
     if value.get("error") or value.get("success") is False or value.get("ok") is False:
+        return True
+    if any(map(value.get, _ERROR_FLAGS)) or any(type(code) is int and code for code in map(value.get, _EXIT_KEYS)):
         return True
     failing = (
         str(value.get("status")).lower() in _FAILED_STATUS

@@ -20,7 +20,7 @@ _FILLERS = frozenset(
     want was way well were what when where whether which while who whom whose why will with within without would yes yet
     you your yours""".split()  # noqa: SIM905
 )
-_BREAKS = "".join(sorted(set(string.punctuation) - set("._,"))).encode()
+_BREAKS = "".join(sorted(set(string.punctuation) - set("._,-"))).encode()
 _TO_SPACES = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -30,6 +30,7 @@ _TERM = re.compile(
 )
 _SENTENCE = re.compile(r"\S[^.!?\n。？！]*+(?:[.!?](?=\S)[^.!?\n。？！]*+)*+[.!?。？！]?")  # noqa: RUF001
 _DOTTED_NAME = re.compile(r"[a-z_]\w+(?:\.[a-z_]\w+)+")
+_LONG_ID = re.compile(rb"(?!\d{4}-\d\d-\d\d)(?=.*[a-z])(?=.*\d\d\d)\w{1,40}(?:-\w{1,40}){2,7}")
 _LONGEST_TERM = 80
 # Keeps the cache from pinning huge blocks in memory.
 _LONGEST_CACHED = 30_000
@@ -77,7 +78,11 @@ _extract_cached = lru_cache(maxsize=4096)(_extract)
 
 @lru_cache(maxsize=65_536)
 def _split_token(token: bytes) -> tuple[str, ...]:
-    token = token.strip(b".,")
+    token = token.strip(b".,-")
+    if b"-" in token:
+        terms = tuple(chain.from_iterable(map(_split_token, token.split(b"-"))))
+        # A-1001 is not mentioned by scan-A-1001-7, which is an id of its own.
+        return (token.decode(), *filter(str.isalpha, terms)) if _LONG_ID.fullmatch(token) else terms
     return (token.lstrip(b"0").decode() or "0",) if token.isdigit() else _normalise(token.decode())
 
 

@@ -81,7 +81,6 @@ def test_two_hundred_schemas_make_one_line():
 
 
 def test_every_kind_has_advice_and_names_a_trim_that_exists():
-    assert len(KINDS) == 17
     for info in KINDS.values():
         assert info.advice
         assert info.trim is None or parse_trim(info.trim)

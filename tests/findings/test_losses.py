@@ -121,12 +121,12 @@ def test_a_refusal_for_length_is_window_pressure_even_without_a_known_window():
     assert (finding.kind, finding.call, finding.harm) == ("window-pressure", 4, Harm.INCIDENT)
 
 
-def test_window_pressure_follows_its_threshold_and_distrusts_a_window_that_was_passed():
+def test_window_pressure_follows_its_threshold_and_holds_past_the_users_own_window():
     (line,) = logged([user("Hi"), assistant("Hello")])
     line["response"]["usage"] = {"prompt_tokens": 750}
     assert kinds(diagnosed([line], window=1000)) == {"window-pressure"}
     assert not diagnosed([line], window=1000, window_share=0.8).findings
-    assert not diagnosed([line], window=500).findings
+    assert [finding.subject for finding in diagnosed([line], window=500).findings] == ["150% of the window"]
 
 
 def test_a_listed_window_is_wrong_for_the_whole_run_once_a_later_call_passes_it():

@@ -15,6 +15,7 @@ from bloatscope.text.fields import leaves, read_fields
 from bloatscope.text.terms import extract_terms, measure_likeness
 from bloatscope.text.wording import shortened
 from bloatscope.tokens.ledger import Ledger
+from ingest.jsonio import dumps
 from ingest.model import Block, Kind
 
 
@@ -55,6 +56,18 @@ _CHANGING = frozenset(
 # Verbs only where they lead a name: `order_parts`, but not `customer_order`.
 _LEADING = frozenset({"email", "order", "file", "message", "text", "log", "credit", "invoice", "bill", "call", "page"})
 _ASKING = frozenset({"status", "details", "info", "history", "policy", "balance"})
+# What is typed into a terminal may do anything, whatever the verb.
+_TYPING = frozenset({"stdin", "keys", "keystrokes", "terminal"})
+_LOOKING = re.compile(
+    r"\s*(?:(?:cd|ls|cat|head|tail|grep|rg|find|pwd|echo|wc|which|whoami|id|stat|file|nl|sort|tree|sed -n|env"
+    r"|git (?:status|log|diff|show|branch|grep))\b[^>]*)?"
+)
+# Arguments that say why or for how long, and not what to do.
+_INCIDENTAL = re.compile(
+    r"description|thought|reason(?:ing)?|explanation|justification|timeout\w*|yield_time\w*|max_output\w*|attempt"
+    r"|retry\w*|(?:request|trace)_?id",
+    re.IGNORECASE,
+)
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TARGET = re.compile(r"(?:^|_)(?:id|path|file|url|command|cmd|code|script)$|[a-z](?:Id|ID|Path)$")
 _COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"\s*:')
@@ -70,9 +83,11 @@ _LONGEST_COMPARED = 300
 
 def list_actions(ledger: Ledger) -> list[ToolAction]:
     """List every tool call of a run, in order."""
-    found, carry = [], ledger.carry
+    found, lifetimes = [], ledger.lifetimes
     for position, block in enumerate(ledger.run.blocks):
-        if block.kind is Kind.TOOL_CALL and (number := carry.written_by.get(position) or carry.first_sent(position)):
+        if block.kind is Kind.TOOL_CALL and (
+            number := lifetimes.written_by.get(position) or lifetimes.first_sent(position)
+        ):
             tool, result = block.name or "", ledger.partner.get(position)
             succeeded = result is not None and result not in ledger.failed
             thread = ledger.run.call(number).thread
@@ -80,10 +95,17 @@ def list_actions(ledger: Ledger) -> list[ToolAction]:
     return found
 
 
+def split_name(tool: str) -> list[str]:
+    """Return the words of a tool's name, without the name of its server."""
+    return [word.lower() for word in _NAME_WORD.findall(tool.rpartition("__")[2])]
+
+
 @lru_cache(maxsize=4096)
 def guess_effect(tool: str) -> SideEffect:
     """Guess whether a tool changes anything, from the first verb in its name."""
-    words = [word.lower() for word in _NAME_WORD.findall(tool.rpartition("__")[2])]
+    words = split_name(tool)
+    if _TYPING.intersection(words):
+        return SideEffect.UNKNOWN
     for word in words:
         if word in _READING:
             return SideEffect.READS
@@ -105,6 +127,31 @@ def list_arguments(call: Block) -> list[str]:
 
 def runs_command(call: Block) -> bool:
     return bool(_COMMAND.search(call.text))
+
+
+def may_change(call: Block) -> bool:
+    """Tell whether a call can have changed anything. A command can, unless all of it only looks."""
+    if runs_command(call):
+        values = list_arguments(call)
+        command = values[-1] if values[0] in _SHELLS else values[0]
+        return not all(map(_LOOKING.fullmatch, re.split(r"&&|\|\|?|[;\n]", command.replace("2>", ""))))
+    return guess_effect(call.name or "") is not SideEffect.READS
+
+
+def normalise_call(call: Block) -> str:
+    """Return a call's arguments in one spelling, without those that do not bear on what it does."""
+    value = read_fields(call.text).value
+    if not isinstance(value, dict):
+        return " ".join(call.text.split())
+    essential = {key: item for key, item in value.items() if not _INCIDENTAL.fullmatch(str(key))}
+    return " ".join(dumps(essential or value, sort_keys=True).split())
+
+
+def extract_error(text: str) -> str:
+    """Pick the line that states the error, which in a long output is mostly the last such line."""
+    lines = text[-4000:].splitlines()
+    telling = [line for line in lines if re.search(r"error|fail|fatal|denied|not found|cannot", line, re.IGNORECASE)]
+    return telling[-1] if telling and len(lines) > 2 else text
 
 
 def describe_call(call: Block, length: int = 100) -> str:

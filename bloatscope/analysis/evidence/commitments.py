@@ -53,6 +53,7 @@ _DIRECTING = re.compile(
     r"|^(?=(?:\S+ ){6}).*(?:[€$£¥] ?\d|\d ?[€$£¥])",
     re.IGNORECASE,
 )
+_PURPOSE = re.compile(r"(?<!need)(?<!have)(?<!want)(?<!try)(?<!you)(?<!sure) to (?:ensure|avoid|make sure)\b.*")
 _ABOUT_ONESELF = re.compile(
     r"\b(?:I|we) (?:\w+ )?(?:do not|don't|don’t|can't|can’t|cannot|never|always|only|must|should) "
     r"(?:have|know|remember|recall|think|see|find|mind|seem|believe|understand|get)\b",
@@ -104,8 +105,21 @@ def find_missing(wanted: Iterable[Commitment], ledger: Ledger, kept: Collection[
     """List the commitments that the `kept` blocks neither hold nor restate, as a summary might."""
     keys = {block.key for block in kept}
     gone = [item for item in wanted if ledger.run.blocks[item.mark.position].key not in keys]
-    prose = [extract_terms(block.text) for block in kept if block.kind is Kind.TEXT] if gone else []
-    return [item for item in gone if not any(restates(text, item.terms) for text in prose)]
+    texts = [block.text for block in kept if block.kind is Kind.TEXT] if gone else []
+    prose, spaced = list(map(extract_terms, texts)), "\n".join(" ".join(text.lower().split()) for text in texts)
+    return [
+        item
+        for item in gone
+        if not _is_quoted(ledger.run.blocks[item.mark.position].text[item.mark.start : item.mark.end], spaced)
+        and not any(restates(text, item.terms) for text in prose)
+    ]
+
+
+def _is_quoted(said: str, text: str) -> bool:
+    """Tell whether a text has the user's own words. One or two words, such as "yes", must stand in quotes."""
+    words = said.lower().strip(" .!\n").split()
+    phrase = " ".join(words)
+    return phrase in text if len(words) > 2 else bool(re.search(rf"[\"“'‘]{re.escape(phrase)}[.!]?[\"”'’]", text))
 
 
 def restates(text: Terms, wanted: Terms) -> bool:
@@ -143,7 +157,7 @@ def _read_user_message(position: int, block: Block, previous: Block | None) -> I
             continue
         if _ALLOWING.search(match[0]):
             yield _quote(CommitmentKind.PERMISSION, position, block, match.span())
-        elif _BINDING.search(match[0]) and not _ABOUT_ONESELF.search(match[0]):
+        elif _BINDING.search(_PURPOSE.sub("", match[0])) and not _ABOUT_ONESELF.search(match[0]):
             yield _quote(CommitmentKind.CONSTRAINT, position, block, match.span())
 
 

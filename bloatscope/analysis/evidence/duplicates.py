@@ -43,7 +43,11 @@ def find_duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: flo
     alike: dict[str, list[int]] = defaultdict(list)
     paragraphs: dict[str, Mark] = {}
     for position, block in enumerate(blocks):
-        if ledger.tokens[position] < fewest_tokens or block.kind not in _COMPARED or not ledger.carry.stays[position]:
+        if (
+            ledger.tokens[position] < fewest_tokens
+            or block.kind not in _COMPARED
+            or not ledger.lifetimes.stays[position]
+        ):
             continue
         text = block.text.strip()
         if len(text) < fewest_tokens:
@@ -69,7 +73,7 @@ def find_duplicates(ledger: Ledger, fewest_tokens: int = 50, least_likeness: flo
             if not earlier or copy or (repeats_itself and earlier.position == position):
                 continue
             large = ledger.tokens[position] * (end - start) >= fewest_tokens * len(block.text)
-            if large and (calls := ledger.carry.together(earlier.position, position)):
+            if large and (calls := ledger.lifetimes.together(earlier.position, position)):
                 yield Duplicate(earlier, mark, 1.0, *calls)
 
 
@@ -78,7 +82,7 @@ def _find_nearest_copy(ledger: Ledger, position: int, candidates: set[int], leas
     for candidate in sorted(candidates, reverse=True):
         other = ledger.run.blocks[candidate]
         sizes = sorted((len(block.text), len(other.text)))
-        if sizes[0] < least * sizes[1] or not (calls := ledger.carry.together(candidate, position)):
+        if sizes[0] < least * sizes[1] or not (calls := ledger.lifetimes.together(candidate, position)):
             continue
         if block.text.strip() == other.text.strip():
             return Duplicate(Mark(candidate), Mark(position), 1.0, *calls)

@@ -31,7 +31,7 @@ class Forecast(Struct, frozen=True):
 def forecast_overflow(ledger: Ledger, number: int) -> Forecast | None:
     """Extend the growth up to this call. Return None if the window is unknown or the input is not growing."""
     count = ledger.count(number)
-    calls = ledger.carry.threads[ledger.run.call(number).thread]
+    calls = ledger.lifetimes.threads[ledger.run.call(number).thread]
     end = bisect_right(calls, number)
     sizes = [size for call in calls[max(0, end - _STEPS_AVERAGED - 1) : end] if (size := ledger.count(call).input)]
     # Growth before a compaction says nothing of the distance from here.
@@ -47,10 +47,11 @@ def forecast_overflow(ledger: Ledger, number: int) -> Forecast | None:
 
 
 def list_windows(ledger: Ledger, calls: Sequence[int]) -> list[tuple[int, int]]:
-    """Each call with its window, unless a provider accepted more, which proves the listed window wrong."""
+    """Pair calls with their windows. A call that overran the price table's window disproves it, but not the user's."""
     accepted: dict[str | None, int] = {}
     for call in map(ledger.run.call, calls):
-        accepted[call.model] = max(accepted.get(call.model, 0), 0 if call.error else call.usage.input or 0)
+        chosen = call.error or call.window or ledger.prices.own(call.model).window
+        accepted[call.model] = max(accepted.get(call.model, 0), 0 if chosen else call.usage.input or 0)
     known = ((number, ledger.count(number).window) for number in calls)
     return [(n, window) for n, window in known if window and window >= accepted[ledger.run.call(n).model]]
 

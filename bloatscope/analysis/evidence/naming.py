@@ -25,7 +25,11 @@ def name_block(ledger: Ledger, position: int) -> str:
         case Kind.REASONING:
             return "the agent's reasoning"
     if block.role is Role.SYSTEM:
-        return f"the {shortened(block.name, 40)} instructions" if block.name else "the system prompt"
+        return (
+            f"the {shortened(block.name, 40).removesuffix(' instructions')} instructions"
+            if block.name
+            else "the system prompt"
+        )
     return "a reply" if block.role is Role.ASSISTANT else "a user message"
 
 

@@ -27,7 +27,7 @@ def measure_prefixes(ledger: Ledger) -> list[Prefix]:
     running = list(accumulate(ledger.tokens, initial=0))
     found = []
     for number, call in enumerate(run.calls, 1):
-        previous = ledger.carry.step(number).previous
+        previous = ledger.lifetimes.step(number).previous
         if previous is None or run.call(previous).model != call.model:
             found.append(Prefix())
             continue

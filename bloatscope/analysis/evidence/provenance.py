@@ -47,7 +47,7 @@ class Provenance:
     """Takes a run's blocks in order. Only `spoken`, the terms that the agent writes at some point, are followed."""
 
     def __init__(self, ledger: Ledger, spoken: Terms) -> None:
-        self._carry = ledger.carry
+        self._lifetimes = ledger.lifetimes
         self._spoken = spoken
         self._followed = set(spoken)
         self._given: set[str] = set()
@@ -80,7 +80,7 @@ class Provenance:
 
         def sent(index: int) -> bool:
             if index not in seen:
-                seen[index] = self._carry.sends(call, self._marks[index].position)
+                seen[index] = self._lifetimes.sends(call, self._marks[index].position)
             return seen[index]
 
         scores, only = self._scores(written, sent)
@@ -131,7 +131,7 @@ class Provenance:
                 yield from closest
 
     def _share(self, index: int, call: int) -> float:
-        return _SHARE_IF_NEW if self._carry.first_sent(self._marks[index].position) == call else _SHARE_IF_OLD
+        return _SHARE_IF_NEW if self._lifetimes.first_sent(self._marks[index].position) == call else _SHARE_IF_OLD
 
 
 # Old names, until their callers have moved.

@@ -71,7 +71,7 @@ class References:
     def replies_to(self, position: int, first: int = 1) -> int:
         """Count the calls from `first` on that sent a block and have their reply in the log."""
         total = 0
-        for stay in self._ledger.carry.stays[position]:
+        for stay in self._ledger.lifetimes.stays[position]:
             calls = self._answered[stay.thread]
             total += max(0, bisect_right(calls, stay.last) - bisect_left(calls, max(first, stay.first)))
         return total
@@ -84,14 +84,14 @@ class References:
     @cached_property
     def authors(self) -> dict[int, int]:
         """Maps each block that the model wrote in this run to the call that it answered."""
-        carry, found = self._ledger.carry, {}
+        lifetimes, found = self._ledger.lifetimes, {}
         for position, block in enumerate(self._blocks):
             if block.role is not Role.ASSISTANT or block.kind in (Kind.TOOL_RESULT, Kind.DOCUMENT):
                 continue
-            if position in carry.written_by:
-                found[position] = carry.written_by[position]
+            if position in lifetimes.written_by:
+                found[position] = lifetimes.written_by[position]
             # A log of requests alone shows each reply in the next request.
-            elif (first := carry.first_sent(position)) and (previous := carry.step(first).previous):
+            elif (first := lifetimes.first_sent(position)) and (previous := lifetimes.step(first).previous):
                 start, end = self._ledger.run.call(previous).reply
                 if start == end:
                     found[position] = previous
@@ -100,7 +100,7 @@ class References:
     @cached_property
     def _answered(self) -> dict[str, list[int]]:
         answered = set(self.authors.values())
-        return {name: [n for n in calls if n in answered] for name, calls in self._ledger.carry.threads.items()}
+        return {name: [n for n in calls if n in answered] for name, calls in self._ledger.lifetimes.threads.items()}
 
     @cached_property
     def _latest_mention(self) -> dict[str, int]:

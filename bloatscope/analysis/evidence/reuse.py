@@ -53,7 +53,7 @@ def find_last_uses(ledger: Ledger, references: References, results: Container[in
             asked = references.terms(ledger.partner[position]) if position in ledger.partner else frozenset()
             telling = ((held & values) | _extract_names(block.text, conversed)) - {t for t in asked if not is_figure(t)}
             result = _Result(position, references.terms(position), telling, held - instructed - conversed)
-            for thread in {stay.thread for stay in ledger.carry.stays[position]}:
+            for thread in {stay.thread for stay in ledger.lifetimes.stays[position]}:
                 recent[thread].append(result)
                 for term in held:
                     holders[thread][term].append(result)

@@ -10,8 +10,14 @@ from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.findings import (
     buried_evidence,
     cache_break,
+    cache_expired,
+    cache_unused,
+    carried_reasoning,
     duplicate_content,
+    encoded_data,
+    error_loop,
     failed_attempt,
+    false_success,
     lost_history,
     lost_instructions,
     orphan_tool_message,
@@ -45,6 +51,8 @@ class _Detector(Protocol):
 # The order breaks ties in ranking, and says which of two findings counts the tokens that both claim.
 _DETECTORS: tuple[_Detector, ...] = (
     stale_use,
+    false_success,
+    error_loop,
     lost_instructions,
     repeated_action,
     repeated_question,
@@ -55,12 +63,16 @@ _DETECTORS: tuple[_Detector, ...] = (
     buried_evidence,
     superseded_fact,
     unused_tool,
+    encoded_data,
+    carried_reasoning,
     failed_attempt,
     duplicate_content,
     unused_retrieval,
     spent_result,
     oversized_result,
     cache_break,
+    cache_expired,
+    cache_unused,
 )
 KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETECTORS}
 

@@ -102,11 +102,11 @@ def _index_figures(context: RunContext) -> dict[str, list[int]]:
 def _find_question_needs(context: RunContext, number: int, holders: dict[str, list[int]]) -> Iterator[_Need]:
     """Find the passages that hold an id from the user's question, which the reply may have missed."""
     ledger = context.ledger
-    for position in ledger.carry.step(number).entered if holders else ():
+    for position in ledger.lifetimes.step(number).entered if holders else ():
         block = ledger.run.blocks[position]
         if block.role is Role.USER and block.kind is Kind.TEXT and len(block.text) <= _LONGEST_QUESTION:
             for figure in sorted(_pick_figures(context.references.terms(position))):
-                sent = [at for at in holders.get(figure, ()) if ledger.carry.sends(number, at)]
+                sent = [at for at in holders.get(figure, ()) if ledger.lifetimes.sends(number, at)]
                 if len(sent) == 1 and not _YEAR.fullmatch(figure):
                     yield _Need(_locate(ledger, Mark(sent[0]), figure), position, [figure])
 
@@ -125,7 +125,7 @@ def _measure_depth(context: RunContext, number: int, mark: Mark, running: Sequen
     unseen = count.by_source[Source.UNRECORDED]
     depth = (unseen + before) / (unseen + count.estimated)
     # A result that has just arrived is the end of the input, unless it is long by itself.
-    newest = ledger.sources[position] is Source.TOOL_RESULT and ledger.carry.first_sent(position) == number
+    newest = ledger.sources[position] is Source.TOOL_RESULT and ledger.lifetimes.first_sent(position) == number
     covered = count.estimated - before >= (1 if newest else _COVER) * context.thresholds.long_input_tokens
     # Many schemas in front do not bring the middle of the messages any nearer to the end.
     schemas = min(before, count.by_source[Source.TOOLS] / (count.scale or 1))

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from os.path import commonprefix
 
-from msgspec import Struct
-
+from bloatscope.analysis.evidence.cache_use import CacheUse, price_miss
 from bloatscope.analysis.evidence.cuts import is_fully_logged
-from bloatscope.analysis.evidence.prefix import Prefix, measure_prefixes
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
-from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import measure_likeness
 from bloatscope.text.wording import counted, money, quoted
-from bloatscope.tokens.caching import charge, uses_cache
+from bloatscope.tokens.caching import cache_rule, uses_cache
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
+from ingest.jsonio import embedded
 from ingest.model import Role
 
 KIND = "cache-break"
@@ -29,116 +28,135 @@ INFO = KindInfo(
     one="A change to {subject} breaks the prompt cache",
     many="{count} changes near the start of the input break the prompt cache",
     advice="Keep the start of the input the same from call to call. Put clocks and other changing text at the end, "
-    "keep tools in one order, and trim history in large, rare steps.",
+    "keep tools and their keys in one order, and trim history in large, rare steps.",
 )
+_PLACES = {Source.TOOLS: "the tool list", Source.SYSTEM: "the system prompt", Source.RETRIEVAL: "the retrieved text"}
 _EDITED = 0.8
-_AROUND = 40
-
-
-class _Break(Struct, frozen=True):
-    call: int
-    prefix: Prefix
-    was: int
-    lost: int
-    """Tokens that the cache would have held but for the change."""
+_BEFORE = 20
+_QUOTED = 60
+_WORD_END = re.compile(r"\w{0,30}")
 
 
 def detect(context: RunContext) -> Iterator[Finding]:
-    ledger, run = context.ledger, context.ledger.run
+    ledger, calls = context.ledger, context.ledger.run.calls
     # In most runs, each input is the one before it and some more.
-    spans = [call.spans for call in run.calls]
-    if all(len(one) == len(two) == 1 and one[0][0] == two[0][0] == 0 and one <= two for one, two in pairwise(spans)):
+    if all(
+        len(one.spans) == len(two.spans) == 1
+        and one.spans[0][0] == two.spans[0][0] == 0
+        and one.spans <= two.spans
+        and one.params == two.params
+        for one, two in pairwise(calls)
+    ):
         return
-    by_cause: dict[tuple[str, str], list[_Break]] = defaultdict(list)
-    for number, prefix in enumerate(measure_prefixes(ledger), 1):
-        call = run.call(number)
-        if prefix.was is None or not (
-            is_fully_logged(call) and is_fully_logged(run.call(ledger.carry.step(number).previous or number))
-        ):
-            continue
-        count = ledger.count(number)
-        reusable = count.resent - count.by_source[Source.UNRECORDED]
-        if (edited := _edited(context, number, prefix)) is not None:
-            reusable += int(ledger.tokens[edited] * count.scale)
-        lost = reusable - max(prefix.tokens, call.usage.cached or 0)
-        item = _Break(number, prefix, prefix.was, lost)
-        # A model that charges the same for cached input has no cache to break.
-        if lost >= context.thresholds.cache_break_tokens and _extra_cost(ledger, item) != 0:
-            by_cause[call.thread, _cause(ledger, prefix)].append(item)
-    wasted = count_waste_by_call(ledger, context.found) if by_cause else []
-    for (_, cause), breaks in by_cause.items():
-        yield _finding(context, cause, breaks, wasted)
+    breaks: dict[tuple[str, str], list[tuple[CacheUse, int]]] = defaultdict(list)
+    compactions = {cut.call for cut in context.cuts if cut.summary is not None}
+    for use in context.cache_uses:
+        # A long pause or a compaction costs the cache anyway. A model with one price for all input has none to break.
+        lost = 0 if use.expired or use.call in compactions else _count_lost(context, use)
+        if lost >= context.thresholds.cache_break_tokens and price_miss(ledger, use.call, lost) != 0:
+            lost -= min(lost, _count_kept_opening(ledger, use))
+            breaks[ledger.run.call(use.call).thread, _name_cause(ledger, use)].append((use, lost))
+    for (_, cause), found in breaks.items():
+        yield _report(context, cause, found)
 
 
-def _edited(context: RunContext, number: int, prefix: Prefix) -> int | None:
-    """The new block, if it is the old one with a small change."""
-    if prefix.was is None or prefix.now is None or prefix.now not in context.ledger.carry.step(number).entered:
-        return None
-    was, now = context.ledger.run.blocks[prefix.was], context.ledger.run.blocks[prefix.now]
-    alike = measure_likeness(
-        *(frozenset(filter(str.isalpha, context.references.terms(at))) for at in (prefix.was, prefix.now))
-    )
-    return prefix.now if was.role is now.role is Role.SYSTEM and alike >= _EDITED else None
+def _count_lost(context: RunContext, use: CacheUse) -> int:
+    """Count the tokens that the cache would have held but for the change."""
+    ledger, count = context.ledger, context.ledger.count(use.call)
+    call = ledger.run.call(use.call)
+    if use.prefix.was is None:
+        return use.missed if use.setting else 0
+    if not (is_fully_logged(call) and is_fully_logged(ledger.run.call(use.previous))):
+        return 0
+    reusable = count.resent + int(count.scale * sum(ledger.tokens[at] for at in _find_edited(context, use.call)))
+    # A provider that renders a schema in its own way can read past a change that the log shows.
+    return reusable - max(use.unchanged, call.usage.cached or 0)
 
 
-def _cause(ledger: Ledger, prefix: Prefix) -> str:
-    sources = {ledger.sources[at] for at in (prefix.was, prefix.now) if at is not None}
-    names = {Source.TOOLS: "the tool list", Source.SYSTEM: "the system prompt", Source.RETRIEVAL: "the retrieved text"}
-    return next((name for source, name in names.items() if source in sources), "the earlier turns")
+def _count_kept_opening(ledger: Ledger, use: CacheUse) -> int:
+    """An automatic cache also keeps the start of the block that changed, which only the usage would have shown."""
+    call, was, now = ledger.run.call(use.call), use.prefix.was, use.prefix.now
+    if was is None or now is None or call.usage.cached is not None or cache_rule(call.model).on_request:
+        return 0
+    old, new = ledger.run.blocks[was].text, ledger.run.blocks[now].text
+    kept = use.unchanged + ledger.tokens[now] * len(commonprefix([old, new])) // max(1, len(new))  # noqa: RUF071
+    return max(0, cache_rule(call.model).cacheable(kept) - use.unchanged)
 
 
-def _finding(context: RunContext, cause: str, breaks: Sequence[_Break], wasted: Sequence[int]) -> Finding:
-    ledger, first = context.ledger, breaks[0]
-    extras = [_extra_cost(ledger, item) for item in breaks]
-    marks, change = _difference(context, first)
+def _find_edited(context: RunContext, number: int) -> Iterator[int]:
+    """Find the new instructions and schemas that are old ones with a small change."""
+    blocks, step = context.ledger.run.blocks, context.ledger.lifetimes.step(number)
+    old = defaultdict(list)
+    for at in step.left:
+        if blocks[at].role is Role.SYSTEM:
+            old[blocks[at].kind, blocks[at].name].append(at)
+    for at in step.entered:
+        for was in old.get((blocks[at].kind, blocks[at].name), ()) if blocks[at].role is Role.SYSTEM else ():
+            words = (frozenset(filter(str.isalpha, context.references.terms(position))) for position in (was, at))
+            if measure_likeness(*words) >= _EDITED:
+                yield at
+                break
+
+
+def _name_cause(ledger: Ledger, use: CacheUse) -> str:
+    if use.prefix.was is None:
+        return f"the {use.setting} setting"
+    sources = {ledger.sources[at] for at in (use.prefix.was, use.prefix.now) if at is not None}
+    return next((name for source, name in _PLACES.items() if source in sources), "the earlier turns")
+
+
+def _report(context: RunContext, cause: str, breaks: Sequence[tuple[CacheUse, int]]) -> Finding:
+    ledger, first = context.ledger, breaks[0][0]
+    marks, change = _describe_change(context, first)
+    cost, price = context.price_extras(extras := {u.call: price_miss(ledger, u.call, lost) for u, lost in breaks})
     call = ledger.run.call(first.call)
-    caching = uses_cache(call, ledger.run.input(call))
-    story = f"{sum(item.lost for item in breaks):,} tokens could not come from the cache"
-    cost = None
-    if None not in extras:
-        extra = sum(extra or 0 for extra in extras)
-        story += f", which cost about {money(extra)} more" if caching else f". With caching on, that is {money(extra)}"
-        # What other findings count as waste is already priced at the full rate.
-        shares = [max(0.0, 1 - wasted[item.call - 1] / item.lost) for item in breaks]
-        cost = caching * sum(share * (extra or 0) for share, extra in zip(shares, extras, strict=True))
-        if 0 < cost < 0.95 * extra:
-            story += f", {money(cost)} of it on tokens that no other finding counts"
+    if cost is not None and not uses_cache(call, ledger.run.input(call)):
+        cost, price = 0.0, f". With caching on, that is {money(sum(filter(None, extras.values())))}"
     when = "" if len(breaks) == 1 else f" The same happens in {counted(len(breaks), 'call')}."
     return Finding(
         kind=KIND,
         subject=cause,
         call=first.call,
-        last_call=breaks[-1].call,
-        detail=f"At call {first.call} the first block to differ is {change}.{when} {story}.",
+        last_call=breaks[-1][0].call,
+        detail=f"At call {first.call} {change}.{when} {sum(lost for _, lost in breaks):,} tokens could not come "
+        f"from the cache{price}.",
         evidence=marks,
         cost=cost,
     )
 
 
-def _extra_cost(ledger: Ledger, item: _Break) -> float | None:
-    call, size = ledger.run.call(item.call), ledger.count(item.call).input
-    kept = max(item.prefix.tokens, call.usage.cached or 0)
-    paid, possible = (charge(call, size, shared, ledger.prices).cost for shared in (kept, kept + item.lost))
-    return None if paid is None or possible is None else max(0.0, paid - possible)
-
-
-def _difference(context: RunContext, item: _Break) -> tuple[tuple[Mark, ...], str]:
-    was, now = item.was, item.prefix.now
-    marks: tuple[Mark, ...]
-    if now is None or context.name(was) != context.name(now) or context.ledger.carry.sends(item.call, was):
-        marks = (Mark(was),) if now is None else (Mark(now), Mark(was))
-        return (
-            marks,
-            f"{context.name(was)}, which is {'moved' if context.ledger.carry.sends(item.call, was) else 'gone'}",
-        )
-    old, new = context.ledger.run.blocks[was].text, context.ledger.run.blocks[now].text
+def _describe_change(context: RunContext, use: CacheUse) -> tuple[tuple[Mark, ...], str]:
+    run, was, now = context.ledger.run, use.prefix.was, use.prefix.now
+    if was is None:
+        before, after = (str(run.call(n).params.get(use.setting or "", "unset")) for n in (use.previous, use.call))
+        return (), f"{use.setting} {quoted(before)} became {quoted(after)}"
+    opening, moved = "the first block to differ is", context.ledger.lifetimes.sends(use.call, was)
+    if now is None or moved or context.name(was) != context.name(now):
+        marks = tuple(Mark(at) for at in (now, was) if at is not None)
+        return marks, f"{opening} {context.name(was)}, which is {'moved' if moved else 'gone'}"
+    old, new = run.blocks[was].text, run.blocks[now].text
     same = len(commonprefix([old, new]))  # noqa: RUF071
-    start = max(old.rfind("\n", 0, same) + 1, old.rfind(" ", 0, max(0, same - _AROUND // 2)) + 1)
-    marks = tuple(Mark(at, start, _line_end(text, same)) for at, text in ((now, new), (was, old)))
-    after, before = (quoted(text[mark.start : mark.end]) for mark, text in zip(marks, (new, old), strict=True))
-    return marks, f"{context.name(now)}: {before} became {after}"
+    start = max(old.rfind("\n", 0, same) + 1, old.rfind(" ", 0, max(0, same - _BEFORE)) + 1, same - 2 * _BEFORE)
+    marks = tuple(Mark(at, start, _find_quote_end(text, same)) for at, text in ((now, new), (was, old)))
+    after, before = (text[mark.start : mark.end] for mark, text in zip(marks, (new, old), strict=True))
+    if old == new:
+        return (Mark(now), Mark(was)), f"{opening} {context.name(now)}, with the same text and another id or attachment"
+    if old.split() == new.split():
+        change = "only its white space changed"
+    elif same == len(old):
+        change = f"{quoted(new[same:])} was added at its end"
+    elif same == len(new):
+        change = f"{quoted(old[same:])} was taken off its end"
+    else:
+        change = f"{quoted(before, 140)} became {quoted(after, 140)}"
+        if (value := embedded(old)) is not None and value == embedded(new):
+            change = f"only the order or the spacing of its keys changed, so {change}"
+    return marks, f"{opening} {context.name(now)}: {change}"
 
 
-def _line_end(text: str, start: int) -> int:
-    end = text.find("\n", start, start + _AROUND)
-    return min(len(text), start + _AROUND) if end < 0 else end
+def _find_quote_end(text: str, difference: int) -> int:
+    """End at the line's end, but only after the first word that differs."""
+    first = len(text) - len(text[difference:].lstrip())
+    end = text.find("\n", first, first + _QUOTED)
+    word = _WORD_END.match(text, min(len(text), first + _QUOTED))
+    return word.end() if end < 0 and word else end

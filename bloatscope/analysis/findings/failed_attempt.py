@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from bloatscope.analysis.evidence.actions import find_failed_attempts
+from bloatscope.analysis.evidence.actions import extract_error, find_failed_attempts
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -27,9 +26,9 @@ def detect(context: RunContext) -> Iterator[Finding]:
     for attempt in find_failed_attempts(ledger, context.actions):
         failure, retry = attempt.failure, attempt.retry
         assert failure.result is not None and retry.result is not None
-        known = ledger.carry.first_sent(retry.result)
-        if known and (calls := ledger.carry.calls_sending(failure.result, known)):
-            error = quoted(_extract_error(ledger.run.blocks[failure.result].text))
+        known = ledger.lifetimes.first_sent(retry.result)
+        if known and (calls := ledger.lifetimes.calls_sending(failure.result, known)):
+            error = quoted(extract_error(ledger.run.blocks[failure.result].text))
             yield Finding(
                 kind=KIND,
                 subject=failure.tool,
@@ -40,10 +39,3 @@ def detect(context: RunContext) -> Iterator[Finding]:
                 evidence=(Mark(failure.result), Mark(failure.position), Mark(retry.position)),
                 waste=(context.claim_block(failure.position, known), context.claim_block(failure.result, known)),
             )
-
-
-def _extract_error(text: str) -> str:
-    """Pick the line that states the error, which in a long output is mostly the last such line."""
-    lines = text[-4000:].splitlines()
-    telling = [line for line in lines if re.search(r"error|fail|fatal|denied|not found|cannot", line, re.IGNORECASE)]
-    return telling[-1] if telling and len(lines) > 2 else text

@@ -86,7 +86,9 @@ def _is_edited_in_place(ledger: Ledger, cut: Cut, position: int) -> bool:
 
 
 def _index_commitments(ledger: Ledger, thread: str) -> dict[int, list[Commitment]]:
-    sent = dict.fromkeys(at for number in ledger.carry.threads[thread] for at in ledger.carry.step(number).entered)
+    sent = dict.fromkeys(
+        at for number in ledger.lifetimes.threads[thread] for at in ledger.lifetimes.step(number).entered
+    )
     held = defaultdict(list)
     for item in find_commitments(ledger, list(sent)):
         if item.duty in _LISTED:
@@ -97,13 +99,18 @@ def _index_commitments(ledger: Ledger, thread: str) -> dict[int, list[Commitment
 def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, list[Commitment]]) -> Finding:
     lost: list[Commitment] = []
     for cut, turns in story:
+        # Nobody can tell what an encrypted summary holds.
+        if cut.summary is not None and ledger.run.blocks[cut.summary].kind is not Kind.TEXT:
+            continue
         if at_stake := [item for position in turns for item in held.get(position, ())]:
             lost += find_missing(at_stake, ledger, ledger.run.input(ledger.run.call(cut.call)))
     lost.sort(key=lambda item: _LISTED.index(item.duty))
     first, last = story[0][0], story[-1][0]
     dropped = [position for _, turns in story for position in turns]
+    blocks = ledger.run.blocks
     tokens = sum(
-        ledger.tokens[at] for cut, _ in story for at in cut.dropped if ledger.run.blocks[at].role is not Role.SYSTEM
+        ledger.size_in(cut.previous, (at for at in cut.dropped if blocks[at].role is not Role.SYSTEM))
+        for cut, _ in story
     )
     when = f"At call {first.call}" if first is last else f"From call {first.call} to {last.call}"
     fate = "dropped" if first.summary is None else "replaced by a summary"
@@ -120,9 +127,17 @@ def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, 
         kind=KIND,
         subject=listed(names, len(_LISTED)) or size,
         call=first.call,
-        last_call=ledger.carry.threads[ledger.run.call(first.call).thread][-1],
+        last_call=ledger.lifetimes.threads[ledger.run.call(first.call).thread][-1],
         detail=" ".join(parts),
         evidence=tuple(item.mark for item in lost[:_MOST_MARKS]) or (Mark(dropped[0]),),
-        # A summary is meant to leave out finished business.
-        harm=Harm.INCIDENT if lost and (first.summary is None or lost[0].duty is CommitmentKind.GOAL) else Harm.RISK,
+        harm=_rate(lost, summarised=first.summary is not None),
     )
+
+
+def _rate(lost: list[Commitment], *, summarised: bool) -> Harm:
+    """A summary is meant to leave out finished business, and one that kept all that we can name did its job."""
+    if not summarised:
+        return Harm.INCIDENT if lost else Harm.RISK
+    if not lost:
+        return Harm.NOTE
+    return Harm.INCIDENT if lost[0].duty is CommitmentKind.GOAL else Harm.RISK

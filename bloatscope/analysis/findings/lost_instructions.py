@@ -42,7 +42,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
         if (finding := _report_dropped(context, cut)) and finding.evidence[0].position not in reported:
             reported.add(finding.evidence[0].position)
             yield finding
-    for calls in context.ledger.carry.threads.values():
+    for calls in context.ledger.lifetimes.threads.values():
         yield from _report_silent_cut(context, calls)
 
 
@@ -66,8 +66,8 @@ def _report_dropped(context: RunContext, cut: Cut) -> Finding | None:
     if standing and not lost:
         return None
     swapped = any(at in new and measure_likeness(before, context.references.terms(at)) < _RELATED for at in standing)
-    back = next(iter(ledger.carry.calls_sending(gone[0], cut.call)), len(ledger.run.calls) + 1)
-    absent = [number for number in ledger.carry.threads[call.thread] if cut.call <= number < back]
+    back = next(iter(ledger.lifetimes.calls_sending(gone[0], cut.call)), len(ledger.run.calls) + 1)
+    absent = [number for number in ledger.lifetimes.threads[call.thread] if cut.call <= number < back]
     # One call under other instructions, as when a summary or a title is asked for, loses nothing.
     if swapped and len(absent) == 1 and back <= len(ledger.run.calls):
         return None
@@ -153,14 +153,17 @@ def _is_handover(ledger: Ledger, cut: Cut) -> bool:
 
 def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Finding]:
     ledger, run = context.ledger, context.ledger.run
+    if not any(run.call(number).usage.input for number in calls):
+        return
     short, text = [], 0
     for number in calls:
-        step, call = ledger.carry.step(number), run.call(number)
+        step, call = ledger.lifetimes.step(number), run.call(number)
         # Providers leave out old reasoning and deferred schemas by design, so only plain text is compared.
         for positions, sign in ((step.entered, 1), (step.left, -1)):
             text += sign * sum(
-                ledger.tokens[at] for at in positions if run.blocks[at].kind in _PLAIN and not run.blocks[at].media
+                ledger.estimates[at] for at in positions if run.blocks[at].kind in _PLAIN and not run.blocks[at].media
             )
+        text -= sum(ledger.estimates[at] for at in ledger.count(number).dropped if run.blocks[at].kind in _PLAIN)
         if _is_undercounted(call, text, context.thresholds.counted_share):
             short.append(number)
     if short:
@@ -180,7 +183,7 @@ def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Fi
 
 def _is_undercounted(call: Call, text_tokens: int, share: float) -> bool:
     billed = call.usage.input
-    if not billed or billed >= share * text_tokens:
+    if not billed or call.may_be_edited or billed >= share * text_tokens:
         return False
     if call.fidelity is Fidelity.EXACT:
         return text_tokens - billed >= 300

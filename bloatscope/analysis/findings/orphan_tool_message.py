@@ -28,11 +28,11 @@ _OTHER_HALF = {Kind.TOOL_CALL: Kind.TOOL_RESULT, Kind.TOOL_RESULT: Kind.TOOL_CAL
 
 def detect(context: RunContext) -> Iterator[Finding]:
     ledger = context.ledger
-    for calls in ledger.carry.threads.values():
+    for calls in ledger.lifetimes.threads.values():
         for position, (first, last) in _find_orphans(ledger, calls).items():
             is_result = ledger.run.blocks[position].kind is Kind.TOOL_RESULT
             half, partner = "call" if is_result else "result", ledger.partner.get(position)
-            seen = ledger.carry.calls_sending(partner, last=first) if partner is not None else []
+            seen = ledger.lifetimes.calls_sending(partner, last=first) if partner is not None else []
             story = f", which was last sent at call {seen[-1]}" if seen else ""
             error = ledger.run.call(first).error
             yield Finding(
@@ -54,7 +54,7 @@ def _find_orphans(ledger: Ledger, calls: Sequence[int]) -> dict[int, tuple[int, 
     alone: dict[str | int, set[int]] = {}
     found: dict[int, tuple[int, int]] = {}
     for number in calls:
-        step, touched = ledger.carry.step(number), set()
+        step, touched = ledger.lifetimes.step(number), set()
         for positions, change in ((step.left, set.discard), (step.entered, set.add)):
             for position in positions:
                 if blocks[position].kind in _OTHER_HALF and (pair := _identify_pair(ledger, position)) is not None:

@@ -36,13 +36,13 @@ def detect(context: RunContext) -> Iterator[Finding]:
             continue
         if unused := _measure_unused_fields(context, position) or _measure_unused_lines(context, position):
             share, detail = unused
-            stays = ledger.carry.stays[position]
+            stays = ledger.lifetimes.stays[position]
             yield Finding(
                 kind=KIND,
                 subject=ledger.tool(position) or "a tool",
                 call=stays[0].first,
                 last_call=stays[-1].last,
-                detail=f"The result takes {context.size(position):,} tokens, and later replies refer to {detail}.",
+                detail=f"The result takes {ledger.tokens[position]:,} tokens, and later replies refer to {detail}.",
                 evidence=(Mark(position),),
                 waste=(context.claim_part(position, share),),
             )

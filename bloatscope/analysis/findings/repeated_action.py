@@ -7,7 +7,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from bloatscope.analysis.evidence.actions import SideEffect, ToolAction, describe_call, list_arguments, runs_command
+from bloatscope.analysis.evidence.actions import (
+    SideEffect,
+    ToolAction,
+    describe_call,
+    list_arguments,
+    runs_command,
+    split_name,
+)
+from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -29,9 +37,12 @@ _ASKS_AGAIN = re.compile(
     r"|(?:one more|another|a second)(?! (?:thing|question|matter|point|topic|note|request)))\b",
     re.IGNORECASE,
 )
-_UNDOES_ITSELF = re.compile(r"toggle|flip", re.IGNORECASE)
+_MEANT_TO_REPEAT = re.compile(r"toggle|flip|sleep|wait|poll", re.IGNORECASE)
+_WAITS = re.compile(r'''"\w*(?:wait|yield|timeout|poll|block)\w*"\s*:|:\s*""''', re.IGNORECASE)
+_ENDING = frozenset({"cancel", "delete", "remove", "close", "terminate", "revoke", "refund", "return"})
+_REVIVING = frozenset({"create", "add", "book", "write", "restore", "reopen", "open", "reinstate", "undo", "grant"})
 _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
-# A record can be pending too, but an answer to polling says little else.
+_STATUS = 600
 _LONGEST_POLL = 200
 
 
@@ -67,36 +78,50 @@ def _is_needless(context: RunContext, earlier: ToolAction, again: ToolAction, ch
     # A copy that a log rewrote, or that a new thread inherited, was not made again.
     if again.position not in context.references.authors or _was_asked_for(context, earlier, again):
         return False
-    if _UNDOES_ITSELF.search(again.tool):
+    if _MEANT_TO_REPEAT.search(again.tool):
         return False
     between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
     answer, forgotten = run.blocks[earlier.result or 0].text, _was_dropped(context, earlier, again)
     call = run.blocks[again.position]
+    if _PENDING.search(answer[:_STATUS]) and (_WAITS.search(call.text) or _is_status(again, answer)):
+        return False
     if again.effect is SideEffect.CHANGES or (
         forgotten and again.effect is SideEffect.UNKNOWN and not runs_command(call)
     ):
         target = list_arguments(call)[0]
         touching = [change for change in between if change.succeeded and _touches(context, change, target, answer)]
+        # What was cancelled stays so, whatever else is done to it.
+        if _ENDING.intersection(split_name(again.tool)):
+            touching = [change for change in touching if _REVIVING.intersection(split_name(change.tool))]
+            return not touching
         return not any(change.tool == again.tool for change in touching) if forgotten else not touching
     same_answer = again.result is not None and run.blocks[again.result].text == answer
-    known = earlier.call == again.call or context.ledger.carry.sends(again.call, earlier.result or 0)
-    return same_answer and (
-        forgotten or (known and not (between or (len(answer) < _LONGEST_POLL and _PENDING.search(answer))))
-    )
+    known = earlier.call == again.call or context.ledger.lifetimes.sends(again.call, earlier.result or 0)
+    return same_answer and (forgotten or (known and not between))
+
+
+def _is_status(action: ToolAction, answer: str) -> bool:
+    """Tell the answer to a poll from a record that happens to be pending, and from the receipt for a queued job."""
+    asks = bool({"status", "output", "progress", "job"}.intersection(split_name(action.tool)))
+    return action.effect is not SideEffect.CHANGES and (asks or len(answer) < _LONGEST_POLL)
 
 
 def _touches(context: RunContext, change: ToolAction, target: str, answer: str) -> bool:
     """Tell whether a change acts on the same thing as the earlier call, or on what that call made."""
     call = context.ledger.run.blocks[change.position]
     own = list_arguments(call)[0]
-    return target in call.text or (own in answer and (is_value(own) or own.isupper()))
+    return names_whole(call.text, target) or (names_whole(answer, own) and (is_value(own) or own.isupper()))
 
 
 def _was_asked_for(context: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
     blocks = context.ledger.run.blocks
     said = (blocks[at] for at in range(again.position, earlier.position, -1))
     latest = next((block for block in said if block.role is Role.USER and block.kind is Kind.TEXT), None)
-    return latest is not None and bool(_ASKS_AGAIN.search(latest.text[:1000]))
+    asked = _ASKS_AGAIN.search(latest.text[:1000]) if latest else None
+    # After a failure, "try again" is about what failed.
+    retries = latest and re.search(r"try\b", latest.text[:1000], re.IGNORECASE)
+    failed = not context.ledger.failed.isdisjoint(range(earlier.position, again.position))
+    return bool(asked) and not (retries and failed and again.effect is SideEffect.CHANGES)
 
 
 def _was_dropped(context: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
@@ -111,7 +136,7 @@ def _report(context: RunContext, pairs: list[tuple[ToolAction, ToolAction]]) -> 
     why = " Its result had been dropped from the input by then." if forgotten else ""
     if earlier.call == again.call:
         times = "more than once in that reply"
-    elif not forgotten and context.ledger.carry.sends(again.call, earlier.result or 0):
+    elif not forgotten and context.ledger.lifetimes.sends(again.call, earlier.result or 0):
         why = " The first result was still in the input."
     action = describe_call(context.ledger.run.blocks[again.position])
     return Finding(

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bloatscope.analysis.evidence.questions import Question, UserAnswer, changes_subject, find_answer, find_questions
+from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -32,7 +33,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
     for position, block in enumerate(ledger.run.blocks):
         if block.kind is not Kind.TEXT or block.role is Role.SYSTEM:
             continue
-        number = authors.get(position) or ledger.carry.first_sent(position)
+        number = authors.get(position) or ledger.lifetimes.first_sent(position)
         if number is None:
             continue
         thread = ledger.run.call(number).thread
@@ -63,14 +64,14 @@ def _find_latest_answer(
 def _is_in_doubt(context: RunContext, given: Mark, answer: UserAnswer, position: int) -> bool:
     """Tell whether asking again is right: the value did not work, the agent quotes it, or the user moved on."""
     ledger, blocks = context.ledger, context.ledger.run.blocks
-    if answer.value.lower() in blocks[position].text.lower():
+    if names_whole(blocks[position].text.lower(), answer.value.lower()):
         return True
     for at in range(given.position + 1, position):
         block = blocks[at]
         if (
             at in ledger.failed
             and at in ledger.partner
-            and answer.value.lower() in blocks[ledger.partner[at]].text.lower()
+            and names_whole(blocks[ledger.partner[at]].text.lower(), answer.value.lower())
         ):
             return True
         if block.role is Role.USER and block.kind is Kind.TEXT and changes_subject(block.text, answer.ask):
@@ -83,7 +84,7 @@ def _report(
 ) -> Finding:
     ledger = context.ledger
     story, harm = "", Harm.RISK
-    if ledger.carry.sends(number, given.position):
+    if ledger.lifetimes.sends(number, given.position):
         story = " That message is still in the input."
     elif context.dropped_at.get(given.position, number + 1) <= number:
         story, harm = " That message had been dropped from the input.", Harm.INCIDENT
@@ -94,7 +95,7 @@ def _report(
         call=number,
         last_call=number,
         detail=f"Call {number} asks {quoted(text, 160)} The user gave {quoted(answer.value)} at call "
-        f"{ledger.carry.first_sent(given.position)}.{story}",
+        f"{ledger.lifetimes.first_sent(given.position)}.{story}",
         evidence=(question, given),
         harm=harm,
     )

@@ -33,7 +33,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
     lingering = [at for at in sorted(results) if references.replies_to(at) > limits.spent_after_calls]
     replies = find_last_uses(ledger, references, results) if lingering else {}
     for position in lingering:
-        stays, reply = ledger.carry.stays[position], replies.get(position)
+        stays, reply = ledger.lifetimes.stays[position], replies.get(position)
         used = None if reply is None else references.authors[reply]
         if used is None and ledger.sources[position] is Source.RETRIEVAL:
             continue
@@ -41,7 +41,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
         since = (used or stays[0].first) + 1
         if references.replies_to(position, since) < limits.spent_after_calls:
             continue
-        idle = ledger.carry.calls_sending(position, since)
+        idle = ledger.lifetimes.calls_sending(position, since)
         story = (
             f"Call {used} is the last to draw on it"
             if used
@@ -52,7 +52,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
             subject=ledger.tool(position) or "a tool",
             call=idle[0],
             last_call=idle[-1],
-            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {context.size(position):,} tokens.",
+            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {ledger.tokens[position]:,} tokens.",
             evidence=(Mark(position),) if reply is None else (Mark(position), Mark(reply)),
             waste=(context.claim_block(position, since),),
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bloatscope.analysis.facts.model import Fact, Origin
+from bloatscope.analysis.facts.model import Cause, Fact, Origin
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
@@ -22,13 +22,13 @@ INFO = KindInfo(
 
 
 def detect(context: RunContext) -> Iterator[Finding]:
-    carry = context.ledger.carry
+    lifetimes = context.ledger.lifetimes
     claimed: set[Mark] = set()
     for fact in context.facts:
         sent = [
             (mark, calls)
             for mark in fact.old_marks
-            if (calls := carry.calls_sending(mark.position, fact.call, fact.until_call))
+            if (calls := lifetimes.calls_sending(mark.position, fact.call, fact.until_call))
         ]
         if not sent:
             continue
@@ -40,7 +40,8 @@ def detect(context: RunContext) -> Iterator[Finding]:
         claimed.update(marks)
         yield Finding(
             kind=KIND,
-            harm=INFO.harm,
+            # An agent knows what it has itself changed.
+            harm=Harm.NOTE if fact.cause is Cause.AGENT and not fact.stale_uses else Harm.RISK,
             subject=fact.key,
             call=first,
             last_call=last,

@@ -51,8 +51,12 @@ class Thresholds(Struct, frozen=True, omit_defaults=True):
         float, _share("Silent cut", "An input was cut if the provider counted less than this share of its text.")
     ] = 0.6
     cache_break_tokens: Annotated[
-        int, _count("Smallest cache break", "A changed prefix is reported if it takes this many tokens from the cache.")
+        int,
+        _count("Smallest cache miss", "A call's tokens outside the cache count from this many."),
     ] = 1024
+    reasoning_share: Annotated[
+        float, _share("Carried reasoning", "Old reasoning is reported once it is this share of an input.")
+    ] = 0.25
 
 
 class ThresholdField(Struct, frozen=True):

@@ -26,7 +26,7 @@ _LARGEST_SHOWN = 5
 
 def detect(context: RunContext) -> Iterator[Finding]:
     ledger, limit = context.ledger, context.thresholds.tool_result_share
-    for calls in ledger.carry.threads.values():
+    for calls in ledger.lifetimes.threads.values():
         shares = {
             n: ledger.count(n).by_source[Source.TOOL_RESULT] / window for n, window in list_windows(ledger, calls)
         }

@@ -29,7 +29,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
     for position, source in enumerate(ledger.sources):
         if source is not Source.RETRIEVAL or position in ledger.failed:
             continue
-        block, tokens = ledger.run.blocks[position], context.size(position)
+        block, tokens = ledger.run.blocks[position], ledger.tokens[position]
         # A scan or a PDF has no text to compare with.
         if tokens < _FEWEST_TOKENS or block.media or not context.references.replies_to(position):
             continue
@@ -45,7 +45,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
             )
         else:
             continue
-        stays = ledger.carry.stays[position]
+        stays = ledger.lifetimes.stays[position]
         yield Finding(
             kind=KIND,
             subject=ledger.tool(position) or name_document(block),

@@ -10,6 +10,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.wording import counted
+from ingest.dialects.tools import find_called_tools, is_deferred
 from ingest.jsonio import Json, JsonObject
 from ingest.model import Kind, Role
 
@@ -25,16 +26,13 @@ INFO = KindInfo(
 
 
 def detect(context: RunContext) -> Iterator[Finding]:
-    ledger, carry = context.ledger, context.ledger.carry
+    ledger, lifetimes = context.ledger, context.ledger.lifetimes
     schemas: dict[str, list[int]] = defaultdict(list)
-    called, answered = set(), False
+    called, answered = find_called_tools(ledger.run.blocks), False
     for position, block in enumerate(ledger.run.blocks):
         answered |= block.role is Role.ASSISTANT
-        if block.kind is Kind.TOOL_SCHEMA:
-            if block.name and carry.stays[position]:
-                schemas[block.name].append(position)
-        elif block.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
-            called.add(block.name)
+        if block.kind is Kind.TOOL_SCHEMA and block.name and lifetimes.stays[position] and not is_deferred(block):
+            schemas[block.name].append(position)
     limits = {
         number: allowed
         for number, call in enumerate(ledger.run.calls, 1)
@@ -43,7 +41,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
     for name, positions in schemas.items():
         if name in called and not limits:
             continue
-        calls = [number for position in positions for number in carry.calls_sending(position)]
+        calls = [number for position in positions for number in lifetimes.calls_sending(position)]
         # With no reply in the log, nobody knows what was called.
         if name not in called and answered:
             yield Finding(
@@ -51,7 +49,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
                 subject=name,
                 call=min(calls),
                 last_call=max(calls),
-                detail=f"Its {context.size(positions[0]):,} tokens are sent in {counted(len(calls), 'call')}, "
+                detail=f"Its {ledger.tokens[positions[0]]:,} tokens are sent in {counted(len(calls), 'call')}, "
                 "and it is never called.",
                 evidence=tuple(map(Mark, positions)),
                 waste=tuple(map(context.claim_block, positions)),

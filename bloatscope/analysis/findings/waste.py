@@ -39,11 +39,13 @@ class WasteCounter:
 
 def count_waste_by_call(ledger: Ledger, findings: Iterable[Finding]) -> list[int]:
     """Count the tokens in each call's input that these findings report as waste."""
-    changes = {thread: [0] * (len(ledger.run.calls) + 2) for thread in ledger.carry.threads}
+    changes = {thread: [0] * (len(ledger.run.calls) + 2) for thread in ledger.lifetimes.threads}
+    unread = {at: number for number, count in enumerate(ledger.counts, 1) for at in count.dropped}
     for finding in findings:
         for waste in finding.waste:
-            for stay in ledger.carry.stays[waste.position]:
+            for stay in ledger.lifetimes.stays[waste.position]:
                 first, last = max(waste.first, stay.first), min(waste.last, stay.last)
+                last = min(last, unread.get(waste.position, last + 1) - 1)
                 if first <= last:
                     changes[stay.thread][first] += waste.tokens
                     changes[stay.thread][last + 1] -= waste.tokens

@@ -31,7 +31,7 @@ _EARLY_WARNING = 5
 
 def detect(context: RunContext) -> Iterator[Finding]:
     ledger = context.ledger
-    for calls in ledger.carry.threads.values():
+    for calls in ledger.lifetimes.threads.values():
         refused = [n for n in calls if _TOO_LONG.search(ledger.run.call(n).error or "")]
         shares = {n: ledger.count(n).input / window for n, window in list_windows(ledger, calls)}
         pressed = [n for n, share in shares.items() if share > context.thresholds.window_share]

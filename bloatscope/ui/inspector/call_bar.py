@@ -17,7 +17,7 @@ _FORECAST_CALLS = 100
 
 
 def show_thread_menu(guide: Guide, number: int) -> None:
-    threads, key = guide.ledger.carry.threads, f"thread-{guide.run.id}-{number}"
+    threads, key = guide.ledger.lifetimes.threads, f"thread-{guide.run.id}-{number}"
     if len(threads) == 1:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -35,7 +35,7 @@ def show_thread_menu(guide: Guide, number: int) -> None:
 
 def show_call_bar(guide: Guide, number: int) -> None:
     call = guide.run.call(number)
-    calls = guide.ledger.carry.threads[call.thread]
+    calls = guide.ledger.lifetimes.threads[call.thread]
     place = bisect_left(calls, number)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown("**Call**", width="content")
@@ -53,6 +53,8 @@ def show_call_bar(guide: Guide, number: int) -> None:
         st.markdown(_describe_size(guide, number), width="content")
     if (ahead := forecast_overflow(guide.ledger, number)) and ahead.overflow_call - number <= _FORECAST_CALLS:
         st.caption(f":material/trending_up: {plain(ahead.sentence())}")
+    if note := guide.ledger.count(number).note:
+        st.caption(f":material/info: {plain(note)}")
     if call.error:
         st.error(f"This call failed: {plain(shortened(call.error, 400))}", icon=":material/error:")
 

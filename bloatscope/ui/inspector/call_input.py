@@ -57,13 +57,13 @@ def show_input(guide: Guide, number: int, focus: int | None) -> None:
 
 
 def show_changes(guide: Guide, number: int) -> None:
-    step, blocks = guide.ledger.carry.step(number), CallBlocks(guide, number)
+    step, blocks = guide.ledger.lifetimes.step(number), CallBlocks(guide, number)
     if step.previous is None:
         st.info("This is the first call of its thread, so all of its input is new.")
         return
     said = [
-        f"{counted(len(positions), 'block')} {verb} ({sum(map(blocks.tokens, positions)):,} tokens)"
-        for positions, verb in ((step.entered, "came in"), (step.left, "went"))
+        f"{counted(len(positions), 'block')} {verb} ({guide.ledger.size_in(call, positions):,} tokens)"
+        for positions, call, verb in ((step.entered, number, "came in"), (step.left, step.previous, "went"))
         if positions
     ]
     st.markdown(f"Since call {step.previous}, {' and '.join(said) or 'nothing has changed'}.")

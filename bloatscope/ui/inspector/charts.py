@@ -35,7 +35,7 @@ _TOKEN_AXIS = alt.Axis(labelExpr="format(datum.value, '~s')", tickCount=4, title
 def show_growth(guide: Guide, number: int, pressure: float) -> None:
     """`pressure` is the share of the window at which a warning line is drawn."""
     bars = growth.build_bars(guide, number)
-    calls = guide.ledger.carry.threads[guide.run.call(number).thread]
+    calls = guide.ledger.lifetimes.threads[guide.run.call(number).thread]
     sizes, bill = st.columns([3, 1], gap="small")
     with sizes.container(gap=None):
         thinned = f" ({len(bars)} of {len(calls):,} drawn)" if len(bars) < len(calls) else ""

@@ -90,11 +90,6 @@ class CallBlocks:
     def __init__(self, guide: Guide, number: int) -> None:
         self._guide, self._ledger, self._number = guide, guide.ledger, number
         self._call = guide.run.call(number)
-        self._scale = self._ledger.count(number).scale or 1.0
-
-    def tokens(self, position: int) -> int:
-        """Return the block's share of the provider's figure for the call."""
-        return round(self._ledger.tokens[position] * self._scale)
 
     def matching(self, sources: Collection[Source], search: re.Pattern[str] | None) -> list[int]:
         positions = self._call.positions()
@@ -132,9 +127,7 @@ class CallBlocks:
                 largest = max(members, key=tokens.__getitem__)
                 flagged = bool(self._guide.findings_on(largest, self._number))
                 label = describe_block(self._ledger, largest) + (f" and {len(members) - 1} more" if members[1:] else "")
-                segments.append(
-                    StripSegment(largest, self._ledger.sources[largest], round(held * self._scale), flagged, label)
-                )
+                segments.append(StripSegment(largest, self._ledger.sources[largest], held, flagged, label))
                 members, held = [], 0
         return segments
 
@@ -152,7 +145,7 @@ class CallBlocks:
             label=label,
             name=name,
             asked=_name_request(self._ledger, position),
-            tokens=self.tokens(position),
+            tokens=self._ledger.tokens[position],
             age=self._age(position),
             badges=[(KINDS[finding.kind].title, finding.harm) for finding in findings],
             unused=self._unused_price(position),
@@ -168,9 +161,11 @@ class CallBlocks:
     def _age(self, position: int) -> str:
         if position in range(*self._call.reply):
             return ""
-        stays = [stay for stay in self._ledger.carry.stays[position] if stay.first <= self._number]
+        stays = [stay for stay in self._ledger.lifetimes.stays[position] if stay.first <= self._number]
         if not self._call.sends(position):
             return "dropped"
+        if not self._ledger.is_read(self._number, position):
+            return "removed by the provider"
         return "new" if stays[-1].first == self._number else f"re-sent since call {stays[-1].first}"
 
     def _unused_price(self, position: int) -> str | None:

@@ -47,7 +47,7 @@ class Lane(Struct, frozen=True):
 def build_bars(guide: Guide, number: int) -> list[CallBar]:
     """Build a bar for each call of this call's thread; in a long one, for the most telling of each stretch."""
     ledger = guide.ledger
-    calls = ledger.carry.threads[guide.run.call(number).thread]
+    calls = ledger.lifetimes.threads[guide.run.call(number).thread]
     billed = dict(zip(calls, accumulate(ledger.count(call).input for call in calls), strict=True))
     starting: dict[int, dict[str, Harm]] = defaultdict(dict)
     for finding in guide.analysis.findings:
@@ -79,7 +79,7 @@ def build_lanes(guide: Guide, thread: str) -> list[Lane]:
         if 2 * waste.tokens >= ledger.tokens[waste.position]:
             wasted_from[waste.position] = min(waste.first, wasted_from.get(waste.position, waste.first))
     together: dict[object, list[int]] = defaultdict(list)
-    for at, stays in enumerate(ledger.carry.stays):
+    for at, stays in enumerate(ledger.lifetimes.stays):
         if any(stay.thread == thread for stay in stays):
             is_schema = blocks[at].kind is Kind.TOOL_SCHEMA
             together[(tuple(stays), wasted_from.get(at)) if is_schema else at].append(at)
@@ -95,7 +95,7 @@ def build_lanes(guide: Guide, thread: str) -> list[Lane]:
         if blocks[at].kind is Kind.TEXT:
             title += f": {shortened(blocks[at].text, _LANE_NAME)}"
         name = f"{shortened(title, _LANE_NAME)} ({compact(tokens)})"
-        for stay in ledger.carry.stays[at]:
+        for stay in ledger.lifetimes.stays[at]:
             turn = min(max(wasted_from.get(at, stay.last + 1), stay.first), stay.last + 1)
             for first, last, wasted in ((stay.first, turn - 1, False), (turn, stay.last, True)):
                 if stay.thread == thread and first <= last:

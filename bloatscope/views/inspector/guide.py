@@ -52,7 +52,7 @@ class Guide:
 
     def cacheable(self, number: int) -> int:
         """Count the unchanged prefix. It includes what the log leaves out, which is mostly the prompt and tools."""
-        prefix, previous = self._prefixes[number - 1], self.ledger.carry.step(number).previous
+        prefix, previous = self._prefixes[number - 1], self.ledger.lifetimes.step(number).previous
         if not (prefix.tokens and previous):
             return 0
         return prefix.tokens + min(self.ledger.count(n).by_source[Source.UNRECORDED] for n in (number, previous))
@@ -101,11 +101,11 @@ class Guide:
 
     def call_showing(self, position: int, preferred: int) -> int:
         """Choose the call nearest to the preferred one that has this block in its input or its reply."""
-        call, carry = self.run.call(preferred), self.ledger.carry
+        call, lifetimes = self.run.call(preferred), self.ledger.lifetimes
         if call.sends(position) or position in range(*call.reply):
             return preferred
-        ends = [end for stay in carry.stays[position] for end in (stay.first, stay.last)]
-        ends += [carry.written_by[position]] if position in carry.written_by else []
+        ends = [end for stay in lifetimes.stays[position] for end in (stay.first, stay.last)]
+        ends += [lifetimes.written_by[position]] if position in lifetimes.written_by else []
         return min(ends, key=lambda number: abs(number - preferred), default=preferred)
 
     def _note(self, fact: Fact, style: HighlightStyle, call: int) -> str:

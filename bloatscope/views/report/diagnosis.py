@@ -225,7 +225,7 @@ def _excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
     name = name_block(ledger, mark.position)
     if ledger.run.blocks[mark.position].kind is Kind.TOOL_RESULT and mark.position in ledger.partner:
         name = f"the result of {describe_call(ledger.run.blocks[ledger.partner[mark.position]])}"
-    tokens = round(ledger.tokens[mark.position] * (ledger.count(number).scale if number else 1))
+    tokens = ledger.tokens[mark.position]
     return Excerpt(mark.position, name, ledger.sources[mark.position], tokens, number, author is not None, *parts)
 
 
