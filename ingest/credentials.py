@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 TextRange = tuple[int, int]
 
 _SHORTEST_TEXT = 8
+_SHORTEST_BLOB = 200
+_BASE64 = re.compile(r"[\w+/-]+")
 _PREFIXED = (
     r"sk-(?=[\w-]{,40}[A-Z0-9])[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter, DeepSeek, Langfuse
     r"[sr]k_(?:live|test)_\w{16,}",
@@ -97,16 +99,28 @@ def is_secret_field(name: str, value: str) -> bool:
 
 def _find_ranges(text: str) -> Iterator[TextRange]:
     # Each character stays in its place, and a key after an escaped line break starts a word.
-    data = _ESCAPED_SPACE.sub(lambda found: "\n".rjust(len(found[0])), text).encode("ascii", "replace")
-    text, lower = data.decode(), data.lower().decode()
-    for finding in _load_scanner().scan(data):
+    text = _ESCAPED_SPACE.sub(lambda found: "\n".rjust(len(found[0])), text).encode("ascii", "replace").decode()
+    lower = text.lower()
+    yield from (found for found in _find_by_shape(text) if not _is_inside_blob(text, found[0]))
+    yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
+    yield from (found.span("secret") for pattern in _IN_SETTING for found in pattern.finditer(lower))
+    yield from _find_assigned(text, lower)
+
+
+def _find_by_shape(text: str) -> Iterator[TextRange]:
+    for finding in _load_scanner().scan(text):
         start, end = finding.location["start_offset"], finding.location["end_offset"]
         # A match across quotes would take JSON's own structure with it.
         if finding.visible and '"' not in text[start + 2 : end - 2]:
             yield start, end
-    yield from (found.span() for pattern in (_PREFIXED_KEY, _PRIVATE_KEY) for found in pattern.finditer(text))
-    yield from (found.span("secret") for pattern in _IN_SETTING for found in pattern.finditer(lower))
-    yield from _find_assigned(text, lower)
+    yield from (found.span() for found in _PREFIXED_KEY.finditer(text))
+
+
+def _is_inside_blob(text: str, start: int) -> bool:
+    """Tell whether a match starts inside long base64, such as an image or a signed thought, and so is chance."""
+    before = _BASE64.match(text[max(start - _SHORTEST_BLOB, 0) : start][::-1])
+    rest = _BASE64.match(text, start, start + _SHORTEST_BLOB)
+    return bool(before and rest and len(before[0] + rest[0]) >= _SHORTEST_BLOB)
 
 
 def _find_assigned(text: str, lower: str) -> Iterator[TextRange]:

@@ -133,7 +133,9 @@ def _flatten(record: JsonObject) -> dict[str, str]:
 
 
 def _read_table(file: TraceFile) -> _Table:
-    if _is_json(file):
+    if not file.head.strip():
+        return []
+    if _is_json(file) or file.sample:
         return [(record.line, _flatten(record.value)) for record in file.records()]
     if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Refusal(f"{file.name}: is a workbook; save it as CSV")

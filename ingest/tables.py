@@ -21,7 +21,7 @@ _LONGEST_PREAMBLE = 50
 _LONGEST_HEADER = 100_000
 _BATCH_ROWS = 256
 # A few accented names are too little to tell Windows-1252 from the other code pages, which are far rarer.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _SAVE_AS_UTF8 = "save the table as CSV UTF-8"
 # Excel's limit, and the length at which it cuts a cell of a CSV file that it opens.
 _CUT_CELL_LENGTHS = (32_767, 32_759)
@@ -109,8 +109,9 @@ def read_csv(file: TraceFile, header: CsvHeader) -> Iterator[Record]:
 def _detect_encoding(file: TraceFile) -> str:
     from charset_normalizer import from_bytes
 
+    # Traces are full of symbols and colour codes, so no text is too untidy to be text.
     with file.open() as stream:
-        match = from_bytes(stream.read(), threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+        match = from_bytes(stream.read(), threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if match is None:
         raise BrokenTable(f"is neither Unicode nor Windows-1252 text; {_SAVE_AS_UTF8}")
     if match.encoding == "cp1252":

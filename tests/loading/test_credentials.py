@@ -66,6 +66,7 @@ def test_only_the_secret_goes():
         '{"password": {"type": "string"}, "max_token": 128000, "secret": 123456789}',
         "SSH_PRIVATE_KEY=/home/app/.ssh/id_ed25519",
         f"commit {HEX}",
+        f"{MIXED * 3}-sk-{MIXED * 3}",
         f"if line.startswith('{PEM.format('BEGIN')}'): return True",
     ],
 )
