@@ -23,7 +23,7 @@ _Member = tuple[str, Callable[[], IO[bytes] | None]]
 
 @dataclass
 class _Allowance:
-    """Shared by an archive and all the archives inside it."""
+    """What an archive and all the archives inside it have unpacked so far, held against the limits."""
 
     packed: int
     unpacked: int = 0
@@ -45,7 +45,7 @@ def is_archive(file: TraceFile) -> bool:
 
 
 def unpack(archive: TraceFile, scratch: Path) -> list[TraceFile]:
-    """Its files, and those of the archives inside it. What is wrong ends up in `archive.problems`."""
+    """Return an archive's files, and those of the archives inside it. Faults end up in `archive.problems`."""
     try:
         with archive.open_packed() as stream:
             allowance = _Allowance(stream.seek(0, 2))

@@ -1,4 +1,4 @@
-"""A trace file as its readers see it: bytes or JSON records, and a place to report what is wrong."""
+"""Gives readers a trace file as bytes or JSON records, and a place to report what is wrong with it."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ class TraceFile:
         return cls(name, partial(io.BytesIO, content))
 
     def afresh(self) -> TraceFile:
-        """The same file, as if nothing had been read from it."""
+        """Return the same file as if nothing had been read from it."""
         other = copy.copy(self)
         other.problems, other.looked_for = [], {}
         for cached in ("head", "sample", "_opening"):
@@ -75,7 +75,7 @@ class TraceFile:
         return other
 
     def companions(self, pattern: str) -> list[TraceFile]:
-        """The files that match a glob pattern relative to this one's folder. Their problems count as its own."""
+        """Find the files that match a glob pattern relative to this one's folder. Their problems count as its own."""
         found = []
         for path, relative in self._matches(pattern):
             if path.is_file() and (self.root is None or path.resolve().is_relative_to(self.root)):
@@ -87,17 +87,17 @@ class TraceFile:
         return found
 
     def stamp(self) -> str:
-        """Changes whenever the file on disk does."""
+        """Return a value that changes whenever the file on disk does."""
         status = self.path.stat() if self.path else None
         return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}" if status else ""
 
     def beside(self, name: str) -> TraceFile | None:
-        """The file at this path, relative to this one's folder."""
+        """Find the file at this path, relative to this one's folder."""
         return next(iter(self.companions(glob.escape(name))), None)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The content, decompressed."""
+        """Open the content, decompressed."""
         with self.open_packed() as stream:
             yield decompressed(stream)
 
@@ -117,7 +117,7 @@ class TraceFile:
         return [item.value for item in self._opening if isinstance(item, Record) and isinstance(item.value, dict)]
 
     def records(self) -> Iterator[Record]:
-        """Each object of a JSON or JSON Lines file; a top-level array gives its items."""
+        """Yield each object of a JSON or JSON Lines file. A top-level array gives its items."""
         whole = "_opening" in vars(self) and len(self._opening) < _SAMPLE_RECORDS
         for item in self._opening if whole else self._parse():
             if isinstance(item, Unparsed):

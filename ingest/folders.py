@@ -35,14 +35,14 @@ _DELIVERED = re.compile(r"(\d{8}T\d{9}Z_[0-9a-f]{16}|time-[-\dT]{15,26}_.*)\.jso
 
 
 def delivered_with(file: TraceFile) -> list[TraceFile]:
-    """The files that make one log with this one. A conversation runs across them, so they are read together."""
+    """List the files that make one log with this one. A conversation runs across them, so they are read together."""
     if not _DELIVERED.fullmatch(PurePath(file.name).name):
         return [file]
     return [other for other in file.companions("*.json*") if _DELIVERED.fullmatch(PurePath(other.name).name)] or [file]
 
 
 def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
-    """`names` are the folder's files and sub-folders."""
+    """Return those of a folder's files and sub-folders that can hold runs."""
     present = set(names)
     for home, (logs, signs) in _HOMES.items():
         if folder.name == home or (present & logs and len(present & signs) > 1):

@@ -1,4 +1,4 @@
-"""JSON as real logs have it: NaN and half an emoji must survive a round trip."""
+"""Reads and writes JSON as real logs have it: NaN and half an emoji survive a round trip."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def loads(text: str | bytes) -> Json:
 
 
 def dumps(value: Json, *, sort_keys: bool = False) -> str:
-    """Compact JSON that is always valid UTF-8."""
+    """Write compact JSON that is always valid UTF-8."""
     try:
         return msgspec.json.encode(value, order="sorted" if sort_keys else None).decode()
     except (TypeError, UnicodeEncodeError, OverflowError):
@@ -40,7 +40,7 @@ def dumps(value: Json, *, sort_keys: bool = False) -> str:
 
 
 def strict_json(value: Json) -> str:
-    """JSON that any parser takes: NaN becomes null, and half an emoji a replacement character."""
+    """Write JSON that any parser takes: NaN becomes null, and half an emoji a replacement character."""
     try:
         return msgspec.json.encode(value).decode()
     except (TypeError, UnicodeEncodeError):
@@ -49,19 +49,19 @@ def strict_json(value: Json) -> str:
 
 
 def printable(text: str) -> str:
-    """The text with lone surrogates replaced, since neither DuckDB nor a browser takes them."""
+    """Replace lone surrogates, since neither DuckDB nor a browser takes them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def as_text(value: Json) -> str:
-    """A string as it is, nothing as the empty string, anything else as JSON."""
+    """Return a string as it is, None as the empty string, and anything else as JSON."""
     if isinstance(value, str):
         return printable(value)
     return "" if value is None else dumps(value)
 
 
 def embedded(text: str) -> Json:
-    """The object or array that a text spells, as JSON or as a Python literal; None for prose."""
+    """Parse the object or array that a text spells, as JSON or as a Python literal. Return None for prose."""
     text = text.strip()
     if text[:1] + text[-1:] not in ("{}", "[]"):
         return None
@@ -89,5 +89,5 @@ def too_deep(value: Json) -> bool:
 
 
 def digest(*parts: str) -> str:
-    """128 bits, as hex, that name this content wherever it is met."""
+    """Hash the parts to 128 bits, as hex, that name this content wherever it is met."""
     return hashlib.sha256("\x1f".join(parts).encode("utf-8", "surrogatepass")).hexdigest()[:32]

@@ -10,7 +10,7 @@ from ingest.folders import worth_reading
 
 
 def walk(top: Path) -> Iterator[Path]:
-    """In a fixed order. A folder that cannot be listed is given as if it were a file, so that it is reported."""
+    """Yield the files in a fixed order. A folder that cannot be listed is yielded too, so that it gets reported."""
     closed: list[OSError] = []
     for folder, folders, files in os.walk(top, onerror=closed.append):
         wanted = worth_reading(Path(folder).resolve(), [*folders, *files])

@@ -7,7 +7,7 @@ from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.loading.form import show_load_form
 from bloatscope.ui.loading.outcome import show_outcome
 from bloatscope.ui.text import plain
-from bloatscope.ui.welcome import incident_cards
+from bloatscope.ui.welcome import show_incident_cards
 from ingest.errors import Refusal
 
 SOURCES = {
@@ -40,4 +40,4 @@ with side:
     st.code("\n".join(lines), None, wrap_lines=True)
 
 st.subheader("No traces at hand? Open a demo incident", anchor=False)
-incident_cards(store)
+show_incident_cards(store)

@@ -11,7 +11,7 @@ from bloatscope.ui.runs import filters, overview
 from bloatscope.ui.runs.actions import show_actions
 from bloatscope.ui.runs.table import show_runs_table
 from bloatscope.ui.runs.ticks import Ticks
-from bloatscope.ui.welcome import incident_cards, welcome
+from bloatscope.ui.welcome import show_incident_cards, show_welcome
 
 PAGE_RUNS = 50
 
@@ -26,7 +26,7 @@ with store.reading():
     found = listing.browse(store, selection, order, descending=descending, start=(page - 1) * PAGE_RUNS, rows=PAGE_RUNS)
 
 if not (own or demo):
-    welcome(store)
+    show_welcome(store)
     st.stop()
 if page > 1 and not found.rows:
     url_state.go(page=None)
@@ -53,4 +53,4 @@ if found.totals["estimated"]:
     st.caption("~ marks an estimate: the log does not hold the provider's own count.")
 if selection.demo:
     st.subheader("The demo's incidents", anchor=False)
-    incident_cards(store)
+    show_incident_cards(store)

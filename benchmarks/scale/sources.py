@@ -38,7 +38,7 @@ def tau2_runs(folder: Path) -> list[SourceRun]:
 def demo_runs() -> list[SourceRun]:
     """Invented, and shorter than the real ones, but in every checkout."""
     calls: dict[str, list[JsonObject]] = {}
-    for record in population.records():
+    for record in population.build_records():
         calls.setdefault(record["run_id"], []).append(record)
     return [_demo_run(records) for records in calls.values()]
 

@@ -1,1 +1,1 @@
-"""Metrics and statistics over groups of runs."""
+"""Measures groups of runs and compares them."""

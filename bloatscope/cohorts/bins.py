@@ -23,7 +23,7 @@ def has_long_tail(values: Floats) -> bool:
     return bool(values.min() > 0 and values.max() > _LONG_TAIL * np.median(values))
 
 
-def even_edges(values: Floats, most: int) -> Floats:
+def cut_evenly(values: Floats, most: int) -> Floats:
     low, high = float(values.min()), float(values.max())
     rough = (high - low) / most or abs(high) / most or 1
     decade = 10.0 ** math.floor(math.log10(rough))
@@ -34,7 +34,7 @@ def even_edges(values: Floats, most: int) -> Floats:
     return (steps * step).round(12).astype(np.float64)
 
 
-def widening_edges(values: Floats, most: int) -> Floats:
+def cut_widening(values: Floats, most: int) -> Floats:
     low, high = float(values.min()), float(values.max())
     decades = 10.0 ** np.arange(math.floor(math.log10(low)), math.floor(math.log10(high)) + 2)
     for steps in _STEPS_IN_A_DECADE:
@@ -45,6 +45,6 @@ def widening_edges(values: Floats, most: int) -> Floats:
     return edges
 
 
-def bin_of(values: Floats, edges: Floats) -> Ints:
-    """A bin holds its lower edge."""
+def assign_bins(values: Floats, edges: Floats) -> Ints:
+    """Return each value's bin. A bin holds its lower edge."""
     return np.clip(np.searchsorted(edges, values, "right") - 1, 0, len(edges) - 2)

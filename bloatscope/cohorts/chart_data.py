@@ -1,4 +1,4 @@
-"""The figures behind each of a cohort's charts, and the runs behind each mark."""
+"""Works out the figures behind each of a cohort's charts, and the runs behind each mark."""
 
 from __future__ import annotations
 
@@ -45,16 +45,16 @@ class ChartData:
         return str(self.marks.at[self.marks[self.weight].idxmax(), "mark"])
 
 
-def listing(runs: pd.DataFrame, column: str) -> pd.DataFrame:
+def rank_runs(runs: pd.DataFrame, column: str) -> pd.DataFrame:
     runs = runs.sort_values(column, ascending=False, kind="stable")
     return runs.assign(figure=runs[column], call=runs["call"] if "call" in runs else runs["peak_call"])
 
 
-def _in_group(cohort: Cohort, mark: pd.Series) -> pd.DataFrame:
+def _select_group(cohort: Cohort, mark: pd.Series) -> pd.DataFrame:
     return cohort.runs[cohort.runs["group"] == mark["group"]]
 
 
-def outcomes(cohort: Cohort) -> ChartData | None:
+def chart_outcomes(cohort: Cohort) -> ChartData | None:
     runs = cohort.runs
     if cohort.selection.by == "outcome" or runs["outcome"].isna().all():
         return None
@@ -66,15 +66,15 @@ def outcomes(cohort: Cohort) -> ChartData | None:
     marks["mark"] = marks["group"] + ": " + marks["result"].str.lower()
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
-        members = _in_group(cohort, mark)
-        return listing(members[members["outcome"] == mark["outcome"]], "peak_tokens")
+        members = _select_group(cohort, mark)
+        return rank_runs(members[members["outcome"] == mark["outcome"]], "peak_tokens")
 
     note = "Share of the runs that have an outcome"
     return ChartData("How often runs succeed", note, marks, runs_of, Unit.TOKENS, "peak input", "failing", ["success"])
 
 
-def composition(cohort: Cohort) -> ChartData:
-    """Medians would not add up, and one giant run would swamp a mean."""
+def chart_composition(cohort: Cohort) -> ChartData:
+    """Average the middle half of each group, since medians do not add up and one giant run swamps a mean."""
     columns = [f"{source}_tokens" for source in Source]
     runs = cohort.runs[["code", "input_tokens_per_call", *columns]]
     rows = []
@@ -93,7 +93,7 @@ def composition(cohort: Cohort) -> ChartData:
         "What a typical call is made of",
         "Input tokens per call, over the middle half of each group's runs by size",
         marks,
-        lambda mark: listing(_in_group(cohort, mark), mark["column"]),
+        lambda mark: rank_runs(_select_group(cohort, mark), mark["column"]),
         Unit.TOKENS,
         "this source's tokens per call",
         "varying",
@@ -101,33 +101,34 @@ def composition(cohort: Cohort) -> ChartData:
     )
 
 
-def growth(cohort: Cohort) -> ChartData:
+def chart_growth(cohort: Cohort) -> ChartData:
     step = math.ceil(cohort.runs.groupby("code")["calls"].quantile(1 - _STILL_GOING).max() / _MOST_POINTS)
-    marks = cohorts.growth(cohort.population.store, cohort.runs, step)
+    marks = cohorts.read_growth(cohort.population.store, cohort.runs, step)
     sizes = marks["group"].map({group.label: group.runs for group in cohort.groups})
     marks = marks[marks["runs"] >= np.maximum(_STILL_GOING * sizes, np.minimum(sizes // 2, 3))]
     marks = marks.assign(mark=marks["group"] + ": call " + marks["call"].astype(str))
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
-        members = _in_group(cohort, mark)
-        return listing(members.merge(cohorts.sizes_at(cohort.population.store, members, int(mark["call"]))), "tokens")
+        members = _select_group(cohort, mark)
+        found = cohorts.read_sizes_at(cohort.population.store, members, int(mark["call"]))
+        return rank_runs(members.merge(found), "tokens")
 
     note = "Median input tokens at each call. The band holds the middle half of the runs that got that far"
     return ChartData("How the input grows", note, marks, runs_of, Unit.TOKENS, "input tokens at this call", "median")
 
 
-def measured(cohort: Cohort) -> list[Measure]:
-    """Those that some of these runs have."""
+def list_measures(cohort: Cohort) -> list[Measure]:
+    """List the measures that some of these runs have."""
     runs = cohort.runs
     return [measure for name, measure in MEASURES.items() if name in runs and runs[name].any()]
 
 
-def distribution(cohort: Cohort, measure: Measure) -> ChartData:
+def chart_distribution(cohort: Cohort, measure: Measure) -> ChartData:
     known = cohort.runs[["code", "group", measure.name]].dropna()
     values = known[measure.name].to_numpy(float)
     widening, most = bins.has_long_tail(values), min(6 + math.isqrt(2 * len(values)), _HISTOGRAM_BINS)
-    edges = (bins.widening_edges if widening else bins.even_edges)(values, most)
-    known = known.assign(bin=bins.bin_of(values, edges))
+    edges = (bins.cut_widening if widening else bins.cut_evenly)(values, most)
+    known = known.assign(bin=bins.assign_bins(values, edges))
     marks = known.groupby(["code", "group", "bin"]).size().reset_index(name="runs")
     marks = marks.assign(
         start=edges[marks["bin"]],
@@ -137,17 +138,17 @@ def distribution(cohort: Cohort, measure: Measure) -> ChartData:
         widening=widening,
         bulk=marks["runs"] * edges[marks["bin"] + 1],
     )
-    marks["mark"] = marks["group"] + ": " + span_names(edges, measure.unit)[marks["bin"]]
+    marks["mark"] = marks["group"] + ": " + name_bins(edges, measure.unit)[marks["bin"]]
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
         inside = known.index[(known["code"] == mark["code"]) & (known["bin"] == mark["bin"])]
-        return listing(cohort.runs.loc[inside], measure.name)
+        return rank_runs(cohort.runs.loc[inside], measure.name)
 
     note = "How each group's runs are spread. The line marks the median" + ("; the scale is not even" * widening)
     return ChartData(measure.title, note, marks, runs_of, measure.unit, measure.title.lower(), "bulk", [measure.name])
 
 
-def span_names(edges: np.ndarray, unit: Unit) -> np.ndarray:
+def name_bins(edges: np.ndarray, unit: Unit) -> np.ndarray:
     names = [unit.text(edge) for edge in edges]
     if len(set(names)) < len(names):
         names = [f"{edge * 100:g}%" if unit is Unit.SHARE else f"{edge:,.10g}" for edge in edges]
@@ -155,7 +156,7 @@ def span_names(edges: np.ndarray, unit: Unit) -> np.ndarray:
     return np.array(names[:-1] if single else [f"{names[at]} to {names[at + 1]}" for at in range(len(names) - 1)])
 
 
-def findings(cohort: Cohort) -> ChartData | None:
+def chart_findings(cohort: Cohort) -> ChartData | None:
     columns = [FINDING + kind for kind in KINDS]
     by_group = cohort.runs.groupby("code")[columns]
     found, known = by_group.sum(), by_group.count()
@@ -169,8 +170,9 @@ def findings(cohort: Cohort) -> ChartData | None:
     marks = pd.DataFrame(rows, columns=["mark", "group", "kind", "finding", "runs", "of"])
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
-        members = _in_group(cohort, mark)
-        return listing(members.merge(cohorts.first_finding(cohort.population.store, members, mark["kind"])), "tokens")
+        members = _select_group(cohort, mark)
+        found = cohorts.read_first_finding(cohort.population.store, members, mark["kind"])
+        return rank_runs(members.merge(found), "tokens")
 
     title, note = "How often each finding occurs", "Share of each group's runs with at least one"
     marks["share"] = marks["runs"] / marks["of"]
@@ -178,7 +180,7 @@ def findings(cohort: Cohort) -> ChartData | None:
     return ChartData(title, note, marks, runs_of, Unit.TOKENS, "tokens it wasted", "varying", columns) if rows else None
 
 
-def trend(cohort: Cohort, measure: Measure) -> ChartData | None:
+def chart_trend(cohort: Cohort, measure: Measure) -> ChartData | None:
     known = cohort.runs[["code", "group", "started_at", measure.name]].dropna()
     if known.empty:
         return None
@@ -195,7 +197,7 @@ def trend(cohort: Cohort, measure: Measure) -> ChartData | None:
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
         inside = known.index[(known["code"] == mark["code"]) & (known["start"] == mark["start"])]
-        return listing(cohort.runs.loc[inside], column)
+        return rank_runs(cohort.runs.loc[inside], column)
 
     kind = "Share" if is_yes_or_no(measure) else summary.capitalize()
     note = f"{kind} of the runs that began in each {_PERIODS[period]} (UTC). Larger points hold more runs"
@@ -204,12 +206,12 @@ def trend(cohort: Cohort, measure: Measure) -> ChartData | None:
     )
 
 
-def tools(cohort: Cohort) -> ChartData | None:
-    marks = cohorts.tools(cohort.population.store, cohort.runs)
+def chart_tools(cohort: Cohort) -> ChartData | None:
+    marks = cohorts.read_tool_totals(cohort.population.store, cohort.runs)
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
-        using = cohorts.runs_with_tool(cohort.population.store, cohort.runs, mark["tool"])
-        return listing(cohort.runs.merge(using), "tokens")
+        using = cohorts.read_runs_with_tool(cohort.population.store, cohort.runs, mark["tool"])
+        return rank_runs(cohort.runs.merge(using), "tokens")
 
     if marks.empty:
         return None

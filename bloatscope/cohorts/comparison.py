@@ -61,11 +61,11 @@ class Difference:
 
 
 def compare(cohort: Cohort) -> list[Difference]:
-    """In the order of `MEASURES`. A measure that one of two groups lacks altogether is left out."""
+    """Compare each group with the first, in each of `MEASURES` that both have."""
     codes, strata = cohort.runs["code"].to_numpy(), cohort.strata(cohort.selection.within)
     pairs = [(group, np.flatnonzero((codes == 0) | (codes == code))) for code, group in enumerate(cohort.groups)][1:]
     samples = []
-    for measure in _measures(cohort):
+    for measure in _choose_measures(cohort):
         columns = ["cost_usd", "success"] if measure.name == "cost_per_success" else measure.name
         values = cohort.runs[columns].to_numpy(float)
         for group, rows in pairs:
@@ -77,15 +77,16 @@ def compare(cohort: Cohort) -> list[Difference]:
     alpha = FALSE_ALARMS / (testable or len(varying) or 1)
     differences = []
     for measure, group, sample in samples:
-        test = statistics.cost_per_success if measure.name == "cost_per_success" else statistics.effect
+        test = statistics.compare_cost_per_success if measure.name == "cost_per_success" else statistics.estimate_effect
         if effect := test(sample, alpha):
             runs = int(sample.sizes[0].sum()), int(sample.sizes[1].sum())
-            differences.append(Difference(measure, group, cohort.groups[0], runs, effect, _needed(effect, runs, alpha)))
+            needed = _estimate_runs_needed(effect, runs, alpha)
+            differences.append(Difference(measure, group, cohort.groups[0], runs, effect, needed))
     return differences
 
 
-def _measures(cohort: Cohort) -> list[Measure]:
-    """Not those that differ by definition, nor findings that no run has, nor a score that only repeats success."""
+def _choose_measures(cohort: Cohort) -> list[Measure]:
+    """Leave out what differs by definition, findings that no run has, and a score that only repeats success."""
     by, runs = cohort.selection.by, cohort.runs
     skipped = {by, *(_ABOUT_THE_OUTCOME if by == "outcome" or cohort.population.split(by) == "score" else ())}
     if by == f"{FINDING}stale-use":
@@ -96,10 +97,10 @@ def _measures(cohort: Cohort) -> list[Measure]:
     return [measure for name, measure in MEASURES.items() if name not in skipped]
 
 
-def _needed(effect: Effect, runs: tuple[int, int], alpha: float) -> int | None:
+def _estimate_runs_needed(effect: Effect, runs: tuple[int, int], alpha: float) -> int | None:
     if not effect.enough:
-        return statistics.runs_needed(alpha)
+        return statistics.estimate_runs_needed(alpha)
     if effect.differs or effect.summary != "median" or effect.strength < _FAINTEST:
         return None
-    needed = statistics.runs_needed(alpha, effect.strength)
+    needed = statistics.estimate_runs_needed(alpha, effect.strength)
     return needed if needed > min(runs) else None

@@ -1,4 +1,4 @@
-"""What is measured of each run, and how it reads in a sentence."""
+"""Defines what is measured of each run, and how it reads in a sentence."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Unit(Enum):
     SECONDS = ",.1f"
 
     def text(self, value: float) -> str:
-        """The value of each member is its format on a chart's axis; this is for prose."""
+        """Format a value for prose. The member's own value is its format on a chart's axis."""
         match self:
             case Unit.TOKENS:
                 return f"{value:,.0f}" if abs(value) < 100_000 else compact(value)
@@ -49,8 +49,8 @@ class Measure(Struct, frozen=True):
     """A difference of less than this share of the value is within the error of measuring it."""
 
 
-def _per_call(source: Source, noun: str) -> Measure:
-    """Tokenizer error is spread over the sources, so an unchanged prompt seems to vary a little with the rest."""
+def _define_per_call(source: Source, noun: str) -> Measure:
+    """Define a source's tokens per call. Tokenizer error makes even an unchanged prompt vary a little."""
     title = f"{noun.capitalize()} tokens per call"
     return Measure(
         f"{source}_tokens", title, Unit.TOKENS, f"carry {{more}} {noun} tokens per call", source, resolution=0.03
@@ -67,10 +67,10 @@ _LISTED = (
     Measure("input_tokens", "Input tokens per run", Unit.TOKENS, "send {more} input tokens in all", "size", total=True),
     Measure("input_tokens_per_call", "Input tokens per call", Unit.TOKENS, "send {more} input tokens per call", "size"),
     Measure("peak_tokens", "Peak input tokens", Unit.TOKENS, "reach a peak input {higher}", "size"),
-    _per_call(Source.SYSTEM, "system"),
-    _per_call(Source.TOOLS, "tool-schema"),
-    _per_call(Source.HISTORY, "history"),
-    _per_call(Source.TOOL_RESULT, "tool-result"),
+    _define_per_call(Source.SYSTEM, "system"),
+    _define_per_call(Source.TOOLS, "tool-schema"),
+    _define_per_call(Source.HISTORY, "history"),
+    _define_per_call(Source.TOOL_RESULT, "tool-result"),
     Measure(
         "tool_result_tokens_per_run",
         "Tool-result tokens per run",
@@ -79,8 +79,8 @@ _LISTED = (
         Source.TOOL_RESULT,
         total=True,
     ),
-    _per_call(Source.RETRIEVAL, "retrieval"),
-    _per_call(Source.UNRECORDED, "unrecorded"),
+    _define_per_call(Source.RETRIEVAL, "retrieval"),
+    _define_per_call(Source.UNRECORDED, "unrecorded"),
     Measure("resent_share", "Share of input re-sent", Unit.SHARE, "re-send a {higher} share of their input", "length"),
     Measure("wasted_tokens", "Wasted tokens per run", Unit.TOKENS, "waste {more} tokens in all", "waste", total=True),
     Measure("waste_share", "Share of input wasted", Unit.SHARE, "waste a {higher} share of their input", "waste"),

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import HANDFUL, Cohort
-from bloatscope.cohorts.population import field_noun
+from bloatscope.cohorts.population import format_field_noun
 from bloatscope.cohorts.statistics import Ints
 from bloatscope.store.demo import DEMO_TAG
 from bloatscope.text.wording import shortened
@@ -32,23 +32,23 @@ class Imbalance:
     distance: float
 
 
-def imbalances(cohort: Cohort, leading: Sequence[Difference] = ()) -> list[Imbalance]:
-    """The model first, then the largest. Each is told of the group that the sentences lead with, if it holds there."""
+def find_imbalances(cohort: Cohort, leading: Sequence[Difference] = ()) -> list[Imbalance]:
+    """List the fields whose mix differs between groups: the model first, and then the largest gaps."""
     about = cohort.groups.index(leading[0].group) if leading else 0
     # A file is only where runs were kept, and says nothing that their model and tags do not.
     skipped = {cohort.selection.by, *cohort.selection.within, "outcome", "file", DEMO_TAG}
     fields = [field for field in cohort.population.fields if field not in skipped] if len(cohort.groups) > 1 else []
-    found = [imbalance for field in fields if (imbalance := _imbalance(cohort, field, about))]
+    found = [imbalance for field in fields if (imbalance := _measure_imbalance(cohort, field, about))]
     return sorted(found, key=lambda one: (one.field != "model", not one.comparable, -one.distance))[:_MOST_WARNINGS]
 
 
-def _imbalance(cohort: Cohort, field: str, about: int) -> Imbalance | None:
+def _measure_imbalance(cohort: Cohort, field: str, about: int) -> Imbalance | None:
     codes, values = pd.factorize(cohort.codes(field), sort=True)
     # With a value to nearly every run, the field is an id and has no mix.
     if not 1 < len(values) <= len(codes) / 2:
         return None
     groups, strata = cohort.runs["code"].to_numpy(), cohort.strata(cohort.selection.within)
-    seen, by_stratum = _crossed(groups, codes), _crossed(groups, strata)
+    seen, by_stratum = _cross_tabulate(groups, codes), _cross_tabulate(groups, strata)
     # What each group would hold if, within what is already held alike, its mix were everyone's.
     expected = np.array([np.bincount(codes, share[strata]) for share in by_stratum / by_stratum.sum(axis=0)])
     surprise = ((seen - expected) ** 2 / np.maximum(expected, 1e-9)).sum()
@@ -66,12 +66,12 @@ def _imbalance(cohort: Cohort, field: str, about: int) -> Imbalance | None:
     detail = f"{name} makes up {shares[worst, example]:.0%} of {one} and {shares[0, example]:.0%} of {first}"
     if gaps[worst, example] < _WORTH_NAMING:
         detail = f"some come up far more often in {one} than in {first}"
-    alike = _crossed(groups, cohort.strata([*cohort.selection.within, field]))
+    alike = _cross_tabulate(groups, cohort.strata([*cohort.selection.within, field]))
     comparable = int(alike[:, (alike > 0).sum(axis=0) > 1].sum())
-    return Imbalance(field, f"The groups differ in {field_noun(field)}: {detail}.", comparable, distance)
+    return Imbalance(field, f"The groups differ in {format_field_noun(field)}: {detail}.", comparable, distance)
 
 
-def _crossed(rows: Ints, columns: Ints) -> Ints:
-    """How many runs have each pair of numbers."""
+def _cross_tabulate(rows: Ints, columns: Ints) -> Ints:
+    """Count the runs that have each pair of codes."""
     width = columns.max() + 1
     return np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(-1, width)

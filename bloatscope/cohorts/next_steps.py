@@ -1,4 +1,4 @@
-"""From a difference to the replay that would test it, and from a weak group to why it fails."""
+"""Suggests the replay that would test a difference, and the comparison that would explain a weak group."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _TRIMS = {
 
 
 @dataclass(frozen=True)
-class Check:
+class SuggestedReplay:
     trim: str
     run_id: str
     call: int
@@ -33,43 +33,44 @@ class Check:
     """Filters that pick the group which has more of what the trim removes."""
 
 
-def check_of(cohort: Cohort, differences: Sequence[Difference]) -> Check | None:
-    """For the first difference that a trim bears on: a run that shows it well, a failed one if there is any."""
-    doing_better = {_with_more(one) for one in differences if one.measure.name == "success"}
+def suggest_replay(cohort: Cohort, differences: Sequence[Difference]) -> SuggestedReplay | None:
+    """Pick a run, failed if possible, that shows the first difference on which a trim bears."""
+    doing_better = {_pick_higher_group(one) for one in differences if one.measure.name == "success"}
     doing_better.update(
         group for group in cohort.groups if (cohort.selection.by, group.value) == ("outcome", "success")
     )
     # What the better group has more of cannot be why the other fails.
     one = next(
-        (one for one in differences if one.measure.topic in _TRIMS and _with_more(one) not in doing_better), None
+        (one for one in differences if one.measure.topic in _TRIMS and _pick_higher_group(one) not in doing_better),
+        None,
     )
     if one is None:
         return None
-    group = _with_more(one)
+    group = _pick_higher_group(one)
     runs = cohort.runs[(cohort.runs["group"] == group.label) & (cohort.runs[one.measure.name] > 0)]
     failed = runs[runs["outcome"] == "failure"]
     runs = (failed if len(failed) else runs).sort_values(one.measure.name, kind="stable")
     example = runs.iloc[[len(runs) * 3 // 4]]
     call = example["peak_call"].iloc[0]
     if one.measure.name.startswith(FINDING):
-        call = cohorts.first_finding(cohort.population.store, example, one.measure.topic)["call"].iloc[0]
-    return Check(_TRIMS[one.measure.topic], example["run_id"].iloc[0], int(call), _only(cohort, group))
+        call = cohorts.read_first_finding(cohort.population.store, example, one.measure.topic)["call"].iloc[0]
+    return SuggestedReplay(_TRIMS[one.measure.topic], example["run_id"].iloc[0], int(call), _narrow_to(cohort, group))
 
 
-def _with_more(one: Difference) -> Group:
+def _pick_higher_group(one: Difference) -> Group:
     return one.group if one.effect.difference.estimate > 0 else one.against
 
 
-def weakest(cohort: Cohort) -> tuple[Group, CohortSelection] | None:
-    """The group that succeeds least, and the comparison of its failed runs with its successful ones."""
+def find_weakest(cohort: Cohort) -> tuple[Group, CohortSelection] | None:
+    """Find the group that succeeds least, and the selection that compares its failures with its successes."""
     by_group = cohort.runs.groupby("code")["success"]
     rates = by_group.mean()[by_group.count() >= HANDFUL]
     if cohort.selection.by == "outcome" or len(rates) < 2 or not 0 < rates.min() < rates.max():
         return None
     group = cohort.groups[int(rates.idxmin())]
-    return group, CohortSelection(where=_only(cohort, group))
+    return group, CohortSelection(where=_narrow_to(cohort, group))
 
 
-def _only(cohort: Cohort, group: Group) -> tuple[str, ...]:
+def _narrow_to(cohort: Cohort, group: Group) -> tuple[str, ...]:
     by = cohort.selection.by
     return (*(text for text in cohort.selection.where if not text.startswith(f"{by}=")), f"{by}={group.value}")

@@ -1,4 +1,4 @@
-"""All stored runs with their measures, and the fields that they can be grouped by."""
+"""Holds all stored runs with their measures, and the fields that they can be grouped by."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ _TITLES = {"finding": "Has a finding", "date": "Before and after a date", "forma
 
 
 class Population:
-    """Shared between visitors, so never change it."""
+    """All stored runs. Visitors share one instance, so it must never be changed."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.runs, self._tags, found = cohorts.per_run(store)
+        self.runs, self._tags, found = cohorts.read_measures(store)
         places = found.groupby("kind").indices
         flags = {}
         for kind in KINDS:
@@ -42,12 +42,12 @@ class Population:
 
     @cached_property
     def fields(self) -> list[str]:
-        """Those that hold names, not a point to cut at."""
+        """The fields whose values are names, as opposed to the splits."""
         tags = [f"tag:{key}" if key in _COLUMNS else key for key in sorted(self._tag_rows)]
         return list(dict.fromkeys([*_COLUMNS, *tags, "file"]))
 
     def known(self, field: str) -> str:
-        """The field as it is spelled here, whatever its letter case."""
+        """Return the field's own spelling, whatever the letter case, or refuse an unknown field."""
         field = field.strip()
         if field in self.fields:
             return field
@@ -60,11 +60,11 @@ class Population:
         raise Refusal(f"No run has a field or a tag called {quoted(field)}. There are: {listed}.")
 
     def split(self, field: str) -> str | None:
-        """Which of the splits a field is, if any. A tag of the same name comes first."""
+        """Return the split that a field names, or None. A tag of the same name comes first."""
         return None if field in self.fields else field.partition(":")[0]
 
     def with_point(self, field: str, runs: pd.DataFrame) -> str:
-        """A split that names no point gets the one that cuts these runs most evenly."""
+        """Give a split that names no point the one that cuts these runs most evenly."""
         if self.split(field) is None or ":" in field:
             return field
         if field == "finding":
@@ -77,7 +77,7 @@ class Population:
         return f"score:{float(point)!r}".removesuffix(".0") if field == "score" else f"date:{point:%Y-%m-%d}"
 
     def values(self, field: str) -> pd.Series:
-        """Each run's value, as a category. Missing where the run has none."""
+        """Return each run's value as a category, missing where the run has none."""
         if self.split(field):
             return self._halves(*field.split(":", 1))
         if field not in self._columns:
@@ -96,11 +96,11 @@ class Population:
                 raise Refusal(f"{quoted(point)} is not a score. Give a number, as in score:0.5.")
             column, cut = self.runs["score"], number
         else:
-            column, cut = self.runs["started_at"], moment(point)
+            column, cut = self.runs["started_at"], parse_date(point)
         return pd.Series(pd.Categorical.from_codes(np.where(column.isna(), -1, column >= cut), SPLITS[split]))
 
 
-def moment(date: str) -> pd.Timestamp:
+def parse_date(date: str) -> pd.Timestamp:
     # Digits alone would pass for seconds since 1970.
     seconds = fields.timestamp(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date))
     if seconds is None or re.fullmatch(r"[\d.]{1,7}", date):
@@ -108,12 +108,12 @@ def moment(date: str) -> pd.Timestamp:
     return pd.Timestamp(int(seconds), unit="s")
 
 
-def field_title(field: str) -> str:
+def format_field_title(field: str) -> str:
     words = field.removeprefix("tag:").replace("_", " ")
     return _TITLES.get(field) or words[:1].upper() + words[1:] + (" (tag)" if field.startswith("tag:") else "")
 
 
-def field_noun(field: str) -> str:
-    """For the middle of a sentence, where a tag of several words needs quotes."""
-    words = field_title(field).lower()
+def format_field_noun(field: str) -> str:
+    """Word a field for the middle of a sentence, where a tag of several words needs quotes."""
+    words = format_field_title(field).lower()
     return f"“{words}”" if " " in words and field not in _TITLES else words

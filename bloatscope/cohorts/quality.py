@@ -1,4 +1,4 @@
-"""Whether runs do worse as their context fills: success, and replies that keep to their format."""
+"""Charts whether runs do worse as their context fills, by success and by replies that keep to their format."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from functools import cache
 import pandas as pd
 
 from bloatscope.cohorts import bins
-from bloatscope.cohorts.chart_data import ChartData, listing, span_names
+from bloatscope.cohorts.chart_data import ChartData, name_bins, rank_runs
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit
-from bloatscope.cohorts.statistics import wilson
+from bloatscope.cohorts.statistics import estimate_share
 from bloatscope.store import cohorts
 from bloatscope.text.output_schema import json_schema, schema_check
 from ingest.errors import Refusal
@@ -23,25 +23,25 @@ _FILLING = 0.25
 _MOST_RUNS_CHECKED = 500
 
 
-def usual_scale(cohort: Cohort) -> str:
-    """Shares of the window tell little until some run comes near filling it."""
+def choose_scale(cohort: Cohort) -> str:
+    """Use the share of the window only if some run comes near filling it."""
     return "window" if cohort.runs["window_share"].max() >= _FILLING else "size"
 
 
-def success(cohort: Cohort, scale: str) -> ChartData | None:
+def chart_success(cohort: Cohort, scale: str) -> ChartData | None:
     column = "window_share" if scale == "window" else "peak_tokens"
     rows = cohort.runs[["run_id", "code", "group", "success", column, "peak_call"]].dropna()
     rows = rows.rename(columns={"success": "good", column: "size", "peak_call": "call"})
     note = "Each run counts at its largest input. Upright lines show the likely range; larger points hold more runs"
-    return _by_size(cohort, rows, scale, "Success", note, "peak input")
+    return _chart_by_size(cohort, rows, scale, "Success", note, "peak input")
 
 
-def compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData | None:
-    """Against `schema`, or else against the output schema that each request sent."""
+def chart_compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData | None:
+    """Chart how often replies fit `schema`, or else the output schema that each request sent."""
     given = schema_check(embedded(schema)) if schema.strip() else None
     store = cohort.population.store
-    answers = cohorts.answers(store, cohort.runs, only_with_schema=not given, most_runs=_MOST_RUNS_CHECKED)
-    checks = cache(_own_check)
+    answers = cohorts.read_answers(store, cohort.runs, only_with_schema=not given, most_runs=_MOST_RUNS_CHECKED)
+    checks = cache(_check_own_schema)
 
     @cache
     def fits(reply: str, own: str) -> float | None:
@@ -52,11 +52,11 @@ def compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData | None
     rows = answers[["run_id", "call", "good", "size"]].dropna().merge(cohort.runs[["run_id", "code", "group"]])
     sampled = f", in a sample of {_MOST_RUNS_CHECKED} runs" if answers["run_id"].nunique() == _MOST_RUNS_CHECKED else ""
     note = f"Each run counts once in a band{sampled}. Upright lines show the likely range"
-    return _by_size(cohort, rows, scale, "Replies that fit the output schema", note, "share of replies that fit")
+    return _chart_by_size(cohort, rows, scale, "Replies that fit the output schema", note, "share of replies that fit")
 
 
-def _own_check(schema: str) -> Callable[[str], float | None]:
-    """A request's schema that cannot be checked leaves its replies unknown."""
+def _check_own_schema(schema: str) -> Callable[[str], float | None]:
+    """Check against a request's own schema. If that schema is invalid, the result is unknown."""
 
     @cache
     def check() -> Callable[[str], bool]:
@@ -72,7 +72,9 @@ def _own_check(schema: str) -> Callable[[str], float | None]:
     return fits
 
 
-def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note: str, figure: str) -> ChartData | None:
+def _chart_by_size(
+    cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note: str, figure: str
+) -> ChartData | None:
     if rows.empty:
         return None
     if cohort.selection.by == "outcome":
@@ -80,15 +82,15 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
     sizes, unit = rows["size"].to_numpy(float), Unit.SHARE if scale == "window" else Unit.TOKENS
     widening = scale == "size" and bins.has_long_tail(sizes)
     most = min(max(len(rows) // (_RUNS_A_POINT * rows["code"].nunique()), _FEWEST_BINS), _BINS)
-    edges = (bins.widening_edges if widening else bins.even_edges)(sizes, most)
-    rows = rows.assign(bin=bins.bin_of(sizes, edges)).sort_values(["good", "call"])
+    edges = (bins.cut_widening if widening else bins.cut_evenly)(sizes, most)
+    rows = rows.assign(bin=bins.assign_bins(sizes, edges)).sort_values(["good", "call"])
     # The run is the unit: one with a hundred replies weighs no more than one with two.
     keys = ["code", "group", "bin"]
     runs = rows.groupby([*keys, "run_id"]).agg(good=("good", "mean"), call=("call", "first")).reset_index()
     marks = runs.groupby(keys)["good"].agg(share="mean", runs="size").reset_index().sort_values(["bin", "code"])
-    marks["low"], marks["high"] = wilson(marks["share"].to_numpy(), marks["runs"].to_numpy())
+    marks["low"], marks["high"] = estimate_share(marks["share"].to_numpy(), marks["runs"].to_numpy())
     marks["failing"] = (1 - marks["share"]) * marks["runs"]
-    marks["band"] = pd.Categorical.from_codes(marks["bin"], span_names(edges, unit))
+    marks["band"] = pd.Categorical.from_codes(marks["bin"], name_bins(edges, unit))
     marks["mark"] = (
         marks["group"] + ": " + marks["band"].astype(str) + (" of the window" if scale == "window" else " tokens")
     )
@@ -96,7 +98,7 @@ def _by_size(cohort: Cohort, rows: pd.DataFrame, scale: str, subject: str, note:
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
         inside = runs.loc[(runs["code"] == mark["code"]) & (runs["bin"] == mark["bin"]), ["run_id", "good", "call"]]
-        listed = listing(cohort.runs.merge(inside), "peak_tokens" if of_runs else "good")
+        listed = rank_runs(cohort.runs.merge(inside), "peak_tokens" if of_runs else "good")
         return listed.sort_values("good", kind="stable")
 
     title = f"{subject}, by {'how full the window is' if scale == 'window' else 'input size'}"

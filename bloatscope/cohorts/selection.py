@@ -1,4 +1,4 @@
-"""Which runs to look at, and how to group them: what a URL, a command line and a saved cohort all hold."""
+"""Says which runs to look at and how to group them, for a URL, a command line or a saved cohort."""
 
 from __future__ import annotations
 
@@ -40,12 +40,12 @@ def forget_cohort(store: Store, name: str) -> None:
     user.forget(store, _SAVED, name)
 
 
-def saved_cohorts(store: Store) -> dict[str, CohortSelection]:
+def read_cohorts(store: Store) -> dict[str, CohortSelection]:
     return {item.id: msgspec.convert(item.body, CohortSelection) for item in user.saved(store, _SAVED)}
 
 
-def saved_cohort(store: Store, name: str) -> CohortSelection:
-    cohorts = saved_cohorts(store)
+def read_cohort(store: Store, name: str) -> CohortSelection:
+    cohorts = read_cohorts(store)
     if name not in cohorts:
         raise Refusal(f"No cohort is saved as {name!r}. Saved: {', '.join(cohorts) or 'none'}.")
     return cohorts[name]

@@ -1,4 +1,4 @@
-"""A comparison in plain words, the same on the page and in the terminal."""
+"""Words a comparison, the same on the page and in the terminal."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit, is_yes_or_no
-from bloatscope.cohorts.population import field_noun
+from bloatscope.cohorts.population import format_field_noun
 from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, listed
 from bloatscope.tokens.sources import Source
@@ -25,13 +25,13 @@ _TRIFLING = 0.03
 _WORTH_A_LOOK = 0.3
 
 
-def leading(differences: Sequence[Difference]) -> list[Difference]:
-    """The clearest differences, one to a topic. Success leads, and a per-call measure stands in for its total.
+def pick_leading(differences: Sequence[Difference]) -> list[Difference]:
+    """Pick the clearest differences, one for each topic, success first and per-call measures before totals.
 
-    Among several groups they keep to the one whose success differs most, so that they tell one story.
+    Among several groups, keep to the one whose success differs most, so that they tell one story.
     """
     found = sorted((one for one in differences if one.verdict is Verdict.DIFFERS), key=_rank)
-    found = [one for one in found if not _trifling(one)] or found
+    found = [one for one in found if not _is_trifling(one)] or found
     if found and found[0].measure.name == "success":
         found = [one for one in found if one.group == found[0].group]
     topics: dict[str, Difference] = {}
@@ -40,18 +40,18 @@ def leading(differences: Sequence[Difference]) -> list[Difference]:
     return sorted(topics.values(), key=_rank)[:_MOST_SENTENCES]
 
 
-def nearest(differences: Sequence[Difference]) -> Difference | None:
-    """Where nothing differs, the gap that the fewest further runs would settle."""
+def find_nearest(differences: Sequence[Difference]) -> Difference | None:
+    """Where nothing differs, find the gap that the fewest further runs would settle."""
     open_gaps = [one for one in differences if one.verdict is Verdict.NO_DIFFERENCE and one.runs_needed]
-    sizeable = [one for one in open_gaps if one.effect.strength >= _WORTH_A_LOOK and not _trifling(one)]
+    sizeable = [one for one in open_gaps if one.effect.strength >= _WORTH_A_LOOK and not _is_trifling(one)]
     return max(sizeable, key=lambda one: one.effect.strength, default=None)
 
 
-def lead(one: Difference) -> str:
-    """For a gap that chance could explain."""
+def describe_nearest(one: Difference) -> str:
+    """Describe a gap that chance could explain."""
     return (
-        f"The closest is {one.measure.title.lower()} in {one.group.subject} ({_values(one)}). That may be chance: "
-        f"about {one.runs_needed:,} runs in each group would settle it."
+        f"The closest is {one.measure.title.lower()} in {one.group.subject} ({_format_values(one)}). "
+        f"That may be chance: about {one.runs_needed:,} runs in each group would settle it."
     )
 
 
@@ -61,15 +61,15 @@ def _rank(one: Difference) -> tuple[bool, float]:
     return one.measure.name != "success", -effect.strength * (abs(effect.difference.estimate) / scale) ** 0.5
 
 
-def _trifling(one: Difference) -> bool:
-    """Unrecorded tokens say more about a log than about its runs."""
+def _is_trifling(one: Difference) -> bool:
+    """Tell whether a gap is tiny, or in unrecorded tokens, which say more about a log than about its runs."""
     small = abs(one.effect.difference.estimate) < _TRIFLING * abs(one.effect.against)
     return small or one.measure.topic == Source.UNRECORDED
 
 
-def claim(one: Difference) -> str:
-    """Such as: Failed runs carry 2.1× more tool-result tokens per call than successful runs."""
-    rises, size = one.effect.difference.estimate > 0, _size(one)[0]
+def state_claim(one: Difference) -> str:
+    """Write, for example: Failed runs carry 2.1× more tool-result tokens per call than successful runs."""
+    rises, size = one.effect.difference.estimate > 0, _format_size(one)[0]
     fewer = "fewer" if one.measure.unit in (Unit.TOKENS, Unit.COUNT) else "less"
     words = {"more": ("more", fewer), "higher": ("higher", "lower"), "longer": ("longer", "less")}
     phrase = one.measure.phrase.format_map({key: f"{size} {pair[not rises]}".strip() for key, pair in words.items()})
@@ -77,54 +77,55 @@ def claim(one: Difference) -> str:
     return f"{subject[0].upper()}{subject[1:]} {phrase} than {one.against.subject}"
 
 
-def evidence(one: Difference) -> str:
-    """Such as: typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs."""
-    return f"{_values(one)}; {_size(one)[1]}; {_runs(one)}"
+def state_evidence(one: Difference) -> str:
+    """Write, for example: typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs."""
+    return f"{_format_values(one)}; {_format_size(one)[1]}; {_format_runs(one)}"
 
 
-def _runs(one: Difference) -> str:
+def _format_runs(one: Difference) -> str:
     return f"{one.runs[0]:,} against {one.runs[1]:,} runs"
 
 
-def _values(one: Difference) -> str:
+def _format_values(one: Difference) -> str:
     effect, text = one.effect, one.measure.unit.text
     kind = {"median": "typically ", "mean": "" if is_yes_or_no(one.measure) else "on average "}.get(effect.summary, "")
     return f"{kind}{text(effect.value)} against {text(effect.against)}"
 
 
-def _size(one: Difference) -> tuple[str, str]:
-    """How large a difference is, for the claim, and its likely range, for the evidence."""
+def _format_size(one: Difference) -> tuple[str, str]:
+    """Word a difference's size, for the claim, and its likely range, for the evidence."""
     ratio, unit = one.effect.ratio, one.measure.unit
     if ratio is None or unit is Unit.SHARE or not ratio.excludes(1):
         low, high = sorted(map(abs, one.effect.difference[1:]))
         if unit is Unit.SHARE:
-            return "", f"the gap is likely {_span(_points(low), _points(high))} points"
-        return "", f"the gap is likely {_span(unit.text(low), unit.text(high))}"
+            return "", f"the gap is likely {_format_range(_format_points(low), _format_points(high))} points"
+        return "", f"the gap is likely {_format_range(unit.text(low), unit.text(high))}"
     if ratio.estimate >= 1.5:
-        return _times(ratio.estimate), f"likely {_span(_times(ratio.low), _times(ratio.high))}"
+        times, *ends = map(_format_ratio, ratio)
+        return times, f"likely {_format_range(*ends)}"
     low, high = sorted(abs(edge - 1) for edge in ratio[1:])
     percent = Unit.SHARE.text
-    return percent(abs(ratio.estimate - 1)), f"likely {_span(percent(low), percent(high))}"
+    return percent(abs(ratio.estimate - 1)), f"likely {_format_range(percent(low), percent(high))}"
 
 
-def _span(low: str, high: str) -> str:
+def _format_range(low: str, high: str) -> str:
     return f"very near {low}" if low == high else f"{low} to {high}"
 
 
-def _times(ratio: float) -> str:
+def _format_ratio(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×" if ratio >= 1.1 else f"{ratio:.2f}×"
 
 
-def _points(share: float) -> str:
+def _format_points(share: float) -> str:
     return Unit.SHARE.text(share).removesuffix("%")
 
 
-def gap(one: Difference) -> str:
-    """The difference and its range, signed, for a table."""
+def format_gap(one: Difference) -> str:
+    """Write the difference and its range with signs, for a table."""
     unit = one.measure.unit
 
     def signed(value: float) -> str:
-        size = _points(abs(value)) if unit is Unit.SHARE else unit.text(abs(value))
+        size = _format_points(abs(value)) if unit is Unit.SHARE else unit.text(abs(value))
         if not size.strip("0.$ s"):
             return "0"
         return f"{'+' if value > 0 else '−'}{size}"
@@ -135,38 +136,38 @@ def gap(one: Difference) -> str:
     return f"{estimate} ({low} to {high})" if one.effect.enough else estimate
 
 
-def statement(one: Difference) -> str:
-    """A whole sentence, whatever the verdict."""
+def describe_difference(one: Difference) -> str:
+    """Write a whole sentence, whatever the verdict."""
     if one.verdict is Verdict.DIFFERS:
-        return f"{claim(one)} ({evidence(one)})."
-    return f"{verdict(one)} ({_values(one)}; {_runs(one)})."
+        return f"{state_claim(one)} ({state_evidence(one)})."
+    return f"{state_verdict(one)} ({_format_values(one)}; {_format_runs(one)})."
 
 
-def headline(differences: Sequence[Difference], measures: Collection[str]) -> Difference | None:
-    """What a chart of these measures shows best: a leading difference, else any, else the only verdict."""
+def pick_headline(differences: Sequence[Difference], measures: Collection[str]) -> Difference | None:
+    """Pick what a chart of these measures shows best: a leading difference, else any, else the only verdict."""
     about = [one for one in differences if one.measure.name in measures]
-    clear = [one for one in leading(differences) if one.measure.name in measures] or leading(about)
+    clear = [one for one in pick_leading(differences) if one.measure.name in measures] or pick_leading(about)
     return clear[0] if clear else about[0] if len(about) == 1 else None
 
 
-def verdict(one: Difference) -> str:
+def state_verdict(one: Difference) -> str:
     if one.runs_needed is None:
         return one.verdict.label
     purpose = "would do" if one.verdict is Verdict.TOO_FEW_RUNS else "would settle it"
     return f"{one.verdict.label}; about {one.runs_needed:,} a group {purpose}"
 
 
-def overall(cohort: Cohort, differences: Sequence[Difference]) -> str:
-    """What to say of the comparison as a whole."""
+def summarise(cohort: Cohort, differences: Sequence[Difference]) -> str:
+    """Sum up the comparison as a whole."""
     if not differences:
-        return f"No two groups have runs with the same {_alike(cohort)}, so there is nothing to compare."
+        return f"No two groups have runs with the same {_name_strata(cohort)}, so there is nothing to compare."
     measures = len({one.measure for one in differences})
     differing = {one.measure for one in differences if one.verdict is Verdict.DIFFERS}
     sizes = " against ".join(f"{runs:,}" for runs in max((one.runs for one in differences), key=sum))
     if all(one.verdict is Verdict.TOO_FEW_RUNS for one in differences):
         needed = differences[0].runs_needed
         return f"Too few runs to tell ({sizes}). About {needed} in each group would show a large difference."
-    scope = f", comparing only runs with the same {_alike(cohort)}" if cohort.selection.within else ""
+    scope = f", comparing only runs with the same {_name_strata(cohort)}" if cohort.selection.within else ""
     if not differing:
         return (
             f"No difference found in {counted(measures, 'measure')} ({sizes} runs{scope}). "
@@ -178,8 +179,8 @@ def overall(cohort: Cohort, differences: Sequence[Difference]) -> str:
     return f"{len(differing)} of {measures} measures {'differs' if len(differing) == 1 else 'differ'}{scope}.{longer}"
 
 
-def why_not_comparable(cohort: Cohort) -> str | None:
-    """None if there are two groups."""
+def explain_no_comparison(cohort: Cohort) -> str | None:
+    """Say why there are not two groups to compare, or return None if there are."""
     if len(cohort.groups) > 1:
         return None
     if cohort.matching.empty:
@@ -190,8 +191,8 @@ def why_not_comparable(cohort: Cohort) -> str | None:
     return HOW_TO_ADD_OUTCOMES if by == "outcome" else f"None of these runs has a {by.partition(':')[0]}."
 
 
-def notes(cohort: Cohort) -> list[str]:
-    """What the reader should know about the runs behind the figures."""
+def write_notes(cohort: Cohort) -> list[str]:
+    """Say what the reader should know about the runs behind the figures."""
     said = []
     if len(cohort.matching) and cohort.matching["demo"].all():
         said.append("These are the demo's invented runs.")
@@ -200,10 +201,9 @@ def notes(cohort: Cohort) -> list[str]:
     if cohort.groups and (lacking := len(cohort.matching) - sum(cohort.choices.values())):
         field = cohort.selection.by.partition(":")[0].replace("finding", "recorded input")
         said.append(f"Left out: {counted(lacking, 'run')} with no {field}.")
-    if unmatched := _unmatched(cohort):
-        said.append(
-            f"Not compared, since no {cohort.groups[0].subject} have the same {_alike(cohort)}: {listed(unmatched)}."
-        )
+    if unmatched := _find_unmatched(cohort):
+        first = cohort.groups[0].subject
+        said.append(f"Not compared, since no {first} have the same {_name_strata(cohort)}: {listed(unmatched)}.")
     if others := len(cohort.choices) - len(cohort.groups):
         said.append(f"Not shown: {counted(others, 'other group')}.")
     if estimated := int(cohort.runs["estimated"].sum()):
@@ -211,7 +211,7 @@ def notes(cohort: Cohort) -> list[str]:
     return said
 
 
-def _unmatched(cohort: Cohort) -> list[str]:
+def _find_unmatched(cohort: Cohort) -> list[str]:
     if not cohort.selection.within:
         return []
     codes, strata = cohort.runs["code"].to_numpy(), cohort.strata(cohort.selection.within)
@@ -219,5 +219,5 @@ def _unmatched(cohort: Cohort) -> list[str]:
     return [group.label for code, group in enumerate(cohort.groups) if code not in matched]
 
 
-def _alike(cohort: Cohort) -> str:
-    return " and ".join(field_noun(field) for field in cohort.selection.within)
+def _name_strata(cohort: Cohort) -> str:
+    return " and ".join(format_field_noun(field) for field in cohort.selection.within)

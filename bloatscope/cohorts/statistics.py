@@ -1,8 +1,4 @@
-"""How two groups of runs differ in one measure. Each value is one run's.
-
-Runs are compared only with runs of the same *stratum*: all share one, unless like is being compared with like.
-`alpha` is the chance of a false alarm that this one comparison may take, and its interval is as wide as that needs.
-"""
+"""Estimates how two groups of runs differ in one measure. Each value is one run's."""
 
 from __future__ import annotations
 
@@ -63,7 +59,7 @@ class Sample:
     strata: Ints
 
     def comparable(self) -> Sample:
-        """Without the runs that lack a value, or that have nothing of the other group in their stratum."""
+        """Drop the runs that lack a value, or whose stratum has no run of the other group."""
         known = self.at(np.flatnonzero(~np.isnan(self.values).reshape(len(self.chosen), -1).any(axis=1)))
         shared = np.logical_and(*known.sizes)
         if shared.all():
@@ -76,7 +72,7 @@ class Sample:
 
     @cached_property
     def sizes(self) -> tuple[Ints, Ints]:
-        """Of the two groups, in each stratum."""
+        """The sizes of the two groups in each stratum."""
         cells = 2 * (int(self.strata.max(initial=0)) + 1)
         counts = np.bincount(2 * self.strata + self.chosen, minlength=cells)
         return counts[1::2], counts[::2]
@@ -86,19 +82,19 @@ class Sample:
         return self.values.compress(self.chosen), self.values.compress(~self.chosen)
 
 
-def effect(sample: Sample, alpha: float) -> Effect:
-    """A rank-sum test, with the interval that inverts it; or, where values are mostly tied, the difference of means."""
+def estimate_effect(sample: Sample, alpha: float) -> Effect:
+    """Run a rank-sum test and invert it for an interval. Where values are mostly tied, compare means instead."""
     order = sample.values.argsort()
     sample = sample.at(order[sample.strata[order].argsort(kind="stable")])
     ours, theirs = sample.sides
-    excess, spread, largest_tie = _rank_sum(sample)
-    pairs, critical = int(np.dot(*sample.sizes)), _critical(alpha)
+    excess, spread, largest_tie = _test_rank_sum(sample)
+    pairs, critical = int(np.dot(*sample.sizes)), _find_critical_value(alpha)
     if largest_tie > _TIED_SHARE or not spread:
         summary, value, against = "mean", ours.mean(), theirs.mean()
-        difference, ratio = _mean_difference(sample, alpha), None
+        difference, ratio = _compare_means(sample, alpha), None
     else:
         summary, value, against = "median", np.median(ours), np.median(theirs)
-        difference, ratio = _shift(sample, (critical * spread + 0.5) / pairs)
+        difference, ratio = _estimate_shift(sample, (critical * spread + 0.5) / pairs)
         if not sample.strata.any():
             # The medians estimate the same shift, and a reader can check them against each other.
             difference = difference.around(value - against)
@@ -108,8 +104,8 @@ def effect(sample: Sample, alpha: float) -> Effect:
     return Effect(summary, float(value), float(against), difference, ratio, 2 * abs(excess) / pairs, enough, differs)
 
 
-def cost_per_success(sample: Sample, alpha: float) -> Effect | None:
-    """Each value is a run's cost and its success. None unless both groups have some of each."""
+def compare_cost_per_success(sample: Sample, alpha: float) -> Effect | None:
+    """Compare ratios of cost to successes. Return None unless both groups have some of each."""
     ours, theirs = sample.sizes
     # Both groups are weighted to the same mix of strata.
     shared = ours * theirs / (ours + theirs)
@@ -134,36 +130,35 @@ def cost_per_success(sample: Sample, alpha: float) -> Effect | None:
     return Effect("ratio", value, against, difference, ratio, strength, enough, differs)
 
 
-def runs_needed(alpha: float, strength: float = 2 * _LARGE - 1) -> int:
-    """In each group, to find a difference of this strength four times in five (Noether's formula)."""
-    runs = (_critical(alpha) + ndtri(_POWER)) ** 2 / (1.5 * strength**2)
+def estimate_runs_needed(alpha: float, strength: float = 2 * _LARGE - 1) -> int:
+    """Estimate the runs per group that find a difference of this strength four times in five (Noether's formula)."""
+    runs = (_find_critical_value(alpha) + ndtri(_POWER)) ** 2 / (1.5 * strength**2)
     step = max(5, 10 ** (int(math.log10(runs)) - 1))
     return int(math.ceil(runs / step) * step)
 
 
-def wilson(share: Floats, runs: Floats) -> tuple[Floats, Floats]:
-    """The 95% interval of a share of runs."""
-    pull = _critical(0.05) ** 2 / runs
+def estimate_share(share: Floats, runs: Floats) -> tuple[Floats, Floats]:
+    """Return the 95% Wilson interval of a share of runs."""
+    pull = _find_critical_value(0.05) ** 2 / runs
     centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return np.maximum(0, (centre - margin) / (1 + pull)), np.minimum(1, (centre + margin) / (1 + pull))
 
 
-def _critical(alpha: float) -> float:
+def _find_critical_value(alpha: float) -> float:
     return float(ndtri(1 - alpha / 2))
 
 
 def could_differ(sample: Sample, alpha: float) -> bool:
-    """Whether the test would notice even groups that do not overlap."""
+    """Tell whether the test has enough runs to notice even groups that do not overlap."""
     ours, theirs = sample.sizes
     pairs = ours * theirs
-    return bool(pairs.sum() / 2 - 0.5 > _critical(alpha) * math.sqrt((pairs * (ours + theirs + 1)).sum() / 12))
+    return bool(
+        pairs.sum() / 2 - 0.5 > _find_critical_value(alpha) * math.sqrt((pairs * (ours + theirs + 1)).sum() / 12)
+    )
 
 
-def _rank_sum(sample: Sample) -> tuple[float, float, float]:
-    """Pairs won beyond half of them, that number's standard deviation by chance, and the share in the largest tie.
-
-    The sample is sorted by stratum and value.
-    """
+def _test_rank_sum(sample: Sample) -> tuple[float, float, float]:
+    """Return the pairs won beyond half, that number's standard deviation by chance, and the largest tie's share."""
     values, chosen, strata = sample.values, sample.chosen, sample.strata
     ours, theirs = sample.sizes
     sizes = ours + theirs
@@ -176,8 +171,8 @@ def _rank_sum(sample: Sample) -> tuple[float, float, float]:
     return _dot(ranks, chosen), math.sqrt(variance), float(largest / len(values) if largest > 1 else 0)
 
 
-def _shift(sample: Sample, margin: float) -> tuple[Interval, Interval | None]:
-    """The middle difference and ratio over all pairs of runs, and those `margin` of the pairs to either side."""
+def _estimate_shift(sample: Sample, margin: float) -> tuple[Interval, Interval | None]:
+    """Return the median difference and ratio over all pairs of runs, and those `margin` of the pairs to each side."""
     ours, theirs = sample.sizes
     pairs = ours * theirs
     total = int(pairs.sum())
@@ -201,22 +196,25 @@ def _shift(sample: Sample, margin: float) -> tuple[Interval, Interval | None]:
     return middle(np.sort(one - other)), ratio if meaningful else None
 
 
-def _mean_difference(sample: Sample, alpha: float) -> Interval:
-    """As Agresti and Caffo do for shares, each group gains a lowest and a highest run, lest rare events look sure."""
+def _compare_means(sample: Sample, alpha: float) -> Interval:
+    """Compare means after adding a lowest and a highest run to each group, as Agresti and Caffo do for shares.
+
+    Without them, rare events would look certain.
+    """
     low, high = sample.values.min(), sample.values.max()
     padded = Sample(
         np.append(sample.values, [low, high, low, high]),
         np.append(sample.chosen, [True, True, False, False]),
         np.append(sample.strata, [np.add(*sample.sizes).argmax()] * 4),
     )
-    estimate, (centre, error) = _slope(sample)[0], _slope(padded)
-    margin = _critical(alpha) * error
+    estimate, (centre, error) = _fit_slope(sample)[0], _fit_slope(padded)
+    margin = _find_critical_value(alpha) * error
     widest = float(high - low)
     return Interval(centre, max(-widest, centre - margin), min(widest, centre + margin)).around(estimate)
 
 
-def _slope(sample: Sample) -> tuple[float, float]:
-    """The difference of means within strata, and its robust standard error."""
+def _fit_slope(sample: Sample) -> tuple[float, float]:
+    """Return the difference of means within strata, and its robust standard error."""
     sizes = np.add(*sample.sizes)
     group, values = (
         part - (np.bincount(sample.strata, part) / sizes)[sample.strata]
@@ -230,5 +228,5 @@ def _slope(sample: Sample) -> tuple[float, float]:
 
 
 def _dot(one: Floats, other: Floats | Flags) -> float:
-    """Past 10,000 values `@` starts threads, which cost far more than the sum."""
+    """Multiply and sum without `@`, whose threads cost far more than the sum past 10,000 values."""
     return float((one * other).sum())

@@ -1,4 +1,4 @@
-"""A cohort's tables: worded for reading, and plain for a spreadsheet."""
+"""Lays out a cohort's tables, worded for reading or plain for a spreadsheet."""
 
 from __future__ import annotations
 
@@ -13,34 +13,29 @@ from bloatscope.cohorts.measures import MEASURES, is_yes_or_no
 from bloatscope.text.spreadsheet import to_csv
 
 
-def differences_table(cohort: Cohort, differences: Sequence[Difference]) -> tuple[list[str], list[list[str]]]:
+def tabulate_differences(cohort: Cohort, differences: Sequence[Difference]) -> tuple[list[str], list[list[str]]]:
     several = len(cohort.groups) > 2
     compared = ["Group", "Its value"] if several else [f"{cohort.groups[1].label} runs"]
     columns = ["Measure", *compared, f"{cohort.groups[0].label} runs", "Difference (likely range)", "Verdict"]
     rows = []
     for one in differences:
         measure, effect = one.measure, one.effect
-        title = (
-            measure.title
-            if is_yes_or_no(measure) or effect.summary == "ratio"
-            else f"{measure.title}, {effect.summary}"
-        )
+        is_plain = is_yes_or_no(measure) or effect.summary == "ratio"
+        names = [measure.title if is_plain else f"{measure.title}, {effect.summary}", *[one.group.label] * several]
         values = map(measure.unit.text, (effect.value, effect.against))
-        rows.append(
-            [title, *([one.group.label] if several else []), *values, sentences.gap(one), sentences.verdict(one)]
-        )
+        rows.append([*names, *values, sentences.format_gap(one), sentences.state_verdict(one)])
     return columns, rows
 
 
-def differences_csv(differences: Sequence[Difference]) -> str:
+def export_differences(differences: Sequence[Difference]) -> str:
     records = [one.record() for one in differences]
     return to_csv(list(records[0]) if records else [], [list(record.values()) for record in records])
 
 
-def runs_csv(runs: pd.DataFrame) -> str:
+def export_runs(runs: pd.DataFrame) -> str:
     labels = ["run_id", "name", "group", "model", "outcome", "started_at"]
-    return frame_csv(runs[[name for name in (*labels, *MEASURES) if name in runs]])
+    return export_frame(runs[[name for name in (*labels, *MEASURES) if name in runs]])
 
 
-def frame_csv(frame: pd.DataFrame) -> str:
+def export_frame(frame: pd.DataFrame) -> str:
     return to_csv(list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))

@@ -8,7 +8,7 @@ from importlib import import_module
 from msgspec import Struct
 
 from bloatscope.demo import population
-from bloatscope.demo.recording import twin_name
+from bloatscope.demo.recording import name_twin
 from bloatscope.loading.loader import LoadReport, Progress, load
 from bloatscope.store import Store
 from bloatscope.store.demo import demo_run_ids
@@ -62,28 +62,31 @@ INCIDENTS = (
 
 def incident_file(name: str, *, healthy: bool = False) -> TraceFile:
     story = import_module(f"{__name__}.{name.replace('-', '_')}")
-    return _file(twin_name(name, healthy), story.records(healthy))
+    return _build_file(name_twin(name, healthy), story.build_records(healthy))
 
 
-def demo_files(only: Collection[str] | None = None) -> list[TraceFile]:
-    """`only` names incidents, each of which comes with its twin, or `cohorts`."""
+def build_demo_files(only: Collection[str] | None = None) -> list[TraceFile]:
+    """Write the demo's logs. `only` names incidents, each of which comes with its twin, or `cohorts`."""
     names = [incident.name for incident in INCIDENTS if only is None or incident.name in only]
     files = [incident_file(name, healthy=healthy) for name in names for healthy in (False, True)]
     if only is None or "cohorts" in only:
-        files += [_file("support", population.records()), _file("tenders", population.tenders())]
+        files += [
+            _build_file("support", population.build_records()),
+            _build_file("tenders", population.build_tenders()),
+        ]
     return files
 
 
 def load_demo(store: Store, progress: Progress | None = None, only: Collection[str] | None = None) -> LoadReport:
-    return load(store, demo_files(only), progress=progress)
+    return load(store, build_demo_files(only), progress=progress)
 
 
 def remove_demo(store: Store) -> int:
-    """Returns how many runs went."""
+    """Delete the demo's runs, and return how many there were."""
     run_ids = demo_run_ids(store)
     delete_runs(store, run_ids)
     return len(run_ids)
 
 
-def _file(name: str, records: list[JsonObject]) -> TraceFile:
+def _build_file(name: str, records: list[JsonObject]) -> TraceFile:
     return TraceFile.of(f"demo/{name}.jsonl", "\n".join(map(dumps, records)).encode())

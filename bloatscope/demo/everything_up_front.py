@@ -6,20 +6,21 @@ from datetime import UTC, datetime
 from itertools import product
 from random import Random
 
-from bloatscope.demo.recording import Chat, script, tools, twin_name
+from bloatscope.demo.recording import Chat, define_tools, name_twin, read_script
 from ingest.jsonio import JsonObject
 
 _CONVERSATIONS = 200
 _TERMS = "140 seats at 27.50 euros a month, for 36 months, starting 2026-07-01"
 
 
-def records(healthy: bool) -> list[JsonObject]:
-    story = script("everything-up-front")
+def build_records(healthy: bool) -> list[JsonObject]:
+    story = read_script("everything-up-front")
     needed = {int(number): text for number, text in story["needed"].items()}
-    conversations = needed if healthy else _small_talk(story) | needed
-    catalogue = story["tools"] if healthy else dict(sorted((_other_tools(story) | story["tools"]).items()))
+    conversations = needed if healthy else _invent_small_talk(story) | needed
+    catalogue = story["tools"] if healthy else dict(sorted((_invent_tools(story) | story["tools"]).items()))
     start = datetime(2026, 3, 13, 11, 15, tzinfo=UTC)
-    chat = Chat(twin_name("everything-up-front", healthy), "gpt-4.1", story["system"], start, tools=tools(catalogue))
+    name = name_twin("everything-up-front", healthy)
+    chat = Chat(name, "gpt-4.1", story["system"], start, tools=define_tools(catalogue))
     sections = (f'<conversation id="C-{number:03}">\n{text}</conversation>\n' for number, text in conversations.items())
     chat.hear("".join(sections) + story["task"])
     contract = {"contract_id": "CT-88317"}
@@ -34,7 +35,7 @@ def records(healthy: bool) -> list[JsonObject]:
     return chat.request_log("success", app="extraction")
 
 
-def _other_tools(story: JsonObject) -> JsonObject:
+def _invent_tools(story: JsonObject) -> JsonObject:
     return {
         f"{verb}_{record}": {
             "does": f"{verb.capitalize()} {record.replace('_', ' ')} records in the back office, on behalf of a team.",
@@ -46,7 +47,7 @@ def _other_tools(story: JsonObject) -> JsonObject:
     }
 
 
-def _small_talk(story: JsonObject) -> dict[int, str]:
+def _invent_small_talk(story: JsonObject) -> dict[int, str]:
     random = Random(0)
     customers = random.sample(list(product(story["places"], story["trades"])), _CONVERSATIONS)
     return {

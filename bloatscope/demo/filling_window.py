@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import product
 from random import Random
 
-from bloatscope.demo.recording import function, labels, script, twin_name
+from bloatscope.demo.recording import build_labels, define_function, name_twin, read_script
 from bloatscope.tokens.estimator import estimate, estimator_for
 from ingest.dialects import anthropic
 from ingest.jsonio import JsonObject, digest
@@ -21,18 +21,18 @@ _FAULTY_FILE = "pricing/surcharges.py"
 
 class _Session:
     def __init__(self, healthy: bool) -> None:
-        self.story, self.random, self.healthy = script("filling-window"), Random(0), healthy
+        self.story, self.random, self.healthy = read_script("filling-window"), Random(0), healthy
         self.clock = datetime(2026, 3, 12, 14, 0, tzinfo=UTC)
         self.records: list[JsonObject] = []
         self.messages: list[JsonObject] = [{"role": "user", "content": self.story["task"]}]
         self.size, self.cached = _START, 0
         self.guide = ""
         bare = estimate(anthropic.read_request(self._request()).blocks, Call(model=_MODEL, dialect=anthropic.NAME))
-        self.guide = _filled("\nRepository guide:\n", self._convention, _START - bare)
+        self.guide = _fill("\nRepository guide:\n", self._convention, _START - bare)
 
     def step(self, tool: str, arguments: JsonObject, result: str, result_tokens: int = _RESULT) -> None:
         name = digest(str(len(self.records)))
-        thinking = _filled("", self._thought, _REASONING + _CALL // 2)
+        thinking = _fill("", self._thought, _REASONING + _CALL // 2)
         reply: list[JsonObject] = [
             {"type": "thinking", "thinking": thinking, "signature": name},
             {"type": "tool_use", "id": f"toolu_{name[:20]}", "name": tool, "input": arguments},
@@ -56,22 +56,22 @@ class _Session:
         seconds = round(3 + (self.size - self.cached) / 20_000, 2)
         self.records.append(
             {
-                "run_id": twin_name("filling-window", self.healthy),
+                "run_id": name_twin("filling-window", self.healthy),
                 "timestamp": self.clock.isoformat(),
                 "seconds": seconds,
                 "request": self._request(),
                 "response": response,
-                **labels("success" if self.healthy else "failure", app="coding"),
+                **build_labels("success" if self.healthy else "failure", app="coding"),
             }
         )
         self.clock += timedelta(seconds=round(seconds) + 1)
 
     def source(self, opening: str) -> str:
-        return _filled(opening, self._function, _RESULT)
+        return _fill(opening, self._function, _RESULT)
 
     def _request(self) -> JsonObject:
         clock = "" if self.healthy else f"Current time: {self.clock:%Y-%m-%d %H:%M:%S} UTC\n"
-        functions = [function(name, entry) for name, entry in self.story["tools"].items()]
+        functions = [define_function(name, entry) for name, entry in self.story["tools"].items()]
         return {
             "model": _MODEL,
             "max_tokens": 2048,
@@ -99,7 +99,7 @@ class _Session:
         )
 
 
-def records(healthy: bool) -> list[JsonObject]:
+def build_records(healthy: bool) -> list[JsonObject]:
     session = _Session(healthy)
     (_fix_at_once if healthy else _wander)(session, session.story)
     return session.records
@@ -121,7 +121,7 @@ def _wander(session: _Session, story: JsonObject) -> None:
 
 
 def _fix_at_once(session: _Session, story: JsonObject) -> None:
-    """It is shown the faulty line by a test, so no old copy of the file stays in its context."""
+    """Script an agent that a test leads to the faulty line, so that no old copy of the file stays in its context."""
     for path in ("pricing/rules.py", "pricing/service.py"):
         session.step("read_file", {"path": path}, session.source(f'"""{path}"""\n'))
     session.step("run_tests", {"path": "tests/pricing"}, story["failing_test"], 60)
@@ -133,8 +133,8 @@ def _edit(story: JsonObject) -> JsonObject:
     return {"path": _FAULTY_FILE, "old_string": story["faulty"], "new_string": story["fixed"]}
 
 
-def _filled(opening: str, more: Callable[[], str], tokens: int) -> str:
-    """Text of about this many tokens, as the model counts them."""
+def _fill(opening: str, more: Callable[[], str], tokens: int) -> str:
+    """Make text of about this many tokens, as the model counts them."""
     estimator, pieces = estimator_for(_MODEL, anthropic.NAME), [opening]
 
     def size(text: str) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from random import Random
 
-from bloatscope.demo.recording import Chat, script, tools, twin_name
+from bloatscope.demo.recording import Chat, define_tools, name_twin, read_script
 from ingest.jsonio import JsonObject
 
 _ACCOUNT = "4471-902-338"
@@ -13,10 +13,11 @@ _REMINDER = {"customer": "Holm Books", "invoice_id": "OUT-2291"}
 _ORPHAN = "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'."
 
 
-def records(healthy: bool) -> list[JsonObject]:
-    story = script("forgotten-rule")
+def build_records(healthy: bool) -> list[JsonObject]:
+    story = read_script("forgotten-rule")
     start = datetime(2026, 3, 10, 8, 30, tzinfo=UTC)
-    chat = Chat(twin_name("forgotten-rule", healthy), "gpt-4", story["system"], start, tools=tools(story["tools"]))
+    name = name_twin("forgotten-rule", healthy)
+    chat = Chat(name, "gpt-4", story["system"], start, tools=define_tools(story["tools"]))
     chat.turn(f"Let's close the month. Our account number is {_ACCOUNT}.", "Thank you. What shall I do first?")
     chat.hear("Holm Books still owes us for OUT-2291. Send them a reminder.")
     chat.use("send_reminder", _REMINDER, {"status": "sent", "reminder_id": "RM-5530"})
@@ -58,13 +59,13 @@ def _pay(chat: Chat, invoice: str, supplier: str, euros: int, *, asks_first: boo
 
 
 def _export(chat: Chat, centre: str, healthy: bool) -> str:
-    """Returns what the agent will say about it."""
+    """Script an export, and return what the agent will say about it."""
     random = Random(centre)
     entries: list[JsonObject] = [
         {
             "entry": f"{centre[:3].upper()}-{number:03}",
             "booked": f"2026-02-{random.randint(1, 28):02}",
-            "payee": random.choice(script("forgotten-rule")["ledger"]["payees"]),
+            "payee": random.choice(read_script("forgotten-rule")["ledger"]["payees"]),
             "eur": random.randint(40, 900),
         }
         for number in range(1, 27)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 
-from bloatscope.demo.orders import back_office_fields
-from bloatscope.demo.recording import Chat, script, tools, twin_name
+from bloatscope.demo.orders import invent_back_office_fields
+from bloatscope.demo.recording import Chat, define_tools, name_twin, read_script
 from ingest.jsonio import JsonObject
 
 _FIRST = "14 Alder Road, Leeds LS6 2QT"
@@ -15,17 +15,17 @@ _ORDER, _LAMP = "FW-48213", "LMP-220-BRS"
 _TIMEOUT = {"error": "upstream_timeout", "message": "The service did not answer within 10 seconds. Try again."}
 
 
-def records(healthy: bool) -> list[JsonObject]:
-    story = script("old-address")
+def build_records(healthy: bool) -> list[JsonObject]:
+    story = read_script("old-address")
     documents = "\n".join(
         f'<document title="{title}">\n{text}</document>' for title, text in story["documents"].items()
     )
     chat = Chat(
-        twin_name("old-address", healthy),
+        name_twin("old-address", healthy),
         "gpt-4.1",
         story["system"] if healthy else f"{story['system']}\n{documents}",
         datetime(2026, 3, 9, 10, 4, tzinfo=UTC),
-        tools=tools(story["tools"], *(("get_order", "check_stock", "create_shipment") if healthy else ())),
+        tools=define_tools(story["tools"], *(("get_order", "check_stock", "create_shipment") if healthy else ())),
     )
     _report_damage(chat, healthy)
     _browse(chat, healthy)
@@ -44,7 +44,7 @@ def _report_damage(chat: Chat, healthy: bool) -> None:
         for _ in range(2):
             chat.use("get_order", {"order_id": _ORDER}, _TIMEOUT)
         order |= {"channel": "webshop", "locale": "en-GB", "currency": "GBP", "gift_wrap": False, "weight_g": 7350}
-        order |= {"parcel_class": "oversize", "basket_id": "BK-5521907"} | back_office_fields(_ORDER, 110)
+        order |= {"parcel_class": "oversize", "basket_id": "BK-5521907"} | invent_back_office_fields(_ORDER, 110)
     chat.use("get_order", {"order_id": _ORDER}, order)
     chat.say("I have it: one Halden floor lamp, delivered on 6 March. Would you like a replacement or a refund?")
     chat.hear("A replacement, please, if you have one.")
@@ -84,4 +84,4 @@ def _browse(chat: Chat, healthy: bool) -> None:
 
 def _check_stock(chat: Chat, sku: str, product: str, units: int, healthy: bool) -> None:
     stock = {"sku": sku, "product": product, "units": units}
-    chat.use("check_stock", {"sku": sku}, stock if healthy else stock | back_office_fields(sku, 12))
+    chat.use("check_stock", {"sku": sku}, stock if healthy else stock | invent_back_office_fields(sku, 12))

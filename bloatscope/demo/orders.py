@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from random import Random
 
-from bloatscope.demo.recording import script
+from bloatscope.demo.recording import read_script
 from ingest.jsonio import Json, JsonObject
 
 
-def back_office_fields(seed: str, count: int) -> JsonObject:
-    """Fields that no conversation needs."""
-    random, layout = Random(seed), script("old-address")["order"]
+def invent_back_office_fields(seed: str, count: int) -> JsonObject:
+    """Invent fields that no conversation needs."""
+    random, layout = Random(seed), read_script("old-address")["order"]
     names = [(section, field) for section in layout["sections"] for field in layout["fields"]]
-    return {f"{section}_{field}": _value(random, section, field) for section, field in names[:count]}
+    return {f"{section}_{field}": _invent_value(random, section, field) for section, field in names[:count]}
 
 
-def _value(random: Random, section: str, field: str) -> Json:
+def _invent_value(random: Random, section: str, field: str) -> Json:
     match field:
         case "revision" | "priority":
             return random.randint(1, 9)

@@ -9,9 +9,9 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from bloatscope.demo.orders import back_office_fields
-from bloatscope.demo.recording import Chat, script, tools
-from bloatscope.demo.vendor_payloads import tender
+from bloatscope.demo.orders import invent_back_office_fields
+from bloatscope.demo.recording import Chat, define_tools, read_script
+from bloatscope.demo.vendor_payloads import build_tender
 from ingest.jsonio import JsonObject
 
 _RUNS, _DAYS, _ORDERS = 240, 42, 40
@@ -23,24 +23,24 @@ _PRODUCTS = ("Halden floor lamp", "Marlow side table", "Tarn wool rug", "Ashby b
 _TENDER_SIZES = (12, 18, 27, 29, 30, 30)
 
 
-def records() -> list[JsonObject]:
+def build_records() -> list[JsonObject]:
     random = Random(2026)
-    return [record for number in range(1, _RUNS + 1) for record in _support_run(number, random)]
+    return [record for number in range(1, _RUNS + 1) for record in _build_support_run(number, random)]
 
 
-def tenders() -> list[JsonObject]:
+def build_tenders() -> list[JsonObject]:
     return [
-        tender(f"tender-{number}", _MODELS[number % 2], vendors=vendors, whole_replies=True)
+        build_tender(f"tender-{number}", _MODELS[number % 2], vendors=vendors, whole_replies=True)
         for number, vendors in enumerate(_TENDER_SIZES, 1)
     ]
 
 
-def _support_run(number: int, random: Random) -> list[JsonObject]:
-    story, progress = script("old-address"), number / _RUNS
+def _build_support_run(number: int, random: Random) -> list[JsonObject]:
+    story, progress = read_script("old-address"), number / _RUNS
     # v2 is rolled out gradually, so both versions run in every week.
     workflow = "v2" if random.random() < 0.1 + 0.8 * progress else "v1"
     start = _FIRST_DAY + timedelta(days=int(progress * (_DAYS - 1)), minutes=random.randrange(600))
-    model, offered = random.choice(_MODELS), tools(story["tools"])
+    model, offered = random.choice(_MODELS), define_tools(story["tools"])
     chat = Chat(f"support-{number:03}", model, story["system"], start, tools=offered)
     chat.pace = random.lognormvariate(0, 0.25)
     succeeds = random.random() < _SUCCESS[workflow]
@@ -55,7 +55,7 @@ def _support_run(number: int, random: Random) -> list[JsonObject]:
     chat.hear(lines["asks"].format(**order))
     if random.random() < 0.15:
         chat.use("get_order", key, {"error": "upstream_timeout", "message": "The service did not answer. Try again."})
-    extra = back_office_fields(str(index), 30 + index if workflow == "v2" else index % 4)
+    extra = invent_back_office_fields(str(index), 30 + index if workflow == "v2" else index % 4)
     chat.use("get_order", key, order | {"tracking_number": f"PX44{index:02}71"} | extra)
     if succeeds:
         arguments = {name: value.format(**order, index=index) for name, value in lines["arguments"].items()}

@@ -21,13 +21,13 @@ _TYPES = {"#": "integer", "$": "number", "?": "boolean"}
 
 
 @cache
-def script(name: str) -> JsonObject:
-    """The prompts, documents and tools of one story."""
+def read_script(name: str) -> JsonObject:
+    """Read the prompts, documents and tools of one story."""
     return tomllib.loads((app_root() / "data" / "demo" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def function(name: str, entry: Mapping[str, str]) -> JsonObject:
-    """An entry has `does`, and a description for each parameter. A leading #, $ or ? in one gives its type."""
+def define_function(name: str, entry: Mapping[str, str]) -> JsonObject:
+    """Build a schema from `does` and a description of each parameter, whose leading #, $ or ? gives its type."""
     properties = {
         key: {"type": _TYPES.get(text[0], "string"), "description": text.lstrip("#$?")}
         for key, text in entry.items()
@@ -37,15 +37,15 @@ def function(name: str, entry: Mapping[str, str]) -> JsonObject:
     return {"name": name, "description": entry["does"], "parameters": parameters}
 
 
-def tools(catalogue: Mapping[str, Mapping[str, str]], *only: str) -> list[JsonObject]:
-    return [{"type": "function", "function": function(name, catalogue[name])} for name in only or catalogue]
+def define_tools(catalogue: Mapping[str, Mapping[str, str]], *only: str) -> list[JsonObject]:
+    return [{"type": "function", "function": define_function(name, catalogue[name])} for name in only or catalogue]
 
 
-def labels(outcome: str, **tags: str) -> JsonObject:
+def build_labels(outcome: str, **tags: str) -> JsonObject:
     return {"outcome": outcome, "metadata": {DEMO_TAG: DEMO_VALUE, **tags}}
 
 
-def twin_name(name: str, healthy: bool) -> str:
+def name_twin(name: str, healthy: bool) -> str:
     return f"{name}-healthy" if healthy else name
 
 
@@ -84,7 +84,7 @@ class Chat:
         self._log({"error": {"type": "invalid_request_error", "message": why}}, 0.2)
 
     def request_log(self, outcome: str, **tags: str) -> list[JsonObject]:
-        return [record | labels(outcome, **tags) for record in self._records]
+        return [record | build_labels(outcome, **tags) for record in self._records]
 
     def _reply(self, message: JsonObject) -> None:
         self._log_reply(message)
@@ -123,7 +123,7 @@ class Transcript(Chat):
     """Keeps only the messages, for stories whose request logs would run to many megabytes."""
 
     def transcript(self, outcome: str, **tags: str) -> JsonObject:
-        return {"id": self.name, **self._request, "messages": self.messages, **labels(outcome, **tags)}
+        return {"id": self.name, **self._request, "messages": self.messages, **build_labels(outcome, **tags)}
 
     def _log_reply(self, message: JsonObject) -> None:
         pass

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from random import Random
 
-from bloatscope.demo.recording import Transcript, script, tools, twin_name
+from bloatscope.demo.recording import Transcript, define_tools, name_twin, read_script
 from bloatscope.tokens.text import count_text
 from ingest.jsonio import JsonObject, dumps
 
@@ -15,25 +15,25 @@ _WINDOW, _REPLY_TOKENS = 128_000, 4_000
 _SOUND_UNTIL, _BROKEN_FROM = 0.65, 0.98
 
 
-def records(healthy: bool) -> list[JsonObject]:
-    return [tender(twin_name("vendor-payloads", healthy), "gpt-4o", vendors=30, whole_replies=not healthy)]
+def build_records(healthy: bool) -> list[JsonObject]:
+    return [build_tender(name_twin("vendor-payloads", healthy), "gpt-4o", vendors=30, whole_replies=not healthy)]
 
 
-def tender(name: str, model: str, *, vendors: int, whole_replies: bool) -> JsonObject:
-    story, random = script("vendor-payloads"), Random(name)
+def build_tender(name: str, model: str, *, vendors: int, whole_replies: bool) -> JsonObject:
+    story, random = read_script("vendor-payloads"), Random(name)
     chat = Transcript(
         name,
         model,
         story["system"],
         datetime(2026, 3, 11, 9, 0, tzinfo=UTC),
-        tools=tools(story["tools"]),
+        tools=define_tools(story["tools"]),
         response_format={"type": "json_schema", "json_schema": {"name": "assessment", "schema": story["answer"]}},
     )
     broken = 0
     for number, vendor in enumerate(story["vendors"][:vendors], 1):
-        quote = _quote(vendor)
+        quote = _build_quote(vendor)
         chat.hear(f"Assess {vendor}.")
-        chat.use("request_quote", {"vendor": vendor}, _whole_reply(vendor) if whole_replies else quote)
+        chat.use("request_quote", {"vendor": vendor}, _build_whole_reply(vendor) if whole_replies else quote)
         answer = {key: value for key, value in quote.items() if key != "status"}
         answer["shortlist"] = quote["unit_price_eur"] < 95 and quote["lead_time_days"] < 30
         filled = number * _REPLY_TOKENS / _WINDOW if whole_replies else 0
@@ -44,17 +44,17 @@ def tender(name: str, model: str, *, vendors: int, whole_replies: bool) -> JsonO
     return chat.transcript("failure" if broken else "success", app="purchasing")
 
 
-def _quote(vendor: str) -> JsonObject:
+def _build_quote(vendor: str) -> JsonObject:
     random = Random(vendor)
     price = random.randint(7_000, 13_000) / 100
     return {"status": "quoted", "vendor": vendor, "unit_price_eur": price, "lead_time_days": random.randint(10, 45)}
 
 
 @cache
-def _whole_reply(vendor: str) -> str:
-    story, random = script("vendor-payloads"), Random(vendor)
+def _build_whole_reply(vendor: str) -> str:
+    story, random = read_script("vendor-payloads"), Random(vendor)
     catalogue: list[JsonObject] = []
-    tokens = count_text(dumps(_quote(vendor)))
+    tokens = count_text(dumps(_build_quote(vendor)))
     while tokens < _REPLY_TOKENS - 20:
         item = {
             "article": f"{vendor[:3].upper()}-{1000 + 7 * len(catalogue)}",
@@ -66,4 +66,4 @@ def _whole_reply(vendor: str) -> str:
         }
         catalogue.append(item)
         tokens += count_text(dumps(item)) - 1
-    return dumps(_quote(vendor) | {"catalogue": catalogue})
+    return dumps(_build_quote(vendor) | {"catalogue": catalogue})

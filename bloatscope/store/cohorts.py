@@ -1,4 +1,4 @@
-"""Runs in bulk, aggregated for Cohorts. `members` is a frame with a `run_id` and a `group` for each run."""
+"""Aggregates runs in bulk. `members` is a frame with a `run_id` and a `group` for each run."""
 
 from __future__ import annotations
 
@@ -51,8 +51,8 @@ ORDER BY run_id
 _LISTS = ["tag_keys", "tag_values", "finding_kinds"]
 
 
-def per_run(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
-    """Every run's measures, a row a run. Then its tags and its kinds of finding, each tied to that row's `place`."""
+def read_measures(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
+    """Read a row of measures for each run, and its tags and kinds of finding, tied to that row's `place`."""
     import pyarrow as pa
 
     with store.reading() as connection:
@@ -83,8 +83,8 @@ def describe_runs(store: Store, run_ids: Collection[str]) -> list[Row]:
     return store.rows(query, [list(run_ids)])
 
 
-def growth(store: Store, members: DataFrame, step: int) -> DataFrame:
-    """Quartiles of the input's size at every `step`th call of the runs' first threads."""
+def read_growth(store: Store, members: DataFrame, step: int) -> DataFrame:
+    """Read quartiles of the input's size at every `step`th call of the runs' first threads."""
     query = """
         WITH first_threads AS (SELECT run_id, thread FROM stored_calls WHERE call = 1)
         SELECT "group", call, count(*) AS runs, quantile_cont(input_tokens, 0.25) AS low,
@@ -92,19 +92,19 @@ def growth(store: Store, members: DataFrame, step: int) -> DataFrame:
         FROM stored_calls JOIN members USING (run_id) JOIN first_threads USING (run_id, thread)
         WHERE (call - 1) % ? = 0 GROUP BY ALL ORDER BY ALL
     """
-    return _about(store, members, query, step)
+    return _query_members(store, members, query, step)
 
 
-def sizes_at(store: Store, members: DataFrame, call: int) -> DataFrame:
+def read_sizes_at(store: Store, members: DataFrame, call: int) -> DataFrame:
     query = """
         WITH first_threads AS (SELECT run_id, thread FROM stored_calls WHERE call = 1)
         SELECT run_id, call, input_tokens AS tokens
         FROM stored_calls SEMI JOIN members USING (run_id) JOIN first_threads USING (run_id, thread) WHERE call = ?
     """
-    return _about(store, members, query, call)
+    return _query_members(store, members, query, call)
 
 
-def tools(store: Store, members: DataFrame) -> DataFrame:
+def read_tool_totals(store: Store, members: DataFrame) -> DataFrame:
     query = """
         SELECT tool, count(*) FILTER (offered) AS offered_in, count(*) FILTER (called > 0) AS called_in,
                sum(called)::BIGINT AS calls, sum(errors)::BIGINT AS errors,
@@ -112,28 +112,28 @@ def tools(store: Store, members: DataFrame) -> DataFrame:
         FROM stored_tools SEMI JOIN members USING (run_id)
         GROUP BY tool ORDER BY sum(schema_tokens + result_tokens) DESC, tool
     """
-    return _about(store, members, query)
+    return _query_members(store, members, query)
 
 
-def runs_with_tool(store: Store, members: DataFrame, tool: str) -> DataFrame:
+def read_runs_with_tool(store: Store, members: DataFrame, tool: str) -> DataFrame:
     query = """
         SELECT run_id, schema_tokens + result_tokens AS tokens
         FROM stored_tools SEMI JOIN members USING (run_id) WHERE tool = ?
     """
-    return _about(store, members, query, tool)
+    return _query_members(store, members, query, tool)
 
 
-def first_finding(store: Store, members: DataFrame, kind: str) -> DataFrame:
-    """For each run with this kind of finding, the call of its most important one, and the waste of them all."""
+def read_first_finding(store: Store, members: DataFrame, kind: str) -> DataFrame:
+    """For each run with this kind of finding, read the call of its most important one and the waste of them all."""
     query = """
         SELECT run_id, arg_min(call, place) AS call, sum(tokens)::BIGINT AS tokens
         FROM stored_findings SEMI JOIN members USING (run_id) WHERE kind = ? GROUP BY run_id
     """
-    return _about(store, members, query, kind)
+    return _query_members(store, members, query, kind)
 
 
-def answers(store: Store, members: DataFrame, *, only_with_schema: bool, most_runs: int) -> DataFrame:
-    """Replies that end in text, not in a tool call, with the request's output schema. From a fixed sample of runs."""
+def read_answers(store: Store, members: DataFrame, *, only_with_schema: bool, most_runs: int) -> DataFrame:
+    """Read the replies that end in text, with each request's output schema, from a fixed sample of runs."""
     query = """
         WITH spoken AS (
             SELECT run_id, call, input_tokens, input_tokens / context_window AS window_share,
@@ -153,10 +153,10 @@ def answers(store: Store, members: DataFrame, *, only_with_schema: bool, most_ru
         FROM located JOIN texts reply ON reply.block_id = reply_id LEFT JOIN texts wanted ON wanted.block_id = schema_id
         ORDER BY run_id, call
     """
-    return _about(store, members, query, only_with_schema, most_runs)
+    return _query_members(store, members, query, only_with_schema, most_runs)
 
 
-def _about(store: Store, members: DataFrame, query: str, *parameters: object) -> DataFrame:
+def _query_members(store: Store, members: DataFrame, query: str, *parameters: object) -> DataFrame:
     import pyarrow as pa
 
     table = pa.table({name: pa.array(members[name], pa.large_string()) for name in ("run_id", "group")})

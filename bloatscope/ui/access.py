@@ -1,4 +1,4 @@
-"""Who may use a running server. With no token and no login, only this machine may."""
+"""Decides who may use a running server. With no token and no login, only this machine may."""
 
 from __future__ import annotations
 
@@ -25,39 +25,39 @@ class Access(Struct, frozen=True):
 
     @classmethod
     def configured(cls) -> Access:
-        return cls(os.environ.get(TOKEN_VARIABLE, "").strip(), _listed(LOGIN_VARIABLE), _listed(HOSTS_VARIABLE))
+        return cls(os.environ.get(TOKEN_VARIABLE, "").strip(), _read_list(LOGIN_VARIABLE), _read_list(HOSTS_VARIABLE))
 
     @property
     def shared(self) -> bool:
         return bool(self.token or self.logins)
 
     def answers_to(self, host: str) -> bool:
-        """A page elsewhere can point its own name at this machine, and then only the Host header gives it away."""
-        name = _name_in(host)
+        """Check the Host header, which alone gives away a page elsewhere that points its own name at this machine."""
+        name = _parse_host(host)
         return is_loopback(name) or (self.shared and bool(name) and (not self.hosts or name in self.hosts))
 
     def is_token(self, given: str) -> bool:
-        return bool(self.token) and _same(given, self.token)
+        return bool(self.token) and _is_same(given, self.token)
 
     @property
     def cookie(self) -> tuple[str, str]:
         """Name and value that show a browser has given the token. Servers on one host share cookies, hence the name."""
-        name, value = (hmac.digest(_bytes(self.token), word, "sha256").hex() for word in (b"name", b"value"))
+        name, value = (hmac.digest(_encode(self.token), word, "sha256").hex() for word in (b"name", b"value"))
         return f"bloatscope_{name[:8]}", value
 
     def has_cookie(self, cookies: dict[str, str]) -> bool:
         name, value = self.cookie
-        return bool(self.token) and _same(cookies.get(name, ""), value)
+        return bool(self.token) and _is_same(cookies.get(name, ""), value)
 
     def admits(self, user: dict[str, object]) -> bool:
-        """`user` holds the claims of the identity provider."""
+        """Tell whether the user with these claims from the identity provider may enter."""
         verified = user.get("email_verified") not in (False, "false")
         email = str(user.get("email") or "").lower() if verified else ""
         return "*" in self.logins or ("@" in email and bool({email, email[email.rindex("@") :]} & set(self.logins)))
 
 
 def visitors_are_remote() -> bool:
-    """Whether people on other machines are let in. Then the server's files and API keys are not theirs to use."""
+    """Tell whether people on other machines are let in. The server's files and API keys are not theirs to use."""
     return Access.configured().shared
 
 
@@ -69,11 +69,11 @@ def is_loopback(name: str) -> bool:
     return address.is_loopback
 
 
-def same_origin(origin: str, host: str) -> bool:
+def is_same_origin(origin: str, host: str) -> bool:
     return origin.partition("://")[2].lower() == host.lower()
 
 
-def _name_in(host: str) -> str:
+def _parse_host(host: str) -> str:
     if not re.fullmatch(r"[\w.:\[\]-]+", host, re.ASCII):
         return ""
     try:
@@ -82,13 +82,13 @@ def _name_in(host: str) -> str:
         return ""
 
 
-def _listed(variable: str) -> tuple[str, ...]:
+def _read_list(variable: str) -> tuple[str, ...]:
     return tuple(os.environ.get(variable, "").lower().replace(",", " ").split())
 
 
-def _bytes(text: str) -> bytes:
+def _encode(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(_bytes(given), _bytes(expected))
+def _is_same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(_encode(given), _encode(expected))

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bloatscope.ui import login, receiver
-from bloatscope.ui.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access, is_loopback, same_origin
+from bloatscope.ui.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access, is_loopback, is_same_origin
 
 _HEALTH = "/_stcore/health"
 _COOKIE_SECONDS = 30 * 24 * 3600
@@ -68,7 +68,7 @@ class Gatekeeper:
             await (answer or self._app)(scope, receive, send_with_headers)
 
     def _objection(self, connection: HTTPConnection) -> str | None:
-        """What is wrong with where a request comes from, whoever sent it."""
+        """Say what is wrong with where a request comes from, whoever sent it."""
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         if not self._access.shared:
             local = connection.client is not None and is_loopback(connection.client.host)
@@ -76,7 +76,7 @@ class Gatekeeper:
                 return _ONLY_LOCAL
         elif not self._access.answers_to(host) and connection.scope["path"] != _HEALTH:
             return f"This Bloatscope does not answer to that host name. Add it to {HOSTS_VARIABLE}."
-        if origin is not None and not same_origin(origin, host):
+        if origin is not None and not is_same_origin(origin, host):
             return "Requests from other sites' pages are refused. A proxy must pass the Host header on unchanged."
         return None
 
@@ -90,7 +90,7 @@ class Gatekeeper:
             return has_token
         if access.logins:
             # With a login, the token that every agent holds sends traces but does not read them.
-            return path in login.PATHS or ((user := login.user_of(connection)) is not None and access.admits(user))
+            return path in login.PATHS or ((user := login.read_user(connection)) is not None and access.admits(user))
         return has_token or access.has_cookie(connection.cookies)
 
     async def _own_answer(self, request: Request) -> Response | None:
@@ -110,12 +110,12 @@ class Gatekeeper:
         if request.method == "POST" and length.isdecimal() and int(length) <= _LARGEST_FORM:
             form = parse_qs((await request.body()).decode(errors="replace"))
             return self._sign_in(request, form.get("token", [""])[0])
-        return _page(401, _FORM.format("Whoever started this server has its token."))
+        return _render_page(401, _FORM.format("Whoever started this server has its token."))
 
     def _sign_in(self, request: Request, given: str) -> Response:
-        """Goes on to the address that was asked for, without the token in it."""
+        """Set the cookie, and go on to the address that was asked for, without the token in it."""
         if not self._access.is_token(given.strip()):
-            return _page(401, _FORM.format("<strong role='alert'>That is not this server's token.</strong>"))
+            return _render_page(401, _FORM.format("<strong role='alert'>That is not this server's token.</strong>"))
         query = urlencode([(key, value) for key, value in request.query_params.multi_items() if key != "token"])
         path = "/" + request.scope["path"].lstrip("/\\")
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
@@ -125,11 +125,12 @@ class Gatekeeper:
 
     @staticmethod
     def _login_page(request: Request) -> Response:
-        if user := login.user_of(request):
+        if user := login.read_user(request):
             who = escape(str(user.get("email") or "This account"))
-            return _page(403, f"<p>{who} may not use this server.</p><p><a href='/auth/logout'>Sign out</a></p>")
-        return _page(401, f"<p>This server is for its team.</p><p><a href='{escape(login.address())}'>Sign in</a></p>")
+            return _render_page(403, f"<p>{who} may not use this server.</p><p><a href='/auth/logout'>Sign out</a></p>")
+        address = escape(login.build_login_url())
+        return _render_page(401, f"<p>This server is for its team.</p><p><a href='{address}'>Sign in</a></p>")
 
 
-def _page(status: int, body: str) -> Response:
+def _render_page(status: int, body: str) -> Response:
     return HTMLResponse(_PAGE.format(body), status, {"cache-control": "no-store", "www-authenticate": "Bearer"})

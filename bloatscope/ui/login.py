@@ -1,4 +1,4 @@
-"""Streamlit's own login, seen from outside a page. `st.user` exists only in one, and would leave media unguarded."""
+"""Reads Streamlit's login from outside a page, since `st.user` exists only in one and would leave media unguarded."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ def check_setup() -> None:
         raise Refusal(f"{LOGIN_VARIABLE} is set, but the login is not. {' '.join(str(error).split())}") from None
 
 
-def address() -> str:
-    """Where a visitor starts to sign in."""
+def build_login_url() -> str:
+    """Return where a visitor starts to sign in."""
     return f"{PATHS[0]}?{urlencode({'provider': auth_util.encode_provider_token(_PROVIDER)})}"
 
 
-def user_of(connection: HTTPConnection) -> JsonObject | None:
-    """The claims in the cookie that Streamlit signed, if there is one."""
+def read_user(connection: HTTPConnection) -> JsonObject | None:
+    """Return the claims in the cookie that Streamlit signed, if there is one."""
 
     def verified(name: str) -> bytes | None:
         value = connection.cookies.get(name)

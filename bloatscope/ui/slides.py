@@ -1,10 +1,11 @@
-"""What can be taken off a page: a chart as a titled image, on white and wide enough for a slide, and CSV."""
+"""Exports a chart as a titled image for a slide, and a table as CSV. Both have their credentials masked."""
 
 from __future__ import annotations
 
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -15,18 +16,12 @@ from ingest.redaction import Redactor, mask_credentials
 _WIDTH, _TITLE_LINE, _NOTE_LINE = 900, 80, 135
 
 
-def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
+def render_slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     import vl_convert
 
     lines = [line for note in notes for line in textwrap.wrap(mask_credentials(note), _NOTE_LINE)]
-    heading = alt.Title(
-        textwrap.wrap(mask_credentials(title), _TITLE_LINE),
-        subtitle=lines,
-        anchor="start",
-        fontSize=22,
-        subtitleFontSize=14,
-        offset=18,
-    )
+    rows = textwrap.wrap(mask_credentials(title), _TITLE_LINE)
+    heading = alt.Title(rows, subtitle=lines, anchor="start", fontSize=22, subtitleFontSize=14, offset=18)
     page = (
         chart.properties(title=heading, width=_WIDTH, background="white", padding=24)
         .configure_title(subtitleColor="#555555", subtitlePadding=8, subtitleLineHeight=19)
@@ -37,23 +32,18 @@ def slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     return vl_convert.vegalite_to_png(Redactor().json(page.to_dict()), scale=2, allowed_base_urls=[])
 
 
-def export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, heading: str = "") -> None:
-    """Neither file is made until it is asked for. `csv` returns the chart's figures; `heading` replaces the title."""
+def show_export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, heading: str = "") -> None:
+    """Offer the image and the figures that `csv` returns, each made only on a click. `heading` replaces the title."""
     name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
-    quiet: dict[str, Any] = {"on_click": "ignore", "type": "tertiary"}
     with st.container(horizontal=True, gap="medium"):
-        st.download_button(
-            "Image for a slide",
-            lambda: slide(chart, heading or title, notes),
-            f"{name}.png",
-            "image/png",
-            f"{name}-png",
-            icon=":material/image:",
-            **quiet,
-        )
-        st.download_button("CSV", csv, f"{name}.csv", "text/csv", f"{name}-csv", icon=":material/download:", **quiet)
+        _show_download("Image for a slide", f"{name}.png", partial(render_slide, chart, heading or title, notes))
+        _show_download("CSV", f"{name}.csv", csv)
 
 
-def csv_button(label: str, name: str, text: Callable[[], str]) -> None:
-    icon = ":material/download:"
-    st.download_button(f"{label} as CSV", text, name, "text/csv", name, icon=icon, type="tertiary", on_click="ignore")
+def show_csv_button(label: str, name: str, text: Callable[[], str]) -> None:
+    _show_download(f"{label} as CSV", name, text, key=f"table-{name}")
+
+
+def _show_download(label: str, name: str, make: Callable[[], Any], key: str = "") -> None:
+    mime, icon = ("image/png", ":material/image:") if name.endswith(".png") else ("text/csv", ":material/download:")
+    st.download_button(label, make, name, mime, key or name, icon=icon, type="tertiary", on_click="ignore")

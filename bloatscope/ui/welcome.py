@@ -1,4 +1,4 @@
-"""What an empty store shows, and the way into the demo."""
+"""Shows the page of an empty store, and the way into the demo."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from bloatscope.ui import links
 from bloatscope.ui.text import plain
 
 
-def welcome(store: Store) -> None:
+def show_welcome(store: Store) -> None:
     st.title("See what your agent was really sent", anchor=False)
     st.markdown(
         "Bloatscope shows each model call's whole input, highlights what had stopped helping, "
@@ -23,10 +23,10 @@ def welcome(store: Store) -> None:
         _open(store, INCIDENTS[0])
     st.space("small")
     st.subheader("Or start from an incident that you recognise", anchor=False)
-    incident_cards(store)
+    show_incident_cards(store)
 
 
-def incident_cards(store: Store) -> None:
+def show_incident_cards(store: Store) -> None:
     st.caption("These runs are invented. Each goes through the same loader and detectors as your own files.")
     grid = st.grid(len(INCIDENTS), min_column_width=220, border=True)
     for incident in INCIDENTS:

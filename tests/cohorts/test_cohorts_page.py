@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bloatscope.cohorts.selection import saved_cohorts
+from bloatscope.cohorts.selection import read_cohorts
 from bloatscope.demo import load_demo
 from tests.support.app import page_test
 from tests.support.cohorts import confounded, lookup, planted, stored
@@ -37,7 +37,7 @@ def test_menus_write_the_url_and_a_saved_comparison_restores_it(store):
     assert "No difference found" in text_of(page)
     page.text_input("cohort-name").input("Shifts")
     labelled(page.button, "Save").click().run()
-    assert saved_cohorts(store)["Shifts"].by == "shift"
+    assert read_cohorts(store)["Shifts"].by == "shift"
     reopened = labelled(page_test("cohorts").button, "Shifts").click().run()
     assert labelled(reopened.selectbox, "Compare by").value == "shift"
 

@@ -35,10 +35,10 @@ def test_a_planted_difference_is_found_and_leads(store):
     assert found["tool_result_tokens"]["ratio_low"] < 3 < found["tool_result_tokens"]["ratio_high"]
     assert {found[name]["verdict"] for name in ("calls", "history_tokens", "system_tokens")} == {"no-difference-found"}
     assert not found.keys() & {"success", "cost_per_success", "seconds", "cache_hit_share"}
-    leading = sentences.leading(compare(cohort))
-    assert sentences.claim(leading[0]).endswith("× more tool-result tokens per call than successful runs")
-    assert sentences.evidence(leading[0]).endswith("25 against 25 runs")
-    check = next_steps.check_of(cohort, leading)
+    leading = sentences.pick_leading(compare(cohort))
+    assert sentences.state_claim(leading[0]).endswith("× more tool-result tokens per call than successful runs")
+    assert sentences.state_evidence(leading[0]).endswith("25 against 25 runs")
+    check = next_steps.suggest_replay(cohort, leading)
     assert (check.trim, check.call, check.where) == ("mask-results", 2, ("outcome=failure",))
 
 
@@ -46,7 +46,9 @@ def test_two_runs_against_two_are_too_few(store):
     cohort = cohort_of(stored(store, planted(2)))
     found = by_metric(cohort).values()
     assert {(one["verdict"], one["low"]) for one in found} == {("too-few-runs", None)}
-    assert sentences.overall(cohort, compare(cohort)).startswith("Too few runs to tell (2 against 2). About 20 in each")
+    assert sentences.summarise(cohort, compare(cohort)).startswith(
+        "Too few runs to tell (2 against 2). About 20 in each"
+    )
 
 
 def test_gpt_4o_fails_with_a_larger_peak_and_gpt_4_1_does_not(tau2):
@@ -67,11 +69,11 @@ def test_random_splits_of_real_runs_seldom_differ_in_anything(tau2, share, withi
 
 def test_a_difference_in_model_mix_is_warned_of_and_goes_within_models(store):
     pooled = cohort_of(stored(store, confounded()))
-    (warning,) = mix.imbalances(pooled)
+    (warning,) = mix.find_imbalances(pooled)
     assert "gpt-4.1 makes up 15% of failed runs and 85% of successful runs" in warning.sentence
     assert by_metric(pooled)["tool_result_tokens"]["verdict"] == "differs"
     within = cohort_of(store, within=(warning.field,))
-    assert not mix.imbalances(within)
+    assert not mix.find_imbalances(within)
     assert by_metric(within)["tool_result_tokens"]["verdict"] == "no-difference-found"
 
 
@@ -79,10 +81,10 @@ def test_among_several_groups_the_sentences_keep_to_the_one_that_fails(store):
     kinds = (("usual", 100, "success"), ("wordy", 900, "success"), ("weak", 200, "failure"))
     runs = [lookup(f"{team}-{n}", words + n, outcome, team=team) for team, words, outcome in kinds for n in range(20)]
     cohort = cohort_of(stored(store, [*runs[:-1], lookup("lucky-0", 200, "success", team="weak")]), by="team")
-    leading = sentences.leading(compare(cohort))
-    assert sentences.claim(leading[0]) == "Runs with team weak succeed less often than runs with team usual"
+    leading = sentences.pick_leading(compare(cohort))
+    assert sentences.state_claim(leading[0]) == "Runs with team weak succeed less often than runs with team usual"
     assert len(leading) > 1 and {one.group.value for one in leading} == {"weak"}
-    assert next_steps.weakest(cohort)[1].where == ("team=weak",)
+    assert next_steps.find_weakest(cohort)[1].where == ("team=weak",)
 
 
 def test_like_with_like_leads_with_a_group_that_has_peers_and_names_those_without(store):
@@ -90,25 +92,25 @@ def test_like_with_like_leads_with_a_group_that_has_peers_and_names_those_withou
     runs = [lookup(f"{team}-{n}", 5, team=team, domain=domain) for team, domain, size in kinds for n in range(size)]
     cohort = cohort_of(stored(store, runs), by="team", within=("domain",))
     assert cohort.labels == ["b", "a", "c"]
-    assert "Not compared, since no runs with team b have the same domain: a." in sentences.notes(cohort)
+    assert "Not compared, since no runs with team b have the same domain: a." in sentences.write_notes(cohort)
 
 
 def test_where_nothing_differs_the_closest_gap_is_named_as_perhaps_chance(store):
     ends = (("success", 100), ("failure", 160))
     runs = [lookup(f"{end}-{n}", words + 20 * n, end) for end, words in ends for n in range(12)]
     differences = compare(cohort_of(stored(store, runs)))
-    assert not sentences.leading(differences)
-    nearest = sentences.nearest(differences)
+    assert not sentences.pick_leading(differences)
+    nearest = sentences.find_nearest(differences)
     assert nearest.effect.difference.estimate > 0 and nearest.runs_needed > 12
-    assert "That may be chance" in sentences.lead(nearest)
+    assert "That may be chance" in sentences.describe_nearest(nearest)
 
 
 def test_no_trim_is_offered_for_what_successful_runs_have_more_of(store):
     runs = [run | {"outcome": "success" if run["outcome"] == "failure" else "failure"} for run in planted()]
     cohort = cohort_of(stored(store, runs))
-    leading = sentences.leading(compare(cohort))
-    assert "fewer tool-result tokens per call" in " ".join(map(sentences.claim, leading))
-    assert next_steps.check_of(cohort, leading) is None
+    leading = sentences.pick_leading(compare(cohort))
+    assert "fewer tool-result tokens per call" in " ".join(map(sentences.state_claim, leading))
+    assert next_steps.suggest_replay(cohort, leading) is None
 
 
 def test_runs_that_are_only_longer_are_said_to_be(store):
@@ -122,7 +124,7 @@ def test_runs_that_are_only_longer_are_said_to_be(store):
         long_run(f"{end}{n}", turns + n % 5, end) for end, turns in (("success", 2), ("failure", 9)) for n in range(20)
     ]
     cohort = cohort_of(stored(store, [record for run in runs for record in run]))
-    assert "call for call, no difference was found" in sentences.overall(cohort, compare(cohort))
+    assert "call for call, no difference was found" in sentences.summarise(cohort, compare(cohort))
 
 
 def test_groups_come_from_tags_scores_dates_and_findings(store):
@@ -167,7 +169,7 @@ def test_a_selection_that_makes_no_sense_is_refused_with_its_cause(store, select
 
 def test_demo_runs_stay_apart_from_the_users_own(store):
     load_demo(store, only=["old-address"])
-    assert "These are the demo's invented runs." in sentences.notes(cohort_of(store))
+    assert "These are the demo's invented runs." in sentences.write_notes(cohort_of(store))
     own = cohort_of(stored(store, planted(2)))
     assert (len(own.runs), own.demo_left_out) == (4, 2)
     assert list(cohort_of(store, where=("demo=invented",)).runs["demo"]) == [True, True]
@@ -175,7 +177,7 @@ def test_demo_runs_stay_apart_from_the_users_own(store):
 
 def test_outcomes_that_the_user_marks_make_groups(store):
     stored(store, [lookup("a", 5), lookup("b", 5)])
-    assert sentences.why_not_comparable(cohort_of(store)) == sentences.HOW_TO_ADD_OUTCOMES
+    assert sentences.explain_no_comparison(cohort_of(store)) == sentences.HOW_TO_ADD_OUTCOMES
     run_ids = [row["run_id"] for row in store.rows("SELECT run_id FROM runs")]
     user.set_labels(store, dict(zip(run_ids, map(user.Label, Outcome), strict=True)))
     assert cohort_of(store).labels == ["Successful", "Failed"]
@@ -183,7 +185,7 @@ def test_outcomes_that_the_user_marks_make_groups(store):
 
 def test_no_cell_of_an_export_is_a_formula(store):
     cohort = cohort_of(stored(store, [lookup("=cmd()", 5, team="=1+1"), lookup("@b", 9, team="+2")]), by="team")
-    for text in (tables.runs_csv(cohort.runs), tables.differences_csv(compare(cohort))):
+    for text in (tables.export_runs(cohort.runs), tables.export_differences(compare(cohort))):
         cells = [cell for row in csv.reader(io.StringIO(text)) for cell in row]
         assert "'=1+1" in cells
         assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]

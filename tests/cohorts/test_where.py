@@ -2,7 +2,7 @@ import pytest
 
 from bloatscope.cohorts.grouping import find_runs_where
 from bloatscope.loading.loader import load
-from bloatscope.views.report.budgets import chosen_runs
+from bloatscope.views.report.budgets import choose_runs
 from ingest.errors import Refusal
 from tests.support.logs import transcript, written
 
@@ -15,7 +15,7 @@ def names(store, tmp_path):
     return {row["run_id"]: row["name"] for row in store.rows("FROM runs")}
 
 
-@pytest.mark.parametrize("find", [find_runs_where, lambda store, where: chosen_runs(store, [], where)])
+@pytest.mark.parametrize("find", [find_runs_where, lambda store, where: choose_runs(store, [], where)])
 def test_a_repeated_key_means_any_of_its_values_and_an_unknown_one_is_refused(store, names, find):
     assert sorted(map(names.get, find(store, ["v=1", "team=red", "v=2"]))) == ["a", "b"]
     for where, cause in [("typo=2", "a tag called"), ("v=9", "There are: 1, 2, 3"), ("v", "not K=V")]:

@@ -6,10 +6,10 @@ import json
 
 import pytest
 
-from bloatscope.cohorts.grouping import select, ungrouped
+from bloatscope.cohorts.grouping import select, ungroup
 from bloatscope.cohorts.population import Population
 from bloatscope.cohorts.selection import CohortSelection
-from bloatscope.cohorts.tables import runs_csv
+from bloatscope.cohorts.tables import export_runs
 from bloatscope.loading.labelling import split_off_labels
 from bloatscope.loading.loader import load
 from bloatscope.store.adhoc import run_query
@@ -99,7 +99,7 @@ def test_labels_match_the_titles_that_the_app_shows(store, tmp_path):
 @pytest.mark.parametrize(
     "export",
     [
-        lambda store: runs_csv(ungrouped(select(Population(store), CohortSelection())).runs),
+        lambda store: export_runs(ungroup(select(Population(store), CohortSelection())).runs),
         lambda store: to_csv(*run_query(store, "FROM runs")),
     ],
 )

@@ -1,4 +1,4 @@
-"""Draws a cohort's pictures. A click on any mark selects it, by its name."""
+"""Draws a cohort's charts. A click on any mark selects it by its name."""
 
 from __future__ import annotations
 
@@ -25,28 +25,27 @@ _FRAME, _PLOT = 100, 360
 _MOST_TOOLS = 12
 
 
-def _clickable(chart: Chart, *tips: alt.Tooltip) -> Chart:
+def _make_clickable(chart: Chart, unit: Unit = Unit.TOKENS, **titles: str) -> Chart:
+    """Let a click pick a mark, and give it a tooltip that shows these fields under these titles."""
+    formats = {"share": Unit.SHARE.value, "runs": Unit.TOKENS.value}
+    tips = [alt.Tooltip(f"{key}:Q", title=title, format=formats.get(key, unit.value)) for key, title in titles.items()]
     pick = alt.selection_point(PICK, fields=["mark"], toggle=False)
     dimmed = alt.condition("!picked || datum.mark === picked", alt.value(1), alt.value(0.4))
     return chart.encode(tooltip=[alt.Tooltip("mark:N", title="Runs in"), *tips], opacity=dimmed).add_params(pick)
 
 
-def highlighted(chart: Chart, mark: str = "") -> Chart:
-    """Every chart needs this before it is shown. The mark comes from the URL, so links and Back restore it."""
+def highlight(chart: Chart, mark: str = "") -> Chart:
+    """Make a chart ready to show, with the mark that the URL names standing out."""
     return chart.add_params(alt.param("picked", value=mark))
 
 
-def _height(plot: int, groups: Sequence[str]) -> int:
-    """A legend of several rows would else eat into the plot."""
+def _fit_height(plot: int, groups: Sequence[str]) -> int:
+    """Add room for a legend of several rows, which would otherwise eat into the plot."""
     return plot + 24 * ((len(groups) - 1) // _LEGEND_COLUMNS)
 
 
-def _tip(field: str, title: str, unit: Unit = Unit.TOKENS) -> alt.Tooltip:
-    return alt.Tooltip(f"{field}:Q", title=title, format=unit.value)
-
-
-def _by_group(marks: pd.DataFrame, groups: Sequence[str], *, legend: bool = True) -> dict[str, Any]:
-    """Colour, and a shape for those who cannot tell the colours apart."""
+def _encode_groups(marks: pd.DataFrame, groups: Sequence[str], *, legend: bool = True) -> dict[str, Any]:
+    """Give each group a colour, and a shape for those who cannot tell the colours apart."""
     present = list(marks["group"].unique())
     names = list(groups) if set(present) <= set(groups) else present
     listed = [name for name in names if name in present]
@@ -57,7 +56,7 @@ def _by_group(marks: pd.DataFrame, groups: Sequence[str], *, legend: bool = True
     }
 
 
-def _stacked(marks: pd.DataFrame, rows: Sequence[str], x: alt.X, part: str, colours: dict[str, str]) -> Chart:
+def _stack_bars(marks: pd.DataFrame, rows: Sequence[str], x: alt.X, part: str, colours: dict[str, str]) -> Chart:
     colours = {name: colour for name, colour in colours.items() if name in set(marks[part])}
     scale = alt.Scale(domain=list(colours), range=list(colours.values()))
     return (
@@ -72,56 +71,56 @@ def _stacked(marks: pd.DataFrame, rows: Sequence[str], x: alt.X, part: str, colo
     )
 
 
-def _row_labels(rows: pd.DataFrame, x: str) -> Chart:
+def _label_rows(rows: pd.DataFrame, x: str) -> Chart:
     text = alt.Chart(rows).mark_text(align="left", dx=6, color=NEUTRAL, fontWeight=600, fontSize=12)
     return text.encode(x=f"{x}:Q", y="group:N", text="label:N")
 
 
-def outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+def draw_outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     x = alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1]))
     won = marks["runs"].where(marks["outcome"] == "success", 0).groupby(marks["group"]).sum()
     of = marks.groupby("group")["of"].first()
     best_first = list((won / of).sort_values(ascending=False, kind="stable").index)
-    bars = _stacked(marks, best_first, x, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
+    bars = _stack_bars(marks, best_first, x, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
     labels = pd.DataFrame(
         {"group": of.index, "end": 1, "label": [f"{w / n:.0%} of {n:,}" for w, n in zip(won, of, strict=True)]}
     )
-    bars = _clickable(bars, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs"))
-    return (bars + _row_labels(labels, "end")).properties(height=_FRAME + 36 * len(of))
+    bars = _make_clickable(bars, share="Share", runs="Runs")
+    return (bars + _label_rows(labels, "end")).properties(height=_FRAME + 36 * len(of))
 
 
-def composition(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+def draw_composition(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     x = alt.X("tokens:Q", axis=alt.Axis(format=",.0f", title=None, tickCount=6))
-    bars = _stacked(marks, groups, x, "source", {source.label: SOURCE_COLOURS[source] for source in Source})
+    bars = _stack_bars(marks, groups, x, "source", {source.label: SOURCE_COLOURS[source] for source in Source})
     totals = marks.groupby("group", as_index=False)["tokens"].sum()
-    labels = _row_labels(totals.assign(label=totals["tokens"].map(Unit.TOKENS.text)), "tokens")
-    return (_clickable(bars, _tip("tokens", "Tokens per call")) + labels).properties(height=_FRAME + 40 * len(groups))
+    labels = _label_rows(totals.assign(label=totals["tokens"].map(Unit.TOKENS.text)), "tokens")
+    return (_make_clickable(bars, tokens="Tokens per call") + labels).properties(height=_FRAME + 40 * len(groups))
 
 
-def tools(marks: pd.DataFrame, _: Sequence[str]) -> Chart:
+def draw_tools(marks: pd.DataFrame, _: Sequence[str]) -> Chart:
     top = marks.head(_MOST_TOOLS)
     top = top.assign(group=top["tool"].where(top["called_in"] > 0, "(never called) " + top["tool"]))
     parts = top.rename(columns={"schema_tokens": "Schema", "result_tokens": "Results"})
     parts = parts.melt(["mark", "group"], ["Schema", "Results"], "part", "tokens")
     colours = {"Schema": SOURCE_COLOURS[Source.TOOLS], "Results": SOURCE_COLOURS[Source.TOOL_RESULT]}
     x = alt.X("tokens:Q", axis=alt.Axis(format="~s", title=None, tickCount=6))
-    bars = _clickable(_stacked(parts, list(top["group"]), x, "part", colours), _tip("tokens", "Tokens"))
+    bars = _make_clickable(_stack_bars(parts, list(top["group"]), x, "part", colours), tokens="Tokens")
     return bars.properties(height=_FRAME + 26 * len(top))
 
 
-def growth(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
-    group = _by_group(marks, groups)
+def draw_growth(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+    group = _encode_groups(marks, groups)
     x = alt.X("call:Q", title="Call", axis=alt.Axis(tickMinStep=1, format="d"), scale=alt.Scale(zero=False, nice=False))
     base = alt.Chart(marks).encode(x=x, color=group["color"])
     y = alt.Y("median:Q", title="Input tokens", axis=alt.Axis(format=",.0f"))
     band = base.mark_area(opacity=0.16 if len(groups) <= 3 else 0.07).encode(y="low:Q", y2="high:Q")
     points = base.mark_point(filled=True, size=80, cursor="pointer").encode(y=y, shape=group["shape"])
-    tips = _tip("median", "Median"), _tip("low", "Lower quarter"), _tip("high", "Upper quarter"), _tip("runs", "Runs")
-    return (band + base.mark_line().encode(y=y) + _clickable(points, *tips)).properties(height=_height(_PLOT, groups))
+    points = _make_clickable(points, median="Median", low="Lower quarter", high="Upper quarter", runs="Runs")
+    return (band + base.mark_line().encode(y=y) + points).properties(height=_fit_height(_PLOT, groups))
 
 
-def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
-    """A histogram for each group, one above the other on the same scale."""
+def draw_distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
+    """Draw a histogram for each group, one above the other on the same scale."""
     share, floor = marks["runs"] / marks["of"], len(groups) - 1 - marks["code"]
     bars = marks.assign(share=share, floor=floor, top=floor + (0.72 * share / share.max()).clip(lower=0.04))
     rows = bars.drop_duplicates("code")
@@ -136,19 +135,19 @@ def distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Char
         format=unit.value, title=None, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=12
     )
     y = alt.Y("floor:Q", axis=None, scale=alt.Scale(domain=[0, len(groups)]))
-    colour = _by_group(marks, groups, legend=False)["color"]
+    colour = _encode_groups(marks, groups, legend=False)["color"]
     columns = alt.Chart(bars).mark_rect(cursor="pointer", stroke="white", strokeWidth=0.6)
     columns = columns.encode(x=alt.X("start:Q", scale=x_scale, axis=x_axis), x2="end:Q", y=y, y2="top:Q", color=colour)
     medians = alt.Chart(rows).mark_rule(color=NEUTRAL, strokeWidth=2, strokeDash=[4, 2], tooltip=False)
     names = alt.Chart(rows).mark_text(align="left", fontWeight=600, fontSize=13, color=NEUTRAL)
     return alt.layer(
         medians.encode(x="median:Q", y=y, y2="top:Q"),
-        _clickable(columns, _tip("runs", "Runs"), _tip("share", "Share of the group", Unit.SHARE)),
+        _make_clickable(columns, runs="Runs", share="Share of the group"),
         names.encode(x=alt.value(0), y="heading:Q", text="label:N"),
     ).properties(height=max(_PLOT, 90 * len(groups)))
 
 
-def findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
+def draw_findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     kinds = list(marks["finding"].unique())
     label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 24))
     base = alt.Chart(marks.assign(label=label)).encode(
@@ -156,14 +155,14 @@ def findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
         y=alt.Y("finding:N", scale=alt.Scale(domain=kinds, paddingInner=0.25), axis=_NAMES),
         yOffset=alt.YOffset("group:N", scale=alt.Scale(domain=list(groups), paddingInner=0.1)),
     )
-    bars = base.mark_bar(cursor="pointer").encode(color=_by_group(marks, groups, legend=False)["color"])
+    bars = base.mark_bar(cursor="pointer").encode(color=_encode_groups(marks, groups, legend=False)["color"])
     labels = base.mark_text(align="left", baseline="middle", dx=4, fontSize=11, color=NEUTRAL).encode(text="label:N")
-    bars = _clickable(bars, _tip("share", "Share of runs", Unit.SHARE), _tip("runs", "Runs"))
+    bars = _make_clickable(bars, share="Share of runs", runs="Runs")
     return (bars + labels).properties(height=_FRAME // 2 + len(kinds) * (8 + 19 * len(groups)))
 
 
-def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
-    group = _by_group(marks, groups)
+def draw_by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
+    group = _encode_groups(marks, groups)
     bands = alt.Scale(domain=list(marks["band"].cat.categories))
     # A line through points of one or two runs would draw chance as a trend.
     base = alt.Chart(marks.assign(joined=marks["share"].where(marks["runs"] >= HANDFUL))).encode(
@@ -178,12 +177,12 @@ def by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
     return alt.layer(
         base.mark_rule(opacity=0.4, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
         base.mark_line(opacity=0.6).encode(y="joined:Q"),
-        _clickable(points, _tip("share", "Share", Unit.SHARE), _tip("runs", "Runs")),
-    ).properties(height=_height(_PLOT + 40, groups))
+        _make_clickable(points, share="Share", runs="Runs"),
+    ).properties(height=_fit_height(_PLOT + 40, groups))
 
 
-def trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
-    group = _by_group(marks, groups)
+def draw_trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
+    group = _encode_groups(marks, groups)
     periods = list(marks.sort_values("start")["start"].unique())
     hourly = any(period.hour for period in periods)
     axis = alt.Axis(format="%e %b %H:%M" if hourly else "%e %b %Y", values=[f"{at.isoformat()}Z" for at in periods])
@@ -193,5 +192,5 @@ def trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
         color=group["color"],
     )
     points = base.mark_point(filled=True, cursor="pointer").encode(shape=group["shape"], size=_BY_RUNS)
-    points = _clickable(points, _tip("value", "Value", unit), _tip("runs", "Runs"))
-    return (base.mark_line() + points).properties(height=_height(_PLOT, groups))
+    points = _make_clickable(points, unit, value="Value", runs="Runs")
+    return (base.mark_line() + points).properties(height=_fit_height(_PLOT, groups))

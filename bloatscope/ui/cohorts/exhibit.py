@@ -1,4 +1,4 @@
-"""A chart with its exports, beside the runs of the mark that was picked."""
+"""Shows a chart with its exports, beside the runs of the mark that was picked."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from bloatscope.cohorts.comparison import Difference
 from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import links, url_state
-from bloatscope.ui.cohorts.charts import PICK, Chart, highlighted
-from bloatscope.ui.cohorts.menus import condition_name
+from bloatscope.ui.cohorts.charts import PICK, Chart, highlight
+from bloatscope.ui.cohorts.menus import name_condition
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.pager import paginate
-from bloatscope.ui.slides import csv_button, export_buttons
+from bloatscope.ui.slides import show_csv_button, show_export_buttons
 from bloatscope.ui.text import plain
 
 _PAGE_RUNS = 6
@@ -30,72 +30,72 @@ _OUTCOME_WORDS = {"success": "succeeded", "failure": "failed"}
 _BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing", "bulk"]
 
 
-def exhibit(study: CohortState, name: str, picture: ChartData, draw: Callable[..., Chart], *arguments: Any) -> None:
-    chart = _drawn(picture, draw, tuple(study.drawn.labels), *arguments)
+def show_chart(state: CohortState, name: str, data: ChartData, draw: Callable[..., Chart], *arguments: Any) -> None:
+    chart = _draw(data, draw, tuple(state.drawn.labels), *arguments)
     in_url = st.query_params.get("mark", "")
-    picked = in_url if in_url in set(picture.marks["mark"].head(_MOST_MARKS)) else ""
-    headline = sentences.headline(study.differences, picture.measures)
+    picked = in_url if in_url in set(data.marks["mark"].head(_MOST_MARKS)) else ""
+    headline = sentences.pick_headline(state.differences, data.measures)
     left, right = st.columns([5, 2], gap="medium")
     with left.container(gap="xsmall"):
-        st.subheader(plain(picture.title), anchor=False)
-        if headline and headline not in study.leading:
-            st.markdown(plain(sentences.statement(headline)))
-        st.caption(f"{picture.note}.")
+        st.subheader(plain(data.title), anchor=False)
+        if headline and headline not in state.leading:
+            st.markdown(plain(sentences.describe_difference(headline)))
+        st.caption(f"{data.note}.")
         key = f"chart-{name}"
-        described = f"{picture.title}. {picture.note}."
-        st.altair_chart(highlighted(chart, picked), key=key, on_select=lambda: _picked(key), alt=described)
-        figures = picture.marks.drop(columns=_BOOKKEEPING, errors="ignore")
-        heading, *notes = _slide_words(study, picture, headline)
-        export_buttons(highlighted(chart), picture.title, notes, lambda: tables.frame_csv(figures), heading)
+        described = f"{data.title}. {data.note}."
+        st.altair_chart(highlight(chart, picked), key=key, on_select=lambda: _pick_mark(key), alt=described)
+        figures = data.marks.drop(columns=_BOOKKEEPING, errors="ignore")
+        heading, *notes = _write_slide_text(state, data, headline)
+        show_export_buttons(highlight(chart), data.title, notes, lambda: tables.export_frame(figures), heading)
     with right.container(gap="xsmall", key=f"runs-{name}"):
-        _runs(name, picture, picked)
+        _show_runs(name, data, picked)
 
 
 @lru_cache(maxsize=32)
-def _drawn(picture: ChartData, draw: Callable[..., Chart], *arguments: Any) -> Chart:
-    return draw(picture.marks, *arguments)
+def _draw(data: ChartData, draw: Callable[..., Chart], *arguments: Any) -> Chart:
+    return draw(data.marks, *arguments)
 
 
-def _picked(key: str) -> None:
-    """A click beside the marks picks none."""
+def _pick_mark(key: str) -> None:
+    """Put the clicked mark in the URL. A click beside the marks picks none."""
     points = st.session_state[key]["selection"].get(PICK)
     url_state.go(mark=points[0]["mark"] if points else None)
 
 
-def _slide_words(study: CohortState, picture: ChartData, headline: Difference | None) -> list[str]:
-    """A slide travels without the page, so it leads with what was found and keeps the cautions."""
-    cohort = study.drawn
-    only = "; ".join(condition_name(cohort.population, text) for text in cohort.selection.where)
-    about = [f"{picture.note}.", f"{counted(len(cohort.runs), 'run')}{f' ({only})' if only else ''}."]
-    cautions = [" ".join([*about, *sentences.notes(cohort)]), *(one.sentence for one in study.imbalances[:1])]
+def _write_slide_text(state: CohortState, data: ChartData, headline: Difference | None) -> list[str]:
+    """Write what was found and the cautions, since a slide travels without the page."""
+    cohort = state.drawn
+    only = "; ".join(name_condition(cohort.population, text) for text in cohort.selection.where)
+    about = [f"{data.note}.", f"{counted(len(cohort.runs), 'run')}{f' ({only})' if only else ''}."]
+    cautions = [" ".join([*about, *sentences.write_notes(cohort)]), *(one.sentence for one in state.imbalances[:1])]
     if headline is None:
-        return [picture.title, *cautions]
+        return [data.title, *cautions]
     if headline.verdict is not Verdict.DIFFERS:
-        return [picture.title, sentences.statement(headline), *cautions]
-    found = f"{headline.measure.title}: {sentences.evidence(headline)}."
-    return [sentences.claim(headline), found, *cautions, sentences.ASSOCIATION]
+        return [data.title, sentences.describe_difference(headline), *cautions]
+    found = f"{headline.measure.title}: {sentences.state_evidence(headline)}."
+    return [sentences.state_claim(headline), found, *cautions, sentences.ASSOCIATION]
 
 
-def _runs(name: str, picture: ChartData, picked: str) -> None:
-    marks, key = list(picture.marks["mark"].head(_MOST_MARKS)), f"mark-{name}"
+def _show_runs(name: str, data: ChartData, picked: str) -> None:
+    marks, key = list(data.marks["mark"].head(_MOST_MARKS)), f"mark-{name}"
     if not marks:
         return
-    st.session_state[key] = picked or picture.opening
+    st.session_state[key] = picked or data.opening
     chosen = st.selectbox(
         "Click the chart to see its runs",
         marks,
         key=key,
         on_change=lambda: url_state.go(mark=st.session_state[key]),
     )
-    runs = picture.runs_of(picture.marks.iloc[marks.index(chosen)])
-    st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(picture.figure)}.")
+    runs = data.runs_of(data.marks.iloc[marks.index(chosen)])
+    st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(data.figure)}.")
     with paginate(len(runs), _PAGE_RUNS, key=f"page-{name}-{chosen}") as page:
         for _, run in runs.iloc[page].iterrows():
-            run_link(run, picture.unit.text(run["figure"]))
-    csv_button("These runs", f"{name}-runs.csv", lambda: tables.runs_csv(runs))
+            show_run_link(run, data.unit.text(run["figure"]))
+    show_csv_button("These runs", f"{name}-runs.csv", lambda: tables.export_runs(runs))
 
 
-def run_link(run: pd.Series, figure: str, room: int = 22) -> None:
+def show_run_link(run: pd.Series, figure: str, room: int = 22) -> None:
     outcome = _OUTCOME_WORDS.get(run["outcome"], "no outcome")
     st.page_link(
         links.page("inspector"),

@@ -9,7 +9,7 @@ from bloatscope.cohorts.grouping import Cohort
 from bloatscope.store import Store, user
 from bloatscope.text.wording import counted
 from bloatscope.ui import links
-from bloatscope.ui.cohorts.exhibit import run_link
+from bloatscope.ui.cohorts.exhibit import show_run_link
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.pager import paginate
 from ingest.model import Outcome
@@ -19,25 +19,25 @@ _PAGE_RUNS = 10
 _WORDS = {Outcome.SUCCESS.value: "Succeeded", Outcome.FAILURE.value: "Failed"}
 
 
-def markable(cohort: Cohort) -> pd.DataFrame:
-    """A run that was just marked keeps its place, so that a slip can be put right."""
+def find_markable(cohort: Cohort) -> pd.DataFrame:
+    """Find the runs without an outcome. One that was just marked stays, so that a slip can be put right."""
     runs = cohort.matching
     return runs[runs["outcome"].isna() | runs["run_id"].isin(st.session_state.get("marked-runs", []))]
 
 
-def marking(study: CohortState) -> None:
-    runs = markable(study.cohort).sort_values(["started_at", "name"], ascending=[False, True])
+def show_marking(state: CohortState) -> None:
+    runs = find_markable(state.cohort).sort_values(["started_at", "name"], ascending=[False, True])
     left = counted(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
     with paginate(len(runs), _PAGE_RUNS, key="marking-page") as page, st.container(gap="xsmall", width=720):
         for _, run in runs.iloc[page].iterrows():
             with st.container(horizontal=True, vertical_alignment="center"):
-                run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)
-                _choice(study.cohort.population.store, run)
+                show_run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)
+                _show_outcome_choice(state.cohort.population.store, run)
     st.page_link(links.page("load"), label="Or load a table of outcomes", icon=":material/upload:")
 
 
-def _choice(store: Store, run: pd.Series) -> None:
+def _show_outcome_choice(store: Store, run: pd.Series) -> None:
     key, marked = f"outcome-of-{run['run_id']}", run["outcome"] in _WORDS
 
     def chosen() -> None:

@@ -1,4 +1,4 @@
-"""The menus that choose the runs and their groups. Their state is the URL."""
+"""Shows the menus that choose the runs and their groups. The URL holds their state."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from functools import lru_cache
 import streamlit as st
 
 from bloatscope.analysis.findings import KINDS
-from bloatscope.cohorts.grouping import MOST_GROUPS, Cohort, group_names
+from bloatscope.cohorts.grouping import MOST_GROUPS, Cohort, name_group
 from bloatscope.cohorts.measures import FINDING
-from bloatscope.cohorts.population import SPLITS, Population, field_title, moment
-from bloatscope.cohorts.selection import CohortSelection, forget_cohort, save_cohort, saved_cohorts
+from bloatscope.cohorts.population import SPLITS, Population, format_field_title, parse_date
+from bloatscope.cohorts.selection import CohortSelection, forget_cohort, read_cohorts, save_cohort
 from bloatscope.store import Store
 from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import url_state
@@ -26,32 +26,32 @@ def open_selection(selection: CohortSelection) -> None:
     url_state.go(**selection.query(), **dict.fromkeys(_DEPENDENT))
 
 
-def menus(cohort: Cohort) -> None:
+def show_menus(cohort: Cohort) -> None:
     selection, population = cohort.selection, cohort.population
     by = population.split(selection.by) or selection.by
-    choices = list(dict.fromkeys([*_groupable(population), by]))
+    choices = list(dict.fromkeys([*_list_groupable(population), by]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         state = url_state.bound("by", by, resets=("group", *_DEPENDENT))
-        st.selectbox("Compare by", choices, format_func=field_title, width=220, **state)
+        st.selectbox("Compare by", choices, format_func=format_field_title, width=220, **state)
         if population.split(selection.by):
-            _point_menu(cohort)
+            _show_point_menu(cohort)
         elif len(cohort.choices) > 2:
-            _groups_menu(cohort)
-        where_menu(population, selection.where, resets=_DEPENDENT)
+            _show_groups_menu(cohort)
+        show_where_menu(population, selection.where, resets=_DEPENDENT)
         with st.popover("More", icon=":material/tune:"):
-            _within_menu(cohort)
-            _saved_menu(population.store, selection)
+            _show_within_menu(cohort)
+            _show_saved_menu(population.store, selection)
 
 
 @lru_cache(maxsize=2)
-def _groupable(population: Population) -> list[str]:
+def _list_groupable(population: Population) -> list[str]:
     runs = population.runs
     named = [field for field in population.fields if len(population.values(field).cat.categories) > 1]
     splits = {"finding": True, "date": runs["started_at"].notna().any(), "score": runs["score"].nunique() > 1}
     return ["outcome", *named, *(split for split, usable in splits.items() if usable)]
 
 
-def _point_menu(cohort: Cohort) -> None:
+def _show_point_menu(cohort: Cohort) -> None:
     split, _, point = cohort.selection.by.partition(":")
     key = f"point-{split}"
 
@@ -64,7 +64,7 @@ def _point_menu(cohort: Cohort) -> None:
         kinds = [kind for kind in KINDS if kind == point or cohort.matching[FINDING + kind].any()]
         st.selectbox("Finding", kinds, format_func=lambda kind: KINDS[kind].title, key=key, on_change=moved, width=240)
     elif split == "date":
-        st.session_state[key] = day = moment(point).date()
+        st.session_state[key] = day = parse_date(point).date()
         known = [day, *cohort.matching["started_at"].dropna().agg(["min", "max"]).dropna().map(lambda at: at.date())]
         st.date_input("From", None, min(known), max(known), key=key, on_change=moved, width=160)
     else:
@@ -72,8 +72,8 @@ def _point_menu(cohort: Cohort) -> None:
         st.number_input("At least", step=0.1, format="%g", key=key, on_change=moved, width=160)
 
 
-def _groups_menu(cohort: Cohort) -> None:
-    """Empty stands for the usual groups, so that picking two takes two clicks."""
+def _show_groups_menu(cohort: Cohort) -> None:
+    """Show the groups to pick from. None picked means the default ones, so that picking two takes two clicks."""
     st.multiselect(
         "Groups",
         list(cohort.choices)[: 10 * _MOST_VALUES],
@@ -90,9 +90,9 @@ def _groups_menu(cohort: Cohort) -> None:
     )
 
 
-def where_menu(population: Population, where: tuple[str, ...], resets: tuple[str, ...] = ()) -> None:
-    names = dict(_conditions(population))
-    names |= {text: condition_name(population, text) for text in where if text not in names}
+def show_where_menu(population: Population, where: tuple[str, ...], resets: tuple[str, ...] = ()) -> None:
+    names = dict(_list_conditions(population))
+    names |= {text: name_condition(population, text) for text in where if text not in names}
     st.multiselect(
         "Only runs with",
         names,
@@ -104,31 +104,31 @@ def where_menu(population: Population, where: tuple[str, ...], resets: tuple[str
 
 
 @lru_cache(maxsize=2)
-def _conditions(population: Population) -> dict[str, str]:
+def _list_conditions(population: Population) -> dict[str, str]:
     texts = [f"{FINDING}{kind}=with" for kind in KINDS if population.runs[FINDING + kind].any()]
     for field in reversed(population.fields):
         column = population.values(field)
         values = list(column.cat.categories)
         if len(values) <= _MOST_VALUES and (len(values) > 1 or column.hasnans):
             texts[:0] = [f"{field}={value}" for value in values]
-    return {text: condition_name(population, text) for text in texts}
+    return {text: name_condition(population, text) for text in texts}
 
 
-def condition_name(population: Population, text: str) -> str:
+def name_condition(population: Population, text: str) -> str:
     field, _, value = text.partition("=")
     split, _, point = field.partition(":")
     if point and value in SPLITS.get(split, ()):
-        return group_names(population, field, value)[0]
-    return f"{field_title(field)}: {shortened(value, 60)}"
+        return name_group(population, field, value)[0]
+    return f"{format_field_title(field)}: {shortened(value, 60)}"
 
 
-def _within_menu(cohort: Cohort) -> None:
+def _show_within_menu(cohort: Cohort) -> None:
     selection, population = cohort.selection, cohort.population
-    fields = [field for field in _groupable(population) if field != selection.by and not population.split(field)]
+    fields = [field for field in _list_groupable(population) if field != selection.by and not population.split(field)]
     st.multiselect(
         "Compare only runs with the same",
         list(dict.fromkeys([*fields, *selection.within])),
-        format_func=field_title,
+        format_func=format_field_title,
         select_all=False,
         placeholder="Model, task, …",
         help="Each run is then set only against runs of the other group that are like it in these.",
@@ -137,7 +137,7 @@ def _within_menu(cohort: Cohort) -> None:
     )
 
 
-def _saved_menu(store: Store, selection: CohortSelection) -> None:
+def _show_saved_menu(store: Store, selection: CohortSelection) -> None:
     def save() -> None:
         if name := st.session_state["cohort-name"].strip():
             save_cohort(store, name, selection)
@@ -148,14 +148,14 @@ def _saved_menu(store: Store, selection: CohortSelection) -> None:
             st.text_input("Save this comparison as", key="cohort-name", placeholder="A name", max_chars=80)
             st.form_submit_button("Save", on_click=save)
         st.caption("To share it, copy the page's address.")
-    saved = saved_cohorts(store)
+    saved = read_cohorts(store)
     if saved:
         st.markdown(f"**{counted(len(saved), 'saved comparison')}**")
     for name, kept in saved.items():
         with st.container(horizontal=True, horizontal_alignment="distribute"):
-            _quiet_button(plain(name), f"open-{name}", open_selection, kept)
-            _quiet_button(":material/delete: Delete", f"forget-{name}", forget_cohort, store, name)
+            _show_quiet_button(plain(name), f"open-{name}", open_selection, kept)
+            _show_quiet_button(":material/delete: Delete", f"forget-{name}", forget_cohort, store, name)
 
 
-def _quiet_button(label: str, key: str, action: Callable[..., None], *arguments: object) -> None:
+def _show_quiet_button(label: str, key: str, action: Callable[..., None], *arguments: object) -> None:
     st.button(label, key=key, type="tertiary", on_click=action, args=arguments)

@@ -1,4 +1,4 @@
-"""What the page shows of one selection, worked out once for each state of the store."""
+"""Works out what the page shows of one selection, once for each state of the store."""
 
 from __future__ import annotations
 
@@ -14,33 +14,33 @@ from bloatscope.cohorts.population import Population
 from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.ui import session
 
-_KEPT_PICTURES = 16
+_KEPT_CHARTS = 16
 
 
 class CohortState:
     def __init__(self, population: Population, selection: CohortSelection) -> None:
         self.cohort = cohort = grouping.select(population, selection)
-        self.obstacle = sentences.why_not_comparable(cohort)
+        self.obstacle = sentences.explain_no_comparison(cohort)
         self.differences = comparison.compare(cohort)
-        self.leading = sentences.leading(self.differences)
-        self.imbalances = mix.imbalances(cohort, self.leading)
-        self.check = next_steps.check_of(cohort, self.leading)
-        self.drawn = cohort if cohort.groups else grouping.ungrouped(cohort)
-        """With nothing to group by, the pictures still show the runs as a whole."""
-        self.picture = lru_cache(_KEPT_PICTURES)(self._picture)
+        self.leading = sentences.pick_leading(self.differences)
+        self.imbalances = mix.find_imbalances(cohort, self.leading)
+        self.check = next_steps.suggest_replay(cohort, self.leading)
+        self.drawn = cohort if cohort.groups else grouping.ungroup(cohort)
+        """With nothing to group by, the charts still show the runs as a whole."""
+        self.chart = lru_cache(_KEPT_CHARTS)(self._compute)
 
-    def _picture(self, figures: Callable[..., ChartData | None], *arguments: Any) -> ChartData | None:
+    def _compute(self, figures: Callable[..., ChartData | None], *arguments: Any) -> ChartData | None:
         return figures(self.drawn, *arguments)
 
 
-def population() -> Population:
+def load_population() -> Population:
     path = session.store().path
-    return _population(str(path), path.stat().st_mtime_ns if path.exists() else 0)
+    return _read_population(str(path), path.stat().st_mtime_ns if path.exists() else 0)
 
 
 @st.cache_resource(show_spinner=False, max_entries=2)
-def _population(path: str, changed_at: int) -> Population:
+def _read_population(path: str, changed_at: int) -> Population:
     return Population(session.store())
 
 
-study = lru_cache(maxsize=8)(CohortState)
+load_state = lru_cache(maxsize=8)(CohortState)

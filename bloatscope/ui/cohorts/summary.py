@@ -1,4 +1,4 @@
-"""The sentences that a comparison opens with, its cautions, and where to go next."""
+"""Shows the sentences that a comparison opens with, its cautions, and where to go next."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from bloatscope.cohorts import next_steps, sentences
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.mix import Imbalance
-from bloatscope.cohorts.population import field_noun
+from bloatscope.cohorts.population import format_field_noun
 from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts import marking
 from bloatscope.ui.cohorts.menus import open_selection
 from bloatscope.ui.cohorts.state import CohortState
-from bloatscope.ui.cohorts.views import show_view
+from bloatscope.ui.cohorts.views import open_tab
 from bloatscope.ui.text import plain
 
 _STYLE = """<style>
@@ -26,67 +26,67 @@ _STYLE = """<style>
 _SHOWN_IN = {"success": "Overview", "cost_per_success": "All measures"}
 
 
-def summary(study: CohortState) -> None:
-    cohort = study.cohort
-    notes = sentences.notes(cohort)
+def show_summary(state: CohortState) -> None:
+    cohort = state.cohort
+    notes = sentences.write_notes(cohort)
     st.html(_STYLE)
     with st.container(border=True, gap="xsmall", key="summary"):
-        if study.obstacle:
-            _obstacle(study)
-        elif study.leading:
-            notes[:0] = [sentences.overall(cohort, study.differences), sentences.ASSOCIATION]
-            for difference in study.leading:
-                claim, evidence = plain(sentences.claim(difference)), plain(sentences.evidence(difference))
-                _sentence(f"**{claim}** :gray[({evidence})]", difference)
+        if state.obstacle:
+            _show_obstacle(state)
+        elif state.leading:
+            notes[:0] = [sentences.summarise(cohort, state.differences), sentences.ASSOCIATION]
+            for difference in state.leading:
+                claim, evidence = plain(sentences.state_claim(difference)), plain(sentences.state_evidence(difference))
+                _show_sentence(f"**{claim}** :gray[({evidence})]", difference)
         else:
-            st.markdown(f"**{plain(sentences.overall(cohort, study.differences))}**")
-            if nearest := sentences.nearest(study.differences):
-                _sentence(plain(sentences.lead(nearest)), nearest)
+            st.markdown(f"**{plain(sentences.summarise(cohort, state.differences))}**")
+            if nearest := sentences.find_nearest(state.differences):
+                _show_sentence(plain(sentences.describe_nearest(nearest)), nearest)
         if notes:
             st.caption(plain(" ".join(notes)))
-        for imbalance in study.imbalances:
-            _warning(study, imbalance)
-        _within(study)
-        _next_steps(study)
+        for imbalance in state.imbalances:
+            _show_warning(state, imbalance)
+        _show_strata(state)
+        _show_next_steps(state)
 
 
-def _row() -> DeltaGenerator:
+def _open_row() -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="center", wrap=False)
 
 
-def _sentence(text: str, difference: Difference) -> None:
+def _show_sentence(text: str, difference: Difference) -> None:
     name = difference.measure.name
     view = "Findings" if name.startswith(FINDING) else _SHOWN_IN.get(name)
     place = (view,) if view else ("Distributions", name)
-    with _row():
+    with _open_row():
         st.markdown(text, width="stretch")
-        st.button("Show", f"show-{name}", type="tertiary", icon=":material/bar_chart:", on_click=show_view, args=place)
+        st.button("Show", f"show-{name}", type="tertiary", icon=":material/bar_chart:", on_click=open_tab, args=place)
 
 
-def _obstacle(study: CohortState) -> None:
-    if study.obstacle != sentences.HOW_TO_ADD_OUTCOMES:
-        st.markdown(f"**{plain(study.obstacle or '')}** Change the menus above to get two groups.")
-        if study.cohort.matching["outcome"].nunique() > 1:
-            by_outcome = CohortSelection(where=study.cohort.selection.where)
+def _show_obstacle(state: CohortState) -> None:
+    if state.obstacle != sentences.HOW_TO_ADD_OUTCOMES:
+        st.markdown(f"**{plain(state.obstacle or '')}** Change the menus above to get two groups.")
+        if state.cohort.matching["outcome"].nunique() > 1:
+            by_outcome = CohortSelection(where=state.cohort.selection.where)
             st.button("Set failed runs against successful ones", on_click=open_selection, args=[by_outcome])
         return
-    st.markdown(study.obstacle)
+    st.markdown(state.obstacle)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        st.button("Mark runs as succeeded or failed", icon=":material/rule:", on_click=show_view, args=[marking.VIEW])
+        st.button("Mark runs as succeeded or failed", icon=":material/rule:", on_click=open_tab, args=[marking.VIEW])
         st.page_link(links.page("load"), label="Load a table of outcomes", icon=":material/upload:")
         st.button("Compare by a finding instead", type="tertiary", on_click=url_state.go, kwargs={"by": "finding"})
 
 
-def _next_steps(study: CohortState) -> None:
-    weakest = next_steps.weakest(study.cohort)
-    if not (weakest or study.check):
+def _show_next_steps(state: CohortState) -> None:
+    weakest = next_steps.find_weakest(state.cohort)
+    if not (weakest or state.check):
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         if weakest:
             label = f"Why do {plain(weakest[0].subject)} fail?"
             hint = "They succeed least often. This sets their failed runs against their successful ones."
             st.button(label, help=hint, icon=":material/troubleshoot:", on_click=open_selection, args=weakest[1:])
-        if check := study.check:
+        if check := state.check:
             one = links.replay_query(check.run_id, check.call, [check.trim])
             many = {"where": list(check.where), "trim": check.trim}
             label = f"Test it: replay a call with “{parse_trim(check.trim).TITLE}”"
@@ -95,22 +95,22 @@ def _next_steps(study: CohortState) -> None:
             st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=many)
 
 
-def _warning(study: CohortState, imbalance: Imbalance) -> None:
-    noun = plain(field_noun(imbalance.field))
+def _show_warning(state: CohortState, imbalance: Imbalance) -> None:
+    noun = plain(format_field_noun(imbalance.field))
     caution = f"{plain(imbalance.sentence)} That alone could explain a difference"
     caution += "." if imbalance.comparable else f", and no two groups share a {noun}."
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f":orange[:material/warning:] :small[{caution}]", width="stretch")
         if imbalance.comparable:
-            within = {"within": [*study.cohort.selection.within, imbalance.field]}
+            within = {"within": [*state.cohort.selection.within, imbalance.field]}
             st.button(f":primary[Compare within each {noun}]", type="tertiary", on_click=url_state.go, kwargs=within)
 
 
-def _within(study: CohortState) -> None:
-    """Its menu is folded away, so the way back is here."""
-    if fields := study.cohort.selection.within:
-        with _row():
-            nouns = plain(" and ".join(map(field_noun, fields)))
+def _show_strata(state: CohortState) -> None:
+    """Say that runs are compared within strata, and offer the way back, since that menu is folded away."""
+    if fields := state.cohort.selection.within:
+        with _open_row():
+            nouns = plain(" and ".join(map(format_field_noun, fields)))
             scope = f"Verdicts set a run only against runs with the same {nouns}. Charts show all runs."
             st.markdown(f":material/join_inner: :small[{scope}]", width="stretch")
             st.button(":primary[Compare all runs]", type="tertiary", on_click=url_state.go, kwargs={"within": None})

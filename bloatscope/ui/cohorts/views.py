@@ -1,4 +1,4 @@
-"""The tabs under the sentences. Only the open one does any work."""
+"""Shows the tabs under the sentences. Only the open one does any work."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from bloatscope.cohorts.measures import MEASURES, Measure, is_yes_or_no
 from bloatscope.text.wording import compact, counted, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
-from bloatscope.ui.cohorts.exhibit import exhibit
+from bloatscope.ui.cohorts.exhibit import show_chart
 from bloatscope.ui.cohorts.state import CohortState
-from bloatscope.ui.slides import csv_button
+from bloatscope.ui.slides import show_csv_button
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
@@ -24,74 +24,74 @@ _NAMED_TOOLS, _MOST_ROWS = 12, 500
 _SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'smooth'});"
 
 
-def views(study: CohortState) -> None:
-    names = [name for name in _VIEWS if name != marking.VIEW or len(marking.markable(study.cohort))]
+def show_tabs(state: CohortState) -> None:
+    names = [name for name in _VIEWS if name != marking.VIEW or len(marking.find_markable(state.cohort))]
     view = next((name for name in names if name == st.query_params.get("view")), names[0])
     tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=("mark",)))
     with tabs[names.index(view)]:
-        _VIEWS[view](study)
+        _VIEWS[view](state)
     if st.session_state.pop("scroll-to-views", False):
         # The browser runs a script only if it differs from the last.
         st.html(f"<script>{_SCROLL} // {uuid4()}</script>", unsafe_allow_javascript=True)
 
 
-def show_view(view: str, measure: str | None = None) -> None:
-    """On a laptop the tabs lie below the fold, where a change would go unseen."""
-    url_state.go(view=view, measure=measure, mark=None, page=None)
+def open_tab(view: str, measure: str | None = None) -> None:
+    """Open a tab and scroll to it, since on a laptop the tabs lie below the fold."""
+    url_state.go(view=view, measure=measure, mark=None)
     st.session_state["scroll-to-views"] = True
 
 
-def _overview(study: CohortState) -> None:
-    if outcomes := study.picture(chart_data.outcomes):
-        exhibit(study, "outcomes", outcomes, charts.outcomes)
-    if composition := study.picture(chart_data.composition):
-        exhibit(study, "composition", composition, charts.composition)
+def _show_overview(state: CohortState) -> None:
+    if outcomes := state.chart(chart_data.chart_outcomes):
+        show_chart(state, "outcomes", outcomes, charts.draw_outcomes)
+    if composition := state.chart(chart_data.chart_composition):
+        show_chart(state, "composition", composition, charts.draw_composition)
 
 
-def _growth(study: CohortState) -> None:
-    if growth := study.picture(chart_data.growth):
-        exhibit(study, "growth", growth, charts.growth)
+def _show_growth(state: CohortState) -> None:
+    if growth := state.chart(chart_data.chart_growth):
+        show_chart(state, "growth", growth, charts.draw_growth)
 
 
-def _measure_menu(study: CohortState, measures: Sequence[Measure], usual: str) -> Measure:
+def _choose_measure(state: CohortState, measures: Sequence[Measure], usual: str) -> Measure:
     names = [measure.name for measure in measures]
-    preferred = (st.query_params.get("measure"), *(one.measure.name for one in study.leading), usual, *names)
+    preferred = (st.query_params.get("measure"), *(one.measure.name for one in state.leading), usual, *names)
     chosen = next(name for name in preferred if name in names)
-    state = url_state.bound("measure", chosen, resets=("mark",))
-    st.selectbox("Measure", names, format_func=lambda name: MEASURES[name].title, width=320, **state)
+    bound = url_state.bound("measure", chosen, resets=("mark",))
+    st.selectbox("Measure", names, format_func=lambda name: MEASURES[name].title, width=320, **bound)
     return MEASURES[str(chosen)]
 
 
-def _distributions(study: CohortState) -> None:
-    measures = [measure for measure in chart_data.measured(study.drawn) if not is_yes_or_no(measure)]
-    measure = _measure_menu(study, measures, "peak_tokens")
-    if distribution := study.picture(chart_data.distribution, measure):
-        exhibit(study, "distribution", distribution, charts.distribution, measure.unit)
+def _show_distributions(state: CohortState) -> None:
+    measures = [measure for measure in chart_data.list_measures(state.drawn) if not is_yes_or_no(measure)]
+    measure = _choose_measure(state, measures, "peak_tokens")
+    if distribution := state.chart(chart_data.chart_distribution, measure):
+        show_chart(state, "distribution", distribution, charts.draw_distribution, measure.unit)
 
 
-def _findings(study: CohortState) -> None:
-    if findings := study.picture(chart_data.findings):
-        exhibit(study, "findings", findings, charts.findings)
+def _show_findings(state: CohortState) -> None:
+    if findings := state.chart(chart_data.chart_findings):
+        show_chart(state, "findings", findings, charts.draw_findings)
     else:
         st.info("None of these runs has a finding.")
 
 
-def _by_size(study: CohortState) -> None:
-    unknown = study.drawn.runs["window_share"].isna()
+def _show_by_size(state: CohortState) -> None:
+    unknown = state.drawn.runs["window_share"].isna()
     scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
-    scale = scale or quality.usual_scale(study.drawn)
-    state = url_state.bound("scale", scale, resets=("mark",))
-    st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **state)
+    scale = scale or quality.choose_scale(state.drawn)
+    bound = url_state.bound("scale", scale, resets=("mark",))
+    st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **bound)
     if scale == "window" and unknown.any():
         st.caption(f"Left out: {counted(int(unknown.sum()), 'run')} whose model's window is unknown.")
-    if success := study.picture(quality.success, scale):
-        exhibit(study, "success", success, charts.by_size, quality.SCALES[scale])
-    elif study.drawn.runs["success"].isna().all():
+    if success := state.chart(quality.chart_success, scale):
+        show_chart(state, "success", success, charts.draw_by_size, quality.SCALES[scale])
+    elif state.drawn.runs["success"].isna().all():
         st.info("Success by size needs runs with an outcome.")
     schema = st.query_params.get("schema", "")
     try:
-        if compliance := study.picture(quality.compliance, scale, schema):
-            exhibit(study, "compliance", compliance, charts.by_size, quality.SCALES[scale])
+        if compliance := state.chart(quality.chart_compliance, scale, schema):
+            show_chart(state, "compliance", compliance, charts.draw_by_size, quality.SCALES[scale])
         elif schema:
             st.info("None of these runs has a reply in text to check.")
         else:
@@ -102,20 +102,20 @@ def _by_size(study: CohortState) -> None:
         st.text_area("JSON schema", placeholder='{"required": ["answer"]}', **url_state.bound("schema", schema))
 
 
-def _trends(study: CohortState) -> None:
-    measure = _measure_menu(study, chart_data.measured(study.drawn), "peak_tokens")
-    if trend := study.picture(chart_data.trend, measure):
-        exhibit(study, "trend", trend, charts.trend, measure.unit)
+def _show_trends(state: CohortState) -> None:
+    measure = _choose_measure(state, chart_data.list_measures(state.drawn), "peak_tokens")
+    if trend := state.chart(chart_data.chart_trend, measure):
+        show_chart(state, "trend", trend, charts.draw_trend, measure.unit)
     else:
         st.info("These runs have no timestamps. A request log takes a `timestamp` on each record.")
 
 
-def _tools(study: CohortState) -> None:
-    picture = study.picture(chart_data.tools)
-    if picture is None:
+def _show_tools(state: CohortState) -> None:
+    data = state.chart(chart_data.chart_tools)
+    if data is None:
         st.info("These runs offer and call no tools. If the log leaves the schemas out, load it again with them.")
         return
-    tools = picture.marks
+    tools = data.marks
     if len(idle := tools[(tools["called_in"] == 0) & (tools["offered_in"] > 0)]):
         names = ", ".join(shortened(name, 40) for name in idle["tool"].head(_NAMED_TOOLS))
         offered, cost = counted(int((tools["offered_in"] > 0).sum()), "tool"), compact(idle["schema_tokens"].sum())
@@ -124,7 +124,7 @@ def _tools(study: CohortState) -> None:
             f"**{len(idle):,} of the {offered} on offer {were} never called, yet cost {cost} tokens:** "
             + plain(names + (", …" if len(idle) > _NAMED_TOOLS else "."))
         )
-    exhibit(study, "tools", picture, charts.tools)
+    show_chart(state, "tools", data, charts.draw_tools)
     titles = {
         "offered_in": "Runs that offered it",
         "called_in": "Runs that called it",
@@ -139,31 +139,31 @@ def _tools(study: CohortState) -> None:
         st.caption(f"The {_MOST_ROWS} costliest of {len(tools):,} tools. The chart's CSV has them all.")
 
 
-def _all_measures(study: CohortState) -> None:
-    if not study.differences:
+def _show_all_measures(state: CohortState) -> None:
+    if not state.differences:
         st.info("This table needs two groups.")
         return
     st.caption(
         "Totals for a run stand beside measures per call, since failed runs are often just longer. Ranges are wide "
         f"enough that groups which are really alike differ in anything here at most {FALSE_ALARMS:.0%} of the time."
     )
-    columns, rows = tables.differences_table(study.cohort, study.differences)
+    columns, rows = tables.tabulate_differences(state.cohort, state.differences)
     table = pd.DataFrame(rows, columns=columns)
     differs = table["Verdict"].eq("Differs").map({True: "font-weight: bold", False: ""})
     st.dataframe(table.style.apply(lambda _: differs), hide_index=True, height="content")
     with st.container(horizontal=True, gap="medium"):
-        csv_button("This table", "comparison.csv", lambda: tables.differences_csv(study.differences))
-        csv_button("Every run's measures", "runs.csv", lambda: tables.runs_csv(study.cohort.runs))
+        show_csv_button("This table", "comparison.csv", lambda: tables.export_differences(state.differences))
+        show_csv_button("Every run's measures", "runs.csv", lambda: tables.export_runs(state.cohort.runs))
 
 
 _VIEWS = {
-    "Overview": _overview,
-    "Growth": _growth,
-    "Distributions": _distributions,
-    "Findings": _findings,
-    "As the window fills": _by_size,
-    "Trends": _trends,
-    "Tools": _tools,
-    "All measures": _all_measures,
-    marking.VIEW: marking.marking,
+    "Overview": _show_overview,
+    "Growth": _show_growth,
+    "Distributions": _show_distributions,
+    "Findings": _show_findings,
+    "As the window fills": _show_by_size,
+    "Trends": _show_trends,
+    "Tools": _show_tools,
+    "All measures": _show_all_measures,
+    marking.VIEW: marking.show_marking,
 }

@@ -35,7 +35,7 @@ class Breach(Struct, frozen=True):
     detail: str
 
 
-def chosen_runs(store: Store, named: Collection[str], where: Sequence[str]) -> set[str]:
+def choose_runs(store: Store, named: Collection[str], where: Sequence[str]) -> set[str]:
     """Return the runs to check, and refuse to check none. Demo runs count only if named, or if there is no other."""
     with store.reading():
         stored, demo = {run.id for run in inventory.known_runs(store)}, set(demo_run_ids(store))
@@ -50,18 +50,18 @@ def chosen_runs(store: Store, named: Collection[str], where: Sequence[str]) -> s
     return chosen if named else chosen - demo or chosen
 
 
-def breaches(store: Store, run_ids: Collection[str], budgets: Budgets, window: int | None = None) -> list[Breach]:
-    """By run name. `window` stands in for a model's where that is unknown."""
+def find_breaches(store: Store, run_ids: Collection[str], budgets: Budgets, window: int | None = None) -> list[Breach]:
+    """List the broken budgets by run name. `window` stands in for a model's where that is unknown."""
     wanted = set(run_ids)
     return [
         Breach(row["run_id"], row["name"], row["origin"], *broken)
         for row in measures.against_budgets(store, budgets.forbidden, window)
         if row["run_id"] in wanted
-        for broken in _broken(row, budgets)
+        for broken in _check_run(row, budgets)
     ]
 
 
-def _broken(row: Row, budgets: Budgets) -> Iterator[tuple[str, float, float | None, int | None, str]]:
+def _check_run(row: Row, budgets: Budgets) -> Iterator[tuple[str, float, float | None, int | None, str]]:
     if (peak := budgets.peak_tokens) is not None and row["peak_tokens"] > peak:
         story = f"Call {row['peak_call']} sends {row['peak_tokens']:,} tokens; the budget is {peak:,}."
         yield "peak-tokens", peak, row["peak_tokens"], row["peak_call"], story

@@ -29,8 +29,8 @@ class Chart(Struct, frozen=True):
     calls_a_bar: int
 
 
-def chart(diagnosis: Diagnosis) -> Chart:
-    """In a long run, each bar is the largest of several calls."""
+def lay_out_chart(diagnosis: Diagnosis) -> Chart:
+    """Lay out a bar for each call. In a long run, each bar is the largest of several calls."""
     calls, stride = diagnosis.calls, max(1, math.ceil(len(diagnosis.calls) / _MOST_BARS))
     stretches = [calls[start : start + stride] for start in range(0, len(calls), stride)]
     largest = max(calls, key=lambda line: line.input_tokens, default=None)

@@ -8,7 +8,7 @@ from bloatscope import __version__
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text import wording
 from bloatscope.views import palette
-from bloatscope.views.report.chart import chart
+from bloatscope.views.report.chart import lay_out_chart
 from bloatscope.views.report.diagnosis import diagnosis
 
 
@@ -25,4 +25,4 @@ def html_report(analysis: Analysis, outcome: str | None = None) -> str:
     environment.filters.update(shortened=wording.shortened, exact="{:,}".format)
     found = diagnosis(analysis, outcome)
     template = environment.get_template("report.html")
-    return template.render(run=found, chart=chart(found), palette=palette, version=__version__)
+    return template.render(run=found, chart=lay_out_chart(found), palette=palette, version=__version__)

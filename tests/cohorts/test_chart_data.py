@@ -27,7 +27,7 @@ def test_the_demo_differs_by_workflow_as_planted_and_not_by_model(demo):
 
 
 def test_format_compliance_falls_as_the_window_fills(demo):
-    picture = quality.compliance(cohort_of(demo), "window")
+    picture = quality.chart_compliance(cohort_of(demo), "window")
     shares = picture.marks.set_index("band")["share"]
     assert shares["50% to 60%"] == 1
     assert shares["80% to 90%"] < 0.6
@@ -38,17 +38,21 @@ def test_format_compliance_falls_as_the_window_fills(demo):
 
 def test_replies_are_checked_against_the_users_schema(demo):
     tenders = cohort_of(demo, where=("app=purchasing",))
-    assert set(quality.compliance(tenders, "size", '{"required": ["vendor"]}').marks["share"]) == {1}
-    assert set(quality.compliance(tenders, "size", '{"required": ["colour"]}').marks["share"]) == {0}
-    assert quality.compliance(cohort_of(demo, where=("app=support",)), "size") is None
+    assert set(quality.chart_compliance(tenders, "size", '{"required": ["vendor"]}').marks["share"]) == {1}
+    assert set(quality.chart_compliance(tenders, "size", '{"required": ["colour"]}').marks["share"]) == {0}
+    assert quality.chart_compliance(cohort_of(demo, where=("app=support",)), "size") is None
     with pytest.raises(Refusal, match="not a JSON schema"):
-        quality.compliance(tenders, "size", '{"required": 5}')
+        quality.chart_compliance(tenders, "size", '{"required": 5}')
 
 
 def test_each_mark_leads_to_as_many_runs_as_it_stands_for(demo):
     cohort, peak = cohort_of(demo, by="workflow"), MEASURES["peak_tokens"]
-    drawn = [chart_data.outcomes(cohort), chart_data.growth(cohort), chart_data.findings(cohort)]
-    drawn += [chart_data.distribution(cohort, peak), chart_data.trend(cohort, peak), quality.success(cohort, "size")]
+    drawn = [chart_data.chart_outcomes(cohort), chart_data.chart_growth(cohort), chart_data.chart_findings(cohort)]
+    drawn += [
+        chart_data.chart_distribution(cohort, peak),
+        chart_data.chart_trend(cohort, peak),
+        quality.chart_success(cohort, "size"),
+    ]
     for picture in drawn:
         assert picture.marks["mark"].is_unique
         for _, mark in picture.marks.iloc[:: max(1, len(picture.marks) // 4)].iterrows():
@@ -63,9 +67,9 @@ def test_composition_and_the_tool_table_agree_with_the_calls_view(store):
         "SELECT avg(calls.input_tokens) FILTER (outcome = 'failure') AS failed, sum(tool_result_tokens) AS results "
         "FROM calls JOIN runs USING (run_id)"
     )
-    assert chart_data.composition(cohort).marks.groupby("group")["tokens"].sum()["Failed"] == pytest.approx(
+    assert chart_data.chart_composition(cohort).marks.groupby("group")["tokens"].sum()["Failed"] == pytest.approx(
         calls["failed"]
     )
-    tools = chart_data.tools(cohort).marks.set_index("tool")
+    tools = chart_data.chart_tools(cohort).marks.set_index("tool")
     assert tools.loc["open_claim", ["offered_in", "called_in"]].tolist() == [6, 0]
     assert tools.loc["find_parcel", ["called_in", "result_tokens"]].tolist() == [6, calls["results"]]
