@@ -195,3 +195,6 @@ def name_group(population: Population, by: str, value: str) -> tuple[str, str]:
             label = shortened(value, 36) or "(empty)"
             return label, f"runs of {label}" if by == "model" else f"runs with {format_field_noun(by)} {label}"
     return words[0].upper() + words[1:], f"runs {words}"
+
+
+matching_runs = filter_runs  # Old name.
