@@ -17,7 +17,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from bloatscope.tokens.families import family_of
+from bloatscope.tokens.families import find_family
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Run
 from ingest.reading import files_under, read_runs
@@ -36,7 +36,7 @@ def measure(run: Run) -> Iterator[tuple[str, Errors]]:
     hidden = tuple(replace(call, usage=replace(call.usage, output=None)) for call in run.calls)
     ledger, held_out = Ledger(run), Ledger(replace(run, calls=hidden))
     for number, call in enumerate(run.calls, 1):
-        change, family = ledger.lifetimes.step(number), family_of(call.model, call.dialect).name.partition("/")[0]
+        change, family = ledger.lifetimes.step(number), find_family(call.model, call.dialect).name.partition("/")[0]
         before = run.call(change.previous) if change.previous else None
         if not (before and before.usage.input and call.usage.input) or change.left or before.model != call.model:
             continue

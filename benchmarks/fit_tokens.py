@@ -23,8 +23,8 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
-from bloatscope.tokens.families import CONSTANTS, DEFAULT, FAMILIES, Family, family_of
-from bloatscope.tokens.terms import SHAPES, Terms, block_terms, mark, place_of, request_terms, setup_of
+from bloatscope.tokens.families import CONSTANTS, DEFAULT, FAMILIES, Family, find_family
+from bloatscope.tokens.terms import SHAPES, Quantities, mark, measure_block, measure_request, place_of, read_setup
 from ingest.exchanges import read_exchange
 from ingest.files import TraceFile
 from ingest.model import Block, Kind, Run
@@ -67,7 +67,7 @@ MOST_STEPS_A_FILE = 60
 @dataclass(frozen=True)
 class Sample:
     family: Family
-    parts: list[Terms]
+    parts: list[Quantities]
     tokens: int
     api: str
     project: str
@@ -79,8 +79,8 @@ class Sample:
         return (sum(max(0, round(tokens)) for tokens in weighed) - self.tokens) / self.allowed
 
     @cached_property
-    def total(self) -> Terms:
-        return sum(self.parts, Terms())
+    def total(self) -> Quantities:
+        return sum(self.parts, Quantities())
 
     @property
     def allowed(self) -> float:
@@ -92,28 +92,28 @@ def recorded_calls(path: Path) -> Iterator[Sample]:
         line = record.value
         if line.get("countable", True):
             exchange = read_exchange(line["request"], model=line["model"])
-            family = family_of(exchange.call.model, exchange.call.dialect)
+            family = find_family(exchange.call.model, exchange.call.dialect)
             parts = _measured(exchange.blocks, family)
-            parts += request_terms(setup_of(exchange.call, Counter(map(mark, exchange.blocks))), family)
+            parts += measure_request(read_setup(exchange.call, Counter(map(mark, exchange.blocks))), family)
             project = line["run_id"].partition(":")[0]
             yield Sample(family, parts, line["input_tokens"], line["api"], project, line["run_id"])
 
 
 def steps(run: Run, source: str) -> Iterator[Sample]:
-    carry = BlockLifetimes(run)
+    lifetimes = BlockLifetimes(run)
     for number, call in enumerate(run.calls, 1):
-        step = carry.step(number)
+        step = lifetimes.step(number)
         before = run.call(step.previous) if step.previous else None
         added = [run.blocks[position] for position in step.entered]
         if before and before.usage.input and call.usage.input and not step.left and all(map(_countable, added)):
-            family = family_of(call.model, call.dialect)
+            family = find_family(call.model, call.dialect)
             parts = _measured(added, family)
             api = f"growth, {family.name.partition('/')[0]}"
             yield Sample(family, parts, call.usage.input - before.usage.input, api, source, run.id)
 
 
-def _measured(blocks: Sequence[Block], family: Family) -> list[Terms]:
-    return [block_terms(block, family, place_of(blocks, index)) for index, block in enumerate(blocks)]
+def _measured(blocks: Sequence[Block], family: Family) -> list[Quantities]:
+    return [measure_block(block, family, place_of(blocks, index)) for index, block in enumerate(blocks)]
 
 
 def _countable(block: Block) -> bool:

@@ -27,7 +27,7 @@ class Exchange(Struct, frozen=True):
     response_id: str | None = None
 
     def changed(self, **changes: object) -> Exchange:
-        """With these fields of its call replaced."""
+        """Copy the exchange with these fields of its call replaced."""
         return replace(self, call=replace(self.call, **changes))
 
 
@@ -39,15 +39,15 @@ def read_exchange(
     started_at: float | None = None,
     seconds: float | None = None,
 ) -> Exchange:
-    """Either side may be JSON text. The response may also be a stream, a bare message or the reply's text."""
+    """Read a request and its response, which may also be a stream, a bare message or the reply's text."""
     if isinstance(request, str):
         request = embedded(request)
     if isinstance(request, dict) and not _TRANSPORT.isdisjoint(request):
         request = {key: value for key, value in request.items() if key not in _TRANSPORT}
-    body = _body(response)
+    body = _read_body(response)
     dialect = dialects.of_request(request, body, model)
     sent = dialect.read_request(request)
-    reply = (dialects.of_response(body) or dialect).read_response(body) if body else Reply()
+    reply = (dialects.detect_response(body) or dialect).read_response(body) if body else Reply()
     hashes = "".join([block.hash for block in (*sent.blocks, *reply.blocks)])
     call = Call(
         id=digest(str(started_at), str(reply.id), hashes)[:16],
@@ -74,22 +74,22 @@ def error_text(error: Json) -> str | None:
     return as_text(error) if error else None
 
 
-def _body(response: Json) -> JsonObject:
+def _read_body(response: Json) -> JsonObject:
     if isinstance(response, str):
-        response = streams.events_in(response) or _from_text(response)
+        response = streams.events_in(response) or _read_text(response)
     if isinstance(response, list):
         return streams.folded(response)
     if response is not None and not isinstance(response, dict):
         raise Refusal("the response must be an object, a list of stream events or text")
     body: JsonObject = response or {}
-    if dialects.of_response(body) is None and (isinstance(body.get("content"), str) or body.get("tool_calls")):
+    if dialects.detect_response(body) is None and (isinstance(body.get("content"), str) or body.get("tool_calls")):
         return {"choices": [{"message": body}]}
     return body
 
 
-def _from_text(text: str) -> JsonObject | None:
-    """Text that is no provider's body is the reply itself, even where the model answered in JSON."""
+def _read_text(text: str) -> JsonObject | None:
+    """Read a response that was logged as text. Unless it is a provider's body, it is the reply itself."""
     found = embedded(text)
-    if isinstance(found, dict) and (dialects.of_response(found) or isinstance(found.get("error"), dict)):
+    if isinstance(found, dict) and (dialects.detect_response(found) or isinstance(found.get("error"), dict)):
         return found
     return {"content": text} if text else None

@@ -166,7 +166,7 @@ class EditKind(StrEnum):
     COMPACTION = "compaction"
 
 
-class Edit(Struct, frozen=True):
+class ProviderEdit(Struct, frozen=True):
     """A change that the provider says it made to an input before the model read it."""
 
     kind: EditKind
@@ -200,7 +200,7 @@ class Call(Struct, frozen=True, kw_only=True):
     """The context window, where the log states it."""
     continues: str | None = None
     """The id of the response or conversation that the provider kept, and that this request carries on."""
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[ProviderEdit, ...] = ()
     trace_id: str | None = None
     """A gateway's id that holds requests together, but that may have been made up for this one alone."""
     supplied: tuple[str, ...] = ()
@@ -253,11 +253,11 @@ class Run(Struct, frozen=True, kw_only=True):
     retrieval_tools: tuple[str, ...] = ()
 
     def call(self, number: int) -> Call:
-        """Calls are numbered from 1, as users see them."""
+        """Return a call by its number, from 1, as users see it."""
         return self.calls[number - 1]
 
     def input(self, call: Call) -> list[Block]:
-        """The blocks exactly as this call sent them."""
+        """Return the blocks exactly as this call sent them."""
         variants = dict(call.variants)
         return [variants.get(position) or self.blocks[position] for position in expand(call.spans)]
 

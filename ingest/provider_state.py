@@ -44,15 +44,15 @@ class ProviderState:
             return call, blocks
         whole = HELD_BY_PROVIDER not in (call.gap or "")
         earlier = None if whole else self._kept.get(call.continues or "")
-        preamble, turns = _split(blocks if whole else base.each(self._resolve, blocks))
+        preamble, turns = _split(blocks if whole else base.read_each(self._resolve, blocks))
         if earlier:
             preamble = _inherit(preamble, earlier.preamble)
             turns = earlier.turns + turns if base.find_pointer(call.params) else _join(earlier.turns, turns)
-            call = replace(call, params=base.without(call.params, *_POINTERS))
+            call = replace(call, params=base.omit_keys(call.params, *_POINTERS))
         if not whole:
             blocks = preamble + turns
             has_history = earlier.whole if earlier else not call.continues or _opens_conversation(call, blocks)
-            whole = has_history and not (call.params.get("prompt") or any(map(openai_responses.referenced_id, turns)))
+            whole = has_history and not (call.params.get("prompt") or any(map(openai_responses.read_reference, turns)))
             call = _mark_rebuilt(call) if whole else call
         if not call.error:
             lasting = [block for block in preamble if is_thread or (system_is_turn and block.kind is Kind.TEXT)]
@@ -60,14 +60,14 @@ class ProviderState:
         return call, blocks
 
     def _resolve(self, block: Block) -> Blocks:
-        return self._items.get(openai_responses.referenced_id(block) or "", (block,))
+        return self._items.get(openai_responses.read_reference(block) or "", (block,))
 
     def _keep(self, call: Call, kept: _Kept, reply: Blocks) -> None:
         for key in filter(None, (call.response_id, call.continues if _in_conversation(call) else None)):
             self._kept[key] = kept
         items: dict[str, Blocks] = {}
         for block in reply:
-            if item_id := openai_responses.item_id(block):
+            if item_id := openai_responses.read_item_id(block):
                 items[item_id] = (*items.get(item_id, ()), block)
         self._items |= items
 
@@ -103,7 +103,7 @@ def _in_conversation(call: Call) -> bool:
 
 
 def _opens_conversation(call: Call, blocks: Blocks) -> bool:
-    """The log's first call of a conversation is its true first if nothing shows that the provider held more."""
+    """Tell whether a call is the first of its conversation: nothing shows that the provider held more."""
     paired = pair_tools(blocks)
     orphaned = any(block.kind is Kind.TOOL_RESULT and at not in paired for at, block in enumerate(blocks))
     most = sum(len(block.text) for block in blocks) // _FEWEST_CHARACTERS + _FRAMING
@@ -114,4 +114,4 @@ def _mark_rebuilt(call: Call) -> Call:
     gap = (call.gap or "").replace(HELD_BY_PROVIDER, "").strip() or None
     partial = gap is not None and not gap.startswith(NO_TOOLS)
     fidelity = Fidelity.PARTIAL if partial else Fidelity.REBUILT
-    return replace(call, params=base.without(call.params, *_POINTERS), fidelity=fidelity, gap=gap)
+    return replace(call, params=base.omit_keys(call.params, *_POINTERS), fidelity=fidelity, gap=gap)

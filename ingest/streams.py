@@ -13,7 +13,7 @@ _CONVERSE_EVENTS = {"messageStart", "contentBlockStart", "contentBlockDelta", "m
 
 
 def events_in(text: str) -> list[Json]:
-    """The events of a server-sent stream. One that was cut off is left out."""
+    """Parse the events of a server-sent stream, leaving out one that was cut off."""
     return [event for line in _DATA_LINE.findall(text) if (event := embedded(line))]
 
 
@@ -24,21 +24,21 @@ def folded(events: list[Json]) -> JsonObject:
     types = {as_text(event.get("type")).partition(".")[0] for event in events}
     failure = next(({"error": event["error"]} for event in events if event.get("error")), {})
     if "choices" in keys:
-        return _chat(events) | failure
+        return _fold_chat(events) | failure
     if "message_start" in types or "content_block_delta" in types:
-        return _messages(events) | failure
+        return _fold_messages(events) | failure
     if "response" in types:
-        return _responses(events) | failure
+        return _fold_responses(events) | failure
     if keys & {"candidates", "usageMetadata", "usage_metadata"}:
-        return _gemini(events) | failure
+        return _fold_gemini(events) | failure
     if keys & _CONVERSE_EVENTS:
-        return _converse(events) | failure
+        return _fold_converse(events) | failure
     if events and not failure:
         raise Refusal("the response is a list, but not of any provider's stream events")
     return failure
 
 
-def _latest(objects: list[Json]) -> JsonObject:
+def _merge(objects: list[Json]) -> JsonObject:
     return {key: value for found in objects for key, value in (found or {}).items() if value is not None}
 
 
@@ -48,7 +48,7 @@ def _append(target: JsonObject, piece: JsonObject, *keys: str) -> None:
             target[key] = (target.get(key) or "") + piece[key]
 
 
-def _chat(events: list[JsonObject]) -> JsonObject:
+def _fold_chat(events: list[JsonObject]) -> JsonObject:
     choices = [choice for event in events for choice in event.get("choices") or () if not choice.get("index")]
     message: JsonObject = {"role": "assistant", "content": None}
     calls: dict[Json, JsonObject] = {}
@@ -65,10 +65,10 @@ def _chat(events: list[JsonObject]) -> JsonObject:
             _append(call["function"], function, "arguments")
     if calls:
         message["tool_calls"] = list(calls.values())
-    return _latest(events) | {"choices": [{"message": message, "finish_reason": _latest(choices).get("finish_reason")}]}
+    return _merge(events) | {"choices": [{"message": message, "finish_reason": _merge(choices).get("finish_reason")}]}
 
 
-def _messages(events: list[JsonObject]) -> JsonObject:
+def _fold_messages(events: list[JsonObject]) -> JsonObject:
     body: JsonObject = {}
     parts: dict[Json, JsonObject] = defaultdict(lambda: {"type": "text"})
     for event in events:
@@ -82,26 +82,26 @@ def _messages(events: list[JsonObject]) -> JsonObject:
                     parts[event["index"]], event["delta"], "text", "thinking", "signature", "partial_json", "content"
                 )
             case "message_delta":
-                body |= (event.get("delta") or {}) | {"usage": _latest([body.get("usage"), event.get("usage")])}
-                body |= _latest([{"context_management": event.get("context_management")}])
+                body |= (event.get("delta") or {}) | {"usage": _merge([body.get("usage"), event.get("usage")])}
+                body |= _merge([{"context_management": event.get("context_management")}])
     for part in parts.values():
         if arguments := part.pop("partial_json", None):
-            part["input"] = _arguments(arguments)
+            part["input"] = _parse_arguments(arguments)
     return body | {"content": list(parts.values())}
 
 
-def _arguments(text: str) -> Json:
-    """A reply that ran out of tokens leaves half an object."""
+def _parse_arguments(text: str) -> Json:
+    """Parse a call's arguments, or keep the half of an object that a reply which ran out of tokens left."""
     return text if (value := embedded(text)) is None else value
 
 
-def _responses(events: list[JsonObject]) -> JsonObject:
-    body = _latest([event.get("response") for event in events])
+def _fold_responses(events: list[JsonObject]) -> JsonObject:
+    body = _merge([event.get("response") for event in events])
     items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
     return body | {"output": body.get("output") or items}
 
 
-def _gemini(events: list[JsonObject]) -> JsonObject:
+def _fold_gemini(events: list[JsonObject]) -> JsonObject:
     candidates = [event["candidates"][0] for event in events if event.get("candidates")]
     parts: list[JsonObject] = []
     for part in (part for candidate in candidates for part in (candidate.get("content") or {}).get("parts") or ()):
@@ -109,10 +109,10 @@ def _gemini(events: list[JsonObject]) -> JsonObject:
             parts[-1] = parts[-1] | part | {"text": parts[-1]["text"] + part["text"]}
         else:
             parts.append(part)
-    return _latest(events) | {"candidates": [_latest(candidates) | {"content": {"role": "model", "parts": parts}}]}
+    return _merge(events) | {"candidates": [_merge(candidates) | {"content": {"role": "model", "parts": parts}}]}
 
 
-def _converse(events: list[JsonObject]) -> JsonObject:
+def _fold_converse(events: list[JsonObject]) -> JsonObject:
     parts: dict[Json, JsonObject] = defaultdict(dict)
     for event in events:
         if start := event.get("contentBlockStart"):
@@ -126,6 +126,6 @@ def _converse(events: list[JsonObject]) -> JsonObject:
                 thought = part.setdefault("reasoningContent", {"reasoningText": {}})["reasoningText"]
                 _append(thought, delta["reasoningContent"], "text", "signature")
     for call in (part["toolUse"] for part in parts.values() if "toolUse" in part):
-        call["input"] = _arguments(call.get("input") or "{}")
-    ending = _latest([event.get(key) for event in events for key in ("messageStop", "metadata")])
+        call["input"] = _parse_arguments(call.get("input") or "{}")
+    ending = _merge([event.get(key) for event in events for key in ("messageStop", "metadata")])
     return ending | {"output": {"message": {"role": "assistant", "content": list(filter(None, parts.values()))}}}

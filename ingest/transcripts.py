@@ -8,20 +8,20 @@ from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
 from ingest.dialects.base import HELD_BY_PROVIDER, Blocks
-from ingest.dialects.openai_responses import referenced_id
+from ingest.dialects.openai_responses import read_reference
 from ingest.model import Block, Call, Fidelity, Kind, Role, Run
 
 
-def rebuilt_run(run: Run, call: Call, preamble: Blocks, messages: Sequence[Blocks]) -> Run:
-    """`call` holds what all calls share. `preamble` is the tools and system prompt, where they stand apart."""
+def rebuild_run(run: Run, call: Call, preamble: Blocks, messages: Sequence[Blocks]) -> Run:
+    """Rebuild a run's calls. `call` holds what they share, and `preamble` the tools and system prompt."""
     builder = RunBuilder()
     call = replace(call, fidelity=Fidelity.REBUILT)
     builder.extend(call.thread, preamble)
     turn: list[Block] = []
     for index, message in enumerate(messages):
-        if any(map(referenced_id, message)):
+        if any(map(read_reference, message)):
             call = replace(call, fidelity=Fidelity.PARTIAL, gap=HELD_BY_PROVIDER)
-        if not _from_model(message):
+        if not _is_from_model(message):
             builder.extend(call.thread, message)
             continue
         turn += message
@@ -31,12 +31,12 @@ def rebuilt_run(run: Run, call: Call, preamble: Blocks, messages: Sequence[Block
     return builder.build(run)
 
 
-def _from_model(message: Blocks) -> bool:
-    return any(block.role is Role.ASSISTANT and not referenced_id(block) for block in message)
+def _is_from_model(message: Blocks) -> bool:
+    return any(block.role is Role.ASSISTANT and not read_reference(block) for block in message)
 
 
 def _goes_on(message: Blocks, following: Blocks) -> bool:
-    """The Responses API writes one reply as several items."""
+    """Tell whether the next item belongs to the same reply, which the Responses API writes as several."""
     itemised = message[0].native is not None and message[0].native.slot.startswith("input")
     both_speak = message[-1].kind is Kind.TEXT and bool(following) and following[0].kind is Kind.TEXT
-    return itemised and _from_model(following) and not both_speak
+    return itemised and _is_from_model(following) and not both_speak

@@ -42,7 +42,7 @@ class BlockLifetimes:
             calls, held = self.threads[call.thread], since[call.thread]
             previous = calls[-1] if calls else None
             before = run.call(previous).spans if previous else ()
-            step = InputChange(previous, _difference(call.spans, before), _difference(before, call.spans))
+            step = InputChange(previous, _subtract(call.spans, before), _subtract(before, call.spans))
             for position in step.left:
                 self.stays[position].append(Lifetime(call.thread, held.pop(position), calls[-1]))
             held.update(dict.fromkeys(step.entered, number))
@@ -57,14 +57,14 @@ class BlockLifetimes:
         return self._steps[number - 1]
 
     def first_sent(self, position: int) -> int | None:
-        """None for a block that no call sent, such as the last reply."""
+        """Return the first call that sent the block; None if none did, as with the last reply."""
         return self.stays[position][0].first if self.stays[position] else None
 
     def last_sent(self, position: int) -> int | None:
         return self.stays[position][-1].last if self.stays[position] else None
 
     def calls_sending(self, position: int, first: int = 1, last: int | None = None) -> list[int]:
-        """Those from `first` to `last` whose input holds the block."""
+        """List the calls from `first` to `last` whose input holds the block."""
         sending: list[int] = []
         for stay in self.stays[position]:
             calls = self.threads[stay.thread]
@@ -77,7 +77,7 @@ class BlockLifetimes:
         return any(stay.first <= number <= stay.last and stay.thread == thread for stay in self.stays[position])
 
     def together(self, position: int, other: int) -> tuple[int, int] | None:
-        """The first and the last call of the earliest stretch in which one input holds both blocks."""
+        """Return the first and the last call of the earliest stretch in which one input holds both blocks."""
         for one in self.stays[position]:
             for two in self.stays[other]:
                 first, last = max(one.first, two.first), min(one.last, two.last)
@@ -86,7 +86,7 @@ class BlockLifetimes:
         return None
 
 
-def _difference(spans: Sequence[Span], others: Sequence[Span]) -> list[int]:
+def _subtract(spans: Sequence[Span], others: Sequence[Span]) -> list[int]:
     remaining: list[Span] = []
     cuts, index = sorted(others), 0
     for start, end in sorted(spans):

@@ -56,8 +56,8 @@ class Charge(Struct, frozen=True):
             self.tokens + other.tokens,
             self.read + other.read,
             self.written + other.written,
-            _sum(self.cost, other.cost),
-            _sum(self.cost_without_cache, other.cost_without_cache),
+            _add_known(self.cost, other.cost),
+            _add_known(self.cost_without_cache, other.cost_without_cache),
         )
 
 
@@ -72,7 +72,7 @@ def cache_rule(model: str | None) -> CacheRule:
 
 
 def uses_cache(call: Call, blocks: Iterable[Block] = ()) -> bool:
-    """Whether the call's provider caches by itself, or the call asked it to."""
+    """Tell whether the call's provider caches by itself, or the call asked it to."""
     if not cache_rule(call.model).on_request or call.usage.cached or call.usage.cache_write:
         return True
     return any(True for _ in find_cache_markers(call, blocks))
@@ -148,10 +148,10 @@ def charge_sequence(
 
 
 def shared_blocks(before: Sequence[Block], after: Sequence[Block]) -> int:
-    """How many leading blocks two inputs have in common, which is also the index of the first that differs."""
+    """Count the leading blocks that two inputs have in common."""
     pairs = enumerate(zip(before, after, strict=False))
     return next((index for index, (old, new) in pairs if old.key != new.key), min(len(before), len(after)))
 
 
-def _sum(first: float | None, second: float | None) -> float | None:
+def _add_known(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else first + second

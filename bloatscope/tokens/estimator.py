@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from bloatscope.tokens.families import family_of, fitted_constants
-from bloatscope.tokens.images import media_tokens
+from bloatscope.tokens.families import find_family, load_constants
+from bloatscope.tokens.images import count_media
 from bloatscope.tokens.sources import Source
-from bloatscope.tokens.terms import Place, Setup, Terms, block_terms, mark, place_of, request_terms, setup_of
+from bloatscope.tokens.terms import Place, Quantities, Setup, mark, measure_block, measure_request, place_of, read_setup
 from ingest.model import Block, Call
 
 _MOST_REMEMBERED = 50_000
@@ -20,33 +20,33 @@ class Estimator:
 
     def __init__(self, model: str | None, dialect: str) -> None:
         self.model = model
-        self.family = family_of(model, dialect)
-        self._constants = fitted_constants()[self.family.name]
+        self.family = find_family(model, dialect)
+        self._constants = load_constants()[self.family.name]
         self._counted: dict[tuple[str, Place], int] = {}
 
     def block(self, block: Block, place: Place = Place.ALONE) -> int:
-        """The block's text with its own framing."""
+        """Estimate the tokens of a block's text, media and framing."""
         tokens = self._counted.get((block.hash, place))
         if tokens is None:
             if len(self._counted) >= _MOST_REMEMBERED:
                 self._counted.clear()
-            tokens = self.weighed(block_terms(block, self.family, place))
+            tokens = self.weigh(measure_block(block, self.family, place))
             for media in block.media:
-                tokens += media_tokens(media, self.model)
+                tokens += count_media(media, self.model)
             self._counted[block.hash, place] = tokens
         return tokens
 
     def overhead(self, call: Call, marks: Mapping[str, int]) -> Mapping[Source, int]:
-        """What a request costs beyond its blocks, given how many of them have each `mark`."""
-        return _overhead(self, setup_of(call, marks))
+        """Estimate what a request adds to its blocks, given how many of them have each mark."""
+        return _count_overhead(self, read_setup(call, marks))
 
-    def weighed(self, terms: Terms) -> int:
+    def weigh(self, terms: Quantities) -> int:
         return max(0, round(sum(self._constants.get(term, 0) * amount for term, amount in terms.items())))
 
 
 @lru_cache(maxsize=1024)
-def _overhead(estimator: Estimator, setup: Setup) -> Mapping[Source, int]:
-    own, schemas = map(estimator.weighed, request_terms(setup, estimator.family))
+def _count_overhead(estimator: Estimator, setup: Setup) -> Mapping[Source, int]:
+    own, schemas = map(estimator.weigh, measure_request(setup, estimator.family))
     return {Source.HISTORY: own, Source.TOOLS: schemas}
 
 
@@ -56,7 +56,7 @@ def estimator_for(model: str | None, dialect: str) -> Estimator:
 
 
 def estimate(blocks: Sequence[Block], call: Call) -> int:
-    """The input tokens of these blocks, sent with this call's model and parameters."""
+    """Estimate the input tokens of these blocks, sent with this call's model and parameters."""
     estimator = estimator_for(call.model, call.dialect)
     tokens = sum(estimator.block(block, place_of(blocks, index)) for index, block in enumerate(blocks))
     return tokens + sum(estimator.overhead(call, Counter(map(mark, blocks))).values())

@@ -85,19 +85,19 @@ _PREAMBLES = {
 }
 
 
-def family_of(model: str | None, dialect: str) -> Family:
-    """A model with no name is taken to be a recent one of the provider whose dialect it speaks."""
+def find_family(model: str | None, dialect: str) -> Family:
+    """Find a model's family. One with no name counts as a recent model of its dialect's provider."""
     name = model or {"anthropic-messages": "claude-sonnet-4-5", "gemini": "gemini-2.5"}.get(dialect, "")
     return next((family for family in FAMILIES if re.search(family.pattern, f"{name.lower()} {dialect}")), DEFAULT)
 
 
 @lru_cache(maxsize=1024)
-def published_preamble(model: str | None, *, forced: bool) -> int:
+def look_up_preamble(model: str | None, *, forced: bool) -> int:
     name = (model or "claude-sonnet-4-5").lower()
     return next((sizes[forced] for pattern, sizes in _PREAMBLES.items() if re.search(pattern, name)), 0)
 
 
 @cache
-def fitted_constants() -> dict[str, dict[str, float]]:
-    """By family, the tokens that each term costs. `benchmarks/fit_tokens.py` writes them."""
+def load_constants() -> dict[str, dict[str, float]]:
+    """Load the tokens that each term costs, by family. `benchmarks/fit_tokens.py` writes them."""
     return msgspec.json.decode(CONSTANTS.read_bytes(), type=dict[str, dict[str, float]])

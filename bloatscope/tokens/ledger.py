@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.estimator import estimator_for
-from bloatscope.tokens.prices import Cost, Prices, usage_as_served
+from bloatscope.tokens.prices import Cost, Prices, fill_in_tier
 from bloatscope.tokens.sizing import InputSplit, ThreadSizer
 from bloatscope.tokens.sources import Source, source_of
 from bloatscope.tokens.terms import place_of
@@ -85,7 +85,7 @@ class Ledger:
 
     def billed_usage(self, call: Call) -> Usage:
         """Return a call's usage, with what its request tells of the rates where the response does not."""
-        usage = usage_as_served(call)
+        usage = fill_in_tier(call)
         if usage.cache_write and usage.long_cache_write is None:
             # Many logs do not split the writes by lifetime, and then the request's markers tell.
             lifetimes = {as_text(marker.get("ttl")) for marker in find_cache_markers(call, self.run.input(call))}
@@ -93,7 +93,7 @@ class Ledger:
         return usage
 
     def tool(self, position: int) -> str | None:
-        """The tool that a schema, a call or a result belongs to."""
+        """Name the tool that a schema, a call or a result belongs to."""
         block = self.run.blocks[position]
         if block.kind is Kind.TOOL_RESULT and position in self.partner:
             return self.run.blocks[self.partner[position]].name
@@ -106,7 +106,7 @@ class Ledger:
         return frozenset(at for at, block in blocks if block.kind is Kind.TOOL_RESULT and reports_failure(block))
 
     def bill(self, position: int, tokens: int | None = None, first: int = 1, last: int | None = None) -> Bill:
-        """What was paid for a block, or for `tokens` of it, in the calls from `first` to `last` that sent it."""
+        """Add up what a block, or `tokens` of it, cost in the calls from `first` to `last` that read it."""
         tokens = self.tokens[position] if tokens is None else tokens
         last = min(last or len(self.counts), self._dropped_at.get(position, len(self.counts) + 1) - 1)
         billed, cost, sent, priced = 0.0, 0.0, 0, True

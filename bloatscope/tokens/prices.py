@@ -103,8 +103,8 @@ class Prices:
         return self._overrides.get((model or "").lower(), _NO_OVERRIDE)
 
     def window(self, model: str | None, stated: int | None = None, accepted: int = 0) -> int | None:
-        """The user's figure, else the log's, else the table's, unless the provider accepted more tokens than that."""
-        listed = _listed_window(model)
+        """Return the user's window, else the log's, else the table's unless the provider accepted more."""
+        listed = _look_up_window(model)
         listed = max(listed, _GROWN_WINDOWS.get((model or "").rpartition("/")[2], 0)) if listed else 0
         return self.own(model).window or stated or (listed if listed >= accepted else 0) or None
 
@@ -114,12 +114,12 @@ class Prices:
         """Look up the rates for an input of this size, at the tier and speed of `served`. None if there are none."""
         # A fixed hour, so that a call with no time does not get a night rate from being loaded at night.
         moment = at or time.time() // _DAY * _DAY + _DAY / 3
-        sizes, prices = _price_bands(model, moment // _PRICE_STEP * _PRICE_STEP, served.tier, served.speed)
-        return _rates(prices[bisect_left(sizes, input_tokens)], self.own(model))
+        sizes, prices = _list_bands(model, moment // _PRICE_STEP * _PRICE_STEP, served.tier, served.speed)
+        return _make_rates(prices[bisect_left(sizes, input_tokens)], self.own(model))
 
     def rates_for(self, call: Call, input_tokens: int) -> Rates | None:
         """Look up the rates that a recorded call paid, for an input of this size."""
-        return self.rates(call.model, input_tokens, call.started_at, usage_as_served(call))
+        return self.rates(call.model, input_tokens, call.started_at, fill_in_tier(call))
 
     def itemise(self, model: str | None, usage: Usage, at: float | None = None) -> Cost | None:
         """Price one request, part by part. None without an input count, or if any model in it has no price."""
@@ -140,7 +140,7 @@ class Prices:
         return cost.total if cost else None
 
 
-def usage_as_served(call: Call) -> Usage:
+def fill_in_tier(call: Call) -> Usage:
     """Return the call's usage, with the tier and speed that it asked for where the log does not say what it got."""
     usage, asked = call.usage, call.params.get("service_tier") or call.params.get("serviceTier")
     if not (asked or "speed" in call.params):
@@ -152,37 +152,37 @@ def usage_as_served(call: Call) -> Usage:
 
 
 @lru_cache(maxsize=1024)
-def _rates(band: _Band, own: PriceOverride) -> Rates | None:
+def _make_rates(band: _Band, own: PriceOverride) -> Rates | None:
     listed, cached, written, long_written, output = band
-    plain, output = _first(own.input, listed), _first(own.output, output)
+    plain, output = _prefer(own.input, listed), _prefer(own.output, output)
     if plain is None or output is None:
         return None
     # Providers set the price of a write as a multiple of the input's.
     write = plain * written / listed if written and listed else plain
     long_write = plain * long_written / listed if long_written and listed else write
-    read = min(plain, _first(cached, plain) or 0) if own.cached is None else own.cached
+    read = min(plain, _prefer(cached, plain) or 0) if own.cached is None else own.cached
     return Rates(*(price / MILLION for price in (plain, read, write, long_write, output)))
 
 
-def _first(price: float | None, otherwise: float | None) -> float | None:
+def _prefer(price: float | None, otherwise: float | None) -> float | None:
     return otherwise if price is None else price
 
 
 @lru_cache(maxsize=4096)
-def _price_bands(model: str | None, at: float, tier: str | None, speed: str | None) -> tuple[list[int], list[_Band]]:
-    """The input sizes past which prices change, and the prices up to each of them and past the last."""
+def _list_bands(model: str | None, at: float, tier: str | None, speed: str | None) -> tuple[list[int], list[_Band]]:
+    """List the input sizes past which prices change, and the prices up to each of them and past the last."""
     if (model or "").strip().lower().endswith(":free"):
         return [], [(0.0,) * len(_TABLE_KEYS)]
     served = {"processing" if tier == "batch" else "service_tier": tier, "speed": speed}
     context = {key: value for key, value in served.items() if value}
-    table = _look_up(listing[1], datetime.fromtimestamp(at, UTC), context) if (listing := _listing(model)) else {}
+    table = _look_up(listing[1], datetime.fromtimestamp(at, UTC), context) if (listing := _find_listing(model)) else {}
     prices = [table.get(key) for key in _TABLE_KEYS]
     sizes = sorted({band.start for price in prices for band in getattr(price, "tiers", ())})
-    return sizes, [tuple(_at_size(price, tokens) for price in prices) for tokens in (*sizes, math.inf)]
+    return sizes, [tuple(_price_at_size(price, tokens) for price in prices) for tokens in (*sizes, math.inf)]
 
 
 def _look_up(entry: ModelInfo, moment: datetime, context: dict[str, str]) -> dict[str, Any]:
-    """The table lists a tier only from the day that it was added. An earlier call gets that first price."""
+    """Look up a model's prices. A call from before the table listed its tier gets the tier's first price."""
     variants = [found for found in entry.price_variants or () if found.when.items() <= context.items()]
     starts = [getattr(found.constraint, "start_date", moment.date()) for found in variants]
     listed = max(moment, datetime.combine(min(starts, default=moment.date()), moment.timetz()))
@@ -190,7 +190,7 @@ def _look_up(entry: ModelInfo, moment: datetime, context: dict[str, str]) -> dic
     return vars(entry.get_prices(moment if repriced else listed, context))
 
 
-def _at_size(price: Any, tokens: float) -> float | None:
+def _price_at_size(price: Any, tokens: float) -> float | None:
     if price is None:
         return None
     passed = [tier.price for tier in getattr(price, "tiers", ()) if tokens > tier.start]
@@ -198,10 +198,10 @@ def _at_size(price: Any, tokens: float) -> float | None:
 
 
 @lru_cache(maxsize=1024)
-def _listed_window(model: str | None) -> int:
-    """The table lacks some windows under the model's maker that it has under a reseller."""
+def _look_up_window(model: str | None) -> int:
+    """Look up a model's window under its maker, or else under a reseller. Zero is unknown."""
     tuned = _FINE_TUNED.search((model or "").lower())
-    if not (listing := _listing(tuned[1] or tuned[2] if tuned else model)):
+    if not (listing := _find_listing(tuned[1] or tuned[2] if tuned else model)):
         return 0
     provider, entry = listing
     bare = entry.id.rpartition("/")[2]
@@ -212,8 +212,8 @@ def _listed_window(model: str | None) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _listing(model: str | None) -> _Listing | None:
-    """What the table lists for a name such as `gpt-4.1`, `azure/gpt-4.1` or `openai:gpt-4.1`."""
+def _find_listing(model: str | None) -> _Listing | None:
+    """Find the table's entry for a name such as `gpt-4.1`, `azure/gpt-4.1` or `openai:gpt-4.1`."""
     name = (model or "").strip().lower()
     if tuned := _FINE_TUNED.search(name):
         return _find("openai", f"ft:{tuned[1] or tuned[2]}")

@@ -33,7 +33,7 @@ def _find_summary(blocks: list[Block], call: Call) -> int:
 
 
 def _find_cleared_results(blocks: list[Block], call: Call, start: int, count: int) -> list[int]:
-    """Anthropic clears the oldest results first, but for those of the tools that the request excludes."""
+    """Find the oldest `count` results, but for those of the tools that the request excludes."""
     match call.params.get("context_management"):
         case {"edits": list(edits)}:
             rule = next((edit for edit in edits if "clear_tool_uses" in str(edit) and isinstance(edit, dict)), {})

@@ -14,7 +14,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
-from bloatscope.tokens.families import DEFAULT, Family, family_of
+from bloatscope.tokens.families import DEFAULT, Family, find_family
 from bloatscope.tokens.provider_edits import find_removed
 from bloatscope.tokens.running_estimate import RunningEstimate, is_opaque
 from bloatscope.tokens.sources import NO_TOKENS, Source
@@ -127,7 +127,7 @@ class ThreadSizer:
     def _fit(self, number: int, new: list[int], *, shrank: bool) -> None:
         """Account for the reported count: with the new blocks' sizes first, and else as unrecorded or missing."""
         call = self._run.call(number)
-        family = family_of(call.model, call.dialect)
+        family = find_family(call.model, call.dialect)
         comparable = call.fidelity in (Fidelity.EXACT, Fidelity.REBUILT)
         steady, self._baseline = comparable and self._baseline is family, family if comparable else None
         is_whole = call.complete and not self._estimate.opaque and bool(self._read)
@@ -220,7 +220,7 @@ class ThreadSizer:
         self._resize([at for at in new if at not in thoughts and is_opaque(blocks[at])], max(0, self._gap(call)))
 
     def _drop_stripped_reasoning(self, call: Call, new: list[int], family: Family) -> None:
-        """Providers strip the reasoning of finished turns, or all of it. Drop whichever explains a fall best."""
+        """Drop the newest reasoning, or that of all finished turns, if its loss explains a fall."""
         blocks, gap = self._run.blocks, self._gap(call)
         noise = family.noise * self._total(at for at in new if blocks[at].kind is not Kind.REASONING)
         if -gap <= noise:

@@ -43,7 +43,7 @@ _READING_MATTER = {
 
 
 def source_of(block: Block, tool: str | None = None, retrieval_tools: Collection[str] = ()) -> Source:
-    """`tool` is the tool whose result the block is."""
+    """Find the source that a block is booked under. `tool` is the tool whose result it is."""
     match block.kind:
         case Kind.TOOL_SCHEMA | Kind.OUTPUT_SCHEMA:
             return Source.TOOLS
@@ -57,7 +57,7 @@ def source_of(block: Block, tool: str | None = None, retrieval_tools: Collection
 
 @lru_cache(maxsize=4096)
 def is_retrieval_tool(name: str) -> bool:
-    """A search of reading matter is retrieval; a search of flights or orders returns records."""
+    """Tell whether a tool searches reading matter, as opposed to records such as flights or orders."""
     words: list[str] = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
     if [word for word in words if word not in _SEARCH_ENGINES] in (["search"], ["retrieve"]):
         # A `tool_search` finds tools.

@@ -10,14 +10,14 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from bloatscope.tokens import typescript
-from bloatscope.tokens.families import Family, SchemaStyle, published_preamble
+from bloatscope.tokens.families import Family, SchemaStyle, look_up_preamble
 from bloatscope.tokens.text import count_text
 from ingest.dialects.base import function_of
 from ingest.dialects.tools import is_deferred
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
 from ingest.model import Block, Call, Kind, Role, Seam
 
-Terms = Counter[str]
+Quantities = Counter[str]
 INSTRUCTIONS = "instructions"
 
 _CLASSES = {string.ascii_lowercase: "a", string.ascii_uppercase: "A", string.digits: "0", string.punctuation: "."}
@@ -56,21 +56,21 @@ def place_of(blocks: Sequence[Block], index: int) -> Place:
 
 
 def mark(block: Block) -> str:
-    """What `request_terms` needs to know of a block."""
+    """Return the mark of a block, which is all that a request's framing depends on."""
     return INSTRUCTIONS if block.kind is Kind.TEXT and block.role is Role.SYSTEM else block.kind
 
 
-def block_terms(block: Block, family: Family, place: Place) -> Terms:
+def measure_block(block: Block, family: Family, place: Place) -> Quantities:
     match block.kind:
         case Kind.TOOL_SCHEMA:
-            return _tool(block, family)
+            return _measure_tool(block, family)
         case Kind.OUTPUT_SCHEMA:
-            return _output_schema(block, family)
+            return _measure_output_schema(block, family)
         case Kind.TOOL_CALL:
-            return _call(block, family, place)
+            return _measure_call(block, family, place)
         case Kind.TOOL_RESULT:
-            return _result(block, family)
-    terms = _text(block.text, family)
+            return _measure_result(block, family)
+    terms = _measure_text(block.text, family)
     if block.seam is Seam.MESSAGE:
         terms["system message" if block.role is Role.SYSTEM else "message"] = 1
     elif block.seam is Seam.PART and block.text:
@@ -88,8 +88,8 @@ class Setup(NamedTuple):
     chosen: str
 
 
-def setup_of(call: Call, marks: Mapping[str, int]) -> Setup:
-    """`marks` says how many of the request's blocks have each `mark`."""
+def read_setup(call: Call, marks: Mapping[str, int]) -> Setup:
+    """Read what a request's framing depends on. `marks` counts its blocks by their mark."""
     thinking: str | None
     match call.params.get("additionalModelRequestFields") or call.params:
         case {"thinking": {"type": "enabled"}}:
@@ -98,12 +98,12 @@ def setup_of(call: Call, marks: Mapping[str, int]) -> Setup:
             thinking = "adaptive thinking"
         case _:
             thinking = None
-    return Setup(call.model, frozenset(filter(marks.get, marks)), thinking, *_tool_choice(call.params))
+    return Setup(call.model, frozenset(filter(marks.get, marks)), thinking, *_read_tool_choice(call.params))
 
 
-def request_terms(setup: Setup, family: Family) -> tuple[Terms, Terms]:
-    """What a request adds to its blocks: for itself, and for having schemas."""
-    own, schemas = Terms(), Terms()
+def measure_request(setup: Setup, family: Family) -> tuple[Quantities, Quantities]:
+    """Measure what a request adds to its blocks: for itself, and for having schemas."""
+    own, schemas = Quantities(), Quantities()
     if not setup.marks:
         return own, schemas
     own["request"] = 1
@@ -112,14 +112,14 @@ def request_terms(setup: Setup, family: Family) -> tuple[Terms, Terms]:
     if Kind.TOOL_SCHEMA in setup.marks:
         schemas.update({"tools": 1, "forced tool": setup.forced, "named tool": bool(setup.chosen)})
         schemas["chosen name"] = count_text(setup.chosen, family.vocabulary)
-        schemas["preamble"] = published_preamble(setup.model, forced=setup.forced)
+        schemas["preamble"] = look_up_preamble(setup.model, forced=setup.forced)
     if setup.marks & {Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA}:
         # Schemas are written into the system message, so without instructions they need one of their own.
         schemas["schemas without instructions"] = int(INSTRUCTIONS not in setup.marks)
     return own, schemas
 
 
-def _tool_choice(params: JsonObject) -> tuple[bool, str]:
+def _read_tool_choice(params: JsonObject) -> tuple[bool, str]:
     config = params.get("toolConfig")
     match params.get("tool_choice") or (config.get("toolChoice") if isinstance(config, dict) else None):
         case {"name": name} | {"function": {"name": name}} | {"tool": {"name": name}}:
@@ -129,8 +129,8 @@ def _tool_choice(params: JsonObject) -> tuple[bool, str]:
     return False, ""
 
 
-def _text(text: str, family: Family) -> Terms:
-    terms = Terms()
+def _measure_text(text: str, family: Family) -> Quantities:
+    terms = Quantities()
     terms["text"] = count_text(text, family.vocabulary)
     if not family.exact:
         classes = text.encode(errors="replace").translate(_TO_CLASS)
@@ -138,54 +138,54 @@ def _text(text: str, family: Family) -> Terms:
     return terms
 
 
-def _tool(block: Block, family: Family) -> Terms:
+def _measure_tool(block: Block, family: Family) -> Quantities:
     if is_deferred(block):
-        return Terms()
+        return Quantities()
     function = function_of(block)
     if function is None:
-        terms = _text(block.text, family)
+        terms = _measure_text(block.text, family)
     elif family.style is SchemaStyle.TYPESCRIPT:
-        terms = _text(typescript.declaration(function), family)
+        terms = _measure_text(typescript.write_declaration(function), family)
     elif family.style is SchemaStyle.JSON:
-        terms = _text(json.dumps(function, ensure_ascii=False, default=str), family)
+        terms = _measure_text(json.dumps(function, ensure_ascii=False, default=str), family)
     else:
-        terms = _declared(function.get("parameters"), family)
-        terms.update(_text(f"{as_text(function['name'])} {as_text(function.get('description'))}".strip(), family))
+        words = f"{as_text(function['name'])} {as_text(function.get('description'))}".strip()
+        terms = _measure_declaration(function.get("parameters"), family) + _measure_text(words, family)
     terms["tool"] = 1
     return terms
 
 
-def _output_schema(block: Block, family: Family) -> Terms:
+def _measure_output_schema(block: Block, family: Family) -> Quantities:
     schema = embedded(block.text)
     if family.style is SchemaStyle.TYPESCRIPT:
         part: JsonObject = block.native.part if block.native else {}
         description = part.get("json_schema", part).get("description")
-        terms = _text(typescript.response_format(block.name, description, schema), family)
+        terms = _measure_text(typescript.write_response_format(block.name, description, schema), family)
         terms["schema name"] = count_text(block.name or "", family.vocabulary)
     elif family.style is SchemaStyle.JSON:
-        terms = _text(json.dumps(schema, ensure_ascii=False, default=str), family)
+        terms = _measure_text(json.dumps(schema, ensure_ascii=False, default=str), family)
         terms["schema reference"] = block.text.count('"$ref"')
     else:
         # Gemini enforces the schema while decoding. Only older models also read it, and only in the older field.
         older_field = block.native is not None and "json" not in block.native.slot.lower()
-        terms = Terms({"response schema text": _declared(schema, family)["text"] * older_field})
+        terms = Quantities({"response schema text": _measure_declaration(schema, family)["text"] * older_field})
     terms["output schema"] = 1
     return terms
 
 
-def _call(block: Block, family: Family, place: Place) -> Terms:
+def _measure_call(block: Block, family: Family, place: Place) -> Quantities:
     arguments = None if family.exact and place is Place.ALONE else embedded(block.text)
     if family.exact or arguments is None:
         # OpenAI wraps parallel calls in one, and writes their arguments anew.
         rewritten = place is not Place.ALONE and arguments is not None and family.name.endswith("chat")
-        terms = _text(dumps(arguments) if rewritten else block.text, family)
+        terms = _measure_text(dumps(arguments) if rewritten else block.text, family)
     elif family.style is SchemaStyle.JSON and isinstance(arguments, dict):
         # Each argument stands in a tag of its own.
         values = (item if isinstance(item, str) else json.dumps(item, default=str) for item in arguments.values())
-        terms = _text(" ".join([*arguments, *values]), family)
+        terms = _measure_text(" ".join([*arguments, *values]), family)
         terms["argument"] = len(arguments)
     else:
-        terms = _bare(arguments, family)
+        terms = _measure_leaves(arguments, family)
     # The name is paid for again on the result, where most logs leave it to the call's id.
     name = count_text((block.name or "").replace("_", "_" if family.exact else " _ "), family.vocabulary)
     terms["call"], terms["call name"] = 1, name
@@ -196,21 +196,21 @@ def _call(block: Block, family: Family, place: Place) -> Terms:
     return terms
 
 
-def _result(block: Block, family: Family) -> Terms:
+def _measure_result(block: Block, family: Family) -> Quantities:
     value = embedded(block.text) if family.style is SchemaStyle.DECLARATION else None
-    terms = _text(block.text, family) if value is None else _bare(value, family)
+    terms = _measure_text(block.text, family) if value is None else _measure_leaves(value, family)
     terms["result"] = 1
     return terms
 
 
-def _bare(value: Json, family: Family) -> Terms:
-    leaves = list(_leaves(value))
-    terms = _text(" ".join(map(as_text, leaves)), family)
+def _measure_leaves(value: Json, family: Family) -> Quantities:
+    leaves = list(_walk_leaves(value))
+    terms = _measure_text(" ".join(map(as_text, leaves)), family)
     terms["argument"] = len(leaves)
     return terms
 
 
-def _leaves(value: Json) -> Iterator[Json]:
+def _walk_leaves(value: Json) -> Iterator[Json]:
     pending = [value]
     while pending:
         item = pending.pop()
@@ -223,9 +223,9 @@ def _leaves(value: Json) -> Iterator[Json]:
             yield item
 
 
-def _declared(parameters: Json, family: Family) -> Terms:
-    """A schema's own words, and how often each keyword frames them."""
-    terms, words, pending = Terms(), list[Json](), [parameters]
+def _measure_declaration(parameters: Json, family: Family) -> Quantities:
+    """Measure a schema's own words, and how often each keyword frames them."""
+    terms, words, pending = Quantities(), list[Json](), [parameters]
     while pending:
         schema = pending.pop()
         for key, value in schema.items() if isinstance(schema, dict) else ():
@@ -246,5 +246,5 @@ def _declared(parameters: Json, family: Family) -> Terms:
                 terms["title"] += 1
             elif key != "additionalProperties":
                 terms["keyword"] += 1
-    terms.update(_text(" ".join(map(as_text, words)), family))
+    terms.update(_measure_text(" ".join(map(as_text, words)), family))
     return terms

@@ -13,7 +13,7 @@ _DEEPEST = 20
 _NOT_SHOWN = {"required", "additionalProperties", "default", "minimum", "maximum", "minItems", "maxItems"}
 
 
-def declaration(function: JsonObject) -> str:
+def write_declaration(function: JsonObject) -> str:
     parameters = function.get("parameters")
     argument = ""
     if isinstance(parameters, dict) and parameters.get("properties"):
@@ -21,18 +21,19 @@ def declaration(function: JsonObject) -> str:
     return f"{_comment(function.get('description'))}type {as_text(function.get('name'))} = ({argument}) => any;\n\n"
 
 
-def response_format(name: str | None, description: Json, schema: Json) -> str:
-    return f"## {name}\n\n{_comment(description)}{json.dumps(_shown(schema), separators=(',', ':'), default=str)}"
+def write_response_format(name: str | None, description: Json, schema: Json) -> str:
+    shown = json.dumps(_strip_constraints(schema), separators=(",", ":"), default=str)
+    return f"## {name}\n\n{_comment(description)}{shown}"
 
 
-def _shown(schema: Json, depth: int = 0) -> Json:
+def _strip_constraints(schema: Json, depth: int = 0) -> Json:
     if isinstance(schema, list) and depth < _DEEPEST:
-        return [_shown(item, depth + 1) for item in schema]
+        return [_strip_constraints(item, depth + 1) for item in schema]
     if not isinstance(schema, dict) or depth >= _DEEPEST:
         return schema
     # A property may have a keyword's name; its value is then a schema.
     kept = ((key, value) for key, value in schema.items() if key not in _NOT_SHOWN or isinstance(value, dict))
-    return {key: _shown(value, depth + 1) for key, value in kept}
+    return {key: _strip_constraints(value, depth + 1) for key, value in kept}
 
 
 def _comment(text: Json) -> str:

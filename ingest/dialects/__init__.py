@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
-from ingest.dialects.base import Dialect, type_of
+from ingest.dialects.base import Dialect, read_type
 from ingest.errors import Refusal
 from ingest.jsonio import Json, JsonObject
 
@@ -17,7 +17,7 @@ _RESPONSES_TYPES |= {"item_reference"}
 _CHAT_KEYS = {"response_format", "max_completion_tokens", "functions", "stream_options", "n"}
 
 
-def of_response(body: Json) -> Dialect | None:
+def detect_response(body: Json) -> Dialect | None:
     match body:
         case {"choices": _}:
             return openai_chat
@@ -35,7 +35,7 @@ def of_response(body: Json) -> Dialect | None:
 
 
 def of_request(body: Json, response: Json = None, model: str | None = None) -> Dialect:
-    """Plain text messages are alike in Chat and Messages; then the response, or else the model, decides."""
+    """Detect a request's dialect. Where it fits both Chat and Messages, the response or else the model decides."""
     if not isinstance(body, dict):
         raise Refusal("the request must be an object")
     if "contents" in body:
@@ -46,21 +46,21 @@ def of_request(body: Json, response: Json = None, model: str | None = None) -> D
         raise Refusal("the request has no `messages`, `input` or `contents`")
     if body.keys() & {"toolConfig", "inferenceConfig", "modelId"}:
         return bedrock
-    if marked := _of_tools(body.get("tools")) or of_messages(body["messages"]):
+    if marked := _detect_tools(body.get("tools")) or of_messages(body["messages"]):
         return marked
     if body.keys() & {"system", "anthropic_version"}:
         return anthropic
     if body.keys() & _CHAT_KEYS or _has_system_message(body):
         return openai_chat
-    if body.keys() & {"thread", "context_management"} and of_response(response) is not openai_chat:
+    if body.keys() & {"thread", "context_management"} and detect_response(response) is not openai_chat:
         return anthropic
-    if answered := of_response(response):
+    if answered := detect_response(response):
         return anthropic if answered is anthropic else openai_chat
     return anthropic if "max_tokens" in body and str(body.get("model") or model).startswith("claude") else openai_chat
 
 
 def of_messages(messages: Json) -> Dialect | None:
-    """The dialect that a list of messages gives away; None if they would fit several."""
+    """Detect the dialect of a list of messages; None if they would fit several."""
     for message in messages if isinstance(messages, list) else ():
         if not isinstance(message, dict):
             continue
@@ -68,21 +68,21 @@ def of_messages(messages: Json) -> Dialect | None:
             return gemini
         if str(message.get("role")).strip().lower() == "tool" or message.get("tool_calls"):
             return openai_chat
-        if type_of(message) in _RESPONSES_TYPES:
+        if read_type(message) in _RESPONSES_TYPES:
             return openai_responses
         for part in message["content"] if isinstance(message.get("content"), list) else ():
             if not isinstance(part, dict):
                 continue
             if "type" not in part:
                 return bedrock
-            if type_of(part) in _ANTHROPIC_PARTS:
+            if read_type(part) in _ANTHROPIC_PARTS:
                 return anthropic
-            if type_of(part) in _RESPONSES_TYPES:
+            if read_type(part) in _RESPONSES_TYPES:
                 return openai_responses
     return None
 
 
-def _of_tools(tools: Json) -> Dialect | None:
+def _detect_tools(tools: Json) -> Dialect | None:
     for tool in tools if isinstance(tools, list) else ():
         match tool:
             case {"function": _}:

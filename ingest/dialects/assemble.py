@@ -14,39 +14,39 @@ from ingest.model import Block, Call, Kind, Native, Role, Run, Seam
 
 
 def rebuild(run: Run, call: Call) -> JsonObject:
-    """The request as it was recorded."""
+    """Rebuild a request as it was recorded."""
     return assemble(run.input(call), call.dialect, call.params)
 
 
 def assemble(blocks: Sequence[Block], dialect: str, params: JsonObject) -> JsonObject:
-    """Blocks keep their own JSON where it is in this dialect, and are written afresh where it is not."""
+    """Build a request. Blocks keep their own JSON where it is in this dialect, and are written afresh elsewhere."""
     body = deepcopy(params)
     previous: Native | None = None
-    for block, native in _placed(blocks, dialect):
+    for block, native in _place_blocks(blocks, dialect):
         same_place = previous is not None and (previous.slot, previous.frame) == (native.slot, native.frame)
         outer, nested, inner = native.slot.partition("[].")
         if nested:
-            messages = _parent(body, outer).setdefault(outer.rpartition(".")[2], [])
+            messages = _open_parent(body, outer).setdefault(outer.rpartition(".")[2], [])
             if not (previous and messages and _continues(block, native, previous, messages[-1], inner)):
                 messages.append(deepcopy(native.frame or {}))
                 same_place = False
             target = messages[-1]
         else:
             target, inner = body, native.slot
-            _parent(body, inner).update(deepcopy(native.frame or {}))
+            _open_parent(body, inner).update(deepcopy(native.frame or {}))
         _put(target, inner, deepcopy(native.part), joined=same_place and block.seam is Seam.TEXT)
         previous = native
     return body
 
 
 def written(block: Block, dialect: str) -> Native | None:
-    """The block said afresh in a dialect; None if the dialect has no way to say it."""
+    """Write a block afresh in a dialect; None if the dialect has no form for it."""
     # An agent without tool calls gets its commands' output as a user's message.
     as_text = block.kind is Kind.TOOL_RESULT and block.role is Role.USER
     return DIALECTS[dialect].write(replace(block, kind=Kind.TEXT) if as_text else block)
 
 
-def _placed(blocks: Sequence[Block], dialect: str) -> list[tuple[Block, Native]]:
+def _place_blocks(blocks: Sequence[Block], dialect: str) -> list[tuple[Block, Native]]:
     write = partial(written, dialect=dialect)
     natives = [block.native if block.native and block.native.dialect == dialect else write(block) for block in blocks]
     # A bare string, such as `system: "..."`, must become a list item once anything else joins it.
@@ -68,7 +68,7 @@ def _continues(block: Block, native: Native, previous: Native, message: JsonObje
     return (block.seam is not Seam.MESSAGE or afresh) and (held is None or isinstance(held, list))
 
 
-def _parent(target: JsonObject, path: str) -> JsonObject:
+def _open_parent(target: JsonObject, path: str) -> JsonObject:
     for key in path.split(".")[:-1]:
         if not target.get(key):
             target[key] = {}
@@ -77,11 +77,11 @@ def _parent(target: JsonObject, path: str) -> JsonObject:
 
 
 def _put(target: JsonObject, path: str, part: Json, *, joined: bool) -> None:
-    parent, key = _parent(target, path), path.rpartition(".")[2].removesuffix("[]")
+    parent, key = _open_parent(target, path), path.rpartition(".")[2].removesuffix("[]")
     held = parent.get(key)
     if not path.endswith("[]"):
-        parent[key] = _join(held, part, "" if joined else "\n\n") if held and _both_text(held, part) else part
-    elif held and joined and _both_text(held[-1], part):
+        parent[key] = _join(held, part, "" if joined else "\n\n") if held and _are_texts(held, part) else part
+    elif held and joined and _are_texts(held[-1], part):
         held[-1] = _join(held[-1], part, "")
     elif held:
         held.append(part)
@@ -89,7 +89,7 @@ def _put(target: JsonObject, path: str, part: Json, *, joined: bool) -> None:
         parent[key] = [part]
 
 
-def _both_text(first: Json, second: Json) -> bool:
+def _are_texts(first: Json, second: Json) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         return isinstance(first.get("text"), str) and isinstance(second.get("text"), str)
     return isinstance(first, str) and isinstance(second, str)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ingest.dialects import passages
 from ingest.errors import Refusal
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
-from ingest.model import Block, Edit, Kind, Media, Native, Role, Seam, Usage, block
+from ingest.model import Block, Kind, Media, Native, ProviderEdit, Role, Seam, Usage, block
 
 Blocks = tuple[Block, ...]
 ROLES = {
@@ -53,7 +53,7 @@ class Reply(Struct, frozen=True):
     model: str | None = None
     id: str | None = None
     finish_reason: str | None = None
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[ProviderEdit, ...] = ()
 
 
 class Content(Struct, frozen=True):
@@ -76,11 +76,11 @@ class Dialect(Protocol):
     def read_response(self, body: JsonObject) -> Reply: ...
     def read_message(self, message: Json) -> Blocks: ...
     def write(self, block: Block) -> Native | None:
-        """The block in this dialect's JSON, or None if the dialect has no way to say it."""
+        """Write a block in this dialect's JSON; None if the dialect has no form for it."""
 
 
-def remembered(read: Callable[[Json], Blocks]) -> Callable[[Json], Blocks]:
-    """A request log repeats every earlier message on every line, so each is read once."""
+def cache_by_json(read: Callable[[Json], Blocks]) -> Callable[[Json], Blocks]:
+    """Cache a reader by its argument's JSON, since a request log repeats every earlier message on every line."""
 
     @lru_cache(maxsize=4096)
     def read_text(text: str) -> Blocks:
@@ -93,7 +93,7 @@ def remembered(read: Callable[[Json], Blocks]) -> Callable[[Json], Blocks]:
     return read_value
 
 
-def role_of(message: Json, default: Role | None = None) -> Role:
+def read_role(message: Json, default: Role | None = None) -> Role:
     if not isinstance(message, dict):
         raise Refusal(f"a message must be an object, not {dumps(message)[:40]}")
     if not message.get("role") and default is None:
@@ -104,7 +104,7 @@ def role_of(message: Json, default: Role | None = None) -> Role:
     return role
 
 
-def type_of(part: JsonObject) -> str:
+def read_type(part: JsonObject) -> str:
     """Return a part's type in one spelling, whatever its letter case, hyphens and stray spaces."""
     named = part.get("type") or part.get("part_kind") or part.get("block_type") or ""
     return str(named).strip().lower().replace("-", "_")
@@ -120,19 +120,23 @@ def find_pointer(settings: JsonObject) -> str | None:
     return None
 
 
-def listed(value: Json, what: str) -> list[Json]:
+def require_list(value: Json, what: str) -> list[Json]:
     if value is not None and not isinstance(value, list):
         raise Refusal(f"`{what}` must be a list, not {dumps(value)[:40]}")
     return value or []
 
 
-def without(source: JsonObject, *keys: str) -> JsonObject:
-    """What is left once the given keys have become blocks. An empty value makes no block, so it stays."""
+def get_list(holder: JsonObject, key: str) -> list[Json]:
+    return require_list(holder.get(key), key)
+
+
+def omit_keys(source: JsonObject, *keys: str) -> JsonObject:
+    """Copy an object without the keys that have become blocks. An empty value makes no block, so it stays."""
     return {key: value for key, value in source.items() if key not in keys or not value}
 
 
-def message_blocks(role: Role, parts: Iterable[tuple[Content, Native | None]]) -> Blocks:
-    """The blocks of one message, with retrieved passages cut out of its prompts."""
+def make_message(role: Role, parts: Iterable[tuple[Content, Native | None]]) -> Blocks:
+    """Make the blocks of one message, with retrieved passages cut out of its prompts."""
     blocks: list[Block] = []
     for content, native in parts:
         made = block(
@@ -150,56 +154,62 @@ def message_blocks(role: Role, parts: Iterable[tuple[Content, Native | None]]) -
     return tuple(blocks)
 
 
-def plain_message(role: Role, contents: Iterable[Content]) -> Blocks:
-    """A message from a log that holds no provider's JSON."""
-    return message_blocks(role, ((content, None) for content in contents))
+def make_plain(role: Role, contents: Iterable[Content]) -> Blocks:
+    """Make the blocks of a message from a log that holds no provider's JSON."""
+    return make_message(role, ((content, None) for content in contents))
 
 
-def single(role: Role, content: Content, native: Native) -> Blocks:
-    return message_blocks(role, [(content, native)])
+def make_single(role: Role, content: Content, native: Native) -> Blocks:
+    return make_message(role, [(content, native)])
 
 
-def each(read: Callable[[Json], Blocks], items: Sequence[Json]) -> Blocks:
+def read_each(read: Callable[[Json], Blocks], items: Sequence[Json]) -> Blocks:
     return tuple([block for item in items for block in read(item)])
 
 
-def tool_schema(name: Json, description: Json, parameters: Json) -> Content:
-    """The same text for the same tool in every dialect."""
+def read_schemas(read: Callable[[Json], Content], tools: Json, dialect: str, slot: str = "tools[]") -> Blocks:
+    """Make one block of each tool in a request's list."""
+    listed = require_list(tools, slot.removesuffix("[]"))
+    return read_each(lambda tool: make_single(Role.SYSTEM, read(tool), Native(dialect, slot, tool)), listed)
+
+
+def make_schema(name: Json, description: Json, parameters: Json) -> Content:
+    """Make a schema's content, which has the same text in every dialect."""
     schema = {"name": name, "description": description, "parameters": parameters}
     return Content(Kind.TOOL_SCHEMA, dumps({k: v for k, v in schema.items() if v is not None}), as_text(name))
 
 
-def built_in_tool(tool: JsonObject) -> Content:
-    """A tool that the provider defines, and whose real schema the request does not show."""
+def make_built_in_tool(tool: JsonObject) -> Content:
+    """Make the content of a tool that the provider defines, and whose real schema the request does not show."""
     return Content(Kind.TOOL_SCHEMA, dumps(tool), as_text(tool.get("name") or tool.get("type") or next(iter(tool), "")))
 
 
 def function_of(schema: Block) -> JsonObject | None:
-    """Name, description and parameters of a tool schema; None for a provider's built-in tool."""
+    """Read a schema's name, description and parameters; None for a provider's built-in tool."""
     function: JsonObject = embedded(schema.text) or {}
     return function if "name" in function and function.keys() <= {"name", "description", "parameters"} else None
 
 
 def arguments_of(call: Block) -> JsonObject:
-    """For providers that take only an object: free-form input is wrapped in one."""
+    """Read a call's arguments as an object, wrapping free-form input in one."""
     value = embedded(call.text)
     return value if isinstance(value, dict) else {"input": call.text} if call.text.strip() else {}
 
 
-def tool_result(parts: Iterable[Content], call_id: Json, name: Json = None, *, error: bool = False) -> Content:
+def make_result(parts: Iterable[Content], call_id: Json, name: Json = None, *, error: bool = False) -> Content:
     contents = list(parts)
     text = "\n".join(content.text for content in contents if content.text)
     media = tuple(item for content in contents for item in content.media)
     return Content(Kind.TOOL_RESULT, text, name, call_id, error, media)
 
 
-def unknown(part: Json, kind: Kind = Kind.OTHER) -> Content:
+def read_unknown(part: Json, kind: Kind = Kind.OTHER) -> Content:
     """Read a part that its dialect has no rule for: as text if it is text, else as JSON without encoded payloads."""
-    part_type = type_of(part) if isinstance(part, dict) else ""
+    part_type = read_type(part) if isinstance(part, dict) else ""
     if part_type in _TEXT_TYPES and isinstance(part, dict) and isinstance(part.get("text"), str):
         return Content(Kind.TEXT, part["text"])
     name = None if _PROVIDER_WORK.fullmatch(part_type) else f"{UNKNOWN}part type {part_type}"
-    return Content(kind, as_text(_readable(part)), name)
+    return Content(kind, as_text(_hide_payloads(part)), name)
 
 
 def describe_unknown(blocks: Iterable[Block]) -> str | None:
@@ -209,10 +219,10 @@ def describe_unknown(blocks: Iterable[Block]) -> str | None:
     return f"counted as plain data, and not searched for facts: {', '.join(found)}" if found else None
 
 
-def _readable(value: Json) -> Json:
+def _hide_payloads(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _readable(item) for key, item in value.items()}
+        return {key: _hide_payloads(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_readable(item) for item in value]
+        return [_hide_payloads(item) for item in value]
     opaque = isinstance(value, str) and len(value) > _OPAQUE_LENGTH and value.isascii() and " " not in value
     return "…" if opaque else value

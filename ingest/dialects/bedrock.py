@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
-from ingest.dialects.media import media_content
+from ingest.dialects.media import read_media
 from ingest.dialects.usage import read_usage
 from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
 from ingest.model import Block, Kind, Native, Role
@@ -13,19 +13,19 @@ NAME = "bedrock-converse"
 
 
 def read_request(body: JsonObject) -> Request:
-    params = base.without(body, "system", "messages", "toolConfig")
+    params = base.omit_keys(body, "system", "messages", "toolConfig")
     config = body.get("toolConfig") or {}
-    if rest := base.without(config, "tools"):
+    if rest := base.omit_keys(config, "tools"):
         params["toolConfig"] = rest
-    system = [(_part(part), Native(NAME, "system[]", part)) for part in base.listed(body.get("system"), "system")]
+    system = [(_read_part(part), Native(NAME, "system[]", part)) for part in base.get_list(body, "system")]
     blocks = _read_tools(config.get("tools"))
     match body.get("outputConfig"):
         case {"textFormat": {"structure": {"jsonSchema": dict(spec)}} as output}:
-            params["outputConfig"] = base.without(body["outputConfig"], "textFormat")
+            params["outputConfig"] = base.omit_keys(body["outputConfig"], "textFormat")
             content = Content(Kind.OUTPUT_SCHEMA, dumps(embedded(as_text(spec.get("schema"))) or {}), spec.get("name"))
-            blocks += base.single(Role.SYSTEM, content, Native(NAME, "outputConfig.textFormat", output))
-    blocks += base.message_blocks(Role.SYSTEM, system)
-    return Request(blocks + base.each(read_message, base.listed(body.get("messages"), "messages")), params)
+            blocks += base.make_single(Role.SYSTEM, content, Native(NAME, "outputConfig.textFormat", output))
+    blocks += base.make_message(Role.SYSTEM, system)
+    return Request(blocks + base.read_each(read_message, base.get_list(body, "messages")), params)
 
 
 def read_response(body: JsonObject) -> Reply:
@@ -35,52 +35,49 @@ def read_response(body: JsonObject) -> Reply:
     return Reply(blocks, usage, finish_reason=body.get("stopReason"))
 
 
-@base.remembered
+@base.cache_by_json
 def _read_tools(tools: Json) -> Blocks:
-    return base.each(
-        lambda tool: base.single(Role.SYSTEM, _tool(tool), Native(NAME, "toolConfig.tools[]", tool)),
-        base.listed(tools, "toolConfig.tools"),
-    )
+    return base.read_schemas(_read_tool, tools, NAME, "toolConfig.tools[]")
 
 
-def _tool(tool: JsonObject) -> Content:
+def _read_tool(tool: JsonObject) -> Content:
     if spec := tool.get("toolSpec"):
-        return base.tool_schema(spec.get("name"), spec.get("description"), (spec.get("inputSchema") or {}).get("json"))
-    return Content(Kind.OTHER) if "cachePoint" in tool else base.built_in_tool(tool)
+        return base.make_schema(spec.get("name"), spec.get("description"), (spec.get("inputSchema") or {}).get("json"))
+    return Content(Kind.OTHER) if "cachePoint" in tool else base.make_built_in_tool(tool)
 
 
-@base.remembered
+@base.cache_by_json
 def read_message(message: Json) -> Blocks:
-    role = base.role_of(message)
-    if not (parts := base.listed(message.get("content"), "content")):
-        return base.single(role, Content(Kind.TEXT), Native(NAME, "messages[]", message))
-    frame = base.without(message, "content")
-    return base.message_blocks(role, [(_part(p), Native(NAME, "messages[].content[]", p, frame)) for p in parts])
+    role = base.read_role(message)
+    if not (parts := base.get_list(message, "content")):
+        return base.make_single(role, Content(Kind.TEXT), Native(NAME, "messages[]", message))
+    frame = base.omit_keys(message, "content")
+    return base.make_message(role, [(_read_part(p), Native(NAME, "messages[].content[]", p, frame)) for p in parts])
 
 
-def _part(part: Json) -> Content:
+def _read_part(part: Json) -> Content:
     match part:
         case {"text": value} | {"json": value}:
             return Content(Kind.TEXT, as_text(value))
         case {"toolUse": call}:
             return Content(Kind.TOOL_CALL, as_text(call.get("input")), call.get("name"), call.get("toolUseId"))
         case {"toolResult": result}:
-            parts = map(_part, base.listed(result.get("content"), "toolResult.content"))
-            return base.tool_result(parts, result.get("toolUseId"), error=result.get("status") == "error")
+            parts = map(_read_part, base.require_list(result.get("content"), "toolResult.content"))
+            return base.make_result(parts, result.get("toolUseId"), error=result.get("status") == "error")
         case {"reasoningContent": reasoning}:
             return Content(Kind.REASONING, as_text((reasoning.get("reasoningText") or {}).get("text")))
         case {"document": {"source": {"text": text}} as document}:
             return Content(Kind.DOCUMENT, as_text(text), document.get("name"))
         case {"document": document}:
-            return media_content("file", document.get("source"), kind=Kind.DOCUMENT)
+            return read_media("file", document.get("source"), kind=Kind.DOCUMENT)
         case {"image": image}:
             source = image.get("source") or {}
-            return media_content("image", source.get("bytes") or source)
+            return read_media("image", source.get("bytes") or source)
         case {"video": video}:
-            return media_content("video", video.get("source"))
+            return read_media("video", video.get("source"))
         case {"cachePoint": _}:
             return Content(Kind.OTHER)
-    return base.unknown(part)
+    return base.read_unknown(part)
 
 
 def write(block: Block) -> Native | None:

@@ -28,17 +28,17 @@ _SHORTEST_UNTAGGED = 200
 
 
 def split(block: Block, documents: Iterable[str] = ()) -> list[Block]:
-    """Cut at tagged sections, at a stock prompt's context, and wherever one of a retriever's `documents` stands."""
+    """Cut a prompt at tagged sections, at a stock prompt's context, and around a retriever's `documents`."""
     if block.kind is not Kind.TEXT or block.role is Role.ASSISTANT or not _holds_plain_text(block):
         return [block]
-    passages = _tagged(block.text, _PASSAGE_TAG) + _quoted(block.text, documents)
-    passages += _without_any(_tagged(block.text, _WRAPPER_TAG), passages)
-    passages = _outermost(block.text, passages or _templated(block.text))
+    passages = _find_tagged(block.text, _PASSAGE_TAG) + _find_quoted(block.text, documents)
+    passages += _drop_wrappers(_find_tagged(block.text, _WRAPPER_TAG), passages)
+    passages = _keep_outermost(block.text, passages or _find_templated(block.text))
     if not passages:
         return [block]
     cuts = sorted({0, len(block.text), *(edge for span in passages for edge in span)})
     starts = {start for start, _ in passages}
-    return [_piece(block, start, end, is_passage=start in starts) for start, end in pairwise(cuts)]
+    return [_cut_piece(block, start, end, is_passage=start in starts) for start, end in pairwise(cuts)]
 
 
 def _holds_plain_text(block: Block) -> bool:
@@ -49,7 +49,7 @@ def _holds_plain_text(block: Block) -> bool:
 
 
 def is_passage_list(result: Block) -> bool:
-    """Whether a tool result consists of documents, by its parts or by its tags."""
+    """Tell whether a tool result consists of documents, by its parts or by its tags."""
     match result.native and result.native.part:
         case {"content": [{"type": "document" | "search_result"}, *_]}:
             return True
@@ -57,7 +57,7 @@ def is_passage_list(result: Block) -> bool:
     return opening.startswith("<") and any(pattern.match(opening) for pattern in (_PASSAGE_TAG, _WRAPPER_TAG))
 
 
-def _tagged(text: str, pattern: re.Pattern[str]) -> list[Span]:
+def _find_tagged(text: str, pattern: re.Pattern[str]) -> list[Span]:
     opened: dict[str, re.Match[str]] = {}
     sections: list[Span] = []
     for tag in pattern.finditer(text) if "</" in text else ():
@@ -69,8 +69,8 @@ def _tagged(text: str, pattern: re.Pattern[str]) -> list[Span]:
     return sections
 
 
-def _templated(text: str) -> list[Span]:
-    """The stock prompts of retrieval frameworks put the documents between a heading and the question."""
+def _find_templated(text: str) -> list[Span]:
+    """Find the documents that a framework's stock prompt puts between a heading and the question."""
     heading = _HEADING.search(text) if "ontext" in text or "CONTEXT" in text else None
     question = _QUESTION.search(text, heading.end()) if heading else None
     if heading and question and question.start() - heading.end() >= _SHORTEST_UNTAGGED:
@@ -78,8 +78,8 @@ def _templated(text: str) -> list[Span]:
     return []
 
 
-def _quoted(text: str, documents: Iterable[str]) -> list[Span]:
-    """A template that is given a list of documents, not their text, prints them with escapes."""
+def _find_quoted(text: str, documents: Iterable[str]) -> list[Span]:
+    """Find documents in a prompt, also where a template printed them with escapes."""
     bodies = {body for document in documents if len(body := document.strip()) >= _SHORTEST}
     if "\\" in text:
         bodies |= {spelled[1:-1] for body in bodies for spelled in (repr(body), dumps(body), json.dumps(body))}
@@ -92,14 +92,14 @@ def _quoted(text: str, documents: Iterable[str]) -> list[Span]:
     return found
 
 
-def _without_any(sections: list[Span], passages: list[Span]) -> list[Span]:
-    """A section that holds passages is only their wrapping."""
+def _drop_wrappers(sections: list[Span], passages: list[Span]) -> list[Span]:
+    """Leave out the sections that hold passages, since they are only wrapping."""
     starts = sorted(start for start, _ in passages)
     return [(start, end) for start, end in sections if bisect_left(starts, start) == bisect_left(starts, end)]
 
 
-def _outermost(text: str, sections: list[Span]) -> list[Span]:
-    """Each takes the white space after it, so that no block is made of a line break alone."""
+def _keep_outermost(text: str, sections: list[Span]) -> list[Span]:
+    """Keep the outermost ranges. Each takes the white space after it, so that no block is only a line break."""
     kept: list[Span] = []
     for start, end in sorted(sections, key=lambda span: (span[0], -span[1])):
         if not kept or start >= kept[-1][1]:
@@ -109,7 +109,7 @@ def _outermost(text: str, sections: list[Span]) -> list[Span]:
     return kept
 
 
-def _piece(block: Block, start: int, end: int, *, is_passage: bool) -> Block:
+def _cut_piece(block: Block, start: int, end: int, *, is_passage: bool) -> Block:
     text, native = block.text[start:end], block.native
     if native is not None:
         native = replace(native, part=native.part | {"text": text} if isinstance(native.part, dict) else text)

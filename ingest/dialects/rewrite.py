@@ -13,13 +13,13 @@ _SNAKE_CASE = {"functionCall": "function_call", "functionResponse": "function_re
 
 
 def with_text(block: Block, text: str) -> Block:
-    """The block saying `text` and nothing else, so any image in it goes."""
+    """Replace all that a block holds, images too, with `text`."""
     kind = block.kind if block.kind not in (Kind.MEDIA, Kind.OTHER) else Kind.TEXT
     new = replace(block, kind=kind, text=printable(text), media=(), native=None)
-    return revised(new, native=_rewritten(block, block.native, new) if block.native else None)
+    return revised(new, native=_rewrite_native(block, block.native, new) if block.native else None)
 
 
-def _rewritten(old: Block, native: Native, new: Block) -> Native | None:
+def _rewrite_native(old: Block, native: Native, new: Block) -> Native | None:
     if isinstance(native.part, str) and old.kind is not Kind.OUTPUT_SCHEMA:
         return replace(native, part=new.text)
     if not isinstance(native.part, dict) or native.dialect not in DIALECTS:
@@ -31,11 +31,11 @@ def _rewritten(old: Block, native: Native, new: Block) -> Native | None:
     # Whatever differs between two fresh writings is where the text goes.
     write = DIALECTS[native.dialect].write
     before, after = write(replace(new, text=new.text + "~")), write(new)
-    part = _patched(native.part, before.part, after.part) if before and after else None
+    part = _patch(native.part, before.part, after.part) if before and after else None
     return replace(native, part=part) if part else None
 
 
-def _patched(part: Json, before: Json, after: Json) -> Json:
+def _patch(part: Json, before: Json, after: Json) -> Json:
     patched = dict(part)
     for key, value in after.items():
         if value == before.get(key):
@@ -43,7 +43,7 @@ def _patched(part: Json, before: Json, after: Json) -> Json:
         if key not in _WRAPPERS:
             patched[key] = value
         elif isinstance(part.get(spelled := key if key in part else _SNAKE_CASE.get(key)), dict):
-            patched[spelled] = _patched(part[spelled], before[key], value)
+            patched[spelled] = _patch(part[spelled], before[key], value)
         else:
             return None
     return patched

@@ -16,13 +16,13 @@ _AFFIXES = re.compile(r"^(bash|text_editor)_(?=code)|_(call|tool_use|toolset|use
 _PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
 
-@base.remembered
+@base.cache_by_json
 def read_any_tools(value: Json) -> Blocks:
-    """From one tool, a list of them, JSON text of either, or an object that holds them."""
+    """Read one tool, a list of them, JSON text of either, or an object that holds them."""
     if isinstance(value, str):
         value = embedded(value) or value
     if isinstance(value, list):
-        return base.each(read_any_tools, value)
+        return base.read_each(read_any_tools, value)
     if not isinstance(value, dict):
         raise Refusal(f"{dumps(value)[:40]} is not a tool schema")
     if value.get("defer_loading") and not value.get("tools"):
@@ -34,13 +34,13 @@ def read_any_tools(value: Json) -> Blocks:
         if isinstance(value.get(key), dict | list):
             return read_any_tools(value[key])
     if "name" not in value:
-        return base.plain_message(Role.SYSTEM, [base.built_in_tool(value)])
+        return base.make_plain(Role.SYSTEM, [base.make_built_in_tool(value)])
     parameters = next((value[key] for key in _PARAMETERS if value.get(key) is not None), None)
     if isinstance(parameters, str):
         parameters = embedded(parameters)
     if isinstance(parameters, dict) and parameters.keys() == {"json"}:
         parameters = parameters["json"]
-    return base.plain_message(Role.SYSTEM, [base.tool_schema(value["name"], value.get("description"), parameters)])
+    return base.make_plain(Role.SYSTEM, [base.make_schema(value["name"], value.get("description"), parameters)])
 
 
 def is_deferred(block: Block) -> bool:
@@ -59,7 +59,7 @@ def find_called_tools(blocks: Iterable[Block]) -> set[str]:
         elif block.kind is Kind.TOOL_SCHEMA and block.name and '"parameters"' not in block.text:
             built_in[block.name] = _stem(block.name)
         elif block.kind is Kind.OTHER and isinstance(part := embedded(block.text), dict):
-            part_type = base.type_of(part)
+            part_type = base.read_type(part)
             if part_type.endswith(("_call", "tool_use")) or part.keys() & {"executableCode", "executable_code"}:
                 called.add(
                     as_text(part.get("name")) if part_type == "server_tool_use" else part_type or "code_execution"

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from ingest.fields import count, total
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.model import Edit, EditKind, Inference, Usage
+from ingest.model import EditKind, Inference, ProviderEdit, Usage
 
 _TOKENS = r"(tokens?(count)?)?"
 # A figure is known by its path in lower case with only letters and digits: `input_token_details.cache_read` is
@@ -97,11 +97,11 @@ def _possible_totals(usage: Usage) -> set[int | None]:
     return {usage.input, total(usage.input, *own), total(usage.input, *(other.usage.input for other in usage.others))}
 
 
-def read_edits(management: Json, usage: Usage) -> tuple[Edit, ...]:
+def read_edits(management: Json, usage: Usage) -> tuple[ProviderEdit, ...]:
     """Read what Anthropic did to an input, from the response's `context_management` and its usage."""
     applied = management.get("applied_edits") if isinstance(management, dict) else None
     edits = [
-        Edit(
+        ProviderEdit(
             kind,
             count(edit.get("cleared_tool_uses") or edit.get("cleared_thinking_turns")),
             count(edit.get("cleared_input_tokens")),
@@ -111,7 +111,7 @@ def read_edits(management: Json, usage: Usage) -> tuple[Edit, ...]:
         if as_text(edit.get("type")).startswith(prefix)
     ]
     compacted = any(other.kind == "compaction" for other in usage.others)
-    return (*edits, Edit(EditKind.COMPACTION)) if compacted else tuple(edits)
+    return (*edits, ProviderEdit(EditKind.COMPACTION)) if compacted else tuple(edits)
 
 
 def _find_figures(usage: JsonObject) -> tuple[dict[str, int], dict[str, str]]:
@@ -152,7 +152,7 @@ def _classify(path: str) -> tuple[str | None, str | None]:
 
 
 def _split_iterations(summed: Usage, iterations: Json) -> Usage:
-    """Anthropic adds up the inferences of the model that answered, and leaves all others out of its totals."""
+    """Part the first inference of the model that answered from the others in Anthropic's `iterations`."""
     if not isinstance(iterations, list):
         return summed
     found = [

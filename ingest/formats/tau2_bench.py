@@ -39,26 +39,26 @@ def read(file: TraceFile) -> Iterator[Run]:
     ids = ContentIds()
     for record in file.records():
         with file.reading(record.line):
-            results = record.value if _is_results(record.value) else _results_for(file, record.value)
+            results = record.value if _is_results(record.value) else _read_results_beside(file, record.value)
             info = results["info"]
             tickets = {task.get("id"): task.get("ticket") for task in results.get("tasks") or []}
             if not results.get("simulations") and not file.companions("simulations/*.json*"):
                 file.notice("skipped: it holds no simulations", record.line)
-            for number, simulation in enumerate(base.listed(results.get("simulations"), "simulations"), 1):
+            for number, simulation in enumerate(base.get_list(results, "simulations"), 1):
                 with file.reading(record.line, f"simulation {number}"):
                     ticket = tickets.get(simulation.get("task_id"))
-                    yield _run(ids.next([simulation, info["agent_info"]]), info, simulation, ticket)
+                    yield _read_run(ids.next([simulation, info["agent_info"]]), info, simulation, ticket)
 
 
-def _results_for(file: TraceFile, simulation: JsonObject) -> JsonObject:
-    """Newer versions can write each simulation to a file of its own."""
+def _read_results_beside(file: TraceFile, simulation: JsonObject) -> JsonObject:
+    """Join a simulation that has a file of its own with the `results.json` above it."""
     header = file.beside("../results.json")
     if header is None or not header.sample:
         raise Refusal("a tau2-bench simulation needs the `results.json` above its folder; load that whole folder")
     return header.sample[0] | {"simulations": [simulation]}
 
 
-def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | None) -> Run:
+def _read_run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | None) -> Run:
     agent, environment = info["agent_info"], info["environment_info"]
     prompt = f"<policy>\n{simulation.get('policy') or environment['policy']}\n</policy>"
     if ticket and "solo" in str(agent.get("implementation")):
@@ -75,15 +75,15 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
     previous_time = None
     if simulation["messages"] is None:
         raise Refusal("it has no `messages`; voice simulations are not read")
-    entries = base.listed(simulation["messages"], "messages")
+    entries = base.require_list(simulation["messages"], "messages")
     for index, entry in enumerate(inner for outer in entries for inner in outer.get("tool_messages") or [outer]):
-        entry = entry | {"role": base.role_of(entry).value}
+        entry = entry | {"role": base.read_role(entry).value}
         time = fields.timestamp(entry.get("timestamp"))
         is_fixed_greeting = index == 0 and not entry.get("usage") and not entry.get("tool_calls")
         if entry["role"] == "assistant" and not is_fixed_greeting:
-            builder.call(_call(shared, entry, previous_time, time), _blocks(entry))
+            builder.call(_read_call(shared, entry, previous_time, time), _read_blocks(entry))
         elif _agent_sees(entry):
-            builder.extend(MAIN_THREAD, _blocks(entry))
+            builder.extend(MAIN_THREAD, _read_blocks(entry))
         previous_time = time
     reward = (simulation.get("reward_info") or {}).get("reward")
     tags = {
@@ -105,7 +105,7 @@ def _run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str | No
     )
 
 
-def _call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: float | None) -> Call:
+def _read_call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: float | None) -> Call:
     response = entry.get("raw_data") or {}
     usage = read_openai_usage(response | {"usage": (response.get("usage") or {}) | (entry.get("usage") or {})})
     shared = replace(shared, response_id=as_text(response.get("id")) or None)
@@ -115,13 +115,13 @@ def _call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: 
 
 
 def _agent_sees(entry: JsonObject) -> bool:
-    """In some domains the customer has tools of their own, hidden from the agent."""
+    """Tell whether the agent sees a message. In some domains the customer has tools that are hidden from it."""
     if entry["role"] == "tool":
         return bool(entry.get("requestor", "assistant") == "assistant")
     return entry["role"] == "assistant" or not entry.get("tool_calls")
 
 
-def _blocks(entry: JsonObject) -> Blocks:
+def _read_blocks(entry: JsonObject) -> Blocks:
     message = {"role": entry["role"], "content": entry.get("content")}
     if entry["role"] == "tool":
         (result,) = openai_chat.read_message(message | {"tool_call_id": entry.get("id")})

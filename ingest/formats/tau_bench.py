@@ -9,7 +9,7 @@ from ingest.dialects import base, openai_chat
 from ingest.files import TraceFile
 from ingest.identity import ContentIds
 from ingest.model import Call, Run
-from ingest.transcripts import rebuilt_run
+from ingest.transcripts import rebuild_run
 
 NAME = "tau-bench"
 
@@ -32,5 +32,5 @@ def read(file: TraceFile) -> Iterator[Run]:
                 score=fields.number(result.get("reward")),
                 tags=fields.tags({"task": task, "trial": trial}),
             )
-            messages = [openai_chat.read_message(message) for message in base.listed(result["traj"], "traj")]
-            yield rebuilt_run(run, Call(tools_known=False), (), messages)
+            messages = [openai_chat.read_message(message) for message in base.require_list(result["traj"], "traj")]
+            yield rebuild_run(run, Call(tools_known=False), (), messages)

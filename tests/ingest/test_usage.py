@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ingest.dialects.usage import merge_usage, read_any_usage
-from ingest.model import Edit, EditKind, Inference, Usage
+from ingest.model import EditKind, Inference, ProviderEdit, Usage
 from tests.support.otlp import chat, span, traces
 from tests.support.runs import assistant, run_of, user
 
@@ -76,7 +76,7 @@ def test_a_stream_keeps_the_providers_edits():
         {"type": "message_delta", "delta": {}, "context_management": {"applied_edits": applied}},
     ]
     run = run_of({"request": {"model": "claude-sonnet-4-6", "messages": [user("Hi")]}, "response": events})
-    assert run.call(1).edits == (Edit(EditKind.TOOL_RESULTS, 2, 900),)
+    assert run.call(1).edits == (ProviderEdit(EditKind.TOOL_RESULTS, 2, 900),)
 
 
 def call_of(**attributes):

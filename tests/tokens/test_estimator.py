@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bloatscope.tokens import typescript
 from bloatscope.tokens.estimator import estimate
-from bloatscope.tokens.families import DEFAULT, FAMILIES, family_of, fitted_constants, published_preamble
+from bloatscope.tokens.families import DEFAULT, FAMILIES, find_family, load_constants, look_up_preamble
 from bloatscope.tokens.text import count_text
 from ingest.exchanges import read_exchange
 from tests.support.runs import shared, system, tool, tool_turn, user
@@ -45,11 +45,11 @@ def estimated(model, messages, **request):
     ],
 )
 def test_a_model_finds_its_family(model, dialect, family):
-    assert family_of(model, dialect).name == family
+    assert find_family(model, dialect).name == family
 
 
 def test_every_family_has_constants():
-    assert fitted_constants().keys() == {family.name for family in (*FAMILIES, DEFAULT)}
+    assert load_constants().keys() == {family.name for family in (*FAMILIES, DEFAULT)}
 
 
 @pytest.mark.parametrize("model", ["gpt-4o", "home-made"])
@@ -65,7 +65,7 @@ def test_openai_reads_a_function_as_typescript():
         "properties": {"at": {"$ref": "#/$defs/Place"}, "unit": unit, "days": {"items": {"type": "integer"}}},
         "required": ["at"],
     }
-    assert typescript.declaration(
+    assert typescript.write_declaration(
         {"name": "weather", "description": "Now.\n\n  Or later.", "parameters": parameters}
     ) == (
         "// Now.\n// Or later.\ntype weather = (_: {\n// Where.\nat: {\ncity?: string,\n},\n"
@@ -75,14 +75,14 @@ def test_openai_reads_a_function_as_typescript():
 
 def test_references_that_multiply_stay_small():
     levels = {f"L{n}": {"properties": {side: {"$ref": f"#/$defs/L{n + 1}"} for side in "abcdefgh"}} for n in range(30)}
-    assert len(typescript.declaration({"name": "f", "parameters": {"$defs": levels, **levels["L0"]}})) < 100_000
+    assert len(typescript.write_declaration({"name": "f", "parameters": {"$defs": levels, **levels["L0"]}})) < 100_000
 
 
 def test_claude_pays_for_a_hidden_prompt_once_and_more_when_a_call_is_forced():
     def with_tools(count, **request):
         return estimated("claude-sonnet-4-5", [user("Hi")], tools=[tool(f"t{n}") for n in range(count)], **request)
 
-    assert with_tools(1) - with_tools(0) > published_preamble("claude-sonnet-4-5", forced=False) == 496
+    assert with_tools(1) - with_tools(0) > look_up_preamble("claude-sonnet-4-5", forced=False) == 496
     assert with_tools(2) - with_tools(1) < 60
     assert with_tools(1, tool_choice="required") - with_tools(1) == pytest.approx(92, abs=10)
 

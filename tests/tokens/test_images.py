@@ -4,8 +4,8 @@ import io
 import pytest
 from PIL import Image
 
-from bloatscope.tokens.images import media_tokens
-from ingest.dialects.media import media_content
+from bloatscope.tokens.images import count_media
+from ingest.dialects.media import read_media
 from ingest.model import Media
 
 
@@ -43,19 +43,19 @@ def encoded(width, height, kind="PNG"):
     ],
 )
 def test_an_image_costs_what_its_provider_says(model, width, height, detail, tokens):
-    assert media_tokens(Media("image/png", "", width, height, detail), model) == tokens
+    assert count_media(Media("image/png", "", width, height, detail), model) == tokens
 
 
 def test_a_file_is_left_to_the_unrecorded_share():
-    assert media_tokens(Media("application/pdf", ""), "gpt-4o") == 0
+    assert count_media(Media("application/pdf", ""), "gpt-4o") == 0
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP"])
 def test_the_size_is_read_and_the_bytes_are_no_text(kind):
-    content = media_content("image", f"data:image/{kind.lower()};base64,{encoded(30, 20, kind)}")
+    content = read_media("image", f"data:image/{kind.lower()};base64,{encoded(30, 20, kind)}")
     assert (content.text, content.media[0].width, content.media[0].height) == ("", 30, 20)
 
 
 @pytest.mark.parametrize("data", ["https://example.com/a.png", "data:image/png;base64,AAAA", "é", None, {"id": 1}])
 def test_a_link_or_a_broken_image_has_no_size(data):
-    assert media_content("image", data).media[0].width is None
+    assert read_media("image", data).media[0].width is None

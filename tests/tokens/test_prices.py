@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.loading.storing import store_runs
-from bloatscope.tokens.prices import PriceOverride, Prices, usage_as_served
+from bloatscope.tokens.prices import PriceOverride, Prices, fill_in_tier
 from ingest.model import Call, Inference, Usage
 from tests.support.runs import run_of, user
 
@@ -94,8 +94,8 @@ def test_the_tier_sets_the_price(tier, factor):
 
 def test_the_tier_that_was_served_outranks_the_one_asked_for():
     asked = {"service_tier": "priority"}
-    assert usage_as_served(Call(params=asked, usage=Usage(9, tier="default"))).tier == "default"
-    assert usage_as_served(Call(params=asked, usage=Usage(9))).tier == "priority"
+    assert fill_in_tier(Call(params=asked, usage=Usage(9, tier="default"))).tier == "default"
+    assert fill_in_tier(Call(params=asked, usage=Usage(9))).tier == "priority"
 
 
 def test_a_cost_is_itemised_with_each_inference_at_its_own_models_price():

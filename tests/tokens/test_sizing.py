@@ -9,7 +9,7 @@ from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.builder import RunBuilder
 from ingest.dialects.base import COMPACTION
-from ingest.model import Call, Edit, EditKind, Fidelity, Kind, Role, Run, Usage, block
+from ingest.model import Call, EditKind, Fidelity, Kind, ProviderEdit, Role, Run, Usage, block
 from tests.support.runs import read, run_of, shared, user
 from tests.tokens.test_ledger import REQUESTS, ledger_of
 
@@ -81,7 +81,7 @@ def test_hidden_reasoning_is_sized_and_stops_being_billed_when_it_is_stripped():
 @pytest.mark.parametrize(("excluded", "cleared"), [([], (2,)), (["read"], ())])
 def test_the_results_that_the_provider_cleared_are_no_longer_billed(excluded, cleared):
     rule = {"edits": [{"type": "clear_tool_uses_20250919", "exclude_tools": excluded}]}
-    edited = {"edits": (Edit(EditKind.TOOL_RESULTS, 1, 3000),), "params": {"context_management": rule}}
+    edited = {"edits": (ProviderEdit(EditKind.TOOL_RESULTS, 1, 3000),), "params": {"context_management": rule}}
     ledger = conversation(OPENING, (tool_use(1), 0), (tool_use(2), -3000, edited))
     assert ledger.count(3).dropped == cleared
     assert ledger.bill(2).calls == 2 - len(cleared)

@@ -9,7 +9,7 @@ from ingest import fields
 from ingest.builder import RunBuilder
 from ingest.files import TraceFile
 from ingest.formats.agents.atif_steps import add_steps
-from ingest.formats.agents.harness import ThreadNames, headline
+from ingest.formats.agents.harness import ThreadNames, make_headline
 from ingest.identity import ContentIds
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.merge import in_time_order
@@ -31,15 +31,15 @@ def read(file: TraceFile) -> Iterator[Run]:
     ids = ContentIds()
     for record in file.records():
         with file.reading(record.line):
-            yield _run(file, record.value, ids)
+            yield _read_run(file, record.value, ids)
 
 
-def _run(file: TraceFile, trajectory: JsonObject, ids: ContentIds) -> Run:
-    """A continuation or a sub-agent in a file of its own is a piece of the run whose first file leads to it."""
-    root, part, thread = _place(file) or (trajectory, 0, MAIN_THREAD)
+def _read_run(file: TraceFile, trajectory: JsonObject, ids: ContentIds) -> Run:
+    """Read a trajectory. A continuation or a sub-agent's file joins the run whose first file leads to it."""
+    root, part, thread = _locate(file) or (trajectory, 0, MAIN_THREAD)
     builder = RunBuilder()
     _add(builder, trajectory, thread, f"{part}", ThreadNames(MAIN_THREAD, thread))
-    trial = _trial(file)
+    trial = _read_trial(file)
     rewards = (trial.get("verifier_result") or {}).get("rewards") or {}
     reward = rewards.get("reward", next(iter(rewards.values()), None))
     agent = root.get("agent") or {}
@@ -50,12 +50,12 @@ def _run(file: TraceFile, trajectory: JsonObject, ids: ContentIds) -> Run:
             id=ids.next([root, trial.get("id")]),
             name=as_text(trial.get("trial_name") or root.get("session_id") or root.get("trajectory_id"))
             or PurePath(file.name).name,
-            title=headline(asked) if isinstance(asked, str) and not trial else None,
+            title=make_headline(asked) if isinstance(asked, str) and not trial else None,
             format=NAME,
             outcome=fields.outcome(reward),
             score=fields.number(reward),
             tags=fields.tags(tags),
-            grows=bool(root.get("continued_trajectory_ref") or _subagent_files(root)),
+            grows=bool(root.get("continued_trajectory_ref") or _find_subagents(root)),
         )
     )
     return in_time_order(run)
@@ -68,23 +68,23 @@ def _add(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: str, 
         _add(builder, inner, name, f"{prefix}.{number}", names)
 
 
-def _place(file: TraceFile) -> tuple[JsonObject, int, str] | None:
-    """The first file of the run that this file belongs to, its number among the parts, and its thread."""
+def _locate(file: TraceFile) -> tuple[JsonObject, int, str] | None:
+    """Find the first file of this file's run, its number among the parts, and its thread."""
     own = PurePath(file.name).name.removesuffix(".gz")
     for first in dict.fromkeys((f"{own.partition('.')[0]}.json", "trajectory.json")):
-        part = root = _document(file, first) if first != own else {}
+        part = root = _read_document(file, first) if first != own else {}
         files: list[tuple[str, str]] = []
         while _is_trajectory(part) and len(files) < _MOST_PARTS:
-            files += [(name, name.removesuffix(".json").removeprefix("trajectory.")) for name in _subagent_files(part)]
+            files += [(name, name.removesuffix(".json").removeprefix("trajectory.")) for name in _find_subagents(part)]
             files.append((PurePath(as_text(part.get("continued_trajectory_ref"))).name, MAIN_THREAD))
             for number, (name, thread) in enumerate(files, 1):
                 if name == own:
                     return root, number, thread
-            part = _document(file, files[-1][0])
+            part = _read_document(file, files[-1][0])
     return None
 
 
-def _subagent_files(trajectory: JsonObject) -> list[str]:
+def _find_subagents(trajectory: JsonObject) -> list[str]:
     results = (
         result for step in trajectory["steps"] for result in (step.get("observation") or {}).get("results") or ()
     )
@@ -92,12 +92,12 @@ def _subagent_files(trajectory: JsonObject) -> list[str]:
     return [PurePath(reference["trajectory_path"]).name for reference in references if reference.get("trajectory_path")]
 
 
-def _trial(file: TraceFile) -> JsonObject:
-    """Harbor keeps the verdict one folder above `agent/trajectory.json`."""
-    result = _document(file, "../result.json") if file.path and file.path.parent.name == "agent" else {}
+def _read_trial(file: TraceFile) -> JsonObject:
+    """Read the verdict, which Harbor keeps one folder above `agent/trajectory.json`."""
+    result = _read_document(file, "../result.json") if file.path and file.path.parent.name == "agent" else {}
     return result if "trial_name" in result else {}
 
 
-def _document(file: TraceFile, name: Json) -> JsonObject:
+def _read_document(file: TraceFile, name: Json) -> JsonObject:
     other = name and (file.beside(name) or file.beside(f"{name}.gz"))
     return other.sample[0] if other and other.sample else {}

@@ -10,7 +10,7 @@ from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
 from ingest.dialects.tools import read_any_tools
 from ingest.dialects.usage import read_usage
-from ingest.formats.agents.harness import as_output
+from ingest.formats.agents.harness import mark_as_output
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Call, Fidelity
 
@@ -21,13 +21,13 @@ _FILLER = ("(no assistant text)", "(tool use)")
 
 
 def add_steps(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: str) -> None:
-    """Calls are numbered under `prefix`, which keeps the files of one run in order."""
-    agent, steps = trajectory.get("agent") or {}, base.listed(trajectory["steps"], "steps")
+    """Add a trajectory's calls, numbered under `prefix`, which keeps the files of one run in order."""
+    agent, steps = trajectory.get("agent") or {}, base.require_list(trajectory["steps"], "steps")
     steps = [step | {"source": as_text(step["source"]).strip().lower()} for step in steps]
     tools = read_any_tools(agent.get("tool_definitions") or [])
     tools_known = bool(tools) or not any(step.get("tool_calls") for step in steps)
-    prompt = _message("system", steps[0]) if steps and steps[0].get("source") == "system" else ()
-    opening = next((_message("user", step) for step in steps if step.get("source") == "user"), ())
+    prompt = _read_message("system", steps[0]) if steps and steps[0].get("source") == "system" else ()
+    opening = next((_read_message("user", step) for step in steps if step.get("source") == "user"), ())
     lacking = [] if prompt else ["any system prompt"]
     lacking += [] if tools_known else ["the tool schemas (`agent.tool_definitions`)"]
     shared = Call(thread=thread, model=agent.get("model_name"), tools_known=tools_known)
@@ -35,25 +35,26 @@ def add_steps(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: 
     compacted = repeating = False
     for number, step in enumerate(steps[bool(prompt) :], 1):
         source, boundary = step["source"], ((step.get("extra") or {}).get("context_management") or {}).get("boundary")
-        blocks = _reply(step) if source == "agent" else _message(source, step)
+        blocks = _read_reply(step) if source == "agent" else _read_message(source, step)
         compacted &= not step.get("is_copied_context")
         if boundary == "replace":
-            builder.reset(thread, tools + prompt + _results(step))
+            builder.reset(thread, tools + prompt + _read_results(step))
             compacted = True
             continue
         if source == "agent" and not step.get("is_copied_context") and step.get("llm_call_count") != 0:
-            builder.call(_call(replace(shared, id=f"{prefix}.{number}"), step, lacking, compacted=compacted), blocks)
+            builder.call(_read_call(shared, f"{prefix}.{number}", step, lacking, compacted=compacted), blocks)
         elif not boundary and blocks != prompt and not (repeating and blocks == opening):
             builder.extend(thread, blocks)
         # Some converters write the prompt and the task again for a later request.
         repeating = bool(prompt) and blocks == prompt and not step.get("is_copied_context")
-        builder.extend(thread, _results(step))
+        builder.extend(thread, _read_results(step))
 
 
-def _call(shared: Call, step: JsonObject, lacking: list[str], *, compacted: bool) -> Call:
+def _read_call(shared: Call, call_id: str, step: JsonObject, lacking: list[str], *, compacted: bool) -> Call:
     unknown = [_AFTER_COMPACTION] * compacted + [_SEVERAL_CALLS] * ((fields.count(step.get("llm_call_count")) or 1) > 1)
     return replace(
         shared,
+        id=call_id,
         model=step.get("model_name") or shared.model,
         usage=read_usage(step.get("metrics"), cache_apart=False),
         started_at=fields.timestamp(step.get("timestamp")),
@@ -62,16 +63,16 @@ def _call(shared: Call, step: JsonObject, lacking: list[str], *, compacted: bool
     )
 
 
-def _message(role: str, step: JsonObject) -> Blocks:
-    content = _content(step.get("message"))
+def _read_message(role: str, step: JsonObject) -> Blocks:
+    content = _convert_content(step.get("message"))
     return openai_chat.read_message({"role": role, "content": content}) if content else ()
 
 
-def _reply(step: JsonObject) -> Blocks:
-    message: JsonObject = {"content": None if step.get("message") in _FILLER else _content(step.get("message"))}
+def _read_reply(step: JsonObject) -> Blocks:
+    message: JsonObject = {"content": None if step.get("message") in _FILLER else _convert_content(step.get("message"))}
     if step.get("reasoning_content"):
         message["reasoning_content"] = step["reasoning_content"]
-    for call in base.listed(step.get("tool_calls"), "tool_calls"):
+    for call in base.get_list(step, "tool_calls"):
         function = {"name": call["function_name"], "arguments": as_text(call.get("arguments"))}
         message.setdefault("tool_calls", []).append(
             {"id": call.get("tool_call_id"), "type": "function", "function": function}
@@ -79,23 +80,23 @@ def _reply(step: JsonObject) -> Blocks:
     return openai_chat.read_message({"role": "assistant", **message}) if any(message.values()) else ()
 
 
-def _results(step: JsonObject) -> Blocks:
-    results = base.listed((step.get("observation") or {}).get("results"), "observation.results")
+def _read_results(step: JsonObject) -> Blocks:
+    results = base.require_list((step.get("observation") or {}).get("results"), "observation.results")
     called = [call.get("tool_call_id") for call in step.get("tool_calls") or ()]
     blocks: Blocks = ()
     for index, result in enumerate(results):
-        content = _content(result.get("content"))
+        content = _convert_content(result.get("content"))
         call_id = result.get("source_call_id") or (called[index] if len(called) == len(results) else None)
         if call_id:
             blocks += openai_chat.read_message({"role": "tool", "tool_call_id": call_id, "content": content or ""})
         elif content:
             said = openai_chat.read_message({"role": "user", "content": content})
-            blocks += as_output(said) if step["source"] == "agent" else said
+            blocks += mark_as_output(said) if step["source"] == "agent" else said
     return blocks
 
 
-def _content(content: Json) -> Json:
-    """Media are files beside the trajectory, named by their path."""
+def _convert_content(content: Json) -> Json:
+    """Convert content to chat parts. Media are files beside the trajectory, named by their path."""
     if not isinstance(content, list):
         return content
     return [

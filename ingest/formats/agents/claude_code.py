@@ -18,7 +18,7 @@ from ingest.dialects.usage import read_edits, read_usage
 from ingest.files import TraceFile
 from ingest.formats.agents import claude_context
 from ingest.formats.agents.claude_lines import LoggedReply, LogLine, Session
-from ingest.formats.agents.harness import ThreadNames, headline, project_of
+from ingest.formats.agents.harness import ThreadNames, make_headline, name_project
 from ingest.identity import joining_id
 from ingest.jsonio import JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Run, Usage
@@ -62,7 +62,7 @@ def read(file: TraceFile) -> Iterator[Run]:
         session.read(own_log)
     session.add_relayed()
     calls = _Calls(session, file, session_id)
-    for line in _in_time_order(session.lines):
+    for line in _merge_by_time(session.lines):
         with line.file.reading(line.number):
             calls.take(line)
     if not calls.first_id:
@@ -70,12 +70,12 @@ def read(file: TraceFile) -> Iterator[Run]:
         return
     main = [line.entry for line in session.lines if line.agent is None and "cwd" in line.entry] or [{}]
     tags = {
-        "project": project_of(main[0].get("cwd")),
+        "project": name_project(main[0].get("cwd")),
         "branch": main[-1].get("gitBranch") or None,
         "agent_version": main[-1].get("version"),
     }
     run_id, name = joining_id(session_id or calls.first_id), session_id or stem
-    run = Run(id=run_id, name=name, title=_title(session), format=NAME, tags=fields.tags(tags), grows=True)
+    run = Run(id=run_id, name=name, title=_find_title(session), format=NAME, tags=fields.tags(tags), grows=True)
     yield calls.builder.build(run)
 
 
@@ -95,11 +95,11 @@ class _Calls:
         self.first_id = ""
         self._session = session
         self._threads: dict[str | None, _Thread] = defaultdict(_Thread)
-        self._names = _thread_names(session)
+        self._names = _name_threads(session)
         self._counted_elsewhere = cache(lambda origin: origin != session_id and _has_log(file, origin))
         # The tools are written only after the first reply, though it was offered them too.
         for line in reversed(session.lines):
-            if (snapshot := _snapshot(line)) and snapshot.get("tools"):
+            if (snapshot := _read_snapshot(line)) and snapshot.get("tools"):
                 self._threads[line.agent].snapshot = snapshot
 
     def take(self, line: LogLine) -> None:
@@ -107,7 +107,7 @@ class _Calls:
         if line.entry.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self._session.relink(line)
             thread.previous = None
-        elif snapshot := _snapshot(line):
+        elif snapshot := _read_snapshot(line):
             thread.snapshot, thread.previous = thread.snapshot | snapshot, None
         elif line.reply and line is line.reply.lines[0]:
             # A resumed or forked session opens with a copy of the one that it came from.
@@ -118,12 +118,12 @@ class _Calls:
     def _record(self, line: LogLine, reply: LoggedReply, thread: _Thread) -> None:
         name, previous = self._names[line.agent], thread.previous
         thread.previous = None
-        path = self._session.ancestry(line, previous)
+        path = self._session.find_ancestry(line, previous)
         if path.continues:
-            self.builder.extend(name, claude_context.messages(path.lines, line.order, previous))
+            self.builder.extend(name, claude_context.read_messages(path.lines, line.order, previous))
         else:
-            sent = claude_context.messages(path.lines, line.order)
-            self.builder.reset(name, [*claude_context.preamble(thread.snapshot), *sent])
+            sent = claude_context.read_messages(path.lines, line.order)
+            self.builder.reset(name, [*claude_context.read_preamble(thread.snapshot), *sent])
         thread.broken = path.broken or (path.continues and thread.broken)
         missing = _ONLY_PROGRESS if line.agent in self._session.relayed else _NO_HISTORY if thread.broken else ""
         times = (thread.started_at, path.lines[-1].time if path.lines else line.time)
@@ -148,7 +148,7 @@ class _Calls:
             tools_known="tools" in thread.snapshot,
             gap=missing + (_NO_WRAPPING if "tools" in thread.snapshot else _NO_PROMPT),
         )
-        self.builder.call(call, claude_context.assistant_message(reply.parts()))
+        self.builder.call(call, claude_context.read_reply(reply.parts()))
         thread.previous = reply
         self.first_id = self.first_id or reply.id
 
@@ -157,59 +157,59 @@ def _has_log(file: TraceFile, session_id: str) -> bool:
     return any(found.path != file.path for found in file.companions(f"{glob.escape(PurePath(session_id).name)}.jsonl"))
 
 
-def _snapshot(line: LogLine) -> JsonObject | None:
+def _read_snapshot(line: LogLine) -> JsonObject | None:
     match line.entry:
         case {"attachment": {"type": "prompt_snapshot"} as snapshot}:
             return {key: value for key, value in snapshot.items() if value is not None}
     return None
 
 
-def _in_time_order(lines: list[LogLine]) -> Iterator[LogLine]:
-    """Each agent's lines keep the order in which they were written."""
+def _merge_by_time(lines: list[LogLine]) -> Iterator[LogLine]:
+    """Merge the agents' lines by time, keeping each agent's in the order in which they were written."""
     by_agent: dict[str | None, list[LogLine]] = defaultdict(list)
     for line in lines:
         by_agent[line.agent].append(line)
     return heapq.merge(*by_agent.values(), key=lambda line: (line.time or 0, line.order))
 
 
-def _thread_names(session: Session) -> dict[str | None, str]:
-    """A sub-agent is named after the tool call that gave it its prompt."""
+def _name_threads(session: Session) -> dict[str | None, str]:
+    """Name each sub-agent after the tool call that gave it its prompt."""
     labels: dict[str, str] = {}
     for line in session.lines:
         for part in line.parts:
             match part:
                 case {"input": {"prompt": str() as prompt, "description": str() as description} as task}:
                     kind = as_text(task.get("subagent_type")).removeprefix("general-purpose")
-                    label = (headline(description) or "agent") + (f" ({headline(kind)})" if kind else "")
+                    label = (make_headline(description) or "agent") + (f" ({make_headline(kind)})" if kind else "")
                     labels[prompt] = labels[as_text(part.get("id"))] = label
     unique = ThreadNames(MAIN_THREAD)
     names: dict[str | None, str] = {None: MAIN_THREAD}
     for line in session.lines:
         if line.agent and line.agent not in names and line.parts:
-            label = labels.get(line.agent) or labels.get(_text(line)) or f"agent {line.agent[:16]}"
+            label = labels.get(line.agent) or labels.get(_read_text(line)) or f"agent {line.agent[:16]}"
             names[line.agent] = unique.of(line.agent, label)
     return defaultdict(lambda: "agent", names)
 
 
-def _title(session: Session) -> str | None:
-    """The name that the user or Claude Code gave the session, else the first thing that was asked."""
+def _find_title(session: Session) -> str | None:
+    """Find the name that the user or Claude Code gave the session, else the first thing that was asked."""
     main = [line for line in session.lines if line.agent is None] or session.lines
     own = {line.entry["uuid"] for line in main}
     notes = [note for note in session.notes if "leafUuid" not in note or as_text(note["leafUuid"]) in own]
     for key in _TITLES:
         if given := next((note[key] for note in reversed(notes) if note.get(key)), None):
-            return headline(given)
+            return make_headline(given)
     asked = None
     for line in main:
         if line.reply and asked:
             break
         if claude_context.is_typed(line):
-            if command := _COMMAND.search(_text(line)):
+            if command := _COMMAND.search(_read_text(line)):
                 asked = " ".join(filter(None, command.groups()))
-            elif not _text(line).lstrip().startswith(("<", "[Request interrupted")):
-                return headline(_text(line))
-    return headline(asked)
+            elif not _read_text(line).lstrip().startswith(("<", "[Request interrupted")):
+                return make_headline(_read_text(line))
+    return make_headline(asked)
 
 
-def _text(line: LogLine) -> str:
+def _read_text(line: LogLine) -> str:
     return next((as_text(part["text"]) for part in reversed(line.parts) if "text" in part), "")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from ingest.dialects import anthropic, base
 from ingest.dialects.base import Blocks
 from ingest.formats.agents.claude_lines import LoggedReply, LogLine
-from ingest.formats.agents.harness import injected
+from ingest.formats.agents.harness import mark_as_instructions
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Block, Seam, revised
 
@@ -36,96 +36,96 @@ _TEXT_FIELDS = {
 # These carry the user's words or files; every other attachment instructs the model.
 _FROM_THE_USER = {"edited_text_file", "file", "plan_file_reference", "queued_command", "selected_lines_in_ide"}
 
-Part = tuple[Json, str | None]
+_NamedPart = tuple[Json, str | None]
 """A content block, and the name of the instructions that it holds, if it holds any."""
 
 
-def messages(lines: Sequence[LogLine], before: int, sent: LoggedReply | None = None) -> list[Block]:
-    """`before` is the order of the line that they were sent for. The reply `sent` is in the context already."""
+def read_messages(lines: Sequence[LogLine], before: int, sent: LoggedReply | None = None) -> list[Block]:
+    """Read the messages that were sent for the line at `before`, leaving out the reply `sent`."""
     cleared = {
         as_text(tool_id)
         for line in lines
         for tool_id in (line.entry.get("microcompactMetadata") or {}).get("compactedToolIds") or ()
     }
     blocks: list[Block] = []
-    waiting: list[Part] = []
+    waiting: list[_NamedPart] = []
     seen: set[LoggedReply] = set()
     for line in lines:
         if line.reply is None and line.entry.get("type") == "assistant":
             if not line.entry.get("isApiErrorMessage"):
-                blocks += _user_message(waiting, cleared) + assistant_message(line.parts)
+                blocks += _join_user_message(waiting, cleared) + read_reply(line.parts)
                 waiting = []
         elif line.reply is None:
-            waiting += () if line.answers in seen else _parts(line)
+            waiting += () if line.answers in seen else _read_parts(line)
         elif line.reply not in seen:
             seen.add(line.reply)
             blocks += (
-                () if line.reply is sent else _user_message(waiting, cleared) + assistant_message(line.reply.parts())
+                () if line.reply is sent else _join_user_message(waiting, cleared) + read_reply(line.reply.parts())
             )
             # Results of parallel tools hang beside the path, not on it.
-            waiting = [part for result in line.reply.results if result.order < before for part in _parts(result)]
-    return [*blocks, *_user_message(waiting, cleared)]
+            waiting = [part for result in line.reply.results if result.order < before for part in _read_parts(result)]
+    return [*blocks, *_join_user_message(waiting, cleared)]
 
 
-def assistant_message(parts: list[Json]) -> Blocks:
+def read_reply(parts: list[Json]) -> Blocks:
     return anthropic.read_message({"role": "assistant", "content": parts}) if parts else ()
 
 
-def preamble(snapshot: JsonObject) -> Blocks:
-    """The tools and the system prompt of a `prompt_snapshot` attachment."""
+def read_preamble(snapshot: JsonObject) -> Blocks:
+    """Read the tools and the system prompt of a `prompt_snapshot` attachment."""
     prompt = snapshot.get("systemPrompt") or []
     texts = [snapshot.get("cliPrefix"), *([prompt] if isinstance(prompt, str) else prompt)]
     system = [{"type": "text", "text": text} for text in texts if text and text != _CACHE_MARK]
-    tools = [_tool(tool) for tool in base.listed(snapshot.get("tools"), "tools")]
+    tools = [_convert_tool(tool) for tool in base.get_list(snapshot, "tools")]
     return anthropic.read_request({"tools": tools, "system": system}).blocks
 
 
-def _tool(tool: JsonObject) -> JsonObject:
+def _convert_tool(tool: JsonObject) -> JsonObject:
     schema = tool.get("schema") or tool.get("input_schema") or {"type": "object"}
     described = {"name": tool.get("name"), "description": tool.get("description")}
     return described | (schema if "input_schema" in schema else {"input_schema": schema})
 
 
-def _user_message(parts: list[Part], cleared: set[str]) -> Blocks:
-    """Claude Code joins all that comes between two replies into one message, with the results first."""
+def _join_user_message(parts: list[_NamedPart], cleared: set[str]) -> Blocks:
+    """Join all that came between two replies into one message with the results first, as Claude Code does."""
     blocks: list[Block] = []
     for part, name in sorted(parts, key=lambda pair: pair[0].get("type") != "tool_result"):
         sent = part | {"content": _CLEARED} if as_text(part.get("tool_use_id")) in cleared else part
         first, *rest = anthropic.read_message({"role": "user", "content": [sent]})
         found = [revised(first, seam=Seam.PART) if blocks else first, *rest]
-        blocks += [injected(block, name) for block in found] if name else found
+        blocks += [mark_as_instructions(block, name) for block in found] if name else found
     return tuple(blocks)
 
 
-def _parts(line: LogLine) -> Iterable[Part]:
+def _read_parts(line: LogLine) -> Iterable[_NamedPart]:
     match line.entry:
         case {"type": "user"}:
-            return [(part, _instructions_in(part)) for part in line.parts]
+            return [(part, _name_instructions(part)) for part in line.parts]
         case {"type": "system", "subtype": "local_command", "content": str() as text}:
             return [({"type": "text", "text": text}, None)]
         case {"attachment": {"type": str() as kind} as attachment} if kind != "prompt_snapshot":
-            text = _text_in(line.entry.get("rendered") or attachment.get(_TEXT_FIELDS.get(kind)))
+            text = _read_text(line.entry.get("rendered") or attachment.get(_TEXT_FIELDS.get(kind)))
             name = None if kind in _FROM_THE_USER else kind.removesuffix("_delta").replace("_", " ")
             return [({"type": "text", "text": text}, name)] if text else []
     return []
 
 
-def _instructions_in(part: JsonObject) -> str | None:
+def _name_instructions(part: JsonObject) -> str | None:
     text = as_text(part.get("text"))
     if text.startswith(_SKILL):
         return "skill"
     return "reminder" if text.startswith(_CAVEAT) or _REMINDER.fullmatch(text) else None
 
 
-def _text_in(value: Json) -> str:
+def _read_text(value: Json) -> str:
     if isinstance(value, list):
-        return "\n".join(filter(None, map(_text_in, value)))
+        return "\n".join(filter(None, map(_read_text, value)))
     if isinstance(value, dict):
-        return _text_in(value.get("content") or value.get("text") or value.get("file"))
+        return _read_text(value.get("content") or value.get("text") or value.get("file"))
     return as_text(value) if isinstance(value, str) else ""
 
 
 def is_typed(line: LogLine) -> bool:
-    """Whether a person, or the agent's parent, wrote the line."""
+    """Tell whether a person, or the agent's parent, wrote the line."""
     own = not (line.entry.get("isMeta") or line.entry.get("isCompactSummary") or line.answers)
     return own and line.entry.get("type") == "user" and any(part.get("type") == "text" for part in line.parts)

@@ -42,7 +42,7 @@ class LoggedReply:
     results: list[LogLine] = field(default_factory=list)
 
     def parts(self) -> list[Json]:
-        """Some versions write a block again on each later line of its reply."""
+        """List the reply's parts once each, since some versions repeat them on each later line."""
         if len(self.lines) == 1:
             return self.lines[0].parts
         return list({dumps(part.get("id", part)): part for line in self.lines for part in line.parts}.values())
@@ -84,7 +84,7 @@ class Session:
                     self.notes.append(entry)
 
     def add_relayed(self) -> None:
-        """Falls back on the progress reports of each sub-agent whose own log was not read."""
+        """Add the progress reports of each sub-agent whose own log was not read."""
         for agent, reports in self._progress.items():
             if agent not in self._latest:
                 self.relayed.add(agent)
@@ -92,8 +92,8 @@ class Session:
                     with file.reading(number):
                         self._add(entry, file, number)
 
-    def ancestry(self, start: LogLine, previous: LoggedReply | None = None) -> Ancestry:
-        """The lines that lead to `start`, from the root or else from the `previous` reply."""
+    def find_ancestry(self, start: LogLine, previous: LoggedReply | None = None) -> Ancestry:
+        """Find the lines that lead to `start`, from the root or else from the `previous` reply."""
         lines: dict[LogLine, None] = {}
         line, broken = start, False
         while line.parent_id is not None:
@@ -109,7 +109,7 @@ class Session:
         return Ancestry(list(reversed(lines)), continues=False, broken=broken)
 
     def relink(self, boundary: LogLine) -> None:
-        """A compaction may keep some messages word for word. They then follow its anchor, the summary."""
+        """Hang the messages that a compaction kept word for word after its summary."""
         details = boundary.entry.get("compactMetadata") or {}
         segment = (details.get("preservedSegment") or {}) | (details.get("preservedMessages") or {})
         listed = [uuid for uuid in segment.get("uuids") or () if uuid in self._by_id]
@@ -140,7 +140,7 @@ class Session:
         line = LogLine(entry | {"uuid": uuid}, file, number, len(self.lines), time, agent, parent_id, before)
         if entry.get("type") in ("user", "assistant"):
             content = entry["message"]["content"]
-            line.parts = [{"type": "text", "text": content}] if isinstance(content, str) else _parts(content)
+            line.parts = [{"type": "text", "text": content}] if isinstance(content, str) else _read_parts(content)
             self._index(line)
         self.lines.append(line)
         self._by_id[uuid] = self._latest[agent] = line
@@ -160,6 +160,6 @@ class Session:
                 self._callers |= {as_text(part["id"]): line.reply for part in line.parts if part.get("id")}
 
 
-def _parts(content: Json) -> list[Json]:
-    parts = base.listed(content, "content")
+def _read_parts(content: Json) -> list[Json]:
+    parts = base.require_list(content, "content")
     return [part if isinstance(part, dict) else {"type": "text", "text": as_text(part)} for part in parts]

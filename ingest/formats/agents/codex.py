@@ -14,8 +14,8 @@ from ingest.dialects import base, openai_responses
 from ingest.dialects.base import Blocks
 from ingest.dialects.tools import read_any_tools
 from ingest.files import Record, TraceFile
-from ingest.formats.agents.codex_history import History, is_typed, read_item
-from ingest.formats.agents.harness import headline, project_of
+from ingest.formats.agents.codex_history import CodexHistory, is_typed, read_item
+from ingest.formats.agents.harness import make_headline, name_project
 from ingest.identity import joining_id
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Run
@@ -46,8 +46,8 @@ def _is_bare_meta(record: JsonObject) -> bool:
     return record.keys() - {"git"} == {"id", "timestamp", "instructions"}
 
 
-def _enveloped(record: JsonObject) -> JsonObject:
-    """The first versions wrote the session's details and its items with nothing around them."""
+def _wrap_bare(record: JsonObject) -> JsonObject:
+    """Wrap a record of the first versions, which had no envelope, as later versions do."""
     if _is_bare_meta(record):
         return {"type": "session_meta", "payload": record}
     is_item = "payload" not in record and "type" in record and "timestamp" not in record
@@ -55,21 +55,21 @@ def _enveloped(record: JsonObject) -> JsonObject:
 
 
 def read(file: TraceFile) -> Iterator[Run]:
-    meta, records = _meta(file), list(file.records())
+    meta, records = _read_meta(file), list(file.records())
     rollout = _Rollout(meta, metered="base_instructions" in meta or any(map(_reports_usage, records)))
     rollout.inherit(file, meta)
     for record in records:
         with file.reading(record.line):
-            rollout.take(_enveloped(record.value))
+            rollout.take(_wrap_bare(record.value))
     rollout.history.settle()
     if not rollout.history.calls:
         file.notice("skipped: the session has no model calls")
         return
-    session = _session_of(file, meta) or PurePath(file.name).name
+    session = _find_session(file, meta) or PurePath(file.name).name
     run = Run(id=joining_id(session), name=session, title=rollout.title, format=NAME, grows=True)
-    if not _parent_of(meta):
+    if not _read_parent(meta):
         tags = {
-            "project": project_of(meta.get("cwd")),
+            "project": name_project(meta.get("cwd")),
             "branch": (meta.get("git") or {}).get("branch"),
             "agent_version": meta.get("cli_version"),
         }
@@ -90,27 +90,27 @@ class _Rollout:
         prompt = given.get("text") if isinstance(given, dict) else given
         call = Call(
             id=self._id,
-            thread=_thread_name(meta),
+            thread=_name_thread(meta),
             dialect=openai_responses.NAME,
             fidelity=Fidelity.REBUILT,
             tools_known=False,
             gap=_GAP.format("the schemas of its built-in and MCP tools" if prompt else "its prompt, its tool schemas"),
         )
         instructions = openai_responses.read_request({"instructions": prompt}).blocks
-        self.history = History(call, _dynamic_tools(meta.get("dynamic_tools")) + instructions, metered=metered)
+        self.history = CodexHistory(call, _read_tools(meta.get("dynamic_tools")) + instructions, metered=metered)
 
     def inherit(self, file: TraceFile, meta: JsonObject, depth: int = 0) -> None:
-        """A newer fork names the part of another log that it starts from, instead of copying it."""
+        """Replay the part of another log that a newer fork names, instead of copying it, as its start."""
         if not (source := meta.get("history_base")):
             return
-        earlier = _log_of(file, source.get("thread_id")) if depth < _DEEPEST else None
+        earlier = _find_log(file, source.get("thread_id")) if depth < _DEEPEST else None
         if earlier is None:
             call = self.history.call
             self.history.call = replace(call, fidelity=Fidelity.PARTIAL, gap=f"{_NO_HISTORY}{call.gap}")
             return
-        self.inherit(earlier, _meta(earlier), depth + 1)
+        self.inherit(earlier, _read_meta(earlier), depth + 1)
         self._inheriting = True
-        for record in _until(earlier, fields.count(source.get("end_ordinal_exclusive"))):
+        for record in _read_until(earlier, fields.count(source.get("end_ordinal_exclusive"))):
             with earlier.reading(record.line):
                 self.take(record.value)
         self._inheriting = self._copying = False
@@ -125,14 +125,14 @@ class _Rollout:
         history.own = not (copied or self._inheriting)
         match line.get("type"):
             case "response_item":
-                history.item(line["payload"], time)
-                self.title = self.title or (_asked(line["payload"]) if history.own else None)
+                history.take_item(line["payload"], time)
+                self.title = self.title or (_read_question(line["payload"]) if history.own else None)
             case "event_msg":
                 self._event(line["payload"], time)
             case "token_usage_record":
-                history.usage(line["payload"].get("usage") or {}, time, line["payload"].get("response_id"))
+                history.take_usage(line["payload"].get("usage") or {}, time, line["payload"].get("response_id"))
             case "compacted":
-                history.compacted(line["payload"])
+                history.compact(line["payload"])
             case "turn_context":
                 history.truncation = line["payload"].get("truncation_policy") or {}
                 effort = line["payload"].get("effort")
@@ -145,10 +145,10 @@ class _Rollout:
     def _event(self, event: JsonObject, time: float | None) -> None:
         match event.get("type"):
             case "token_count" if event.get("info"):
-                self.history.token_count(event["info"], time)
+                self.history.take_token_count(event["info"], time)
             case "task_started" | "turn_started":
                 self.history.settle()
-                self.history.window(event)
+                self.history.take_window(event)
                 if _TIME_ORDERED.match(turn := as_text(event.get("turn_id"))):
                     # The first turn that is younger than the thread is its own.
                     self._turns_have_ids = True
@@ -156,13 +156,13 @@ class _Rollout:
             case "turn_aborted":
                 self.history.settle()
             case "thread_rolled_back":
-                self.history.rolled_back(fields.count(event.get("num_turns")) or 0)
+                self.history.roll_back(fields.count(event.get("num_turns")) or 0)
             case "thread_name_updated" if self.history.own:
-                self.title = headline(event.get("thread_name")) or self.title
+                self.title = make_headline(event.get("thread_name")) or self.title
 
 
-def _meta(file: TraceFile) -> JsonObject:
-    payloads = (line.get("payload") for line in map(_enveloped, file.sample) if line.get("type") == "session_meta")
+def _read_meta(file: TraceFile) -> JsonObject:
+    payloads = (line.get("payload") for line in map(_wrap_bare, file.sample) if line.get("type") == "session_meta")
     return next((payload for payload in payloads if isinstance(payload, dict)), {})
 
 
@@ -171,61 +171,61 @@ def _reports_usage(record: Record) -> bool:
     return isinstance(payload, dict) and bool(payload.get("info"))
 
 
-def _until(file: TraceFile, end: int | None) -> Iterator[Record]:
+def _read_until(file: TraceFile, end: int | None) -> Iterator[Record]:
     return (
         record for record in file.records() if end is None or (fields.count(record.value.get("ordinal")) or 0) < end
     )
 
 
-def _log_of(file: TraceFile, thread_id: Json) -> TraceFile | None:
-    """Beside this one, or on another day of `sessions/YYYY/MM/DD`."""
+def _find_log(file: TraceFile, thread_id: Json) -> TraceFile | None:
+    """Find a thread's log beside this one, or on another day of `sessions/YYYY/MM/DD`."""
     name = f"rollout-*{glob.escape(PurePath(as_text(thread_id)).name)}.jsonl*"
     folders = PurePath(file.name).parent.parts[-3:]
     dated = len(folders) == 3 and all(map(str.isdigit, folders))
     return next(iter(file.companions(f"../../../*/*/*/{name}" if dated else name)), None) if thread_id else None
 
 
-def _spawn(meta: JsonObject) -> Json:
+def _read_spawn(meta: JsonObject) -> Json:
     return meta["source"].get("subagent") if isinstance(meta.get("source"), dict) else None
 
 
-def _parent_of(meta: JsonObject) -> str:
-    match _spawn(meta):
+def _read_parent(meta: JsonObject) -> str:
+    match _read_spawn(meta):
         case {"thread_spawn": {"parent_thread_id": parent}}:
             return as_text(parent)
     return as_text(meta.get("parent_thread_id"))
 
 
-def _session_of(file: TraceFile, meta: JsonObject) -> str:
-    """The id of the topmost thread."""
+def _find_session(file: TraceFile, meta: JsonObject) -> str:
+    """Find the id of the topmost thread."""
     for _ in range(_DEEPEST):
-        if not (parent := _parent_of(meta)):
+        if not (parent := _read_parent(meta)):
             break
         if meta.get("session_id") not in (None, meta.get("id")):
             return as_text(meta["session_id"])
-        if (log := _log_of(file, parent)) is None:
+        if (log := _find_log(file, parent)) is None:
             return parent
-        meta = _meta(log)
+        meta = _read_meta(log)
     return as_text(meta.get("id"))
 
 
-def _thread_name(meta: JsonObject) -> str:
-    if not _parent_of(meta):
+def _name_thread(meta: JsonObject) -> str:
+    if not _read_parent(meta):
         return MAIN_THREAD
-    spawn = _spawn(meta)
+    spawn = _read_spawn(meta)
     role = as_text(spawn if isinstance(spawn, str) else meta.get("agent_role")) or "agent"
     # Each thread is read alone and nicknames recur, so the end of its id keeps the name unique.
     return " ".join(filter(None, (role, as_text(meta.get("agent_nickname")), as_text(meta.get("id"))[-4:])))
 
 
-def _dynamic_tools(tools: Json) -> Blocks:
-    """A deferred tool is left out of requests until the model searches for it."""
-    flat = [tool for entry in base.listed(tools, "dynamic_tools") for tool in entry.get("tools") or [entry]]
+def _read_tools(tools: Json) -> Blocks:
+    """Read the tools that are sent, which leaves out those deferred until the model searches for them."""
+    flat = [tool for entry in base.require_list(tools, "dynamic_tools") for tool in entry.get("tools") or [entry]]
     return read_any_tools([tool for tool in flat if not tool.get("deferLoading")])
 
 
-def _asked(item: JsonObject) -> str | None:
+def _read_question(item: JsonObject) -> str | None:
     if item.get("role") != "user" or not is_typed(blocks := read_item(item)):
         return None
     text = blocks[-1].text.rpartition(_IDE_REQUEST)[2]
-    return None if text.startswith("<") else headline(text)
+    return None if text.startswith("<") else make_headline(text)

@@ -13,7 +13,7 @@ from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_responses
 from ingest.dialects.base import Blocks
 from ingest.dialects.usage import read_usage
-from ingest.formats.agents.harness import injected
+from ingest.formats.agents.harness import mark_as_instructions
 from ingest.jsonio import Json, JsonObject, as_text, digest, dumps
 from ingest.model import Block, Call, Kind, Role, Usage, revised
 
@@ -33,11 +33,11 @@ _BYTES_PER_TOKEN = 4
 _LEEWAY = 1.2
 
 
-class History:
+class CodexHistory:
     """Usage comes after a call's output, and in some versions after its tools' results too."""
 
     def __init__(self, call: Call, preamble: Blocks, *, metered: bool) -> None:
-        """The first versions logged no usage. Unless `metered`, each run of output is a call."""
+        """Unless `metered`, each run of output counts as a call, since the first versions logged no usage."""
         self.builder = RunBuilder()
         self.call = call
         """What the next call will have in common with the last."""
@@ -56,11 +56,11 @@ class History:
         self._answered_at: float | None = None
         self.builder.extend(call.thread, preamble)
 
-    def item(self, item: JsonObject, time: float | None) -> None:
+    def take_item(self, item: JsonObject, time: float | None) -> None:
         if item.get("type") in _NOT_SENT:
             return
-        blocks = read_item(_shortened(item, self.truncation))
-        if _from_model(item):
+        blocks = read_item(_truncate_output(item, self.truncation))
+        if _is_from_model(item):
             if self._after:
                 # The call before this one never reported its usage.
                 self.settle()
@@ -72,39 +72,39 @@ class History:
             self._append(blocks)
             self._asked_at = time
 
-    def token_count(self, info: JsonObject, time: float | None) -> None:
-        """The event is repeated with the same totals, and after a compaction with no input."""
-        self.window(info)
+    def take_token_count(self, info: JsonObject, time: float | None) -> None:
+        """Take a count event, unless it only repeats the totals of the last."""
+        self.take_window(info)
         totals, self._totals = self._totals, info.get("total_token_usage")
         if self._totals is None or self._totals != totals:
-            self.usage(info.get("last_token_usage") or {}, time)
+            self.take_usage(info.get("last_token_usage") or {}, time)
 
-    def usage(self, reported: JsonObject, time: float | None, response_id: Json = None) -> None:
-        """Newer versions write a call's usage twice: in the event, and in a record of its own."""
+    def take_usage(self, reported: JsonObject, time: float | None, response_id: Json = None) -> None:
+        """Record a call for this usage, once, although newer versions write it twice."""
         usage = read_usage(reported, cache_apart=False)
         if usage.input and (self._output or usage != self._recorded):
             self._record(usage, time, as_text(response_id) or None)
 
-    def window(self, source: JsonObject) -> None:
+    def take_window(self, source: JsonObject) -> None:
         self.call = replace(self.call, window=fields.count(source.get("model_context_window")) or self.call.window)
 
-    def compacted(self, payload: JsonObject) -> None:
+    def compact(self, payload: JsonObject) -> None:
         self.settle()
         if (items := payload.get("replacement_history")) is not None:
-            self._replace([read_item(item) for item in base.listed(items, "replacement_history")])
+            self._replace([read_item(item) for item in base.require_list(items, "replacement_history")])
         else:
             # Older versions keep the opening instructions and what the user said, then add the summary.
             kept = [blocks for blocks in self._items if blocks[0].role in (Role.SYSTEM, Role.USER)]
             self._replace([*kept, read_item({"role": "user", "content": as_text(payload.get("message"))})])
 
-    def rolled_back(self, turns: int) -> None:
+    def roll_back(self, turns: int) -> None:
         self.settle()
         starts = [index for index, blocks in enumerate(self._items) if is_typed(blocks)]
         if turns and starts:
             self._replace(self._items[: starts[-min(turns, len(starts))]])
 
     def settle(self) -> None:
-        """Output that no usage followed, as in an interrupted turn, is history but no counted call."""
+        """Move output that no usage followed, as in an interrupted turn, into the history."""
         if self._output and self.own and not self._metered:
             self._record(Usage(), self._answered_at)
         for blocks in filter(None, (tuple(self._output), *self._after)):
@@ -146,15 +146,15 @@ def _describe(usage: Usage) -> str:
 
 
 def read_item(item: JsonObject) -> Blocks:
-    return tuple(map(_labelled, openai_responses.read_message(item)))
+    return tuple(map(_label, openai_responses.read_message(item)))
 
 
 def is_typed(blocks: Blocks) -> bool:
     return any(block.role is Role.USER and block.kind is Kind.TEXT for block in blocks)
 
 
-def _shortened(item: JsonObject, policy: JsonObject) -> JsonObject:
-    """The log has a tool's whole output, but the history has only its two ends, if it passes the turn's limit."""
+def _truncate_output(item: JsonObject, policy: JsonObject) -> JsonObject:
+    """Keep only the two ends of an output that passes the turn's limit, as Codex does before sending it."""
     output, limit = item.get("output"), fields.count(policy.get("limit"))
     if not (limit and isinstance(output, str)):
         return item
@@ -166,18 +166,18 @@ def _shortened(item: JsonObject, policy: JsonObject) -> JsonObject:
     return item | {"output": f"{start}…{math.ceil((len(whole) - 2 * half) / size)} {unit} truncated…{end}"}
 
 
-def _labelled(block: Block) -> Block:
+def _label(block: Block) -> Block:
     if block.kind is Kind.TOOL_RESULT:
         header = block.text[:_HEADER_LENGTH].partition("Output:")[0]
         exited = _EXIT_CODE.search(header) or _EXIT_FIELD.search(block.text[-_HEADER_LENGTH:])
         return revised(block, error=True) if exited and int(exited[1]) else block
     if block.role is Role.USER:
         name = next((name for opening, name in _INSTRUCTIONS.items() if block.text.startswith(opening)), None)
-        return injected(block, name) if name else block
+        return mark_as_instructions(block, name) if name else block
     section = _SECTION.match(block.text) if block.role is Role.SYSTEM else None
-    return injected(block, section[1].replace("_", " ")) if section else block
+    return mark_as_instructions(block, section[1].replace("_", " ")) if section else block
 
 
-def _from_model(item: JsonObject) -> bool:
+def _is_from_model(item: JsonObject) -> bool:
     kind = str(item.get("type"))
     return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")

@@ -14,18 +14,18 @@ _LAST_WORD = re.compile(r" \S{0,15}$")
 _MARKDOWN_LEAD = re.compile(r"^[\s#>*`-]+")
 
 
-def injected(block: Block, name: str) -> Block:
-    """Instructions that the harness wrote, though they travel in a user message."""
+def mark_as_instructions(block: Block, name: str) -> Block:
+    """Mark text as instructions that the harness wrote, though it travels in a user message."""
     return revised(block, role=Role.SYSTEM, name=name) if block.kind is Kind.TEXT else block
 
 
-def as_output(blocks: Blocks, *, error: bool = False) -> Blocks:
-    """A command's output, which an agent without tool calls gets back as a user message."""
+def mark_as_output(blocks: Blocks, *, error: bool = False) -> Blocks:
+    """Mark a user message as a command's output, which is how an agent without tool calls gets it."""
     return tuple(revised(b, kind=Kind.TOOL_RESULT, error=error) if b.kind is Kind.TEXT else b for b in blocks)
 
 
-def headline(text: Json) -> str | None:
-    """The opening of a prompt, short enough for a table."""
+def make_headline(text: Json) -> str | None:
+    """Shorten a prompt to an opening that fits a table."""
     lines = (_MARKDOWN_LEAD.sub("", line) for line in as_text(text)[: 10 * _TITLE_LENGTH].splitlines())
     words = " ".join(" ".join(lines).split())
     if len(words) <= _TITLE_LENGTH:
@@ -33,8 +33,8 @@ def headline(text: Json) -> str | None:
     return _LAST_WORD.sub("", words[:_TITLE_LENGTH]) + "…"
 
 
-def project_of(directory: Json) -> str | None:
-    """The last part of a working directory, as written on any system."""
+def name_project(directory: Json) -> str | None:
+    """Return the last part of a working directory, as written on any system."""
     return PureWindowsPath(as_text(directory)).name or None
 
 

@@ -26,10 +26,10 @@ Scope = tuple[tuple[str, Json, Json], ...]
 def add_calls(builder: RunBuilder, sample: JsonObject) -> None:
     attachments = sample.get("attachments") or {}
     pool = (sample.get("events_data") or {}).get("messages") or sample.get("message_pool") or []
-    pooled = cache(lambda index: _message(_resolved(pool[index], attachments)))
+    pooled = cache(lambda index: _read_message(_resolve(pool[index], attachments)))
     events = [
-        (event, _agent(event, scope))
-        for event, scope in _model_events(base.listed(sample["events"], "events"), (), {})
+        (event, _identify_agent(event, scope))
+        for event, scope in _find_calls(base.require_list(sample["events"], "events"), (), {})
         if event.get("origin") != "scorer" and not any(kind in _GRADING for kind, _, _ in scope)
     ]
     agents = [agent for _, agent in events]
@@ -37,20 +37,20 @@ def add_calls(builder: RunBuilder, sample: JsonObject) -> None:
     names = ThreadNames(MAIN_THREAD)
     for event, agent in events:
         response = (event.get("call") or {}).get("response") or {}
-        event = _resolved({key: value for key, value in event.items() if key != "call"}, attachments)
-        blocks = [*openai_chat.read_tools([_tool(tool) for tool in base.listed(event.get("tools"), "tools")])]
-        blocks += base.each(_message, base.listed(event.get("input"), "input"))
+        event = _resolve({key: value for key, value in event.items() if key != "call"}, attachments)
+        blocks = list(openai_chat.read_tools(list(map(_convert_tool, base.get_list(event, "tools")))))
+        blocks += base.read_each(_read_message, base.get_list(event, "input"))
         blocks += [
             block for start, end in event.get("input_refs") or () for at in range(start, end) for block in pooled(at)
         ]
         choice = ((event.get("output") or {}).get("choices") or [{}])[0]
-        reply = _message(choice["message"]) if choice and not event.get("error") else ()
+        reply = _read_message(choice["message"]) if choice and not event.get("error") else ()
         thread = names.of(agent, agent[1]) if agent and agent != main else MAIN_THREAD
-        builder.request(_call(event, response, choice, thread, [block.key for block in reply]), blocks, reply)
+        builder.request(_read_call(event, response, choice, thread, [block.key for block in reply]), blocks, reply)
 
 
-def _model_events(events: list[Json], scope: Scope, spans: dict[Json, Scope]) -> Iterator[tuple[JsonObject, Scope]]:
-    """Newer logs name each event's span. Older ones bracket events with steps, and nest those of a tool."""
+def _find_calls(events: list[Json], scope: Scope, spans: dict[Json, Scope]) -> Iterator[tuple[JsonObject, Scope]]:
+    """Yield each model event with the spans around it. Older logs have steps and nested events instead."""
     for event in events:
         match event.get("event"):
             case "span_begin":
@@ -63,11 +63,11 @@ def _model_events(events: list[Json], scope: Scope, spans: dict[Json, Scope]) ->
                 yield event, spans.get(event.get("span_id"), scope)
             case "tool" | "subtask" as kind if event.get("events"):
                 inner = (kind, event.get("id") or event.get("timestamp"), event.get("function") or event.get("name"))
-                yield from _model_events(event["events"], (*scope, inner), spans)
+                yield from _find_calls(event["events"], (*scope, inner), spans)
 
 
-def _agent(event: JsonObject, scope: Scope) -> tuple[str, str] | None:
-    """An id and a name for a call with a context of its own; None for the sample's main agent."""
+def _identify_agent(event: JsonObject, scope: Scope) -> tuple[str, str] | None:
+    """Return an id and a name for a call with a context of its own; None for the sample's main agent."""
     outermost = next((span for span in scope if span[0] == "agent" or span[0] in _DELEGATING), None)
     own = [span for span in scope if span[0] in _DELEGATING or (span[0] == "agent" and span is not outermost)]
     aside = "utility" if event.get("utility") else event.get("origin") if event.get("origin") != "agent" else None
@@ -76,8 +76,8 @@ def _agent(event: JsonObject, scope: Scope) -> tuple[str, str] | None:
     return None
 
 
-def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: str, reply_keys: list[str]) -> Call:
-    """`response` is the provider's own, where the log keeps it."""
+def _read_call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: str, reply_keys: list[str]) -> Call:
+    """Read a model event. `response` is the provider's own, where the log keeps it."""
     output = event.get("output") or {}
     params = {key: value for key, value in (event.get("config") or {}).items() if key in _SAMPLING}
     match event.get("tool_choice") if event.get("tools") else None:
@@ -85,7 +85,7 @@ def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: s
             params["tool_choice"] = {"type": "function", "function": {"name": name}}
         case "any" | "none" as rule:
             params["tool_choice"] = "required" if rule == "any" else rule
-    dialect = dialects.of_response(response)
+    dialect = dialects.detect_response(response)
     answer = dialect.read_response(response) if dialect else Reply()
     # Whether `input_tokens` holds the cache depends on the version and the provider; the total always does.
     usage = output.get("usage") or {}
@@ -105,25 +105,25 @@ def _call(event: JsonObject, response: JsonObject, choice: JsonObject, thread: s
     )
 
 
-def _resolved(value: Json, attachments: JsonObject) -> Json:
+def _resolve(value: Json, attachments: JsonObject) -> Json:
     if isinstance(value, dict):
-        return {key: _resolved(item, attachments) for key, item in value.items()}
+        return {key: _resolve(item, attachments) for key, item in value.items()}
     if isinstance(value, list):
-        return [_resolved(item, attachments) for item in value]
+        return [_resolve(item, attachments) for item in value]
     if isinstance(value, str) and value.startswith(_ATTACHMENT):
         return attachments.get(value.partition("://")[2], value)
     return value
 
 
-def _tool(tool: JsonObject) -> JsonObject:
+def _convert_tool(tool: JsonObject) -> JsonObject:
     return {"type": "function", "function": {key: tool.get(key) for key in ("name", "description", "parameters")}}
 
 
-def _message(message: JsonObject) -> Blocks:
+def _read_message(message: JsonObject) -> Blocks:
     content, failure = message.get("content"), message.get("error")
-    parts = [part if isinstance(part, dict) else _text(part) for part in content] if isinstance(content, list) else []
-    said = [_part(part) for part in parts if part.get("type") != "reasoning"] if parts else content
-    chat: JsonObject = {"role": base.role_of(message, Role.TOOL).value, "content": said}
+    parts = [p if isinstance(p, dict) else _make_text(p) for p in content] if isinstance(content, list) else []
+    said = [_convert_part(part) for part in parts if part.get("type") != "reasoning"] if parts else content
+    chat: JsonObject = {"role": base.read_role(message, Role.TOOL).value, "content": said}
     if chat["role"] == "tool":
         chat["tool_call_id"] = message.get("tool_call_id")
         chat["content"] = f"Error: {failure['message']}" if failure else said
@@ -131,20 +131,20 @@ def _message(message: JsonObject) -> Blocks:
     thoughts = [part for part in parts if part.get("type") == "reasoning"]
     if thought := "\n".join(as_text(part.get("summary" if part.get("redacted") else "reasoning")) for part in thoughts):
         chat["reasoning_content"] = thought
-    for call in base.listed(message.get("tool_calls"), "tool_calls"):
+    for call in base.get_list(message, "tool_calls"):
         function = {"name": call["function"], "arguments": as_text(call.get("arguments"))}
         chat.setdefault("tool_calls", []).append({"id": call.get("id"), "type": "function", "function": function})
     return openai_chat.read_message(chat)
 
 
-def _text(text: Json) -> JsonObject:
+def _make_text(text: Json) -> JsonObject:
     return {"type": "text", "text": as_text(text)}
 
 
-def _part(part: JsonObject) -> JsonObject:
+def _convert_part(part: JsonObject) -> JsonObject:
     match part.get("type"):
         case "text":
-            return _text(part.get("text"))
+            return _make_text(part.get("text"))
         case "image":
             return {"type": "image_url", "image_url": {"url": part.get("image"), "detail": part.get("detail", "auto")}}
         case "audio":

@@ -37,28 +37,28 @@ def read(file: TraceFile) -> Iterator[Run]:
     for record in file.records():
         with file.reading(record.line):
             is_log = _is_log(record.value)
-            task = record.value["eval"] if is_log else _task_beside(file)
-            samples = base.listed(record.value.get("samples"), "samples") if is_log else [record.value]
+            task = record.value["eval"] if is_log else _read_task_beside(file)
+            samples = base.require_list(record.value.get("samples"), "samples") if is_log else [record.value]
             if not samples:
                 file.notice("skipped: the log holds no samples", record.line)
             for number, sample in enumerate(samples, 1):
                 with file.reading(record.line, f"sample {number}" if is_log else ""):
-                    yield _run(task, sample, ids)
+                    yield _read_run(task, sample, ids)
 
 
-def _task_beside(file: TraceFile) -> JsonObject:
-    """A log that is still being written has no header yet."""
+def _read_task_beside(file: TraceFile) -> JsonObject:
+    """Read the task from the files beside a sample. A log that is still being written has no header yet."""
     header = file.beside("../_journal/start.json") or file.beside("../header.json")
     return header.sample[0].get("eval") or {} if header and header.sample else {}
 
 
-def _run(task: JsonObject, sample: JsonObject, ids: ContentIds) -> Run:
+def _read_run(task: JsonObject, sample: JsonObject, ids: ContentIds) -> Run:
     builder = RunBuilder()
     # The oldest logs keep their events and attachments in a `transcript`.
     older = sample.get("transcript") or {}
     add_calls(builder, {"events": older.get("events"), "attachments": older.get("content")} | sample)
     scores = {name: score.get("value") for name, score in (sample.get("scores") or {}).items()}
-    score = _score(next(iter(scores.values()), None))
+    score = _read_score(next(iter(scores.values()), None))
     metadata = fields.tags(sample.get("metadata"))
     tags = {key: value for key, value in metadata.items() if len(value) <= _LONGEST_TAG and value[:1] not in "[{"}
     tags |= fields.tags({"task": task.get("task"), "sample": sample["id"], "epoch": sample["epoch"]})
@@ -76,8 +76,8 @@ def _run(task: JsonObject, sample: JsonObject, ids: ContentIds) -> Run:
     )
 
 
-def _score(value: Json) -> float | None:
-    """None for a score with several values, which is no verdict."""
+def _read_score(value: Json) -> float | None:
+    """Read a score; None if it has several values, and so is no verdict."""
     if not isinstance(value, str) or fields.number(value) is not None:
         return fields.number(value)
     verdict = fields.outcome(value)

@@ -29,15 +29,15 @@ _COMPLETIONS = ("generation", "completion", "outputText", "text")
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(_is_invocation(loose.unpacked(item)) for record in file.sample for item in _carried(record)[:3])
+    return any(_is_invocation(loose.unpacked(item)) for record in file.sample for item in _unwrap_events(record)[:3])
 
 
 def _is_invocation(value: Json) -> bool:
     return isinstance(value, dict) and value.get("schemaType") == _SCHEMA
 
 
-def _carried(record: JsonObject) -> list[Json]:
-    """CloudWatch holds each record as the text of an event's message."""
+def _unwrap_events(record: JsonObject) -> list[Json]:
+    """List the records in a CloudWatch export, which holds each as the text of an event's message."""
     events = record.get("events") or record.get("logEvents")
     events = [event for event in events if isinstance(event, dict)] if isinstance(events, list) else [record]
     return [
@@ -49,12 +49,12 @@ def read(file: TraceFile) -> Iterator[Run]:
     groups, skipped = RunGroups(NAME), 0
     records = ((part, record) for part in delivered_with(file) for record in part.records())
     for part, record in records:
-        for item in _carried(record.value):
+        for item in _unwrap_events(record.value):
             with part.reading(record.line):
                 # Bedrock also writes a line of prose when it checks its permissions.
                 invocation = loads(item) if isinstance(item, str) and item.startswith("{") else item
                 if isinstance(invocation, dict) and _generates_text(invocation):
-                    groups.add(_entry(file, invocation))
+                    groups.add(_read_entry(file, invocation))
                 else:
                     skipped += 1
     if skipped:
@@ -69,32 +69,32 @@ def _generates_text(invocation: JsonObject) -> bool:
     return bool("inputTokenCount" in sent or invocation.get("errorCode") or "messages" in sent.get("inputBodyJson", {}))
 
 
-def _entry(file: TraceFile, invocation: JsonObject) -> Entry:
+def _read_entry(file: TraceFile, invocation: JsonObject) -> Entry:
     tags = fields.tags(invocation.get("requestMetadata"))
     named = {key.lower().replace("_", "").replace("-", ""): value for key, value in tags.items()}
     run_id = next((named[key] for key in _RUN_KEYS if named.get(key)), None)
-    exchange = _exchange(file, invocation)
+    exchange = _read_invocation(file, invocation)
     return Entry(exchange, as_text(invocation.get("requestId")) or exchange.call.id, run_id=run_id, tags=tags)
 
 
-def _exchange(file: TraceFile, invocation: JsonObject) -> Exchange:
+def _read_invocation(file: TraceFile, invocation: JsonObject) -> Exchange:
     sent, answered = invocation.get("input") or {}, invocation.get("output") or {}
-    request, response = _body(file, sent, "input"), _body(file, answered, "output")
+    request, response = _read_body(file, sent, "input"), _read_body(file, answered, "output")
     recorded = isinstance(request, dict) and bool(request)
     if not recorded:
         request = {"messages": []}
     elif not request.keys() & {"messages", "input"}:
-        request, response = _as_chat(request, response)
+        request, response = _convert_to_chat(request, response)
     elif str(invocation.get("operation")).startswith("Converse"):
-        request = {"modelId": _model(invocation)} | request
+        request = {"modelId": _read_model(invocation)} | request
     exchange = read_exchange(
-        request, response, model=_model(invocation), started_at=fields.timestamp(invocation.get("timestamp"))
+        request, response, model=_read_model(invocation), started_at=fields.timestamp(invocation.get("timestamp"))
     )
     request_id = as_text(invocation.get("requestId"))
     exchange = replace(exchange, response_id=request_id or exchange.response_id).changed(
         id=digest(request_id or exchange.call.id)[:16],
         response_id=exchange.call.response_id or request_id or None,
-        usage=_usage(sent, answered, exchange.call.usage),
+        usage=_read_counts(sent, answered, exchange.call.usage),
         error=as_text(invocation.get("errorCode")) or exchange.call.error,
     )
     if recorded:
@@ -103,13 +103,13 @@ def _exchange(file: TraceFile, invocation: JsonObject) -> Exchange:
     return exchange.changed(fidelity=Fidelity.USAGE_ONLY, tools_known=False, gap=gap)
 
 
-def _model(invocation: JsonObject) -> str:
-    """An ARN names the account too, and ends in the model or its inference profile."""
+def _read_model(invocation: JsonObject) -> str:
+    """Read the model or its inference profile, without the account that an ARN names too."""
     model = as_text(invocation["modelId"])
     return model.rpartition("/")[2] if model.startswith("arn:") else model
 
 
-def _body(file: TraceFile, side: JsonObject, which: str) -> Json:
+def _read_body(file: TraceFile, side: JsonObject, which: str) -> Json:
     if (inline := side.get(f"{which}BodyJson")) is not None:
         return loose.unpacked(inline)
     if not (location := side.get(f"{which}BodyS3Path")):
@@ -124,23 +124,23 @@ def _body(file: TraceFile, side: JsonObject, which: str) -> Json:
     return values[0] if len(values) == 1 else values
 
 
-def _as_chat(request: JsonObject, response: Json) -> tuple[JsonObject, str]:
-    """Older models take one prompt string, each under a name of its own."""
+def _convert_to_chat(request: JsonObject, response: Json) -> tuple[JsonObject, str]:
+    """Convert an older model's single prompt, whatever its field is called, to a chat request."""
     prompt = next((request[key] for key in _PROMPTS if key in request), request)
-    return {"messages": [{"role": "user", "content": as_text(prompt)}]}, _completion(response)
+    return {"messages": [{"role": "user", "content": as_text(prompt)}]}, _read_completion(response)
 
 
-def _completion(value: Json) -> str:
+def _read_completion(value: Json) -> str:
     if isinstance(value, list):
-        return "".join(map(_completion, value))
+        return "".join(map(_read_completion, value))
     if not isinstance(value, dict):
         return as_text(value)
     holders = (*_COMPLETIONS, "results", "outputs", "generations", "choices")
-    return _completion(next((value[key] for key in holders if key in value), None))
+    return _read_completion(next((value[key] for key in holders if key in value), None))
 
 
-def _usage(sent: JsonObject, answered: JsonObject, from_body: Usage) -> Usage:
-    """`inputTokenCount` leaves out the cache. Older records have the cache's figures only in the response."""
+def _read_counts(sent: JsonObject, answered: JsonObject, from_body: Usage) -> Usage:
+    """Read the logged counts, whose input leaves out the cache. Older records have that only in the response."""
     if "cacheReadInputTokenCount" not in sent and from_body.input:
         return merge_usage(from_body, Usage(output=fields.count(answered.get("outputTokenCount"))))
     counts = {key: value for key, value in (sent | answered).items() if key.endswith("TokenCount")}

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ingest import fields
 from ingest.dialects import loose
+from ingest.dialects.loose import read_object
 from ingest.dialects.usage import merge_usage, read_usage
 from ingest.exchanges import Exchange, read_exchange
 from ingest.files import TraceFile
@@ -38,15 +39,15 @@ _PROXY_FIELDS = ("metadata", "litellm_metadata", "proxy_server_request", "secret
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(_is_payload(row) for record in file.sample for row in _rows(record)[:1])
+    return any(_is_payload(row) for record in file.sample for row in _list_rows(record)[:1])
 
 
 def _is_payload(row: Json) -> bool:
     return isinstance(row, dict) and row.keys() >= {"call_type", "startTime"}
 
 
-def _rows(record: JsonObject) -> list[Json]:
-    """The spend log's API pages its rows under `data`."""
+def _list_rows(record: JsonObject) -> list[Json]:
+    """List a record's rows, which the spend log's API pages under `data`."""
     return record["data"] if isinstance(record.get("data"), list) else [record]
 
 
@@ -54,21 +55,21 @@ def read(file: TraceFile) -> Iterator[Run]:
     groups = RunGroups(NAME)
     skipped: Counter[str] = Counter()
     pages = ((part, record) for part in delivered_with(file) for record in part.records())
-    for part, line, payload in ((part, page.line, row) for part, page in pages for row in _rows(page.value)):
+    for part, line, payload in ((part, page.line, row) for part, page in pages for row in _list_rows(page.value)):
         with part.reading(line):
             if as_text(payload.get("cache_hit")).lower() == "true":
                 skipped["answered from LiteLLM's own cache"] += 1
             elif payload["call_type"] and not _MODEL_CALL.search(payload["call_type"]):
                 skipped[f"of the type {payload['call_type']}"] += 1
             else:
-                groups.add(_entry(payload, f"{PurePath(part.name).name}:{line}"))
+                groups.add(_read_entry(payload, f"{PurePath(part.name).name}:{line}"))
     for reason, count in skipped.items():
         file.notice(f"skipped the requests {reason}: {count:,}")
     yield from groups.runs()
 
 
-def _entry(payload: JsonObject, name: str) -> Entry:
-    metadata = _object(payload.get("metadata"))
+def _read_entry(payload: JsonObject, name: str) -> Entry:
+    metadata = read_object(payload.get("metadata"))
     tags = {
         "model_group": payload.get("model_group") or None,
         "team": metadata.get("user_api_key_team_alias"),
@@ -81,38 +82,39 @@ def _entry(payload: JsonObject, name: str) -> Entry:
     given = as_text(payload.get("session_id") or payload.get("trace_id")) or None
     # Unless the caller sends an id, LiteLLM makes up a UUID for each request.
     chosen = given if given and not _UUID.fullmatch(given) else None
-    return Entry(_exchange(payload), name, run_id=chosen, trace_id=given, tags=fields.tags(tags))
+    return Entry(_read_payload(payload), name, run_id=chosen, trace_id=given, tags=fields.tags(tags))
 
 
-def _exchange(payload: JsonObject) -> Exchange:
+def _read_payload(payload: JsonObject) -> Exchange:
     start, end = fields.timestamp(payload.get("startTime")), fields.timestamp(payload.get("endTime"))
     response = loose.unpacked(payload.get("response"))
     exchange = read_exchange(
-        _request(payload),
+        _read_request(payload),
         response if isinstance(response, dict) else payload.get("response"),
         model=payload.get("model") or None,
         started_at=start,
         seconds=end - start if start and end and end >= start else None,
     )
     failed = payload.get("status") == "failure"
-    details = _object(payload.get("error_information") or _object(payload.get("metadata")).get("error_information"))
+    metadata = read_object(payload.get("metadata"))
+    details = read_object(payload.get("error_information") or metadata.get("error_information"))
     error = as_text(details.get("error_message") or payload.get("error_str")) or "The request failed."
-    detailed = read_usage(_object(_object(payload.get("metadata")).get("usage_object")), cache_apart=False)
+    detailed = read_usage(read_object(metadata.get("usage_object")), cache_apart=False)
     counted = read_usage({key: payload.get(key) or None for key in ("prompt_tokens", "completion_tokens")})
     usage = reduce(merge_usage, (found for found in (counted, exchange.call.usage, detailed) if found.input), Usage())
     call_id = digest(exchange.call.id, as_text(payload.get("litellm_call_id") or payload.get("request_id")))[:16]
     # The spend log names a row after its response.
     response_id = exchange.call.response_id or as_text(payload.get("id") or payload.get("request_id")) or None
     changes = {"id": call_id, "response_id": response_id, "usage": usage, "error": error if failed else None}
-    return _without_placeholders(exchange.changed(**changes))
+    return _drop_placeholders(exchange.changed(**changes))
 
 
-def _request(payload: JsonObject) -> JsonObject:
-    if body := _object(payload.get("proxy_server_request")):
-        request = {key: value for key, value in (_object(body.get("body")) or body).items() if key not in _PROXY_FIELDS}
+def _read_request(payload: JsonObject) -> JsonObject:
+    if body := read_object(payload.get("proxy_server_request")):
+        request = {k: v for k, v in (read_object(body.get("body")) or body).items() if k not in _PROXY_FIELDS}
         if request.keys() & {"messages", "input", "contents"}:
             return request
-    settings = {key: value for key, value in _object(payload.get("model_parameters")).items() if value is not None}
+    settings = {key: value for key, value in read_object(payload.get("model_parameters")).items() if value is not None}
     request = {"model": payload.get("model")} | {k: v for k, v in settings.items() if k not in _PROXY_FIELDS}
     messages = loose.unpacked(payload.get("messages")) or []
     if isinstance(messages, dict):
@@ -126,7 +128,7 @@ def _request(payload: JsonObject) -> JsonObject:
     return request | {"messages": messages}
 
 
-def _without_placeholders(exchange: Exchange) -> Exchange:
+def _drop_placeholders(exchange: Exchange) -> Exchange:
     blocks = tuple(block for block in exchange.blocks if block.text != _REDACTED)
     reply = tuple(block for block in exchange.reply if block.text != _REDACTED)
     exchange = replace(exchange, blocks=blocks, reply=reply)
@@ -136,8 +138,3 @@ def _without_placeholders(exchange: Exchange) -> Exchange:
     if any(mark in block.text for block in blocks for mark in _SHORTENED):
         return exchange.changed(fidelity=Fidelity.PARTIAL, gap=_CUT_SHORT)
     return exchange
-
-
-def _object(value: Json) -> JsonObject:
-    """The spend log keeps objects as JSON text."""
-    return found if isinstance(found := loose.unpacked(value), dict) else {}

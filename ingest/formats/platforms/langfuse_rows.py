@@ -6,12 +6,11 @@ import re
 from contextlib import suppress
 
 from ingest import fields
-from ingest.dialects import loose
-from ingest.dialects.loose import unpacked
-from ingest.dialects.loose_parts import first
-from ingest.dialects.usage import read_usage
+from ingest.dialects.loose import read_object, unpacked
+from ingest.dialects.loose_parts import get_first
+from ingest.dialects.usage import read_any_usage, read_usage
 from ingest.errors import Refusal
-from ingest.formats.platforms.observed import Observation, as_object, usable_labels
+from ingest.formats.platforms.observed import Observation, filter_labels
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import StepKind
 from ingest.jsonio import Json, JsonObject, as_text, loads
@@ -39,7 +38,7 @@ class ExportRow:
         self._fields = {normalise_heading(key): value for key, value in self._named.items()}
 
     def get(self, *names: str) -> Json:
-        return first(self._fields, *names)
+        return get_first(self._fields, *names)
 
     def text(self, *names: str) -> str:
         return as_text(self.get(*names)).strip()
@@ -52,11 +51,11 @@ class ExportRow:
         )
 
     def labels(self) -> JsonObject:
-        metadata = as_object(self.get("metadata"))
+        metadata = read_object(self.get("metadata"))
         return {key: value for key, value in metadata.items() if key.partition(".")[0] not in _OTEL_PARTS}
 
     def trace_tags(self) -> dict[str, str]:
-        labels = usable_labels(self.labels())
+        labels = filter_labels(self.labels())
         own = {key: value for key, value in labels.items() if not key.startswith(("ls_", "langgraph_"))}
         return fields.tags(own | {"trace_name": self.get("name")}) | self.tags()
 
@@ -93,14 +92,14 @@ class ExportRow:
         )
         model, labels = self.text("model", "providedmodelname"), self.labels()
         # Pydantic AI's.
-        offered = as_object(attributes.get("model_request_parameters"))
+        offered = read_object(attributes.get("model_request_parameters"))
         return Observation(
             span=span,
             work=self._classify(model),
             input=sent,
             output=self.get("output"),
             labels=labels,
-            settings={key: unpacked(value) for key, value in as_object(self.get("modelparameters")).items()},
+            settings={key: unpacked(value) for key, value in read_object(self.get("modelparameters")).items()},
             model=model or labels.get("ls_model_name"),
             tools=labels.get("tools") or [*offered.get("function_tools", ()), *offered.get("output_tools", ())],
             usage=self._read_usage(),
@@ -108,9 +107,9 @@ class ExportRow:
 
     def _read_metadata(self, name: str) -> JsonObject:
         """Return one part of the metadata, which may be an object of its own or flattened into dotted keys."""
-        metadata = as_object(self.get("metadata"))
+        metadata = read_object(self.get("metadata"))
         dotted = {key.removeprefix(f"{name}."): value for key, value in metadata.items() if key.startswith(f"{name}.")}
-        return as_object(metadata.get(name)) | dotted
+        return read_object(metadata.get(name)) | dotted
 
     def _classify(self, model: str) -> StepKind:
         kind = self.text("type").upper()
@@ -135,9 +134,9 @@ class ExportRow:
             twice = min(added("cache_?(creation|write)(_input)?(_tokens)?$") or 0, added("5m|1h") or 0)
             details = {f"details.{key}": value for key, value in buckets.items()}
             return read_usage(details | {"input": sent - twice, "output": added("output")})
-        if (usage := loose.read_usage(buckets)).input:
+        if (usage := read_any_usage(buckets)).input:
             return usage
-        older = as_object(self.get("usage"))
+        older = read_object(self.get("usage"))
         sent = fields.count(older.get("input") or self.get("inputusage", "prompttokens"))
         if not sent or as_text(older.get("unit") or self.get("unit")).upper() not in ("", "TOKENS"):
             return Usage()

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from ingest.dialects import openai_chat
 from ingest.dialects.base import Blocks
-from ingest.dialects.loose import Input, unpacked
-from ingest.dialects.loose_parts import first
+from ingest.dialects.loose import Input, read_object, unpacked
+from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import merge_usage
 from ingest.files import TraceFile
 from ingest.formats.telemetry import steps
@@ -20,7 +20,7 @@ from ingest.formats.telemetry.calls import Tree
 from ingest.formats.telemetry.recording import Recording
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import Step, StepKind
-from ingest.formats.telemetry.threads import agent_of
+from ingest.formats.telemetry.threads import find_agent
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject
 from ingest.model import NO_TOOLS, Kind, Role, Run, Usage
@@ -64,36 +64,31 @@ class Observation(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
 
 
-def as_object(value: Json) -> JsonObject:
-    """From an object or JSON text of one; empty for anything else."""
-    return found if isinstance(found := unpacked(value), dict) else {}
-
-
-def usable_labels(metadata: JsonObject) -> JsonObject:
+def filter_labels(metadata: JsonObject) -> JsonObject:
     return {k: v for k, v in metadata.items() if isinstance(v, str | int | float) and not _UNFIT_FOR_A_TAG.search(k)}
 
 
 def step_of(observed: Observation, advice: Advice) -> Step:
     attributes = observed.span.attributes | {
         "openinference.span.kind": _SPAN_KINDS.get(observed.work, "chain"),
-        "metadata": usable_labels(observed.labels),
+        "metadata": filter_labels(observed.labels),
     }
     # This would outrank the platform's own word on what the operation is.
     attributes.pop("ai.operationId", None)
     if observed.work is StepKind.MODEL:
-        attributes |= _call_attributes(observed)
+        attributes |= _make_call_attributes(observed)
     step = steps.read(replace(observed.span, attributes=attributes))
     step.work = observed.work
-    step.tags = {key: tag for key, tag in usable_labels(step.tags).items() if key not in observed.settings}
+    step.tags = {key: tag for key, tag in filter_labels(step.tags).items() if key not in observed.settings}
     if observed.work is StepKind.MODEL:
-        step.recordings = (_amended(step.recordings[0], observed, advice),)
+        step.recordings = (_amend(step.recordings[0], observed, advice),)
     elif observed.work is StepKind.RETRIEVAL:
-        step.documents = tuple(_documents(unpacked(observed.output)))
+        step.documents = tuple(_find_documents(unpacked(observed.output)))
     return step
 
 
-def _call_attributes(observed: Observation) -> JsonObject:
-    sent, response = unpacked(observed.input), as_object(observed.output)
+def _make_call_attributes(observed: Observation) -> JsonObject:
+    sent, response = unpacked(observed.input), read_object(observed.output)
     # A response of the Responses API repeats the instructions and tools that it was given.
     echoed = response if response.get("object") == "response" else {}
     found = {
@@ -102,31 +97,31 @@ def _call_attributes(observed: Observation) -> JsonObject:
         "invocation_params": observed.settings,
         "gen_ai.request.model": observed.model,
         "tools": observed.tools or observed.settings.get("functions") or echoed.get("tools"),
-        "system_prompt": first(echoed | observed.settings, "instructions", "system_instruction"),
+        "system_prompt": get_first(echoed | observed.settings, "instructions", "system_instruction"),
     }
     return {key: value for key, value in found.items() if value}
 
 
-def _amended(recording: Recording, observed: Observation, advice: Advice) -> Recording:
+def _amend(recording: Recording, observed: Observation, advice: Advice) -> Recording:
     sent = recording.sent
     if not sent.exact:
-        sent = replace(sent, tools=sent.tools + _output_schema(observed))
+        sent = replace(sent, tools=sent.tools + _read_output_schema(observed))
     return replace(
         recording,
-        sent=replace(sent, gap=_gap(sent, observed, advice, recording.continues)),
+        sent=replace(sent, gap=_find_gap(sent, observed, advice, recording.continues)),
         reply=replace(recording.reply, usage=merge_usage(observed.usage, recording.reply.usage)),
         no_tools=None if recording.sent.tools or sent.exact else f"{NO_TOOLS} {advice.no_tools}",
     )
 
 
-def _output_schema(observed: Observation) -> Blocks:
-    match unpacked(first(observed.labels | observed.settings, "response_format")):
+def _read_output_schema(observed: Observation) -> Blocks:
+    match unpacked(get_first(observed.labels | observed.settings, "response_format")):
         case {"json_schema": dict()} as output:
             return openai_chat.read_request({"response_format": output}).blocks
     return ()
 
 
-def _gap(sent: Input, observed: Observation, advice: Advice, continues: str | None) -> str | None:
+def _find_gap(sent: Input, observed: Observation, advice: Advice, continues: str | None) -> str | None:
     if not sent.messages:
         return advice.no_input
     spoken = [block for block in sent.messages if block.role is not Role.SYSTEM]
@@ -135,23 +130,23 @@ def _gap(sent: Input, observed: Observation, advice: Advice, continues: str | No
     given = unpacked(observed.input)
     is_free = isinstance(given, str) or (isinstance(given, dict) and _MESSAGE_HOLDERS.isdisjoint(given))
     # The Responses API takes a bare string as its input.
-    if is_free and as_object(observed.output).get("object") != "response":
+    if is_free and read_object(observed.output).get("object") != "response":
         return _FREE_FORM
     return sent.gap
 
 
-def _documents(value: Json) -> list[str]:
-    """A retriever's output has no schema: a document is whatever has a text, at any depth."""
+def _find_documents(value: Json) -> list[str]:
+    """Find whatever has a text, at any depth, since a retriever's output has no schema."""
     if isinstance(value, dict):
-        text = first(value, *_DOCUMENT_TEXTS)
-        return [text] if isinstance(text, str) else _documents([item for key, item in value.items() if key != "query"])
+        text = get_first(value, *_DOCUMENT_TEXTS)
+        value = text if isinstance(text, str) else [item for key, item in value.items() if key != "query"]
     if isinstance(value, list):
-        return [text for item in value for text in _documents(item)]
+        return [text for item in value for text in _find_documents(item)]
     return [value] if isinstance(value, str) else []
 
 
 def runs_of(file: TraceFile, found: Sequence[Step], traces: Traces) -> Iterator[Run]:
-    """Fills in what a call's neighbours tell of it, then joins the steps into runs."""
+    """Fill in what a call's neighbours tell of it, then join the steps into runs."""
     trees: dict[str, Tree] = defaultdict(dict)
     for step in found:
         trees[step.trace][step.id] = step
@@ -162,7 +157,7 @@ def runs_of(file: TraceFile, found: Sequence[Step], traces: Traces) -> Iterator[
         # From an integration that lists tools whenever the model calls one, no list means no tools.
         if step.source not in silent and recording.sent.messages and not recording.sent.gap:
             step.recordings = (replace(recording, no_tools=None),)
-        agent = agent_of(step, trees[step.trace])
+        agent = find_agent(step, trees[step.trace])
         step.needs_instructions = bool(agent and agent.instructions)
     for step in found:
         traces.add(step)

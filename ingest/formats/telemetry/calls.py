@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ingest.dialects import anthropic, gemini, openai_chat
 from ingest.dialects.base import HELD_BY_PROVIDER, Blocks
 from ingest.dialects.loose import Input
-from ingest.dialects.openai_responses import referenced_id
+from ingest.dialects.openai_responses import read_reference
 from ingest.dialects.usage import merge_usage
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry import gaps
@@ -30,8 +30,8 @@ _NEIGHBOURS = 64
 _DEEPEST = 1000
 
 
-def above(step: Step, tree: Tree) -> Iterator[Step]:
-    """A step's ancestors, nearest first, as far as the export has them."""
+def walk_up(step: Step, tree: Tree) -> Iterator[Step]:
+    """Yield a step's ancestors, nearest first, as far as the export has them."""
     for _ in range(min(len(tree), _DEEPEST)):
         if step.parent not in tree or step.parent == step.id:
             return
@@ -39,10 +39,10 @@ def above(step: Step, tree: Tree) -> Iterator[Step]:
         yield step
 
 
-def nested_calls(tree: Tree) -> tuple[list[Layers], list[Step]]:
-    """Each innermost model span with the spans that wrap it alone; and apart, the wrappers of several calls."""
+def find_nested_calls(tree: Tree) -> tuple[list[Layers], list[Step]]:
+    """Return each innermost model span with the spans that wrap it alone, and the wrappers of several calls."""
     models = [step for step in tree.values() if step.work is StepKind.MODEL]
-    outer = {step.id: wrapper for step in models if (wrapper := _wrapper(step, tree))}
+    outer = {step.id: wrapper for step in models if (wrapper := _find_wrapper(step, tree))}
     inside: dict[str, int] = defaultdict(int)
     for wrapper in outer.values():
         inside[wrapper.id] += 1
@@ -57,16 +57,16 @@ def nested_calls(tree: Tree) -> tuple[list[Layers], list[Step]]:
     return calls, [step for step in models if step.id not in used]
 
 
-def _wrapper(step: Step, tree: Tree) -> Step | None:
-    """Below a tool or an agent a call is new work. So is one that began after its parent had ended."""
-    nearest = next((parent for parent in above(step, tree) if parent.work is not StepKind.OTHER), None)
+def _find_wrapper(step: Step, tree: Tree) -> Step | None:
+    """Find the model span that wraps this one, with no tool or agent between them and their times overlapping."""
+    nearest = next((parent for parent in walk_up(step, tree) if parent.work is not StepKind.OTHER), None)
     if nearest is None or nearest.work is not StepKind.MODEL:
         return None
     return None if nearest.end and step.start and step.start > nearest.end else nearest
 
 
-def without_cousins(calls: list[Layers], run_of: dict[str, str]) -> list[Layers]:
-    """Two instrumentations can record a call side by side, neither inside the other. In time order."""
+def merge_cousins(calls: list[Layers], run_of: dict[str, str]) -> list[Layers]:
+    """Merge the calls that two instrumentations recorded side by side, and sort all by time."""
     kept: list[Layers] = []
     for layers in sorted(calls, key=lambda layers: layers[-1].start or 0):
         near = (other for other in reversed(kept[-_NEIGHBOURS:]) if _are_cousins(layers, other, run_of))
@@ -86,11 +86,11 @@ def _are_cousins(first: Layers, second: Layers, run_of: dict[str, str]) -> bool:
     shared = min(one.end, other.end) - max(one.start, other.start)
     if shared < 0 or {step.source for step in first} & {step.source for step in second}:
         return False
-    records = [max(step.recordings, key=_richness) for step in (one, other)]
+    records = [max(step.recordings, key=_rank) for step in (one, other)]
     ids = [record.reply.id for record in records]
     counts = [(record.reply.usage.input, record.reply.usage.output) for record in records]
-    asked = [_last_words(record.sent.messages) for record in records]
-    said = [_last_words(record.reply.blocks) for record in records]
+    asked = [_read_last_words(record.sent.messages) for record in records]
+    said = [_read_last_words(record.reply.blocks) for record in records]
     counted = all(sent for sent, _ in counts)
     if _agree(ids) and (not counted or counts[0][1] == counts[1][1]):
         return True
@@ -111,7 +111,7 @@ def _agree(values: list[str | None]) -> bool:
     return values[0] is not None and values[0] == values[1]
 
 
-def _last_words(blocks: Blocks) -> str | None:
+def _read_last_words(blocks: Blocks) -> str | None:
     """Return the last block's text without the ids, spacing and key order that differ between instrumentations."""
     if not blocks:
         return None
@@ -120,35 +120,35 @@ def _last_words(blocks: Blocks) -> str | None:
     return "".join(last.text.split()) if arguments is None else f"{last.name}{dumps(arguments, sort_keys=True)}"
 
 
-def call_id(step: Step) -> str:
+def make_call_id(step: Step) -> str:
     return f"{step.trace[-8:]}-{step.id}"
 
 
-def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
-    """Layers differ in what they hold: each thing comes from the one that has it best, or else the innermost."""
+def read_layers(layers: Layers, agent: Step | None) -> Exchange:
+    """Read one call from its layers. Each thing comes from the layer that has it best, or else the innermost."""
     recordings = [recording for step in layers for recording in step.recordings]
-    best = max(recordings, key=_richness)
+    best = max(recordings, key=_rank)
     sent, replies = best.sent, [recording.reply for recording in recordings]
     tools = sent.tools if sent.exact else max((recording.sent.tools for recording in recordings), key=len)
     no_tools = best.no_tools if all(recording.no_tools for recording in recordings) else None
     if no_tools and agent and agent.tools:
         tools, no_tools = agent.tools, None
-    if sent.messages and layers[0].needs_instructions and not _instructed(sent):
+    if sent.messages and layers[0].needs_instructions and not _has_instructions(sent):
         given = agent.instructions if agent else ()
         sent = replace(sent, messages=given + sent.messages, gap=sent.gap if given else gaps.STRANDS_SYSTEM)
     continues = next((recording.continues for recording in recordings if recording.continues), None)
     if (
         sent.messages
         and HELD_BY_PROVIDER not in (sent.gap or "")
-        and (continues or any(map(referenced_id, sent.messages)))
+        and (continues or any(map(read_reference, sent.messages)))
     ):
         sent = replace(sent, gap=f"{HELD_BY_PROVIDER} {sent.gap or ''}".strip())
     settings = reduce(lambda inner, outer: outer | inner, (recording.settings for recording in recordings))
     model = next((reply.model for reply in replies if reply.model), None) or settings.get("model")
-    dialect = sent.dialect if sent.exact else _dialect(recordings[0].provider, str(model))
+    dialect = sent.dialect if sent.exact else _guess_dialect(recordings[0].provider, str(model))
     timed = next((step for step in layers if step.start and step.end), layers[0])
     call = Call(
-        id=call_id(next(step for step in layers if step.trace == layers[-1].trace)),
+        id=make_call_id(next(step for step in layers if step.trace == layers[-1].trace)),
         response_id=next((reply.id for reply in replies if reply.id), None),
         model=model,
         dialect=dialect,
@@ -158,7 +158,7 @@ def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
         seconds=round(timed.end - timed.start, 6) if timed.start and timed.end and timed.end >= timed.start else None,
         error=next((recording.error for recording in layers[0].recordings if recording.error), None),
         finish_reason=next((reply.finish_reason for reply in replies if reply.finish_reason), None),
-        fidelity=_fidelity(sent),
+        fidelity=_judge_fidelity(sent),
         continues=continues,
         edits=next((reply.edits for reply in replies if reply.edits), ()),
         tools_known=no_tools is None,
@@ -167,23 +167,23 @@ def exchange_of(layers: Layers, agent: Step | None) -> Exchange:
     return Exchange(call, tools + sent.messages, next((reply.blocks for reply in replies if reply.blocks), ()))
 
 
-def _instructed(sent: Input) -> bool:
+def _has_instructions(sent: Input) -> bool:
     return any(block.role is Role.SYSTEM for block in sent.messages)
 
 
-def _richness(recording: Recording) -> tuple[bool, ...]:
+def _rank(recording: Recording) -> tuple[bool, ...]:
     sent = recording.sent
-    return bool(sent.messages), sent.gap is None, sent.exact, _instructed(sent)
+    return bool(sent.messages), sent.gap is None, sent.exact, _has_instructions(sent)
 
 
-def _fidelity(sent: Input) -> Fidelity:
+def _judge_fidelity(sent: Input) -> Fidelity:
     if not sent.messages:
         return Fidelity.USAGE_ONLY
     return Fidelity.PARTIAL if sent.gap else Fidelity.EXACT if sent.exact else Fidelity.REBUILT
 
 
-def _dialect(provider: str, model: str) -> str:
-    """The API that the call most likely went to. A gateway serves any model through OpenAI's."""
+def _guess_dialect(provider: str, model: str) -> str:
+    """Guess the API that the call went to. A gateway serves any model through OpenAI's."""
     if provider.startswith("openai"):
         return openai_chat.NAME
     return (

@@ -44,17 +44,17 @@ _CAPTURE_IS_OFF = (
 _LISTS_TOOLS = ("openinference.span.kind", "llm.request.type", "ai.operationId", "mlflow.spanType")
 
 
-def no_content(span: Span) -> str:
+def explain_no_content(span: Span) -> str:
     signs = (advice for sign, advice in _NO_CONTENT.items() if sign in span.attributes or span.scope.startswith(sign))
     return f"The span records no messages. {next(signs, _CAPTURE_IS_OFF)}"
 
 
 def lists_its_tools(span: Span) -> bool:
-    """In these vocabularies a call that lists no tools had none. The GenAI conventions make the list optional."""
+    """Tell whether a span that lists no tools had none. The GenAI conventions make the list optional."""
     return any(key in span.attributes for key in _LISTS_TOOLS)
 
 
-def no_tools(span: Span) -> str:
+def explain_no_tools(span: Span) -> str:
     if is_strands(span):
         advice = "Add gen_ai_tool_definitions to OTEL_SEMCONV_STABILITY_OPT_IN"
     elif lists_its_tools(span):
@@ -69,5 +69,5 @@ def is_strands(span: Span) -> bool:
 
 
 def is_full(span: Span) -> bool:
-    """Exports drop the count of lost attributes. A span that is exactly full and has no usage lost its last ones."""
+    """Tell whether a span lost its last attributes: it is exactly full, and has no usage."""
     return len(span.attributes) == _SDK_LIMIT and not any("token" in key for key in span.attributes)

@@ -10,7 +10,7 @@ from ingest.dialects import loose
 from ingest.dialects.base import Blocks
 from ingest.jsonio import Json, JsonObject, as_text
 
-Fields = tuple[tuple[str, str], ...]
+IndexedItem = tuple[tuple[str, str], ...]
 """One item: the rest of each of its keys, with the value."""
 _INDEXED = re.compile(r"([a-z_.]+)\.(\d{1,9})(?:\.(.+))?")
 _WRAPPERS = {"message", "message_content", "tool_call", "tool", "document", "annotation", "evaluation"}
@@ -26,12 +26,12 @@ class Lists:
         self.rest: JsonObject = {}
         self._items: dict[tuple[str, int], list[tuple[str, str]]] = defaultdict(list)
         for key, value in attributes.items():
-            if place := _place(key):
+            if place := _parse_key(key):
                 self._items[place[0]].append((place[1], value if type(value) is str else as_text(value)))
             else:
                 self.rest[key] = value
 
-    def get(self, *names: str) -> list[Fields]:
+    def get(self, *names: str) -> list[IndexedItem]:
         return [tuple(self._items[key]) for key in sorted(key for key in self._items if key[0] in names)]
 
     def has_holes(self, *names: str) -> bool:
@@ -40,13 +40,13 @@ class Lists:
 
 
 @lru_cache(maxsize=65536)
-def _place(key: str) -> tuple[tuple[str, int], str] | None:
+def _parse_key(key: str) -> tuple[tuple[str, int], str] | None:
     found = _INDEXED.fullmatch(key)
     return ((found[1], int(found[2])), found[3] or "content") if found else None
 
 
-def nested(fields: Fields) -> JsonObject:
-    """The item as an object, without the words that only repeat what it is."""
+def nest(fields: IndexedItem) -> JsonObject:
+    """Turn an item into an object, without the words that only repeat what it is."""
     item: JsonObject = {}
     for key, value in fields:
         words = [word for word in key.split(".") if word not in _WRAPPERS] or ["content"]
@@ -57,32 +57,32 @@ def nested(fields: Fields) -> JsonObject:
                 target[word] = {}
             target = target[word]
         target[last] = value
-    return {key: _with_lists(value) for key, value in item.items()}
+    return {key: _restore_lists(value) for key, value in item.items()}
 
 
-def _with_lists(value: Json) -> Json:
+def _restore_lists(value: Json) -> Json:
     if not isinstance(value, dict):
         return value
     if all(key.isdecimal() for key in value):
-        return [_with_lists(value[key]) for key in sorted(value, key=int)]
-    return {key: _with_lists(item) for key, item in value.items()}
+        return [_restore_lists(value[key]) for key in sorted(value, key=int)]
+    return {key: _restore_lists(item) for key, item in value.items()}
 
 
-def messages(items: list[Fields], role: str) -> Blocks:
-    """`role` is for a lone item that names none, as a completion's prompt does."""
-    if len(items) > 1 and "role" not in _keys(items[0]):
+def read_messages(items: list[IndexedItem], role: str) -> Blocks:
+    """Read a list of messages. `role` is for a lone item that names none, as a completion's prompt does."""
+    if len(items) > 1 and "role" not in _list_keys(items[0]):
         # The SDK's limit can take the first message's role and leave its text.
-        role = "assistant" if nested(items[1]).get("role") in ("user", "tool") else role
-    return tuple([block for fields in items for block in _message(fields, role)])
+        role = "assistant" if nest(items[1]).get("role") in ("user", "tool") else role
+    return tuple([block for fields in items for block in _read_message(fields, role)])
 
 
-def _keys(fields: Fields) -> set[str]:
+def _list_keys(fields: IndexedItem) -> set[str]:
     return {key.removeprefix("message.") for key, _ in fields}
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _message(fields: Fields, role: str) -> Blocks:
-    message = nested(fields)
+def _read_message(fields: IndexedItem, role: str) -> Blocks:
+    message = nest(fields)
     if "contents" in message:
         # Instrumentations that write both repeat the text in `content`.
         message["content"] = message.pop("contents")
@@ -95,11 +95,11 @@ def _message(fields: Fields, role: str) -> Blocks:
     return loose.read_messages(message | {"role": role})
 
 
-def tools(items: list[Fields]) -> Blocks:
-    return tuple([block for fields in items for block in _tool(fields)])
+def read_tools(items: list[IndexedItem]) -> Blocks:
+    return tuple([block for fields in items for block in _read_tool(fields)])
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _tool(fields: Fields) -> Blocks:
-    tool = nested(fields)
+def _read_tool(fields: IndexedItem) -> Blocks:
+    tool = nest(fields)
     return loose.read_tools(tool.get("json_schema") or tool.get("content") or tool)

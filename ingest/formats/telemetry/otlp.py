@@ -25,22 +25,22 @@ def recognises(file: TraceFile) -> bool:
 
 
 def _is_request(record: JsonObject) -> bool:
-    match _unwrapped(record):
+    match _unwrap(record):
         case {"batches": [{"scopeSpans": _} | {"instrumentationLibrarySpans": _}, *_]}:
             return True
         case request:
             return any(key in request for key in (*envelope.TRACE_KEYS, *envelope.LOG_KEYS) if key != "batches")
 
 
-def _unwrapped(record: JsonObject) -> JsonObject:
-    """Tempo's API answers under `trace`, and Jaeger's under `result`."""
+def _unwrap(record: JsonObject) -> JsonObject:
+    """Take a request out of the `trace` of Tempo's API or the `result` of Jaeger's."""
     return next((record[key] for key in ("trace", "result") if isinstance(record.get(key), dict)), record)
 
 
 def read(file: TraceFile) -> Iterator[Run]:
     traces = Traces(NAME)
-    requests = ((_unwrapped(record.value), record.line) for record in file.records())
-    for request, line in requests if file.sample else _protobuf_requests(file):
+    requests = ((_unwrap(record.value), record.line) for record in file.records())
+    for request, line in requests if file.sample else _decode_requests(file):
         with file.reading(line):
             for record in envelope.records_of(request, partial(file.reading, line)):
                 with file.reading(line):
@@ -48,12 +48,12 @@ def read(file: TraceFile) -> Iterator[Run]:
     yield from traces.runs_of(file)
 
 
-def _protobuf_requests(file: TraceFile) -> Iterator[tuple[JsonObject, None]]:
+def _decode_requests(file: TraceFile) -> Iterator[tuple[JsonObject, None]]:
     opening = _PROTOBUF.match(file.head)
     with file.open() as stream:
         if not (opening and opening["length"]):
             with file.reading(None):
-                yield _either_signal(stream.read()), None
+                yield _decode_either_signal(stream.read()), None
             return
         while prefix := stream.read(4):
             body = stream.read(size := int.from_bytes(prefix))
@@ -61,11 +61,11 @@ def _protobuf_requests(file: TraceFile) -> Iterator[tuple[JsonObject, None]]:
                 file.notice("skipped the half-written last batch")
                 return
             with file.reading(None):
-                yield _either_signal(body), None
+                yield _decode_either_signal(body), None
 
 
-def _either_signal(body: bytes) -> JsonObject:
-    """Log records often parse as spans too, but then have no trace id where a span has it."""
+def _decode_either_signal(body: bytes) -> JsonObject:
+    """Decode spans or log records. Log records often parse as spans too, but then have no trace id."""
     with suppress(Refusal):
         request = envelope.decoded(body, logs=False)
         scopes = [scope for group in request.get("resourceSpans", ()) for scope in group.get("scopeSpans", ())]

@@ -13,7 +13,7 @@ from ingest import dialects
 from ingest.dialects import base, loose
 from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.loose import Input, unpacked
-from ingest.dialects.loose_parts import first
+from ingest.dialects.loose_parts import get_first
 from ingest.fields import count
 from ingest.formats.telemetry import gaps, indexed, repairs
 from ingest.formats.telemetry.indexed import Lists
@@ -62,33 +62,34 @@ class Recording(Struct, frozen=True):
 
 def read(span: Span, lists: Lists) -> Recording:
     fields = lists.rest
-    events = span.events + _listed_events(fields.get("events"))
-    given = unpacked(first(fields, "llm.invocation_parameters", "invocation_params"))
-    invocation: JsonObject = given if isinstance(given, dict) else {}
-    body, response = (unpacked(first(fields, *keys)) for keys in (_RAW_INPUTS, _RAW_OUTPUTS))
-    sent = _input(span, lists, events, body)
-    tools = sent.tools or indexed.tools(lists.get(*_TOOL_LISTS)) or schemas(fields) or schemas(invocation)
-    sent, reply = replace(sent, tools=tools), _reply(lists, events, span.scope, response)
+    events = span.events + _read_listed_events(fields.get("events"))
+    invocation = loose.read_object(get_first(fields, "llm.invocation_parameters", "invocation_params"))
+    body, response = (unpacked(get_first(fields, *keys)) for keys in (_RAW_INPUTS, _RAW_OUTPUTS))
+    sent = _read_input(span, lists, events, body)
+    tools = (
+        sent.tools or indexed.read_tools(lists.get(*_TOOL_LISTS)) or read_schemas(fields) or read_schemas(invocation)
+    )
+    sent, reply = replace(sent, tools=tools), _read_reply(lists, events, span.scope, response)
     settings = read_settings(fields, invocation)
-    settings["model"] = sent.params.get("model") or first(fields, *_ASKED_MODELS) or invocation.get("model")
+    settings["model"] = sent.params.get("model") or get_first(fields, *_ASKED_MODELS) or invocation.get("model")
     known = tools or sent.exact or (gaps.lists_its_tools(span) and not sent.gap and not _uses_tools(sent, reply))
     # What a request asked for may be among its arguments, or echoed by its response.
     holders = [found for found in (invocation, body, response) if isinstance(found, dict)]
     return Recording(
         sent,
         reply,
-        None if known else gaps.no_tools(span),
-        as_text(first(fields, *_PROVIDERS)).lower(),
+        None if known else gaps.explain_no_tools(span),
+        as_text(get_first(fields, *_PROVIDERS)).lower(),
         {key: value for key, value in settings.items() if value is not None},
-        _error(span),
-        as_text(first(fields, *_POINTERS)) or next(filter(None, map(base.find_pointer, holders)), None),
+        _read_error(span),
+        as_text(get_first(fields, *_POINTERS)) or next(filter(None, map(base.find_pointer, holders)), None),
         "gen_ai.system_instructions" in fields or any(holder.get("instructions") for holder in holders),
     )
 
 
-def schemas(fields: JsonObject) -> Blocks:
-    """A definition with only a name, which is all that some instrumentations give by default, is not the schema."""
-    tools = loose.read_tools(first(fields, *_TOOLS))
+def read_schemas(fields: JsonObject) -> Blocks:
+    """Read a span's tool schemas, unless it has only their names, as some instrumentations give by default."""
+    tools = loose.read_tools(get_first(fields, *_TOOLS))
     return tools if any('"parameters"' in tool.text or '"description"' in tool.text for tool in tools) else ()
 
 
@@ -96,29 +97,29 @@ def _uses_tools(sent: Input, reply: Reply) -> bool:
     return any(block.kind is Kind.TOOL_CALL for block in (*reply.blocks, *sent.messages))
 
 
-def _listed_events(value: Json) -> list[Event]:
-    """Early Pydantic AI keeps its message events in one attribute."""
+def _read_listed_events(value: Json) -> list[Event]:
+    """Read the message events that early Pydantic AI keeps in one attribute."""
     items = found if isinstance(found := unpacked(value), list) else []
     return [Event(as_text(item.get("event.name")), item) for item in items if isinstance(item, dict)]
 
 
-def _input(span: Span, lists: Lists, events: list[Event], body: Json) -> Input:
+def _read_input(span: Span, lists: Lists, events: list[Event], body: Json) -> Input:
     fields = lists.rest
     raw = loose.read_input(body) if body and body != gaps.REDACTED else Input()
     if raw.exact and raw.messages:
         return raw
     gap = None
-    if (given := first(fields, *_MESSAGES)) is not None:
-        whole, cut = _whole_messages(given)
+    if (given := get_first(fields, *_MESSAGES)) is not None:
+        whole, cut = _salvage_messages(given)
         messages, gap = loose.read_messages(whole), gaps.CUT_SHORT if cut else None
     elif items := lists.get(*INPUT_LISTS):
-        messages = indexed.messages(items, "user")
+        messages = indexed.read_messages(items, "user")
         gap = gaps.OVERFLOW if span.dropped or lists.has_holes(*INPUT_LISTS) or gaps.is_full(span) else None
         if gap and len(raw.messages) > len(messages):
             messages, gap = raw.messages, None
-    elif spoken := [_spoken(event) for event in events if event.name in MESSAGE_EVENTS]:
+    elif spoken := [_read_event(event) for event in events if event.name in MESSAGE_EVENTS]:
         messages = loose.read_messages(spoken) if any(message.get("content") for message in spoken) else ()
-        messages, gap = repairs.without_repeated_results(messages), gaps.OVERFLOW if span.dropped else None
+        messages, gap = repairs.drop_repeated_results(messages), gaps.OVERFLOW if span.dropped else None
     elif isinstance(body, str) and body.startswith(('{"', "[{")):
         messages, gap = (), gaps.CUT_SHORT
     else:
@@ -126,18 +127,18 @@ def _input(span: Span, lists: Lists, events: list[Event], body: Json) -> Input:
     if any(block.text == gaps.REDACTED for block in messages) or (body == gaps.REDACTED and not messages):
         messages, gap = tuple(block for block in messages if block.text != gaps.REDACTED), gaps.HIDDEN
     if not messages:
-        return Input(raw.tools, gap=gap or gaps.no_content(span))
+        return Input(raw.tools, gap=gap or gaps.explain_no_content(span))
     if not any(block.role is Role.SYSTEM for block in messages):
-        messages = instructions(fields) + messages
-    return Input(raw.tools, repairs.with_call_ids(messages), gap=gap)
+        messages = read_instructions(fields) + messages
+    return Input(raw.tools, repairs.repair_call_ids(messages), gap=gap)
 
 
-def instructions(fields: JsonObject) -> Blocks:
-    return loose.read_messages(unpacked(first(fields, "gen_ai.system_instructions", "system_prompt")), Role.SYSTEM)
+def read_instructions(fields: JsonObject) -> Blocks:
+    return loose.read_messages(unpacked(get_first(fields, "gen_ai.system_instructions", "system_prompt")), Role.SYSTEM)
 
 
-def _whole_messages(value: Json) -> tuple[Json, bool]:
-    """The messages, and whether a length limit cut their JSON short. Those before the cut are kept."""
+def _salvage_messages(value: Json) -> tuple[Json, bool]:
+    """Return the messages that are whole, and whether a length limit cut their JSON short."""
     found = unpacked(value)
     if not (isinstance(found, str) and found.startswith("[")):
         return found, False
@@ -149,8 +150,8 @@ def _whole_messages(value: Json) -> tuple[Json, bool]:
     return whole, True
 
 
-def _spoken(event: Event) -> JsonObject:
-    """A log record has its message in the body, a span event in its attributes."""
+def _read_event(event: Event) -> JsonObject:
+    """Read the message in a log record's body, or in a span event's attributes."""
     body = unpacked(event.body or event.attributes.get("gen_ai.event.content")) or event.attributes
     message: JsonObject = body if isinstance(body, dict) else {"content": body}
     if event.name == CHOICE_EVENT:
@@ -159,37 +160,37 @@ def _spoken(event: Event) -> JsonObject:
     return message | {"role": message.get("role") or MESSAGE_EVENTS[event.name]}
 
 
-def _reply(lists: Lists, events: list[Event], scope: str, body: Json) -> Reply:
+def _read_reply(lists: Lists, events: list[Event], scope: str, body: Json) -> Reply:
     fields = lists.rest
     raw = loose.read_output(body) if body and body != gaps.REDACTED else Reply()
-    finish = first(fields, "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+    finish = get_first(fields, "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
     finish = unpacked(finish)
     items = lists.get(*OUTPUT_LISTS)
     choices = [event for event in events if event.name == CHOICE_EVENT]
     if (given := fields.get("gen_ai.output.messages")) is not None:
-        blocks = _first_choice(_whole_messages(given)[0], fields)
-    elif items and not (raw.blocks and dialects.of_response(body)):
-        blocks = indexed.messages(items, "assistant")
+        blocks = _read_first_choice(_salvage_messages(given)[0], fields)
+    elif items and not (raw.blocks and dialects.detect_response(body)):
+        blocks = indexed.read_messages(items, "assistant")
         finish = finish or dict(items[0]).get("finish_reason")
     elif choices:
-        blocks = loose.read_messages(_spoken(choices[0]))
+        blocks = loose.read_messages(_read_event(choices[0]))
         finish = finish or choices[0].attributes.get("finish_reason")
-    elif text := _vercel_reply(fields):
+    elif text := _read_vercel_reply(fields):
         blocks = loose.read_messages(text)
     else:
         blocks = raw.blocks
     return Reply(
         tuple(block for block in blocks if block.text != gaps.REDACTED and (block.text or block.kind is not Kind.TEXT)),
         read_span_usage(fields, raw.usage, scope),
-        as_text(first(fields, *_MODELS)) or raw.model,
-        as_text(first(fields, "gen_ai.response.id", "ai.response.id")) or raw.id,
+        as_text(get_first(fields, *_MODELS)) or raw.model,
+        as_text(get_first(fields, "gen_ai.response.id", "ai.response.id")) or raw.id,
         as_text(finish[0] if finish and isinstance(finish, list) else finish) or raw.finish_reason,
         raw.edits,
     )
 
 
-def _first_choice(messages: Json, fields: JsonObject) -> Blocks:
-    """By the conventions each message is a choice. Some instrumentations write one for each item of a single reply."""
+def _read_first_choice(messages: Json, fields: JsonObject) -> Blocks:
+    """Read the first choice, or all messages where an instrumentation wrote one for each item of a reply."""
     items = messages if isinstance(messages, list) else [messages]
     said = [loose.read_messages(item, Role.ASSISTANT) for item in items]
     spoken = sum(any(block.kind is Kind.TEXT and block.text for block in blocks) for blocks in said)
@@ -197,18 +198,19 @@ def _first_choice(messages: Json, fields: JsonObject) -> Blocks:
     return tuple([block for blocks in (said[:1] if several else said) for block in blocks])
 
 
-def _vercel_reply(fields: JsonObject) -> JsonObject | None:
+def _read_vercel_reply(fields: JsonObject) -> JsonObject | None:
     said = {
         "reasoning": fields.get("ai.response.reasoning"),
-        "content": first(fields, "ai.response.text", "ai.response.object", "ai.result.text"),
-        "tool_calls": first(fields, "ai.response.toolCalls", "ai.result.toolCalls"),
+        "content": get_first(fields, "ai.response.text", "ai.response.object", "ai.result.text"),
+        "tool_calls": get_first(fields, "ai.response.toolCalls", "ai.result.toolCalls"),
     }
     return said | {"role": "assistant"} if any(said.values()) else None
 
 
-def _error(span: Span) -> str | None:
+def _read_error(span: Span) -> str | None:
     kind = span.attributes.get("error.type")
     if span.failure is None and not kind:
         return None
     raised = next((event.attributes for event in span.events if event.name == "exception"), {})
-    return span.failure or as_text(first(raised, "exception.message", "exception.type") or kind) or "The call failed."
+    cause = get_first(raised, "exception.message", "exception.type") or kind
+    return span.failure or as_text(cause) or "The call failed."

@@ -10,8 +10,8 @@ from ingest.model import Block, Kind, revised
 _ITEM_ID = "fc_"
 
 
-def without_repeated_results(blocks: Blocks) -> Blocks:
-    """botocore logs a tool's result as a message of its own, and again inside the user message that carried it."""
+def drop_repeated_results(blocks: Blocks) -> Blocks:
+    """Drop the second copy of a result, which botocore logs alone and again inside its user message."""
     kept: list[Block] = []
     for is_result, group in groupby(blocks, lambda block: block.kind is Kind.TOOL_RESULT and bool(block.call_id)):
         run = list(group)
@@ -19,8 +19,8 @@ def without_repeated_results(blocks: Blocks) -> Blocks:
     return tuple(kept)
 
 
-def with_call_ids(blocks: Blocks) -> Blocks:
-    """OpenLLMetry records a Responses API call under its item's id, while its result has the call's id."""
+def repair_call_ids(blocks: Blocks) -> Blocks:
+    """Give a Responses API call its result's id, where OpenLLMetry recorded the item's id instead."""
     mended = list(blocks)
     waiting: list[int] = []
     for at, block in enumerate(blocks):

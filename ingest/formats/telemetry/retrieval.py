@@ -27,8 +27,8 @@ class Retrieved:
         self.tools: set[str] = set()
         """The tools in whose results a document was found."""
 
-    def marked(self, exchange: Exchange) -> Blocks:
-        """The call's input, with each document that stands in a prompt cut out as a block of its own."""
+    def mark_documents(self, exchange: Exchange) -> Blocks:
+        """Return the call's input, with each document that stands in a prompt cut out as a block of its own."""
         if not self._texts:
             return exchange.blocks
         end = bisect_right(self._times, exchange.call.started_at or float("inf"))
@@ -37,18 +37,18 @@ class Retrieved:
             if block.hash not in self._pieces:
                 self._pieces[block.hash] = passages.split(block, documents)
                 if block.kind is Kind.TOOL_RESULT and any(_quotes(block.text, text) for text in documents):
-                    self.tools |= _callers(block, exchange.blocks)
+                    self.tools |= _find_callers(block, exchange.blocks)
         return tuple([piece for block in exchange.blocks for piece in self._pieces[block.hash]])
 
 
 def _quotes(result: str, document: str) -> bool:
-    """A tool often returns its documents inside JSON, or shortened."""
+    """Tell whether a result quotes a document, which a tool often returns inside JSON, or shortened."""
     opening = document.strip()[:_QUOTED_LENGTH]
     spellings = (opening, json.dumps(opening)[1:-1], json.dumps(opening, ensure_ascii=False)[1:-1])
     return len(opening) >= _SHORTEST and any(spelling in result for spelling in spellings)
 
 
-def _callers(result: Block, blocks: Blocks) -> set[str]:
+def _find_callers(result: Block, blocks: Blocks) -> set[str]:
     calls = (block for block in blocks if block.kind is Kind.TOOL_CALL and block.call_id == result.call_id)
     name = result.name or next((call.name for call in calls if result.call_id), None)
     return {name} if name else set()

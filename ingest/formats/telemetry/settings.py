@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ingest.dialects import anthropic, gemini
 from ingest.dialects.loose import unpacked
-from ingest.dialects.loose_parts import first
+from ingest.dialects.loose_parts import get_first
 from ingest.jsonio import Json, JsonObject
 
 # Each setting under its name in Chat Completions, with its other spellings, of which the first is Gemini's.
@@ -32,7 +32,7 @@ def read_settings(fields: JsonObject, invocation: JsonObject) -> JsonObject:
     for prefix in reversed(_PREFIXES):
         given |= {key.removeprefix(prefix): value for key, value in fields.items() if key.startswith(prefix)}
     given.setdefault("stop", fields.get("llm.chat.stop_sequences"))
-    found = {name: first(given, name, *_SAMPLING.get(name, ())) for name in (*_SAMPLING, *_OPENAI, *_ANTHROPIC)}
+    found = {name: get_first(given, name, *_SAMPLING.get(name, ())) for name in (*_SAMPLING, *_OPENAI, *_ANTHROPIC)}
     found["tool_choice"] = found["tool_choice"] or _read_vercel_tool_choice(fields.get("ai.prompt.toolChoice"))
     settings = {name: unpacked(value) for name, value in found.items() if value not in (None, [], "")}
     if isinstance(stop := settings.pop("stop", None), list | str) and stop:

@@ -48,19 +48,19 @@ class LogRecord(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True)
 
 
 def hex_id(value: Json) -> str:
-    """From hex, bytes or base64. Empty for an id that is missing or all zeros."""
+    """Read an id in hex, bytes or base64, as hex. One that is missing or all zeros is empty."""
     if isinstance(value, str) and _BASE64_ID.fullmatch(value):
         value = base64.urlsafe_b64decode(value)
     text = value.hex() if isinstance(value, bytes) else as_text(value).strip().lower().removeprefix("0x")
     return text if text.strip("0") else ""
 
 
-def required_id(value: Json, what: str) -> str:
+def require_id(value: Json, what: str) -> str:
     if found := hex_id(value):
         return found
     raise Refusal(f"a span has no {what} id")
 
 
-def failure_of(code: Json, message: Json) -> str | None:
+def read_failure(code: Json, message: Json) -> str | None:
     failed = code in (2, "2") or str(code).upper().endswith("ERROR")
     return as_text(message) if failed else None

@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.dialects.base import Blocks
-from ingest.dialects.loose import unpacked
-from ingest.dialects.loose_parts import first
+from ingest.dialects.loose import read_object, unpacked
+from ingest.dialects.loose_parts import get_first
 from ingest.formats.telemetry import gaps, indexed, recording
 from ingest.formats.telemetry.indexed import Lists
 from ingest.formats.telemetry.recording import Recording
@@ -56,6 +56,8 @@ _TAGS = {
     "llm.prompt_template.version": "prompt_version",
     "tag.tags": "tags",
 }
+_AGENT_NAMES = ("gen_ai.agent.name", "ai.telemetry.functionId")
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _LONGEST_TAG = 200
 _FEEDBACK = tuple(f"{scope}{word}" for scope in ("", "trace.", "session.") for word in ("annotations", "evaluations"))
 _DOCUMENT_LISTS = ("retrieval.documents", "reranker.output_documents")
@@ -88,44 +90,41 @@ class Step(Struct, kw_only=True):
 
 
 def read(span: Span) -> Step:
-    span = _decoded(span)
+    span = _decode_mlflow(span)
     lists = Lists(span.attributes)
     fields = lists.rest
     # Details of a call may stand on an event of its span instead.
     for event in span.events:
         if event.name.startswith(("gen_ai.client.", "gen_ai.content.")):
             fields |= event.attributes
-    work, labels = _work(span, lists), _labels(fields)
+    work, labels = _classify(span, lists), _read_labels(fields)
     own_name = {StepKind.AGENT: ("gen_ai.agent.name", "agent.name"), StepKind.TOOL: _TOOL_NAMES}.get(work, ())
     step = Step(
         trace=span.trace,
         id=span.id,
         parent=span.parent,
         work=work,
-        name=as_text(first(fields, *own_name)) or span.name.removeprefix("invoke_agent "),
+        name=as_text(get_first(fields, *own_name)) or span.name.removeprefix("invoke_agent "),
         source=span.scope or span.name,
         start=span.start,
         end=span.end,
-        session=as_text(first(fields, *_SESSIONS) or first(labels, *_SESSION_LABELS)) or None,
-        agent=_graph_node(labels) or as_text(first(fields, "gen_ai.agent.name", "ai.telemetry.functionId")) or None,
-        tags=_tags(span.resource | fields, labels),
-        scores=_scores(span, lists),
+        session=as_text(get_first(fields, *_SESSIONS) or get_first(labels, *_SESSION_LABELS)) or None,
+        agent=_name_graph_node(labels) or as_text(get_first(fields, *_AGENT_NAMES)) or None,
+        tags=_read_tags(span.resource | fields, labels),
+        scores=_read_scores(span, lists),
     )
     if work is StepKind.MODEL:
         step.recordings, step.needs_instructions = (recording.read(span, lists),), gaps.is_strands(span)
     elif work is StepKind.AGENT:
-        step.tools, step.instructions = recording.schemas(fields), recording.instructions(fields)
+        step.tools, step.instructions = recording.read_schemas(fields), recording.read_instructions(fields)
     elif work is StepKind.RETRIEVAL:
-        found = [indexed.nested(item) for item in lists.get(*_DOCUMENT_LISTS)] or first(fields, *_DOCUMENTS)
-        step.documents = tuple(_texts(unpacked(found)))
+        found = [indexed.nest(item) for item in lists.get(*_DOCUMENT_LISTS)] or get_first(fields, *_DOCUMENTS)
+        step.documents = tuple(_find_texts(unpacked(found)))
     return step
 
 
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
-
-
-def _decoded(span: Span) -> Span:
-    """MLflow writes every value as JSON text, also where it exports over OTLP."""
+def _decode_mlflow(span: Span) -> Span:
+    """Decode MLflow's attributes, which are all JSON text, also where it exports over OTLP."""
     if not str(span.attributes.get("mlflow.spanType")).startswith('"'):
         return span
     attributes = dict(span.attributes)
@@ -135,7 +134,7 @@ def _decoded(span: Span) -> Span:
     return replace(span, attributes=attributes)
 
 
-def _work(span: Span, lists: Lists) -> StepKind:
+def _classify(span: Span, lists: Lists) -> StepKind:
     fields = lists.rest
     if operation := as_text(fields.get("ai.operationId")):
         # The span of `generateText` itself holds only its last step's usage.
@@ -147,53 +146,52 @@ def _work(span: Span, lists: Lists) -> StepKind:
     if kinds:
         return StepKind.OTHER
     # The SDK's attribute limit can take the kind away, and hand-written spans often have none.
-    has_usage = first(fields, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-    has_model = first(fields, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
-    has_messages = first(fields, "gen_ai.input.messages", "request_data") or lists.get(*recording.INPUT_LISTS)
+    has_usage = get_first(fields, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+    has_model = get_first(fields, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
+    has_messages = get_first(fields, "gen_ai.input.messages", "request_data") or lists.get(*recording.INPUT_LISTS)
     has_events = any(event.name in recording.MESSAGE_EVENTS for event in span.events) and not gaps.is_strands(span)
     is_cycle = "event_loop.cycle_id" in fields
     is_call = bool((has_usage and has_model) or has_messages or has_events) and not is_cycle
     return StepKind.MODEL if is_call and "embed" not in span.name.lower() else StepKind.OTHER
 
 
-def _labels(fields: JsonObject) -> JsonObject:
-    """The application's own metadata."""
-    found = unpacked(fields.get("metadata"))
-    labels = dict(found) if isinstance(found, dict) else {}
+def _read_labels(fields: JsonObject) -> JsonObject:
+    """Read the application's own metadata."""
+    labels = dict(read_object(fields.get("metadata")))
     for key, value in fields.items():
         if key.startswith(_LABEL_PREFIXES):
             labels[key.rpartition(".")[2]] = value
     return labels
 
 
-def _graph_node(labels: JsonObject) -> str:
-    """A LangGraph node with the subgraphs around it, from a path such as `research:<id>|model:<id>`."""
-    path = as_text(first(labels, "langgraph_checkpoint_ns", "langgraph_node"))
+def _name_graph_node(labels: JsonObject) -> str:
+    """Name a LangGraph node with the subgraphs around it, from a path such as `research:<id>|model:<id>`."""
+    path = as_text(get_first(labels, "langgraph_checkpoint_ns", "langgraph_node"))
     names = [part.partition(":")[0] for part in path.split("|")]
     # The nodes of LangChain's ready-made agent say nothing of which agent it is.
     telling = [name for name in names if name not in ("tools", "model", "agent") and not name.isdecimal()]
     return "/".join(telling) or as_text(labels.get("lc_agent_name")) or ("agent" if names == ["agent"] else "")
 
 
-def _tags(fields: JsonObject, labels: JsonObject) -> dict[str, str]:
+def _read_tags(fields: JsonObject, labels: JsonObject) -> dict[str, str]:
     found = {name: fields[key] for key, name in _TAGS.items() if key in fields}
     found |= {k: v for k, v in labels.items() if k not in _SESSION_LABELS and not k.startswith(_FRAMEWORK_LABELS)}
     texts = {as_text(key): as_text(value) for key, value in found.items()}
     return {k: v for k, v in texts.items() if 0 < len(v) <= _LONGEST_TAG and not v.startswith("unknown_service")}
 
 
-def _scores(span: Span, lists: Lists) -> JsonObject:
-    given = [indexed.nested(item) for item in lists.get(*_FEEDBACK)]
-    scores = {as_text(item.get("name")): first(item, "score", "label") for item in given}
+def _read_scores(span: Span, lists: Lists) -> JsonObject:
+    given = [indexed.nest(item) for item in lists.get(*_FEEDBACK)]
+    scores = {as_text(item.get("name")): get_first(item, "score", "label") for item in given}
     for fields in (lists.rest, *(event.attributes for event in span.events)):
         if name := as_text(fields.get("gen_ai.evaluation.name")):
-            scores[name] = first(fields, "gen_ai.evaluation.score.label", "gen_ai.evaluation.score.value")
+            scores[name] = get_first(fields, "gen_ai.evaluation.score.label", "gen_ai.evaluation.score.value")
     return scores
 
 
-def _texts(documents: Json) -> list[str]:
+def _find_texts(documents: Json) -> list[str]:
     if isinstance(documents, list):
-        return [text for document in documents for text in _texts(document)]
+        return [text for document in documents for text in _find_texts(document)]
     if isinstance(documents, dict):
-        return _texts(first(documents, "content", "page_content", "pageContent", "text", "documents"))
+        return _find_texts(get_first(documents, "content", "page_content", "pageContent", "text", "documents"))
     return [as_text(documents)] if isinstance(documents, str) else []

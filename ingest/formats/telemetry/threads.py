@@ -5,30 +5,30 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ingest.exchanges import Exchange
-from ingest.formats.telemetry.calls import Tree, above
+from ingest.formats.telemetry.calls import Tree, walk_up
 from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.model import MAIN_THREAD, Kind
 
 
-def agent_of(step: Step, tree: Tree) -> Step | None:
-    """The agent whose own call this is. A call that a tool makes is not the agent's."""
-    nearest = next((parent for parent in above(step, tree) if parent.work in (StepKind.AGENT, StepKind.TOOL)), None)
+def find_agent(step: Step, tree: Tree) -> Step | None:
+    """Find the agent whose own call this is. A call that a tool makes is not the agent's."""
+    nearest = next((parent for parent in walk_up(step, tree) if parent.work in (StepKind.AGENT, StepKind.TOOL)), None)
     return nearest if nearest and nearest.work is StepKind.AGENT else None
 
 
-def threads_of(calls: Sequence[tuple[Step, Exchange]], trees: dict[str, Tree]) -> list[str]:
-    """For the calls of one run, in order.
+def assign_threads(calls: Sequence[tuple[Step, Exchange]], trees: dict[str, Tree]) -> list[str]:
+    """Name the thread of each call of one run. The calls must be in order.
 
     Work that is handed to a tool or a nested agent starts afresh each time, so each such task is a thread.
     Agents that take turns keep their context, so each has one thread, and the first is the main one.
     """
-    callers = {(agent.trace, agent.id) for step, _ in calls if (agent := agent_of(step, trees[step.trace]))}
+    callers = {(agent.trace, agent.id) for step, _ in calls if (agent := find_agent(step, trees[step.trace]))}
     taking_turns: dict[str | None, str] = {}
     main: Exchange | None = None
     traces_seen: set[str] = set()
     threads = []
     for step, exchange in calls:
-        name, task = _owner(step, trees[step.trace], callers)
+        name, task = _find_owner(step, trees[step.trace], callers)
         if task:
             threads.append(f"{name or task.name} #{task.id[-6:]}")
             continue
@@ -42,11 +42,11 @@ def threads_of(calls: Sequence[tuple[Step, Exchange]], trees: dict[str, Tree]) -
     return threads
 
 
-def _owner(step: Step, tree: Tree, callers: set[tuple[str, str]]) -> tuple[str | None, Step | None]:
-    """The name of the agent that made a call, and the span of the task if the call is part of one."""
+def _find_owner(step: Step, tree: Tree, callers: set[tuple[str, str]]) -> tuple[str | None, Step | None]:
+    """Find the name of the agent that made a call, and the span of the task if the call is part of one."""
     name: str | None = step.agent
     agent: Step | None = None
-    for parent in above(step, tree):
+    for parent in walk_up(step, tree):
         if parent.work in (StepKind.TOOL, StepKind.RETRIEVAL):
             # Baggage can carry the calling agent's name down into its tools.
             return name if agent or name != parent.agent else None, parent

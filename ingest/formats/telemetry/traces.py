@@ -17,7 +17,7 @@ from ingest.formats.telemetry.calls import Layers, Tree
 from ingest.formats.telemetry.retrieval import Retrieved
 from ingest.formats.telemetry.spans import LogRecord, Span
 from ingest.formats.telemetry.steps import Step, StepKind
-from ingest.formats.telemetry.threads import agent_of, threads_of
+from ingest.formats.telemetry.threads import assign_threads, find_agent
 from ingest.identity import joining_id
 from ingest.jsonio import JsonObject
 from ingest.model import Run
@@ -54,12 +54,12 @@ class Traces:
                 trace.messages.setdefault(record.span, {})[record.id] = record
         else:
             body = record.event.body if isinstance(record.event.body, dict) else {}
-            trace.logged[record.id] = steps.read(_as_span([record], body | record.event.attributes))
+            trace.logged[record.id] = steps.read(_make_span([record], body | record.event.attributes))
 
     def describe(
         self, trace_id: str, *, name: str, session: str | None, tags: dict[str, str], scores: JsonObject
     ) -> None:
-        """What a container says of a whole trace."""
+        """Record what a container says of a whole trace."""
         trace = self._trace(trace_id)
         trace.name, trace.session, trace.tags, trace.scores = name, session, tags, scores
 
@@ -83,10 +83,10 @@ class Traces:
         for trace_id, trace in self._traces.items():
             _join_logs(trace)
             self.run_ids[trace_id] = joining_id(trace.session or trace_id)
-            nested, wrappers[trace_id] = calls.nested_calls(trace.tree)
+            nested, wrappers[trace_id] = calls.find_nested_calls(trace.tree)
             found += nested
         by_run: dict[str, list[Layers]] = defaultdict(list)
-        for layers in calls.without_cousins(found, self.run_ids):
+        for layers in calls.merge_cousins(found, self.run_ids):
             run_id = self.run_ids[layers[-1].trace]
             by_run[run_id].append(layers)
             self.run_ids |= {step.trace: run_id for step in layers if len(self._traces[step.trace].tree) == 1}
@@ -108,19 +108,19 @@ class Traces:
         trees = {trace_id: trace.tree for trace_id, trace in traces.items()}
         everything = sorted((step for tree in trees.values() for step in tree.values()), key=lambda s: s.start or 0)
         retrievals = [step for step in everything if step.work is StepKind.RETRIEVAL]
-        placed = [(_named(layers), layers) for layers in found]
-        exchanges = [(step, _read(layers, agent_of(step, trees[step.trace]), provider)) for step, layers in placed]
+        placed = [(_name_outermost(layers), layers) for layers in found]
+        exchanges = [(step, _read(layers, find_agent(step, trees[step.trace]), provider)) for step, layers in placed]
         builder, retrieved = RunBuilder(), Retrieved(retrievals)
-        for (_, exchange), thread in zip(exchanges, threads_of(exchanges, trees), strict=True):
-            builder.request(replace(exchange.call, thread=thread), retrieved.marked(exchange), exchange.reply)
+        for (_, exchange), thread in zip(exchanges, assign_threads(exchanges, trees), strict=True):
+            builder.request(replace(exchange.call, thread=thread), retrieved.mark_documents(exchange), exchange.reply)
         for step in retrievals:
-            nearest = next((up for up in calls.above(step, trees[step.trace]) if up.work is not StepKind.OTHER), None)
+            nearest = next((up for up in calls.walk_up(step, trees[step.trace]) if up.work is not StepKind.OTHER), None)
             retrieved.tools |= {nearest.name} if nearest and nearest.work is StepKind.TOOL else set()
         sources: list[Step | _Trace] = [*everything, *traces.values()]
         scores = {name: value for source in sources for name, value in source.scores.items() if value is not None}
         outcome, score, score_tags = fields.scored(scores)
         opening = traces[found[0][-1].trace]
-        spans = {calls.call_id(step) for layers in (*found, wrappers) for step in layers}
+        spans = {calls.make_call_id(step) for layers in (*found, wrappers) for step in layers}
         return builder.build(
             Run(
                 id=run_id,
@@ -138,18 +138,18 @@ class Traces:
 
 
 def _read(layers: Layers, agent: Step | None, provider: ProviderState) -> Exchange:
-    exchange = calls.exchange_of(layers, agent)
+    exchange = calls.read_layers(layers, agent)
     instructed = any(recording.has_instructions for step in layers for recording in step.recordings)
     call, blocks = provider.rebuild(exchange, system_is_turn=not instructed)
     return replace(exchange, call=call, blocks=blocks)
 
 
-def _named(layers: Layers) -> Step:
-    """The outermost layer, with the agent's name from whichever layer gives it."""
+def _name_outermost(layers: Layers) -> Step:
+    """Return the outermost layer, with the agent's name from whichever layer gives it."""
     return replace(layers[-1], agent=next((step.agent for step in reversed(layers) if step.agent), None))
 
 
-def _as_span(records: list[LogRecord], attributes: JsonObject) -> Span:
+def _make_span(records: list[LogRecord], attributes: JsonObject) -> Span:
     opening = records[0]
     return Span(
         trace=opening.trace,
@@ -162,11 +162,11 @@ def _as_span(records: list[LogRecord], attributes: JsonObject) -> Span:
 
 
 def _join_logs(trace: _Trace) -> None:
-    """Gives each span what its log records say. Records whose span is missing stand in for it."""
+    """Give each span what its log records say. Records whose span is missing stand in for it."""
     logged = list(trace.logged.values())
     for records in trace.messages.values():
         ordered = sorted(records.values(), key=lambda record: record.time or 0)
-        logged.append(steps.read(_as_span(ordered, ordered[0].event.attributes | {"gen_ai.operation.name": "chat"})))
+        logged.append(steps.read(_make_span(ordered, ordered[0].event.attributes | {"gen_ai.operation.name": "chat"})))
     for step in logged:
         own = trace.tree.setdefault(step.id, step)
         if own is step:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ingest.dialects.loose import unpacked
-from ingest.dialects.loose_parts import first
+from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import merge_usage, read_any_usage, read_usage
 from ingest.fields import total
 from ingest.jsonio import JsonObject
@@ -25,7 +25,7 @@ def read_span_usage(fields: JsonObject, raw: Usage, scope: str) -> Usage:
     copied = raw.input is not None and raw.input == total(stated.input, raw.cached, raw.cache_write)
     prefers_raw = copied or not stated.input or raw.others
     usage = merge_usage(raw, stated) if prefers_raw else merge_usage(stated, raw)
-    return merge_usage(usage, read_usage({"service_tier": first(fields, *_SERVED_TIERS)}))
+    return merge_usage(usage, read_usage({"service_tier": get_first(fields, *_SERVED_TIERS)}))
 
 
 def _read_attributes(fields: JsonObject, scope: str) -> Usage:
@@ -39,7 +39,7 @@ def _read_attributes(fields: JsonObject, scope: str) -> Usage:
 
 
 def _read_vercel_metadata(fields: JsonObject, stated: Usage) -> Usage:
-    """The AI SDK has the tier, and before version 6 the cache's figures, only in each provider's metadata."""
+    """Read the tier, and before version 6 the cache, which the AI SDK has only in a provider's metadata."""
     match unpacked(fields.get("ai.response.providerMetadata")):
         case {"anthropic": {"usage": dict(own)}} | {"google": {"usageMetadata": dict(own)}}:
             return read_any_usage(own)
