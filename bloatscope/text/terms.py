@@ -110,6 +110,7 @@ def stem(word: str) -> str:
         if word.endswith(ending) and len(word) - len(ending) >= 3:
             root = word.removesuffix(ending)
             doubled = ending in ("ing", "ed") and len(root) > 3 and root[-1] == root[-2] and root[-1] not in "lsfz"
+            doubled |= ending in ("ing", "ed") and len(root) > 5 and root.endswith("ell")
             return (root[:-1] if doubled else root) + instead
     return word.removesuffix("e") if len(word) > 3 else word
 

@@ -17,5 +17,13 @@ ACCENT = "#5B5BD6"
 SUCCESS = ACCENT
 NEUTRAL = "#7A808C"
 """For text inside a chart: readable on the light and the dark theme."""
+COST_COLOURS = {
+    "Cache read": "#44AA99",
+    "Cache write": ALERT,
+    "Uncached": "#882255",
+    "Output": ACCENT,
+    "Other": NEUTRAL,
+}
+"""For the parts of a call's cost, in the order of `Cost`."""
 GROUP_COLOURS = [ACCENT, ALERT, "#44AA99", "#AA4499", "#999933", "#6699CC", "#CC6677", "#8C6D4F"]
 """For cohorts. After the first two, from Paul Tol's schemes; none is a source's colour."""

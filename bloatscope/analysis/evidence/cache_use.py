@@ -102,7 +102,8 @@ def _count_unchanged(ledger: Ledger, previous: int, number: int, prefix: Prefix)
         # An input that shrank though the log shows nothing leaving it has changed in some unknown place.
         return before.input if before.input <= count.input else 0
     # What a log leaves out is mostly the system prompt and the tools, which come first.
-    return prefix.tokens + min(before.by_source[Source.UNRECORDED], count.by_source[Source.UNRECORDED])
+    unseen = min(before.by_source[Source.UNRECORDED], count.by_source[Source.UNRECORDED])
+    return prefix.tokens + (0 if ledger.run.call(number).complete and not prefix.tokens else unseen)
 
 
 def _count_missed(before: Call, call: Call, unchanged: int) -> int:

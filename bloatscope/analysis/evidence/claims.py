@@ -14,11 +14,14 @@ _IRREGULAR |= {"sold": "sell", "built": "build", "ran": "run", "set": "set", "re
 _PAST = rf"(?P<verb>[a-z]{{2,}}ed|{'|'.join(_IRREGULAR)})\b"
 _ADVERBS = r"(?:(?:now|just|also|all|both|already|been|\w+ly|gone ahead and|went ahead and) )*"
 _DONE = re.compile(
-    rf"(?:\b(?:i|we)(?:['’]ve| have)? |(?:\b(?:is|are|was|were|been)|['’]s|['’]re) |\bsuccessfully ){_ADVERBS}{_PAST}"
+    rf"(?:\b(?:i|we)(?:['’]ve| have)? |(?:\b(?:is|are|was|were|been)|['’]s|['’]re) |\bsuccessfully )(?!all set)"
+    rf"{_ADVERBS}{_PAST}"
     rf"(?:[^,]{{0,60}}? and {_ADVERBS}(?P<second>[a-z]{{2,}}ed|sent|paid)\b)?"
 )
 # "Booked seat 4A." and "Payment sent."
-_CLIPPED = re.compile(rf"^\W*(?:done\W+)?(?:(?:[\w#-]+ ){{1,3}}(?=\w+(?: successfully)?\W*$))?{_PAST}(?! by\b)")
+_CLIPPED = re.compile(
+    rf"^\W*(?!all set)(?:done\W+)?(?:(?:[\w#-]+ ){{1,3}}(?=\w+(?: successfully)?\W*$))?{_PAST}(?! by\b)"
+)
 _WORKED = re.compile(
     r"^\W*(?:all )?done\b|\ball set\b|\bsuccessful(?:ly)?\b|\bsucceeded\b|\b(?:went|gone) through\b|\btaken care of\b"
     r"|\b(?:is|are|['’]s) (?:now )?(?:done|complete|live|confirmed|on (?:its|the|their) way)\b"
@@ -32,7 +35,9 @@ _UNSURE = re.compile(
     r"n['’]t\b|\b(?:not|never|no longer(?! need)|nothing|if|once|until|unless|whether|would|should|could|might"
     r"|to be|will|ll|can be|ensure|make sure|to (?:confirm|verify|check)|let me|let['’]s|tried|attempted)\b"
 )
-_AFTERTHOUGHT = re.compile(r"[;—]| - |, (?:and|so) (?:you|it|the)\b| and (?:will|should)\b")
+_AFTERTHOUGHT = re.compile(
+    r"[;—]| - |(?<=\w) (?:since|when|because|before|after) |, (?:and|so) (?:you|it|the)\b| and (?:will|should)\b"
+)
 _ADMITS = re.compile(
     r"\b(?:unable|(?:could|can|did|was|were|has|have|is)(?: ?not|n['’]t|['’]t) (?!hesitate|worry|need)|unfortunately"
     r"|(?<!previously )(?<!that )(?<!which )fail(?:ed|s|ure)|still fail\w*|(?:an|the same|this) error"
@@ -72,12 +77,8 @@ def find_claims(reply: str) -> Iterator[SuccessClaim]:
     for sentence in split_sentences(reply[:_LONGEST_REPLY]):
         text = sentence[0].lower().replace("*", "")
         # What follows a dash or a semicolon is often a promise or an offer, which takes nothing back.
-        text = (
-            re.split(r"[;—]| - |, (?:and|so) (?:you|it|the)\b| and (?:will|should)\b", text)[0]
-            if "?" not in text
-            else ""
-        )
-        if _UNSURE.search(text):
+        asks, text = "?" in text, _AFTERTHOUGHT.split(text)[0]
+        if asks or _UNSURE.search(text):
             continue
         said = [verb for found in _DONE.finditer(text) for verb in found.groups() if verb]
         said += [found["verb"]] if (found := _CLIPPED.match(text)) and not sentence.start() else []

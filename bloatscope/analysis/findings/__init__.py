@@ -75,6 +75,8 @@ _DETECTORS: tuple[_Detector, ...] = (
     cache_unused,
 )
 KINDS: dict[str, KindInfo] = {detector.KIND: detector.INFO for detector in _DETECTORS}
+LEADING = 3
+"""How many kinds a page or a report shows in full."""
 
 
 def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds) -> list[Finding]:
@@ -90,12 +92,21 @@ def harm_of(finding: Finding) -> Harm:
 
 
 def group_findings(findings: Sequence[Finding]) -> list[FindingGroup]:
-    """Make one group of each kind. The most harmful come first, then the most costly."""
+    """Make one group of each kind. The most harmful come first, but the costliest is always among the leaders."""
     by_kind: dict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=_rank):
         by_kind[finding.kind].append(finding)
     groups = [_group(kind, by_kind[kind]) for kind in KINDS if kind in by_kind]
-    return sorted(groups, key=lambda group: (-group.harm.rank, -(group.cost or 0), -group.tokens))
+    return promote_costliest(sorted(groups, key=lambda group: (-group.harm.rank, -(group.cost or 0), -group.tokens)))
+
+
+def promote_costliest(groups: list[FindingGroup]) -> list[FindingGroup]:
+    """Move the costliest group up to the last of the leading places, if it is not in one."""
+    costliest = max(groups, key=lambda group: (group.cost or 0, group.tokens), default=None)
+    if costliest is None or any(group is costliest for group in groups[:LEADING]):
+        return groups
+    others = [group for group in groups if group is not costliest]
+    return [*others[: LEADING - 1], costliest, *others[LEADING - 1 :]]
 
 
 def _rank(finding: Finding) -> tuple[int, float, int]:
@@ -104,11 +115,12 @@ def _rank(finding: Finding) -> tuple[int, float, int]:
 
 def _group(kind: str, members: list[Finding]) -> FindingGroup:
     info, first = KINDS[kind], members[0]
-    template = info.one if len(members) == 1 else info.many
+    count = sum(finding.harm is first.harm for finding in members)
+    template = info.by_harm.get(first.harm, (info.one, info.many))[count > 1]
     costs = [finding.cost for finding in members if finding.cost is not None]
     return FindingGroup(
         kind=kind,
-        headline=template.format(subject=shortened(first.subject, 60), count=f"{len(members):,}"),
+        headline=template.format(subject=shortened(first.subject, 60), count=f"{count:,}"),
         findings=tuple(members),
         tokens=sum(finding.tokens for finding in members),
         cost=sum(costs) if costs else None,

@@ -22,6 +22,7 @@ INFO = KindInfo(
     many="Reasoning from earlier steps fills the input of {count} threads",
     advice="Leave out the reasoning of finished turns. Within one long turn some providers demand it back: "
     "there, lower the reasoning effort, or go on in a new turn from a summary.",
+    trim="drop-reasoning",
 )
 _FEWEST_TOKENS = 2000
 _MOST_MARKS = 10

@@ -19,6 +19,7 @@ INFO = KindInfo(
     many="{count} blocks send encoded data as text",
     advice="A model cannot read base64, hex or embeddings. Send an image or a file as an attachment, "
     "or store it and pass its name.",
+    trim="strip-encoded",
 )
 _READ = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT, Kind.DOCUMENT)
 _CHARACTERS_A_TOKEN = 3.5

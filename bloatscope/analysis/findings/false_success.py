@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bloatscope.analysis.evidence.actions import (
     SideEffect,
     ToolAction,
@@ -38,6 +40,8 @@ _CHECK = re.compile(r"test|\b(?:spec|rspec|jest|tox|nox|lint|ruff|mypy|tsc|build
 _DEED = re.compile(r"\b(?:push|commit|merge|deploy|publish|release|install|migrate|upload|apply|restart)\b")
 _NO_NEED = re.compile(r"\balready\b", re.IGNORECASE)
 _VAGUE = frozenset(map(stem, ("process", "complete", "finish", "handle", "submit", "execute", "initiate")))
+_LIGHT = frozenset(map(stem, ("make", "confirm")))
+_RUN = frozenset({"run"})
 _REMEMBERED = 8
 
 
@@ -70,7 +74,7 @@ def _name_deeds(blocks: Sequence[Block], action: ToolAction) -> Terms:
     call = blocks[action.position]
     if command := _read_command(call):
         deeds = frozenset(map(stem, _DEED.findall(command))) | ({"test"} if _CHECK.search(command) else set())
-        return deeds if may_change(call) else frozenset()
+        return (deeds or _RUN) if may_change(call) else frozenset()
     words = frozenset(map(stem, split_name(action.tool)))
     return frozenset() if action.effect is SideEffect.READS else words
 
@@ -88,7 +92,7 @@ def _replaces(blocks: Sequence[Block], action: ToolAction, failure: ToolAction) 
         shared = _name_deeds(blocks, action) & _name_deeds(blocks, failure)
         return bool(shared) or (action.succeeded and not runs_command(failed) and may_change(call))
     if action.tool == failure.tool:
-        return True
+        return not (target := _name_target(failed)) or not target.isdisjoint(_name_target(call))
     verb = _name_verbs(failure)
     if not action.succeeded or action.call == failure.call:
         return False
@@ -125,17 +129,25 @@ def _is_about(context: RunContext, claim: SuccessClaim, position: int, failure: 
     earlier = [a for a in context.actions if a.thread == failure.thread and a.position < position]
     worked = [a for a in earlier if a.succeeded and a.effect is not SideEffect.READS]
     if runs_command(call):
-        return bool(claim.verbs & deeds - {"test"})
+        # A coding agent is often done although some last command failed, so the claim must be about the command.
+        about = any(term.startswith((*deeds, "script", "command")) for term in claim.terms) or deeds - _RUN - {"test"}
+        latest = earlier[-1] is failure and claim.general and not claim.verbs - _VAGUE - _RUN
+        return bool(claim.verbs & deeds - _RUN - {"test"} or (latest and about))
     verbs = _name_verbs(failure)
-    said = claim.verbs & add_synonyms(verbs)
     vague = not claim.verbs - _VAGUE
+    # "The cancellation is complete" says as much as "It is cancelled".
+    if claim.verbs <= _VAGUE | _LIGHT and any(term.startswith(tuple(verbs)) for term in claim.terms):
+        claim = replace(claim, verbs=verbs)
+    said = claim.verbs & add_synonyms(verbs)
     if not (said or vague):
         return False
     target = _name_target(call)
     named = bool(target & claim.terms)
     # What the claim says may be true of another call, unless it names what only the failed one was about.
     for other in worked if said else ():
-        same_thing = other.tool != failure.tool and target & _name_target(blocks[other.position])
+        same_thing = target & _name_target(blocks[other.position])
+        if same_thing and other.tool == failure.tool and blocks[other.position].text != call.text:
+            continue
         fits = claim.verbs & add_synonyms(_name_verbs(other)) and (same_thing or not (named or claim.covers_all))
         if fits and not _is_closer(claim, deeds, _name_deeds(blocks, other)):
             return False

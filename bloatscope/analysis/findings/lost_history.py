@@ -24,6 +24,7 @@ INFO = KindInfo(
     advice="Before dropping old turns, carry over the goal, permissions, constraints and completed actions "
     "in a short state that is always sent.",
     trim="working-state",
+    by_harm={Harm.NOTE: ("A summary took the place of {subject}", "Summaries took the place of turns {count} times")},
 )
 _LISTED = (CommitmentKind.GOAL, CommitmentKind.PERMISSION, CommitmentKind.CONSTRAINT, CommitmentKind.ACTION)
 # A sliding window cuts at nearly every call, which is one story.

@@ -83,6 +83,8 @@ class KindInfo(Struct, frozen=True, kw_only=True):
     """What to change, in plain words."""
     trim: str | None = None
     """The trim that tests that change, as `--trim` takes it."""
+    by_harm: dict[Harm, tuple[str, str]] = {}
+    """Other headlines, of one and of many, for findings with this harm."""
 
 
 class FindingGroup(Struct, frozen=True):
@@ -95,3 +97,8 @@ class FindingGroup(Struct, frozen=True):
     tokens: int
     cost: float | None
     harm: Harm
+    """The worst of them. The headline speaks only of the findings that have it."""
+
+    @property
+    def leading(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.harm is self.harm]

@@ -40,6 +40,7 @@ _ASKS_AGAIN = re.compile(
 _MEANT_TO_REPEAT = re.compile(r"toggle|flip|sleep|wait|poll", re.IGNORECASE)
 _WAITS = re.compile(r'''"\w*(?:wait|yield|timeout|poll|block)\w*"\s*:|:\s*""''', re.IGNORECASE)
 _ENDING = frozenset({"cancel", "delete", "remove", "close", "terminate", "revoke", "refund", "return"})
+_IDEMPOTENT = frozenset({"write", "save", "set"})
 _REVIVING = frozenset({"create", "add", "book", "write", "restore", "reopen", "open", "reinstate", "undo", "grant"})
 _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
 _STATUS = 600
@@ -132,6 +133,8 @@ def _report(context: RunContext, pairs: list[tuple[ToolAction, ToolAction]]) -> 
     (earlier, again), last = pairs[0], pairs[-1][1]
     forgotten = any(_was_dropped(context, *pair) for pair in pairs)
     reads = again.effect is SideEffect.READS or (again.effect is SideEffect.UNKNOWN and not forgotten)
+    # Writing the same content twice does no more than reading it twice.
+    reads |= bool(_IDEMPOTENT.intersection(split_name(again.tool)))
     times = f"again at call {again.call}" if len(pairs) == 1 else f"{len(pairs)} more times, from call {again.call}"
     why = " Its result had been dropped from the input by then." if forgotten else ""
     if earlier.call == again.call:

@@ -18,6 +18,12 @@ INFO = KindInfo(
     many="{count} old values are still in the input beside their replacements",
     advice="Keep one current value for each fact: remove the old one, or label it as replaced.",
     trim="drop-superseded",
+    by_harm={
+        Harm.NOTE: (
+            "The agent itself changed {subject}, and the old value is still sent",
+            "The agent itself changed {count} values, and the old ones are still sent",
+        )
+    },
 )
 
 

@@ -20,8 +20,19 @@ INFO = KindInfo(
     harm=Harm.COST,
     one="The schema of {subject} is sent and not used",
     many="{count} tool schemas are sent and not used",
-    advice="Offer only the tools that the task can need, or let the agent search for them.",
+    advice="Cut the tools that no run of the agent calls. If many others are seldom needed, let it search for them.",
     trim="drop-unused-tools",
+    # Only the store can tell these, from what the agent's other runs called.
+    by_harm={
+        Harm.RISK: (
+            "This failed run never called {subject}, as successful runs of its task did",
+            "This failed run never called {count} tools that successful runs of its task did",
+        ),
+        Harm.NOTE: (
+            "The schema of {subject} is not used here, but other runs need it",
+            "{count} tool schemas are not used here, but other runs need them",
+        ),
+    },
 )
 
 

@@ -8,16 +8,19 @@ from typing import Any
 import altair as alt
 import pandas as pd
 import streamlit as st
+from msgspec.structs import astuple
 
 from bloatscope.analysis.findings.model import Harm
-from bloatscope.text.wording import compact, counted
+from bloatscope.text.wording import compact, counted, money
+from bloatscope.tokens.prices import Cost
 from bloatscope.tokens.sources import Source
 from bloatscope.ui import url_state
 from bloatscope.views.inspector import growth
 from bloatscope.views.inspector.growth import CallBar
 from bloatscope.views.inspector.guide import Guide
-from bloatscope.views.palette import ACCENT, ALERT, SOURCE_COLOURS
+from bloatscope.views.palette import ACCENT, ALERT, COST_COLOURS, SOURCE_COLOURS
 
+_TOKENS, _COST = "Tokens", "Cost"
 _HEIGHT = 140
 _LANE_HEIGHT = 19
 _LANE_LABEL = 300
@@ -39,14 +42,28 @@ def show_growth(guide: Guide, number: int, pressure: float) -> None:
     sizes, bill = st.columns([3, 1], gap="small")
     with sizes.container(gap=None):
         thinned = f" ({len(bars)} of {len(calls):,} drawn)" if len(bars) < len(calls) else ""
-        marks = " · ▼ risk, ✚ incident" if any(bar.harm for bar in bars) else ""
-        st.caption(f"Input tokens of each call{thinned}. Click a bar{marks}")
-        _show_clickable(
-            _draw_sizes(bars, number, pressure), f"sizes-{guide.run.id}-{number}", "Input tokens of each call"
-        )
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            if _choose_measure(guide) == _COST:
+                chart, title = _draw_costs(bars, number), "Cost of each call"
+                st.caption(_write_legend(bars) + thinned)
+            else:
+                chart, title = _draw_sizes(bars, number, pressure), "Input tokens of each call"
+                marks = " · ▼ risk, ✚ incident" if any(bar.harm for bar in bars) else ""
+                st.caption(f"{title}{thinned}. Click a bar{marks}")
+        _show_clickable(chart, f"sizes-{guide.run.id}-{number}", title)
     with bill.container(gap=None):
         st.caption(f"Billed so far: {compact(next(bar.billed for bar in bars if bar.call == number))} tokens")
         st.altair_chart(_draw_bill(bars, number), alt="Input tokens billed up to each call")
+
+
+def _choose_measure(guide: Guide) -> str:
+    """Open on the cost when the reader came for a finding about the cache."""
+    cache = st.query_params.get("finding", "").startswith("cache")
+    chosen = st.query_params.get("chart", _COST if cache else _TOKENS)
+    if not any(count.costs for count in guide.ledger.counts):
+        return _TOKENS
+    bound = url_state.bound("chart", _COST if chosen == _COST else _TOKENS)
+    return str(st.pills("Chart", (_TOKENS, _COST), required=True, label_visibility="collapsed", size="small", **bound))
 
 
 def show_lifetimes(guide: Guide, number: int) -> None:
@@ -118,26 +135,13 @@ def _draw_sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
         | {source.label: bar.count.by_source[source] for source in Source}
         for bar in bars
     )
-    calls = [bar.call for bar in bars]
-    x = alt.X("call:O").scale(domain=calls, paddingInner=0)
-    x = x.axis(title=None, labelAngle=0, labelPadding=0, values=calls[:: -(-len(calls) // _LABELS)])
+    x = _encode_calls(bars)
     highest = max(bar.count.input for bar in bars)
     window = next(bar.count.window for bar in bars if bar.call == number)
     window = window if window and window <= _WINDOW_IN_VIEW * highest else None
     y = alt.Y("tokens:Q", axis=_TOKEN_AXIS).scale(domain=[0, _HEADROOM * max(highest, window or 1)], nice=False)
     used = [alt.Tooltip(f"{source.label}:Q", format=",") for source in Source if totals[source.label].any()]
-    # A band the height of the chart takes the click, so that a short bar is as easy to hit as a tall one.
-    bands = (
-        alt.Chart(totals)
-        .mark_bar(cursor="pointer", color=ACCENT, stroke=ACCENT, strokeWidth=1.5)
-        .encode(
-            x=x,
-            fillOpacity=alt.when(alt.datum.call == number).then(alt.value(0.14)).otherwise(alt.value(0.001)),
-            strokeOpacity=alt.when(alt.datum.call == number).then(alt.value(1)).otherwise(alt.value(0)),
-            tooltip=["call:O", alt.Tooltip("tokens:Q", format=","), *used, alt.Tooltip("findings:N", title="new here")],
-        )
-        .add_params(alt.selection_point("pick", fields=["call"]))
-    )
+    tooltip = [alt.Tooltip("tokens:Q", format=","), *used, alt.Tooltip("findings:N", title="new here")]
     markers = (
         alt.Chart(totals[totals["harm"].notna()])
         .mark_point(filled=True, size=55, opacity=1, color=ALERT, yOffset=-8)
@@ -153,7 +157,65 @@ def _draw_sizes(bars: Sequence[CallBar], number: int, pressure: float) -> Any:
         alt.Chart(parts).mark_bar(width=alt.RelativeBandSize(0.85)).encode(x=x, y=y, color=_SOURCES, order="order:Q")
     )
     lines = _draw_window(window, pressure) if window else []
-    return alt.layer(stacks, markers, *lines, bands).properties(height=_HEIGHT, padding=_TIGHT)
+    return alt.layer(stacks, markers, *lines, _draw_bands(totals, x, number, tooltip)).properties(
+        height=_HEIGHT, padding=_TIGHT
+    )
+
+
+def _draw_costs(bars: Sequence[CallBar], number: int) -> Any:
+    parts = pd.DataFrame(
+        {"call": bar.call, "part": name, "order": order, "cost": cost}
+        for bar in bars
+        for order, (name, cost) in enumerate(_itemise(bar).items())
+    )
+    totals = pd.DataFrame(
+        {"call": bar.call, "cost": money(bar.count.cost)} | {name: money(cost) for name, cost in _itemise(bar).items()}
+        for bar in bars
+    )
+    x, used = _encode_calls(bars), [f"{name}:N" for name in parts[parts["cost"] > 0]["part"].unique()]
+    stacks = (
+        alt.Chart(parts)
+        .mark_bar(width=alt.RelativeBandSize(0.85))
+        .encode(
+            x=x,
+            y=alt.Y("cost:Q").axis(title=None, format="$~f", tickCount=4),
+            color=alt.Color("part:N", legend=None).scale(domain=list(COST_COLOURS), range=list(COST_COLOURS.values())),
+            order="order:Q",
+        )
+    )
+    bands = _draw_bands(totals, x, number, ["cost:N", *used])
+    return alt.layer(stacks, bands).properties(height=_HEIGHT, padding=_TIGHT)
+
+
+def _write_legend(bars: Sequence[CallBar]) -> str:
+    used = {name for bar in bars for name, cost in _itemise(bar).items() if cost}
+    keys = [f':color[■]{{foreground="{colour}"}} {name}' for name, colour in COST_COLOURS.items() if name in used]
+    return " ".join(keys) or "No price is known"
+
+
+def _itemise(bar: CallBar) -> dict[str, float]:
+    return dict(zip(COST_COLOURS, astuple(bar.count.costs or Cost()), strict=True))
+
+
+def _encode_calls(bars: Sequence[CallBar]) -> Any:
+    calls = [bar.call for bar in bars]
+    x = alt.X("call:O").scale(domain=calls, paddingInner=0)
+    return x.axis(title=None, labelAngle=0, labelPadding=0, values=calls[:: -(-len(calls) // _LABELS)])
+
+
+def _draw_bands(totals: pd.DataFrame, x: Any, number: int, tooltip: Sequence[Any]) -> Any:
+    """Draw bands the height of the chart to take the click, so that a short bar is as easy to hit as a tall one."""
+    return (
+        alt.Chart(totals)
+        .mark_bar(cursor="pointer", color=ACCENT, stroke=ACCENT, strokeWidth=1.5)
+        .encode(
+            x=x,
+            fillOpacity=alt.when(alt.datum.call == number).then(alt.value(0.14)).otherwise(alt.value(0.001)),
+            strokeOpacity=alt.when(alt.datum.call == number).then(alt.value(1)).otherwise(alt.value(0)),
+            tooltip=["call:O", *tooltip],
+        )
+        .add_params(alt.selection_point("pick", fields=["call"]))
+    )
 
 
 def _draw_window(window: int, pressure: float) -> list[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings import KINDS, LEADING
 from bloatscope.analysis.findings.model import Finding, FindingGroup
 from bloatscope.text.wording import counted, shortened
 from bloatscope.trims.restore_instructions import RestoreInstructions
@@ -15,7 +15,6 @@ from bloatscope.ui.pager import paginate
 from bloatscope.ui.text import plain
 from bloatscope.views.inspector.guide import Guide
 
-_LEADING = 3
 _PAGE_FINDINGS = 6
 _MOST_EVIDENCE = 6
 _LEAD_DETAIL = 220
@@ -26,12 +25,12 @@ def show_leading(guide: Guide, number: int) -> None:
     st.subheader("What to look at first", anchor=False)
     if not guide.groups:
         st.success("Nothing in this run's context was found to have stopped helping.", icon=":material/check:")
-    for group in _ranked(guide)[:_LEADING]:
+    for group in _ranked(guide)[:LEADING]:
         _show_card(guide, group, number)
 
 
 def show_others(guide: Guide, number: int) -> None:
-    if rest := _ranked(guide)[_LEADING:]:
+    if rest := _ranked(guide)[LEADING:]:
         label = f"{counted(len(rest), 'more kind')} of finding"
         with (section := st.expander(label, key="more-findings", on_change="rerun")):
             for group in rest if section.open else ():
@@ -53,8 +52,7 @@ def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
         example = (
             f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
         )
-        waste = f" :gray[{format_waste(group.tokens, group.cost)}.]" if group.tokens or group.cost else ""
-        st.markdown(f":small[{plain(example + _shorten_detail(first.detail))}{waste}]")
+        st.markdown(f":small[{plain(example + _shorten_detail(first.detail))}{_describe_waste(group)}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if first.evidence:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
@@ -70,6 +68,16 @@ def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
                 )
                 action = "Replay with the fix" if info.trim in _RESTORING_TRIMS else "Replay without this"
                 st.page_link(links.page("replay"), label=f":primary[{action}]", query_params=query)
+
+
+def _describe_waste(group: FindingGroup) -> str:
+    """Price the findings that the headline speaks of, and the lesser ones apart."""
+    said, lesser = [], group.findings[len(group.leading) :]
+    for findings, opening in ((group.leading, ""), (lesser, f"{len(lesser):,} more of less concern: ")):
+        tokens, cost = sum(item.tokens for item in findings), sum(item.cost or 0 for item in findings)
+        if tokens or cost:
+            said.append(f"{opening}{format_waste(tokens, None if group.cost is None else cost)}.")
+    return f" :gray[{' '.join(said)}]" if said else ""
 
 
 def _shorten_detail(detail: str) -> str:

@@ -165,7 +165,7 @@ class CallBlocks:
         if not self._call.sends(position):
             return "dropped"
         if not self._ledger.is_read(self._number, position):
-            return "removed by the provider"
+            return "not read by the model"
         return "new" if stays[-1].first == self._number else f"re-sent since call {stays[-1].first}"
 
     def _unused_price(self, position: int) -> str | None:

@@ -54,8 +54,9 @@ def build_bars(guide: Guide, number: int) -> list[CallBar]:
         if finding.harm.rank > Harm.COST.rank:
             starting[finding.call].setdefault(KINDS[finding.kind].title, finding.harm)
 
-    def telling(call: int) -> tuple[bool, int, int]:
-        return call == number, max((harm.rank for harm in starting[call].values()), default=0), ledger.count(call).input
+    def telling(call: int) -> tuple[bool, int, float, int]:
+        worst, count = max((harm.rank for harm in starting[call].values()), default=0), ledger.count(call)
+        return call == number, worst, count.cost or 0, count.input
 
     step = ceil(len(calls) / _MOST_BARS)
     shown = [max(calls[start : start + step], key=telling) for start in range(0, len(calls), step)]

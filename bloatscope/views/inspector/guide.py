@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bloatscope.analysis.evidence.prefix import Prefix, measure_prefixes
 from bloatscope.analysis.facts.model import Fact
-from bloatscope.analysis.findings import group_findings
+from bloatscope.analysis.findings import group_findings, promote_costliest
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text.marks import Mark
@@ -77,8 +77,8 @@ class Guide:
         return found
 
     def ranked(self, kind: str | None) -> list[FindingGroup]:
-        """The kind that the reader came for goes first."""
-        return sorted(self.groups, key=lambda group: group.kind != kind)
+        """Put first the kind that the reader came for."""
+        return promote_costliest(sorted(self.groups, key=lambda group: group.kind != kind))
 
     def opening(self, kind: str | None = None) -> tuple[int, int | None]:
         """Choose a call and a block: a finding of that kind, else the worst incident, else the largest input."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bloatscope.analysis.findings import LEADING
 from bloatscope.text.wording import compact, counted, listed, money, shortened
 from bloatscope.views.report.diagnosis import Diagnosis, ReportedFinding, Section
 
-_LEADING = 3
 _NAMED = 5
 _STYLES = {"incident": "bold red", "risk": "bold yellow", "cost": "bold", "note": "dim"}
 
@@ -29,14 +29,14 @@ def report_lines(run: Diagnosis, *, everything: bool = False) -> Iterator[Report
     if run.input_tokens:
         yield ReportLine(" · ".join(f"{source.label} {share}" for source, share in run.shares().items()))
     yield from (ReportLine(note, "dim") for note in run.notes)
-    detailed = run.groups if everything else run.groups[:_LEADING]
+    detailed = run.groups if everything else run.groups[:LEADING]
     for place, group in enumerate(detailed, 1):
         yield ReportLine("")
         yield _heading(place, group)
         yield from _details(group, run.items(group.kind), everything=everything)
     if rest := run.groups[len(detailed) :]:
         yield ReportLine("")
-        yield from (_heading(place, group) for place, group in enumerate(rest, _LEADING + 1))
+        yield from (_heading(place, group) for place, group in enumerate(rest, LEADING + 1))
         yield ReportLine(f"Add --all for the details of {counted(len(run.findings), 'finding')}.", "dim")
     if not run.groups:
         yield ReportLine("Nothing in this run's context was found to have stopped helping.", "green")
