@@ -85,6 +85,7 @@ _PREAMBLES = {
 }
 
 
+@lru_cache(maxsize=1024)
 def find_family(model: str | None, dialect: str) -> Family:
     """Find a model's family. One with no name counts as a recent model of its dialect's provider."""
     name = model or {"anthropic-messages": "claude-sonnet-4-5", "gemini": "gemini-2.5"}.get(dialect, "")

@@ -11,6 +11,8 @@ from bloatscope.tokens.terms import mark, place_of
 from ingest.dialects.base import function_of
 from ingest.model import Block, Call, Kind
 
+_Estimate = tuple[dict[Source, int], Mapping[Source, int]]
+
 
 class RunningEstimate:
     """Kept for each model family in the thread, since the same history is longer in another tokenizer."""
@@ -20,22 +22,26 @@ class RunningEstimate:
         estimators = (estimator_for(call.model, call.dialect) for call in calls)
         self._held = {estimator.family: (estimator, dict(NO_TOKENS)) for estimator in estimators}
         self._marks = Counter[str]()
+        self._latest: tuple[Call, _Estimate] | None = None
         self.opaque = 0
         """How many of the blocks stand for tokens that the log does not show."""
 
     def change(self, positions: Iterable[int], sign: int) -> None:
         for position in positions:
+            self._latest = None
             block, place = self._blocks[position], place_of(self._blocks, position)
             self._marks[mark(block)] += sign
             self.opaque += sign * is_opaque(block)
             for estimator, held in self._held.values():
                 held[self._sources[position]] += sign * estimator.block(block, place)
 
-    def estimate(self, call: Call) -> tuple[dict[Source, int], Mapping[Source, int]]:
+    def estimate(self, call: Call) -> _Estimate:
         """Return the whole request by source, and the part of it that the request adds to its blocks."""
-        estimator = estimator_for(call.model, call.dialect)
-        held, added = self._held[estimator.family][1], estimator.overhead(call, self._marks)
-        return held | {source: held[source] + tokens for source, tokens in added.items()}, added
+        if self._latest is None or self._latest[0] is not call:
+            estimator = estimator_for(call.model, call.dialect)
+            held, added = self._held[estimator.family][1], estimator.overhead(call, self._marks)
+            self._latest = call, (held | {source: held[source] + tokens for source, tokens in added.items()}, added)
+        return self._latest[1]
 
 
 def is_opaque(block: Block) -> bool:

@@ -158,13 +158,16 @@ class ThreadSizer:
         """Size the new blocks by the change in the count since the call before."""
         call = self._run.call(number)
         known = self._size_replies(new, family)
+        if not self._gap(call):
+            return
         self._drop_stripped_reasoning(call, new, family)
         new = [position for position in new if position in self._read]
         self._size_hidden_content(call, new, family)
         guessed = [position for position in new if position not in known]
         given = [position for position in new if self._run.blocks[position].role is not Role.ASSISTANT]
         noise, gap = family.noise * self._total(new), self._gap(call)
-        if -max(_SMALLEST_FALL, noise) < gap <= noise + max(_FRAMING_ERROR, family.error * self._total(given)):
+        wrapping = max(_FRAMING_ERROR, 2 * family.error * self._total(given))
+        if -max(_SMALLEST_FALL, noise) < gap <= noise + wrapping:
             for group in (guessed, new):
                 limit = round(family.noise * self._total(group))
                 self._resize(group, max(-limit, min(limit, self._gap(call))))
@@ -175,10 +178,11 @@ class ThreadSizer:
 
     def _gap(self, call: Call) -> int:
         """Return the part of the reported count that nothing accounts for yet."""
-        estimated, framing = (sum(part.values()) for part in self._estimate.estimate(call))
+        estimated, framing = self._estimate.estimate(call)
+        added = sum(framing.values())
         # After a change of model, the same blocks are longer or shorter in the new tokenizer.
-        stretch = (estimated - framing) / self._first_total if self._first_total else 1
-        visible = round(sum(self._held.values()) * stretch) + framing
+        stretch = (sum(estimated.values()) - added) / self._first_total if self._first_total else 1
+        visible = round(sum(self._held.values()) * stretch) + added
         return (call.usage.input or 0) - visible - self._unrecorded + self._missing
 
     def _find_writer(self, new: list[int]) -> Call | None:
@@ -239,6 +243,8 @@ class ThreadSizer:
 
     def _resize(self, positions: list[int], change: int) -> None:
         """Spread a change over blocks in proportion to their sizes. A deferred schema stays at zero."""
+        if not (change and positions):
+            return
         blocks = self._run.blocks
         sizes = {at: self._sizes[at] for at in positions if self._sizes[at] or blocks[at].kind is not Kind.TOOL_SCHEMA}
         for position, size in _apportion(sizes, max(0, sum(sizes.values()) + change)).items():
@@ -253,7 +259,7 @@ class ThreadSizer:
         left = counted - sum(visible.values()) + sum(turns.values())
         if self._fell_at and self._missing > 0 and left >= 0 and any(turns.values()):
             visible |= _apportion(turns, left)
-        elif any(visible.values()):
+        elif any(visible.values()) and sum(visible.values()) != counted:
             visible |= _apportion({source: tokens for source, tokens in visible.items() if tokens}, counted)
         return visible | {Source.UNRECORDED: reported - sum(visible.values())}
 
