@@ -51,7 +51,7 @@ class ProviderState:
             call = replace(call, params=base.omit_keys(call.params, *_POINTERS))
         if not whole:
             blocks = preamble + turns
-            has_history = earlier.whole if earlier else not call.continues or _opens_conversation(call, blocks)
+            has_history = earlier.whole if earlier else _holds_start(call, blocks)
             whole = has_history and not (call.params.get("prompt") or any(map(openai_responses.read_reference, turns)))
             call = _mark_rebuilt(call) if whole else call
         if not call.error:
@@ -102,12 +102,15 @@ def _in_conversation(call: Call) -> bool:
     return (call.continues or "").startswith("conv")
 
 
-def _opens_conversation(call: Call, blocks: Blocks) -> bool:
-    """Tell whether a call is the first of its conversation: nothing shows that the provider held more."""
+def _holds_start(call: Call, blocks: Blocks) -> bool:
+    """Tell whether an input reaches back to the start: nothing shows that the provider held more."""
     paired = pair_tools(blocks)
-    orphaned = any(block.kind is Kind.TOOL_RESULT and at not in paired for at, block in enumerate(blocks))
+    if any(block.kind is Kind.TOOL_RESULT and at not in paired for at, block in enumerate(blocks)):
+        return False
     most = sum(len(block.text) for block in blocks) // _FEWEST_CHARACTERS + _FRAMING
-    return _in_conversation(call) and not orphaned and (call.usage.input or 0) <= most
+    if _in_conversation(call):
+        return (call.usage.input or 0) <= most
+    return not call.continues and any(block.role is Role.ASSISTANT for block in blocks)
 
 
 def _mark_rebuilt(call: Call) -> Call:

@@ -45,9 +45,8 @@ def read_usage(usage: Json, *, cache_apart: bool | None = None) -> Usage:
     by_lifetime = total(counts.get("written 5m"), counts.get("written 1h"))
     written = by_lifetime if (by_lifetime or 0) > counts.get("written", 0) else counts.get("written")
     cache = total(read, written) or 0
-    if cache_apart is None and sent is not None:
-        cache_apart = sent < cache or whole in (total(sent, cache, output), total(sent, cache, output, reasoning))
-    if cache_apart:
+    sums = (total(sent, cache, output), total(sent, cache, output, reasoning))
+    if cache_apart or (cache_apart is None and sent is not None and (sent < cache or whole in sums)):
         sent = total(sent, read, written)
     # The total shows what the input and the output leave out.
     surplus = whole - (total(sent, output) or 0) if whole else 0
@@ -56,6 +55,9 @@ def read_usage(usage: Json, *, cache_apart: bool | None = None) -> Usage:
         output = total(counts.get("answer"), reasoning)
     elif reasoning and (reasoning > output or surplus in (reasoning, reasoning + tool_use)):
         output += reasoning
+    elif reasoning is None and surplus > 0 and surplus not in (cache, written, tool_use) and cache_apart is False:
+        # Gemini's Chat Completions endpoint has its thinking in the total alone.
+        output, reasoning = output + surplus, surplus
     if "output" in counts and surplus < tool_use:
         tool_use = 0
     others = (Inference("tool use", Usage(tool_use)),) if tool_use else ()
@@ -166,10 +168,11 @@ def _split_iterations(summed: Usage, iterations: Json) -> Usage:
     others = []
     for inference in found:
         if inference in turns and inference.model == first.model:
-            # Its output is inside the total already.
+            # All that the model wrote counts as the call's own output.
             others += [] if inference is first else [Inference("message", replace(inference.usage, output=None))]
         elif inference not in turns or inference.usage.output:
             # An attempt that another model declined before any output is mostly free.
             others.append(inference)
     own = {name: getattr(first.usage, name) for name in ("input", "cached", "cache_write", "long_cache_write")}
-    return replace(summed, **own, others=tuple(others))
+    output = total(*(turn.usage.output for turn in turns if turn.model == first.model))
+    return replace(summed, **own, output=output, others=tuple(others))

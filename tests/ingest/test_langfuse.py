@@ -160,7 +160,7 @@ def test_tools_and_instructions_are_found_beside_the_input():
         ({"input": None}, Fidelity.USAGE_ONLY, "capture_input"),
         ({"input": "<truncated due to size exceeding limit>"}, Fidelity.USAGE_ONLY, "size limit"),
         ({"input": "Where is parcel 7?"}, Fidelity.PARTIAL, "Log the request's messages"),
-        ({"input": [tool_result("At the depot.")]}, Fidelity.PARTIAL, "store=false"),
+        ({"input": [tool_result("At the depot.")]}, Fidelity.PARTIAL, "the provider keeps"),
         ({"output": ASKED}, Fidelity.REBUILT, "--tools"),
     ],
 )

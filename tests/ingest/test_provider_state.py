@@ -8,7 +8,7 @@ from ingest.exchanges import Exchange
 from ingest.model import Fidelity
 from ingest.provider_state import ProviderState
 from tests.support.otlp import chat, session, span, traces
-from tests.support.runs import assistant, run_of, system, user
+from tests.support.runs import assistant, run_of, system, tool_turn, user
 
 LOOKUP = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "lookup", "arguments": "{}"}
 RESULT = {"type": "function_call_output", "call_id": "c1", "output": "shipped"}
@@ -111,3 +111,18 @@ def test_a_span_keeps_a_tool_deferred():
 def test_a_transcript_is_partial_from_its_first_reference():
     messages = [user("Q1"), assistant("A1"), {"type": "item_reference", "id": "fc_1"}, RESULT, assistant("A2")]
     assert [call.fidelity for call in run_of({"messages": messages}).calls] == [Fidelity.REBUILT, Fidelity.PARTIAL]
+
+
+@pytest.mark.parametrize(("has_ids", "fidelity"), [(True, Fidelity.REBUILT), (False, Fidelity.PARTIAL)])
+def test_a_chain_is_inferred_from_results_that_were_sent_without_their_calls(has_ids, fidelity):
+    asked, answered = tool_turn("find", {}, "Found.")
+    steps = [(user("Q1"), asked), (answered, assistant("A1")), (user("Q2"), assistant("A2"))]
+    ids = [{"gen_ai.response.id": f"resp_{n}"} if has_ids else {} for n in range(3)]
+    run = run_of(traces(*(span(n + 1, chat(*step, tokens=100 + 20 * n) | ids[n]) for n, step in enumerate(steps))))
+    assert [call.fidelity for call in run.calls] == [Fidelity.REBUILT, fidelity, fidelity]
+    assert texts(run, 3) == (["Q1", "{}", "Found.", "A1", "Q2"] if has_ids else ["Q2"])
+
+
+def test_calls_that_each_send_one_question_are_no_chain():
+    asked = (chat(user(f"Q{n}"), assistant("A"), tokens=100 * n) | {"gen_ai.response.id": f"r{n}"} for n in (1, 2))
+    assert texts(run_of(traces(*(span(n, fields) for n, fields in enumerate(asked, 1)))), 2) == ["Q2"]

@@ -119,3 +119,9 @@ def test_langfuses_buckets_give_tiers_and_lifetimes(buckets, read):
 
 def test_a_price_among_the_counts_is_no_count():
     assert read_any_usage({"input": 9, "cost": {"cacheRead": 1.201}}) == Usage(9)
+
+
+def test_thinking_that_only_the_total_shows_is_output():
+    response = {"usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 415}}
+    run = run_of({"request": {"model": "gemini-2.5-flash", "messages": [user("Hi")]}, "response": response})
+    assert run.call(1).usage == Usage(10, output=405, reasoning=400)

@@ -23,7 +23,7 @@ from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.threads import find_agent
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject
-from ingest.model import NO_TOOLS, Kind, Role, Run, Usage
+from ingest.model import NO_TOOLS, Kind, Run, Usage
 
 _SPAN_KINDS = {StepKind.MODEL: "llm", StepKind.AGENT: "agent", StepKind.TOOL: "tool"}
 # Arguments of a client library's method, which never reach the model and can hold keys.
@@ -31,10 +31,6 @@ _CLIENT_OPTIONS = {"extra_headers", "extra_query", "headers", "timeout", "api_ke
 _UNFIT_FOR_A_TAG = re.compile(r"^LANG(SMITH|CHAIN)_|(?i:(api|public)[_-]?key|secret|password|authorization|token$)")
 _DOCUMENT_TEXTS = ("page_content", "pageContent", "text", "content", "chunk", "snippet")
 _MESSAGE_HOLDERS = {"messages", "contents", "input", "prompt", "prompts", "role"}
-_ONLY_RESULTS = (
-    "Only tool results are recorded, so the call probably carries on a conversation that the provider keeps. "
-    "Send the whole input with `store=false` to record it."
-)
 _FREE_FORM = (
     "The input was logged as free text or data, so it may not be all that the model was sent. "
     "Log the request's messages as the call's input."
@@ -108,7 +104,7 @@ def _amend(recording: Recording, observed: Observation, advice: Advice) -> Recor
         sent = replace(sent, tools=sent.tools + _read_output_schema(observed))
     return replace(
         recording,
-        sent=replace(sent, gap=_find_gap(sent, observed, advice, recording.continues)),
+        sent=replace(sent, gap=_find_gap(sent, observed, advice)),
         reply=replace(recording.reply, usage=merge_usage(observed.usage, recording.reply.usage)),
         no_tools=None if recording.sent.tools or sent.exact else f"{NO_TOOLS} {advice.no_tools}",
     )
@@ -121,12 +117,9 @@ def _read_output_schema(observed: Observation) -> Blocks:
     return ()
 
 
-def _find_gap(sent: Input, observed: Observation, advice: Advice, continues: str | None) -> str | None:
+def _find_gap(sent: Input, observed: Observation, advice: Advice) -> str | None:
     if not sent.messages:
         return advice.no_input
-    spoken = [block for block in sent.messages if block.role is not Role.SYSTEM]
-    if spoken and all(block.kind is Kind.TOOL_RESULT for block in spoken) and not continues:
-        return _ONLY_RESULTS
     given = unpacked(observed.input)
     is_free = isinstance(given, str) or (isinstance(given, dict) and _MESSAGE_HOLDERS.isdisjoint(given))
     # The Responses API takes a bare string as its input.

@@ -9,9 +9,8 @@ from functools import reduce
 from msgspec.structs import replace
 
 from ingest.dialects import anthropic, gemini, openai_chat
-from ingest.dialects.base import HELD_BY_PROVIDER, Blocks
+from ingest.dialects.base import Blocks
 from ingest.dialects.loose import Input
-from ingest.dialects.openai_responses import read_reference
 from ingest.dialects.usage import merge_usage
 from ingest.exchanges import Exchange
 from ingest.formats.telemetry import gaps
@@ -136,13 +135,6 @@ def read_layers(layers: Layers, agent: Step | None) -> Exchange:
     if sent.messages and layers[0].needs_instructions and not _has_instructions(sent):
         given = agent.instructions if agent else ()
         sent = replace(sent, messages=given + sent.messages, gap=sent.gap if given else gaps.STRANDS_SYSTEM)
-    continues = next((recording.continues for recording in recordings if recording.continues), None)
-    if (
-        sent.messages
-        and HELD_BY_PROVIDER not in (sent.gap or "")
-        and (continues or any(map(read_reference, sent.messages)))
-    ):
-        sent = replace(sent, gap=f"{HELD_BY_PROVIDER} {sent.gap or ''}".strip())
     settings = reduce(lambda inner, outer: outer | inner, (recording.settings for recording in recordings))
     model = next((reply.model for reply in replies if reply.model), None) or settings.get("model")
     dialect = sent.dialect if sent.exact else _guess_dialect(recordings[0].provider, str(model))
@@ -159,7 +151,7 @@ def read_layers(layers: Layers, agent: Step | None) -> Exchange:
         error=next((recording.error for recording in layers[0].recordings if recording.error), None),
         finish_reason=next((reply.finish_reason for reply in replies if reply.finish_reason), None),
         fidelity=_judge_fidelity(sent),
-        continues=continues,
+        continues=next((recording.continues for recording in recordings if recording.continues), None),
         edits=next((reply.edits for reply in replies if reply.edits), ()),
         tools_known=no_tools is None,
         gap=" ".join(filter(None, [sent.gap, no_tools if sent.messages else None])) or None,

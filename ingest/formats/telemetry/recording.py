@@ -42,6 +42,7 @@ _MODELS = ("gen_ai.response.model", "llm.model_name", "ai.response.model", "mlfl
 _ASKED_MODELS = ("gen_ai.request.model", "ai.model.id", "langfuse.observation.model.name", "model")
 _PROVIDERS = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system", "mlflow.llm.provider")
 _POINTERS = tuple(f"{start}.request.previous_response{end}id" for start in ("gen_ai", "openai") for end in "._")
+_OPENAI_CONVERSATION = re.compile(r"conv_[0-9a-f]{40,}")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
@@ -82,9 +83,17 @@ def read(span: Span, lists: Lists) -> Recording:
         as_text(get_first(fields, *_PROVIDERS)).lower(),
         {key: value for key, value in settings.items() if value is not None},
         _read_error(span),
-        as_text(get_first(fields, *_POINTERS)) or next(filter(None, map(base.find_pointer, holders)), None),
+        _find_pointer(fields, holders),
         "gen_ai.system_instructions" in fields or any(holder.get("instructions") for holder in holders),
     )
+
+
+def _find_pointer(fields: JsonObject, holders: list[JsonObject]) -> str | None:
+    """Find the id of the response or conversation at the provider that the call carries on."""
+    named = as_text(get_first(fields, *_POINTERS)) or next(filter(None, map(base.find_pointer, holders)), None)
+    # Applications put their own session ids in this attribute too.
+    conversation = _OPENAI_CONVERSATION.fullmatch(as_text(fields.get("gen_ai.conversation.id")))
+    return named or (conversation[0] if conversation else None)
 
 
 def read_schemas(fields: JsonObject) -> Blocks:

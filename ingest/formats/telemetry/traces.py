@@ -14,6 +14,7 @@ from ingest.exchanges import Exchange
 from ingest.files import TraceFile
 from ingest.formats.telemetry import calls, recording, steps
 from ingest.formats.telemetry.calls import Layers, Tree
+from ingest.formats.telemetry.chains import Chains
 from ingest.formats.telemetry.retrieval import Retrieved
 from ingest.formats.telemetry.spans import LogRecord, Span
 from ingest.formats.telemetry.steps import Step, StepKind
@@ -100,16 +101,16 @@ class Traces:
             traces = {trace_id: self._traces[trace_id] for trace_id in members[run_id]}
             traces |= {layers[-1].trace: self._traces[layers[-1].trace] for layers in run_calls}
             repeats = [step for trace_id in traces for step in wrappers[trace_id]]
-            yield self._run(run_id, traces, run_calls, repeats, provider if chained else ProviderState())
+            yield self._run(run_id, traces, run_calls, repeats, Chains(provider if chained else ProviderState()))
 
     def _run(
-        self, run_id: str, traces: dict[str, _Trace], found: list[Layers], wrappers: list[Step], provider: ProviderState
+        self, run_id: str, traces: dict[str, _Trace], found: list[Layers], wrappers: list[Step], chains: Chains
     ) -> Run:
         trees = {trace_id: trace.tree for trace_id, trace in traces.items()}
         everything = sorted((step for tree in trees.values() for step in tree.values()), key=lambda s: s.start or 0)
         retrievals = [step for step in everything if step.work is StepKind.RETRIEVAL]
         placed = [(_name_outermost(layers), layers) for layers in found]
-        exchanges = [(step, _read(layers, find_agent(step, trees[step.trace]), provider)) for step, layers in placed]
+        exchanges = [(step, _read(layers, find_agent(step, trees[step.trace]), chains)) for step, layers in placed]
         builder, retrieved = RunBuilder(), Retrieved(retrievals)
         for (_, exchange), thread in zip(exchanges, assign_threads(exchanges, trees), strict=True):
             builder.request(replace(exchange.call, thread=thread), retrieved.mark_documents(exchange), exchange.reply)
@@ -137,11 +138,9 @@ class Traces:
         )
 
 
-def _read(layers: Layers, agent: Step | None, provider: ProviderState) -> Exchange:
-    exchange = calls.read_layers(layers, agent)
+def _read(layers: Layers, agent: Step | None, chains: Chains) -> Exchange:
     instructed = any(recording.has_instructions for step in layers for recording in step.recordings)
-    call, blocks = provider.rebuild(exchange, system_is_turn=not instructed)
-    return replace(exchange, call=call, blocks=blocks)
+    return chains.rebuild(calls.read_layers(layers, agent), system_is_turn=not instructed)
 
 
 def _name_outermost(layers: Layers) -> Step:
