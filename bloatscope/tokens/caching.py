@@ -50,6 +50,8 @@ class Charge(Struct, frozen=True):
     written: int
     cost: float | None
     cost_without_cache: float | None
+    cost_with_cache: float | None = None
+    """The same as `cost`, unless the log has no cache count: then it is the cost had the cache worked at its best."""
 
     def __add__(self, other: Charge) -> Charge:
         return Charge(
@@ -58,11 +60,12 @@ class Charge(Struct, frozen=True):
             self.written + other.written,
             _add_known(self.cost, other.cost),
             _add_known(self.cost_without_cache, other.cost_without_cache),
+            _add_known(self.cost_with_cache, other.cost_with_cache),
         )
 
 
 def total(charges: Iterable[Charge]) -> Charge:
-    return sum(charges, Charge(0, 0, 0, 0.0, 0.0))
+    return sum(charges, Charge(0, 0, 0, 0.0, 0.0, 0.0))
 
 
 @lru_cache(maxsize=1024)
@@ -118,7 +121,10 @@ def charge_variant(
     if rates is None:
         return Charge(tokens, read, written, None, None)
     kept_long = written * (ledger.billed_usage(recorded).long_cache_write or 0) // (recorded.usage.cache_write or 1)
-    return Charge(tokens, read, written, rates.input_cost(tokens, read, written, kept_long), rates.input_cost(tokens))
+    cost = rates.input_cost(tokens, read, written, kept_long)
+    is_unknown = recorded.usage.cached is None and uses_cache(priced, blocks)
+    best = charge(priced, tokens, shared, ledger.prices).cost if is_unknown else cost
+    return Charge(tokens, read, written, cost, rates.input_cost(tokens), best)
 
 
 def charge(call: Call, tokens: int, shared: int, prices: Prices, *, caching: bool = True) -> Charge:

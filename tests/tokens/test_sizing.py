@@ -137,3 +137,11 @@ def test_a_long_real_session_keeps_its_unrecorded_part():
     ledger = Ledger(run)
     assert max(unrecorded(ledger)[:100]) < 1.02 * min(unrecorded(ledger)[:100])
     assert ledger.size_in(100, ledger.lifetimes.step(101).left) < ledger.count(100).input
+
+
+def test_without_a_cache_count_the_price_is_the_list_price_and_the_best_case_stands_apart():
+    first = [said(Role.SYSTEM, 4000)]
+    ledger = ledger_of((Call(model="gpt-4.1"), first), (Call(model="gpt-4.1"), [*first, said(Role.USER, 5)]))
+    charge = charge_variant(ledger, 2, ledger.run.input(ledger.run.call(2)), first)
+    assert charge.cost == charge.cost_without_cache == ledger.count(2).costs.input
+    assert charge.cost_with_cache == pytest.approx(charge.cost / 4, rel=0.05)
