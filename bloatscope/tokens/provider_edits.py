@@ -8,6 +8,7 @@ from ingest.dialects.base import COMPACTION
 from ingest.model import Block, Call, EditKind, Kind, Role, Run
 from ingest.pairing import pair_tools
 
+_TOOL_LISTS = ("exclude_tools", "clear_tool_inputs")
 _SUMMARY_KINDS = (Kind.TEXT, Kind.OTHER)
 
 
@@ -39,13 +40,14 @@ def _find_cleared_results(blocks: list[Block], call: Call, start: int, count: in
             rule = next((edit for edit in edits if "clear_tool_uses" in str(edit) and isinstance(edit, dict)), {})
         case _:
             rule = {}
-    excluded, inputs = rule.get("exclude_tools") or (), rule.get("clear_tool_inputs") or ()
+    excluded, inputs = (names if isinstance(names := rule.get(key), list) else [] for key in _TOOL_LISTS)
     uses = [
         (tool_call, result)
         for result, tool_call in sorted(pair_tools(blocks).items())
         if result >= start and blocks[result].kind is Kind.TOOL_RESULT and blocks[tool_call].name not in excluded
     ][:count]
-    return [result for _, result in uses] + [at for at, _ in uses if inputs is True or blocks[at].name in inputs]
+    tool_calls = [at for at, _ in uses if rule.get("clear_tool_inputs") is True or blocks[at].name in inputs]
+    return [result for _, result in uses] + tool_calls
 
 
 def _group_thinking(blocks: list[Block], start: int) -> list[list[int]]:

@@ -73,24 +73,29 @@ class ThreadSizer:
         self._remove(change.left)
         self._add(change.entered)
         compacted = self._apply_edits(call)
+        summarised = compacted or bool(self._dropped and not call.edits)
         accounted = self._baseline, self._unrecorded, self._missing, self._fell_at
-        # The count of a call in which the provider ran a tool includes what that fetched, so it says nothing of sizes.
-        ran_tool = not call.usage.others and any(b.kind is Kind.OTHER and b.text for b in self._run.output(call))
-        before, fitted = self._unrecorded, [] if ran_tool else [position for position in new if position in self._read]
+        before, is_telling = self._unrecorded, self._tells_sizes(call)
         if call.usage.input is not None:
-            self._fit(number, fitted, shrank=bool(change.left))
+            self._fit(number, [at for at in new if is_telling and at in self._read], shrank=bool(change.left))
         estimated, framing = self._estimate.estimate(call)
         by_source = estimated if call.usage.input is None else self._divide(call.usage.input, framing)
         unrecorded, visible = by_source[Source.UNRECORDED], sum(self._held.values()) + sum(framing.values())
         scale = (sum(by_source.values()) - unrecorded) / visible if visible else 0.0
         fresh = sum(self._sizes[position] for position in change.entered if position in self._read)
         resent = round((visible - fresh) * scale) + min(unrecorded, before) if change.previous else 0
-        note = self._explain(call, before - self._unrecorded if accounted[0] else 0, compacted=compacted)
+        fall = before - self._unrecorded if accounted[0] else 0
+        note = self._explain(call, fall, summarised=summarised) if call.usage.input != 0 else None
         if compacted:
             self._baseline = None
-        elif ran_tool and accounted[0]:
+        elif not is_telling and (accounted[0] or not call.usage.input):
             self._baseline, self._unrecorded, self._missing, self._fell_at = accounted
         return InputSplit(sum(estimated.values()), by_source, scale, resent, tuple(sorted(self._dropped)), note)
+
+    def _tells_sizes(self, call: Call) -> bool:
+        """Tell whether the count is that of the input: not a proxy's zero, nor swollen by a provider's tool."""
+        ran_tool = any(block.kind is Kind.OTHER and block.text for block in self._run.output(call))
+        return call.usage.input != 0 and (bool(call.usage.others) or not ran_tool)
 
     def _add(self, positions: Iterable[int]) -> None:
         self._count([position for position in positions if position not in self._unread], 1)
@@ -263,14 +268,14 @@ class ThreadSizer:
             visible |= _apportion({source: tokens for source, tokens in visible.items() if tokens}, counted)
         return visible | {Source.UNRECORDED: reported - sum(visible.values())}
 
-    def _explain(self, call: Call, unrecorded_fall: int, *, compacted: bool) -> str | None:
+    def _explain(self, call: Call, unrecorded_fall: int, *, summarised: bool) -> str | None:
         """Say why the model read less than the log shows, or less than before."""
         notes = [
             f"The provider cleared {f'{edit.tokens:,} tokens of ' if edit.tokens else ''}{_CLEARED[edit.kind]}."
             for edit in call.edits
             if edit.kind in _CLEARED
         ]
-        if compacted or (self._summaries and self._unread and self._dropped):
+        if summarised:
             notes.append("The provider replaced the earlier turns with a summary.")
         elif self._dropped and not notes:
             notes.append(f"The count shows that {self._total(self._dropped):,} tokens of reasoning were left out.")

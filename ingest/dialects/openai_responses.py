@@ -36,7 +36,8 @@ def read_request(body: JsonObject) -> Request:
 def read_response(body: JsonObject) -> Reply:
     blocks = base.read_each(read_message, base.get_list(body, "output"))
     reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
-    edits = (ProviderEdit(EditKind.COMPACTION),) if any(block.name == base.COMPACTION for block in blocks) else ()
+    compacted = any(block.kind is Kind.OTHER and block.name == base.COMPACTION for block in blocks)
+    edits = (ProviderEdit(EditKind.COMPACTION),) if compacted else ()
     return Reply(blocks, read_openai_usage(body), body.get("model"), body.get("id"), reason, edits)
 
 

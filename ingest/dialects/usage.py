@@ -158,7 +158,9 @@ def _split_iterations(summed: Usage, iterations: Json) -> Usage:
     if not isinstance(iterations, list):
         return summed
     found = [
-        Inference(as_text(item.get("type")).removesuffix("_message"), read_any_usage(item), item.get("model"))
+        Inference(
+            as_text(item.get("type")).removesuffix("_message"), read_any_usage(item), as_text(item.get("model")) or None
+        )
         for item in iterations
     ]
     turns = [inference for inference in found if inference.kind in ("message", "fallback")]

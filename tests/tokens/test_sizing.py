@@ -145,3 +145,14 @@ def test_without_a_cache_count_the_price_is_the_list_price_and_the_best_case_sta
     charge = charge_variant(ledger, 2, ledger.run.input(ledger.run.call(2)), first)
     assert charge.cost == charge.cost_without_cache == ledger.count(2).costs.input
     assert charge.cost_with_cache == pytest.approx(charge.cost / 4, rel=0.05)
+
+
+@pytest.mark.parametrize(("odd_count", "reply"), [(0, []), (50_000, [block(Kind.OTHER, Role.ASSISTANT, "searched")])])
+def test_a_count_that_is_not_the_inputs_size_leaves_later_calls_alone(odd_count, reply):
+    builder, blocks = RunBuilder(), []
+    for number in range(3):
+        blocks = blocks + tool_use(number)
+        tokens = odd_count if number == 1 else estimate(blocks, CLAUDE) + HIDDEN
+        builder.request(replace(CLAUDE, usage=Usage(tokens)), blocks, reply if number == 1 else ())
+    ledger = Ledger(builder.build(Run(id="r", name="r", format="test")))
+    assert (unrecorded(ledger)[2], ledger.count(3).scale, ledger.count(3).note) == (HIDDEN, 1, None)
