@@ -18,7 +18,7 @@ _NAMES = (
     *("restore-instructions", "drop-superseded", "dedupe", "drop-reasoning", "strip-encoded"),
     *("project-fields", "manifest", "top-passages"),
     *("drop-unused-tools", "tool-search", "isolate", "working-state", "summarize", "sliding-window"),
-    *("mask-results", "tool-budget"),
+    *("shrink-results", "mask-in-steps", "mask-results", "tool-budget", "auto", "cache-markers"),
 )
 # A comma inside a list of fields starts no new setting.
 _BETWEEN_SETTINGS = re.compile(r",(?=[^,]*=)")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -9,11 +10,22 @@ from msgspec.structs import replace
 from bloatscope.trims.parts import Part
 from ingest.dialects import anthropic, openai_chat
 from ingest.jsonio import Json, JsonObject
-from ingest.model import Block, Kind, revised
+from ingest.model import Block, Call, Kind, Seam, revised
 
+_CACHING_CLAUDE = re.compile(r"claude-(?!v2|2|instant|3-(?:sonnet|haiku|opus)|3-5-sonnet)")
 _KEYS = ("cache_control", "prompt_cache_breakpoint")
 # Where a tool result keeps its list of parts, and what a text part is called there.
 _RESULT_FIELDS = {"content": "text", "output": "input_text"}
+
+
+def caches_on_request(call: Call) -> bool:
+    """Tell whether the call goes to a Claude model that has a cache. A bare list of messages names no model."""
+    return bool(_CACHING_CLAUDE.search(call.model)) if call.model else call.dialect == anthropic.NAME
+
+
+def is_cache_point(block: Block) -> bool:
+    """Tell whether the block is Bedrock's marker, which is a part of its own."""
+    return block.kind is Kind.OTHER and not block.text and not block.name
 
 
 def read_marker(block: Block) -> JsonObject:
@@ -27,15 +39,27 @@ def read_marker(block: Block) -> JsonObject:
     return {key: holder[key] for holder in holders if isinstance(holder, dict) for key in _KEYS if holder.get(key)}
 
 
-def place_marker(part: Part, marker: JsonObject) -> Part | None:
-    """Mark a part. Return None where the provider takes no marker on such a part."""
+def mark_part(parts: list[Part], index: int, marker: JsonObject) -> bool:
+    """Mark a part in place, and tell whether it could be. Parts that were cut from one string are marked as one."""
+    start, end = index, index + 1
+    while start and parts[start].block.seam is Seam.TEXT:
+        start -= 1
+    while end < len(parts) and parts[end].block.seam is Seam.TEXT:
+        end += 1
+    marked = [done for part in parts[start:end] if (done := _add_marker(part, marker))]
+    if len(marked) == end - start:
+        parts[start:end] = marked
+    return len(marked) == end - start
+
+
+def _add_marker(part: Part, marker: JsonObject) -> Part | None:
     block, native = part.block, part.block.native
     if native is None or block.kind in (Kind.REASONING, Kind.OUTPUT_SCHEMA, Kind.OTHER):
         return None
     sent: Json = native.part
     is_anthropic = native.dialect == anthropic.NAME
     if isinstance(sent, str):
-        if not sent.strip() or not native.slot.endswith("].content") or "cache_control" not in marker:
+        if not sent.strip() or not native.slot.endswith(("].content", "system")) or "cache_control" not in marker:
             return None
         native = replace(native, slot=f"{native.slot}[]", part={"type": "text", "text": sent} | marker)
     elif block.kind is Kind.TOOL_RESULT and not is_anthropic:
@@ -60,12 +84,9 @@ def keep_markers(before: Sequence[Part], after: Sequence[Part]) -> list[Part]:
     reached = -1
     for part in before:
         reached = max(reached, places.get(part.position, -1))
-        if not (marker := read_marker(part.block)):
+        if (reached >= 0 and parts[reached] is part) or not (marker := read_marker(part.block)):
             continue
         for index in range(reached, -1, -1):
-            if read_marker(parts[index].block):
-                break
-            if marked := place_marker(parts[index], marker):
-                parts[index] = marked
+            if read_marker(parts[index].block) or mark_part(parts, index, marker):
                 break
     return parts

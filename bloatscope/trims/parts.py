@@ -13,6 +13,8 @@ from ingest.model import Block, Kind, Role, Seam, block
 from ingest.pairing import pair_tools
 
 _TYPED_RESULTS = ("computer_call_output", "shell_call_output")
+_MOST_REMEMBERED = 8192
+_rewritten: dict[tuple[str, str], Block] = {}
 
 
 class Part(Struct, frozen=True):
@@ -31,7 +33,14 @@ class Part(Struct, frozen=True):
 
     def with_text(self, text: str) -> Part:
         """Replace the text. A summary that the provider wrote must go back as it came, so it stays."""
-        return self if self.block.name == COMPACTION else replace(self, block=with_text(self.block, text), changed=True)
+        if self.block.name == COMPACTION:
+            return self
+        # Every later call makes the same change, and hashing the new block is most of its cost.
+        if (rewritten := _rewritten.get((self.block.hash, text))) is None:
+            if len(_rewritten) >= _MOST_REMEMBERED:
+                _rewritten.clear()
+            rewritten = _rewritten[self.block.hash, text] = with_text(self.block, text)
+        return replace(self, block=rewritten, changed=True)
 
     def shorten(self, text: str) -> Part:
         """Replace the text if that makes it shorter, unless the part holds an image, which would be lost."""
@@ -112,6 +121,12 @@ def find_turn_starts(parts: Sequence[Part]) -> tuple[list[int], list[int]]:
         if part.pair is not None:
             open_calls ^= {part.pair}
     return starts, safe_cuts
+
+
+def find_call_ends(parts: Sequence[Part]) -> list[int]:
+    """Find where the input of each call ended: before each reply, and at the end for this call."""
+    from_model = [part.block.role is Role.ASSISTANT for part in parts]
+    return [*(index for index in range(1, len(parts)) if from_model[index] and not from_model[index - 1]), len(parts)]
 
 
 def find_cut(parts: Sequence[Part], messages: int) -> int:

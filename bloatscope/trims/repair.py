@@ -8,13 +8,13 @@ from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
-from bloatscope.trims.markers import keep_markers
+from bloatscope.trims.markers import is_cache_point, keep_markers
 from bloatscope.trims.parts import Part, make_note
 from ingest.dialects import bedrock, gemini, openai_chat, openai_responses
 from ingest.jsonio import Json
-from ingest.model import Block, Kind, Role, Seam, revised
+from ingest.model import Kind, Role, Seam, revised
 
-_SIGNATURES = ("thoughtSignature", "thought_signature", "extra_content")
+SIGNATURES = ("thoughtSignature", "thought_signature", "extra_content")
 _EARLIER_TURNS = "[Earlier turns were removed.]"
 _LAST_TURN = "[This message was removed.]"
 
@@ -42,11 +42,7 @@ def _group_replies(parts: Sequence[Part]) -> list[list[Part]]:
 
 def _is_aside(part: Part) -> bool:
     """Reasoning and cache markers mean nothing without what they stand beside."""
-    return part.block.kind is Kind.REASONING or _is_cache_point(part.block)
-
-
-def _is_cache_point(block: Block) -> bool:
-    return block.kind is Kind.OTHER and not block.text and not block.name
+    return part.block.kind is Kind.REASONING or is_cache_point(part.block)
 
 
 def _drop_leftovers(before: Sequence[Part], parts: list[Part]) -> list[Part]:
@@ -108,7 +104,7 @@ def _remove_id(part: Part) -> Part:
 def _copy_signature(part: Part, signed: Part) -> Part:
     native, source = part.block.native, signed.block.native
     if part.position == signed.position or not (
-        native and source and (found := {key: source.part[key] for key in _SIGNATURES if key in source.part})
+        native and source and (found := {key: source.part[key] for key in SIGNATURES if key in source.part})
     ):
         return part
     return replace(part, block=revised(part.block, native=replace(native, part=native.part | found)))
@@ -169,7 +165,7 @@ def _join_messages(before: Sequence[Part], parts: list[Part], dialect: str) -> l
             if previous and seam is Seam.PART and dialect == openai_chat.NAME and native:
                 frame = previous.block.native.frame if previous.block.native else {"role": "assistant"}
                 native = replace(native, frame=frame)
-        if seam is Seam.MESSAGE is not item.seam and _is_cache_point(item):
+        if seam is Seam.MESSAGE is not item.seam and is_cache_point(item):
             continue  # a cache marker cannot open a message
         changed = (seam, native) != (item.seam, item.native)
         joined.append(replace(part, block=revised(item, seam=seam, native=native)) if changed else part)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 from bloatscope.trims import parameters
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History, cut_run
+from bloatscope.trims.markers import keep_markers
 from bloatscope.trims.parts import Part, make_parts
 from bloatscope.trims.policy import Policy, read_policy
 from bloatscope.trims.repair import drop_unpaired, repair
@@ -21,6 +24,7 @@ from ingest.builder import RunBuilder
 from ingest.dialects import gemini, openai_responses
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
+from ingest.jsonio import JsonObject
 from ingest.model import Block, Call, Kind, Run
 
 RequestT = TypeVar("RequestT", bound=Mapping[str, Any] | Sequence[Any])
@@ -100,9 +104,41 @@ def _trim_body(request: Mapping[str, Any], trims: Sequence[Trim], state: TrimSta
     if checks_thinking(call.model):
         valid = drop_void_thinking(before, after, trim_start, " ".join(map(str, trims)))
         after = repair(after, valid, call.dialect) if len(valid) < len(after) else after
+    if (spliced := _splice(before, after, request, body, call.dialect)) is not None:
+        return spliced
     offered, left = ({p.block.name for p in side if p.block.kind is Kind.TOOL_SCHEMA} for side in (before, after))
     params = read.params if left == offered else parameters.fit_tool_choice(read.params, left)
     return restore_originals(assemble([part.block for part in after], call.dialect, params), body, request)
+
+
+def _splice(
+    before: Sequence[Part], after: Sequence[Part], request: Mapping[str, Any], body: JsonObject, dialect: str
+) -> dict[str, Any] | None:
+    """Write only the messages that changed, which is far quicker. Return None if more than their content did."""
+    key = _LIST_KEYS.get(dialect, "messages")
+    if not _is_same_layout(before, after) or type(request.get(key)) is not list:
+        return None
+    changed = {new.message for old, new in zip(before, after, strict=True) if old.block is not new.block}
+    trimmed: dict[str, Any] = copy_containers(dict(request))
+    # The list's messages come last, after the schemas and any instructions that stand apart.
+    first = (before[-1].message or 0) + 1 - len(body[key])
+    for number, parts in groupby(after, key=attrgetter("message")):
+        if number in changed:
+            index = number - first
+            if index < 0 or request[key][index] != body[key][index]:
+                return None
+            written = assemble([part.block for part in parts], dialect, {})
+            if len(written.get(key, ())) != 1:
+                return None
+            trimmed[key][index] = written[key][0]
+    return trimmed
+
+
+def _is_same_layout(before: Sequence[Part], after: Sequence[Part]) -> bool:
+    return len(before) == len(after) and all(
+        old is new or (old.position == new.position and old.block.seam is new.block.seam and new.block.native)
+        for old, new in zip(before, after, strict=True)
+    )
 
 
 def _make_run(call: Call, blocks: Sequence[Block]) -> Run:
@@ -115,4 +151,7 @@ def _apply(trims: Sequence[Trim], before: list[Part], run: Run, state: TrimState
     parts = before
     for one in trims:
         parts = drop_unpaired(one.apply(parts, history))
-    return before if parts == before else repair(before, parts, history.call.dialect)
+    # Only the Responses API needs more than its markers mended when texts change in place.
+    if _is_same_layout(before, parts) and (history.call.dialect != openai_responses.NAME or parts == before):
+        return keep_markers(before, parts)
+    return repair(before, parts, history.call.dialect)

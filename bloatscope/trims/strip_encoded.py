@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
 from bloatscope.analysis.evidence.encoded import find_encoded
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
+from bloatscope.trims.memo import remember
 from bloatscope.trims.parts import Part
 from ingest.jsonio import embedded
 from ingest.model import Kind
@@ -25,7 +25,7 @@ class StripEncoded(Trim, frozen=True):
         return [part.shorten(strip_encoded(part.block.text)) if part.block.kind in kinds else part for part in parts]
 
 
-@lru_cache(maxsize=512)
+@remember
 def strip_encoded(text: str, shortest: int = 0) -> str:
     """Replace each stretch of encoded data of at least `shortest` characters. JSON stays JSON."""
     spans = [span for span in find_encoded(text) if span.end - span.start >= shortest]

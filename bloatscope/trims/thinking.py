@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
+from bloatscope.trims.markers import is_cache_point
 from bloatscope.trims.parts import Part
 from ingest.dialects import anthropic, bedrock
 from ingest.model import Block, Kind, Role
@@ -62,7 +63,7 @@ def _hash_starts(parts: Sequence[Part], seed: int = 0) -> list[int]:
 
     def extend(start: int, part: Part) -> int:
         block = part.block
-        is_aside = block.kind is Kind.REASONING or (block.kind is Kind.OTHER and not block.text)
+        is_aside = block.kind is Kind.REASONING or is_cache_point(block)
         return start if is_aside else hash((start, block.key))
 
     return list(accumulate(parts, extend, initial=seed))

@@ -3,6 +3,7 @@
 from hypothesis import strategies as st
 
 from bloatscope.trims import TRIMS
+from tests.support.conversations import request_in
 
 TOOLS = ["get_order", "cancel_order", "search_docs", "track_parcel"]
 POLICY = "Returns are free within thirty days of delivery, for every item that is unused and in its box. " * 4
@@ -14,6 +15,8 @@ SPELLINGS = [
     *("tool-search:k=1", "isolate:steps=1", "working-state:keep=2", "summarize:keep=1", "summarize:keep=3"),
     *("sliding-window:messages=1", "sliding-window:messages=4", "mask-results:keep=0", "mask-results:keep=1,step=2"),
     "tool-budget:window=9",
+    "shrink-results:limit=200",
+    "drop-unused-tools:tools=get_order",
 ]
 
 said = st.sampled_from(["Yes.", "Ship it to 14 Alder Road, Leeds.", "No, ship it to 7 Priory Gardens, York instead."])
@@ -31,3 +34,23 @@ conversations = st.builds(
     asked,
     st.lists(tool_step | talk_step, max_size=7),
 )
+
+LOOKUPS = [
+    ("user", "Where is it?"),
+    *(("tools", "", [("get_order", {"id": f"W{n}"}, {"note": POLICY})]) for n in range(3)),
+]
+LIST_KEYS = {"openai-responses": "input", "gemini": "contents"}
+
+
+def make_request(dialect, turns=LOOKUPS, forced=None):
+    request = request_in(dialect, RULES, TOOLS, turns, forced)
+    request.pop("stream", None)
+    return request
+
+
+def drop_thinking(request):
+    """Replay sends recorded thinking on neither side, since it was signed with the untrimmed input."""
+    for message in request.get("messages", ()):
+        if isinstance(message["content"], list):
+            message["content"] = [part for part in message["content"] if part.get("type") != "thinking"]
+    return request

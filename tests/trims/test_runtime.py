@@ -19,32 +19,22 @@ from bloatscope.trims.context import CallContext
 from bloatscope.trims.policy import format_policy
 from bloatscope.trims.runtime import TrimState, trim
 from ingest.errors import Refusal
-from tests.support.conversations import MODELS, request_in
+from tests.support.conversations import MODELS
 from tests.support.provider_rules import check_request
 from tests.support.runs import assistant, run_of, shared, system, tool, tool_call, tool_result, tool_turn, user
-from tests.trims.strategies import LOST_RULE, POLICY, RULES, SPELLINGS, TOOLS, conversations
+from tests.trims.strategies import (
+    LIST_KEYS,
+    LOST_RULE,
+    POLICY,
+    RULES,
+    SPELLINGS,
+    conversations,
+    drop_thinking,
+    make_request,
+)
 
 PARSED = [parse_trim(spelling) for spelling in SPELLINGS]
 STATELESS = [str(one) for one in PARSED if not (one.hindsight or one.NEEDS_MODEL or one.NEEDS_EARLIER_CALLS)]
-LOOKUPS = [
-    ("user", "Where is it?"),
-    *(("tools", "", [("get_order", {"id": f"W{n}"}, {"note": POLICY})]) for n in range(3)),
-]
-LIST_KEYS = {"openai-responses": "input", "gemini": "contents"}
-
-
-def make_request(dialect, turns=LOOKUPS, forced=None):
-    request = request_in(dialect, RULES, TOOLS, turns, forced)
-    request.pop("stream", None)
-    return request
-
-
-def drop_thinking(request):
-    """Replay sends recorded thinking on neither side, since it was signed with the untrimmed input."""
-    for message in request.get("messages", ()):
-        if isinstance(message["content"], list):
-            message["content"] = [part for part in message["content"] if part.get("type") != "thinking"]
-    return request
 
 
 @pytest.mark.parametrize("dialect", MODELS)
@@ -184,7 +174,7 @@ def test_a_state_remembers_a_rule_that_the_agent_has_dropped():
 @pytest.mark.parametrize(
     ("policy", "barred"),
     [
-        (["mask-results:keep=0"], ["bloatscope.analysis", "bloatscope.tokens", "tiktoken", "numpy", "ingest.formats"]),
+        (["auto"], ["bloatscope.analysis.facts", "bloatscope.tokens", "tiktoken", "numpy", "ingest.formats"]),
         (STATELESS, ["bloatscope.store", "bloatscope.replay"]),
     ],
 )
