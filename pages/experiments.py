@@ -5,17 +5,17 @@ import streamlit as st
 from bloatscope.experiments.design import Design
 from bloatscope.ui import session
 from bloatscope.ui.badges import DEMO_BADGE
-from bloatscope.ui.cohorts.state import population
+from bloatscope.ui.cohorts.state import load_population
 from bloatscope.ui.experiments.menus import show_menus, show_saved_heading
 from bloatscope.ui.experiments.state import load_pinned, read_state, start_again
 from bloatscope.ui.experiments.views import show_summary, show_views
 from bloatscope.ui.text import plain
-from bloatscope.ui.welcome import welcome
+from bloatscope.ui.welcome import show_welcome
 from ingest.errors import Refusal
 
-everything = population()
+everything = load_population()
 if everything.runs.empty:
-    welcome(session.store())
+    show_welcome(session.store())
     st.stop()
 
 heading = st.empty()

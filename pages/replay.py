@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from bloatscope.replay.jobs import RUNNING
+from bloatscope.providers.jobs import RUNNING
 from bloatscope.ui import url_state
 from bloatscope.ui.endpoint_menu import choose_endpoint
 from bloatscope.ui.replay import controls, preview, replies
 from bloatscope.ui.replay.heading import show_empty_page, show_heading
-from bloatscope.ui.replay.saved import show_saved
+from bloatscope.ui.replay.paths import show_paths
+from bloatscope.ui.replay.saved import show_running, show_saved
 from bloatscope.ui.replay.side_by_side import show_inputs
 from bloatscope.ui.replay.state import read_state
 from bloatscope.ui.replay.stress import show_stress
@@ -18,8 +19,8 @@ from ingest.errors import Refusal
 
 VIEWS = ("Inputs", "Stress", "Take it home", "Saved")
 
-# Read before the trial is: one that ends in between is then drawn again, not shown half done.
-running = st.query_params.get("saved") in RUNNING
+# The jobs are read before the trial is, so that one that ends in between is drawn again and not shown half done.
+jobs = dict(RUNNING)
 try:
     state = read_state()
 except Refusal as refusal:
@@ -28,6 +29,8 @@ except Refusal as refusal:
 if state is None:
     show_empty_page()
     st.stop()
+trial = state.trial
+running = trial is not None and trial.id in jobs
 
 with st.container(gap="xsmall"):
     show_heading(state)
@@ -38,37 +41,38 @@ with st.container(gap="xsmall"):
         endpoint = choose_endpoint(state.context.call.model)
         judge = controls.show_judge_menu(state)
         limits = controls.show_limits_menu()
-    form = controls.ReplayControls(state, state.plan(endpoint), judge, limits)
+    form = controls.ReplayControls(state, endpoint, judge, limits, running)
     with before_sending:
         preview.show_preview(form)
     with buttons:
-        preview.show_run_button(form)
-        preview.show_cause_button(form)
+        preview.show_buttons(form)
 
     with st.container(gap="xsmall"):
-        trial = state.trial
+        show_running(state, jobs)
         if trial is None:
             preview.show_advice(form)
-        elif running:
-            controls.progress(trial)
-        else:
+        elif not running:
             replies.show_problems(trial)
+            replies.offer_rulings(form, trial)
         if trial and judge and not running and trial.kind != "stress":
-            replies.show_verdict(form.plan, trial, judge)
-            replies.show_recorded_reply(form.plan, judge)
-            replies.show_new_replies(form.plan, trial, judge)
-            replies.show_receipt(state.context, trial, judge)
+            replies.show_verdict(trial, judge)
+            if trial.steps == 1:
+                replies.show_recorded_reply(state.context, judge)
+                replies.show_new_replies(trial, judge)
+            else:
+                show_paths(form, trial, judge)
+            replies.show_receipt(trial, judge)
         else:
-            replies.show_recorded_reply(form.plan, judge)
+            replies.show_recorded_reply(state.context, judge)
 
 usual = "Stress" if trial and trial.kind == "stress" else "Inputs"
 view = next((name for name in VIEWS if name == st.query_params.get("view")), usual)
 with st.tabs(VIEWS, **url_state.bound("view", view))[VIEWS.index(view)]:
     if view == "Inputs":
-        show_inputs(state, form.plan)
+        show_inputs(state, form.shown)
     elif view == "Stress":
         show_stress(form)
     elif view == "Take it home":
-        show_exports(form.plan, state.judge)
+        show_exports(form.shown, state.judge, state.steps)
     else:
         show_saved(state)

@@ -11,8 +11,8 @@ import typer
 
 from bloatscope.cli.cohorts import Where
 from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, print_table, say
+from bloatscope.cli.sending import MaxCost, Steps, Timeout, blame_option, connect_for_runs, wait_for
 from bloatscope.text.wording import counted, money, shortened
-from ingest.errors import Refusal
 
 if TYPE_CHECKING:
     from bloatscope.experiments.design import Design
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _LISTED_CALLS = 10
-_POLL_SECONDS = 0.2
 _TRIMS = "Repeat it; each is tried alone. Default: all that need no model."
 
 
@@ -50,10 +49,11 @@ def experiment(
     endpoint: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the recorded model.")] = None,
     repeat: Annotated[int, typer.Option(metavar="K", min=1, max=100, help="Replies for each side of a call.")] = 2,
+    steps: Steps = "1",
     judge: Annotated[str, typer.Option(metavar="NAME[:TEXT]", help="What makes a reply good, as in replay.")] = "",
-    max_cost: Annotated[float, typer.Option(metavar="USD", min=0, help="Stop before spending more in all.")] = 5.0,
+    max_cost: MaxCost = 5.0,
     max_tokens: Annotated[int | None, typer.Option(metavar="N", min=1, help="Cap each reply.")] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.01, help="For each attempt.")] = 120,
+    timeout: Timeout = 120,
     workers: Annotated[int, typer.Option(metavar="N", min=1, max=64, help="Requests at once.")] = 4,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what asking would cost, and send nothing.")] = False,
     show: Annotated[str | None, typer.Option(metavar="ID", help="Print a saved experiment.")] = None,
@@ -78,7 +78,10 @@ def experiment(
     from bloatscope.experiments import records, running, sets
     from bloatscope.experiments.results import load_results
     from bloatscope.experiments.survey import survey_trims
+    from bloatscope.replay.assembly import parse_steps
 
+    with blame_option("--steps"):
+        length = parse_steps(steps)
     design = _parse_design(trim or [], where or [], runs, calls, seed, saved_set)
     store = open_store(db)
     if listing:
@@ -89,13 +92,12 @@ def experiment(
     if save_set is not None:
         chosen = sets.save_set(store, save_set, chosen)
         say(f"Saved {counted(chosen.size, 'call')} of {counted(len(chosen.calls), 'run')} as {chosen.label}.")
-    target = ask and dataclasses.replace(
-        _connect(store, chosen, endpoint, model), timeout=timeout, max_tokens=max_tokens
-    )
+    target = ask and connect_for_runs(endpoint, model, sets.list_recorded_models(store, chosen))
+    target = target and dataclasses.replace(target, timeout=timeout, max_tokens=max_tokens)
     with _show_progress() as report:
         found = survey_trims(store, chosen, design.arms, lambda done, total: report("Trimming runs", done, total))
     if target:
-        planned = running.prepare(store, design, chosen, target, repeat, judge)
+        planned = running.prepare(store, design, chosen, target, repeat, judge, length)
         saved = _ask(store, planned, target, max_cost, workers, dry_run=dry_run)
     results = load_results(store, saved) if saved else None
     _print(found, results, as_json=as_json, csv_rows=rows if as_csv or rows is not Rows.TRIMS else None)
@@ -112,10 +114,8 @@ def _parse_design(
     size = {"all": str(most), "": str(usual.runs)}.get((runs or "").strip().lower(), runs or "").replace(",", "")
     if not (size.isdecimal() and len(size) < 10 and int(size)):
         raise typer.BadParameter(f"{runs!r} is neither a number from 1 nor “all”", param_hint="--runs")
-    try:
+    with blame_option("--trim"):
         spellings = normalise_trims(trims)
-    except Refusal as refusal:
-        raise typer.BadParameter(str(refusal), param_hint="--trim") from None
     seed = usual.seed if seed is None else seed
     return Design(spellings, saved_set or "", tuple(where), min(int(size), most), calls or usual.calls, seed)
 
@@ -124,24 +124,12 @@ def _choose_calls(store: Store, design: Design, cohort: str | None, picks: list[
     from msgspec.structs import replace
 
     from bloatscope.cohorts.population import Population
-    from bloatscope.cohorts.selection import saved_cohort
+    from bloatscope.cohorts.selection import read_cohort
     from bloatscope.experiments import sets
 
     if cohort:
-        design = replace(design, where=(*saved_cohort(store, cohort).where, *design.where))
+        design = replace(design, where=(*read_cohort(store, cohort).where, *design.where))
     return design, sets.pick_calls(store, picks) if picks else sets.choose_calls(Population(store), design)
-
-
-def _connect(store: Store, calls: CallSet, url: str | None, model: str | None) -> Endpoint:
-    from bloatscope.experiments.sets import list_recorded_models
-    from bloatscope.providers import endpoints
-
-    recorded = list_recorded_models(store, calls)
-    if not model and len(recorded) > 1:
-        raise Refusal(f"These runs used several models ({', '.join(recorded)}). Choose one to ask with --model NAME.")
-    if target := endpoints.connect_from_options(url, model, next(iter(recorded), None)):
-        return target
-    raise Refusal(f"Nothing is connected that serves the model. {endpoints.HOW_TO_CONNECT}")
 
 
 def _ask(
@@ -149,22 +137,12 @@ def _ask(
 ) -> Experiment | None:
     from bloatscope.experiments import running
 
-    requests, cost = running.estimate_cost(store, planned, target)
-    priced = "price unknown, so no cap applies" if cost is None else f"about {money(cost)}, with a cap of {money(cap)}"
-    say(f"{counted(requests, 'request')} to send to {target.label}: {priced}." if requests else "Nothing new to ask.")
+    expected = running.forecast(store, planned, target)
+    runner = running.ExperimentRunner(store, planned, target, cap, workers)
+    say(runner.sender.describe_forecast(expected) if expected else "Nothing new to ask.")
     if dry_run:
         return None
-    runner = running.ExperimentRunner(store, planned, target, cap, workers)
-    runner.start(requests)
-    with _show_progress() as report:
-        try:
-            while not runner.ended.wait(_POLL_SECONDS):
-                spent = f", {money(runner.sender.spent)} spent" if cost else ""
-                report(f"Asking{spent}", runner.sender.finished, requests)
-        except KeyboardInterrupt:
-            runner.stop()
-            say("Waiting for the replies under way, which are paid for. Ctrl-C again abandons them.")
-            runner.ended.wait()
+    wait_for(runner.start(len(expected)))
     say(f"Saved. In the app, open /experiments?saved={planned.id}")
     return runner.experiment
 

@@ -1,98 +1,110 @@
-"""Marks a new reply against the recorded one."""
+"""Grades a new reply, or a whole path, against the recorded one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from bloatscope.providers.answers import Answer, ToolCall
-from bloatscope.replay import judges
+from bloatscope.replay.judges import Judge, Judged, choose_judge, is_same_action
 from bloatscope.replay.plan import Side
+from bloatscope.replay.recording import Trajectory
+from bloatscope.replay.stale_values import STALE, find_stale_values
+from bloatscope.replay.verdict import compares_nothing
 from bloatscope.text.output_schema import json_schema, schema_check
 from bloatscope.text.wording import shortened
 from bloatscope.trims.context import CallContext
 from ingest.dialects.base import function_of
 from ingest.errors import Refusal
 from ingest.jsonio import dumps, loads
-from ingest.model import Kind
+from ingest.model import Kind, Usage
 
 _EXCERPT = 200
-STALE = "used a stale value"
 
 
 class Grade(Struct, frozen=True, kw_only=True):
     said: str
-    """The start of the reply."""
+    """Holds the start of the reply."""
     fault: str | None
-    """Why the reply is not good."""
+    """Says why the reply is not good."""
     agrees: bool
     right_tool: bool | None
-    """None where the recorded reply called no tool."""
+    """Is None where the recording called no tool."""
     well_formed: bool | None
-    """Its calls fit the schemas on offer. None if it made no call, or the log has no schemas."""
+    """Says that its calls fit the schemas on offer. It is None if it made no call, or the log has no schemas."""
     stale: bool
     tokens: int
     seconds: float
     cost: float | None
+    compared: bool = True
+    """Is False where the judge compares actions, and there were only words."""
 
 
-def summarise_reply(answer: Answer) -> str:
+class SentStep(NamedTuple):
+    """What grading needs of a request, which is too large to keep."""
+
+    model: str | None
+    expected: Usage
+    well_formed: bool
+
+    @classmethod
+    def describe(cls, side: Side, answer: Answer) -> SentStep:
+        return cls(side.plan.call.model, side.usage, all(_fits(call, side) for call in answer.tool_calls))
+
+
+def summarise_reply(judged: Judged) -> str:
     """Give a reply's action if it takes one, and otherwise its first words."""
-    calls = " ".join(f"{action.name}({action.arguments})" for action in answer.tool_calls)
-    return shortened(calls or answer.text, _EXCERPT)
+    return shortened(" ".join(map(str, judged.tool_calls)) or judged.said, _EXCERPT)
 
 
 class Grader:
     """Without a `judge`, each call gets the one that Replay would give it."""
 
-    def __init__(self, context: CallContext, judge: str = "") -> None:
-        self.context, self.recorded = context, judges.read_recorded_answer(context)
-        self.judge = judges.make_judge(judge or judges.choose_judge(context), context)
+    def __init__(self, context: CallContext, judge: str, steps: int | None, rulings: Mapping[str, Answer]) -> None:
+        self.context = context
+        self.judge = Judge(judge or choose_judge(context, (), steps), context, steps, rulings)
         # The analysis read the recorded reply in context. What it let pass there is no fault in a new reply.
         self._excused = {
             fact.id
-            for fact in judges.find_stale_values(self.recorded, context)
-            if all(use.call != context.number for use in fact.stale_uses)
+            for step in self.judge.recorded.steps
+            for fact in find_stale_values(step, context)
+            if all(use.call != step.number for use in fact.stale_uses)
         }
 
-    def mark(self, answer: Answer, side: Side, written: Sequence[Answer] = ()) -> Grade:
+    def grade(self, path: Trajectory, sent: Sequence[SentStep], written: Sequence[Answer] = ()) -> Grade:
         """`written` is what a model wrote for the trim, whose time and cost count."""
-        agrees = bool(answer.said) and judges.is_same_action(answer, self.recorded)
-        stale = any(fact.id not in self._excused for fact in judges.find_stale_values(answer, self.context))
-        checked = answer.tool_calls and self.context.call.tools_known
-        well_formed = all(_fits(action, side) for action in answer.tool_calls) if checked else None
-        faults = [
-            ("said nothing", not answer.said),
-            (STALE, stale),
-            ("made a tool call that fits no schema on offer", well_formed is False and not agrees),
-            (self.judge.fault, not self.judge.passes(answer)),
+        recorded, prices, fault = self.judge.recorded, self.context.ledger.prices, self.judge.find_fault(path)
+        defect = next(filter(None, (answer.defect for answer in path.answers)), None)
+        agrees = not defect and is_same_action(path, recorded)
+        stale = any(f.id not in self._excused for step in path.steps for f in find_stale_values(step, self.context))
+        checked = path.tool_calls and self.context.call.tools_known
+        well_formed = all(step.well_formed for step in sent) if checked else None
+        malformed = "made a tool call that fits no schema on offer" if well_formed is False and not agrees else None
+        expected = [*(step.expected for step in sent), *[Usage(0)] * len(written)]
+        # The cache is left out, since only the order of asking decides which side gets its discount.
+        costs = [
+            prices.cost(sent[0].model, Usage(one.input_tokens, output=one.output_tokens) if one.input_tokens else guess)
+            for one, guess in zip([*path.answers, *written], expected, strict=True)
         ]
-        costs = [_price_uncached(side, one) for one in written] + [_price_uncached(side, answer, side.expected_cost)]
         return Grade(
-            said=summarise_reply(answer),
-            fault=next((fault for fault, found in faults if found), None),
+            said=summarise_reply(path),
+            fault=defect or (STALE if stale else malformed or fault),
             agrees=agrees,
-            right_tool=_list_tools(answer) == _list_tools(self.recorded) if self.recorded.tool_calls else None,
+            right_tool=_list_tools(path) == _list_tools(recorded) if recorded.tool_calls else None,
             well_formed=well_formed,
             stale=stale,
-            tokens=side.tokens,
-            seconds=sum(one.seconds or 0 for one in (answer, *written)),
-            cost=None if side.expected_cost is None else sum(cost or 0 for cost in costs),
+            tokens=sum(step.expected.input or 0 for step in sent),
+            seconds=sum(one.seconds or 0 for one in (*path.answers, *written)),
+            cost=None if None in costs else sum(filter(None, costs)),
+            compared=not compares_nothing([path], self.judge),
         )
 
 
-def _price_uncached(side: Side, answer: Answer, expected: float | None = None) -> float | None:
-    """Leave the cache out, since only the order of asking decides which side gets its discount."""
-    if answer.input_tokens is None:
-        return expected
-    rates = side.plan.context.ledger.prices.rates(side.plan.call.model, answer.input_tokens)
-    return rates.input_cost(answer.input_tokens) + (answer.output_tokens or 0) * rates.output if rates else None
-
-
-def _list_tools(answer: Answer) -> set[str]:
-    return {action.name for action in answer.tool_calls}
+def _list_tools(judged: Judged) -> set[str]:
+    return {call.name for call in judged.tool_calls}
 
 
 def _fits(action: ToolCall, side: Side) -> bool:

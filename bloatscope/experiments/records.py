@@ -13,6 +13,7 @@ from bloatscope.experiments.design import Design
 from bloatscope.experiments.grading import Grade
 from bloatscope.experiments.sets import CallSet
 from bloatscope.providers.answers import Answer
+from bloatscope.providers.sender import Receipt
 from bloatscope.store import Store, user
 from bloatscope.text.wording import quoted
 from ingest.errors import Refusal
@@ -30,9 +31,12 @@ class Experiment(Struct, kw_only=True):
     """A label for people. Nothing is ever sent to it."""
     repeats: int
     judge: str = ""
+    steps: int | None = 1
+    """Is the most steps of a path, or None for all."""
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     spent: float | None = None
-    """Over all its sittings. None if the model's price is unknown."""
+    """Adds up every go at it, and is None if the model has no price."""
+    receipt: Receipt | None = None
     stopped: str | None = None
 
 
@@ -49,6 +53,10 @@ class Pair(Struct, frozen=True):
     @property
     def gain(self) -> float:
         return _share_good(self.trimmed) - _share_good(self.baseline)
+
+    @property
+    def compared(self) -> bool:
+        return bool(self.gain) or any(mark.compared for mark in (*self.baseline, *self.trimmed))
 
     @property
     def broken(self) -> bool:
@@ -69,7 +77,9 @@ class CallResult(Struct, frozen=True, kw_only=True):
     """By trim, for those that changed the call and whose requests were all answered."""
     errors: list[str]
     incomplete: bool
-    """The log holds the input only in part."""
+    """Says that the log holds the input only in part."""
+    refusals: dict[str, str] = {}
+    """Says why a trim could not be tried on the call, by trim."""
 
 
 def save_experiment(store: Store, experiment: Experiment) -> None:
@@ -94,7 +104,7 @@ def find_latest(store: Store, calls: CallSet, trims: Sequence[str]) -> Experimen
 
 
 def save_answer(store: Store, experiment: Experiment, run_id: str, key: str, answer: Answer) -> None:
-    """Together with what the experiment has now spent."""
+    """Save an answer, together with what the experiment has now spent."""
     with store.writing():
         user.save(store, _ANSWER, key, msgspec.to_builtins(answer), run_id)
         save_experiment(store, experiment)

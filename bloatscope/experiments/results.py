@@ -38,6 +38,15 @@ class Scores(NamedTuple):
     cost_per_good_reply: float | None
 
 
+class KeptRuns(NamedTuple):
+    """How one side did when carried on, over the runs whose recording takes an action."""
+
+    runs: int
+    kept: int
+    """Counts the runs in which most repeats made just the recorded tool calls."""
+    cost_per_kept_run: float | None
+
+
 class TrimResult(NamedTuple):
     trim: str
     call: CallResult
@@ -67,6 +76,15 @@ class Arm:
     @property
     def runs(self) -> int:
         return len({one.call.run_id for one in self.tried})
+
+    @cached_property
+    def kept(self) -> tuple[KeptRuns, KeptRuns]:
+        """The baseline's figures, and then the trim's."""
+        acting = [one for one in self.tried if one.pair.baseline[0].right_tool is not None]
+        return (
+            _count_kept([(one.call.run_id, one.pair.baseline) for one in acting]),
+            _count_kept([(one.call.run_id, one.pair.trimmed) for one in acting]),
+        )
 
     @property
     def broken(self) -> int:
@@ -109,11 +127,16 @@ class Results:
 
     @property
     def done(self) -> int:
-        return sum(not call.errors for call in self.calls)
+        return sum(not (call.errors or call.refusals) for call in self.calls)
+
+    @property
+    def refused(self) -> int:
+        """The calls on which some trim could not be tried. Asking again would not change that."""
+        return sum(bool(call.refusals) and not call.errors for call in self.calls)
 
     @property
     def complete(self) -> bool:
-        return self.done >= self.planned
+        return self.done + self.refused >= self.planned
 
 
 def load_results(store: Store, experiment: Experiment) -> Results:
@@ -124,14 +147,15 @@ def load_results(store: Store, experiment: Experiment) -> Results:
 
 
 def _compare_arm(trim: str, tried: list[TrimResult], alpha: float) -> Arm:
-    gains: dict[str, list[float]] = defaultdict(list)
-    for one in tried:
-        gains[one.call.run_id].append(one.pair.gain)
     baseline = _score([mark for one in tried for mark in one.pair.baseline])
     trimmed = _score([mark for one in tried for mark in one.pair.trimmed])
-    difference, result = compare_paired(
-        [sum(run) for run in gains.values()], [len(run) for run in gains.values()], alpha
-    )
+    # Two replies in words alone agree whatever they say, so they must not pass for proof that nothing was lost.
+    compared = [one for one in tried if one.pair.compared]
+    gains: dict[str, list[float]] = defaultdict(list)
+    for one in compared or tried:
+        gains[one.call.run_id].append(one.pair.gain)
+    difference, result = compare_paired(list(map(sum, gains.values())), list(map(len, gains.values())), alpha)
+    result = result if compared else Verdict.NOTHING_COMPARED
     # A model that seldom gets these calls right has little to lose, so it cannot show that nothing was lost.
     if result is Verdict.NO_DIFFERENCE and baseline.good < WEAK_BASELINE:
         result = Verdict.TOO_FEW
@@ -152,6 +176,14 @@ def _score(marks: Sequence[Grade]) -> Scores:
         seconds=median(mark.seconds for mark in marks),
         cost_per_good_reply=sum(mark.cost or 0 for mark in marks) / good if priced else None,
     )
+
+
+def _count_kept(calls: Sequence[tuple[str, list[Grade]]]) -> KeptRuns:
+    runs = {run_id for run_id, _ in calls}
+    kept = len(runs - {run_id for run_id, marks in calls if fmean(mark.agrees for mark in marks) <= 0.5})
+    priced = kept and all(mark.cost is not None for _, marks in calls for mark in marks)
+    cost = sum(fmean(mark.cost or 0 for mark in marks) for _, marks in calls)
+    return KeptRuns(len(runs), kept, cost / kept if priced else None)
 
 
 def _average(flags: Iterable[bool | None]) -> float | None:

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from bloatscope.replay.plan import Plan, Side
 from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
-from bloatscope.tokens.estimator import estimator_for
-from bloatscope.tokens.sources import Source
 from bloatscope.trims import parse_trim
 from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext, Caution
@@ -29,17 +27,15 @@ class Meter:
         self.total = caching.total([])
         self._latest: dict[tuple[str, str | None], Sequence[Block]] = defaultdict(tuple)
 
-    def send(self, side: Side, weight: float, *, cached: bool) -> None:
+    def send(self, side: Side, weight: float) -> None:
         """`weight` is the number of calls that this one stands for."""
         context, call = side.plan.context, side.plan.call
-        # What was billed but not logged is beyond any trim. Leaving it out would inflate the share saved.
-        tokens = side.tokens + context.ledger.count(context.number).by_source[Source.UNRECORDED]
-        same = caching.shared_blocks(self._latest[call.thread, call.model], side.blocks)
-        fresh = sum(map(estimator_for(call.model, call.dialect).block, side.blocks[same:]))
-        paid = caching.charge(call, tokens, tokens - fresh if same else 0, context.ledger.prices, caching=cached)
+        paid = caching.charge_variant(
+            context.ledger, context.number, side.blocks, self._latest[call.thread, call.model]
+        )
         sent, read, written = (round(count * weight) for count in (paid.tokens, paid.read, paid.written))
-        cost, uncached = (None if cost is None else cost * weight for cost in (paid.cost, paid.cost_without_cache))
-        self.total += Charge(sent, read, written, cost, uncached)
+        costs = (paid.cost, paid.cost_without_cache, paid.cost_with_cache)
+        self.total += Charge(sent, read, written, *(None if cost is None else cost * weight for cost in costs))
         self._latest[call.thread, call.model] = side.blocks
 
 
@@ -77,15 +73,14 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
     parsed = {trim: parse_trim(trim) for trim in trims}
     baseline, meters = Meter(), {trim: Meter() for trim in trims}
     # The call before a stretch is not counted, but it decides what the cache holds.
-    lead_ins = {start.ledger.carry.step(number).previous for number in measured}
+    lead_ins = {start.ledger.lifetimes.step(number).previous for number in measured}
     for number in (number for number in billed if number in measured or number in lead_ins):
         weight = scale if number in measured else 0.0
         original = Plan(start.at(number), varied=True).original
-        cached = caching.uses_cache(run.call(number), original.blocks)
-        baseline.send(original, weight, cached=cached)
+        baseline.send(original, weight)
         for trim, saving in savings.items():
             trimmed = _apply_trim(original, parsed[trim], saving if weight else RunSaving(run.id, ""))
-            meters[trim].send(trimmed, weight, cached=cached)
+            meters[trim].send(trimmed, weight)
     for trim, saving in savings.items():
         saving.before, saving.after = baseline.total, meters[trim].total
     return savings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +18,12 @@ NOT_TASK_SUCCESS = (
     "Replaying single calls does not measure whether whole tasks still succeed. No tool runs and no user answers, "
     "so a different reply may be just as good, and small slips may add up. Confirm with your own end-to-end tests."
 )
+NOT_REAL_TOOLS = (
+    "The recording answered the tools and spoke for the user, so a path ends at the first call that it does not hold, "
+    "though that call may be just as good. Confirm with your own end-to-end tests."
+)
 HINDSIGHT = "That takes hindsight: it keeps just what turned out to be needed, so a real fix saves less."
+_WORDS = "Replies in words alone have no action to compare. Have a model judge them, on a question of your own."
 _DOMINANT_SHARE, _FEWEST_RUNS = 0.4, 5
 _LOSSES = {
     "evidence": "something that the reply used",
@@ -80,7 +86,8 @@ def recommend(survey: Survey, results: Results | None = None) -> list[Sentence]:
     if trap := max(traps, key=lambda one: one.tokens.estimate, default=None):
         claim = (
             f"“{trap.title}” removes {format_share(trap.tokens.estimate)} of the tokens, "
-            f"yet raises the cost by {format_share(-trap.gain.estimate)}."
+            f"yet raises the cost by {format_share(-trap.gain.estimate)}"
+            + ("." if trap.gain == trap.cost else " if the cache works, which the log does not record.")
         )
         evidence = "It keeps changing the start of the input, which loses the provider's discount for repeated text."
         found.append(Sentence(claim, evidence, trap.trim))
@@ -115,6 +122,11 @@ def describe_saving(saving: Saving) -> str:
             saving.cost.estimate
         ):
             words.append(f"With no cache the saving would be {format_share(saving.cost_without_cache.estimate)}.")
+        if saving.cost_with_cache and format_share(saving.cost_with_cache.estimate) != format_share(
+            saving.cost.estimate
+        ):
+            cached = format_share(saving.cost_with_cache.estimate)
+            words.append(f"The log lacks cache counts. Had the cache worked, the saving would be {cached}.")
     return " ".join([*words, f"It {describe_risk(saving)}."])
 
 
@@ -165,6 +177,7 @@ def state_verdicts(results: Results) -> list[Sentence]:
     """Give each harmful or helpful trim a sentence of its own, and group the others."""
     if not results.arms:
         unchanged = "No chosen trim changes these calls, so the model was not asked. Try more calls from each run."
+        unchanged = "No chosen trim could be tried on these calls." if results.refused else unchanged
         return [Sentence(unchanged if results.complete else "No call has all its replies yet.", "")]
     found = []
     for arm in results.arms:
@@ -181,7 +194,20 @@ def state_verdicts(results: Results) -> list[Sentence]:
         found.append(
             _state_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice)
         )
+    if blind := [arm for arm in results.arms if arm.result is Verdict.NOTHING_COMPARED]:
+        found.append(Sentence(f"Nothing was compared for {listed([f'“{arm.title}”' for arm in blind], 4)}.", _WORDS))
+    if results.experiment.steps != 1:
+        found += [_state_kept(arm) for arm in results.arms if arm.kept[1].runs]
     return found
+
+
+def _state_kept(arm: Arm) -> Sentence:
+    before, after = arm.kept
+    each = [
+        "" if cost is None else f", at {money(cost)} for each" for cost in (side.cost_per_kept_run for side in arm.kept)
+    ]
+    claim = f"Under “{arm.title}”, {after.kept:,} of {counted(after.runs, 'run')} kept their actions{each[1]}."
+    return Sentence(claim, f"Untrimmed, {before.kept:,} did{each[0]}.", arm.trim)
 
 
 def _state_together(opening: str, arms: list[Arm], remark: str) -> Sentence:
@@ -208,22 +234,32 @@ def describe_breakage(one: TrimResult) -> Sentence:
 def write_receipt(results: Results) -> str:
     experiment = results.experiment
     spent = "price unknown" if experiment.spent is None else f"{money(experiment.spent)} spent"
+    refused = f", {results.refused:,} refused" if results.refused else ""
+    each = (
+        counted(experiment.repeats, "reply", "replies")
+        if experiment.steps == 1
+        else counted(experiment.repeats, "path")
+    )
     return (
-        f"{experiment.model}: {results.done:,} of {counted(results.planned, 'call')} done, "
-        f"{counted(experiment.repeats, 'reply', 'replies')} for each side, {spent}."
+        f"{experiment.model}: {results.done:,} of {counted(results.planned, 'call')} done{refused}, "
+        f"{each} for each side, {experiment.receipt or spent}."
     )
 
 
 def list_problems(results: Results) -> Iterator[str]:
     stopped = results.experiment.stopped or ""
     if not results.complete:
-        yield f"{stopped or 'It is not finished.'} Run it again to carry on: nothing is paid for twice."
+        yield f"{stopped or 'It is not finished.'} Run it again to finish it: no reply is paid for twice."
     for error, times in results.errors.most_common(3):
         if error not in stopped:
             yield f"{counted(times, 'request')} failed: {error}"
+    for (trim, reason), times in Counter(item for call in results.calls for item in call.refusals.items()).items():
+        yield f"{trim} could not be tried on {counted(times, 'call')}. {reason}"
 
 
 def list_cautions(results: Results) -> Iterator[str]:
     if partial := sum(call.incomplete for call in results.calls if call.pairs):
         yield f"The log lacks part of the input in {counted(partial, 'call')}, which lowers agreement on both sides."
-    yield NOT_TASK_SUCCESS
+    if blind := len({(one.call.run_id, one.call.call_id) for one in results.tried if not one.pair.compared}):
+        yield f"The verdicts leave out {counted(blind, 'call')}. {_WORDS}"
+    yield NOT_TASK_SUCCESS if results.experiment.steps == 1 else NOT_REAL_TOOLS

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bloatscope.cohorts.grouping import matching_runs
+from bloatscope.cohorts.grouping import filter_runs
 from bloatscope.cohorts.population import Population
 from bloatscope.experiments.design import Design
 from bloatscope.store import Store, reads, user
@@ -56,7 +56,7 @@ def choose_calls(population: Population, design: Design) -> CallSet:
 
 def sample(population: Population, design: Design) -> CallSet:
     """A larger sample holds the smaller one with the same seed, so that growing it reuses what was paid for."""
-    matching, _ = matching_runs(population, design.where)
+    matching, _ = filter_runs(population, design.where)
     usable = matching.loc[~matching["unseen"], "run_id"]
     if population.runs.empty:
         raise Refusal("The store has no runs. Load some with `bloatscope load`, or try `bloatscope demo`.")

@@ -92,10 +92,16 @@ class Saving:
     def cost_without_cache(self) -> Interval | None:
         return _estimate_saved(self.priced, lambda charge: charge.cost_without_cache or 0) if self.priced else None
 
+    @cached_property
+    def cost_with_cache(self) -> Interval | None:
+        """The same as `cost`, unless a log has no cache count: then it is the saving had the cache worked."""
+        return _estimate_saved(self.priced, lambda charge: charge.cost_with_cache or 0) if self.priced else None
+
     @property
     def gain(self) -> Interval:
-        """The share saved of the cost, or of the tokens where no price is known."""
-        return self.cost or self.tokens
+        """The share of the cost that is saved whether or not an unlogged cache worked, or else that of the tokens."""
+        costs = filter(None, (self.cost, self.cost_with_cache))
+        return min(costs, key=lambda share: share.estimate, default=self.tokens)
 
 
 @dataclass(frozen=True)

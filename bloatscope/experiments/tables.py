@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import msgspec
+
 from bloatscope.cohorts.statistics import Interval
-from bloatscope.experiments.results import Results, Scores
+from bloatscope.experiments.results import KeptRuns, Results, Scores
 from bloatscope.experiments.sentences import format_points, format_share
 from bloatscope.experiments.survey import Survey
 from bloatscope.text.spreadsheet import to_csv
@@ -26,7 +28,15 @@ SCORES: dict[str, Callable[[Scores], str]] = {
 
 
 def tabulate_savings(survey: Survey, *, titles: bool = True) -> Table:
-    columns = ["Trim", "Tokens saved", "Cost saved", "Likely range", "With no cache", "Calls changed"]
+    columns = [
+        "Trim",
+        "Tokens saved",
+        "Cost saved",
+        "Likely range",
+        "With no cache",
+        "With a working cache",
+        "Calls changed",
+    ]
     rows = [
         [
             (one.title if titles else one.trim) + (" (hindsight)" if one.hindsight else ""),
@@ -36,6 +46,7 @@ def tabulate_savings(survey: Survey, *, titles: bool = True) -> Table:
             if one.cost and len(one.priced) > 1
             else "–",
             format_share(one.cost_without_cache and one.cost_without_cache.estimate),
+            format_share(one.cost_with_cache and one.cost_with_cache.estimate),
             format_share(one.changed / one.calls),
             format_share(one.risk),
             f"{len(one.flagged):,} of {len(one.runs):,}",
@@ -58,7 +69,13 @@ def tabulate_replies(results: Results, *, titles: bool = True) -> Table:
         ]
         for arm in results.arms
     ]
-    return ["Trim", "Verdict", "Calls", "Broke / fixed", *SCORES, "Good replies gained, in 100"], rows
+    columns = ["Trim", "Verdict", "Calls", "Broke / fixed", *SCORES, "Good replies gained, in 100"]
+    if results.experiment.steps != 1:
+        columns[4:4] = ["Runs that kept their actions", "Cost per such run"]
+        for row, (before, after) in zip(rows, (arm.kept for arm in results.arms), strict=True):
+            costs = (money(side.cost_per_kept_run) if side.cost_per_kept_run else "–" for side in (before, after))
+            row[4:4] = [f"{before.kept:,} → {after.kept:,} of {after.runs:,}", " → ".join(costs)]
+    return columns, rows
 
 
 def export_savings(survey: Survey) -> list[JsonObject]:
@@ -77,6 +94,7 @@ def export_savings(survey: Survey) -> list[JsonObject]:
             "cost_saved_usd": one.dollars_saved,
             **_export_interval("cost_share_saved", one.cost),
             "cost_share_saved_without_cache": one.cost_without_cache and one.cost_without_cache.estimate,
+            "cost_share_saved_with_cache": one.cost_with_cache and one.cost_with_cache.estimate,
         }
         for one in survey.savings
     ]
@@ -115,9 +133,20 @@ def export_replies(results: Results) -> list[JsonObject]:
             **_export_interval("difference", arm.difference),
             **arm.trimmed._asdict(),
             **{f"baseline_{name}": score for name, score in arm.baseline._asdict().items()},
+            **({} if results.experiment.steps == 1 else _export_kept(*arm.kept)),
         }
         for arm in results.arms
     ]
+
+
+def _export_kept(baseline: KeptRuns, trimmed: KeptRuns) -> JsonObject:
+    return {
+        "runs_with_actions": trimmed.runs,
+        "runs_kept": trimmed.kept,
+        "cost_per_kept_run": trimmed.cost_per_kept_run,
+        "baseline_runs_kept": baseline.kept,
+        "baseline_cost_per_kept_run": baseline.cost_per_kept_run,
+    }
 
 
 def export_calls(results: Results) -> list[JsonObject]:
@@ -160,6 +189,8 @@ def export_experiment(survey: Survey, results: Results | None) -> JsonObject:
         "complete": results.complete,
         "stopped": results.experiment.stopped,
         "spent_usd": results.experiment.spent,
+        "receipt": msgspec.to_builtins(results.experiment.receipt),
+        "steps": results.experiment.steps or "all",
         "trims": export_replies(results),
         "calls": export_calls(results),
     }

@@ -31,7 +31,7 @@ def is_installed() -> bool:
 
 
 class LocalServer:
-    """Runs one server at a time, which ends with the process that started it."""
+    """One server at a time. It ends with the process that started it."""
 
     def __init__(self) -> None:
         self.model = ""
@@ -77,7 +77,7 @@ class LocalServer:
         return self._process is not None and self._process.poll() is None
 
     def endpoint(self) -> Endpoint | None:
-        """Return None until the model has loaded, and refuse if the server has died."""
+        """None until the model has loaded. Refuses if the server has died."""
         with self._lock:
             if self._process is None:
                 return None

@@ -8,13 +8,16 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from bloatscope.replay.hosted_tools import drop_hosted_tools
 from bloatscope.text.output_schema import json_schema
 from bloatscope.text.wording import counted
 from bloatscope.trims.context import CallContext, Caution
+from bloatscope.trims.parameters import PROVIDER_STATE
 from bloatscope.trims.parts import Part, make_note
+from bloatscope.trims.repair import repair
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from ingest.dialects.assemble import written
-from ingest.dialects.base import arguments_of, function_of
+from ingest.dialects.base import arguments_of
 from ingest.jsonio import dumps, embedded
 from ingest.model import Block, Kind, Role, block, revised
 
@@ -25,47 +28,55 @@ DIALECT_NAMES = {
     gemini.NAME: "Gemini",
     bedrock.NAME: "Bedrock Converse",
 }
-# Built-in tools that the caller runs. The provider would run any other itself.
-_CALLER_RUNS = re.compile(r"custom|namespace|function|bash|text_editor|computer|memory|local_shell|apply_patch")
 _PORTABLE_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
+_HOSTED_SETTINGS = ("mcp_servers", "web_search_options", "plugins", "search_parameters", "data_sources")
 _NO_RESULT = "[no result was recorded]"
 
 
 def make_baseline(context: CallContext, dialect: str) -> tuple[list[Part], list[Caution]]:
     cautions: list[Caution] = []
-    parts = _drop_hosted_tools(context.parts, cautions)
-    parts = _pair_orphans(context, parts, cautions)
+    parts = _drop_hosted(context, cautions)
+    parts = _pair_orphans(parts, cautions)
     parts = _translate([_restore_call_id(part) for part in parts], dialect, cautions)
-    if dialect == anthropic.NAME != context.call.dialect:
+    if dialect == openai_responses.NAME:
+        parts = _drop_stored_reasoning(parts, cautions)
+    if dialect in (anthropic.NAME, gemini.NAME) and dialect != context.call.dialect:
         parts = _frame_with_user(parts)
     return _assign_ids(parts, dialect), cautions
 
 
-def is_signed_thinking(item: Block) -> bool:
-    """Tell whether a block is Claude's thinking, whose signature covers everything before it."""
-    native = item.native
-    return item.kind is Kind.REASONING and native is not None and native.dialect in (anthropic.NAME, bedrock.NAME)
-
-
-def _drop_hosted_tools(parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
-    hosted = {part.position: part.block.name for part in parts if _is_hosted(part.block)}
-    if hosted:
-        names = ", ".join(map(str, hosted.values()))
-        detail = f"The provider would run {names} itself. A replay never runs tools, so both sides go without."
+def _drop_hosted(context: CallContext, cautions: list[Caution]) -> list[Part]:
+    parts, names = drop_hosted_tools(context.parts)
+    names += [key for key in _HOSTED_SETTINGS if context.call.params.get(key) not in (None, False, [])]
+    if names:
+        listed = ", ".join(dict.fromkeys(names))
+        detail = f"The provider would run {listed} itself. A replay never runs tools, so both sides go without."
         cautions.append(Caution("hosted-tools", detail))
-    return [part for part in parts if part.position not in hosted]
+    if pointers := [key for key in PROVIDER_STATE if context.call.params.get(key)]:
+        detail = (
+            f"The recorded {', '.join(pointers)} points at input that the provider keeps. That could hold tools "
+            "which the provider runs, so both sides go without."
+        )
+        cautions.append(Caution("provider-state", detail))
+    return parts
 
 
-def _is_hosted(item: Block) -> bool:
-    if item.kind is not Kind.TOOL_SCHEMA or function_of(item):
-        return False
-    tool = embedded(item.text)
-    return not (isinstance(tool, dict) and _CALLER_RUNS.match(str(tool.get("type"))))
+def _drop_stored_reasoning(parts: list[Part], cautions: list[Caution]) -> list[Part]:
+    """Without its encrypted content, a reasoning item is only a pointer into the store of one OpenAI project."""
+
+    def is_stored(item: Block) -> bool:
+        sent = item.native.part if item.native and item.kind is Kind.REASONING else None
+        return isinstance(sent, dict) and not sent.get("encrypted_content")
+
+    kept = [part for part in parts if not is_stored(part.block)]
+    if not (lost := len(parts) - len(kept)):
+        return parts
+    detail = f"The log lacks the encrypted content of {counted(lost, 'reasoning item')}, so both sides go without."
+    cautions.append(Caution("left-out", detail))
+    return repair(parts, kept, openai_responses.NAME)
 
 
-def _pair_orphans(context: CallContext, parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
-    # The calls that these results answer are with the provider.
-    continued = bool(context.call.params.get("previous_response_id"))
+def _pair_orphans(parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
     mended, orphans = [], 0
     for index, part in enumerate(parts):
         item = part.block
@@ -75,8 +86,6 @@ def _pair_orphans(context: CallContext, parts: Sequence[Part], cautions: list[Ca
             stub = block(Kind.TOOL_RESULT, Role.TOOL, _NO_RESULT, name=item.name, call_id=item.call_id)
             mended += [replace(part, pair=-index - 1), Part(stub, pair=-index - 1, changed=True)]
             orphans += 1
-        elif continued and item.native and item.native.dialect == openai_responses.NAME:
-            mended.append(part)
         else:
             text = block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}")
             mended.append(Part(text, part.position, changed=True))
@@ -133,7 +142,7 @@ def _translate(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> 
 
 
 def _frame_with_user(parts: list[Part]) -> list[Part]:
-    """Other providers take a conversation that opens or closes with the model's turn. Claude may not."""
+    """Other providers take a conversation that opens or closes with the model's turn. Claude and Gemini may not."""
     turns = [index for index, part in enumerate(parts) if part.is_turn]
     if not turns or parts[turns[-1]].block.role is Role.ASSISTANT:
         parts = [*parts, make_note("Continue.")]

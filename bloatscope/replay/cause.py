@@ -8,16 +8,18 @@ from collections.abc import Sequence
 
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.providers.answers import Answer
-from bloatscope.replay.judges import Judge, make_judge, read_recorded_answer
+from bloatscope.replay.judges import Judge, read_recorded_answer
 from bloatscope.replay.plan import Plan, Recipe, Side
-from bloatscope.replay.trials import ORIGINAL, TRIMMED, ReplayRunner
-from bloatscope.replay.verdict import count_replies, reach_verdict
+from bloatscope.replay.runner import ReplayRunner
+from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
+from bloatscope.replay.verdict import compares_nothing, count_replies, find_truncation, reach_verdict
 from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, quoted
 from bloatscope.trims.context import CallContext
 from bloatscope.trims.parts import Part
 from ingest.errors import Refusal
 from ingest.model import Kind, Role
+from ingest.redaction import mask_credentials
 
 Unit = tuple[int, ...]
 """Positions that go together: one block, or a call and its result."""
@@ -29,40 +31,46 @@ _LUCK = 0.1
 """How often a removal that changes nothing may pass a probe. The confirmation catches those."""
 _MOST_PROBES = 5
 _NAMED = 4
+_MOST_TRIES = 3
 _SEARCH = "search"
+_CONFIRMED, _UNCONFIRMED = "The cause is", "Fresh repeats did not confirm the suspect,"
 
 
 class _Over(Exception):
     """The budget is spent, or requests no longer get through."""
 
 
-def choose_cause_judge(judge: Judge, context: CallContext) -> Judge:
+def choose_cause_judge(spelling: str) -> str:
     """Where the recorded action is the standard, the question becomes what made the agent take it."""
-    return make_judge("other-action", context) if judge.spelling == "same-action" else judge
+    return "other-action" if spelling == "same-action" else spelling
 
 
-def find_cause(runner: ReplayRunner, judge: Judge, budget: int) -> None:
-    """Makes at most `budget` calls. The trial ends as a replay without the blocks that were found."""
+def find_cause(runner: ReplayRunner, budget: int) -> None:
+    """Make at most `budget` calls. The trial ends as a replay without the blocks that were found."""
     if budget < SMALLEST_BUDGET:
         raise Refusal(f"The search needs a budget of at least {SMALLEST_BUDGET} calls.")
-    context, trial = runner.plan.context, runner.trial
-    runner.set_recipe(Recipe())
+    trial, judge = runner.trial, runner.make_judge()
+    if compares_nothing([], judge):
+        raise Refusal("The recorded reply calls no tool, so there is no action to explain. Choose another judge.")
     search = _Search(runner, judge, budget - 2 * CONFIRMING_REPEATS)
     finished = search.run()
     if not search.best:
-        trial.conclusion = search.failure(finished=finished)
-        runner.save()
+        trial.conclusion = search.explain_failure(finished=finished)
         return
-    runner.plan = plan = search.plan_without(search.best)
-    runner.set_recipe(plan.recipe)
-    runner.replay(CONFIRMING_REPEATS)
-    found = reach_verdict(
-        trial.answers.get(ORIGINAL, []), trial.answers.get(TRIMMED, []), judge, read_recorded_answer(context)
-    )
-    opening = "The cause is" if found.result is Verdict.BETTER else "Fresh repeats did not confirm the suspect,"
+    runner.set_plan(search.plan_without(search.best))
     smaller = "" if finished else " The search ended early, so a smaller set may do."
-    trial.conclusion = f"{opening} {_name_places(context, search.best)}{smaller}"
-    runner.save()
+    trial.conclusion = f"{_UNCONFIRMED} {_name_places(judge.context, search.best)}{smaller}"
+    runner.replay(CONFIRMING_REPEATS)
+    trial.conclusion = state_conclusion(trial, judge)
+
+
+def state_conclusion(trial: Trial, judge: Judge) -> str:
+    """Call the suspect the cause only if the fresh repeats bear that out under this judge."""
+    places = trial.conclusion.removeprefix(_CONFIRMED).removeprefix(_UNCONFIRMED)
+    if places == trial.conclusion:
+        return trial.conclusion
+    found = reach_verdict(trial.list_judged(ORIGINAL, judge), trial.list_judged(TRIMMED, judge), judge)
+    return (_CONFIRMED if found.result is Verdict.BETTER else _UNCONFIRMED) + places
 
 
 def rank_suspects(context: CallContext) -> list[tuple[Unit, float]]:
@@ -101,20 +109,20 @@ def _list_removable(context: CallContext) -> list[Part]:
 def _name_places(context: CallContext, units: Sequence[Unit]) -> str:
     parts = {part.position: part for part in context.parts}
     shown = (parts[unit[-1]] for unit in sorted(units)[:_NAMED])
-    names = " ".join(f"{part.label}: {quoted(part.block.text, 120)}" for part in shown)
+    names = " ".join(f"{part.label}: {quoted(mask_credentials(part.block.text), 120)}" for part in shown)
     more = f" And {len(units) - _NAMED:,} more." if len(units) > _NAMED else ""
     return f"in {counted(len(units), 'place')}. {names}{more}"
 
 
 class _Search:
     def __init__(self, runner: ReplayRunner, judge: Judge, calls: int) -> None:
-        self._bench, self._judge, self._left = runner, judge, calls
+        self._runner, self._judge, self._left = runner, judge, calls
         self._probes = 0
         self._tried: dict[frozenset[Unit], bool] = {}
         self.best: list[Unit] = []
 
     def run(self) -> bool:
-        """False if it could not finish."""
+        """Search, and return False if it could not finish."""
         try:
             plan = self.plan_without([])
             control = count_replies(self._ask(plan.original, _CONTROL_REPEATS), self._judge)
@@ -123,16 +131,16 @@ class _Search:
                 self._probes = min(_MOST_PROBES, math.ceil(math.log(_LUCK) / math.log(1 - rate)))
                 self._widen(rank_suspects(plan.context))
             if self.best:
-                self._needed([], self.best)
+                self._narrow([], self.best)
         except _Over:
             return False
         return True
 
     def plan_without(self, units: Sequence[Unit]) -> Plan:
         recipe = Recipe(without=tuple(sorted(position for unit in units for position in unit)))
-        return Plan(self._bench.plan.context, recipe, self._bench.plan.endpoint, varied=True)
+        return Plan(self._runner.plan.context, recipe, self._runner.plan.endpoint, varied=True)
 
-    def failure(self, *, finished: bool) -> str:
+    def explain_failure(self, *, finished: bool) -> str:
         if not finished:
             return "The search ended before any removal had stopped the behaviour."
         if not self._probes:
@@ -140,7 +148,7 @@ class _Search:
         return "No removal stopped the behaviour. Its cause may be something that the input lacks."
 
     def _widen(self, ranked: Sequence[tuple[Unit, float]]) -> None:
-        """Removes ever more, suspects first. Removing much can break a reply too, so then each is tried alone."""
+        """Remove ever more, suspects first. Removing much can break a reply too, so then each is tried alone."""
         units = [unit for unit, _ in ranked]
         size = max(1, sum(weight == ranked[0][1] > 0 for _, weight in ranked))
         while units and not self._cures(units[:size]):
@@ -149,15 +157,15 @@ class _Search:
                 return
             size *= 3
 
-    def _needed(self, removed: list[Unit], candidates: list[Unit]) -> list[Unit]:
-        """Of candidates that cure together with `removed`, those that must go. QuickXplain's halving."""
+    def _narrow(self, removed: list[Unit], candidates: list[Unit]) -> list[Unit]:
+        """Halve the candidates, as QuickXplain does, to those that must go together with `removed`."""
         if len(candidates) == 1:
             return candidates
         likely, rest = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
         if self._cures(removed + likely):
-            return self._needed(removed, likely)
-        rest = self._needed(removed + likely, rest)
-        return rest if self._cures(removed + rest) else self._needed(removed + rest, likely) + rest
+            return self._narrow(removed, likely)
+        rest = self._narrow(removed + likely, rest)
+        return rest if self._cures(removed + rest) else self._narrow(removed + rest, likely) + rest
 
     def _cures(self, units: list[Unit]) -> bool:
         if (key := frozenset(units)) not in self._tried:
@@ -170,12 +178,23 @@ class _Search:
         return self._tried[key]
 
     def _ask(self, side: Side, repeats: int) -> list[Answer]:
-        if repeats > self._left or self._bench.sender.stopped:
-            raise _Over
-        self._left -= repeats
-        before = len(self._bench.trial.answers.get(_SEARCH, []))
-        self._bench.ask({_SEARCH: side}, repeats)
-        answers = self._bench.trial.answers[_SEARCH][before:]
-        if self._bench.sender.stopped or all(answer.error for answer in answers):
-            raise _Over
-        return answers
+        """Get that many replies that can be judged. A failed or broken one says nothing, so it is asked again."""
+        runner, usable, wasted = self._runner, list[Answer](), 0
+        while missing := repeats - len(usable):
+            if missing > self._left or runner.sender.stopped:
+                raise _Over
+            self._left -= missing
+            before = len(runner.trial.answers.get(_SEARCH, []))
+            runner.ask({_SEARCH: side}, missing)
+            answers = runner.trial.answers[_SEARCH][before:]
+            if truncation := find_truncation(answers):
+                raise Refusal(truncation)
+            judged = [answer for answer in answers if self._judge.can_judge(answer)]
+            fresh = [answer for answer in judged if answer.defect in (None, self._judge.recorded_fault)]
+            usable, wasted = usable + fresh, 0 if fresh else wasted + 1
+            if wasted == _MOST_TRIES:
+                if not judged:
+                    raise _Over
+                # Replies that keep breaking are this input's own doing.
+                return usable + judged
+        return usable

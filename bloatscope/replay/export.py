@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 import shlex
+from collections.abc import Sequence
 from pprint import pformat
 from urllib.parse import quote
 
 from msgspec import Struct
 
-from bloatscope.providers.client import ROUTES, beta_headers
-from bloatscope.providers.endpoints import Provider
+from bloatscope.providers.endpoints import Endpoint, Provider
+from bloatscope.providers.wire import Route, find_route
 from bloatscope.replay.plan import Plan, Side
 from bloatscope.trims.base import Trim
 from bloatscope.trims.drop_unused_tools import DropUnusedTools
@@ -27,14 +28,19 @@ from ingest.model import Kind
 FORMATS = {"json": "JSON", "curl": "curl", "python": "Python"}
 _ANTHROPIC, _LANGCHAIN = "Anthropic", "LangChain"
 _CONTROL = re.compile(r"[\x7f-\x9f]")
+_SLIDING_WINDOW = """from langchain_core.messages import trim_messages
+
+opening = 1 + [message.type for message in messages].index("human")
+rest = messages[opening:]
+recent = trim_messages(rest, max_tokens={messages}, token_counter=len, start_on=("human", "ai"))
+messages = messages[:opening] + (recent or rest)"""
 
 
 class Snippet(Struct, frozen=True):
     product: str
     code: str
-    """Python."""
     remark: str
-    """Where it goes, and how it differs from the trim."""
+    """Says where it goes, and how it differs from the trim."""
 
 
 def export_request(side: Side, form: str) -> str:
@@ -42,55 +48,66 @@ def export_request(side: Side, form: str) -> str:
     body = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", body)
     if form == "json":
         return body
-    url, header, variable, extra = _destination(side)
+    route = _find_route(side)
     if form == "curl":
-        lines = [
-            f"curl {shlex.quote(url)}",
-            *(f"-H {shlex.quote(f'{name}: {value}')}" for name, value in extra.items()),
-        ]
-        lines += [f'-H "{header}${variable}"'] if variable else []
+        lines = [f"curl {shlex.quote(route.url)}"]
+        lines += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in route.headers.items()]
+        lines += [f'-H "{route.key_header}: {route.key_prefix}${route.key_variable}"'] if route.key_variable else []
         # No line of indented JSON can be the bare word that ends the text, and the quotes stop all expansion.
         return " \\\n  ".join([*lines, "--data-binary @- <<'JSON'"]) + f"\n{body}\nJSON\n"
-    name, _, prefix = header.partition(": ")
-    key = f"headers[{name!r}] = {prefix!r} + os.environ[{variable!r}]\n" if variable else ""
+    key = f"headers[{route.key_header!r}] = {route.key_prefix!r} + os.environ[{route.key_variable!r}]\n"
     return (
         "import json\nimport os\nfrom urllib.request import Request, urlopen\n\n"
-        f"body = {pformat(side.request, width=110, sort_dicts=False)}\n\nheaders = {extra!r}\n{key}"
-        f"with urlopen(Request({url!r}, json.dumps(body).encode(), headers)) as response:\n"
-        "    print(json.dumps(json.load(response), indent=2))\n"
+        f"body = {pformat(side.request, width=110, sort_dicts=False)}\n\n"
+        f"headers = {route.headers!r}\n{key if route.key_variable else ''}"
+        f"with urlopen(Request({route.url!r}, json.dumps(body).encode(), headers)) as response:\n"
+        "    print(response.read().decode())\n"
     )
 
 
-def write_command(plan: Plan, judge: str) -> str:
-    """The same replay from a terminal, but for edits by hand."""
+def write_command(plan: Plan, judge: str, steps: int | None = 1) -> str:
+    """Write the command for the same replay. It cannot hold edits by hand."""
     words = ["bloatscope", "replay", plan.context.run.id, "--call", str(plan.context.number)]
     words += [word for trim in plan.recipe.trims for word in ("--trim", trim)]
     words += [word for position in plan.recipe.without for word in ("--without", str(position))]
+    words += [] if steps == 1 else ["--steps", str(steps or "all")]
     return shlex.join([*words, "--judge", judge])
 
 
-def _destination(side: Side) -> tuple[str, str, str | None, dict[str, str]]:
-    """The address, the header that takes the key, the variable that holds it, and the other headers."""
-    plan, bearer, extra = side.plan, "Authorization: Bearer ", {"Content-Type": "application/json"}
-    model = quote(plan.call.model or "MODEL", safe="")
-    if plan.endpoint and plan.endpoint.url:
-        variable = Provider.COMPATIBLE.key_variable if plan.endpoint.key else None
-        return plan.endpoint.url + ROUTES[plan.dialect], bearer, variable, extra
-    match plan.dialect:
-        case anthropic.NAME:
-            extra |= {"anthropic-version": "2023-06-01"} | beta_headers(side.request)
-            return "https://api.anthropic.com/v1/messages", "x-api-key: ", Provider.ANTHROPIC.key_variable, extra
-        case gemini.NAME:
-            url = f"https://generativelanguage.googleapis.com/v1beta/models/{model}:generateContent"
-            return url, "x-goog-api-key: ", "GEMINI_API_KEY", extra
-        case bedrock.NAME:
-            url = f"https://bedrock-runtime.us-east-1.amazonaws.com/model/{model}/converse"
-            return url, bearer, "AWS_BEARER_TOKEN_BEDROCK", extra
-    return f"https://api.openai.com/v1{ROUTES[plan.dialect]}", bearer, Provider.OPENAI.key_variable, extra
+def _find_route(side: Side) -> Route:
+    """With no model connected, a request goes to the provider whose dialect it is in."""
+    plan, model = side.plan, side.plan.call.model or "MODEL"
+    if plan.dialect == bedrock.NAME:
+        url = f"https://bedrock-runtime.us-east-1.amazonaws.com/model/{quote(model, safe='')}/converse"
+        return Route(url, {"Content-Type": "application/json"}, "Authorization", "Bearer ", "AWS_BEARER_TOKEN_BEDROCK")
+    provider = {anthropic.NAME: Provider.ANTHROPIC, gemini.NAME: Provider.GEMINI}.get(plan.dialect, Provider.OPENAI)
+    endpoint = plan.endpoint or Endpoint(provider, model.rpartition("/")[2])
+    route = find_route(endpoint, plan.dialect, side.request)
+    keyless = endpoint.provider is Provider.COMPATIBLE and not (endpoint.key or endpoint.is_azure)
+    return route._replace(key_variable="") if keyless else route
+
+
+def write_own_code(trims: Sequence[Trim]) -> Snippet | None:
+    """Write the code that applies the very same trims in an agent. A trim with hindsight cannot run there."""
+    if not (usable := [trim for trim in trims if not trim.hindsight]):
+        return None
+    lines, state, remark = ["import bloatscope", ""], "", "It runs the same code as this replay."
+    if any(trim.NEEDS_MODEL or trim.NEEDS_EARLIER_CALLS for trim in usable):
+        needs_model = any(trim.NEEDS_MODEL for trim in usable)
+        lines += [f"state = bloatscope.TrimState({'ask_model' * needs_model})  # Make one for each conversation.", ""]
+        state = ", state"
+        remark += " `ask_model` is your function from a prompt to a model's text." * needs_model
+    lines += [
+        "# Before each call to the model:",
+        f"request = bloatscope.trim(request, {list(map(str, usable))!r}{state})",
+    ]
+    if len(usable) < len(trims):
+        remark += " Trims that use hindsight are left out."
+    return Snippet("Bloatscope", "\n".join(lines), remark)
 
 
 def list_equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
-    """Empty where no product has the like."""
+    """List the nearest settings in other products, if they have any."""
     match trim:
         case MaskResults(keep=keep, step=step):
             steps = " It has no step: `clear_at_least` spares the cache in a similar way." if step > 1 else ""
@@ -114,11 +131,10 @@ def list_equivalents(plan: Plan, trim: Trim) -> list[Snippet]:
                 _write_middleware(summary, "It uses its own prompt."),
             ]
         case SlidingWindow(messages=messages):
-            code = (
-                "from langchain_core.messages import trim_messages\n\nmessages = trim_messages(\n"
-                f'    messages, max_tokens={messages + 1}, token_counter=len, include_system=True, start_on="human"\n)'
+            remark = (
+                "It also keeps the user's first message, and keeps all if the last tool results alone are too many."
             )
-            return [Snippet(_LANGCHAIN, code, "It counts the system prompt, and starts at a user's message.")]
+            return [Snippet(_LANGCHAIN, _SLIDING_WINDOW.format(messages=messages), remark)]
         case DropUnusedTools():
             kept = sorted(str(block.name) for block in plan.trimmed.blocks if block.kind is Kind.TOOL_SCHEMA)
             code = f"needed = {pformat(kept, compact=True)}\ntools = [tool for tool in tools if tool.name in needed]"

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bloatscope.providers.client import for_provider
 from bloatscope.providers.endpoints import Endpoint, Provider, find_provider
-from bloatscope.replay.baseline import DIALECT_NAMES, is_signed_thinking, make_baseline
+from bloatscope.providers.wire import LONG_REPLY, finish_body
+from bloatscope.replay.baseline import DIALECT_NAMES, make_baseline
 from bloatscope.text.wording import counted, money
 from bloatscope.tokens import caching
 from bloatscope.tokens.estimator import estimate, estimator_for
@@ -24,11 +24,12 @@ from bloatscope.trims.drop_superseded import DropSuperseded
 from bloatscope.trims.history import PendingPrompts
 from bloatscope.trims.parts import Part
 from bloatscope.trims.repair import drop_unpaired, repair
+from bloatscope.trims.thinking import is_signed_thinking
 from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, embedded
-from ingest.model import Block, Call, Kind, Role
+from ingest.model import Block, Call, Kind, Role, Usage
 
 Edits = tuple[tuple[int, str], ...]
 BY_HAND = "by hand"
@@ -43,7 +44,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     edits: Edits = ()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Side:
     plan: Plan
     parts: Sequence[Part]
@@ -54,20 +55,20 @@ class Side:
 
     @cached_property
     def request(self) -> JsonObject:
-        """The body as it would be sent."""
+        """The body, exactly as it is sent."""
         call, endpoint = self.plan.call, self.plan.endpoint
         offered = {block.name for block in self.blocks if block.kind is Kind.TOOL_SCHEMA}
         body = assemble(self.blocks, call.dialect, parameters.fit_tool_choice(call.params, offered))
-        return for_provider(endpoint, body) if endpoint else body
+        return finish_body(body, call.dialect, endpoint, long=(self.usage.output or 0) > LONG_REPLY // 4)
 
     @cached_property
     def tokens(self) -> int:
-        """An estimate, made in the same way for both sides."""
+        """The input tokens, estimated in the same way for both sides."""
         return estimate(self.blocks, self.plan.call)
 
     @cached_property
     def by_source(self) -> dict[Source, int]:
-        """Adds up to `tokens`."""
+        """The tokens of each source, which add up to `tokens`."""
         call = self.plan.call
         estimator = estimator_for(call.model, call.dialect)
         found = Counter(estimator.overhead(call, Counter(map(mark, self.blocks))))
@@ -76,16 +77,15 @@ class Side:
         return {source: found[source] for source in Source if found[source]}
 
     @cached_property
-    def expected_cost(self) -> float | None:
-        """Of sending it once, with no cache and a reply as long as the recorded one."""
+    def usage(self) -> Usage:
+        """What sending it once is expected to take, with no cache and a reply as long as the recorded one."""
         call = self.plan.call
-        rates = self.plan.context.ledger.prices.rates(call.model, self.tokens)
         reply = min(call.usage.output or _USUAL_REPLY_TOKENS, parameters.read_reply_limit(call.params) or 10**9)
-        return rates.input_cost(self.tokens) + reply * rates.output if rates else None
+        return Usage(input=self.tokens, output=reply)
 
 
 class Plan:
-    """With no endpoint, requests stay in the recorded dialect. `written` is what a model wrote for the trims."""
+    """Makes both sides. With no endpoint, they stay in the recorded dialect."""
 
     def __init__(
         self,
@@ -96,20 +96,20 @@ class Plan:
         *,
         varied: bool = False,
     ) -> None:
-        """`varied` says that `variant` will be used, so the input changes even if the recipe is empty."""
+        """`written` is what a model wrote for the trims. `varied` says that the input will change, recipe or not."""
         if not context.has_input:
             raise Refusal(
                 f"The log does not hold this call's input, so it cannot be replayed. {context.call.gap or ''}"
             )
-        self.context, self.recipe, self.endpoint = context, recipe or Recipe(), endpoint
+        self.context, self.recipe, self.endpoint, self.varied = context, recipe or Recipe(), endpoint, varied
         self.trims = parse_trims(self.recipe.trims)
         self.prompts = PendingPrompts(written or {})
         self.changed_by: dict[int, str] = {}
-        """For each position that went or changed, the last trim to touch it."""
+        """Names the last trim to touch each position that went or changed."""
         self._recorded = context.call.dialect if context.call.dialect in DIALECT_NAMES else openai_chat.NAME
-        self.dialect = endpoint.dialect_for(self._recorded) if endpoint else self._recorded
+        self.dialect = endpoint.choose_dialect(self._recorded) if endpoint else self._recorded
         start, self._cautions = make_baseline(context, self.dialect)
-        left = self._trimmed(start)
+        left = self._trim(start)
         self.differs = left != start
         self._thinking = sum(is_signed_thinking(part.block) for part in start) if self.differs or varied else 0
         if self._thinking:
@@ -118,7 +118,7 @@ class Plan:
         self.trimmed = self.variant(left, start)
 
     def variant(self, parts: Sequence[Part], before: Sequence[Part] | None = None) -> Side:
-        """Any other version of the original side, made valid."""
+        """Make another version of the original side into a valid request."""
         return Side(self, repair(before or self.original.parts, parts, self.dialect))
 
     @cached_property
@@ -140,12 +140,15 @@ class Plan:
 
     @cached_property
     def _refused(self) -> list[str]:
-        """Settings that the recorded model took, and that another may reject."""
+        """The settings that the provider's own API does not have, and those that another model may reject."""
         endpoint = self.endpoint
-        if not endpoint or endpoint.provider is Provider.COMPATIBLE:
+        if not endpoint or (endpoint.provider is Provider.COMPATIBLE and not endpoint.is_azure):
             return []
+        refused = self._params.keys() - parameters.ACCEPTED[self.dialect]
         is_recorded = find_provider(self.context.call.model) == (endpoint.provider, endpoint.model)
-        return [] if is_recorded else sorted(parameters.list_refused(endpoint.model) & self._params.keys())
+        if not (is_recorded or endpoint.is_azure):
+            refused |= parameters.list_refused(endpoint.model) & self._params.keys()
+        return sorted(refused)
 
     @property
     def priced_as(self) -> Call:
@@ -155,15 +158,17 @@ class Plan:
     @cached_property
     def charges(self) -> tuple[caching.Charge, caching.Charge]:
         """What each side's input would cost in the run, had the call before it been trimmed in the same way."""
-        sequences = [[self.original], [self.trimmed]]
-        number = self.context.ledger.carry.step(self.context.number).previous
-        if number and (context := self.context.at(number)).has_input:
-            earlier = Plan(context, self.recipe, self.endpoint)
-            sequences = [[earlier.original, self.original], [earlier.trimmed, self.trimmed]]
-        cached, prices = caching.uses_cache(self.priced_as, self.original.blocks), self.context.ledger.prices
+        ledger, number = self.context.ledger, self.context.number
+        before: tuple[Sequence[Block], Sequence[Block]] = (), ()
+        if (previous := ledger.lifetimes.step(number).previous) and (context := self.context.at(previous)).has_input:
+            earlier = Plan(context, self.recipe, self.endpoint, varied=self.varied)
+            before = earlier.original.blocks, earlier.trimmed.blocks
+        # The recorded model keeps its recorded price, whatever name it is sent under.
+        maker = find_provider(self.context.call.model)
+        is_same = self.priced_as.model in (self.context.call.model, maker and maker[1])
         original, trimmed = (
-            caching.charge_sequence([(self.priced_as, side.blocks) for side in sides], prices, caching=cached)[-1]
-            for sides in sequences
+            caching.charge_variant(ledger, number, side.blocks, blocks, None if is_same else self.call)
+            for side, blocks in zip((self.original, self.trimmed), before, strict=True)
         )
         return original, trimmed
 
@@ -178,9 +183,9 @@ class Plan:
     @cached_property
     def warnings(self) -> list[Caution]:
         """The guards, then all else that bears on the result."""
-        return [*self.guards, *guards.record_cautions(self.context), *self._cautions, *self._remarks()]
+        return [*self.guards, *guards.record_cautions(self.context), *self._cautions, *self._list_remarks()]
 
-    def _trimmed(self, start: list[Part]) -> list[Part]:
+    def _trim(self, start: list[Part]) -> list[Part]:
         edits: dict[int | None, str] = dict(self.recipe.edits)
         off = {*self.recipe.without, *(position for position, text in edits.items() if not text.strip())}
         parts = [
@@ -188,18 +193,21 @@ class Plan:
             for part in start
             if part.position not in off
         ]
-        parts = self._booked(start, parts, BY_HAND)
+        by_hand = parts = self._book(start, parts, BY_HAND)
         for trim in self.trims:
-            parts = self._booked(parts, self.context.apply(trim, parts, self.prompts), trim.NAME)
-        return parts
+            parts = self._book(parts, self.context.apply(trim, parts, self.prompts), trim.NAME)
+        self.changed_by |= {
+            part.position: BY_HAND for part in by_hand if part.position in edits and part.position is not None
+        }
+        return _restore_edits(by_hand, parts, edits.keys())
 
-    def _booked(self, before: list[Part], after: list[Part], name: str) -> list[Part]:
+    def _book(self, before: list[Part], after: list[Part], name: str) -> list[Part]:
         after = drop_unpaired(after)
         now = {part.position: part for part in after}
         self.changed_by |= {p.position: name for p in before if p.position is not None and now.get(p.position) != p}
         return after
 
-    def _remarks(self) -> Iterator[Caution]:
+    def _list_remarks(self) -> Iterator[Caution]:
         if self.dialect != self._recorded:
             yield Caution(
                 "translated",
@@ -209,7 +217,8 @@ class Plan:
         if self._refused:
             names = ", ".join(self._refused)
             yield Caution(
-                "settings-dropped", f"Another model may reject the recorded {names}, so both sides go without."
+                "settings-dropped",
+                f"The model or its provider may reject the recorded {names}, so both sides go without.",
             )
         if self._thinking:
             yield Caution(
@@ -227,15 +236,38 @@ class Plan:
         if window and self.original.tokens > window:
             yield Caution("too-long", f"The original has about {self.original.tokens:,} tokens; {window:,} fit.")
         before, after = self.charges
-        if before.cost is not None and after.cost is not None and after.cost > before.cost and after.read < before.read:
+        was, now = before.cost_with_cache or 0, after.cost_with_cache or 0
+        if now > was and (after.cost_without_cache or 0) - now < (before.cost_without_cache or 0) - was:
+            unlogged = "" if was == before.cost else "with a working cache, which the log does not record, "
             yield Caution(
                 "cache-break",
-                f"The trim changes the start of the input, which breaks the cache: this call's input would cost "
-                f"{money(after.cost)} in place of {money(before.cost)}.",
+                f"The trim changes the start of the input, which breaks the cache: {unlogged}this call's input would "
+                f"cost {money(now)} in place of {money(was)}.",
             )
         for trim in self.trims:
             if trim.hindsight:
                 yield Caution("hindsight", f"“{trim.TITLE}” uses hindsight, which production does not have.")
+
+
+def _restore_edits(by_hand: list[Part], trimmed: list[Part], edited: Collection[int | None]) -> list[Part]:
+    """Send each edited block as it was typed, even where a trim changed or removed it."""
+    if not edited:
+        return trimmed
+    pairs = {part.pair for part in by_hand if part.position in edited} - {None}
+    order: dict[int | None, int] = {
+        part.position: index for index, part in enumerate(by_hand) if part.position is not None
+    }
+    parts = list(trimmed)
+    for index, part in enumerate(by_hand):
+        if part.position is None or not (part.position in edited or part.pair in pairs):
+            continue
+        places = [at for at, other in enumerate(parts) if other.position == part.position]
+        if not places:
+            later = (at for at, other in enumerate(parts) if order.get(other.position, -1) > index)
+            parts.insert(next(later, len(parts)), part)
+        elif part.position in edited:
+            parts[places[0]] = part
+    return parts
 
 
 def _edit(part: Part, text: str) -> Part:

@@ -10,8 +10,17 @@ from msgspec.structs import replace
 
 from bloatscope.replay.judges import Judge, read_recorded_answer
 from bloatscope.replay.plan import Plan, Side
-from bloatscope.replay.trials import ReplayRunner, Trial
-from bloatscope.replay.verdict import SIGNIFICANT, ReplyCounts, count_replies, run_exact_test
+from bloatscope.replay.runner import ReplayRunner
+from bloatscope.replay.trials import Trial
+from bloatscope.replay.verdict import (
+    NOTHING_COMPARED,
+    SIGNIFICANT,
+    ReplyCounts,
+    compares_nothing,
+    count_replies,
+    find_truncation,
+    run_exact_test,
+)
 from bloatscope.text.wording import shortened
 from bloatscope.trims.parts import Part, find_turn_starts, make_note
 from ingest.jsonio import digest
@@ -28,11 +37,11 @@ _CONTEXT = 60
 
 class Stress(Struct, frozen=True):
     evidence: int | None
-    """The position of the block to move."""
+    """Is the position of the block to move."""
     outdated: str = ""
-    """Planted before the evidence."""
+    """Is planted before the evidence."""
     question: str = ""
-    """In place of the user's last message. If empty, the model rewords it."""
+    """Replaces the user's last message. If empty, the model rewords it."""
 
 
 def rank_evidence(plan: Plan) -> list[Part]:
@@ -68,11 +77,12 @@ def suggest_outdated(plan: Plan, evidence: Part) -> str:
 
 
 def stress_context(runner: ReplayRunner, stress: Stress, repeats: int) -> None:
-    """Varies the trimmed side, which is the original where no trim is chosen."""
+    """Vary the trimmed side, which is the original where no trim is chosen."""
     trial = runner.trial
     if not runner.write():
         return
     plan = Plan(runner.plan.context, runner.plan.recipe, runner.plan.endpoint, trial.texts, varied=True)
+    runner.set_plan(plan)
     if not stress.question.strip() and (question := _find_question(plan.trimmed.parts)):
         prompt = _REWORDING.format(question.block.text)
         if not runner.have_written({digest(prompt): prompt}):
@@ -103,7 +113,10 @@ def count_versions(trial: Trial, judge: Judge) -> dict[str, ReplyCounts]:
     return {name: count_replies(answers, judge) for name, answers in trial.answers.items()}
 
 
-def conclude(counts: dict[str, ReplyCounts]) -> str:
+def conclude(trial: Trial, judge: Judge) -> str:
+    if truncation := find_truncation(trial.replies):
+        return f"No verdict: {truncation}"
+    counts = count_versions(trial, judge)
     control = counts.get(UNCHANGED)
     others = {name: count for name, count in counts.items() if name != UNCHANGED and count.judged}
     if not (control and control.judged and others):
@@ -111,11 +124,15 @@ def conclude(counts: dict[str, ReplyCounts]) -> str:
     # Several versions are tested against one control, so each must clear a higher bar.
     bar = SIGNIFICANT / len(others)
     opening = f"As it is, {control.good} of {control.judged} replies were good."
+    if untested := [name.lower() for name, count in counts.items() if not count.judged]:
+        opening = f"Not tested, for want of a reply to judge: {'; '.join(untested)}. {opening}"
     if moved := {name: count for name, count in others.items() if run_exact_test(control, count) < bar}:
         listed = "; ".join(f"{name.lower()}, {count.good} of {count.judged}" for name, count in moved.items())
         return f"{opening} That changed by more than chance: {listed}."
+    if compares_nothing(trial.replies, judge):
+        return NOTHING_COMPARED
     if all(count.good * control.judged == control.good * count.judged for count in others.values()):
-        return f"{opening} No version changed that."
+        return f"{opening} No {'tested ' * bool(untested)}version changed that."
     return f"{opening} Some versions differ, but the replies are too few to tell that from chance."
 
 

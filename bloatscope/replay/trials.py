@@ -1,31 +1,30 @@
-"""A replay that was run: what was asked, and every answer. Saved as it goes, so no finished reply is lost."""
+"""A replay that was run, as it is kept in the store: what was asked, what was sent, and every answer."""
 
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bloatscope.providers.answers import Answer
-from bloatscope.providers.client import prompt_request
-from bloatscope.providers.sender import Sender
-from bloatscope.replay.plan import Edits, Plan, Recipe, Side
+from bloatscope.providers.endpoints import Endpoint, Provider
+from bloatscope.providers.sender import Receipt
+from bloatscope.replay.judges import Judge, Judged
+from bloatscope.replay.plan import Edits, Plan, Recipe
 from bloatscope.store import Store, user
-from bloatscope.text.wording import shortened
-from bloatscope.tokens.text import count_text
-from bloatscope.trims.context import CallContext
+from bloatscope.trims.context import CallContext, Caution
 from ingest.errors import Refusal
-from ingest.jsonio import digest, dumps
+from ingest.jsonio import JsonObject, digest, dumps
 from ingest.model import Run
 
 Purpose = Literal["replay", "cause", "stress"]
-ORIGINAL, TRIMMED = "original", "trimmed"
-_SAVED_KIND, _EDITS_KIND = "replay", "replay-edits"
-_WRITTEN_TOKENS = 1024
+SIDES = ORIGINAL, TRIMMED = "original", "trimmed"
+_SAVED_KIND, _EDITS_KIND, _SENT_KIND = "replay", "replay-edits", "replay-sent"
 
 
 class Trial(Struct, kw_only=True):
@@ -34,140 +33,154 @@ class Trial(Struct, kw_only=True):
     run_id: str
     call_id: str
     subject: str
-    """The call and its run, for people."""
+    """Names the call and its run, for people."""
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     endpoint: str
-    """A label for people. Nothing is ever sent to it."""
+    """Is a label for people. Nothing is ever sent to it."""
     judge: str
     recipe: Recipe = Recipe()
     keys: dict[int, str] = {}
-    """The content of each position in the recipe, by which it is found again if the run is read anew."""
+    """Holds the content of each position in the recipe, by which it is found again if the run is read anew."""
+    steps: int | None = 1
+    """Is the most steps of a path, or None for all."""
     answers: dict[str, list[Answer]] = {}
-    """By side."""
+    """Holds each side's replies, where there is one step."""
+    paths: dict[str, list[list[Answer]]] = {}
+    """Holds each side's paths, where there are more. The recording and `typed` give what stood between the replies."""
+    typed: dict[str, str] = {}
+    """Holds the results that the user typed, by action or by tool."""
     written: dict[str, Answer] = {}
-    """What a model wrote for the trims, by the digest of its prompt."""
+    """Holds what a model wrote for the trims, by the digest of its prompt."""
+    rulings: dict[str, Answer] = {}
+    """Holds what a judging model answered, by the digest of its prompt."""
     setup: str = ""
-    """What a stress test planted and asked."""
+    """Says what a stress test planted and asked."""
     conclusion: str = ""
-    """What a search for the cause found."""
+    """Says what a search for the cause found."""
     stopped: str | None = None
+    finished: bool = True
+    """Is False while it runs, and so stays False if its process ends first."""
     spent: float | None = None
+    receipt: Receipt | None = None
 
     @property
     def texts(self) -> dict[str, str]:
-        return {key: answer.text for key, answer in self.written.items() if answer.error is None}
+        return {key: answer.text for key, answer in self.written.items() if not (answer.error or answer.defect)}
 
-    def number_in(self, run: Run) -> int:
+    @property
+    def replies(self) -> list[Answer]:
+        """Every answer of every side."""
+        groups = [*self.answers.values(), *(path for paths in self.paths.values() for path in paths)]
+        return [answer for group in groups for answer in group]
+
+    @property
+    def sent(self) -> Receipt:
+        """The receipt. A trial that was saved without one counts its answers."""
+        answers = [*self.replies, *self.written.values()]
+        return self.receipt or Receipt(len(answers), sum(answer.tokens for answer in answers), self.spent)
+
+    def list_judged(self, side: str, judge: Judge) -> Sequence[Judged]:
+        if self.steps == 1:
+            return self.answers.get(side, [])
+        return [judge.recording.follow(answers, self.typed) for answers in self.paths.get(side, []) if answers]
+
+    def find_number(self, run: Run) -> int:
         for number, call in enumerate(run.calls, 1):
             if call.id == self.call_id:
                 return number
         raise Refusal("The call of this saved replay is no longer in its run.")
 
-    def recipe_in(self, context: CallContext) -> Recipe:
+    def find_recipe(self, context: CallContext) -> Recipe:
         sent = {part.position: part.block.key for part in context.parts if part.position is not None}
         moved = {key: position for position, key in sent.items()}
 
-        def found(position: int) -> int:
+        def find(position: int) -> int:
             key = self.keys.get(position, "")
             return position if sent.get(position) == key else moved.get(key, -1)
 
-        edits = tuple((found(position), text) for position, text in self.recipe.edits)
-        return Recipe(self.recipe.trims, tuple(map(found, self.recipe.without)), edits)
+        edits = tuple((find(position), text) for position, text in self.recipe.edits)
+        return Recipe(self.recipe.trims, tuple(map(find, self.recipe.without)), edits)
 
 
-class ReplayRunner:
-    """Runs one trial. With a store, the trial is saved after every answer."""
+class SentSide(Struct, frozen=True):
+    request: JsonObject
+    tokens: int
+    cost: float | None
+    cost_without_cache: float | None
 
-    def __init__(
-        self, plan: Plan, sender: Sender, judge: str, store: Store | None = None, kind: Purpose = "replay"
-    ) -> None:
-        self.plan, self.sender, self._store = plan, sender, store
-        context = plan.context
-        self.trial = Trial(
-            kind=kind,
-            subject=f"call {context.number} of {shortened(context.run.title or context.run.name, 60)}",
-            run_id=context.run.id,
-            call_id=context.call.id,
-            endpoint=sender.endpoint.label,
-            judge=judge,
+
+class SentPlan(Struct, frozen=True):
+    """What a trial sent. With it a link shows everyone the same, whatever model they have connected."""
+
+    provider: Provider
+    model: str
+    url: str | None
+    max_tokens: int | None
+    varied: bool
+    sides: list[SentSide]
+    warnings: list[Caution]
+
+    def restore(self, context: CallContext, recipe: Recipe, texts: dict[str, str]) -> Plan:
+        """Make a plan to show. Its endpoint has no key, and nothing may be sent to it."""
+        endpoint = Endpoint(self.provider, self.model, self.url, max_tokens=self.max_tokens)
+        plan = Plan(context, recipe, endpoint, texts, varied=self.varied)
+        pairs = list(zip((plan.original, plan.trimmed), self.sides, strict=True))
+        plan.warnings = list(self.warnings)
+        if any(side.request != sent.request for side, sent in pairs):
+            detail = (
+                "The run, its facts or the trims have changed since this was sent. The blocks side by side are "
+                "rebuilt from today's; the figures, and the requests under “Take it home”, are those that were sent."
+            )
+            plan.warnings.append(Caution("changed-since", detail))
+        before, after = (
+            replace(charge, tokens=sent.tokens, cost=sent.cost, cost_without_cache=sent.cost_without_cache)
+            for charge, sent in zip(plan.charges, self.sides, strict=True)
         )
-        self.set_recipe(plan.recipe)
-
-    def set_recipe(self, recipe: Recipe) -> None:
-        named = {*recipe.without, *(position for position, _ in recipe.edits)}
-        self.trial.recipe = recipe
-        self.trial.keys = {p.position or 0: p.block.key for p in self.plan.context.parts if p.position in named}
-
-    def replay(self, repeats: int) -> None:
-        if self.write():
-            self.ask({ORIGINAL: self.plan.original, TRIMMED: self.plan.trimmed}, repeats)
-
-    def write(self) -> bool:
-        """Has the model write what the trims want from it. False if it could not."""
-        while wanted := self.plan.prompts.wanted:
-            if not self.have_written(wanted):
-                return False
-            self.plan = Plan(self.plan.context, self.plan.recipe, self.plan.endpoint, self.trial.texts)
-        return True
-
-    def have_written(self, prompts: Mapping[str, str]) -> bool:
-        endpoint = self.sender.endpoint
-        requests = [
-            (key, prompt_request(endpoint, prompt, _WRITTEN_TOKENS), writing_cost(self.plan, prompt))
-            for key, prompt in prompts.items()
-        ]
-        for key, answer in self.sender.each(requests):
-            self.trial.written[key] = answer
-            if answer.error or not answer.text.strip():
-                self.sender.stopped = f"The model could not write its text. {answer.error or 'Its reply was empty.'}"
-            self.save()
-        self.save()
-        return not self.sender.stopped
-
-    def ask(self, sides: Mapping[str, Side], repeats: int) -> None:
-        """The sides take turns, so that a stop leaves them even."""
-        for name in sides:
-            self.trial.answers.setdefault(name, [])
-        requests = ((name, side.request, side.expected_cost) for _ in range(repeats) for name, side in sides.items())
-        for name, answer in self.sender.each(requests):
-            self.trial.answers[name].append(answer)
-            self.save()
-        self.save()
-
-    def save(self) -> None:
-        self.trial.stopped = self.sender.stopped
-        self.trial.spent = None if self.plan.original.expected_cost is None else self.sender.spent
-        if self._store:
-            user.save(self._store, _SAVED_KIND, self.trial.id, msgspec.to_builtins(self.trial), self.trial.run_id)
+        plan.charges = before, after
+        for side, sent in pairs:
+            side.request, side.tokens = sent.request, sent.tokens
+        return plan
 
 
-def writing_cost(plan: Plan, prompt: str) -> float | None:
-    tokens = count_text(prompt)
-    rates = plan.context.ledger.prices.rates(plan.call.model, tokens)
-    return rates.input_cost(tokens) + _WRITTEN_TOKENS * rates.output if rates else None
+def save_trial(store: Store, trial: Trial) -> None:
+    user.save(store, _SAVED_KIND, trial.id, msgspec.to_builtins(trial), trial.run_id)
 
 
-def replay_cost(plan: Plan, repeats: int) -> float | None:
-    """What `ReplayRunner.replay` is expected to cost; None if the model's price is unknown."""
-    if plan.original.expected_cost is None or plan.trimmed.expected_cost is None:
-        return None
-    writing = sum(writing_cost(plan, prompt) or 0 for prompt in plan.prompts.wanted.values())
-    return repeats * (plan.original.expected_cost + plan.trimmed.expected_cost) + writing
+def save_sent(store: Store, trial: Trial, plan: Plan, endpoint: Endpoint) -> None:
+    sides = [
+        SentSide(side.request, side.tokens, charge.cost, charge.cost_without_cache)
+        for side, charge in zip((plan.original, plan.trimmed), plan.charges, strict=True)
+    ]
+    where = endpoint.provider, endpoint.model, endpoint.url, endpoint.max_tokens
+    sent = SentPlan(*where, plan.varied, sides, plan.warnings)
+    user.save(store, _SENT_KIND, trial.id, msgspec.to_builtins(sent), trial.run_id)
+
+
+def load_sent(store: Store, trial: Trial) -> SentPlan | None:
+    found = user.saved(store, _SENT_KIND, item_id=trial.id)
+    return msgspec.convert(found[0].body, SentPlan) if found else None
 
 
 def list_trials(store: Store, run_id: str | None = None) -> list[Trial]:
-    """The newest first."""
-    return [msgspec.convert(item.body, Trial, str_keys=True) for item in user.saved(store, _SAVED_KIND, run_id=run_id)]
+    """List the saved replays, the newest first."""
+    return list(map(_read_trial, user.saved(store, _SAVED_KIND, run_id=run_id)))
 
 
 def load_trial(store: Store, trial_id: str) -> Trial:
     if not (found := user.saved(store, _SAVED_KIND, item_id=trial_id)):
         raise Refusal(f"This store has no saved replay {trial_id!r}.")
-    return msgspec.convert(found[0].body, Trial, str_keys=True)
+    return _read_trial(found[0])
+
+
+def _read_trial(item: user.Saved) -> Trial:
+    """A run that joins another takes its documents along, so the row knows the run's id best."""
+    return msgspec.convert(item.body | {"run_id": item.run_id}, Trial, str_keys=True)
 
 
 def forget_trial(store: Store, trial: Trial) -> None:
-    user.forget(store, _SAVED_KIND, trial.id, trial.run_id)
+    with store.writing():
+        for kind in (_SAVED_KIND, _SENT_KIND):
+            user.forget(store, kind, trial.id, trial.run_id)
 
 
 def save_edits(store: Store, run_id: str, edits: Edits) -> str:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 
 import msgspec
 
-from bloatscope.analysis.facts.scanned import Claim, Scan
+from bloatscope.analysis.facts.scanned import Scan
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.loading.storing import reanalyse
-from bloatscope.providers.client import prompt_request
+from bloatscope.providers.answers import Answer
 from bloatscope.providers.endpoints import Endpoint
-from bloatscope.providers.sender import Sender
-from bloatscope.scan.checking import verify_claims
+from bloatscope.providers.sender import ModelRequest, Sender
+from bloatscope.providers.wire import build_prompt
+from bloatscope.scan.checking import VerifiedClaims, verify_claims
 from bloatscope.scan.excerpts import ScanPrompt, write_prompts
 from bloatscope.store import Store, user
 from bloatscope.text.wording import counted, money
 from ingest.errors import Refusal
+from ingest.model import Usage
 
-DEFAULT_CAP = 1.0
-"""In US dollars."""
+SCAN_CAP = 1.0
+"""Is the usual spending cap, in US dollars."""
 _REPLY_TOKENS = 4000
 _USUAL_REPLY_TOKENS = 500
 _LARGEST_PART = 30_000
@@ -30,70 +32,56 @@ _ID = "latest"
 
 
 class Scanner:
-    """Nothing is sent until `run`."""
+    """Plans the scan of one run. Nothing is sent until `run`."""
 
     def __init__(self, analysis: Analysis, endpoint: Endpoint) -> None:
         self.analysis, self.endpoint = analysis, endpoint
-        self._prices = analysis.ledger.prices
-        window = self._prices.window(endpoint.model)
+        window = analysis.ledger.prices.window(endpoint.model)
         budget = max(_SMALLEST_PART, min(_LARGEST_PART, window // 2)) if window else _PART_FOR_UNKNOWN_WINDOW
         self._reply_tokens = min(_REPLY_TOKENS, budget // 3)
         self.parts = list(write_prompts(analysis.ledger, budget))
+        self.expected = [Usage(input=part.tokens, output=_USUAL_REPLY_TOKENS) for part in self.parts]
 
-    @property
-    def cost(self) -> float | None:
-        costs = [self._cost(part) for part in self.parts]
-        return None if None in costs else sum(filter(None, costs))
-
-    @property
-    def forecast(self) -> str:
-        priced = "price unknown" if self.cost is None else f"about {money(self.cost)}"
-        tokens, requests = sum(part.tokens for part in self.parts), len(self.parts)
-        return f"Sends about {counted(tokens, 'token')} of this run in {counted(requests, 'request')} ({priced})."
-
-    def run(self, store: Store, cap: float = DEFAULT_CAP, progress: Callable[[float], object] | None = None) -> Scan:
-        """Stores the result and analyses the run again. If no part could be read, an earlier scan is kept."""
+    def run(self, store: Store, sender: Sender) -> Scan:
+        """Store the result and analyse the run again. If no part could be read, an earlier scan is kept."""
         if not self.parts:
             raise Refusal("This run records too few messages to scan.")
-        run, sender = self.analysis.run, Sender(self.endpoint, self._prices, cap)
-        requests = (
-            (part, prompt_request(self.endpoint, part.prompt, self._reply_tokens), self._cost(part))
-            for part in self.parts
-        )
-        claims: list[Claim] = []
+        run, spent = self.analysis.run, sender.receipt.dollars or 0
+        results: list[VerifiedClaims] = []
         problems: list[str] = []
-        discarded = read = 0
-        for part, answer in sender.each(requests):
-            if result := verify_claims(answer.text, run.blocks, part.positions):
-                claims += result.claims
-                discarded, read = discarded + result.discarded, read + 1
-            else:
-                cause = "was cut short" if answer.cut_short else "was not the JSON that it was asked for"
-                problems.append(answer.error or f"The model's answer {cause}. A larger model may do better.")
-            if progress:
-                progress(sender.finished / len(self.parts))
-        problems = list(dict.fromkeys([*problems, *filter(None, [sender.stopped])]))
-        if not read:
-            raise Refusal(problems[0])
-        if problems:
-            problems.insert(0, f"Only {read} of {counted(len(self.parts), 'part')} of the run could be read.")
+
+        def receive(part: ScanPrompt, answer: Answer) -> None:
+            if not answer.truncation and (result := verify_claims(answer.text, run.blocks, part.positions)):
+                results.append(result)
+                return
+            cause = "was cut short" if answer.cut_short else "was not the JSON that it was asked for"
+            problems.append(
+                answer.error or answer.truncation or f"The model's answer {cause}. A larger model may do better."
+            )
+
+        sender.send(
+            ModelRequest(build_prompt(self.endpoint, part.prompt, self._reply_tokens), usage, partial(receive, part))
+            for part, usage in zip(self.parts, self.expected, strict=True)
+        )
+        claims = [claim for result in results for claim in result.claims]
+        if len(results) < len(self.parts):
+            problems = list(dict.fromkeys([*problems, *filter(None, [sender.stopped])]))
+            if not results:
+                raise Refusal(problems[0])
+            problems.insert(0, f"Only {len(results)} of {counted(len(self.parts), 'part')} of the run could be read.")
             claims += earlier.claims if (earlier := load_scan(store, run.id)) else ()
         order = {block.key: position for position, block in enumerate(run.blocks)}
         scan = Scan(
             model=self.endpoint.label,
             claims=tuple(sorted(dict.fromkeys(claims), key=lambda claim: order.get(claim.new.block, 0))),
             calls=len(run.calls),
-            discarded=discarded,
+            discarded=sum(result.discarded for result in results),
             problems=tuple(problems),
-            cost=sender.spent or None,
+            cost=(sender.receipt.dollars or 0) - spent or None,
         )
         user.save(store, user.SCAN, _ID, msgspec.to_builtins(scan), run.id)
         reanalyse(store, [run.id])
         return scan
-
-    def _cost(self, part: ScanPrompt) -> float | None:
-        rates = self._prices.rates(self.endpoint.model, part.tokens)
-        return None if rates is None else rates.input_cost(part.tokens, 0, 0) + _USUAL_REPLY_TOKENS * rates.output
 
 
 def load_scan(store: Store, run_id: str) -> Scan | None:
@@ -107,7 +95,7 @@ def remove_scan(store: Store, run_id: str) -> None:
 
 
 def describe_scan(scan: Scan, analysis: Analysis) -> str:
-    """In a few sentences. `analysis` is the one made since the scan."""
+    """Say what a scan found. `analysis` is the one made since the scan."""
     added = sum(fact.model_found for fact in analysis.facts)
     found = f"{counted(added, 'change')} that the rules did not" if added else "nothing beyond what the rules did"
     sentences = [f"{scan.model} found {found}."]

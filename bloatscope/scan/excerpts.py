@@ -52,7 +52,7 @@ def write_prompts(ledger: Ledger, budget: int) -> Iterator[ScanPrompt]:
         shown = {
             at: _format_message(at, blocks[at], int(room * _CARRIED_SHARE))
             for at in thread.positions
-            if blocks[at].kind in _READ and blocks[at].text and ledger.carry.stays[at]
+            if blocks[at].kind in _READ and blocks[at].text and ledger.lifetimes.stays[at]
             if blocks[at].role is not Role.SYSTEM or latest[_read_opening(blocks[at])] == at or _stays(ledger, at)
         }
         sizes = {at: count_text(text) for at, text in shown.items()}
@@ -89,7 +89,7 @@ def _read_opening(block: Block) -> str:
 
 
 def _stays(ledger: Ledger, position: int) -> bool:
-    return ledger.carry.first_sent(position) != ledger.carry.last_sent(position)
+    return ledger.lifetimes.first_sent(position) != ledger.lifetimes.last_sent(position)
 
 
 def _format_message(position: int, block: Block, most_tokens: int) -> str:

@@ -15,3 +15,12 @@ def list_calls(store: Store, run_ids: Collection[str]) -> list[Row]:
         FROM stored_calls WHERE run_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY run_id, call
     """
     return store.rows(query, [list(run_ids)])
+
+
+def list_models(store: Store, run_ids: Collection[str]) -> list[str]:
+    """List the models that the runs called, the commonest first."""
+    query = """
+        SELECT model FROM stored_calls WHERE run_id IN (SELECT unnest(?::VARCHAR[])) AND model IS NOT NULL
+        GROUP BY model ORDER BY count(*) DESC, model
+    """
+    return [row["model"] for row in store.rows(query, [list(run_ids)])]

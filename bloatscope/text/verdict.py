@@ -14,6 +14,8 @@ class Verdict(StrEnum):
     TOO_FEW_RUNS = "too-few-runs"
     NOT_REPRODUCED = "not-reproduced"
     NO_REPLIES = "no-replies"
+    NOTHING_COMPARED = "nothing-compared"
+    SERVER_TRUNCATED = "server-truncated"
 
     @property
     def label(self) -> str:

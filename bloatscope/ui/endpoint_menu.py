@@ -14,7 +14,12 @@ from ingest.errors import Refusal
 
 _LOCAL = "Local model"
 _PROVIDERS = {provider.label: provider for provider in Provider}
-_EXAMPLES = {Provider.OPENAI: "gpt-4.1", Provider.ANTHROPIC: "claude-sonnet-4-5", Provider.COMPATIBLE: "qwen3:8b"}
+_EXAMPLES = {
+    Provider.GEMINI: "gemini-2.5-flash",
+    Provider.OPENAI: "gpt-4.1",
+    Provider.ANTHROPIC: "claude-sonnet-4-5",
+    Provider.COMPATIBLE: "qwen3:8b",
+}
 
 
 def choose_endpoint(recorded_model: str | None = None, key: str = "endpoint") -> Endpoint | None:
@@ -49,7 +54,7 @@ def _guess_defaults(recorded_model: str | None) -> dict[str, str]:
         return values | {"where": Provider.COMPATIBLE.label, f"{Provider.COMPATIBLE}-model": recorded_model or ""}
     if local.SERVER.started and _LOCAL in _list_choices():
         return values | {"where": _LOCAL}
-    keyed = [provider for provider in (Provider.OPENAI, Provider.ANTHROPIC) if provider.has_key]
+    keyed = [provider for provider in Provider if provider is not Provider.COMPATIBLE and provider.has_key]
     first = home[0] if home and (home[0] in keyed or not keyed) else next(iter(keyed), Provider.COMPATIBLE)
     return values | {"where": first.label}
 
@@ -78,7 +83,7 @@ def _show_fields(values: dict[str, str], key: str) -> None:
             values["url"],
             key=f"{key}:url",
             placeholder="http://localhost:11434/v1",
-            help="Any OpenAI-compatible server: Ollama, vLLM, llama.cpp, a gateway.",
+            help="Any OpenAI-compatible server: Ollama, vLLM, llama.cpp, Azure, a gateway.",
             disabled=visitors_are_remote(),
         )
     model, secret = f"{provider}-model", f"{provider}-key"
@@ -91,7 +96,7 @@ def _show_fields(values: dict[str, str], key: str) -> None:
         type="password",
         autocomplete="off",
         placeholder="Most need none" if provider is Provider.COMPATIBLE else hint,
-        help="Kept in memory for this visit, and sent only to this provider.",
+        help="Kept in memory for this visit, and sent only to the host that the menu's button names.",
     )
 
 

@@ -59,9 +59,8 @@ def sampled(store, **design):
     return sets.choose_calls(Population(store), Design(**design))
 
 
-def ask(store, endpoint, calls, *trims, cap=5.0, repeats=1, workers=4, judge=""):
-    planned = running.prepare(store, Design(trims), calls, endpoint, repeats, judge)
+def ask(store, endpoint, calls, *trims, cap=5.0, repeats=1, workers=4, judge="", steps=1):
+    planned = running.prepare(store, Design(trims), calls, endpoint, repeats, judge, steps)
     runner = running.ExperimentRunner(store, planned, endpoint, cap, workers)
-    runner.start()
-    runner.ended.wait()
+    runner.start().ended.wait()
     return load_results(store, runner.experiment)

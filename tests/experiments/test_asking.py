@@ -73,7 +73,7 @@ def test_the_cap_holds_over_sittings_and_nothing_is_paid_twice(store):
         sent = len(server.requests)
         assert 0 < sent < 8 and not stopped.complete and 0 < stopped.experiment.spent <= 0.02
         assert "spending cap" in next(sentences.list_problems(stopped))
-        assert running.estimate_cost(store, stopped.experiment, server.endpoint()).requests == 8 - sent
+        assert len(running.forecast(store, stopped.experiment, server.endpoint())) == 8 - sent
         assert ask(store, server.endpoint(), calls, HARMFUL, cap=0.02).experiment.spent <= 0.02
         finished = ask(store, server.endpoint(), calls, HARMFUL)
         assert finished.complete and finished.experiment.id == stopped.experiment.id
@@ -84,7 +84,7 @@ def test_the_cap_holds_over_sittings_and_nothing_is_paid_twice(store):
         assert len(server.requests) == 20, "another model's replies are its own"
 
 
-def test_stopping_keeps_the_replies_under_way_and_only_one_runs_at_a_time(store):
+def test_stop_returns_at_once_from_a_hung_model_and_only_one_experiment_runs_at_a_time(store):
     stock(store, 4)
     calls, arrived, release = refunds(store, 4), threading.Event(), threading.Event()
 
@@ -96,16 +96,18 @@ def test_stopping_keeps_the_replies_under_way_and_only_one_runs_at_a_time(store)
     with model_server(slow) as server:
         planned = running.prepare(store, Design((HARMFUL,)), calls, server.endpoint(), 1)
         runner = running.ExperimentRunner(store, planned, server.endpoint(), 5.0, 2)
-        runner.start()
+        job = runner.start()
         arrived.wait()
         with pytest.raises(Refusal, match="Another experiment"):
             ask(store, server.endpoint(), calls, HARMLESS)
-        runner.stop()
+        job.sender.cancel()
+        assert job.ended.wait(30), "the server has not answered, and must not be waited for"
         release.set()
-        runner.ended.wait()
-        assert len(server.requests) <= 2 and not load_results(store, planned).complete
-        assert ask(store, server.endpoint(), calls, HARMFUL).complete
-    assert len(server.requests) == 8
+        stopped = load_results(store, runner.experiment)
+        abandoned = stopped.experiment.receipt
+        assert abandoned.requests == abandoned.estimated <= 2 and abandoned.dollars > 0 and not stopped.complete
+        finished = ask(store, server.endpoint(), calls, HARMFUL)
+    assert finished.complete and len(server.requests) == finished.experiment.receipt.requests == 8 + abandoned.requests
 
 
 def test_a_failed_request_is_never_judged_and_is_asked_again(store):
@@ -135,7 +137,7 @@ def test_a_summary_is_written_once_and_its_cost_counts(store):
     with model_server(reads_its_input) as server:
         endpoint, calls = server.endpoint(), refunds(store, 1)
         planned = running.prepare(store, Design(("summarize:keep=2",)), calls, endpoint, 2)
-        assert running.estimate_cost(store, planned, endpoint).requests == 5
+        assert len(running.forecast(store, planned, endpoint)) == 5
         results = ask(store, endpoint, calls, "summarize:keep=2", repeats=2)
         ask(store, endpoint, calls, "summarize:keep=2", repeats=2)
     assert len(server.requests) == 5 and "The user wants a refund." in str([seen.text for seen in server.requests])

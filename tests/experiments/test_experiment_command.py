@@ -102,8 +102,8 @@ def interruptible():
 
 
 @pytest.mark.usefixtures("interruptible")
-@pytest.mark.parametrize(("ending", "lost"), [(signal.SIGINT, 0), (signal.SIGKILL, 1)])
-def test_an_interrupted_command_carries_on_where_it_was(ending, lost):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_command_carries_on_where_it_was(ending):
     midway, release = threading.Event(), threading.Event()
 
     def script(seen):
@@ -117,9 +117,9 @@ def test_an_interrupted_command_carries_on_where_it_was(ending, lost):
         with subprocess.Popen([*COMMAND, "experiment", *words], cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
             assert midway.wait(180)
             process.send_signal(ending)
-            any("Waiting for the replies" in line for line in process.stderr)
+            said = process.communicate(timeout=120)[1]
             release.set()
-            process.communicate()
+        assert ("4 requests" in said) == (ending == signal.SIGINT)
         assert len(server.requests) == 4
         assert run(*words).exit_code == 0
-    assert len(server.requests) == 12 + lost
+    assert len(server.requests) == 12 + 1, "only the request that was under way is sent again"

@@ -1,6 +1,7 @@
 import pytest
 
-from bloatscope.experiments import running, sets
+from bloatscope.experiments import sets
+from bloatscope.providers.jobs import RUNNING
 from bloatscope.replay.trials import forget_trial, list_trials
 from tests.experiments.shop import HARMFUL, HARMLESS, ask, reads_its_input, refund, refunds, stock
 from tests.support.app import page_test
@@ -70,8 +71,8 @@ def test_the_price_stands_on_the_button_and_nothing_is_sent_before_it(store, mon
         page = page_test("experiments", set="refunds", trim=HARMFUL, view="Check with a model")
         assert "8 requests · about" in page.button("ask").label and not server.requests
         page.button("ask").click().run()
-        for runner in list(running.RUNNING.values()):
-            runner.ended.wait()
+        for job in list(RUNNING.values()):
+            job.ended.wait()
         assert "2 broken calls" in text_of(page.run())
     assert len(server.requests) == 8 and "saved" in page.query_params
 

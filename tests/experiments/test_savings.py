@@ -43,7 +43,7 @@ def test_the_figures_are_those_that_replay_gives_call_by_call(store, story):
     billed = [number for number, call in enumerate(start.run.calls, 1) if not call.error]
     for trim, saving in measure_run(start, USUAL_TRIMS).items():
         plans = [Plan(start.at(number), Recipe((trim,))) for number in billed]
-        saved = sum(plan.original.tokens - plan.trimmed.tokens for plan in plans)
+        saved = sum(plan.charges[0].tokens - plan.charges[1].tokens for plan in plans)
         assert saving.before.tokens - saving.after.tokens == saved, trim
         assert saving.guarded == sum(bool(plan.guards) for plan in plans), trim
 
@@ -58,7 +58,8 @@ def test_a_trim_that_breaks_the_cache_saves_tokens_and_costs_more(store):
     stored(store, long_chat("gpt-4.1"))
     found = measured(store, "sliding-window:messages=15")
     (saving,) = found.savings
-    assert saving.cost.estimate < 0 < saving.tokens.estimate == pytest.approx(saving.cost_without_cache.estimate)
+    assert saving.gain == saving.cost_with_cache and saving.cost == saving.cost_without_cache
+    assert saving.gain.estimate < 0 < saving.tokens.estimate == pytest.approx(saving.cost.estimate)
     assert "yet raises the cost" in sentences.recommend(found)[-1].claim
 
 

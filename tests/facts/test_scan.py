@@ -9,6 +9,7 @@ from bloatscope.cli import app
 from bloatscope.loading.dismissals import dismiss
 from bloatscope.loading.loader import load
 from bloatscope.loading.storing import reanalyse
+from bloatscope.providers.sender import Sender
 from bloatscope.scan import Scanner, load_scan, remove_scan
 from bloatscope.store import reads
 from ingest.errors import Refusal
@@ -50,7 +51,8 @@ def loaded(store, messages=MESSAGES):
 
 def scanned(store, run_id, script, model="gpt-4.1"):
     with model_server(script) as server:
-        scan = Scanner(reads.read_analysis(store, run_id), server.endpoint(model)).run(store)
+        endpoint = server.endpoint(model)
+        scan = Scanner(reads.read_analysis(store, run_id), endpoint).run(store, Sender(endpoint))
     return scan, server.requests
 
 

@@ -4,10 +4,12 @@ from functools import cache
 
 from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import INCIDENTS, incident_file
-from bloatscope.providers.sender import Sender
+from bloatscope.providers.sender import ModelRequest, Sender
+from bloatscope.replay.assembly import Replay
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.trials import ReplayRunner
+from bloatscope.replay.runner import ReplayRunner, begin_trial
 from bloatscope.trims.context import CallContext
+from ingest.model import Usage
 from ingest.reading import read_runs
 from tests.support.model_server import Calls
 from tests.support.runs import analysed, assistant
@@ -38,11 +40,17 @@ def text_of(side):
     return "\n".join(block.text for block in side.blocks)
 
 
-def make_runner(context, server, *trims, store=None, cap=None, workers=4, **settings):
-    endpoint = server.endpoint(**settings)
-    return ReplayRunner(
-        planned(context, *trims, endpoint=endpoint), Sender(endpoint, cap=cap, workers=workers), "", store
-    )
+def make_runner(context, server, *trims, store=None, cap=5.0, workers=4, judge="says-anything", steps=1, **settings):
+    endpoint = settings.pop("endpoint", None) or server.endpoint(**settings)
+    plan = Replay(store, context, Recipe(trims), steps=steps).make_plan(endpoint)
+    trial = begin_trial(plan, endpoint.label, judge, steps=steps)
+    return ReplayRunner(plan, Sender(endpoint, cap=cap, workers=workers), trial, store)
+
+
+def send(endpoint, body):
+    answers = []
+    Sender(endpoint).send([ModelRequest(body, Usage(input=10, output=10), answers.append)])
+    return answers[0]
 
 
 def ships_to_the_first_address(seen):

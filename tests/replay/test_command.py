@@ -6,7 +6,6 @@ from typer.testing import CliRunner
 from bloatscope.cli import app
 from bloatscope.demo import load_demo
 from bloatscope.replay.judges import JUDGES
-from bloatscope.trims import TRIMS
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, ships_to_the_first_address
 from tests.support.app import bloatscope
 from tests.support.model_server import Raw, model_server
@@ -71,13 +70,13 @@ def test_wrong_usage_exits_with_2_and_a_refusal_with_1():
     assert done.returncode == 1 and "There is no call 999" in done.stderr
 
 
-def test_the_help_names_every_trim_and_judge():
+def test_the_help_names_every_judge():
     text = "".join(run("--help").stdout.split())
-    assert [name for name in [*TRIMS, *JUDGES] if name not in text] == []
+    assert [name for name in JUDGES if name not in text] == []
 
 
 def test_a_real_run_is_trimmed():
-    folder = shared("corpus/tau2-runner")
+    folder = shared("corpus/tau2-bench")
     assert (
         bloatscope("load", folder / "gpt-4.1-retail.json.gz", "--tools", folder / "tools/retail.json").returncode == 0
     )

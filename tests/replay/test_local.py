@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from bloatscope.providers import local
+from bloatscope.providers import jobs, local
 from bloatscope.providers.local import LocalServer
-from bloatscope.replay import jobs, trials
+from bloatscope.replay import trials
 from ingest.errors import Refusal
 from tests.support.app import bloatscope, page_test
 from tests.support.pages import labelled, text_of

@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.demo import load_demo
-from bloatscope.replay import jobs, trials
+from bloatscope.providers import jobs
+from bloatscope.replay import trials
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, ships_to_the_first_address
 from tests.support.app import page_test
 from tests.support.model_server import Raw, model_server
@@ -121,7 +122,7 @@ def test_a_running_replay_can_be_cancelled(monkeypatch):
 
 
 def test_the_command_on_the_page_gives_the_request_on_the_page():
-    request, command = (code.value for code in incident(view="Take it home", without="25").code)
+    request, _, command = (code.value for code in incident(view="Take it home", without="25").code)
     done = CliRunner().invoke(app, [*shlex.split(command)[1:], "--export", "json"])
     assert json.loads(done.stdout) == json.loads(request)
 

@@ -8,7 +8,7 @@ import pytest
 from bloatscope.providers.answers import Answer
 from bloatscope.replay import stress
 from bloatscope.replay.cause import find_cause
-from bloatscope.replay.judges import make_judge
+from bloatscope.replay.judges import Judge
 from tests.replay.scenes import OLD_ADDRESS, incident, last_call, make_runner, planned, ships_to_the_first_address
 from tests.support.model_server import Raw, model_server
 from tests.support.runs import assistant, system, tool_turn, user
@@ -20,7 +20,7 @@ def search(script, budget=60, context=None, judge="avoids:wrong"):
         [system("Be brief."), user("Read the notes."), *turns, user("So?")], assistant("wrong")
     )
     with model_server(script) as server:
-        find_cause(runner := make_runner(context, server), make_judge(judge, context), budget)
+        find_cause(runner := make_runner(context, server, judge=judge), budget)
     assert len(server.requests) <= budget
     removed = " ".join(context.run.blocks[position].text for position in runner.trial.recipe.without)
     return removed, runner.trial, len(server.requests)
@@ -84,7 +84,7 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
     assert "48213" in evidence.block.text and "48220" in outdated
     with model_server(script) as server:
         stress.stress_context(runner := make_runner(context, server), stress.Stress(evidence.position, outdated), 5)
-    counts = stress.count_versions(runner.trial, make_judge("contains:48213", context))
+    counts = stress.count_versions(runner.trial, Judge("contains:48213", context))
     assert {name: count.good for name, count in counts.items()} == {
         "As it is": 5,
         "Evidence at the start": 5,
@@ -94,10 +94,10 @@ def test_stress_shows_a_model_that_misses_the_middle_and_believes_the_first_figu
         "Question reworded": 5,
     }
     assert sum("Which code opens" in seen.text for seen in server.requests) == 5
-    assert "evidence in the middle, 0 of 5" in stress.conclude(counts)
+    assert "evidence in the middle, 0 of 5" in stress.conclude(runner.trial, Judge("contains:48213", context))
 
 
 def test_the_suggested_outdated_fact_is_one_that_the_judge_can_catch():
     plan = planned(context := incident("old-address"), "drop-superseded")
     planted = stress.suggest_outdated(plan, stress.rank_evidence(plan)[0])
-    assert not make_judge("no-stale-value", context).passes(Answer(text=planted))
+    assert not Judge("no-stale-value", context).passes(Answer(text=planted))

@@ -5,12 +5,12 @@ import time
 import pytest
 
 from bloatscope.providers import endpoints
-from bloatscope.providers.client import prompt_request, send
 from bloatscope.providers.endpoints import Provider, connect, connect_from_options
+from bloatscope.providers.wire import build_prompt
 from bloatscope.replay import summary, trials
-from bloatscope.replay.judges import make_judge
+from bloatscope.replay.judges import Judge
 from ingest.errors import Refusal
-from tests.replay.scenes import incident, last_call, make_runner, planned, text_of
+from tests.replay.scenes import incident, last_call, make_runner, planned, send, text_of
 from tests.replay.test_warnings import in_dialect
 from tests.support.app import free_port
 from tests.support.model_server import Calls, Raw, model_server
@@ -25,7 +25,7 @@ def context():
 
 
 def ask(endpoint):
-    return send(endpoint, prompt_request(endpoint, "Hello?"))
+    return send(endpoint, build_prompt(endpoint, "Hello?"))
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,10 @@ def test_a_bad_address_is_refused_without_repeating_it(typed):
         ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", (Provider.ANTHROPIC, "claude-sonnet-4-5-20250929")),
         ("openai/gpt-4.1", (Provider.OPENAI, "gpt-4.1")),
         ("openai/gpt-oss-20b", None),
-        ("gemini-2.5-pro", None),
+        ("models/gemini-2.5-pro", (Provider.GEMINI, "gemini-2.5-pro")),
+        ("anthropic/claude-sonnet-4.5", (Provider.ANTHROPIC, "claude-sonnet-4-5")),
+        ("anthropic/claude-4.5-haiku:thinking", (Provider.ANTHROPIC, "claude-haiku-4-5")),
+        ("anthropic/claude-sonnet-4", (Provider.ANTHROPIC, "claude-sonnet-4-0")),
     ],
 )
 def test_a_model_is_traced_to_its_provider(logged, home):
@@ -134,7 +137,7 @@ def test_a_failure_is_explained_and_loses_no_finished_reply(context, store, fail
     saved = trials.load_trial(store, runner.trial.id)
     (problem,) = summary.list_problems(saved)
     assert message in problem
-    found = summary.judge_trial(runner.plan, saved, make_judge("contains:fine", context))
+    found = summary.judge_trial(saved, Judge("contains:fine", context))
     assert (found.original.good, found.trimmed.good, found.trimmed.bad, found.trimmed.errors) == (2, 1, 0, 1)
     assert KEY not in str(store.rows("SELECT * FROM saved")) + repr(runner.plan.endpoint)
 
@@ -144,7 +147,7 @@ def test_a_server_that_is_down_is_named():
     assert "could not be reached" in ask(endpoint).error
 
 
-def test_the_sdk_retries_a_rate_limit():
+def test_a_rate_limit_is_retried():
     replies = iter([Raw(429), Raw(500), "At last."])
     with model_server(lambda seen: next(replies)) as server:
         assert ask(server.endpoint(retries=2)).text == "At last."

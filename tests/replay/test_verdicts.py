@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from bloatscope.providers.answers import Answer, ToolCall
-from bloatscope.replay.judges import choose_judge, make_judge, read_recorded_answer
+from bloatscope.replay.judges import Judge, choose_judge, read_recorded_answer
 from bloatscope.replay.verdict import ReplyCounts, reach_verdict, run_exact_test
 from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call
 from tests.support.model_server import model_server
-from tests.support.runs import tool_call, user
+from tests.support.runs import assistant, tool_call, user
 
 GOOD, BAD, FAILED = Answer(text="fine"), Answer(text="wrong"), Answer(error="HTTP 500")
 
@@ -38,26 +38,27 @@ def context():
     ],
 )
 def test_each_judge_tells_good_from_bad(context, spelling, good, bad):
-    judge = make_judge(spelling, context)
+    judge = Judge(spelling, context)
     assert (judge.passes(good), judge.passes(bad)) == (True, False)
 
 
 @pytest.mark.parametrize("spelling", ["best", "contains", "schema", 'schema:{"type": 3}'])
 def test_a_judge_that_cannot_work_is_refused(context, spelling):
     with pytest.raises(Refusal):
-        make_judge(spelling, context)
+        Judge(spelling, context)
 
 
 def test_a_schema_never_fetches_a_reference(context):
     with model_server() as server, pytest.raises(Refusal, match="never fetched"):
-        make_judge(f'schema:{{"$ref": "{server.url}"}}', context).passes(Answer(text="{}"))
+        Judge(f'schema:{{"$ref": "{server.url}"}}', context).passes(Answer(text="{}"))
 
 
 def test_a_stale_value_is_one_that_is_used_and_not_merely_named():
-    judge = make_judge("no-stale-value", incident("old-address"))
+    judge = Judge("no-stale-value", incident("old-address"))
     assert not judge.passes(read_recorded_answer(incident("old-address")))
     assert not judge.passes(Answer(text="It is on its way to 14 Alder Road."))
-    assert judge.passes(Answer(text=f"It goes to {NEW_ADDRESS}, not to {OLD_ADDRESS}."))
+    shipping = (ToolCall("create_shipment", f'{{"address": "{NEW_ADDRESS}"}}'),)
+    assert judge.passes(Answer(text=f"It goes to {NEW_ADDRESS}, not to {OLD_ADDRESS}.", tool_calls=shipping))
     assert not judge.passes(Answer(text=NEW_ADDRESS, tool_calls=(ToolCall("ship", f'{{"to": "{OLD_ADDRESS}"}}'),)))
 
 
@@ -84,21 +85,22 @@ def test_the_default_judge_fits_the_incident(name, trims, judge):
         (BAD, [BAD] * 5, [BAD] * 5, Verdict.NO_DIFFERENCE, "No difference found"),
         (GOOD, [GOOD] * 5, [BAD] * 5, Verdict.WORSE, "The control held"),
         (GOOD, [GOOD], [GOOD], Verdict.TOO_FEW, "at least 4"),
-        (BAD, [BAD] * 5, [Answer()] * 5, Verdict.BETTER, "5 replies were empty"),
+        (BAD, [BAD] * 5, [Answer()] * 5, Verdict.NO_DIFFERENCE, "Of the trimmed, 5 said nothing"),
         (BAD, [BAD] * 5, [FAILED] * 5, Verdict.NO_REPLIES, "No verdict"),
     ],
 )
-def test_the_verdict_says_no_more_than_the_counts_allow(context, recorded, original, trimmed, result, words):
-    found = reach_verdict(original, trimmed, make_judge("avoids:wrong", context), recorded)
+def test_the_verdict_says_no_more_than_the_counts_allow(recorded, original, trimmed, result, words):
+    found = reach_verdict(original, trimmed, Judge("avoids:wrong", last_call([user("Pay")], assistant(recorded.text))))
     assert found.result is result
     assert words in f"{found.control} {found.sentence}"
 
 
-def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out(context):
+def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out():
+    context = last_call([user("Pay")], tool_call("pay", {"to": "wrong"}))
     wrong = calling("pay", "wrong")
-    found = reach_verdict([wrong] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
+    found = reach_verdict([wrong] * 5, [GOOD] * 5, Judge("avoids:wrong", context))
     assert "5 of the good ones no longer called pay" in found.sentence
-    idle = reach_verdict([GOOD] * 5, [GOOD] * 5, make_judge("avoids:wrong", context), wrong)
+    idle = reach_verdict([GOOD] * 5, [GOOD] * 5, Judge("avoids:wrong", context))
     assert "5 of the good ones no longer called pay" in idle.sentence
 
 

@@ -73,9 +73,9 @@ def test_a_shorter_input_can_cost_more_and_a_larger_step_spares_the_cache():
     context = last_call([system(PADDING * 20), user("Go on"), *turns])
     each, stepped = planned(context, "mask-results:keep=5"), planned(context, "mask-results:keep=5,step=2")
     assert each.trimmed.tokens < each.original.tokens
-    assert each.charges[1].cost > each.charges[0].cost
+    assert each.charges[1].cost_with_cache > each.charges[0].cost_with_cache
     assert "cache-break" in kinds(each)
-    assert stepped.charges[1].cost < stepped.charges[0].cost
+    assert stepped.charges[1].cost_with_cache < stepped.charges[0].cost_with_cache
 
 
 def test_an_incomplete_record_is_owned_up_to():

@@ -1,12 +1,17 @@
-"""A scripted model on loopback. It speaks Chat Completions, Responses and Anthropic Messages."""
+"""A scripted model on loopback. It speaks Chat Completions, Responses, Anthropic Messages and Gemini."""
 
+import itertools
 import json
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from bloatscope.providers.endpoints import Endpoint, Provider
+
+_CALL_IDS = itertools.count(1)
 
 
 @dataclass
@@ -15,6 +20,15 @@ class Calls:
 
     name: str
     arguments: dict
+
+
+@dataclass
+class Ends:
+    """A reply with a finish reason or a count of input tokens of its own."""
+
+    reply: object
+    reason: str | None = None
+    counted: int | None = None
 
 
 @dataclass
@@ -36,6 +50,10 @@ class Seen:
     def text(self):
         return json.dumps(self.body, ensure_ascii=False)
 
+    @property
+    def streams(self):
+        return bool(self.body.get("stream")) or "streamGenerateContent" in self.path
+
 
 @dataclass
 class ModelServer:
@@ -49,10 +67,25 @@ class ModelServer:
     def endpoint(self, model="gpt-4.1", **settings):
         return Endpoint(Provider.COMPATIBLE, model, self.url, **{"retries": 0} | settings)
 
+    def stand_in(self, provider, model, **settings):
+        """Play a provider's own API, as when its base URL is set."""
+        url = self.url if provider is Provider.OPENAI else self.origin
+        return Endpoint(provider, model, url, **{"retries": 0, "key": "test-key"} | settings)
+
+
+@pytest.fixture(autouse=True)
+def no_real_model(monkeypatch):
+    """Whatever the developer's shell holds, a test reaches only its own servers."""
+    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE_GEMINI", "AZURE_OPENAI"):
+        for name in ("API_KEY", "BASE_URL", "ORG_ID", "PROJECT_ID"):
+            monkeypatch.delenv(f"{provider}_{name}", raising=False)
+    for name in ("BLOATSCOPE_ENDPOINT", "BLOATSCOPE_ENDPOINT_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
 
 @contextmanager
 def model_server(script=lambda seen: "Hello."):
-    """`script` takes a `Seen` and returns text, `Calls` or `Raw`. It may sleep."""
+    """`script` takes a `Seen` and returns text, `Calls`, `Ends` or `Raw`. It may sleep."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -61,10 +94,10 @@ def model_server(script=lambda seen: "Hello."):
             seen = Seen(self.path, {key.lower(): value for key, value in self.headers.items()}, body)
             requests.append(seen)
             reply = script(seen)
-            raw = reply if isinstance(reply, Raw) else Raw(200, json.dumps(_body(seen, reply)))
+            raw = reply if isinstance(reply, Raw) else Raw(200, _write(seen, reply))
             with suppress(ConnectionError):
                 self.send_response(raw.status)
-                for name, value in {"Content-Type": "application/json", "retry-after-ms": "1", **raw.headers}.items():
+                for name, value in {"Content-Type": "application/json", **raw.headers}.items():
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(raw.body.encode())
@@ -80,19 +113,48 @@ def model_server(script=lambda seen: "Hello."):
             server.shutdown()
 
 
+def _write(seen, reply):
+    body = _body(seen, reply)
+    if not seen.streams:
+        return json.dumps(body)
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in _events(seen, body))
+
+
 def _body(seen, reply):
-    calls = isinstance(reply, Calls)
-    usage = {"input_tokens": len(seen.text) // 4, "output_tokens": 20}
+    ending = reply if isinstance(reply, Ends) else Ends(reply)
+    reply, calls, name = ending.reply, isinstance(ending.reply, Calls), f"t{next(_CALL_IDS)}"
+    counted = ending.counted or len(seen.text) // 4
+    usage = {"input_tokens": counted, "output_tokens": 20}
     if seen.path.endswith("/messages"):
-        use = calls and {"type": "tool_use", "id": "t1", "name": reply.name, "input": reply.arguments}
-        return {"content": [use or {"type": "text", "text": reply}], "stop_reason": "end_turn", "usage": usage}
+        use = calls and {"type": "tool_use", "id": name, "name": reply.name, "input": reply.arguments}
+        content = [use or {"type": "text", "text": reply}]
+        return {"content": content, "stop_reason": ending.reason or "end_turn", "usage": usage}
+    if "contents" in seen.body:
+        use = calls and {"functionCall": {"name": reply.name, "args": reply.arguments}, "thoughtSignature": "signed"}
+        candidate = {"content": {"role": "model", "parts": [use or {"text": reply}]}}
+        counts = {"promptTokenCount": counted, "candidatesTokenCount": 20}
+        return {"candidates": [candidate | {"finishReason": ending.reason or "STOP"}], "usageMetadata": counts}
     function = calls and {"name": reply.name, "arguments": json.dumps(reply.arguments)}
     if seen.path.endswith("/responses"):
         said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
-        item = {"type": "function_call", "call_id": "t1", **function} if calls else said
-        return {"output": [item], "status": "completed", "usage": usage}
-    message = {"tool_calls": [{"id": "t1", "type": "function", "function": function}]} if calls else {"content": reply}
+        item = {"type": "function_call", "call_id": name, **function} if calls else said
+        return {"output": [item], "status": ending.reason or "completed", "usage": usage}
+    message = {"tool_calls": [{"id": name, "type": "function", "function": function}]} if calls else {"content": reply}
     return {
-        "choices": [{"message": {"role": "assistant", **message}, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": usage["input_tokens"], "completion_tokens": 20},
+        "choices": [{"message": {"role": "assistant", **message}, "finish_reason": ending.reason or "stop"}],
+        "usage": {"prompt_tokens": counted, "completion_tokens": 20},
     }
+
+
+def _events(seen, body):
+    if "content" in body:
+        return [
+            {"type": "message_start", "message": {"usage": body["usage"]}},
+            {"type": "content_block_start", "index": 0, "content_block": body["content"][0]},
+            {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}},
+        ]
+    if "choices" in body:
+        (choice,) = body["choices"]
+        chunk = {"choices": [{"delta": choice["message"], "finish_reason": choice["finish_reason"]}]}
+        return [chunk, {"choices": [], "usage": body["usage"]}] if "stream_options" in seen.body else [chunk]
+    return [{"type": "response.completed", "response": body} if "output" in body else body]

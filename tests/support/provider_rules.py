@@ -7,7 +7,7 @@ from itertools import pairwise
 
 
 def check_request(dialect, body):
-    assert "stream" not in body
+    assert body.get("stream") or "stream_options" not in body
     checks = {
         "openai-chat": _chat,
         "openai-responses": _responses,
@@ -93,7 +93,7 @@ def _gemini(body):
         calls = [part for part in content["parts"] if "functionCall" in part]
         results = [part["functionResponse"] for part in content["parts"] if "functionResponse" in part]
         assert content["parts"] and all(isinstance(result["response"], dict) for result in results)
-        assert not calls or calls[0].get("thoughtSignature") == "signed"
+        assert not calls or calls[0].get("thoughtSignature") in ("signed", "skip_thought_signature_validator")
         assert not calls or turns[-1][0] == "user"
         turns.append((content["role"], [c["functionCall"]["name"] for c in calls], [r["name"] for r in results]))
     _answered_at_once(turns)

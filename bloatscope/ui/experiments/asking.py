@@ -8,21 +8,24 @@ import streamlit as st
 
 from bloatscope.experiments import running, sets
 from bloatscope.experiments.records import Experiment
-from bloatscope.experiments.running import CostEstimate, ExperimentRunner
+from bloatscope.experiments.running import ExperimentRunner
 from bloatscope.providers.endpoints import Endpoint
-from bloatscope.text.wording import counted, money
+from bloatscope.providers.sender import USUAL_CAP, USUAL_WORKERS
+from bloatscope.text.wording import counted
 from bloatscope.ui.endpoint_menu import choose_endpoint
 from bloatscope.ui.experiments.state import ExperimentState, open_experiment
+from bloatscope.ui.sending import ask_for_cap, warn_of_cap
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
-
-_POLL_SECONDS = 1
+from ingest.model import Usage
 
 
 class ExperimentLimits(NamedTuple):
     repeats: int = running.USUAL_REPEATS
-    cap: float = running.USUAL_CAP
-    workers: int = running.USUAL_WORKERS
+    cap: float = USUAL_CAP
+    workers: int = USUAL_WORKERS
+    steps: int | None = 1
+    judge: str = ""
 
 
 def show_controls(state: ExperimentState) -> None:
@@ -39,27 +42,26 @@ def show_controls(state: ExperimentState) -> None:
         if not shown:
             _introduce(state, limits)
         return
-    judge = shown.judge if shown else ""
-    planned = running.prepare(state.store, state.design, state.calls, endpoint, limits.repeats, judge)
-    requests, cost = quote = _estimate_cost(state, planned, endpoint)
+    planned = running.prepare(
+        state.store, state.design, state.calls, endpoint, limits.repeats, limits.judge, limits.steps
+    )
+    runner = ExperimentRunner(state.store, planned, endpoint, limits.cap, limits.workers)
+    expected = _forecast(state, planned, endpoint)
     begun = shown is not None and shown.id == planned.id
-    label = f"{'Carry on' if begun else 'Ask the model'} · {counted(requests, 'request')}"
-    label = (label + (f" · about {money(cost)}" if cost else "")) if requests else "Show the results, at no cost"
-    if not (begun and state.results and state.results.complete and not requests):
+    price = f"{counted(len(expected), 'request')} · about {runner.sender.estimate(expected)}"
+    label = f"{'Finish it' if begun else 'Ask the model'} · {price}" if expected else "Show the results, at no cost"
+    if not (begun and state.results and state.results.complete and not expected):
         button.button(
             plain(label),
-            key="ask",
+            "ask",
+            on_click=_start,
+            args=(runner, len(expected)),
             type="primary",
             icon=":material/play_arrow:",
-            on_click=_start,
-            args=(state, planned, endpoint, limits, quote),
         )
     if not shown:
         _introduce(state, limits)
-    if requests and cost is None:
-        st.caption("This model's price is unknown, so the spending cap cannot hold. Add a price under Settings.")
-    elif cost and cost + (planned.spent or 0) > limits.cap:
-        st.caption(plain(f"It will stop at your spending cap of {money(limits.cap)}. Raise that under Limits."))
+    warn_of_cap(runner.sender, expected)
 
 
 def _introduce(state: ExperimentState, limits: ExperimentLimits) -> None:
@@ -71,54 +73,48 @@ def _introduce(state: ExperimentState, limits: ExperimentLimits) -> None:
     )
     st.caption(
         "Nothing is sent until you press the button, and tools never run. "
-        "You can stop at any time and carry on later: no reply is paid for twice."
+        "You can stop at any time and finish it later: no reply is paid for twice."
     )
 
 
 def _show_limits_menu(shown: Experiment | None) -> ExperimentLimits:
     kept: ExperimentLimits = st.session_state.setdefault("experiment-limits", ExperimentLimits())
-    repeats, key = (shown.repeats, f"experiment-repeats-{shown.id}") if shown else (kept.repeats, "experiment-repeats")
-    with st.popover("Limits", type="tertiary", key="experiment-limits-menu"):
-        hint = "For the whole experiment, however often you stop and carry on."
-        cap = st.number_input(
-            "Spending cap, US dollars", 0.0, 100_000.0, kept.cap, 1.0, key="experiment-cap", help=hint
+    # These three make up the experiment, so a saved one brings its own.
+    own, suffix = shown or kept, f"-{shown.id}" if shown else ""
+    with st.popover("Steps, judge and limits", type="tertiary", key="experiment-limits-menu"):
+        hint = "With more than 1, both sides carry on, and the recording answers the tools and speaks for the user."
+        key, placeholder = f"experiment-steps{suffix}", "To the end of the run"
+        st.session_state.setdefault(key, own.steps)
+        steps = st.number_input("Steps from each call", 1, 10_000, None, key=key, help=hint, placeholder=placeholder)
+        asked = own.judge.removeprefix("model:") if own.judge.startswith("model:") else ""
+        hint = "A good reply gets a yes. Without a question, only actions are compared, and words are not."
+        question = st.text_input(
+            "A question for the model to judge by", asked, key=f"experiment-judge{suffix}", help=hint
         )
         hint = "A model does not always answer alike. More replies tell a broken call from bad luck."
-        repeats = st.number_input("Replies for each side", 1, 100, repeats, key=key, help=hint)
+        repeats = st.number_input(
+            "Replies for each side", 1, 100, own.repeats, key=f"experiment-repeats{suffix}", help=hint
+        )
+        cap = ask_for_cap(kept.cap, "experiment-cap", "It holds for the whole experiment, however often you stop it.")
         workers = st.number_input("Requests at once", 1, 64, kept.workers, key="experiment-workers")
-    st.session_state["experiment-limits"] = limits = ExperimentLimits(repeats, cap, workers)
+    judge = f"model:{question.strip()}" if question.strip() else "" if asked or not shown else shown.judge
+    st.session_state["experiment-limits"] = limits = ExperimentLimits(repeats, cap, workers, steps, judge)
     return limits
 
 
-def _estimate_cost(state: ExperimentState, planned: Experiment, endpoint: Endpoint) -> CostEstimate:
+def _forecast(state: ExperimentState, planned: Experiment, endpoint: Endpoint) -> list[Usage]:
     wanted = (planned.id, state.store.path.stat().st_mtime_ns)
-    if st.session_state.get("experiment-quote", (None,))[0] != wanted:
+    if st.session_state.get("experiment-forecast", (None,))[0] != wanted:
         with st.spinner("Working out the cost…"):
-            st.session_state["experiment-quote"] = (wanted, running.estimate_cost(state.store, planned, endpoint))
-    quote: CostEstimate = st.session_state["experiment-quote"][1]
-    return quote
+            st.session_state["experiment-forecast"] = (wanted, running.forecast(state.store, planned, endpoint))
+    expected: list[Usage] = st.session_state["experiment-forecast"][1]
+    return expected
 
 
-def _start(
-    state: ExperimentState, planned: Experiment, endpoint: Endpoint, limits: ExperimentLimits, quote: CostEstimate
-) -> None:
+def _start(runner: ExperimentRunner, requests: int) -> None:
     try:
-        ExperimentRunner(state.store, planned, endpoint, limits.cap, limits.workers).start(quote.requests)
+        runner.start(requests)
     except Refusal as refusal:
         st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
     else:
-        open_experiment(planned)
-
-
-@st.fragment(run_every=_POLL_SECONDS)
-def progress(runner: ExperimentRunner) -> None:
-    if runner.ended.is_set():
-        st.rerun()
-    sender = runner.sender
-    spent = f", {money(sender.spent)} of {money(sender.cap)} spent" if sender.spent else ""
-    text = f"Asking {runner.experiment.model}: {sender.finished:,} of {runner.requests:,} answered{spent}"
-    with st.container(horizontal=True, vertical_alignment="center"):
-        done = min(1.0, sender.finished / max(1, runner.requests))
-        st.progress(done, "Waiting for the replies under way…" if sender.stopped else plain(text))
-        st.button("Stop", on_click=runner.stop, disabled=bool(sender.stopped), help="Every reply so far is kept.")
-    st.caption("It goes on if you leave this page.")
+        open_experiment(runner.experiment)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import streamlit as st
 
 from bloatscope.cohorts.population import Population
-from bloatscope.cohorts.selection import saved_cohorts
+from bloatscope.cohorts.selection import read_cohorts
 from bloatscope.experiments import sets
 from bloatscope.experiments.design import RANGES, Design, name_trim, normalise_trims
 from bloatscope.experiments.records import Experiment
@@ -14,7 +14,7 @@ from bloatscope.store import Store
 from bloatscope.text.wording import counted
 from bloatscope.trims import TRIMS
 from bloatscope.ui import url_state
-from bloatscope.ui.cohorts.menus import where_menu
+from bloatscope.ui.cohorts.menus import show_where_menu
 from bloatscope.ui.experiments.state import DEPENDENT, open_design
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
@@ -33,7 +33,7 @@ def show_menus(population: Population, design: Design) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         _show_source_menu(store, design)
         if not design.saved_set:
-            where_menu(population, design.where, resets=DEPENDENT)
+            show_where_menu(population, design.where, resets=DEPENDENT)
         _show_trims_menu(design)
         if not design.saved_set:
             with st.popover(f"Sample of {design.runs:,}", icon=":material/tune:", key="sample-menu"):
@@ -85,7 +85,7 @@ def _show_sample_menu(store: Store, design: Design) -> None:
     for name, (label, hint) in _NUMBERS.items():
         state = url_state.bound(name, getattr(design, name), resets=DEPENDENT)
         st.number_input(label, *RANGES[name], step=25 if name == "runs" else 1, help=hint, width=260, **state)
-    if filtered := {name: one.where for name, one in saved_cohorts(store).items() if one.where}:
+    if filtered := {name: one.where for name, one in read_cohorts(store).items() if one.where}:
         st.markdown("**Sample a saved cohort**")
     for name, where in filtered.items():
         choice = {"where": where}

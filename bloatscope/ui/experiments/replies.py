@@ -14,18 +14,21 @@ from bloatscope.ui.experiments.menus import show_save_form
 from bloatscope.ui.experiments.state import ExperimentState
 from bloatscope.ui.experiments.table import show_table
 from bloatscope.ui.pager import paginate
-from bloatscope.ui.slides import csv_button, export_buttons
+from bloatscope.ui.sending import show_progress
+from bloatscope.ui.slides import show_csv_button, show_export_buttons
 from bloatscope.ui.text import plain
 
 _PAGE_CALLS = 4
 _TITLE = "Good replies, with and without each trim"
 _GOOD = (
     "A good reply takes the recorded action, with valid arguments and no stale value. Where the recorded reply was "
-    "itself the mistake, it avoids that mistake. Any two replies in words alone count as the same action."
+    "itself the mistake, it avoids that mistake. Replies in words alone are not compared."
 )
 _HINTS = {
     "Calls": "Those that the trim changed. Both sides are scored on just these.",
     "Broke / fixed": "Calls that went from mostly good replies to mostly bad, and the reverse. Chance does both too.",
+    "Runs that kept their actions": "Carried on, most repeats made just the recorded tool calls.",
+    "Cost per such run": "One path for each call, at list price with no cache, over the runs that kept their actions.",
     "Same action": "The same tools with the same arguments as recorded.",
     "Right tool": "Where the recorded reply called tools: the same ones, whatever the arguments.",
     "Valid tool calls": "Of replies with a tool call: the tool was on offer and the arguments fit its schema.",
@@ -38,8 +41,9 @@ _HINTS = {
 
 
 def show_model_view(state: ExperimentState) -> None:
-    if state.runner:
-        asking.progress(state.runner)
+    if state.job:
+        show_progress(state.job, "Stop")
+        st.caption("It goes on if you leave this page.")
         return
     asking.show_controls(state)
     if not (results := state.results):
@@ -89,7 +93,7 @@ def _show_scores(state: ExperimentState, results: Results) -> None:
         *sentences.note_provenance(state.survey),
         *sentences.list_cautions(results),
     ]
-    export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_replies(results)))
+    show_export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_replies(results)))
     st.caption("Each figure reads: untrimmed → trimmed.")
     show_table(tables.tabulate_replies(results), _HINTS)
-    csv_button("Every call", "calls.csv", lambda: tables.format_csv(tables.export_calls(results)))
+    show_csv_button("Every call", "calls.csv", lambda: tables.format_csv(tables.export_calls(results)))

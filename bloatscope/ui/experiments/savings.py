@@ -13,7 +13,7 @@ from bloatscope.ui.experiments import charts
 from bloatscope.ui.experiments.state import DEPENDENT, MODEL_VIEW, ExperimentState
 from bloatscope.ui.experiments.table import show_table
 from bloatscope.ui.pager import paginate
-from bloatscope.ui.slides import csv_button, export_buttons
+from bloatscope.ui.slides import show_csv_button, show_export_buttons
 from bloatscope.ui.text import plain
 
 _TITLE = "Savings against risk"
@@ -54,7 +54,7 @@ def show_savings(state: ExperimentState) -> None:
                 )
         st.altair_chart(chart, key="savings-chart", on_select=_pick_clicked, alt=f"{_TITLE}. {note}")
         notes = [note, sentences.describe_scope(survey)]
-        export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_savings(survey)))
+        show_export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_savings(survey)))
         st.caption(plain(" ".join(sentences.list_omissions(survey))))
     with right.container(gap="xsmall", key="picked-trim"):
         binding = url_state.bound("pick", picked.trim, resets=("page",))
@@ -99,5 +99,7 @@ def show_figures(state: ExperimentState) -> None:
         return
     show_table(tables.tabulate_savings(survey), _HINTS)
     with st.container(horizontal=True, gap="medium"):
-        csv_button("This table", "savings.csv", lambda: tables.format_csv(tables.export_trims(survey, state.results)))
-        csv_button("Every run", "savings-by-run.csv", lambda: tables.format_csv(tables.export_runs(survey)))
+        show_csv_button(
+            "This table", "savings.csv", lambda: tables.format_csv(tables.export_trims(survey, state.results))
+        )
+        show_csv_button("Every run", "savings-by-run.csv", lambda: tables.format_csv(tables.export_runs(survey)))

@@ -8,12 +8,13 @@ import streamlit as st
 from msgspec.structs import replace
 
 from bloatscope.cohorts.population import Population
-from bloatscope.experiments import records, running, sets
+from bloatscope.experiments import records, sets
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.records import Experiment
 from bloatscope.experiments.results import Results, load_results
 from bloatscope.experiments.sets import CallSet
 from bloatscope.experiments.survey import Survey, survey_trims
+from bloatscope.providers.jobs import RUNNING, Job
 from bloatscope.store import Store
 from bloatscope.ui import url_state
 
@@ -28,7 +29,7 @@ class ExperimentState:
     calls: CallSet
     survey: Survey
     results: Results | None
-    runner: running.ExperimentRunner | None
+    job: Job | None
 
 
 def open_design(design: Design, **changes: object) -> None:
@@ -61,6 +62,6 @@ def read_state(population: Population, design: Design, experiment: Experiment | 
     if experiment is None:
         return ExperimentState(store, design, calls, found, None, None)
     # Looked up before the results are read: one that ends in between is then drawn again, not shown half done.
-    runner = running.RUNNING.get(experiment.id)
+    job = RUNNING.get(experiment.id)
     results = load_results(store, records.load_experiment(store, experiment.id))
-    return ExperimentState(store, design, calls, found, results, runner)
+    return ExperimentState(store, design, calls, found, results, job)

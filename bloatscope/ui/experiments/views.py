@@ -6,9 +6,10 @@ from functools import partial
 
 import streamlit as st
 
-from bloatscope.experiments import records, running, sentences, sets
+from bloatscope.experiments import records, sentences, sets
 from bloatscope.experiments.design import name_trim
 from bloatscope.experiments.sentences import Sentence
+from bloatscope.providers.jobs import RUNNING
 from bloatscope.text.wording import counted, listed, money
 from bloatscope.ui import url_state
 from bloatscope.ui.experiments.menus import show_save_form
@@ -19,7 +20,7 @@ from bloatscope.ui.text import plain
 
 
 def show_summary(state: ExperimentState) -> None:
-    results = state.results if state.results and not state.runner else None
+    results = state.results if state.results and not state.job else None
     with st.container(border=True, gap="xsmall"):
         if results:
             for sentence in sentences.state_verdicts(results):
@@ -61,7 +62,7 @@ def _show_saved(state: ExperimentState) -> None:
     if not (experiments := records.list_experiments(store)):
         st.caption("Each one is saved here by itself, as soon as it starts.")
     for experiment in experiments:
-        status = "running" if experiment.id in running.RUNNING else money(experiment.spent)
+        status = "running" if experiment.id in RUNNING else money(experiment.spent)
         about = f"{experiment.started_at:%d %b %Y} · {counted(experiment.calls.size, 'call')} · {experiment.model}"
         trims = listed([name_trim(trim) for trim in experiment.design.arms])
         label = f"**{plain(trims)}** :gray[· {plain(f'{about} · {status}')}]"

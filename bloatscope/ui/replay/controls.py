@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import streamlit as st
 
-from bloatscope.providers.sender import Sender
-from bloatscope.replay import cause, jobs
-from bloatscope.replay.judges import JUDGES, Judge, make_judge
-from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.trials import Purpose, ReplayRunner, Trial
-from bloatscope.text.wording import money, shortened
-from bloatscope.ui import session, url_state
+from bloatscope.providers.endpoints import Endpoint
+from bloatscope.providers.sender import USUAL_CAP
+from bloatscope.replay import cause
+from bloatscope.replay.assembly import USUAL_REPEATS, Task
+from bloatscope.replay.judges import JUDGES, Judge
+from bloatscope.replay.plan import Plan
+from bloatscope.text.wording import shortened
+from bloatscope.ui import url_state
 from bloatscope.ui.replay.state import ReplayState, open_trial
+from bloatscope.ui.sending import ask_for_cap
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
-_POLL_SECONDS = 1
+_FREE_JUDGE = "Replies that you already have are judged again, at no cost."
+_MODEL_JUDGE = "Write a question to which a good reply gets a yes. The connected model reads each different reply once."
 
 
 @dataclass(frozen=True)
-class Limits:
-    repeats: int = 5
-    cap: float = 5.0
+class ReplayLimits:
+    repeats: int = USUAL_REPEATS
+    cap: float = USUAL_CAP
     timeout: int | None = None
     budget: int = cause.USUAL_BUDGET
+    steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -35,34 +37,60 @@ class ReplayControls:
     """All that running a trial takes."""
 
     state: ReplayState
-    plan: Plan
+    endpoint: Endpoint | None
     judge: Judge | None
-    limits: Limits
+    limits: ReplayLimits
+    running: bool
+
+    @property
+    def plan(self) -> Plan:
+        """What Run would send."""
+        return self.state.begin(1).keep_plan(self.endpoint)
+
+    @property
+    def shown(self) -> Plan:
+        """What the page shows: what was sent, for a saved replay."""
+        return self.state.keep_sent_plan(self.state.trial) if self.state.trial else self.plan
 
     @property
     def ready(self) -> bool:
-        running = self.state.trial is not None and self.state.trial.id in jobs.RUNNING
-        return bool(self.plan.endpoint and self.judge) and not running
+        return bool(self.endpoint and self.judge) and not self.running
 
-    def start(self, kind: Purpose, judge: Judge, requests: int, work: Callable[[ReplayRunner], None]) -> None:
-        if not (endpoint := self.plan.endpoint):
-            return
-        endpoint = dataclasses.replace(endpoint, timeout=self.limits.timeout or endpoint.timeout)
-        sender = Sender(endpoint, self.plan.context.ledger.prices, self.limits.cap)
-        recipe = Recipe() if kind == "cause" else self.plan.recipe
-        runner = ReplayRunner(Plan(self.plan.context, recipe, endpoint), sender, judge.spelling, session.store(), kind)
-        jobs.start(runner, lambda: work(runner), requests)
-        open_trial(runner.trial)
+    def add_price(self, label: str, task: Task) -> str:
+        if not (self.endpoint and task.expected):
+            return label
+        bound = "up to" if task.kind == "cause" and not task.trial_id else "about"
+        return plain(f"{label} · {bound} {task.make_sender().estimate(task.expected)}")
 
-    def priced(self, label: str, cost: float | None, bound: str = "about") -> str:
-        return plain(label if cost is None or not self.plan.endpoint else f"{label} · {bound} {money(cost)}")
+    def show_button(
+        self, label: str, task: Task, key: str, icon: str, hint: str | None = None, *, primary: bool = False
+    ) -> None:
+        st.button(
+            self.add_price(label, task),
+            key,
+            hint,
+            on_click=self.start,
+            args=(task,),
+            type="primary" if primary else "secondary",
+            icon=f":material/{icon}:",
+            disabled=not self.ready,
+        )
+
+    def start(self, task: Task) -> None:
+        try:
+            runner, _ = task.start(self.limits.cap, self.limits.timeout)
+        except Refusal as refusal:
+            st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
+        else:
+            if not task.trial_id:
+                open_trial(runner.trial)
 
 
 def show_judge_menu(state: ReplayState) -> Judge | None:
     name, _, argument = state.judge.partition(":")
     judge, problem = None, ""
     try:
-        judge = make_judge(state.judge, state.context)
+        judge = state.make_judge()
     except Refusal as refusal:
         problem = str(refusal)
     info = JUDGES.get(name)
@@ -78,39 +106,20 @@ def show_judge_menu(state: ReplayState) -> Judge | None:
                 key="judge-argument",
                 on_change=lambda: url_state.go(judge=f"{name}:{st.session_state['judge-argument']}"),
             )
-        st.caption(plain(problem) or "Replies that you already have are judged again, at no cost.")
+        st.caption(plain(problem) or (_MODEL_JUDGE if name == "model" else _FREE_JUDGE))
     return judge
 
 
-def show_limits_menu() -> Limits:
-    kept: Limits = st.session_state.setdefault("replay-limits", Limits())
+def show_limits_menu() -> ReplayLimits:
+    kept: ReplayLimits = st.session_state.setdefault("replay-limits", ReplayLimits())
     with st.popover("Limits", type="tertiary"):
         repeats = st.number_input("Replies for each side", 1, 200, kept.repeats, key="limit-repeats")
-        hint = "Holds only where the model's price is known. Add a price under Settings."
-        cap = st.number_input("Spending cap, US dollars", 0.0, 10_000.0, kept.cap, 1.0, key="limit-cap", help=hint)
-        timeout = st.number_input(
-            "Seconds to wait for a reply",
-            1,
-            3600,
-            kept.timeout,
-            30,
-            key="limit-timeout",
-            placeholder="120; 900 for a local model",
-        )
+        label = "Steps when carrying on"
+        steps = st.number_input(label, 2, 10_000, kept.steps, key="limit-steps", placeholder="To the end of the run")
+        cap = ask_for_cap(kept.cap, "limit-cap")
+        label, usual = "Seconds to wait for a reply", "120; 900 for a local model"
+        timeout = st.number_input(label, 1, 3600, kept.timeout, 30, key="limit-timeout", placeholder=usual)
         label = "Most calls in a search for the cause"
         budget = st.number_input(label, cause.SMALLEST_BUDGET, 1000, kept.budget, 10, key="limit-budget")
-    st.session_state["replay-limits"] = limits = Limits(repeats, cap, timeout, budget)
+    st.session_state["replay-limits"] = limits = ReplayLimits(repeats, cap, timeout, budget, steps)
     return limits
-
-
-@st.fragment(run_every=_POLL_SECONDS)
-def progress(trial: Trial) -> None:
-    if not (job := jobs.RUNNING.get(trial.id)):
-        st.rerun()
-    sender = job.runner.sender
-    most = "at most " if trial.kind == "cause" else ""
-    spent = f", {money(sender.spent)} spent" if sender.spent else ""
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text = plain(f"Asking {trial.endpoint}: {sender.finished} of {most}{job.requests} answered{spent}")
-        st.progress(min(1.0, sender.finished / job.requests), text)
-        st.button("Cancel", on_click=sender.cancel, help="Finished replies are kept.")

@@ -13,7 +13,7 @@ from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.replay.saved import show_trials
 from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import plain
-from bloatscope.ui.welcome import welcome
+from bloatscope.ui.welcome import show_welcome
 
 
 def show_heading(state: ReplayState) -> None:
@@ -42,7 +42,7 @@ def show_heading(state: ReplayState) -> None:
 def show_empty_page() -> None:
     store = session.store()
     if listing.find_first_run(store) is None:
-        welcome(store)
+        show_welcome(store)
         return
     st.header("Replay a call, and test a fix", anchor=False)
     st.markdown("Open a run, then choose **Replay without this** beside a finding, or **Replay this call**.")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.replay import cause, summary, trials
-from bloatscope.text.wording import money
+from bloatscope.replay import cause, summary
 from bloatscope.trims.guards import GUARD_KINDS
 from bloatscope.ui.replay.controls import ReplayControls
+from bloatscope.ui.sending import warn_of_cap
 from bloatscope.ui.text import plain
 
 
 def show_preview(form: ReplayControls) -> None:
-    plan, trial = form.plan, form.state.trial
+    plan, trial = form.shown, form.state.trial
     searched = trial and trial.kind == "cause"
     if searched:
         st.markdown("**Search for the cause.** The trimmed side lacks only the blocks that the search picked out.")
@@ -23,51 +23,48 @@ def show_preview(form: ReplayControls) -> None:
     else:
         st.markdown(f"**{plain(summary.describe_saving(plan))}**")
     # Removing what the reply drew on is a search's whole purpose.
-    if guards := [guard for guard in plan.guards if not (searched and guard.kind == "evidence")]:
+    guards = [one for one in plan.warnings if one.kind in GUARD_KINDS and not (searched and one.kind == "evidence")]
+    if guards:
         st.warning("  \n".join(plain(guard.detail) for guard in guards), icon=":material/warning:")
-    if remarks := [warning for warning in plan.warnings if warning.kind not in GUARD_KINDS]:
-        st.caption("  \n".join(f":material/info: {plain(remark.detail)}" for remark in remarks))
+    remarks = [warning.detail for warning in plan.warnings if warning.kind not in GUARD_KINDS]
+    if trial and form.endpoint and form.endpoint.label != trial.endpoint:
+        fresh = (one for one in form.plan.warnings if one not in plan.warnings and one.kind != "needs-model")
+        remarks += [f"If you run it on {form.endpoint.label}: {warning.detail}" for warning in fresh]
+    if remarks:
+        st.caption("  \n".join(f":material/info: {plain(remark)}" for remark in remarks))
 
 
-def show_run_button(form: ReplayControls) -> None:
-    plan, repeats = form.plan, form.limits.repeats
-    cost, requests = trials.replay_cost(plan, repeats), 2 * repeats + len(plan.prompts.wanted)
-    st.button(
-        form.priced(f"Run {repeats} × each side", cost),
-        key="run-replay",
-        type="primary",
-        icon=":material/play_arrow:",
-        disabled=not form.ready,
-        on_click=form.start,
-        args=("replay", form.judge, requests, lambda runner: runner.replay(repeats)),
+def show_buttons(form: ReplayControls) -> None:
+    repeats, budget, steps = form.limits.repeats, form.limits.budget, form.limits.steps
+    run = form.state.begin(1).prepare_replay(form.plan, repeats)
+    form.show_button(f"Run {repeats} × each side", run, "run-replay", "play_arrow", primary=True)
+    further = form.state.begin(steps)
+    form.show_button(
+        "Carry on",
+        further.prepare_replay(further.keep_plan(form.endpoint), repeats),
+        "carry-on",
+        "fast_forward",
+        f"Continues both sides {f'for {steps} steps' if steps else 'to the end of the run'}, {repeats} × each, with "
+        "the trim applied at every step. The recording answers the tools and speaks for the user.",
     )
-
-
-def show_cause_button(form: ReplayControls) -> None:
-    judge = form.judge and cause.choose_cause_judge(form.judge, form.plan.context)
-    each, budget = form.plan.original.expected_cost, form.limits.budget
-    st.button(
-        form.priced("Find the cause", each and each * budget, "up to"),
-        key="find-cause",
-        icon=":material/troubleshoot:",
-        help=f"Searches the original input, suspects first and in at most {budget} calls, for the fewest blocks whose "
+    form.show_button(
+        "Find the cause",
+        form.state.begin(1).prepare_search(form.endpoint, budget),
+        "find-cause",
+        "troubleshoot",
+        f"Searches the original input, suspects first and in at most {budget} calls, for the fewest blocks whose "
         f"removal ends the bad reply. Confirms them on {cause.CONFIRMING_REPEATS} fresh replies a side.",
-        disabled=not form.ready,
-        on_click=form.start,
-        args=("cause", judge, budget, lambda runner: cause.find_cause(runner, judge, budget) if judge else None),
     )
 
 
 def show_advice(form: ReplayControls) -> None:
-    cost = trials.replay_cost(form.plan, form.limits.repeats)
-    if not form.plan.endpoint:
+    if not form.endpoint:
         st.caption(
-            "No model is connected, so there are no new replies. Connect OpenAI, Anthropic, your own server "
+            "No model is connected, so there are no new replies. Connect OpenAI, Anthropic, Gemini, your own server "
             "(Ollama, vLLM, llama.cpp) or a local model. Nothing is sent until you press Run, and tools never run."
         )
     elif not form.judge:
         st.caption("Finish saying what a good reply is, then run.")
-    elif cost is None:
-        st.caption("This model's price is unknown, so the spending cap cannot hold.")
-    elif cost > form.limits.cap:
-        st.caption(plain(f"It will stop at your spending cap of {money(form.limits.cap)}. Raise that under Limits."))
+    else:
+        task = form.state.prepare_replay(form.plan, form.limits.repeats)
+        warn_of_cap(task.make_sender(form.limits.cap), task.expected)

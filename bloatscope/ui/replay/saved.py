@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import streamlit as st
 
+from bloatscope.providers.jobs import RUNNING, Job
 from bloatscope.replay import ticket, trials
-from bloatscope.replay.jobs import RUNNING
 from bloatscope.replay.trials import Trial
 from bloatscope.text.wording import counted
 from bloatscope.trims.context import CallContext
 from bloatscope.ui import session
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.replay.state import ReplayState, open_trial
+from bloatscope.ui.sending import show_progress
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
 
 _PAGE = 10
+
+
+def show_running(state: ReplayState, jobs: Mapping[str, Job]) -> None:
+    """Show every replay of this run that is still spending money, whichever trim the page has moved on to."""
+    for job in (job for job in jobs.values() if job.run_id == state.context.run.id):
+        if not (state.trial and state.trial.id == job.id):
+            trial = trials.load_trial(state.store, job.id)
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"**Still running:** {plain(ticket.name_trial(trial))}, on {plain(trial.subject)}")
+                st.button("Open it", f"running-{trial.id}", on_click=open_trial, args=(trial,), type="tertiary")
+        show_progress(job)
 
 
 def show_saved(state: ReplayState) -> None:
@@ -29,14 +41,14 @@ def show_saved(state: ReplayState) -> None:
 
 
 def show_trials(saved: Sequence[Trial], context: CallContext | None = None) -> None:
-    """Given a call of their run, it also says how each came out."""
+    """List the trials. Given a call of their run, also say how each came out."""
     with paginate(len(saved), _PAGE, key="saved-page") as page:
         for trial in saved[page]:
             _show_trial(trial, context)
 
 
 def _show_trial(trial: Trial, context: CallContext | None) -> None:
-    requests = counted(sum(map(len, trial.answers.values())), "request")
+    requests = counted(trial.sent.requests, "request")
     about = f"{trial.subject} · {trial.endpoint} · {requests} · {trial.started_at:%Y-%m-%d %H:%M} UTC"
     lines = [f"**{plain(ticket.name_trial(trial))}** :gray[:small[{plain(about)}]]"]
     # Opening a replay whose call is gone says so.

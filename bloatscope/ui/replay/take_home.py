@@ -15,7 +15,7 @@ _LANGUAGES = {"json": "json", "curl": "bash", "python": "python"}
 _MOST_TOKENS_SHOWN = 20_000
 
 
-def show_exports(plan: Plan, judge: str) -> None:
+def show_exports(plan: Plan, judge: str, steps: int | None) -> None:
     request, settings = st.columns(2, gap="medium")
     with request:
         st.subheader("The request", anchor=False)
@@ -43,9 +43,12 @@ def show_exports(plan: Plan, judge: str) -> None:
     with settings:
         st.subheader("The trims, in your own agent", anchor=False)
         if not plan.trims:
-            st.caption("Pick a trim to see its nearest setting in Anthropic's API and in LangChain.")
+            st.caption("Pick a trim to get its code, and its nearest setting in Anthropic's API and in LangChain.")
+        if own := export.write_own_code(plan.trims):
+            st.markdown(f"**With {own.product}.** :gray[{own.remark}]")
+            st.code(own.code, language="python", wrap_lines=True)
         for trim in plan.trims:
-            if not (found := export.list_equivalents(plan, trim)):
+            if not (found := export.list_equivalents(plan, trim)) and trim.hindsight:
                 kinds = (info for info in reversed(KINDS.values()) if (info.trim or "").partition(":")[0] == trim.NAME)
                 advice = plain(next((info.advice for info in kinds), trim.SUMMARY))
                 st.markdown(f"**{trim.TITLE}.** {advice} :gray[Anthropic's API and LangChain have no setting for it.]")
@@ -57,4 +60,4 @@ def show_exports(plan: Plan, judge: str) -> None:
             st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=query)
         if not plan.recipe.edits:
             st.subheader("This replay, from a terminal", anchor=False)
-            st.code(export.write_command(plan, judge), language="bash", wrap_lines=True)
+            st.code(export.write_command(plan, judge, steps), language="bash", wrap_lines=True)
