@@ -1,15 +1,33 @@
-"""Heads the Inspector when it shows a carried-on path, which is not a stored run."""
+"""Gives the Inspector a carried-on path, which is not a stored run, and a heading for it."""
 
 from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.replay.assembly import find_path_trial
+from bloatscope.analysis.pipeline import Analysis
+from bloatscope.replay.assembly import find_path_trial, open_path
+from bloatscope.replay.trials import load_trial
 from bloatscope.store.demo import is_demo
-from bloatscope.ui import links
+from bloatscope.ui import links, session
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.text import plain
 from ingest.model import Run
+
+
+def is_path(name: str) -> bool:
+    return find_path_trial(name) is not None
+
+
+def analyse_path(name: str) -> Analysis:
+    """The result is shared between visitors, so never change it."""
+    store = session.store()
+    trial = load_trial(store, find_path_trial(name) or name)
+    return _analyse_path(str(store.path), name, repr((trial.paths, trial.typed)))
+
+
+@st.cache_resource(show_spinner=False, max_entries=4)
+def _analyse_path(store_path: str, name: str, version: str) -> Analysis:
+    return open_path(session.store(), name)
 
 
 def show_path_heading(run: Run) -> None:
