@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bloatscope.tokens.estimator import estimate, estimator_for
+from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.prices import Prices
 from ingest.dialects.cache_markers import find_cache_markers
@@ -136,21 +136,6 @@ def charge(call: Call, tokens: int, shared: int, prices: Prices, *, caching: boo
     if rates is None:
         return Charge(tokens, read, written, None, None)
     return Charge(tokens, read, written, rates.input_cost(tokens, read, written), rates.input_cost(tokens))
-
-
-def charge_sequence(
-    requests: Iterable[tuple[Call, Sequence[Block]]], prices: Prices, *, caching: bool = True
-) -> list[Charge]:
-    """One charge for each request, by estimated tokens. Each thread and model has a cache of its own."""
-    latest: dict[tuple[str, str | None], Sequence[Block]] = {}
-    charges = []
-    for call, blocks in requests:
-        tokens = estimate(blocks, call)
-        same = shared_blocks(latest.get((call.thread, call.model), ()), blocks)
-        fresh = sum(map(estimator_for(call.model, call.dialect).block, blocks[same:]))
-        charges.append(charge(call, tokens, tokens - fresh if same else 0, prices, caching=caching))
-        latest[call.thread, call.model] = blocks
-    return charges
 
 
 def shared_blocks(before: Sequence[Block], after: Sequence[Block]) -> int:

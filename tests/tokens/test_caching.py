@@ -1,6 +1,6 @@
 import pytest
 
-from bloatscope.tokens.caching import cache_rule, charge, charge_sequence, total, uses_cache
+from bloatscope.tokens.caching import cache_rule, charge, total, uses_cache
 from bloatscope.tokens.prices import Prices
 from ingest.exchanges import read_exchange
 from ingest.model import Call, Kind, Role, Usage, block
@@ -31,21 +31,6 @@ def test_claude_pays_extra_to_write_and_only_when_it_caches():
 )
 def test_the_minimum_follows_the_model(model, minimum):
     assert cache_rule(model).minimum == minimum
-
-
-def test_a_shorter_input_costs_more_if_it_breaks_the_prefix():
-    first = [said("old", 200), said("long", 5000)]
-    kept = charge_sequence([(CLAUDE, first), (CLAUDE, [*first, said("next")])], Prices())
-    cut = charge_sequence([(CLAUDE, first), (CLAUDE, [first[1], said("next")])], Prices())
-    assert kept[0].read == cut[1].read == 0 < kept[1].read
-    assert total(cut).tokens < total(kept).tokens
-    assert total(cut).cost > total(kept).cost
-
-
-def test_threads_and_models_do_not_share_a_cache():
-    calls = [GPT, Call(model="gpt-4.1", thread="helper"), Call(model="gpt-4o"), GPT]
-    charges = charge_sequence([(call, [said("long", 2000)]) for call in calls], Prices())
-    assert [found.read > 0 for found in charges] == [False, False, False, True]
 
 
 def test_one_unknown_price_makes_the_total_unknown():
