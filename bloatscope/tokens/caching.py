@@ -101,8 +101,8 @@ def charge_variant(
         return round(sum(sizes[b.key] if b.key in sizes else estimator.block(b) for b in some) * (count.scale or 1))
 
     def measure_shared(before: Sequence[Block], after: Sequence[Block], whole: int) -> int:
-        same = shared_blocks(before, after)
-        return max(0, whole - measure(after[same:])) if same else 0
+        # What the log does not show, mostly tools and instructions, comes first and stays cached.
+        return max(0, whole - measure(after[shared_blocks(before, after) :])) if before else 0
 
     tokens = max(0, count.input + measure(blocks) - measure(original))
     shared = measure_shared(previous, blocks, tokens)
@@ -114,6 +114,7 @@ def charge_variant(
         # Whatever was read beyond the shared start was left in the cache by another run.
         rest, was_rest = tokens - shared, count.input - was_shared
         read = shared + (was_read - was_shared) * min(rest, was_rest) // max(1, was_rest) if was_read else 0
+    read = 0 if read < cache_rule(recorded.model).minimum <= was_read else read
     was_fresh = count.input - was_read
     written = (tokens - read) * min(recorded.usage.cache_write or 0, was_fresh) // max(1, was_fresh)
     priced = call if call and call.model != recorded.model else recorded

@@ -85,6 +85,7 @@ def call_of(**attributes):
 
 def test_a_span_keeps_the_tier_and_the_long_writes_of_its_raw_response():
     assert call_of(**{"openai.response.service_tier": "flex"}).usage.tier == "flex"
+    assert call_of(**{"anthropic.usage.speed": "fast"}).usage.speed == "fast"
     own = {"input_tokens": 10, "cache_creation_input_tokens": 90, "cache_creation": {"ephemeral_1h_input_tokens": 90}}
     assert call_of(**{"output.value": json.dumps({"content": [], "usage": own})}).usage.long_cache_write == 90
 

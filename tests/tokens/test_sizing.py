@@ -156,3 +156,13 @@ def test_a_count_that_is_not_the_inputs_size_leaves_later_calls_alone(odd_count,
         builder.request(replace(CLAUDE, usage=Usage(tokens)), blocks, reply if number == 1 else ())
     ledger = Ledger(builder.build(Run(id="r", name="r", format="test")))
     assert (unrecorded(ledger)[2], ledger.count(3).scale, ledger.count(3).note) == (HIDDEN, 1, None)
+
+
+def test_the_unrecorded_start_stays_cached_when_the_first_logged_block_goes():
+    blocks = [*tool_use(1), *tool_use(2)]
+    first, second = (estimate(some, CLAUDE) + HIDDEN for some in (blocks[:2], blocks))
+    usages = (Usage(first, 0, first), Usage(second, first, second - first))
+    ledger = ledger_of((replace(CLAUDE, usage=usages[0]), blocks[:2]), (replace(CLAUDE, usage=usages[1]), blocks))
+    charge = charge_variant(ledger, 2, blocks[2:], blocks[:2])
+    assert charge.read == pytest.approx(HIDDEN, abs=20)
+    assert charge.read + charge.written == charge.tokens

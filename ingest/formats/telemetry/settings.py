@@ -23,7 +23,10 @@ _OPENAI = (
     *("service_tier", "prompt_cache_key", "prompt_cache_retention"),
 )
 _ANTHROPIC = ("thinking", "speed", "context_management", "cache_control")
-_PREFIXES = ("gen_ai.request.", "ai.settings.", "openai.request.", "gen_ai.openai.request.", "llm.request.", "llm.")
+_PREFIXES = (
+    *(f"{v}.request." for v in ("gen_ai", "openai", "gen_ai.openai", "anthropic", "llm")),
+    *("ai.settings.", "llm."),
+)
 
 
 def read_settings(fields: JsonObject, invocation: JsonObject) -> JsonObject:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 
 from ingest.dialects.loose import unpacked
-from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import merge_usage, read_any_usage, read_usage
 from ingest.fields import total
 from ingest.jsonio import JsonObject
 from ingest.model import Usage
 
 _PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.")
-_SERVED_TIERS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier", "gen_ai.response.service_tier")
+# Vendors' own attributes, such as `openai.response.service_tier` and `anthropic.usage.speed`.
+_VENDOR_DETAIL = re.compile(r"\.(response|usage)\.(service_tier|speed)$|^anthropic\.usage\.cache_creation\.eph")
 # These pass Bedrock's input figure on as it is, without the cache.
 _COPIES_BEDROCK = re.compile(r"opentelemetry\.instrumentation\..*bedrock")
 
@@ -25,7 +25,8 @@ def read_span_usage(fields: JsonObject, raw: Usage, scope: str) -> Usage:
     copied = raw.input is not None and raw.input == total(stated.input, raw.cached, raw.cache_write)
     prefers_raw = copied or not stated.input or raw.others
     usage = merge_usage(raw, stated) if prefers_raw else merge_usage(stated, raw)
-    return merge_usage(usage, read_usage({"service_tier": get_first(fields, *_SERVED_TIERS)}))
+    details = {key.rpartition(".")[2]: value for key, value in fields.items() if _VENDOR_DETAIL.search(key)}
+    return merge_usage(usage, read_usage(details)) if usage.input else usage
 
 
 def _read_attributes(fields: JsonObject, scope: str) -> Usage:
