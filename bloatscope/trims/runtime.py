@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import groupby
-from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
@@ -17,18 +15,23 @@ from bloatscope.trims.markers import keep_markers
 from bloatscope.trims.parts import Part, make_parts
 from bloatscope.trims.policy import Policy, read_policy
 from bloatscope.trims.repair import drop_unpaired, repair
-from bloatscope.trims.shapes import copy_containers, restore_originals, to_json
-from bloatscope.trims.thinking import checks_thinking, drop_void_thinking
+from bloatscope.trims.shapes import (
+    copy_containers,
+    is_same_layout,
+    name_message_list,
+    restore_originals,
+    splice_messages,
+    to_json,
+)
+from bloatscope.trims.thinking import drop_void_thinking
 from ingest import dialects
 from ingest.builder import RunBuilder
-from ingest.dialects import gemini, openai_responses
+from ingest.dialects import openai_responses
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
-from ingest.jsonio import JsonObject
 from ingest.model import Block, Call, Kind, Run
 
 RequestT = TypeVar("RequestT", bound=Mapping[str, Any] | Sequence[Any])
-_LIST_KEYS = {gemini.NAME: "contents", openai_responses.NAME: "input"}
 _RUN = Run(id="", name="", format="request")
 
 
@@ -62,7 +65,7 @@ def trim(request: RequestT, policy: Policy = "auto", state: TrimState | None = N
     if not isinstance(request, list | tuple):
         raise Refusal(f"A request is a dict or a list of messages, not a {type(request).__name__}.")
     dialect = dialects.of_messages(to_json(request))
-    key = _LIST_KEYS.get(dialect.NAME if dialect else "", "messages")
+    key = name_message_list(dialect.NAME if dialect else "")
     trimmed = _trim_body({key: list(request)}, trims, state)
     if trimmed.keys() - {key}:
         raise Refusal("This policy changes more than the messages, so it needs the whole request.")
@@ -91,54 +94,31 @@ def _trim_body(request: Mapping[str, Any], trims: Sequence[Trim], state: TrimSta
         raise Refusal(f"The request does not have the shape of {dialect.NAME}.") from error
     model = body.get("model") or body.get("modelId")
     call = Call(model=str(model) if model else None, dialect=dialect.NAME, params=read.params)
-    run = state.record(call, read.blocks) if state else _make_run(call, read.blocks)
-    before = make_parts(read.blocks, run.calls[-1].positions())
-    after = _apply(trims, before, run, state)
+    before, after = trim_blocks(read.blocks, call, trims, state)
     if after == before:
         return cast(dict[str, Any], copy_containers(dict(request)))
-
-    def trim_start(count: int) -> list[Part]:
-        blocks = read.blocks[:count]
-        return _apply(trims, make_parts(blocks, range(count)), _make_run(call, blocks), state)
-
-    if checks_thinking(call.model):
-        valid = drop_void_thinking(before, after, trim_start, " ".join(map(str, trims)))
-        after = repair(after, valid, call.dialect) if len(valid) < len(after) else after
-    if (spliced := _splice(before, after, request, body, call.dialect)) is not None:
+    if (spliced := splice_messages(before, after, request, body, call.dialect)) is not None:
         return spliced
     offered, left = ({p.block.name for p in side if p.block.kind is Kind.TOOL_SCHEMA} for side in (before, after))
     params = read.params if left == offered else parameters.fit_tool_choice(read.params, left)
     return restore_originals(assemble([part.block for part in after], call.dialect, params), body, request)
 
 
-def _splice(
-    before: Sequence[Part], after: Sequence[Part], request: Mapping[str, Any], body: JsonObject, dialect: str
-) -> dict[str, Any] | None:
-    """Write only the messages that changed, which is far quicker. Return None if more than their content did."""
-    key = _LIST_KEYS.get(dialect, "messages")
-    if not _is_same_layout(before, after) or type(request.get(key)) is not list:
-        return None
-    changed = {new.message for old, new in zip(before, after, strict=True) if old.block is not new.block}
-    trimmed: dict[str, Any] = copy_containers(dict(request))
-    # The list's messages come last, after the schemas and any instructions that stand apart.
-    first = (before[-1].message or 0) + 1 - len(body[key])
-    for number, parts in groupby(after, key=attrgetter("message")):
-        if number in changed:
-            index = number - first
-            if index < 0 or request[key][index] != body[key][index]:
-                return None
-            written = assemble([part.block for part in parts], dialect, {})
-            if len(written.get(key, ())) != 1:
-                return None
-            trimmed[key][index] = written[key][0]
-    return trimmed
+def trim_blocks(
+    blocks: Sequence[Block], call: Call, trims: Sequence[Trim], state: TrimState | None = None
+) -> tuple[list[Part], list[Part]]:
+    """Return the parts of an input before and after the trims."""
+    run = state.record(call, blocks) if state else _make_run(call, blocks)
+    before = make_parts(blocks, run.calls[-1].positions())
+    after = _apply(trims, before, run, state)
+    if after == before:
+        return before, after
 
+    def trim_start(count: int) -> list[Part]:
+        return _apply(trims, make_parts(blocks[:count], range(count)), _make_run(call, blocks[:count]), state)
 
-def _is_same_layout(before: Sequence[Part], after: Sequence[Part]) -> bool:
-    return len(before) == len(after) and all(
-        old is new or (old.position == new.position and old.block.seam is new.block.seam and new.block.native)
-        for old, new in zip(before, after, strict=True)
-    )
+    valid = drop_void_thinking(before, after, call, trim_start, " ".join(map(str, trims)))
+    return before, repair(after, valid, call.dialect) if len(valid) < len(after) else after
 
 
 def _make_run(call: Call, blocks: Sequence[Block]) -> Run:
@@ -152,6 +132,6 @@ def _apply(trims: Sequence[Trim], before: list[Part], run: Run, state: TrimState
     for one in trims:
         parts = drop_unpaired(one.apply(parts, history))
     # Only the Responses API needs more than its markers mended when texts change in place.
-    if _is_same_layout(before, parts) and (history.call.dialect != openai_responses.NAME or parts == before):
+    if is_same_layout(before, parts) and (history.call.dialect != openai_responses.NAME or parts == before):
         return keep_markers(before, parts)
     return repair(before, parts, history.call.dialect)

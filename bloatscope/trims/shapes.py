@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
+from bloatscope.trims.parts import Part
+from ingest.dialects import gemini, openai_responses
+from ingest.dialects.assemble import assemble
 from ingest.jsonio import Json, JsonObject, dumps
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -34,6 +39,40 @@ def copy_containers(value: Any) -> Any:
     if type(value) is dict:
         return {key: item if type(item) in _SCALARS else copy_containers(item) for key, item in value.items()}
     return [copy_containers(item) for item in value] if type(value) is list else value
+
+
+def name_message_list(dialect: str) -> str:
+    return {gemini.NAME: "contents", openai_responses.NAME: "input"}.get(dialect, "messages")
+
+
+def splice_messages(
+    before: Sequence[Part], after: Sequence[Part], request: Mapping[str, Any], body: JsonObject, dialect: str
+) -> dict[str, Any] | None:
+    """Write only the messages that changed, which is far quicker. Return None if more than their content did."""
+    key = name_message_list(dialect)
+    if not is_same_layout(before, after) or type(request.get(key)) is not list:
+        return None
+    changed = {new.message for old, new in zip(before, after, strict=True) if old.block is not new.block}
+    trimmed: dict[str, Any] = copy_containers(dict(request))
+    # The list's messages come last, after the schemas and any instructions that stand apart.
+    first = (before[-1].message or 0) + 1 - len(body[key])
+    for number, parts in groupby(after, key=attrgetter("message")):
+        if number in changed:
+            index = number - first
+            if index < 0 or request[key][index] != body[key][index]:
+                return None
+            written = assemble([part.block for part in parts], dialect, {})
+            if len(written.get(key, ())) != 1:
+                return None
+            trimmed[key][index] = written[key][0]
+    return trimmed
+
+
+def is_same_layout(before: Sequence[Part], after: Sequence[Part]) -> bool:
+    return len(before) == len(after) and all(
+        old is new or (old.position == new.position and old.block.seam is new.block.seam and new.block.native)
+        for old, new in zip(before, after, strict=True)
+    )
 
 
 def restore_originals(trimmed: JsonObject, plain: JsonObject, given: Mapping[str, Any]) -> dict[str, Any]:

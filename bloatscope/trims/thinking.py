@@ -14,7 +14,7 @@ from itertools import accumulate
 from bloatscope.trims.markers import is_cache_point
 from bloatscope.trims.parts import Part
 from ingest.dialects import anthropic, bedrock
-from ingest.model import Block, Kind, Role
+from ingest.model import Block, Call, Kind, Role
 
 _UNCHECKED = re.compile(r"claude-(3|[a-z]+-4|[a-z]+-5(?![-.][1-9]\b))")
 _MOST_REMEMBERED = 100_000
@@ -27,16 +27,18 @@ def is_signed_thinking(block: Block) -> bool:
     return block.kind is Kind.REASONING and native is not None and native.dialect in (anthropic.NAME, bedrock.NAME)
 
 
-def checks_thinking(model: str | None) -> bool:
-    """Tell whether a model may check what stands before its thinking. An unnamed one may."""
-    return model is None or (("claude" in model or "arn:" in model) and not _UNCHECKED.search(model))
+def _checks_thinking(call: Call) -> bool:
+    """Tell whether the model may check what stands before its thinking. Where it has no name, the dialect decides."""
+    if not call.model or (call.model.startswith("arn:") and "claude" not in call.model):
+        return call.dialect in (anthropic.NAME, bedrock.NAME)
+    return "claude" in call.model and not _UNCHECKED.search(call.model)
 
 
 def drop_void_thinking(
-    before: Sequence[Part], after: list[Part], trim_start: Callable[[int], list[Part]], policy: str
+    before: Sequence[Part], after: list[Part], call: Call, trim_start: Callable[[int], list[Part]], policy: str
 ) -> list[Part]:
     """Drop the thinking whose input has changed. `trim_start` trims the given number of parts from the start."""
-    if not any(is_signed_thinking(part.block) for part in after):
+    if not _checks_thinking(call) or not any(part.block.kind is Kind.REASONING for part in after):
         return after
     if len(_trimmed_starts) > _MOST_REMEMBERED:
         _trimmed_starts.clear()
@@ -45,7 +47,7 @@ def drop_void_thinking(
     for index, part in enumerate(before):
         if part.block.role is not Role.ASSISTANT:
             reply_start = index + 1
-        elif is_signed_thinking(part.block):
+        elif part.block.kind is Kind.REASONING:
             if (sent := _trimmed_starts.get(given[reply_start])) is None:
                 sent = _trimmed_starts[given[reply_start]] = _hash_starts(trim_start(reply_start))[-1]
             if sent not in starts or not _is_whole(before[reply_start:index], after):

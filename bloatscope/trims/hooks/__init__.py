@@ -1,0 +1,1 @@
+"""Hooks that trim each model call of an agent framework. Each module needs its framework installed."""
