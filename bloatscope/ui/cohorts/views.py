@@ -16,6 +16,7 @@ from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
 from bloatscope.ui.cohorts.exhibit import show_chart
 from bloatscope.ui.cohorts.state import CohortState
+from bloatscope.ui.scan import show_cohort_scan
 from bloatscope.ui.slides import show_csv_button
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
@@ -156,6 +157,10 @@ def _show_all_measures(state: CohortState) -> None:
         show_csv_button("Every run's measures", "runs.csv", lambda: tables.export_runs(state.cohort.runs))
 
 
+def _show_scan(state: CohortState) -> None:
+    show_cohort_scan(state.drawn.population.store, list(state.drawn.runs["run_id"]))
+
+
 _VIEWS = {
     "Overview": _show_overview,
     "Growth": _show_growth,
@@ -165,5 +170,6 @@ _VIEWS = {
     "Trends": _show_trends,
     "Tools": _show_tools,
     "All measures": _show_all_measures,
+    "Scan with a model": _show_scan,
     marking.VIEW: marking.show_marking,
 }
