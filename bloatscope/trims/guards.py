@@ -66,6 +66,9 @@ def _find_lost_commitments(context: CallContext, after: Sequence[Part], touched:
 
     def is_cut(item: Commitment) -> bool:
         at = item.mark.position
+        # A call whose long arguments were cut still shows that the action was taken.
+        if item.duty is CommitmentKind.ACTION and item.terms <= extract_terms(left.get(at, "")):
+            return False
         return at in touched and context.run.blocks[at].text[item.mark.start : item.mark.end] not in left.get(at, "")
 
     wanted = filter(is_cut, find_commitments(context.ledger, context.call.positions()))
@@ -88,7 +91,9 @@ def _find_lost_evidence(context: CallContext, after: Sequence[Part], touched: Co
         yield Caution("evidence", f"The trim removes a tool that the recorded reply called: {', '.join(gone)}.")
 
     uses = [use for use in context.references.drawn_on(context.number) if use.source.position in touched]
-    remaining = [extract_terms(part.block.text) for part in after] if uses else []
+    # In compact JSON, a comma between two numbers parts them, and is not a mark of thousands.
+    texts = [*(part.block.text for part in after), *(p.block.text.replace(",", ", ") for p in after if p.changed)]
+    remaining = list(map(extract_terms, texts)) if uses else []
     found: dict[int, str] = {}
     for use in uses:
         at = use.source.position

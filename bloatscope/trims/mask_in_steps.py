@@ -28,7 +28,7 @@ class MaskInSteps(Trim, frozen=True):
     TITLE = "Mask in steps"
     SUMMARY = "Cuts old results and long arguments down to their ids and paths, in rare steps that spare the cache."
 
-    keep: Annotated[int, Meta(ge=1, le=10_000, title="Replies to keep", description="With their results.")] = 5
+    keep: Annotated[int, Meta(ge=1, le=10_000, title="Replies to keep", description="With their results.")] = 3
     arguments: Annotated[
         Literal["mask", "keep"], Meta(title="Long arguments", description="Such as a file that an old call wrote.")
     ] = "mask"

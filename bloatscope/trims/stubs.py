@@ -12,9 +12,9 @@ from bloatscope.trims.repair import SIGNATURES
 from ingest.jsonio import Json, dumps, embedded
 from ingest.model import Kind
 
-_SHORTEST_RESULT, _SHORTEST_ARGUMENT = 300, 500
-_RESULT_EDGE, _ARGUMENT_OPENING = 60, 120
-_LARGEST_SHARE = 0.6
+_SHORTEST_RESULT, _SHORTEST_ARGUMENT = 250, 400
+_RESULT_EDGE, _ARGUMENT_OPENING = 50, 100
+_LARGEST_SHARE = 0.7
 _IMAGE_LENGTH = 4000
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _LASTING_WORDS = {"skill", "instruction", "rule", "policy", "policie", "plan", "todo", "ask", "human", "clarification"}

@@ -15,7 +15,7 @@ from bloatscope.trims.identifiers import find_identifiers
 from bloatscope.trims.runtime import trim
 from tests.support.conversations import MODELS, request_in
 from tests.support.provider_rules import check_request
-from tests.support.runs import assistant, run_of, system, tool, tool_turn, user
+from tests.support.runs import analysed, assistant, run_of, system, tool, tool_turn, user
 from tests.trims.strategies import LIST_KEYS, POLICY, RULES, TOOLS, drop_thinking, make_request
 
 scalars = st.none() | st.booleans() | st.integers() | st.text('ab é"', max_size=3)
@@ -127,7 +127,7 @@ def test_the_start_of_the_input_changes_only_in_rare_steps(dialect):
     steps = sum(old[key][:-1] != new[key][: len(old[key]) - 1] for old, new in pairwise(requests))
     assert 2 <= steps <= 8
     last = json.dumps(requests[-1])
-    assert 5 <= last.count(POLICY) / 8 <= 15
+    assert 3 <= last.count(POLICY) / 8 <= 15
     assert all(f"lib/part_{n}.py" in last for n in range(40))
 
 
@@ -211,3 +211,14 @@ def test_a_prompt_that_holds_documents_is_marked_as_one_text():
     request = {"model": "claude-sonnet-4-5", "messages": [system(RULES), user(prompt)], "tools": [tool("look")]}
     marked = [{"type": "text", "text": prompt, "cache_control": {"type": "ephemeral"}}]
     assert trim(request, "cache-markers")["messages"] == [system(RULES), user(marked)]
+
+
+def test_no_guard_blames_auto_for_what_it_kept():
+    messages = [user("Write the notes, then quote a fare.")]
+    for n in range(30):
+        messages += tool_turn("write_file", {"path": f"note_{n}.txt", "text": POLICY * 5}, "ok", f"c{n}")
+    fares = [{"flight": f"HAT{n}", "basic": 51 + n, "economy": 209 + n, "business": 345 + n} for n in range(5)]
+    messages += [*tool_turn("get_fares", {}, fares), assistant("HAT0 costs 209 in economy, or 345 in business.")]
+    plan = Plan(CallContext(analysed(messages), 32), Recipe(("auto",)))
+    assert plan.trimmed.tokens < plan.original.tokens / 2
+    assert not plan.guards
