@@ -10,6 +10,7 @@ from bloatscope.ui.inspector.call_bar import show_call_bar, show_thread_menu
 from bloatscope.ui.inspector.choice import open_chosen_run
 from bloatscope.ui.inspector.facts import show_facts
 from bloatscope.ui.inspector.heading import show_heading
+from bloatscope.ui.replay.inspected_path import is_path, show_path_heading
 from bloatscope.ui.scan import scan_panel
 
 VIEWS = ("Input", "Changes", "Facts", "Carried", "Raw request")
@@ -26,7 +27,10 @@ with store.reading():
     thresholds = user.settings(store).thresholds
     if guide.run.grows:
         follow(store, guide.run.id)
-show_heading(store, guide, number)
+if stored := not is_path(guide.run.id):
+    show_heading(store, guide, number)
+else:
+    show_path_heading(guide.run)
 
 main, side = st.columns([7, 3], gap="medium")
 with main.container(gap="xsmall"):
@@ -40,8 +44,9 @@ with main.container(gap="xsmall"):
         elif view == "Changes":
             call_input.show_changes(guide, number)
         elif view == "Facts":
-            show_facts(store, guide)
-            scan_panel(store, guide.analysis)
+            show_facts(store if stored else None, guide)
+            if stored:
+                scan_panel(store, guide.analysis)
         elif view == "Carried":
             charts.show_lifetimes(guide, number)
         else:

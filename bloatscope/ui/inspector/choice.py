@@ -7,6 +7,7 @@ import streamlit as st
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store import listing, reads
 from bloatscope.ui import links, session
+from bloatscope.ui.replay.inspected_path import analyse_path, is_path
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import welcome
 from bloatscope.views.inspector.guide import Guide
@@ -18,7 +19,8 @@ def open_chosen_run() -> Guide:
     if "run" not in st.query_params:
         st.query_params.from_dict(_choose_default())
     try:
-        analysis = session.analysis(st.query_params["run"])
+        name = st.query_params["run"]
+        analysis = analyse_path(name) if is_path(name) else session.analysis(name)
         if not analysis.run.calls:
             raise Refusal(f"The run {analysis.run.name} has no model calls.")
     except Refusal as refusal:

@@ -18,7 +18,8 @@ _LATEST_CHANGES = 12
 _VALUE = 48
 
 
-def show_facts(store: Store, guide: Guide) -> None:
+def show_facts(store: Store | None, guide: Guide) -> None:
+    """Without a store, as for a replayed path, the facts cannot be corrected."""
     timelines = list(guide.timelines.items())
     if not timelines:
         st.info("No value in this run was found to have been replaced by a later one.")
@@ -26,20 +27,18 @@ def show_facts(store: Store, guide: Guide) -> None:
         for key, facts in timelines[page]:
             with st.container(border=True, gap="xsmall"):
                 _show_timeline(store, guide, key, facts)
-    _show_dismissed(store, guide.run.id)
+    if store:
+        _show_dismissed(store, guide.run.id)
 
 
-def _show_timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) -> None:
+def _show_timeline(store: Store | None, guide: Guide, key: str, all_facts: list[Fact]) -> None:
     facts = all_facts[-_LATEST_CHANGES:]
     with st.container(horizontal=True, vertical_alignment="center"):
         by_model = " :violet-badge[Model-found]" if any(fact.model_found for fact in facts) else ""
         latest = f" :gray[the last {len(facts)} of {len(all_facts):,} changes]" if facts != all_facts else ""
         st.markdown(f"**{plain(shortened(key, 120))}**{by_model}{latest}", width="stretch")
-        with st.popover("Wrong?", type="tertiary", key=f"wrong-{facts[0].id}"):
-            st.caption("A dismissed change is no longer highlighted, counted or trimmed. You can restore it below.")
-            for place, fact in enumerate(facts):
-                label, arguments = f"Dismiss: {_describe_change(fact.old, fact.new)}", (store, guide.run.id, fact)
-                st.button(label, f"dismiss-{fact.id}-{place}", on_click=dismissals.dismiss, args=arguments)
+        if store:
+            _offer_dismissal(store, guide.run.id, facts)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if facts[0].old_marks:
             _show_value(
@@ -59,6 +58,14 @@ def _show_timeline(store: Store, guide: Guide, key: str, all_facts: list[Fact]) 
             args=(guide, use.mark.position, use.call),
             type="tertiary",
         )
+
+
+def _offer_dismissal(store: Store, run_id: str, facts: list[Fact]) -> None:
+    with st.popover("Wrong?", type="tertiary", key=f"wrong-{facts[0].id}"):
+        st.caption("A dismissed change is no longer highlighted, counted or trimmed. You can restore it below.")
+        for place, fact in enumerate(facts):
+            label = f"Dismiss: {_describe_change(fact.old, fact.new)}"
+            st.button(label, f"dismiss-{fact.id}-{place}", on_click=dismissals.dismiss, args=(store, run_id, fact))
 
 
 def _show_value(guide: Guide, value: str, position: int, call: int, key: str, *, old: bool) -> None:
