@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import reduce
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.builder import RunBuilder
+from ingest.conflicts import describe_conflict, find_clash
 from ingest.conversations import Conversations
 from ingest.exchanges import Exchange
-from ingest.identity import ContentIds, joining_id
+from ingest.identity import ContentIds, is_unique, joining_id, vary_id
 from ingest.jsonio import digest
-from ingest.merge import in_time_order
 from ingest.model import Outcome, Run
+from ingest.ordering import build_run, in_time_order, list_calls, list_orders, order_calls
 from ingest.provider_state import ProviderState
-
-# A shorter response id is a mock's or a local server's counter, which other logs repeat.
-_UNIQUE_ID_LENGTH = 20
 
 
 class Entry(Struct, frozen=True):
@@ -38,80 +37,122 @@ class Entry(Struct, frozen=True):
 
 @dataclass
 class _Group:
-    first: Entry
     builder: RunBuilder = field(default_factory=RunBuilder)
     call_ids: ContentIds = field(default_factory=ContentIds)
-    outcome: Outcome | None = None
-    score: float | None = None
-    tags: dict[str, str] = field(default_factory=dict)
-    trace_ids: dict[str, None] = field(default_factory=dict)
-    delivered: set[str] = field(default_factory=set)
     provider: ProviderState = field(default_factory=ProviderState)
+    labels: dict[str, Run] = field(default_factory=dict)
+    """What each call's record says about the run, by call id."""
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Entry, format_name: str) -> None:
         exchange = entry.exchange
-        self.outcome = entry.outcome or self.outcome
-        self.score = self.score if entry.score is None else entry.score
-        self.tags |= entry.tags
-        self.trace_ids |= {entry.trace_id: None} if entry.trace_id else {}
-        if exchange.response_id and exchange.call.started_at is not None:
-            # Log shippers deliver a record at least once.
-            if exchange.call.id in self.delivered:
-                return
-            self.delivered.add(exchange.call.id)
         call, blocks = self.provider.rebuild(exchange)
-        self.builder.request(replace(call, id=self.call_ids.next(call.id)), blocks, exchange.reply)
+        call = replace(call, id=self.call_ids.next(call.id), trace_id=entry.trace_id)
+        self.builder.request(call, blocks, exchange.reply)
+        self.labels[call.id] = Run(
+            id="", name=entry.name, format=format_name, outcome=entry.outcome, score=entry.score, tags=entry.tags
+        )
+
+    def label(self, run: Run) -> Run:
+        labels = [self.labels[call.id] for call in run.calls]
+        return replace(fold_labels(labels), name=labels[0].name, blocks=run.blocks, calls=run.calls)
+
+    def build(self) -> Run:
+        return self.label(in_time_order(self.builder.build(Run(id="", name="", format=""))))
+
+    def split(self) -> list[Run]:
+        """Returns one run, unless conversations that do not carry each other on conflict in outcome or tag."""
+        whole = self.build()
+        if not any(
+            labels.outcome not in (None, whole.outcome) or find_clash(labels.tags, whole.tags)
+            for labels in self.labels.values()
+        ):
+            return [whole]
+        calls = list_calls(whole)
+        runs: list[Run] = []
+        for indexes in group_conversations([item.expand() for item in calls]):
+            run = self.label(replace(whole, calls=tuple(calls[at].call for at in indexes)))
+            at = next((at for at in reversed(range(len(runs))) if not describe_conflict(runs[at], run)), None)
+            if at is None:
+                runs.append(run)
+            else:
+                runs[at] = replace(fold_labels([runs[at], run]), calls=runs[at].calls + run.calls)
+        return [self.label(build_run(run, order_calls(list_calls(run)))) for run in runs] if runs[1:] else [whole]
 
 
 class RunGroups:
     def __init__(self, format_name: str) -> None:
         self._format = format_name
-        self._groups: dict[str | int, _Group] = {}
+        self._named: dict[str, _Group] = defaultdict(_Group)
         self._unplaced: list[Entry] = []
+        self._delivered: set[tuple[str | None, str]] = set()
 
     def add(self, entry: Entry) -> None:
+        call = entry.exchange.call
+        # Log shippers deliver a record at least once. But two strangers can say "Hi" in the same second.
+        if call.started_at is not None and (entry.run_id or call.response_id or call.started_at % 1):
+            if (entry.run_id, call.id) in self._delivered:
+                return
+            self._delivered.add((entry.run_id, call.id))
         if entry.run_id:
-            self._add(entry.run_id, entry)
+            self._named[entry.run_id].add(entry, self._format)
         else:
             self._unplaced.append(entry)
 
     def runs(self) -> Iterator[Run]:
-        conversations = Conversations()
-        by_trace: dict[str | None, int] = {}
-        for entry in _oldest_first(self._unplaced):
-            number = conversations.join(entry.exchange, by_trace.get(entry.trace_id) if entry.trace_id else None)
-            by_trace[entry.trace_id] = number
-            self._add(number, entry)
+        for name, group in self._named.items():
+            for number, run in enumerate(group.split()):
+                run_id = vary_id(joining_id(name), run.calls[0].id) if number else joining_id(name)
+                yield replace(run, id=run_id, name=name, grows=True, absorbs=_list_traces(run, name))
         ids = ContentIds()
-        for group in self._groups.values():
-            yield self._run(group, ids)
+        for indexes in group_conversations([e.exchange.changed(trace_id=e.trace_id) for e in self._unplaced]):
+            group = _Group()
+            for index in indexes:
+                group.add(self._unplaced[index], self._format)
+            yield identify_inferred(group.build(), ids)
 
-    def _add(self, key: str | int, entry: Entry) -> None:
-        if key not in self._groups:
-            self._groups[key] = _Group(entry)
-        self._groups[key].add(entry)
 
-    def _run(self, group: _Group, ids: ContentIds) -> Run:
-        first = group.first
-        labels = Run(
-            id="", name=first.name, format=self._format, outcome=group.outcome, score=group.score, tags=group.tags
+def group_conversations(exchanges: Sequence[Exchange], arms: Sequence[Hashable] = ()) -> list[list[int]]:
+    """Returns each conversation's exchanges, by index and in order. Where it can, an exchange stays in its arm."""
+
+    def group(order: list[int]) -> list[list[int]]:
+        conversations, by_trace, found = Conversations(), dict[str | None, int](), defaultdict(list)
+        for at in order:
+            trace = exchanges[at].call.trace_id
+            number = conversations.join(exchanges[at], by_trace.get(trace) if trace else None, arms and arms[at])
+            by_trace[trace] = number
+            found[number].append(at)
+        return list(found.values())
+
+    orders = list_orders(range(len(exchanges)), lambda at: (exchanges[at].call, len(exchanges[at].blocks)))
+    return min(map(group, orders), key=len)
+
+
+def identify_inferred(run: Run, ids: ContentIds) -> Run:
+    """Gives an id to a run that no id in its log names."""
+    first, run = run.calls[0], replace(run, inferred=True, grows=False, absorbs=())
+    if trace := next((call.trace_id for call in run.calls if call.trace_id), None):
+        return replace(run, id=joining_id(trace), name=trace, grows=True, absorbs=_list_traces(run, trace))
+    if first.started_at or is_unique(first.response_id):
+        return replace(run, id=ids.next(first.id))
+    # Unrelated runs can open alike, so only the whole tells them apart.
+    return replace(run, id=ids.next(reduce(digest, (call.id for call in run.calls))))
+
+
+def fold_labels(runs: Iterable[Run]) -> Run:
+    """Returns the last run, with each title, outcome, score and tag that only an earlier one has."""
+
+    def fold(earlier: Run, later: Run) -> Run:
+        return replace(
+            later,
+            title=later.title or earlier.title,
+            outcome=later.outcome or earlier.outcome,
+            score=earlier.score if later.score is None else later.score,
+            tags=earlier.tags | later.tags,
+            retrieval_tools=tuple(sorted({*earlier.retrieval_tools, *later.retrieval_tools})),
         )
-        run = in_time_order(group.builder.build(labels))
-        if given := first.run_id or next(iter(group.trace_ids), None):
-            others = tuple(joining_id(trace) for trace in group.trace_ids if trace != given)
-            return replace(run, id=joining_id(given), name=given, grows=True, absorbs=others)
-        if first.exchange.call.started_at or len(first.exchange.response_id or "") >= _UNIQUE_ID_LENGTH:
-            return replace(run, id=ids.next(run.calls[0].id))
-        # Unrelated runs can open alike, so only the whole tells them apart. A log that has
-        # been written on since the last load replaces the shorter run that it held then.
-        so_far = list(accumulate((call.id for call in run.calls), digest))
-        shorter = tuple(ContentIds().next(content) for content in so_far[:-1])
-        return replace(run, id=ids.next(so_far[-1]), absorbs=shorter)
+
+    return reduce(fold, runs)
 
 
-def _oldest_first(entries: list[Entry]) -> list[Entry]:
-    """Exports often put the newest first, and their times may be in whole seconds."""
-    times = [time for entry in entries if (time := entry.exchange.call.started_at) is not None]
-    if not entries or len(times) < len(entries):
-        return entries
-    return sorted(entries[:: -1 if times[0] > times[-1] else 1], key=lambda entry: entry.exchange.call.started_at or 0)
+def _list_traces(run: Run, own: str) -> tuple[str, ...]:
+    return tuple(sorted({joining_id(call.trace_id) for call in run.calls if call.trace_id} - {joining_id(own)}))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from ingest import limits
 from ingest.archives import is_archive, unpack
+from ingest.dialects.base import describe_unknown
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN, UNREADABLE, TraceFile, describe
 from ingest.formats import format_of
@@ -17,6 +17,7 @@ from ingest.formats.base import Format
 from ingest.jsonio import Json, printable, too_deep
 from ingest.model import Kind, Run
 from ingest.options import Options
+from ingest.scratch import open_scratch
 from ingest.walking import walk
 
 
@@ -32,8 +33,8 @@ def files_under(paths: Iterable[Path]) -> Iterator[tuple[TraceFile, bool]]:
 def read_runs(file: TraceFile, options: Options | None = None, *, named: bool = True) -> Iterator[Run]:
     """The runs in a file or an archive. What is wrong with it ends up in `file.problems`."""
     if is_archive(file):
-        with tempfile.TemporaryDirectory(prefix="bloatscope-") as scratch:
-            for member in unpack(file, Path(scratch)):
+        with open_scratch() as scratch:
+            for member in unpack(file, scratch):
                 yield from read_runs(member, options, named=False)
                 file.problems += member.problems
     elif found := recognised(file, named=named):
@@ -58,11 +59,15 @@ def recognised(file: TraceFile, *, named: bool) -> Format | None:
 
 def read_as(found: Format, file: TraceFile, options: Options) -> Iterator[Run]:
     shallow: set[str] = set()
+    noticed: set[str] = set()
     try:
         for run in found.read(file):
             with file.reading(None, f"run {run.name}"):
                 _check_nesting(run, shallow)
-                yield replace(options.applied_to(run), origin=printable(file.origin))
+                if (notice := describe_unknown(run.blocks)) and notice not in noticed:
+                    noticed.add(notice)
+                    file.notice(notice)
+                yield replace(options.apply(run), origin=printable(file.origin))
     except (Refusal, MemoryError, *UNREADABLE, *MISSHAPEN) as error:
         file.refuse(describe(error))
 

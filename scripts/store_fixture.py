@@ -25,7 +25,7 @@ def main() -> None:
         run_id = reads.find_run(store, "cancellation")
         user.set_labels(store, {run_id: user.Label(Outcome.FAILURE, tags={"team": "bookings"})})
         user.save(store, "note", "1", "kept", run_id)
-        store.rewrite()
+        store.order_rewrite()
         target = ROOT / "tests" / "store" / f"format-{migrations.FORMAT}.duckdb.xz"
         target.write_bytes(lzma.compress(store.path.read_bytes()))
 

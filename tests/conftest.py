@@ -1,13 +1,21 @@
+import os
 import sys
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from bloatscope.store import Store
 from tests.support.app import CHROMIUM, CHROMIUM_FLAGS
 
 settings.register_profile(
-    "seeded", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    # Shrinking an example that opens a store takes minutes. SHRINK=1 asks for it.
+    phases=list(Phase) if os.environ.get("SHRINK") else [Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
 _MAIN = sys.modules["__main__"]

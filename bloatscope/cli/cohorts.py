@@ -35,33 +35,33 @@ def compare(
     pairs(where, "--where")
     from bloatscope.cohorts import comparison, grouping, mix, sentences, tables
     from bloatscope.cohorts.population import Population
-    from bloatscope.cohorts.selection import CohortSelection, save_cohort, saved_cohort
+    from bloatscope.cohorts.selection import CohortSelection, read_cohort, save_cohort
     from ingest.jsonio import dumps
 
     store = open_store(db)
-    start = saved_cohort(store, cohort) if cohort else CohortSelection()
+    start = read_cohort(store, cohort) if cohort else CohortSelection()
     groups = tuple(group or (() if by else start.groups))
     wanted = CohortSelection(by or start.by, groups, (*start.where, *(where or ())), tuple(within or start.within))
     chosen = grouping.select(Population(store), wanted)
-    if reason := sentences.why_not_comparable(chosen):
+    if reason := sentences.explain_no_comparison(chosen):
         raise Refusal(reason)
     if save is not None:
         save_cohort(store, save, chosen.selection)
     differences = comparison.compare(chosen)
-    leading = sentences.leading(differences)
-    for note in sentences.notes(chosen):
+    leading = sentences.pick_leading(differences)
+    for note in sentences.write_notes(chosen):
         say(note)
-    for imbalance in mix.imbalances(chosen, leading):
+    for imbalance in mix.find_imbalances(chosen, leading):
         advice = f" To compare like with like, add --within {imbalance.field}." if imbalance.comparable else ""
         say(f"Warning: {imbalance.sentence}{advice}")
     if as_json:
         typer.echo(dumps([one.record() for one in differences]))
     elif as_csv:
-        typer.echo(inert(tables.differences_csv(differences).replace("\r\n", "\n")), nl=False)
+        typer.echo(inert(tables.export_differences(differences).replace("\r\n", "\n")), nl=False)
     else:
         for one in leading:
-            typer.echo(inert(sentences.statement(one)))
-        nearest = sentences.nearest(differences)
-        closing = sentences.ASSOCIATION if leading else sentences.lead(nearest) if nearest else ""
-        typer.echo(inert(f"{sentences.overall(chosen, differences)} {closing}".rstrip() + "\n"))
-        print_table(*tables.differences_table(chosen, differences))
+            typer.echo(inert(sentences.describe_difference(one)))
+        nearest = sentences.find_nearest(differences)
+        closing = sentences.ASSOCIATION if leading else sentences.describe_nearest(nearest) if nearest else ""
+        typer.echo(inert(f"{sentences.summarise(chosen, differences)} {closing}".rstrip() + "\n"))
+        print_table(*tables.tabulate_differences(chosen, differences))

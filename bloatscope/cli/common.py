@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bloatscope.paths import store_path
+from bloatscope.text.wording import counted
 
 if TYPE_CHECKING:
     from bloatscope.store import Store
@@ -23,10 +25,39 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name,
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def open_store(db: Path | None) -> Store:
-    from bloatscope.store import Store
+def open_store(db: Path | None, *, refresh: bool = True) -> Store:
+    """With `refresh`, runs that an upgrade or an interruption left outdated are analysed again first."""
+    from bloatscope.store import Store, states
 
-    return Store(store_path(db))
+    store = Store(db)
+    if refresh and store.path.exists() and (due := states.list_due(store, language=False)):
+        from bloatscope.loading.refreshing import refresh_runs
+
+        say(f"Bringing {counted(len(due), 'stored run')} up to date.")
+        with count_progress() as progress:
+            refresh_runs(store, due, progress)
+    return store
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("", total=1)
+        # A thread that refreshed the bar would keep the load from forking its workers.
+        yield lambda share, name: bar.update(task, completed=share, description=inert(name[-50:]), refresh=True)
+
+
+@contextmanager
+def count_progress() -> Iterator[Callable[[int, int], None] | None]:
+    with progress_bar() as show:
+        yield show and (lambda done, total: show(done / total, ""))
 
 
 def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:

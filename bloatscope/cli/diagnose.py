@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import sys
-import tempfile
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,14 +11,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bloatscope.cli.common import AsJson, Db, RunName, inert, open_store, pairs, print_table, say
-from bloatscope.cli.load import progress_bar, tell
+from bloatscope.cli.common import (
+    AsJson,
+    Db,
+    RunName,
+    count_progress,
+    inert,
+    open_store,
+    pairs,
+    print_table,
+    progress_bar,
+    say,
+)
+from bloatscope.cli.load import tell_problems
 from bloatscope.text.wording import counted
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
     from bloatscope.analysis.findings.thresholds import Thresholds
-    from bloatscope.store import Store
     from bloatscope.views.report.budgets import Breach, Budgets
     from bloatscope.views.report.text import ReportLine
 
@@ -41,14 +50,14 @@ def report(
     """Diagnose one run: its findings, their evidence, and what to change."""
     if as_json and html:
         raise typer.BadParameter("choose --json or --html, not both")
-    from bloatscope.store import listing, reads
+    from bloatscope.api import read_stored
+    from bloatscope.store import listing
     from bloatscope.views.report.diagnosis import diagnosis
     from bloatscope.views.report.text import report_lines
 
     store = open_store(db)
-    with store.reading():
-        run_id = reads.find_run(store, run)
-        analysis, outcome = reads.read_analysis(store, run_id), listing.summary(store, run_id)["outcome"]
+    analysis = read_stored(store, run)
+    outcome = listing.read_summary(store, analysis.run.id)["outcome"]
     if html:
         from bloatscope.views.report.html import html_report
 
@@ -93,22 +102,35 @@ def check(
     db: Db = None,
 ) -> None:
     """Hold runs to context budgets, for CI. Exits with 1 if any run breaks one."""
-    budgets = _budgets(max_peak_tokens, max_window_share, max_waste_share, forbid or [])
+    budgets = _read_budgets(max_peak_tokens, max_window_share, max_waste_share, forbid or [])
     if not paths and (tools or model or changes):
         raise typer.BadParameter("--tools, --model and --set need files to check", param_hint="PATH")
-    from bloatscope.views.report.budgets import breaches, chosen_runs
+    from bloatscope.api import run_check
+    from bloatscope.store import user
 
-    store, refused = open_store(db), False
-    with tempfile.TemporaryDirectory(prefix="bloatscope-") as scratch:
-        if paths:
-            store, refused = _load_aside(store, Path(scratch), paths, tools, model, changes)
-        run_ids = chosen_runs(store, run or [], where or [])
-        found = breaches(store, run_ids, budgets, window)
+    store = open_store(db, refresh=not paths)
+    settings = user.settings(store) if store.path.exists() else None
+    _change_thresholds(None, changes)
+    with progress_bar() as progress:
+        runs, found, problems = run_check(
+            paths or store,
+            budgets,
+            runs=run or [],
+            where=where or [],
+            window=window,
+            tools=tools,
+            model=model,
+            thresholds=pairs(changes, "--set"),
+            settings=settings,
+            progress=progress,
+        )
+    tell_problems(problems)
+    refused = any(problem.refused for problem in problems)
     if as_json:
-        _print_json({"passed": not (found or refused), "runs": len(run_ids), "breaches": found})
+        _print_json({"passed": not (found or refused), "runs": runs, "breaches": found})
     else:
         _print_breaches(found)
-    failing, checked = len({breach.run_id for breach in found}), counted(len(run_ids), "run")
+    failing, checked = len({breach.run_id for breach in found}), counted(runs, "run")
     verdict = f"{failing:,} of {checked} broke a budget." if found else f"{checked} kept to the budgets."
     say(verdict + " Some input was refused, so the check fails." * refused)
     raise typer.Exit(int(bool(found) or refused))
@@ -129,29 +151,28 @@ def analyse(
         raise typer.BadParameter("it stands alone", param_hint="--list")
     from msgspec.structs import replace
 
-    from bloatscope.analysis.findings.thresholds import SETTINGS, Thresholds
-    from bloatscope.loading.storing import reanalyse
+    from bloatscope.analysis.findings.thresholds import SETTINGS
+    from bloatscope.loading.refreshing import reanalyse
     from bloatscope.store import reads, user
 
-    store = open_store(db)
+    store = open_store(db, refresh=False)
     settings = user.settings(store)
     if show:
         rows = ((s.name, getattr(settings.thresholds, s.name), s.default, s.help) for s in SETTINGS.values())
         print_table(("threshold", "value", "default", "meaning"), rows)
         return
     if changes or defaults:
-        thresholds = _changed(Thresholds() if defaults else settings.thresholds, changes)
+        thresholds = _change_thresholds(None if defaults else settings.thresholds, changes)
         user.save_settings(store, replace(settings, thresholds=thresholds))
-    run_ids = [reads.find_run(store, run) for run in runs] if runs else None
-    with progress_bar() as progress:
-        done = reanalyse(store, run_ids, lambda count, total: progress(count / total, "") if progress else None)
-    say(f"Analysed {counted(len(done.updated) + len(done.unchanged), 'run')}: {len(done.updated):,} changed.")
+    run_ids = {reads.find_run(store, run) for run in runs} if runs else reads.revisions(store)
+    with count_progress() as progress:
+        changed = reanalyse(store, run_ids, progress)
+    say(f"Analysed {counted(len(run_ids), 'run')}: {len(changed):,} changed.")
 
 
-def _budgets(peak: str | None, window: str | None, waste: str | None, forbid: list[str]) -> Budgets:
-    from bloatscope.analysis.findings import KINDS
+def _read_budgets(peak: str | None, window: str | None, waste: str | None, forbid: list[str]) -> Budgets:
     from bloatscope.analysis.findings.thresholds import read_count, read_share
-    from bloatscope.views.report.budgets import Budgets
+    from bloatscope.api import build_budgets
 
     tokens = read_count(peak) if peak is not None else None
     if peak is not None and tokens is None:
@@ -160,45 +181,20 @@ def _budgets(peak: str | None, window: str | None, waste: str | None, forbid: li
     for flag, text in shares.items():
         if text is not None and read_share(text) is None:
             raise typer.BadParameter(f"{text!r} is not a share such as 0.7 or 70%", param_hint=flag)
-    kinds = tuple(kind.lower().replace("_", "-") for listed in forbid for kind in listed.replace(",", " ").split())
-    for kind in kinds:
-        if kind not in KINDS:
-            raise typer.BadParameter(f"{kind!r} is none of {', '.join(KINDS)}", param_hint="--forbid")
-    budgets = Budgets(tokens, read_share(window or ""), read_share(waste or ""), kinds)
-    if budgets == Budgets():
-        raise typer.BadParameter("give --max-peak-tokens, --max-window-share, --max-waste-share or --forbid")
-    return budgets
+    try:
+        return build_budgets(tokens, read_share(window or ""), read_share(waste or ""), forbid)
+    except Refusal as refusal:
+        hint = "--forbid" if forbid else "--max-peak-tokens, --max-window-share, --max-waste-share or --forbid"
+        raise typer.BadParameter(str(refusal), param_hint=hint) from refusal
 
 
-def _changed(thresholds: Thresholds, changes: list[str] | None) -> Thresholds:
-    from bloatscope.analysis.findings.thresholds import changed
+def _change_thresholds(thresholds: Thresholds | None, changes: list[str] | None) -> Thresholds:
+    from bloatscope.analysis.findings.thresholds import Thresholds, change_thresholds
 
     try:
-        return changed(thresholds, pairs(changes, "--set"))
+        return change_thresholds(thresholds or Thresholds(), pairs(changes, "--set"))
     except Refusal as refusal:
         raise typer.BadParameter(str(refusal), param_hint="--set") from refusal
-
-
-def _load_aside(
-    own: Store, folder: Path, paths: list[Path], tools: Path | None, model: str | None, changes: list[str] | None
-) -> tuple[Store, bool]:
-    """Into a store of their own, with the settings of the user's. Also says whether anything was refused."""
-    from msgspec.structs import replace
-
-    from bloatscope.analysis.settings import Settings
-    from bloatscope.loading import loader
-    from bloatscope.store import user
-    from ingest.files import TraceFile
-    from ingest.options import Options, read_tools_file
-
-    store, settings = open_store(folder / "check.duckdb"), user.settings(own) if own.path.exists() else Settings()
-    user.save_settings(store, replace(settings, thresholds=_changed(settings.thresholds, changes)))
-    options = Options(tools=read_tools_file(TraceFile.at(tools)) if tools else (), model=model)
-    with progress_bar() as progress:
-        loaded = loader.load(store, paths, options, progress)
-    if loaded.problems:
-        tell(loaded)
-    return store, loaded.refused
 
 
 def _print_breaches(found: list[Breach]) -> None:

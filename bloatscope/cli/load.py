@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bloatscope.cli.common import Db, inert, open_store, pairs, say
+from bloatscope.cli.common import Db, count_progress, open_store, pairs, progress_bar, say
 from bloatscope.text.wording import counted
+from ingest.errors import Problem, Refusal
 
 if TYPE_CHECKING:
     from bloatscope.loading.loader import LoadReport
+    from bloatscope.store import Store
 
 commands = typer.Typer()
 _LISTED_NOTICES = 20
@@ -34,7 +34,7 @@ def load(
             help="Outcomes and tags, as CSV or JSONL with a `run` or `file` column. With no PATH, for stored runs.",
         ),
     ] = None,
-    tag: Annotated[list[str] | None, typer.Option(metavar="K=V", help="A tag for every run.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="K=V", help="A tag for every run. `K=` removes it.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model, where the log names none.")] = None,
     retrieval_tool: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A tool whose results are retrieved documents.")
@@ -43,19 +43,35 @@ def load(
     redact_pattern: Annotated[
         list[str] | None, typer.Option(metavar="REGEX", help="Mask whatever matches this, and API keys.")
     ] = None,
+    run: Annotated[
+        list[str] | None, typer.Option("--run", metavar="RUN", help="With no PATH: the stored run to give options to.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="With no PATH: the stored runs to give options to.")
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Leave the language pass for the app, or `analyse`, to finish.")
+    ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Processes to use. Default: one a core, for large input.")
     ] = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on.")] = None,
     db: Db = None,
 ) -> None:
-    """Load traces. Formats are recognised by content, and loading twice changes nothing."""
-    if not (paths or labels):
+    """Load traces. Formats are recognised by content, and loading twice changes nothing.
+
+    Options stay with their runs until you replace them. With no PATH, they are given to stored runs.
+    """
+    has_options = tools or tag or model or retrieval_tool or redact or redact_pattern
+    if not (paths or labels or has_options):
         raise typer.BadParameter("name a file or a folder to load", param_hint="PATH")
-    if not paths and (tools or tag or model or retrieval_tool or redact or redact_pattern):
-        raise typer.BadParameter("only --labels works without the traces; name them too", param_hint="PATH")
+    if (run or where) and (paths or not has_options):
+        raise typer.BadParameter("--run and --where choose stored runs for options such as --tools, and take no PATH")
+    if tag and not (paths or run or where):
+        raise typer.BadParameter("say which runs to tag, with PATH, --run or --where", param_hint="--tag")
     from bloatscope.loading import loader
     from bloatscope.loading.pools import RARE_COLLECTION
+    from bloatscope.store.demo import demo_run_ids
     from ingest.files import TraceFile
     from ingest.options import Options, read_tools_file
 
@@ -68,10 +84,19 @@ def load(
         redact_patterns=tuple(redact_pattern or ()),
     )
     gc.set_threshold(RARE_COLLECTION)
-    table = TraceFile.at(labels) if labels else None
+    store, table = open_store(db, refresh=not paths), TraceFile.at(labels) if labels else None
+    if has_options and not paths:
+        from bloatscope.loading.editing import apply_options
+
+        run_ids = _choose_runs(store, run, where) - set(() if run or where else demo_run_ids(store))
+        with count_progress() as count:
+            changed = apply_options(store, run_ids, options, count)
+        say(f"Changed {changed:,} of {counted(len(run_ids), 'stored run')}.")
+        if not table:
+            return
     with progress_bar() as progress:
         report = loader.load(
-            open_store(db), paths or [], options, progress, labels=table, workers=workers, cluster=cluster
+            store, paths or [], options, progress, labels=table, workers=workers, cluster=cluster, quick=quick
         )
     tell(report)
     raise typer.Exit(int(report.refused))
@@ -79,9 +104,7 @@ def load(
 
 @commands.command()
 def delete(
-    runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN...]", help="Ids or names, or a unique prefix of either.")
-    ] = None,
+    runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN...]", help="Whole ids or names.")] = None,
     where: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="Every run with this outcome, model, format or tag.")
     ] = None,
@@ -91,12 +114,10 @@ def delete(
     """Delete runs from the store, with their labels, dismissals and replays. Their files are not touched."""
     if [bool(runs), bool(where), everything].count(True) != 1:
         raise typer.BadParameter("give runs, or --where, or --all")
-    from bloatscope.store import inventory, reads, writes
+    from bloatscope.store import writes
 
-    store = open_store(db)
-    with store.reading():
-        named = {reads.find_run(store, run) for run in runs or ()}
-        run_ids = named or inventory.runs_where(store, pairs(where, "--where"))
+    store = open_store(db, refresh=False)
+    run_ids = _choose_runs(store, runs, where)
     if run_ids and not runs and sys.stdin.isatty():
         typer.confirm(f"Delete {counted(len(run_ids), 'run')}?", abort=True, err=True)
     writes.delete_runs(store, run_ids)
@@ -104,27 +125,30 @@ def delete(
 
 
 def tell(report: LoadReport) -> None:
-    """Every refusal is listed, but a folder can hold any number of files that are no traces."""
-    skipped = [problem for problem in report.problems if not problem.refused and problem.line is None]
+    tell_problems(report.problems)
+    say(report.summary())
+
+
+def tell_problems(problems: list[Problem]) -> None:
+    """Lists every refusal, but only some notices, since a folder can hold any number of files that are no traces."""
+    skipped = [problem for problem in problems if not problem.refused and problem.line is None]
     unlisted = set(skipped[_LISTED_NOTICES:])
-    for problem in report.problems:
+    for problem in problems:
         if problem not in unlisted:
             say(str(problem))
     if unlisted:
         say(f"… and {counted(len(unlisted), 'more notice')} like these.")
-    say(report.summary())
 
 
-@contextmanager
-def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+def _choose_runs(store: Store, names: list[str] | None, where: list[str] | None) -> set[str]:
+    """Names must be whole, since what is done to the runs cannot be undone. With neither, it chooses every run."""
+    from bloatscope.store import reads
 
-    columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
-        task = bar.add_task("", total=1)
-        # A thread that refreshed the bar would keep the load from forking its workers.
-        yield lambda share, name: bar.update(task, completed=share, description=inert(name[-50:]), refresh=True)
+    run_ids = {reads.find_run(store, name, whole=True) for name in names} if names else set(reads.revisions(store))
+    if where:
+        from bloatscope.cohorts.grouping import find_runs_where
+
+        run_ids &= find_runs_where(store, where, with_demo=True)
+    if where and not run_ids:
+        raise Refusal("No run fits --where.")
+    return run_ids

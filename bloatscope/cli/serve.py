@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 from bloatscope import __version__
-from bloatscope.cli.common import Db, open_store, say
+from bloatscope.cli.common import Db, open_store, progress_bar, say
 from bloatscope.paths import STORE_VARIABLE
 from ingest.errors import Refusal
 
@@ -54,7 +54,7 @@ def serve(
     db: Db = None,
 ) -> None:
     """Open the app. It also takes live traces over OTLP/HTTP."""
-    from bloatscope.cli.load import progress_bar, tell
+    from bloatscope.cli.load import tell
     from bloatscope.loading import loader
     from bloatscope.ui.server import free_port, run_app
     from ingest.options import Options
@@ -63,12 +63,12 @@ def serve(
     host = host.strip("[]")
     new_token = _secure(host)
     port = free_port(host, port)
-    store = open_store(db)
+    store = open_store(db, refresh=False)
     with store.reading():
         os.environ[STORE_VARIABLE] = str(store.path)
     if paths:
         with progress_bar() as progress:
-            report = loader.load(store, paths, options, progress)
+            report = loader.load(store, paths, options, progress, quick=True)
         tell(report)
     with suppress(KeyboardInterrupt):
         run_app(host, port, options, partial(_welcome, host, port, new_token))

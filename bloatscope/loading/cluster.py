@@ -27,8 +27,8 @@ class ClusterPool:
         self._address = address
         try:
             self._client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise Refusal(f"No Dask scheduler answers at {address}: {error}") from None
+        except (OSError, ValueError):
+            raise Refusal(f"No Dask scheduler answers at {address}. An address looks like tcp://HOST:8786.") from None
         try:
             self.workers = self._check_workers()
         except Refusal:
@@ -60,8 +60,8 @@ class ClusterPool:
         try:
             results: list[TaskResult] = future.result()
         # Dask has many ways to say that it lost a worker or the scheduler.
-        except Exception as error:
-            raise Refusal(f"The Dask cluster failed: {error!r}. What was loaded so far is kept; load again.") from None
+        except Exception:
+            raise Refusal("The Dask cluster failed; see its log. What was loaded so far is kept.") from None
         return [
             work(replace(task, items=[item]))[0] if _has_companions(item, done) else done
             for item, done in zip(task.items, results, strict=True)

@@ -16,7 +16,7 @@ from typing import Self
 import msgspec
 
 from bloatscope.loading.storing import store_runs
-from bloatscope.store import Store, live
+from bloatscope.store import Store, live, masking
 from ingest import limits
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN, describe
@@ -91,7 +91,8 @@ class Inbox:
         value = _plain(record)
         if too_deep([value]):
             raise Refusal(limits.TOO_DEEP)
-        if redactor := self._options.redactor():
+        if self._options.masks:
+            redactor = self._options.build_redactor(value)
             value |= {
                 key: redactor.json(value[key]) for key in value.keys() - {"type", "trace", "id", "parent", "span"}
             }
@@ -135,8 +136,15 @@ class Inbox:
         runs, run_ids = self._runs(trace_ids)
         if others := set(live.traces_of(self._store, set(run_ids.values()))) - set(trace_ids):
             runs, run_ids = self._runs([*others, *trace_ids])
-        store_runs(self._store, [msgspec.structs.replace(self._options.applied_to(r), origin=ORIGIN) for r in runs])
-        live.mark_read(self._store, run_ids, newest)
+        runs = [msgspec.structs.replace(self._options.apply(run), origin=ORIGIN) for run in runs]
+        store_runs(self._store, runs, self._options)
+        with self._store.writing() as connection:
+            live.mark_read(self._store, run_ids, newest)
+            # A run may have been masked since the server started, and its new spans must follow.
+            own = self._options.seal().masks
+            masks = {run: m for run, m in masking.read_masks(self._store, set(run_ids.values())).items() if m != own}
+            if masking.mask_documents(connection, masks, {}):
+                self._store.order_rewrite()
 
     def _runs(self, trace_ids: Collection[str]) -> tuple[list[Run], dict[str, str]]:
         traces = Traces(otlp.NAME)

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bloatscope.loading.labelling import apply_labels
-from bloatscope.loading.planning import STEP_BYTES, LoadStep, Planner
-from bloatscope.loading.pools import LocalPool, Pending, Pool, cores
-from bloatscope.loading.sources import InputFile, gather, weight_of
-from bloatscope.loading.storing import Analyst
-from bloatscope.loading.tasks import Task, TaskResult
+from bloatscope.loading.analysing import Analyser
+from bloatscope.loading.labelling import apply_labels, split_off_labels
+from bloatscope.loading.planning import STEP_BYTES, Planner
+from bloatscope.loading.pools import LocalPool, Pool, count_cores, run_in_order
+from bloatscope.loading.refreshing import refresh_runs
+from bloatscope.loading.remembering import RememberedOptions
+from bloatscope.loading.sources import InputFile, gather_files, weigh_file
+from bloatscope.loading.tasks import Task
 from bloatscope.loading.writer import Writer
-from bloatscope.store import Store, inventory, reads, writes
+from bloatscope.store import Store, inventory, states
 from bloatscope.text.wording import counted
 from ingest.errors import Problem, Refusal
-from ingest.files import TraceFile
+from ingest.files import TraceFile, describe
 from ingest.labels import read_labels
 from ingest.options import Options
+from ingest.scratch import open_scratch
 
 Progress = Callable[[float, str], None]
 """Takes the share done, from 0 to 1, and what is being read."""
-_STEPS_AHEAD = 8
-"""For each worker, so that none runs dry while a batch is written."""
 
 
 @dataclass
@@ -59,99 +59,99 @@ def load(
     labels: TraceFile | None = None,
     workers: int | None = None,
     cluster: str | None = None,
+    quick: bool = False,
 ) -> LoadReport:
-    """Paths may be files or folders; a `TraceFile` is an upload. With no sources, labels go to the stored runs."""
+    """Paths may be files or folders; a `TraceFile` is an upload. With no traces, labels go to the stored runs.
+
+    A `quick` load leaves the language pass for later.
+    """
     options = options or Options()
-    labels = labels and labels.afresh()
-    label_rows = read_labels(labels) if labels else []
+    sources, label_files = split_off_labels(sources)
+    tables = [(file, read_labels(file)) for file in (*label_files, *([labels.afresh()] if labels else ()))]
+
+    def show_refresh(done: int, runs: int) -> None:
+        if progress:
+            progress(done / runs, "Bringing stored runs up to date")
+
     try:
-        with tempfile.TemporaryDirectory(prefix="bloatscope-") as scratch:
-            found = gather(sources, options, Path(scratch))
+        with open_scratch() as scratch, store.postponing_rewrite():
+            before = {run_id: state.content for run_id, state in states.read_states(store).items()}
+            remembered = RememberedOptions(store, [path for path in sources if isinstance(path, Path)], options)
+            refresh_runs(store, progress=show_refresh, language=not quick)
+            found = gather_files(sources, remembered.find, scratch)
             with store.reading():
-                before = reads.revisions(store)
+                contents = {run_id: state.content for run_id, state in states.read_states(store).items()}
                 earlier = inventory.loaded_files(store, [source.file.origin for source in found])
-            changed = [source for source in found if not source.take_over(earlier.get(source.file.origin), before)]
-            for source in changed:
-                source.weight = weight_of(source.file)
+            changed = [source for source in found if not source.take_over(earlier.get(source.file.origin), contents)]
+            report = LoadReport(problems=list(remembered.notices))
             if changed:
-                with closing(_pool(changed, workers, cluster)) as pool:
-                    _read(store, changed, options, Planner(options, Path(scratch), pool.workers), pool, progress)
+                for source in changed:
+                    source.weight = weigh_file(source.file)
+                with closing(_start_pool(changed, workers, cluster)) as pool:
+                    planner = Planner(scratch, pool.workers, masks_here=bool(cluster))
+                    analyser = Analyser.of(store, language=not quick)
+                    report.problems += _read(changed, planner, pool, Writer(store, options.seal(), analyser), progress)
+                refresh_runs(store, progress=show_refresh, language=not quick)
+            _conclude(store, report, found, changed, contents | {key: old for key, old in before.items() if old})
     except OSError as error:
-        raise Refusal(f"The load stopped: {error}. What was loaded so far is kept.") from error
-    report = _conclude(store, found, changed, before, options)
+        raise Refusal(f"The load stopped: {describe(error)}. What was loaded so far is kept.") from error
     if sources and not found:
         report.problems += [Problem(str(folder), "the folder holds no files") for folder in sources]
-    if labels:
-        report.labelled = apply_labels(store, labels, label_rows, report.runs if sources else None)
-        report.problems += labels.problems
+    for file, rows in tables:
+        report.labelled = (report.labelled or 0) + apply_labels(store, file, rows, report.runs if sources else None)
+        report.problems += file.problems
     return report
 
 
-def _pool(sources: list[InputFile], workers: int | None, cluster: str | None) -> Pool:
+def _start_pool(sources: list[InputFile], workers: int | None, cluster: str | None) -> Pool:
     if cluster:
         from bloatscope.loading.cluster import ClusterPool
 
         return ClusterPool(cluster)
     worth_starting = int(sum(source.weight for source in sources) / STEP_BYTES)
-    return LocalPool(workers or (min(cores(), worth_starting) if worth_starting > 1 else 1))
+    return LocalPool(workers or (min(count_cores(), worth_starting) if worth_starting > 1 else 1))
 
 
 def _read(
-    store: Store, sources: list[InputFile], options: Options, planner: Planner, pool: Pool, progress: Progress | None
-) -> None:
-    analyst, writer = Analyst.of(store), Writer(store)
+    sources: list[InputFile], planner: Planner, pool: Pool, writer: Writer, progress: Progress | None
+) -> list[Problem]:
+    """Reads and stores the files' runs. Returns what there is to say about runs that were kept apart."""
     total, read, name = sum(source.weight for source in sources) or 1, 0.0, sources[0].file.name
+    readings: dict[int, dict[str, None]] = defaultdict(dict)
     if progress:
         progress(0, name)
-    for step, results in _in_order(planner.steps(sources), pool, options, analyst):
+    tasks = ((step, Task(step.items, writer.analyser)) for step in planner.plan_steps(sources))
+    for step, results in run_in_order(tasks, pool):
         for item, done in zip(step.items, results, strict=True):
             source, name = sources[done.source], item.file.name
             source.recognised |= done.recognised
-            source.run_ids.update((rows.id, None) for rows in done.rows)
             source.file.problems += done.problems
             if item.file.root is None:
                 source.file.looked_for |= done.looked_for
-            writer.add(done.rows)
+            # Each file in an archive is read by itself.
+            readings[done.source][reading := f"{done.source} {item.file.origin}"] = None
+            writer.add(reading, done.rows)
         for folder in step.discard:
             shutil.rmtree(folder)
         read += step.weight
         if progress:
             progress(min(read / total, 1), name)
     writer.flush()
-    analyst.catch_up(store, [run_id for source in sources for run_id in source.run_ids])
-
-
-def _in_order(
-    steps: Iterable[LoadStep], pool: Pool, options: Options, analyst: Analyst
-) -> Iterator[tuple[LoadStep, list[TaskResult]]]:
-    """However the work is shared out, the store ends up the same."""
-    ahead: deque[tuple[LoadStep, Pending]] = deque()
-    for step in steps:
-        ahead.append((step, pool.submit(Task(step.items, options, analyst)) if step.items else list))
-        if len(ahead) > _STEPS_AHEAD * (pool.workers - 1) * 2:
-            first, result = ahead.popleft()
-            yield first, result()
-    yield from ((step, result()) for step, result in ahead)
+    for index, source in enumerate(sources):
+        source.run_ids = {run_id: None for reading in readings[index] for run_id in writer.placement.runs[reading]}
+        source.settle_problems()
+    return writer.placement.notices
 
 
 def _conclude(
-    store: Store, sources: list[InputFile], changed: list[InputFile], before: dict[str, str], options: Options
-) -> LoadReport:
-    with store.reading():
-        after = reads.revisions(store) if changed else before
-        heirs = writes.heirs(store, [run for source in changed for run in source.run_ids if run not in after])
-    for source in changed:
-        source.run_ids = {heirs.get(run_id, run_id): None for run_id in source.run_ids}
-        source.settle_problems()
-    report = LoadReport(problems=[problem for source in sources for problem in source.file.problems])
+    store: Store, report: LoadReport, sources: list[InputFile], changed: list[InputFile], before: dict[str, str]
+) -> None:
+    after = {run_id: state.content for run_id, state in states.read_states(store).items()}
+    report.problems += [problem for source in sources for problem in source.file.problems]
     for run_id in (run_id for source in sources for run_id in source.run_ids if run_id in after):
         same = before.get(run_id) == after[run_id]
         report.runs[run_id] = "unchanged" if same else "updated" if run_id in before else "added"
+    for _, name, origin, shortfall in states.read_shortfalls(store, report.runs):
+        report.problems.append(Problem(origin, f"run {name}: {shortfall}", refused=False))
     if changed:
-        replaced = "updated" in report.runs.values() or not before.keys() <= after.keys()
-        redacting = options.redactor() is not None
-        dropped = (replaced or redacting) and writes.drop_unused_blocks(store)
-        if redacting and (replaced or dropped):
-            store.rewrite()
         inventory.remember_files(store, [record for source in sources if (record := source.record(after))])
-    return report

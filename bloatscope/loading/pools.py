@@ -8,7 +8,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -21,7 +22,10 @@ Pending = Callable[[], list[TaskResult]]
 """Waits for a task's result."""
 RARE_COLLECTION = 100_000
 """For `gc.set_threshold`. Decoded JSON is millions of containers without a cycle among them."""
+_TASKS_AHEAD = 16
+"""For each further worker, so that none runs dry while a batch is written."""
 _Result = TypeVar("_Result")
+_Label = TypeVar("_Label")
 
 
 class Pool(Protocol):
@@ -31,11 +35,22 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def cores() -> int:
-    """Those that this process may use, within a container's limits."""
+def count_cores() -> int:
+    """Counts those that this process may use, within a container's limits."""
     import loky
 
     return int(loky.cpu_count())
+
+
+def run_in_order(tasks: Iterable[tuple[_Label, Task]], pool: Pool) -> Iterator[tuple[_Label, list[TaskResult]]]:
+    """Yields results in the order of their tasks, so the store ends up the same however the work is shared out."""
+    ahead: deque[tuple[_Label, Pending]] = deque()
+    for label, task in tasks:
+        ahead.append((label, pool.submit(task) if task.items else list))
+        if len(ahead) > _TASKS_AHEAD * (pool.workers - 1):
+            first, result = ahead.popleft()
+            yield first, result()
+    yield from ((label, result()) for label, result in ahead)
 
 
 class LocalPool:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from bloatscope.loading.storing import reanalyse
-from bloatscope.store import Store, listing, user
+from bloatscope.loading.refreshing import refresh_runs
+from bloatscope.store import Store, listing, states, user
 from bloatscope.tokens.prices import MILLION, PriceOverride, Prices
 from ingest.jsonio import JsonObject
 
@@ -16,7 +16,7 @@ def price_list(store: Store, model: str | None = None) -> list[JsonObject]:
     """For one model, or for all that are stored or that the user has priced. Dollars a million tokens, as of today."""
     with store.reading():
         overrides = user.settings(store).prices
-        stored = {row["model"]: row for row in listing.models(store)}
+        stored = {row["model"]: row for row in listing.list_models(store)}
     prices, rows = Prices(overrides), []
     for name in [_spelled(model, *stored)] if model else dict.fromkeys([*stored, *overrides]):
         rates, own, known = prices.rates(name), prices.own(name), stored.get(name, {})
@@ -40,13 +40,14 @@ def set_price(
     """Figures that are None stay as they were, unless `reset`. Gives the number of runs that changed."""
     with store.writing():
         settings = user.settings(store)
-        model = _spelled(model, *settings.prices, *(row["model"] for row in listing.models(store)))
+        model = _spelled(model, *settings.prices, *(row["model"] for row in listing.list_models(store)))
         own = PriceOverride() if reset else settings.prices.get(model, PriceOverride())
         own = replace(own, **{key: figure for key, figure in figures.items() if figure is not None})
         prices = {name: kept for name, kept in (settings.prices | {model: own}).items() if kept != PriceOverride()}
-        user.save_settings(store, replace(settings, prices=prices))
-        run_ids = listing.runs_using(store, model)
-    return len(reanalyse(store, run_ids, progress).updated) if run_ids else 0
+        user.save_settings(store, new := replace(settings, prices=prices))
+        run_ids = listing.list_runs_using(store, model)
+        states.carry_stamp(store, settings.stamp(), new.stamp(), but_for=run_ids)
+    return len(refresh_runs(store, run_ids, progress))
 
 
 def _spelled(model: str, *known: str) -> str:

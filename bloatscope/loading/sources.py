@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
 
 from bloatscope import __version__
 from bloatscope.store.inventory import LoadedFile
@@ -26,15 +29,16 @@ class InputFile:
 
     file: TraceFile
     named: bool
+    options: Options
     stamp: str | None
     """Taken before it is read. None where a later load could not tell whether it has changed."""
     weight: float = 0
     recognised: bool = False
     run_ids: dict[str, None] = field(default_factory=dict)
 
-    def take_over(self, earlier: LoadedFile | None, revisions: Mapping[str, str]) -> bool:
+    def take_over(self, earlier: LoadedFile | None, contents: Mapping[str, str]) -> bool:
         """Takes an earlier load's result as its own, if reading it again would give the same."""
-        if earlier is None or earlier.stamp != self._stamp(earlier.run_ids, revisions):
+        if earlier is None or earlier.stamp != self._stamp(earlier.run_ids, contents):
             return False
         probe = self.file.afresh()
         for pattern in earlier.companions:
@@ -46,8 +50,11 @@ class InputFile:
         return True
 
     def settle_problems(self) -> None:
-        """In the order of their lines, however its shards were shared out."""
+        """Puts the problems in the order of their lines, however its shards were shared out."""
         problems = self.file.problems
+        if self.options.masks:
+            mask = self.options.build_redactor(problems).text
+            problems[:] = [replace(problem, cause=mask(problem.cause)) for problem in problems]
         problems[:] = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
         if unlisted := problems[LISTED_PROBLEMS:]:
             refused = any(problem.refused for problem in unlisted)
@@ -58,33 +65,36 @@ class InputFile:
             elif self.named and not problems:
                 self.file.notice("holds no model calls")
 
-    def record(self, revisions: Mapping[str, str]) -> LoadedFile | None:
+    def record(self, contents: Mapping[str, str]) -> LoadedFile | None:
+        """Describes this reading, so that a later load can pass over the file."""
         # A refusal without a line may be the machine's fault, such as a full disk, so that file is tried again.
         if self.stamp is None or any(problem.refused and problem.line is None for problem in self.file.problems):
             return None
         file, run_ids = self.file, list(self.run_ids)
-        return LoadedFile(file.origin, self._stamp(run_ids, revisions), run_ids, file.looked_for, file.problems)
+        return LoadedFile(file.origin, self._stamp(run_ids, contents), run_ids, file.looked_for, file.problems)
 
-    def _stamp(self, run_ids: list[str], revisions: Mapping[str, str]) -> str:
-        return digest(str(self.stamp), *(revisions.get(run_id, "") for run_id in run_ids))
+    def _stamp(self, run_ids: list[str], contents: Mapping[str, str]) -> str:
+        return digest(str(self.stamp), *(contents.get(run_id, "") for run_id in run_ids))
 
 
-def gather(given: Sequence[Path | TraceFile], options: Options, scratch: Path) -> list[InputFile]:
-    settings = digest(__version__, dumps(options))
+def gather_files(
+    given: Sequence[Path | TraceFile], find_options: Callable[[TraceFile], Options], scratch: Path
+) -> list[InputFile]:
     found: dict[Path | int, InputFile] = {}
     for entry in given:
         for file, named in [(entry.afresh(), True)] if isinstance(entry, TraceFile) else files_under([entry]):
-            source = InputFile(file, named, None)
+            source = InputFile(file, named, find_options(file), None)
             if file.path and file.path.is_fifo():
-                source.file = _spooled(file, scratch / f"pipe-{len(found)}")
+                source.file = _spool(file, scratch / f"pipe-{len(found)}")
             elif file.path and file.path.is_file():
-                source.stamp = digest(settings, file.name, str(named), file.stamp())
+                options = dumps(msgspec.to_builtins(source.options.seal()), sort_keys=True)
+                source.stamp = digest(__version__, options, file.name, str(named), file.stamp())
             found.setdefault(file.path or len(found), source)
     return list(found.values())
 
 
-def weight_of(file: TraceFile) -> int:
-    """About how many bytes there are to read."""
+def weigh_file(file: TraceFile) -> int:
+    """Estimates how many bytes there are to read."""
     try:
         with file.open_packed() as stream:
             packed = stream.read(2) == b"PK" or (stream.seek(0) == 0 and is_compressed(stream))
@@ -93,8 +103,8 @@ def weight_of(file: TraceFile) -> int:
         return 0
 
 
-def _spooled(pipe: TraceFile, path: Path) -> TraceFile:
-    """A pipe can be read only once."""
+def _spool(pipe: TraceFile, path: Path) -> TraceFile:
+    """Copies a pipe, which can be read only once."""
     with pipe.open_packed() as stream, path.open("wb") as copy:
         shutil.copyfileobj(stream, copy)
     return TraceFile.at(path, pipe.name)

@@ -6,32 +6,32 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from bloatscope.loading.storing import Analyst
+from bloatscope.loading.analysing import Analyser
+from bloatscope.loading.identity.pieces import Piece
 from bloatscope.store.gate import Row
 from bloatscope.store.rows import RunRows
 from ingest.errors import Problem
 from ingest.files import TraceFile, describe
 from ingest.formats import FORMATS
-from ingest.model import Run
 from ingest.options import Options
 from ingest.reading import read_as, recognised
 
 
 class TaskInput(Struct, frozen=True):
-    """A file or a shard to read, or runs that have been read from it."""
+    """A file or a shard to read, or the pieces that have been read from it."""
 
     source: int
     file: TraceFile
+    options: Options = Options()
     named: bool = False
     format: int | None = None
     """Its place in `FORMATS`, where that is known."""
-    runs: list[Run] | None = None
+    pieces: list[Piece] | None = None
 
 
 class Task(Struct, frozen=True):
     items: list[TaskInput]
-    options: Options
-    analyst: Analyst
+    analyser: Analyser
 
 
 class TaskResult(Struct, frozen=True):
@@ -47,17 +47,18 @@ def work(task: Task) -> list[TaskResult]:
     results = []
     for item in task.items:
         file = item.file.afresh()
-        runs: Iterable[Run] | None = item.runs
-        if runs is None:
+        pieces: Iterable[Piece] | None = item.pieces
+        if pieces is None:
             found = recognised(file, named=item.named) if item.format is None else FORMATS[item.format]
-            runs = read_as(found, file, task.options) if found else None
+            sealed = item.options.seal()
+            pieces = (Piece(run, sealed) for run in read_as(found, file, item.options)) if found else None
         rows = []
-        for run in runs or ():
+        for piece in pieces or ():
             try:
-                rows.append(task.analyst.rows(run, shared=shared))
+                rows.append(task.analyser.build_rows(piece, shared))
             # One run that trips a detector must not cost the user the other ten thousand.
             except Exception as error:
-                cause = describe(error) if isinstance(error, RecursionError | MemoryError) else repr(error)
-                file.refuse(f"run {run.name} could not be analysed: {cause}")
-        results.append(TaskResult(item.source, rows, file.problems, file.looked_for, runs is not None))
+                cause = describe(error) if isinstance(error, RecursionError | MemoryError) else "a fault in Bloatscope"
+                file.refuse(f"run {piece.run.name} could not be analysed: {cause}")
+        results.append(TaskResult(item.source, rows, file.problems, file.looked_for, pieces is not None))
     return results

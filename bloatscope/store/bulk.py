@@ -18,8 +18,8 @@ def insert(connection: Connection, table: str, rows: Sequence[Row]) -> None:
         connection.execute(query, [strict_json(rows)])
 
 
-def among(connection: Connection, query: str, values: Iterable[str]) -> list[Any]:
-    """Runs a query in which `wanted` is a table of these values."""
+def among(connection: Connection, query: str, values: Iterable[str], *parameters: object) -> list[Any]:
+    """Runs a query in which `wanted` is a table of these values. With none, it does nothing."""
     wanted = """WITH wanted AS (SELECT unnest(from_json(?, '["VARCHAR"]')) AS value)"""
     listed = list(values)
-    return connection.execute(f"{wanted} {query}", [strict_json(listed)]).fetchall() if listed else []
+    return connection.execute(f"{wanted} {query}", [strict_json(listed), *parameters]).fetchall() if listed else []

@@ -1,16 +1,21 @@
-"""Which files were loaded, and which runs they gave."""
+"""Which files were loaded, with which options, and which runs they gave."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
+from bloatscope.store import user
 from bloatscope.store.bulk import among, insert
 from bloatscope.store.gate import Store
 from ingest.errors import Problem
 from ingest.jsonio import dumps, loads
+from ingest.options import Options
 
+_OPTIONS = "load-options"
+_UNDER = "(origin = {0} OR starts_with(origin, {0} || ?))"
 _COLUMNS = ("origin", "stamp", "run_ids")
 
 
@@ -32,21 +37,11 @@ class LoadedFile(msgspec.Struct, frozen=True):
 def known_runs(store: Store) -> list[KnownRun]:
     rows = store.rows(
         """
-        SELECT run_id AS id, name, list_append(coalesce(origins, []), origin) AS origins
-        FROM stored_runs LEFT JOIN (
-            SELECT run_id, list(origin) AS origins
-            FROM (SELECT origin, unnest(run_ids) AS run_id FROM loaded_files) GROUP BY run_id
-        ) USING (run_id)
+        SELECT run_id AS id, name, coalesce(origins, [origin]) AS origins FROM stored_runs
         ORDER BY name, run_id
         """
     )
     return [KnownRun(**row) for row in rows]
-
-
-def runs_where(store: Store, wanted: Mapping[str, str]) -> set[str]:
-    """Ids of the runs with all these values. A key is `outcome`, `model`, `format` or a tag."""
-    rows = store.rows("SELECT run_id, tags, outcome, model, format FROM runs")
-    return {row["run_id"] for row in rows if wanted.items() <= (row["tags"] | row).items()}
 
 
 def loaded_files(store: Store, origins: Collection[str]) -> dict[str, LoadedFile]:
@@ -65,3 +60,34 @@ def remember_files(store: Store, files: Sequence[LoadedFile]) -> None:
         with store.writing() as connection:
             among(connection, "DELETE FROM loaded_files WHERE origin IN (FROM wanted)", (f.origin for f in files))
             insert(connection, "loaded_files", rows)
+
+
+def forget_files(store: Store, run_ids: Collection[str]) -> None:
+    """Forgets the files that gave these deleted runs, and the options of each path that no stored run came from."""
+    with store.writing() as connection:
+        query = "DELETE FROM loaded_files WHERE list_has_any(run_ids, (SELECT list(value) FROM wanted))"
+        among(connection, query, run_ids)
+        origins = "SELECT unnest(origins) AS origin FROM stored_runs"
+        query = f"DELETE FROM saved WHERE kind = ? AND NOT EXISTS (FROM ({origins}) WHERE {_UNDER.format('id')})"
+        connection.execute(query, [_OPTIONS, os.sep])
+
+
+def list_runs_under(store: Store, paths: Collection[str]) -> list[str]:
+    """Lists the runs that came from these files, or from files in these folders and archives."""
+    origins = "SELECT run_id, unnest(coalesce(origins, [origin])) AS origin FROM stored_runs"
+    with store.reading() as connection:
+        query = f"""
+            SELECT DISTINCT run_id FROM ({origins}), wanted WHERE {_UNDER.format("value")}
+        """
+        return [run_id for (run_id,) in among(connection, query, paths, os.sep)]
+
+
+def read_path_options(store: Store) -> dict[str, Options]:
+    """Reads the options that each file or folder was loaded with, the oldest first."""
+    return {item.id: msgspec.convert(item.body, Options) for item in reversed(user.saved(store, _OPTIONS))}
+
+
+def save_path_options(store: Store, options: Mapping[str, Options]) -> None:
+    with store.writing():
+        for path, own in options.items():
+            user.save(store, _OPTIONS, path, msgspec.to_builtins(own))

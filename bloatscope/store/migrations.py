@@ -8,7 +8,7 @@ import duckdb
 
 from ingest.errors import Refusal
 
-FORMAT = 1
+FORMAT = 2
 
 
 def format_of(connection: duckdb.DuckDBPyConnection, name: str) -> int:

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.findings.model import Finding
-from bloatscope.analysis.pipeline import Analysis
+from bloatscope.analysis.pipeline import Analysis, analyse
 from bloatscope.store import user
+from bloatscope.store.bulk import among
 from bloatscope.store.gate import Row, Store
-from bloatscope.store.rows import RunRows
+from bloatscope.store.rows import RunRows, decode_options
 from bloatscope.tokens.ledger import CallCount, Ledger
 from bloatscope.tokens.prices import Prices
 from bloatscope.tokens.sources import Source
 from ingest.errors import Refusal
-from ingest.jsonio import loads
+from ingest.jsonio import loads, strict_json
 from ingest.model import Block, Call, Fidelity, Kind, Media, Native, Outcome, Role, Run, Seam, Usage
+from ingest.options import Options, list_supplied_tools
 
 _LISTED_MATCHES = 5
 # Ids this close together are fetched as one range: DuckDB skips by range, not by list.
@@ -26,19 +31,32 @@ _RANGE_GAP = 500
 _MOST_RANGES = 16
 
 
-def find_run(store: Store, wanted: str) -> str:
-    """The id of the run with this id or name, or a unique prefix of either."""
+_Value = TypeVar("_Value", bound=msgspec.Struct)
+
+
+class StoredRun(NamedTuple):
+    run: Run
+    options: Options
+    origins: tuple[str, ...]
+    revision: str
+
+
+def find_run(store: Store, wanted: str, *, whole: bool = False) -> str:
+    """Finds the id of the run with this id or name. Unless `whole`, a unique prefix of either will do."""
+    if not wanted.strip():
+        raise Refusal("A run's id or name cannot be empty.")
     matches = store.rows(
         """
         SELECT run_id, name, origin FROM stored_runs
-        WHERE starts_with(run_id, $wanted) OR starts_with(name, $wanted)
+        WHERE $wanted IN (run_id, name) OR list_contains(absorbs, $wanted)
+            OR (NOT $whole AND (starts_with(run_id, $wanted) OR starts_with(name, $wanted)))
         QUALIFY rank() OVER (ORDER BY run_id = $wanted DESC, name = $wanted DESC) = 1
         ORDER BY name, run_id
         """,
-        {"wanted": wanted},
+        {"wanted": wanted, "whole": whole},
     )
     if not matches:
-        raise Refusal(f"No run has an id or a name that starts with {wanted!r}.")
+        raise Refusal(f"No run has an id or a name that {'is' if whole else 'starts with'} {wanted!r}.")
     if len(matches) > 1:
         listed = "; ".join(
             f"{row['run_id']} ({row['name']}, from {row['origin']})" for row in matches[:_LISTED_MATCHES]
@@ -48,55 +66,86 @@ def find_run(store: Store, wanted: str) -> str:
 
 
 def revisions(store: Store, run_ids: Collection[str] | None = None) -> dict[str, str]:
-    """Of those runs that are stored, or of all."""
-    if run_ids is not None and len(run_ids) == 1:
-        rows = store.rows("SELECT run_id, revision FROM stored_runs WHERE run_id = ?", list(run_ids))
-    else:
-        rows = store.rows("SELECT run_id, revision FROM stored_runs")
-    wanted = None if run_ids is None else set(run_ids)
-    return {row["run_id"]: row["revision"] for row in rows if wanted is None or row["run_id"] in wanted}
+    """Reads what changes whenever a run or its analysis does, for those of the runs that are stored, or for all."""
+    query = "SELECT run_id, revision FROM stored_runs"
+    with store.reading() as connection:
+        if run_ids is None:
+            return dict(connection.execute(query).fetchall())
+        return dict(among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids))
 
 
 def read_analysis(store: Store, run_id: str) -> Analysis:
-    """The run as it was loaded, with its stored counts, facts and findings. Labels are in the `runs` view."""
+    """Reads a run with its counts, facts and findings, which are never outdated. Labels are in the `runs` view."""
     with store.reading():
-        row, call_rows, block_rows = _fetch(store, run_id)
+        row, call_rows, stored = _fetch_one(store, run_id)
         findings = store.rows("SELECT * FROM stored_findings WHERE run_id = ? ORDER BY place", [run_id])
         facts = store.rows("SELECT * FROM stored_facts WHERE run_id = ? ORDER BY place", [run_id])
-        prices = Prices(user.settings(store).prices)
-    run = _run(row, call_rows, block_rows)
+        settings, notes = user.settings(store), user.notes(store, run_id).get(run_id)
+    if row["analysed_with"] != settings.stamp():
+        return analyse(stored.options.apply(stored.run), settings, notes)
     return Analysis(
-        Ledger(run, prices, (row["block_tokens"], [_count(call) for call in call_rows])),
+        Ledger(stored.run, Prices(settings.prices), (row["block_tokens"], [_count(call) for call in call_rows])),
         [msgspec.convert(fact | loads(fact["rest"]), Fact) for fact in facts],
         [msgspec.convert(finding | loads(finding["rest"]), Finding) for finding in findings],
+        frozenset(loads(row["rest"]).get("dismissed", ())),
     )
 
 
 def read_run(store: Store, run_id: str) -> tuple[Run, str]:
-    """The run and its revision."""
-    row, call_rows, block_rows = _fetch(store, run_id)
-    return _run(row, call_rows, block_rows), row["revision"]
+    """Reads the run and its revision."""
+    stored = _fetch_one(store, run_id)[2]
+    return stored.run, stored.revision
 
 
-def unstored_run(rows: RunRows) -> Run:
-    """The run that these rows were made from."""
-    block_ids = [block["hash"] for block in rows.blocks]
-    block_rows = [block | {"block_id": block["hash"]} for block in rows.blocks]
-    return _run(rows.run | {"block_ids": block_ids}, rows.tables["stored_calls"], block_rows)
+def read_runs(store: Store, run_ids: Collection[str]) -> list[StoredRun]:
+    """Reads those of the runs that are stored, in the order of their ids."""
+    return [stored for _, _, stored in _fetch(store, run_ids)]
 
 
-def _fetch(store: Store, run_id: str) -> tuple[Row, list[Row], list[Row]]:
+def rebuild_run(rows: RunRows) -> Run:
+    """Rebuilds the run that these rows were made from."""
+    return _run(rows.run, rows.tables["stored_calls"], [_block(block) for block in rows.blocks])
+
+
+def _fetch_one(store: Store, run_id: str) -> tuple[Row, list[Row], StoredRun]:
+    if not (found := _fetch(store, [run_id])):
+        raise Refusal(f"The run {run_id} is not in the store.")
+    return found[0]
+
+
+def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row], StoredRun]]:
+    # DuckDB skips most of a table only for a plain comparison.
+    several = """run_id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
+    condition, values = ("run_id = ?", list(run_ids)) if len(run_ids) == 1 else (several, [strict_json(list(run_ids))])
+    calls = defaultdict(list)
     with store.reading():
-        found = store.rows("SELECT * FROM stored_runs WHERE run_id = ?", [run_id])
-        if not found:
-            raise Refusal(f"The run {run_id} is not in the store.")
-        calls = store.rows("SELECT * FROM stored_calls WHERE run_id = ? ORDER BY call", [run_id])
+        rows = store.rows(f"SELECT * FROM stored_runs WHERE {condition} ORDER BY run_id", values)
+        for call in store.rows(f"SELECT * FROM stored_calls WHERE {condition} ORDER BY call", values):
+            calls[call["run_id"]].append(call)
         columns = "* REPLACE (replace(hash::VARCHAR, '-', '') AS hash, replace(key::VARCHAR, '-', '') AS key)"
         parts = [
             f"SELECT {columns} FROM stored_blocks WHERE block_id BETWEEN {low} AND {high} AND block_id IN ({listed})"
-            for low, high, listed in _ranges(found[0]["block_ids"])
+            for low, high, listed in _ranges([block_id for row in rows for block_id in row["block_ids"]])
         ]
-        return found[0], calls, store.rows(" UNION ALL ".join(parts)) if parts else []
+        block_rows = store.rows(" UNION ALL ".join(parts)) if parts else []
+    blocks, found = {block["block_id"]: _block(block) for block in block_rows}, []
+    for row in rows:
+        run = _run(row, calls[row["run_id"]], [blocks[block_id] for block_id in row["block_ids"]])
+        options = msgspec.structs.replace(decode_options(row["options"]), tools=list_supplied_tools(run))
+        stored = StoredRun(run, options, tuple(row["origins"] or [run.origin]), row["revision"])
+        found.append((row, calls[run.id], stored))
+    return found
+
+
+def _add_rest(value: _Value, rest: Row) -> _Value:
+    """Gives a value those of its fields that have no column."""
+    types = _list_types(type(value))
+    return msgspec.structs.replace(value, **{k: msgspec.convert(v, types[k]) for k, v in rest.items() if k in types})
+
+
+@cache
+def _list_types(kind: type[msgspec.Struct]) -> dict[str, object]:
+    return {field.name: field.type for field in msgspec.structs.fields(kind)}
 
 
 def _ranges(block_ids: Sequence[int]) -> list[tuple[int, int, str]]:
@@ -107,10 +156,8 @@ def _ranges(block_ids: Sequence[int]) -> list[tuple[int, int, str]]:
     return [(group[0], group[-1], f"SELECT unnest('{group}'::BIGINT[])") for group in groups]
 
 
-def _run(row: Row, call_rows: list[Row], block_rows: list[Row]) -> Run:
-    by_id = {block["block_id"]: _block(block) for block in block_rows}
-    blocks = [by_id[block_id] for block_id in row["block_ids"]]
-    return Run(
+def _run(row: Row, call_rows: list[Row], blocks: list[Block]) -> Run:
+    run = Run(
         id=row["run_id"],
         name=row["name"],
         title=row["title"],
@@ -126,6 +173,7 @@ def _run(row: Row, call_rows: list[Row], block_rows: list[Row]) -> Run:
         absorbs=tuple(row["absorbs"]),
         retrieval_tools=tuple(row["retrieval_tools"]),
     )
+    return _add_rest(run, loads(row["rest"] or "{}"))
 
 
 def _block(row: Row) -> Block:
@@ -150,15 +198,17 @@ def _block(row: Row) -> Block:
 
 def _call(row: Row, blocks: list[Block]) -> Call:
     spans, reply, variants = loads(row["layout"])
-    return Call(
+    rest, usage_rest, _ = loads(row["rest"] or "[{},{},{}]")
+    usage = Usage(
+        *(row[f"{part}_tokens"] for part in ("reported", "cached", "cache_write", "output", "long_cache_write"))
+    )
+    call = Call(
         id=row["call_id"],
         thread=row["thread"],
         model=row["model"],
         dialect=row["dialect"],
         params=loads(row["params"]),
-        usage=Usage(
-            *(row[f"{part}_tokens"] for part in ("reported", "cached", "cache_write", "output", "long_cache_write"))
-        ),
+        usage=_add_rest(usage, usage_rest),
         started_at=row["started_at"],
         seconds=row["seconds"],
         error=row["error"],
@@ -171,10 +221,11 @@ def _call(row: Row, blocks: list[Block]) -> Call:
         reply=(reply[0], reply[1]),
         variants=tuple((position, blocks[index]) for position, index in variants),
     )
+    return _add_rest(call, rest)
 
 
 def _count(row: Row) -> CallCount:
-    return CallCount(
+    count = CallCount(
         estimated=row["estimated_tokens"],
         input=row["input_tokens"],
         by_source={source: row[f"{source.value}_tokens"] for source in Source},
@@ -184,3 +235,4 @@ def _count(row: Row) -> CallCount:
         cost=row["cost_usd"],
         resent_rate=row["resent_rate"],
     )
+    return _add_rest(count, loads(row["rest"] or "[{}]")[-1])

@@ -6,42 +6,66 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
+from zlib import crc32
 
 import msgspec
 
-from bloatscope.analysis.findings import grouped
+from bloatscope.analysis.facts import list_unread
+from bloatscope.analysis.findings import group_findings
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.gate import Row
-from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.ledger import CallCount, Ledger
 from bloatscope.tokens.sources import Source
-from ingest.jsonio import digest, dumps
-from ingest.model import Block, Kind
+from ingest.identity import Links
+from ingest.jsonio import digest, dumps, loads
+from ingest.model import Block, Call, Kind, Role, Run, Usage
+from ingest.options import Options
 
 _SPARKLINE_POINTS = 30
-_FINDING_COLUMNS = ("kind", "subject", "call", "last_call", "tokens", "detail")
-_FACT_COLUMNS = ("key", "old", "new", "call", "until_call")
+_MIN_HASHES = 16
+_FINDING_COLUMNS = ("kind", "harm", "subject", "call", "last_call", "tokens", "detail")
+_FACT_COLUMNS = ("key", "old", "new", "call", "until_call", "cause", "known_at")
+# The fields that have a column, or lie in one. Any other is kept in `rest`, so a new field needs no new format.
+_IN_COLUMNS: dict[type[msgspec.Struct], str] = {
+    Run: "id name format title blocks calls outcome score tags origin grows absorbs repeats retrieval_tools",
+    Call: "id thread model dialect params usage started_at seconds error finish_reason fidelity tools_known gap window "
+    "spans reply variants",
+    Usage: "input cached cache_write output long_cache_write",
+    CallCount: "estimated input by_source scale resent window cost resent_rate",
+}
+_REST_FIELDS = {
+    kind: [field for field in msgspec.structs.fields(kind) if field.name not in names.split()]
+    for kind, names in _IN_COLUMNS.items()
+}
 
 
 class RunRows(msgspec.Struct, frozen=True):
     run: Row
     blocks: list[Row]
     tables: dict[str, list[Row]]
-    absorbs: tuple[str, ...]
-    based_on: str | None = None
-    """For a run that was merged with, or read from, its stored self: the revision that it builds on."""
-    repeats: frozenset[str] = frozenset()
+    options: Options
 
     @property
     def id(self) -> str:
         return str(self.run["run_id"])
 
     @property
-    def pieces(self) -> list[str]:
-        """The ids under which the store may hold calls that belong to it."""
-        return [self.id, *self.run["absorbs"]]
+    def links(self) -> Links:
+        return Links(self.run["offered"], self.run["sought"])
+
+    @property
+    def masks(self) -> Options | None:
+        return self.options.masks
 
 
-def rows_of(analysis: Analysis, based_on: str | None = None, shared: dict[str, Row] | None = None) -> RunRows:
+def build_rows(
+    analysis: Analysis,
+    options: Options,
+    origins: tuple[str, ...],
+    links: Links,
+    shared: dict[str, Row] | None = None,
+) -> RunRows:
     """Runs that are given the same `shared` use one row for a block that they have in common."""
     shared = {} if shared is None else shared
     run = analysis.run
@@ -61,10 +85,50 @@ def rows_of(analysis: Analysis, based_on: str | None = None, shared: dict[str, R
     for rows in tables.values():
         for row in rows:
             row["run_id"] = run.id
-    summary = _run_row(analysis)
-    summary["revision"] = digest(dumps([summary, tables, [block.hash for block in blocks]]))
+    summary = _run_row(analysis) | links._asdict()
+    summary |= {"options": encode_options(options), "content": digest_content(run, options), "origins": list(origins)}
+    summary["revision"] = digest(dumps([summary, tables]))
     block_rows = [shared.get(block.hash) or shared.setdefault(block.hash, _block_row(block)) for block in blocks]
-    return RunRows(summary | {"origin": run.origin}, block_rows, tables, run.absorbs, based_on, frozenset(run.repeats))
+    return RunRows(summary, block_rows, tables, options)
+
+
+def digest_content(run: Run, options: Options) -> str:
+    """Names a run and its options, whichever file it came from."""
+    labels = msgspec.structs.replace(
+        run, blocks=(), calls=(), origin="", absorbs=(), tags=dict(sorted(run.tags.items()))
+    )
+    calls = [(msgspec.structs.replace(c, variants=()), [b.hash for _, b in c.variants]) for c in run.calls]
+    spelt = dumps(msgspec.to_builtins([labels, calls], enc_hook=str))
+    return digest(spelt, encode_options(options) or "", *(block.hash for block in run.blocks))
+
+
+def encode_options(options: Options) -> str | None:
+    kept = msgspec.to_builtins(msgspec.structs.replace(options, tools=()))
+    return dumps(kept, sort_keys=True) if kept else None
+
+
+def decode_options(stored: str | None) -> Options:
+    return msgspec.convert(loads(stored), Options) if stored else Options()
+
+
+def _encode_rest(value: msgspec.Struct) -> Row:
+    fields = _REST_FIELDS[type(value)]
+    return {f.name: msgspec.to_builtins(own) for f in fields if (own := getattr(value, f.name)) != f.default}
+
+
+def _hash_instructions(run: Run) -> list[int]:
+    """The share of equal places in two such lists estimates how alike the two system prompts are."""
+    blocks = run.input(run.calls[0]) if run.calls else []
+    return _hash_words("\n".join(b.text for b in blocks if b.role is Role.SYSTEM and b.kind is Kind.TEXT))
+
+
+@lru_cache(maxsize=64)
+def _hash_words(text: str) -> list[int]:
+    words = text.split()
+    hashes = {crc32(" ".join(words[at : at + 3]).encode()) for at in range(len(words))}
+    return [
+        min((n * (2654435761 + 81006 * seed)) % 4294967311 for n in hashes) for seed in range(_MIN_HASHES * any(words))
+    ]
 
 
 def _block_row(block: Block) -> Row:
@@ -87,7 +151,8 @@ def _block_row(block: Block) -> Row:
 
 
 def _run_row(analysis: Analysis) -> Row:
-    run, counts = analysis.run, analysis.ledger.counts
+    run, ledger, counts = analysis.run, analysis.ledger, analysis.ledger.counts
+    groups = group_findings(analysis.findings)
     sizes = [count.input for count in counts]
     models = Counter(call.model for call in run.calls if call.model)
     started = min((call.started_at for call in run.calls if call.started_at is not None), default=None)
@@ -100,7 +165,7 @@ def _run_row(analysis: Analysis) -> Row:
         "format": run.format,
         "grows": run.grows,
         "repeats": list(run.repeats),
-        "absorbs": list(run.absorbs) if run.grows else [],
+        "absorbs": list(run.absorbs),
         "model": models.most_common(1)[0][0] if models else None,
         "outcome": run.outcome and run.outcome.value,
         "score": run.score,
@@ -115,8 +180,16 @@ def _run_row(analysis: Analysis) -> Row:
         "wasted_usd": None if cost is None else sum(finding.cost or 0 for finding in analysis.findings),
         "estimated": any(call.usage.input is None for call in run.calls),
         "growth": main_sizes[:: -max(1, len(main_sizes) // _SPARKLINE_POINTS)][::-1],
-        "finding_kinds": [group.kind for group in grouped(analysis.findings)],
-        "block_tokens": list(analysis.ledger.tokens),
+        "finding_kinds": [group.kind for group in groups],
+        "harms": [group.harm.value for group in groups],
+        "block_tokens": list(ledger.tokens),
+        "block_sources": [source.value for source in ledger.sources],
+        "first_calls": [ledger.carry.first_sent(position) for position in range(len(run.blocks))],
+        "last_calls": [ledger.carry.last_sent(position) for position in range(len(run.blocks))],
+        "instructions": _hash_instructions(run),
+        "shortfalls": list_unread(ledger),
+        "origin": run.origin,
+        "rest": dumps(_encode_rest(run) | {"dismissed": sorted(analysis.dismissed)}),
     }
 
 
@@ -167,6 +240,7 @@ def _call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
                 "context_window": count.window,
                 "cost_usd": count.cost,
                 "resent_rate": count.resent_rate,
+                "rest": dumps([_encode_rest(call), _encode_rest(call.usage), _encode_rest(count)]),
             }
         )
     return rows

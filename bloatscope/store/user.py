@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 
 import msgspec
 
-from bloatscope.analysis.pipeline import Notes
+from bloatscope.analysis.pipeline import Dismissal, Notes
 from bloatscope.analysis.settings import Settings
-from bloatscope.store.bulk import insert
-from bloatscope.store.gate import Store
+from bloatscope.store.bulk import among, insert
+from bloatscope.store.gate import Connection, Store
 from ingest.jsonio import Json, dumps, loads
 from ingest.model import Outcome
 
 DISMISSAL = "dismissal"
 SCAN = "scan"
+MARKED_FACT = "marked-fact"
+_NOTES = (DISMISSAL, SCAN, MARKED_FACT)
+_RUN_ID = re.compile(r"\b[0-9a-f]{16}(?:-[0-9a-f]{6})?\b")
 
 
 class Saved(msgspec.Struct, frozen=True):
@@ -31,6 +35,10 @@ class Label(msgspec.Struct, frozen=True):
     score: float | None = None
     tags: dict[str, str] = {}
 
+    def __or__(self, later: Label) -> Label:
+        score = self.score if later.score is None else later.score
+        return Label(later.outcome or self.outcome, score, self.tags | later.tags)
+
 
 def save(store: Store, kind: str, item_id: str, body: Json, run_id: str | None = None) -> None:
     """Keeps a document, in place of any with the same kind, id and run. It is deleted with its run."""
@@ -44,6 +52,8 @@ def forget(store: Store, kind: str, item_id: str, run_id: str | None = None) -> 
     with store.writing() as connection:
         query = "DELETE FROM saved WHERE kind = ? AND id = ? AND run_id IS NOT DISTINCT FROM ?"
         connection.execute(query, [kind, item_id, run_id])
+        if kind in _NOTES:
+            connection.execute("UPDATE stored_runs SET analysed_with = NULL WHERE run_id = ?", [run_id])
 
 
 def saved(store: Store, kind: str, *, item_id: str | None = None, run_id: str | None = None) -> list[Saved]:
@@ -68,30 +78,66 @@ def save_settings(store: Store, new: Settings) -> None:
     save(store, "settings", "settings", msgspec.to_builtins(new))
 
 
-def notes(store: Store) -> dict[str, Notes]:
-    """By run id, for the runs that have any."""
+def notes(store: Store, run_id: str | None = None) -> dict[str, Notes]:
+    """Reads, by run id, what bears on the analysis of one run or of all."""
     found: dict[str, dict[str, list[Saved]]] = defaultdict(lambda: defaultdict(list))
     with store.reading():
-        for kind in (DISMISSAL, SCAN):
-            for item in saved(store, kind):
+        for kind in _NOTES:
+            for item in saved(store, kind, run_id=run_id):
                 found[item.run_id or ""][kind].append(item)
     return {
-        run_id: Notes(frozenset(item.id for item in items[DISMISSAL]), tuple(item.body for item in items[SCAN]))
-        for run_id, items in found.items()
+        owner: Notes(
+            tuple(Dismissal(item.id, **item.body) for item in items[DISMISSAL]),
+            tuple(item.body for item in items[SCAN]),
+            tuple(item.body for item in items[MARKED_FACT]),
+        )
+        for owner, items in found.items()
     }
 
 
 def set_labels(store: Store, labels: Mapping[str, Label]) -> None:
-    """By run id. What a label leaves out stays as it was."""
+    """Sets labels by run id. What a label leaves out stays as it was."""
     with store.writing() as connection:
-        merged = {row["run_id"]: row for row in store.rows("SELECT * FROM labels")}
-        for run_id, label in labels.items():
-            old = merged.get(run_id, {"outcome": None, "score": None, "tags": {}})
-            merged[run_id] = {
-                "run_id": run_id,
-                "outcome": label.outcome.value if label.outcome else old["outcome"],
-                "score": old["score"] if label.score is None else label.score,
-                "tags": old["tags"] | label.tags,
-            }
-        connection.execute("DELETE FROM labels")
-        insert(connection, "labels", list(merged.values()))
+        old = _take_labels(connection, labels)
+        _put_labels(connection, {run_id: old.get(run_id, Label()) | label for run_id, label in labels.items()})
+
+
+def remove_label_tags(store: Store, run_ids: Collection[str], keys: Collection[str]) -> None:
+    with store.writing() as connection:
+        labels = _take_labels(connection, run_ids)
+        for label in labels.values():
+            for key in keys:
+                label.tags.pop(key, None)
+        _put_labels(connection, labels)
+
+
+def move_notes(store: Store, heirs: Mapping[str, str]) -> None:
+    """Hands what the user added to some runs over to the runs that take their place."""
+    with store.writing() as connection:
+        labels: dict[str, Label] = {}
+        # An heir's own label has the last word.
+        taken = _take_labels(connection, {*heirs, *heirs.values()})
+        for run_id, label in sorted(taken.items(), key=lambda item: item[0] not in heirs):
+            heir = heirs.get(run_id, run_id)
+            labels[heir] = labels.get(heir, Label()) | label
+        _put_labels(connection, labels)
+        # Saved sets, replays and experiments name their runs by id.
+        query = """
+            SELECT rowid, run_id, body FROM saved
+            WHERE run_id IN (FROM wanted) OR list_has_any(regexp_extract_all(body, ?), (SELECT list(value) FROM wanted))
+        """
+        for row_id, run_id, body in among(connection, query, heirs, _RUN_ID.pattern):
+            moved = _RUN_ID.sub(lambda found: heirs.get(found[0], found[0]), body)
+            values = [heirs.get(run_id, run_id), moved, row_id]
+            connection.execute("UPDATE saved SET run_id = ?, body = ? WHERE rowid = ?", values)
+        query = "UPDATE live_records SET run_id = value ->> 1 FROM wanted WHERE run_id = (value ->> 0)"
+        among(connection, query, map(dumps, heirs.items()))
+
+
+def _take_labels(connection: Connection, run_ids: Collection[str]) -> dict[str, Label]:
+    rows = among(connection, "DELETE FROM labels WHERE run_id IN (FROM wanted) RETURNING *", run_ids)
+    return {run_id: Label(outcome and Outcome(outcome), score, tags) for run_id, outcome, score, tags in rows}
+
+
+def _put_labels(connection: Connection, labels: Mapping[str, Label]) -> None:
+    insert(connection, "labels", [{"run_id": run_id} | msgspec.to_builtins(label) for run_id, label in labels.items()])

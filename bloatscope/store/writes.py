@@ -2,111 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import starmap
-from operator import itemgetter
 
+from bloatscope.store import inventory, masking, user
 from bloatscope.store.bulk import among, insert
 from bloatscope.store.gate import Connection, Store
 from bloatscope.store.rows import RunRows
-from ingest.merge import facets
 
 _RUN_TABLES = ("stored_runs", "stored_calls", "stored_findings", "stored_facts", "stored_tools")
-_USER_TABLES = ("labels", "saved")
-_PIECES = "SELECT unnest(absorbs) AS piece, run_id FROM stored_runs"
-_FACETS = ("call_id", "fidelity", "seconds")
 
 
-@dataclass
-class Written:
-    """Run ids, by what became of each."""
+def write_runs(
+    store: Store, batch: Sequence[RunRows], heirs: Mapping[str, str] | None = None, *, purge: bool = True
+) -> list[str]:
+    """Writes in one transaction, and returns the ids of the runs that changed.
 
-    added: list[str] = field(default_factory=list)
-    updated: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)
-    """Not written: the store holds a part of the run that these rows lack, so they must be merged with it."""
-
-
-def write_runs(store: Store, batch: Sequence[RunRows]) -> Written:
-    """In one transaction. Each run id may appear once."""
-    written, changed = Written(), []
+    `heirs` maps stored runs to those that take their place, and what the user added to them. With `purge`, text that
+    the runs no longer have is also taken out of the file.
+    """
+    heirs, by_id = heirs or {}, {rows.id: rows for rows in batch}
     with store.writing() as connection:
-        ids = [run_id for rows in batch for run_id in rows.pieces]
-        stored = dict(among(connection, "SELECT run_id, revision FROM stored_runs WHERE run_id IN (FROM wanted)", ids))
-        partial = _partial(connection, [rows for rows in batch if stored.get(rows.id) != rows.run["revision"]], stored)
-        for rows in batch:
-            revision = stored.get(rows.id)
-            if revision == rows.run["revision"]:
-                written.unchanged.append(rows.id)
-            elif rows.id in partial or (rows.based_on and revision != rows.based_on):
-                written.outdated.append(rows.id)
-            else:
-                (written.updated if revision else written.added).append(rows.id)
-                changed.append(rows)
-        if changed:
-            _remove(
-                connection, written.updated + _absorb(connection, changed, {rows.id for rows in batch}), _RUN_TABLES
-            )
-            _insert_runs(connection, changed)
-    return written
+        query = "SELECT run_id, revision, content, loaded_at, options FROM stored_runs WHERE run_id IN (FROM wanted)"
+        stored = {row[0]: row[1:] for row in among(connection, query, [*by_id, *heirs])}
+        changed = [rows for rows in batch if rows.id not in stored or stored[rows.id][0] != rows.run["revision"]]
+        _update_stamps(connection, [by_id[run_id] for run_id in by_id.keys() - {rows.id for rows in changed}])
+        gone = heirs.keys() - by_id.keys() - set(heirs.values())
+        replaced = [*gone, *(rows.id for rows in changed if rows.id in stored)]
+        reloaded = [rows for rows in changed if rows.id not in stored or stored[rows.id][1] != rows.run["content"]]
+        edited = [*gone, *(rows.id for rows in reloaded if rows.id in stored)]
+        query = "SELECT DISTINCT unnest(block_ids)::VARCHAR FROM stored_runs WHERE run_id IN (FROM wanted)"
+        old_blocks = {block_id for (block_id,) in among(connection, query, edited)}
+        _remove(connection, replaced, _RUN_TABLES)
+        loaded = {run_id: row[2] for run_id, row in stored.items() if row[1] is None or run_id not in edited}
+        new_blocks = _insert_runs(connection, changed, loaded) if changed else set()
+        user.move_notes(store, heirs)
+        dropped = _drop_unused(connection, old_blocks - new_blocks)
+        had_past = stored.keys() | set(heirs.values())
+        masked = [rows for rows in reloaded if rows.masks and rows.id in had_past]
+        newly = any(rows.id not in stored or stored[rows.id][3] != rows.run["options"] for rows in masked)
+        if masking.mask_notes(connection, masked) or newly or (purge and (dropped or masked)):
+            store.order_rewrite()
+    return [rows.id for rows in changed]
 
 
 def delete_runs(store: Store, run_ids: Collection[str]) -> None:
-    """With all that the user added to them, and the blocks that no other run holds. None of it stays in the file."""
-    if run_ids:
-        with store.writing() as connection:
-            _remove(connection, run_ids, (*_RUN_TABLES, *_USER_TABLES, "live_records"))
-            among(
-                connection,
-                "DELETE FROM loaded_files WHERE list_has_any(run_ids, (SELECT list(value) FROM wanted))",
-                run_ids,
-            )
-            drop_unused_blocks(store)
-        store.rewrite()
-
-
-def drop_unused_blocks(store: Store) -> int:
+    """Deletes runs with all that the user added to them. None of it stays in the file."""
+    if not run_ids:
+        return
     with store.writing() as connection:
-        query = "DELETE FROM stored_blocks WHERE block_id NOT IN (SELECT unnest(block_ids) FROM stored_runs)"
-        return int(connection.execute(query).fetchall()[0][0])
+        traces = "SELECT trace_id FROM live_records WHERE run_id IN (FROM wanted)"
+        among(connection, f"DELETE FROM live_records WHERE trace_id IN ({traces})", run_ids)
+        _remove(connection, run_ids, (*_RUN_TABLES, "labels", "saved"))
+        inventory.forget_files(store, run_ids)
+        connection.execute(
+            "DELETE FROM stored_blocks WHERE block_id NOT IN (SELECT unnest(block_ids) FROM stored_runs)"
+        )
+        store.order_rewrite()
 
 
-def heirs(store: Store, run_ids: Collection[str]) -> dict[str, str]:
-    """For those ids that name a piece of a stored run, that run's id."""
-    with store.reading() as connection:
-        return dict(among(connection, f"FROM ({_PIECES}) WHERE piece IN (FROM wanted)", run_ids))
+def _update_stamps(connection: Connection, batch: Sequence[RunRows]) -> None:
+    for stamp, language in {(rows.run["analysed_with"], rows.run["language_pass"]) for rows in batch}:
+        ids = (rows.id for rows in batch if (rows.run["analysed_with"], rows.run["language_pass"]) == (stamp, language))
+        query = "UPDATE stored_runs SET analysed_with = ?, language_pass = ? WHERE run_id IN (FROM wanted)"
+        among(connection, query, ids, stamp, language)
 
 
-def _partial(connection: Connection, batch: Sequence[RunRows], stored: Collection[str]) -> set[str]:
-    """The growing runs that lack a stored call or part of one, or that are themselves a piece of a stored run."""
-    growing = [rows for rows in batch if rows.run["grows"]]
-    query = f"SELECT run_id, list(({', '.join(_FACETS)})) FROM stored_calls WHERE run_id IN (FROM wanted) GROUP BY 1"
-    calls = dict(among(connection, query, (piece for rows in growing for piece in rows.pieces if piece in stored)))
-    query = f"FROM ({_PIECES}) WHERE piece IN (FROM wanted)"
-    found = {piece for piece, _ in among(connection, query, (rows.id for rows in growing if rows.id not in stored))}
-    for rows in growing:
-        held = [call for piece in rows.pieces for call in calls.get(piece, ()) if call[0] not in rows.repeats]
-        brought = map(itemgetter(*_FACETS), rows.tables["stored_calls"])
-        if held and set().union(*starmap(facets, held)).difference(*starmap(facets, brought)):
-            found.add(rows.id)
-    return found
-
-
-def _absorb(connection: Connection, batch: Sequence[RunRows], kept: Collection[str]) -> list[str]:
-    """Hands what the user added to a run's earlier pieces over to the run, and returns the pieces' ids."""
-    heirs = {piece: rows.run for rows in batch for piece in rows.absorbs if piece not in kept}
-    found = among(connection, "SELECT run_id, origin FROM stored_runs WHERE run_id IN (FROM wanted)", heirs)
-    pieces = [piece for piece, origin in found if heirs[piece]["grows"] or heirs[piece]["origin"] == origin]
-    query = "FROM (SELECT run_id FROM labels UNION SELECT run_id FROM saved) WHERE run_id IN (FROM wanted)"
-    for (piece,) in among(connection, query, pieces):
-        ids = {"heir": heirs[piece]["run_id"], "piece": piece}
-        connection.execute("DELETE FROM labels WHERE run_id = $piece AND $heir IN (SELECT run_id FROM labels)", ids)
-        for table in _USER_TABLES:
-            connection.execute(f"UPDATE {table} SET run_id = $heir WHERE run_id = $piece", ids)
-    return pieces
+def _drop_unused(connection: Connection, block_ids: Collection[str]) -> bool:
+    query = """
+        DELETE FROM stored_blocks WHERE block_id IN (SELECT value::BIGINT FROM wanted)
+        AND block_id NOT IN (SELECT unnest(block_ids) FROM stored_runs)
+    """
+    return any(count for (count,) in among(connection, query, block_ids))
 
 
 def _remove(connection: Connection, run_ids: Collection[str], tables: Sequence[str]) -> None:
@@ -114,13 +81,18 @@ def _remove(connection: Connection, run_ids: Collection[str], tables: Sequence[s
         among(connection, f"DELETE FROM {table} WHERE run_id IN (FROM wanted)", run_ids)
 
 
-def _insert_runs(connection: Connection, batch: Sequence[RunRows]) -> None:
+def _insert_runs(connection: Connection, batch: Sequence[RunRows], loaded: Mapping[str, datetime]) -> set[str]:
+    """Returns the ids of the runs' blocks."""
     ids = _insert_blocks(connection, batch)
     now = datetime.now(UTC).replace(tzinfo=None)
-    runs = [rows.run | {"loaded_at": now, "block_ids": [ids[block["hash"]] for block in rows.blocks]} for rows in batch]
+    runs = [
+        rows.run | {"loaded_at": loaded.get(rows.id, now), "block_ids": [ids[block["hash"]] for block in rows.blocks]}
+        for rows in batch
+    ]
     insert(connection, "stored_runs", runs)
     for table in _RUN_TABLES[1:]:
         insert(connection, table, [row for rows in batch for row in rows.tables[table]])
+    return set(map(str, ids.values()))
 
 
 def _insert_blocks(connection: Connection, batch: Sequence[RunRows]) -> dict[str, int]:

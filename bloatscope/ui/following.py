@@ -13,7 +13,7 @@ def follow(store: Store, run_id: str | None = None) -> None:
     """Call it before reading what the page shows. With `run_id`, only that run's changes count."""
     written = _written(store)
     with st.container(key="unseen"):
-        _watch(store, run_id, listing.stamp(store, run_id), [written])
+        _watch(store, run_id, listing.read_stamp(store, run_id), [written])
 
 
 @st.fragment(run_every=_SECONDS)
@@ -21,7 +21,7 @@ def _watch(store: Store, run_id: str | None, drawn: object, seen: list[int]) -> 
     # Looking at the file first spares the store's lock while nothing happens.
     if (written := _written(store)) != seen[0]:
         seen[0] = written
-        if listing.stamp(store, run_id) != drawn:
+        if listing.read_stamp(store, run_id) != drawn:
             st.rerun()
 
 

@@ -8,7 +8,9 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from bloatscope.paths import app_root
+from bloatscope.ui import session
 from bloatscope.ui.text import plain
+from bloatscope.ui.upkeep import show_upkeep
 from ingest.errors import Refusal
 
 _STYLE = """<style>
@@ -16,7 +18,7 @@ _STYLE = """<style>
 [data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
 [data-testid="stCaptionContainer"] { opacity: 0.75; }
 [data-testid="stPageLink"] p { white-space: normal; line-height: 1.4; padding-block: 0.2rem; }
-[data-testid="stLayoutWrapper"]:has(> .st-key-unseen) { display: none; }
+[data-testid="stLayoutWrapper"]:has(> .st-key-unseen, > .st-key-upkeep:empty) { display: none; }
 [data-testid="stLayoutWrapper"]:has(> .st-key-title), [class*="st-key-url-q"]:has([aria-label="Search runs"]),
 [data-testid="stHorizontalBlock"] > :is([class*="st-key-url-where"], [class*="st-key-url-trim"]) {
     flex-basis: 22rem;
@@ -33,6 +35,7 @@ def show_page(pages: Sequence[Page]) -> None:
     st.logo(pictures / "logo.svg")
     st.html(_STYLE)
     try:
+        show_upkeep(session.store())
         page.run()
     except Refusal as refusal:
         st.error(plain(str(refusal)))

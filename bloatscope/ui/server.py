@@ -1,4 +1,4 @@
-"""Starts the app with its theme, wherever it is installed, and keeps the live inbox going beside it."""
+"""Starts the app with its theme, wherever it is installed, and keeps the live inbox and the upkeep going beside it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from typing import Any
 import streamlit as st
 
 from bloatscope.loading.inbox import Inbox
-from bloatscope.paths import app_root, store_path
+from bloatscope.loading.upkeep import Upkeep
+from bloatscope.paths import app_root
 from bloatscope.store import Store
 from bloatscope.ui import login
 from bloatscope.ui.access import Access
@@ -27,7 +28,8 @@ otlp = Receiver()
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
-    with Inbox(Store(store_path()), app.state.get("options") or Options()) as otlp.inbox:
+    store = Store()
+    with Inbox(store, app.state.get("options") or Options()) as otlp.inbox, Upkeep(store):
         if on_start := app.state.get("on_start"):
             on_start()
         yield

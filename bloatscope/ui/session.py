@@ -5,6 +5,7 @@ from __future__ import annotations
 import streamlit as st
 
 from bloatscope.analysis.pipeline import Analysis
+from bloatscope.loading.upkeep import hurry_run
 from bloatscope.paths import store_path
 from bloatscope.store import Store, reads
 
@@ -18,6 +19,7 @@ def analysis(wanted: str) -> Analysis:
     with store().reading():
         run_id = reads.find_run(store(), wanted)
         revision = reads.revisions(store(), [run_id])[run_id]
+    hurry_run(run_id)
     return _analysis(str(store_path()), run_id, revision)
 
 

@@ -10,8 +10,8 @@ import streamlit as st
 from msgspec.structs import replace
 
 from bloatscope.analysis.findings.thresholds import SETTINGS, ThresholdField, Thresholds
+from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.repricing import set_price
-from bloatscope.loading.storing import reanalyse
 from bloatscope.store import Store, user
 from bloatscope.text.wording import counted, percent
 from bloatscope.tokens.prices import LARGEST_FIGURE, MILLION, Prices
@@ -122,7 +122,7 @@ def thresholds_form(store: Store, thresholds: Thresholds) -> None:
         if saved or reset:
             wanted = Thresholds() if reset else Thresholds(**values)
             user.save_settings(store, replace(user.settings(store), thresholds=wanted))
-            _finish("thresholds", len(reanalyse(store, progress=_progress()).updated))
+            _finish("thresholds", len(refresh_runs(store, progress=_progress())))
     _confirm("thresholds")
 
 

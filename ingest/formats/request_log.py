@@ -28,6 +28,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     file_name = PurePath(file.name).name
     for record in file.records():
         with file.reading(record.line):
+            fields.notice_unknown_outcome(file, record)
             groups.add(_entry(record.value, f"{file_name}:{record.line}"))
     yield from groups.runs()
 

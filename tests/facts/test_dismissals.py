@@ -1,6 +1,6 @@
-from bloatscope.loading.dismissals import dismiss, dismissed, restore
+from bloatscope.loading.dismissals import dismiss, list_dismissals, restore
 from bloatscope.loading.loader import load
-from bloatscope.loading.storing import reanalyse
+from bloatscope.loading.refreshing import reanalyse
 from bloatscope.store import reads
 from ingest.files import TraceFile
 from tests.support.runs import assistant, jsonl, tool_turn, user
@@ -42,7 +42,7 @@ def test_a_dismissal_outlives_a_reload_a_growing_run_and_a_new_analysis_until_it
     load_until(store, 8)
     reanalyse(store)
     assert olds() == ["a"]
-    assert [(item.key, item.old) for item in dismissed(store, run_id)] == [("job 7 state", "queued")]
+    assert [(item.key, item.old) for item in list_dismissals(store, run_id)] == [("job 7 state", "queued")]
     restore(store, run_id, fact.id)
     assert olds() == ["queued", "a"]
-    assert dismissed(store, run_id) == []
+    assert list_dismissals(store, run_id) == []

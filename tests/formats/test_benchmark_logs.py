@@ -6,9 +6,9 @@ import pytest
 
 from ingest.compression import zipfile
 from ingest.dialects.assemble import rebuild
-from ingest.merge import merge
 from ingest.model import Fidelity, Kind, Outcome, Usage
 from tests.support.agent_logs import only_run, sent, write
+from tests.support.logs import merge
 from tests.support.runs import FIXTURES, assistant, read, tool_call, tool_result, user
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from bloatscope.analysis.pipeline import analyse
-from ingest.merge import merge
 from ingest.model import Fidelity, Kind, Role, Usage
 from tests.support.agent_logs import CodexLog, at, codex_id, only_run, sent, write
+from tests.support.logs import merge
 from tests.support.runs import read
 
 PROMPT = "You write code."

@@ -49,7 +49,8 @@ def test_a_request_that_lost_its_prompt_and_starts_at_a_tool_result_still_joins(
 def test_a_summary_in_place_of_old_turns_still_joins():
     answer = "The parcel left our warehouse on Tuesday and should reach you by Friday. " * 2
     later = [user("Summary: a parcel is late."), assistant(answer), user("And then?")]
-    assert sizes([exchange([user("Where is it?")], answer), exchange(later, "It arrives.")]) == [2]
+    before = [user("Hi"), assistant("Hello"), user("Where is it?")]
+    assert sizes([exchange(before, answer), exchange(later, "It arrives.")]) == [2]
 
 
 def test_conversations_that_open_alike_are_told_apart_by_their_instructions():
@@ -108,9 +109,8 @@ def test_a_log_with_the_newest_first_gives_the_same_run():
     assert only_run(records[::-1]).calls == only_run(records).calls
 
 
-def test_a_run_keeps_its_id_as_its_log_grows_or_else_replaces_the_shorter_one():
+def test_a_run_keeps_its_id_as_its_log_grows():
     records = chat("tax", 3)
-    assert only_run(records[:2]).id in only_run(records).absorbs
     timed = [record | {"timestamp": at(turn)} for turn, record in enumerate(records)]
     assert only_run(timed[:2]).id == only_run(timed).id
 

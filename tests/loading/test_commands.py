@@ -38,7 +38,8 @@ def test_messages_go_to_stderr_and_a_refusal_exits_1(store, log):
     [
         ["load"],
         ["load", "x", "--tag", "y"],
-        ["load", "--labels", "x", "--redact"],
+        ["load", "--tag", "v=1"],
+        ["load", "x", "--where", "v=1"],
         ["delete"],
         ["delete", "a", "--all"],
     ],
@@ -57,10 +58,10 @@ def test_many_skipped_files_are_summed_up(store, log):
 @pytest.mark.parametrize(
     ("words", "left"),
     [
-        (["alph", "beta"], ["alps"]),
+        (["alpha", "beta"], ["alps"]),
         (["--where", "outcome=failure"], ["alpha", "beta"]),
         (["--where", "v=2", "--where", "model=gpt-4.1"], ["alpha", "alps"]),
-        (["--where", "v=3"], ["alpha", "alps", "beta"]),
+        (["--where", "outcome=failure", "--where", "outcome=unknown"], []),
         (["--all"], []),
     ],
 )
@@ -70,10 +71,10 @@ def test_delete(store, log, words, left):
     assert column(store, "SELECT name FROM runs ORDER BY name") == left
 
 
-def test_an_ambiguous_name_deletes_nothing(store, log):
+@pytest.mark.parametrize("words", [["beta", "alph"], [""], [" "], ["--where", "v=3"], ["--where", "typo=2"]])
+def test_less_than_a_whole_name_or_a_match_deletes_nothing(store, log, words):
     command("load", log)
-    refusal = command("delete", "beta", "alp").exception
-    assert isinstance(refusal, Refusal) and "fits 2 runs" in str(refusal)
+    assert isinstance(command("delete", *words).exception, Refusal)
     assert column(store, "SELECT count(*) FROM runs") == [3]
 
 

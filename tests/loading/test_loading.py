@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from bloatscope.loading import pools
 from bloatscope.loading.loader import load
-from bloatscope.loading.storing import reanalyse, store_runs
+from bloatscope.loading.refreshing import reanalyse
+from bloatscope.loading.storing import store_runs
 from bloatscope.store import Store, reads, user
 from bloatscope.store.writes import delete_runs
 from ingest.files import TraceFile
@@ -70,11 +71,10 @@ def test_other_options_update_the_same_runs(store, tmp_path):
     tools = read_tools_file(upload([tool("get_order"), tool("refund")]))
     report = load(store, [path], Options(tools, "gpt-4o", {"new": "2"}, retrieval_tools=("get_order",)))
     assert report.runs == {run_id: "updated"}
-    assert store.rows("SELECT model, tags FROM runs") == [{"model": "gpt-4o", "tags": {"new": "2"}}]
+    assert store.rows("SELECT model, tags FROM runs") == [{"model": "gpt-4o", "tags": {"new": "2", "old": "1"}}]
     assert column(store, "SELECT subject FROM findings WHERE kind = 'unused-tool'") == ["refund"]
     assert column(store, "SELECT max(retrieval_tokens) > 0 FROM calls") == [True]
-    load(store, [path])
-    assert column(store, "SELECT count(*) FROM stored_blocks WHERE kind = 'tool-schema'") == [0]
+    assert load(store, [path]).runs == {run_id: "unchanged"}
 
 
 def test_what_the_user_added_survives_growth_options_and_analysis(store):
@@ -137,13 +137,13 @@ def test_unchanged_files_are_not_read_again_and_their_problems_still_are_told(st
     assert files_read == ["b.jsonl"]
 
 
-def test_a_file_is_read_again_if_its_run_was_deleted_or_replaced(store, tmp_path):
+def test_a_file_is_read_again_if_its_run_was_deleted_and_takes_nothing_from_it(store, tmp_path):
     one, copy = (written(tmp_path / name, [transcript("a")]) for name in ("one.jsonl", "copy.jsonl"))
     delete_runs(store, load(store, [one]).runs)
     assert list(load(store, [one]).runs.values()) == ["added"]
     load(store, [copy], Options(tags={"from": "copy"}))
     load(store, [one])
-    assert column(store, "SELECT tags FROM runs") == [{}]
+    assert column(store, "SELECT tags FROM runs") == [{"from": "copy"}]
 
 
 def test_a_file_is_read_again_if_one_beside_it_that_it_needs_changes(store, tmp_path, files_read, monkeypatch):
@@ -175,10 +175,10 @@ def test_progress_runs_from_nothing_to_all(store, tmp_path):
 
 
 def test_a_run_that_trips_the_analysis_does_not_stop_the_others(store, monkeypatch):
-    from bloatscope.loading import storing
+    from bloatscope.loading import analysing
 
-    analyse = storing.analyse
-    monkeypatch.setattr(storing, "analyse", lambda run, *rest: 1 / 0 if run.name == "a" else analyse(run, *rest))
+    analyse = analysing.analyse
+    monkeypatch.setattr(analysing, "analyse", lambda run, *a, **k: 1 / 0 if run.name == "a" else analyse(run, *a, **k))
     report = load(store, [upload([transcript("a"), transcript("b")])])
     assert column(store, "SELECT name FROM runs") == ["b"]
     assert "run a could not be analysed" in str(report.problems[0])

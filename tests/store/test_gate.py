@@ -63,7 +63,7 @@ def test_a_path_that_cannot_hold_a_store_is_refused(tmp_path, name, cause):
 @pytest.mark.parametrize("name", ["it's here.json", "runs", "new/folder/ü.db"])
 def test_any_file_name_will_do(tmp_path, name):
     user.save(store := Store(tmp_path / name), "note", "1", "kept")
-    store.rewrite()
+    store.order_rewrite()
     assert user.saved(store, "note")[0].body == "kept"
 
 

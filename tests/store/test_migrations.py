@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from bloatscope.loading.storing import reanalyse
+from bloatscope.loading.refreshing import reanalyse
 from bloatscope.store import Store, migrations, reads, user
 from ingest.dialects.assemble import rebuild
 from tests.support.logs import column, request_log

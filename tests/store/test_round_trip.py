@@ -30,7 +30,11 @@ def test_every_request_is_rebuilt_exactly_from_the_store(common_store, provider,
     conversations = {
         f"run-{next(_names)}-": bodies for bodies in data.draw(st.lists(SHAPES[provider], min_size=5, max_size=5))
     }
-    lines = [{"run_id": name, "request": body} for name, bodies in conversations.items() for body in bodies]
+    lines = [
+        {"run_id": name, "timestamp": 1_780_000_000 + at, "request": body}
+        for name, bodies in conversations.items()
+        for at, body in enumerate(bodies)
+    ]
     assert load(common_store, [TraceFile.of("log.jsonl", jsonl(lines))]).problems == []
     with common_store.reading():
         for name, bodies in conversations.items():

@@ -1,5 +1,7 @@
 """Request logs to load, and a way to compare stores."""
 
+from bloatscope.loading.identity.joining import merge_pieces
+from bloatscope.loading.identity.pieces import Piece
 from bloatscope.store import reads
 from tests.support.runs import assistant, jsonl, system, tool, tool_turn, user
 
@@ -85,3 +87,7 @@ def contents(store):
             "runs": {run_id: reads.read_run(store, run_id) for run_id in reads.revisions(store)},
             **{table: store.rows(f"FROM {table} ORDER BY ALL") for table in _TABLES},
         }
+
+
+def merge(runs):
+    return merge_pieces([Piece(run) for run in runs])

@@ -75,7 +75,7 @@ def _show_value(guide: Guide, value: str, position: int, call: int, key: str, *,
 
 
 def _show_dismissed(store: Store, run_id: str) -> None:
-    if items := dismissals.dismissed(store, run_id):
+    if items := dismissals.list_dismissals(store, run_id):
         with st.expander(counted(len(items), "dismissed change")):
             for item in items:
                 label = f"Restore {plain(shortened(item.key))}: {_describe_change(item.old, item.new)}"

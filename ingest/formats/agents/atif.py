@@ -12,8 +12,8 @@ from ingest.formats.agents.atif_steps import add_steps
 from ingest.formats.agents.harness import ThreadNames, make_headline
 from ingest.identity import ContentIds
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.merge import in_time_order
 from ingest.model import MAIN_THREAD, Run
+from ingest.ordering import in_time_order
 
 NAME = "atif"
 _MOST_PARTS = 1000

@@ -1,0 +1,25 @@
+"""Says, on every page, that stored runs are still being analysed."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from bloatscope.store import Store, states
+from bloatscope.text.wording import counted
+
+_SECONDS = 2
+
+
+def show_upkeep(store: Store) -> None:
+    # The place is always taken, so that the page below is not drawn anew when the notice goes.
+    with st.container(key="upkeep"):
+        if store.path.exists() and (due := len(states.list_due(store, language=True))):
+            _show_progress(store, due)
+
+
+@st.fragment(run_every=_SECONDS)
+def _show_progress(store: Store, at_first: int) -> None:
+    if not (due := len(states.list_due(store, language=True))):
+        st.rerun()
+    text = f"Still analysing {counted(due, 'run')}. Until that is done, their findings and the totals may change."
+    st.progress(max(0, 1 - due / at_first), text)
