@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from dataclasses import replace as revise
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -74,14 +74,15 @@ class CallContext:
 
     @cached_property
     def history(self) -> History:
-        return History(cut_run(self.run, self.number), prices=self.ledger.prices, known_facts=lambda: self._known_facts)
+        find = cache(lambda: self.find_known_facts(self.history.ledger))
+        return History(cut_run(self.run, self.number), prices=self.ledger.prices, known_facts=find)
 
-    @cached_property
-    def _known_facts(self) -> list[Fact]:
-        found = find_facts(self.history.ledger)
-        dismissed = _dismissed(self.ledger) - {fact.id for fact in self.analysis.facts}
-        scanned = [fact for fact in self.analysis.facts if fact.model_found and fact.holds_at(self.number)]
-        return [fact for fact in found if fact.id not in dismissed] + [replace(f, until_call=None) for f in scanned]
+    def find_known_facts(self, request: Ledger) -> list[Fact]:
+        """Find the facts in one request, as an agent would, and heed what the user dismissed or added."""
+        found, shown = _list_found_ids(self.ledger), self.analysis.facts
+        dismissed = found - {fact.id for fact in shown}
+        added = [replace(f, until_call=None) for f in shown if f.id not in found and f.holds_at(self.number)]
+        return [fact for fact in find_facts(request) if fact.id not in dismissed] + added
 
     def apply(
         self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None, recording: CallContext | None = None
@@ -108,5 +109,5 @@ class CallContext:
 
 
 @lru_cache(maxsize=4)
-def _dismissed(ledger: Ledger) -> set[str]:
+def _list_found_ids(ledger: Ledger) -> set[str]:
     return {fact.id for fact in find_facts(ledger)}

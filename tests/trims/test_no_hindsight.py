@@ -1,11 +1,15 @@
 """A trim that declares no hindsight gives the same request whatever happened after the call."""
 
+import dataclasses
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import to_builtins
 from msgspec.structs import replace
 
-from bloatscope.analysis.pipeline import analyse
+from bloatscope.analysis.facts.scanned import Scan, claim_missed_fact
+from bloatscope.analysis.pipeline import Notes, analyse
 from bloatscope.demo import INCIDENTS
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.trims import parse_trim
@@ -70,3 +74,17 @@ def test_the_history_ends_with_the_request():
     history = CallContext(analysed([*messages, assistant("Sorry.")], outcome="failure"), 2).history
     assert [block.text for block in history.run.blocks] == ["Hi", "Hello.", "My order?"]
     assert (len(history.run.calls), history.run.output(history.call), history.run.outcome) == (2, [], None)
+
+
+def test_what_the_user_dismissed_or_marked_is_heeded():
+    def order(status, call_id):
+        return tool_turn("get_order", {"order_id": "W1"}, {"order_id": "W1", "status": status}, call_id)
+
+    talk = [user("I want the grand one."), *order("pending", "a"), *order("sent", "b"), user("Hm, the wee one.")]
+    analysis = analysed([*talk, assistant("Done.")])
+    scan = Scan(model="", claims=(claim_missed_fact(analysis.ledger, "grand one", "wee one", "size"),), calls=3)
+    (status,) = (fact for fact in analysis.facts if fact.old == "pending")
+    facts = [fact for fact in analyse(analysis.run, notes=Notes(scanned=(to_builtins(scan),))).facts if fact != status]
+    context = CallContext(dataclasses.replace(analysis, facts=facts), 3)
+    sent = str(Plan(context, Recipe(("drop-superseded",))).trimmed.request)
+    assert "pending" in sent and "grand" not in sent
