@@ -23,7 +23,9 @@ class CacheMarkers(Trim, frozen=True):
 
     def apply(self, parts: list[Part], history: History) -> list[Part]:
         call, marked = history.call, list(parts)
-        if not caches_on_request(call) or call.params.get("cache_control"):
+        # A log may leave the markers out, though its usage shows that they were sent.
+        is_cached = call.params.get("cache_control") or any(earlier.usage.cached for earlier in history.run.calls)
+        if is_cached or not caches_on_request(call):
             return marked
         # Writing to the cache costs extra, which a single question would never earn back.
         goes_on = any(part.block.kind is Kind.TOOL_SCHEMA or part.block.role is Role.ASSISTANT for part in parts)

@@ -79,10 +79,11 @@ class CallContext:
 
     def find_known_facts(self, request: Ledger) -> list[Fact]:
         """Find the facts in one request, as an agent would, and heed what the user dismissed or added."""
-        found, shown = _list_found_ids(self.ledger), self.analysis.facts
-        dismissed = found - {fact.id for fact in shown}
-        added = [replace(f, until_call=None) for f in shown if f.id not in found and f.holds_at(self.number)]
-        return [fact for fact in find_facts(request) if fact.id not in dismissed] + added
+        found = {fact.id: fact for fact in find_facts(request) if fact.id not in self.analysis.dismissed}
+        others = (fact for fact in self.analysis.facts if fact.id not in found and fact.holds_at(self.number))
+        # A fact that the whole run shows and this request does not is hindsight, unless the user added it.
+        added = (fact for fact in others if fact.model_found or fact.id not in _list_found_ids(self.ledger))
+        return [*found.values(), *(replace(fact, until_call=None) for fact in added)]
 
     def apply(
         self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None, recording: CallContext | None = None

@@ -67,7 +67,7 @@ def _find_lost_commitments(context: CallContext, after: Sequence[Part], touched:
     def is_cut(item: Commitment) -> bool:
         at = item.mark.position
         # A call whose long arguments were cut still shows that the action was taken.
-        if item.duty is CommitmentKind.ACTION and item.terms <= extract_terms(left.get(at, "")):
+        if item.duty is CommitmentKind.ACTION and at in left:
             return False
         return at in touched and context.run.blocks[at].text[item.mark.start : item.mark.end] not in left.get(at, "")
 

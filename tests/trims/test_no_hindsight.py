@@ -85,6 +85,6 @@ def test_what_the_user_dismissed_or_marked_is_heeded():
     scan = Scan(model="", claims=(claim_missed_fact(analysis.ledger, "grand one", "wee one", "size"),), calls=3)
     (status,) = (fact for fact in analysis.facts if fact.old == "pending")
     facts = [fact for fact in analyse(analysis.run, notes=Notes(scanned=(to_builtins(scan),))).facts if fact != status]
-    context = CallContext(dataclasses.replace(analysis, facts=facts), 3)
+    context = CallContext(dataclasses.replace(analysis, facts=facts, dismissed=frozenset({status.id})), 3)
     sent = str(Plan(context, Recipe(("drop-superseded",))).trimmed.request)
     assert "pending" in sent and "grand" not in sent

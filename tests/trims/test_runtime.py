@@ -180,7 +180,7 @@ def test_a_state_remembers_a_rule_that_the_agent_has_dropped():
 )
 def test_trimming_loads_neither_the_store_nor_the_app(policy, barred):
     script = (
-        "import json, sys; from bloatscope.trims.runtime import trim; request, policy = json.load(sys.stdin);"
+        "import json, sys; from bloatscope import trim; request, policy = json.load(sys.stdin);"
         "changed = [trim(request, one) != request for one in policy]; print(json.dumps([changed, list(sys.modules)]))"
     )
     given = json.dumps([make_request("openai-chat"), policy])
