@@ -108,10 +108,12 @@ class Case:
                 plan = plan_step(plan, plan.recipe, Trajectory(), texts)
             pair = Pair(baseline, trimmed, warned=bool(plan.guards))
             if pair.broken:
+                later = (context.at(step.number) for step in self._grader.judge.recorded.steps[1:])
+                warned = pair.warned or any(Plan(one, plan.recipe).guards for one in later if one.has_input)
                 stale = any(mark.fault == STALE for mark in pair.trimmed)
                 judge = "no-stale-value" if stale else self._grader.judge.spelling
                 replays.append(self._make_replay(store, trim, plan, judge))
-                pair = replace(pair, replay=replays[-1].trial.id)
+                pair = replace(pair, warned=warned, replay=replays[-1].trial.id)
             pairs[trim] = pair
         result = CallResult(
             run_id=context.run.id,

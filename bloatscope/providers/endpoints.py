@@ -20,7 +20,7 @@ _CLAUDE = re.compile(r"claude-[\w.-]+?(?=-v\d+(?::\d+)?$|[@:\[]|$)")
 _OPENAI = re.compile(r"(?:^|/)((?:gpt-(?!oss)|chatgpt-|o\d|ft:gpt-|codex-)[^/]*)$")
 _GEMINI = re.compile(r"(?:^|[/:])(gemini-[\w.-]+)$")
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
-_AZURE_DEPLOYMENT = "/openai/deployments/"
+_AZURE_DEPLOYMENT, _AZURE_V1 = "/openai/deployments/", "/openai/v1"
 _ROUTE = re.compile(r"/(chat/completions|responses|messages)$")
 _API_VERSION = re.compile(r"api-version=[\w.-]+")
 
@@ -81,7 +81,7 @@ class Endpoint:
 
     @property
     def is_azure(self) -> bool:
-        return self.is_azure_deployment or _is_azure_host(self.base_url)
+        return self.is_azure_deployment or (_is_azure_host(self.base_url) and self.base_url.endswith(_AZURE_V1))
 
     @property
     def is_azure_deployment(self) -> bool:
@@ -171,8 +171,9 @@ def _parse_url(url: str, usual_path: str = "/v1", name: str = "The endpoint") ->
     if parts.username or (parts.query and not _API_VERSION.fullmatch(parts.query)):
         raise Refusal(f"{name} must be an address with no key, and no query but api-version. Give the key on its own.")
     path, query = _ROUTE.sub("", parts.path.rstrip("/")), parts.query
-    if not _is_azure_host(parts.geturl()):
+    # Azure also hosts other APIs than OpenAI's, such as Claude's, under paths of their own.
+    if not (_is_azure_host(parts.geturl()) and (not path or path.startswith("/openai"))):
         return f"{parts.scheme}://{parts.netloc}{path or usual_path}{query and f'?{query}'}"
     if _AZURE_DEPLOYMENT in path and query:
         return f"https://{parts.netloc}{path}?{query}"
-    return f"https://{parts.netloc}/openai/v1"
+    return f"https://{parts.netloc}{_AZURE_V1}"

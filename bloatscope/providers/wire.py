@@ -97,7 +97,7 @@ def find_route(endpoint: Endpoint, dialect: str, body: JsonObject) -> Route:
         url = f"{base.removesuffix('/v1beta')}/v1beta/models/{quote(endpoint.model, safe='')}:{method}"
         return Route(url, headers, "x-goog-api-key", "", variable)
     url = f"{base}/{'responses' if dialect == openai_responses.NAME else 'chat/completions'}{mark}{query}"
-    if endpoint.is_azure:
+    if endpoint.is_azure and endpoint.provider is Provider.COMPATIBLE:
         return Route(url, headers, "api-key", "", AZURE_KEY_VARIABLE)
     if endpoint.provider is Provider.OPENAI:
         headers |= {header: os.environ[name] for header, name in _OPENAI_HEADERS.items() if os.environ.get(name)}

@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from bloatscope.providers.answers import Answer, ToolCall, read_answer
 from bloatscope.trims.context import CallContext
 from ingest.jsonio import Json, dumps, embedded
-from ingest.model import Block, Kind, Role, block
+from ingest.model import Block, Call, Kind, Role, Run, block
+from ingest.pairing import pair_tools
 
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 COMMAND = "command"
@@ -112,15 +115,27 @@ class Recording:
             for number, heard in zip(numbers, [*map(self._find_turn, numbers, numbers[1:]), []], strict=True)
         ]
         self.recorded = Trajectory(self._recorded[:steps], Ending.FINISHED)
-        self._results: dict[str, list[_Result]] = defaultdict(list)
-        starts = [run.call(number).reply[0] for number in numbers]
-        for position, item in enumerate(run.blocks if steps != 1 else ()):
-            if item.kind is Kind.TOOL_CALL and (partner := context.ledger.partner.get(position)) is not None:
-                result = _Result(bisect_right(starts, position) - 1, run.blocks[partner])
-                self._results[name_action(ToolCall(item.name or "", item.text))].append(result)
+
+    @cached_property
+    def _results(self) -> dict[str, list[_Result]]:
+        """Every recorded result, by action. Each is paired within an input, since a reply's own ids may differ."""
+        run, found = self.context.run, defaultdict(list)
+        starts = [run.call(step.number).reply[0] for step in self._recorded]
+        # A log may start in the middle of a conversation, so the replayed call is read whole.
+        tails = [self.context.call.positions(), *(_list_last_exchange(run, call) for call in run.calls)]
+        seen: set[int] = set()
+        # The whole run comes last, for the results that no call sent, as at its end or before a compaction.
+        for tail in [*tails, list(range(len(run.blocks)))]:
+            for index, partner in pair_tools([run.blocks[position] for position in tail]).items():
+                call, result = run.blocks[tail[index]], tail[partner]
+                if call.kind is Kind.TOOL_CALL and result not in seen:
+                    seen.add(result)
+                    entry = _Result(bisect_right(starts, tail[index]) - 1, run.blocks[result])
+                    found[name_action(ToolCall(call.name or "", call.text))].append(entry)
         for index, step in enumerate(self._recorded):
             if self._is_command(step):
-                self._results[name_action(_read_command(step.answer))].append(_Result(index, step.heard[0]))
+                found[name_action(_read_command(step.answer))].append(_Result(index, step.heard[0]))
+        return found
 
     def follow(self, answers: Sequence[Answer], typed: Mapping[str, str] | None = None) -> Trajectory:
         """Answer each reply from the recording. `typed` holds the user's own results, by action or by tool."""
@@ -203,18 +218,23 @@ class Recording:
 
     def _find_turn(self, number: int, following: int) -> list[Block]:
         """Find what the user added between two calls."""
-        run, heard = self.context.run, []
-        sent, call = set(run.call(number).positions()), run.call(following)
-        for position, item in zip(reversed(call.positions()), reversed(run.input(call)), strict=True):
-            if item.role is Role.ASSISTANT:
-                break
-            if item.role is Role.USER and position not in sent:
-                heard.append(item)
-        return heard[::-1]
+        run, earlier = self.context.run, self.context.run.call(number)
+        heard = takewhile(lambda at: run.blocks[at].role is not Role.ASSISTANT, _walk_back(run.call(following)))
+        return [run.blocks[at] for at in heard if run.blocks[at].role is Role.USER and not earlier.sends(at)][::-1]
 
     @staticmethod
     def _is_command(step: Step) -> bool:
         return bool(step.heard) and step.heard[0].kind is Kind.TOOL_RESULT and not step.answer.tool_calls
+
+
+def _walk_back(call: Call) -> Iterator[int]:
+    return (position for start, end in reversed(call.spans) for position in range(end - 1, start - 1, -1))
+
+
+def _list_last_exchange(run: Run, call: Call) -> list[int]:
+    """List the positions of an input's last reply, and of all that follows it."""
+    runs_of_roles = groupby(_walk_back(call), key=lambda position: run.blocks[position].role is Role.ASSISTANT)
+    return [position for _, group in islice(runs_of_roles, 2) for position in group][::-1]
 
 
 def name_action(call: ToolCall) -> str:

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from bloatscope.demo import load_demo
-from bloatscope.experiments import running, sentences, sets
+from bloatscope.experiments import running, sentences, sets, tables
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.results import load_results
 from bloatscope.experiments.statistics import TOLERATED_LOSS
@@ -13,7 +13,9 @@ from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
 from tests.experiments.shop import HARMFUL, HARMLESS, REFUND_CALL, ask, reads_its_input, refunds, stock
 from tests.replay.scenes import ships_to_the_first_address
-from tests.support.model_server import Calls, Raw, model_server
+from tests.support.model_server import Calls, Ends, Raw, model_server
+from tests.support.runs import assistant, system, user
+from tests.support.stories import stored
 
 
 def test_a_harmful_trim_is_found_beside_a_harmless_one(store):
@@ -155,3 +157,68 @@ def test_deleting_a_run_deletes_the_replies_to_it(store):
     assert "PAY-9000" in str(store.rows("FROM saved"))
     writes.delete_runs(store, list(calls.calls))
     assert "PAY-9000" not in str(store.rows("FROM saved"))
+
+
+def test_a_call_that_a_trim_refuses_is_not_counted_as_done(store):
+    stock(store, 2)
+    with model_server() as server:
+        results = ask(store, server.endpoint(), refunds(store, 2), "drop-unused-tools:scope=nonsense")
+    assert (results.done, results.refused, results.complete, server.requests) == (0, 2, True, [])
+    assert "0 of 2 calls done, 2 refused" in sentences.write_receipt(results)
+    assert "could not be tried on" in " ".join(sentences.list_problems(results))
+
+
+def test_requests_that_the_provider_refuses_are_not_counted_as_answered(store):
+    stock(store, 1)
+    with model_server(lambda seen: Raw(400)) as server:
+        planned = running.prepare(store, Design((HARMFUL,)), refunds(store, 1), server.endpoint(), 1)
+        job = running.ExperimentRunner(store, planned, server.endpoint(), 5.0).start(2)
+        job.ended.wait()
+    assert "0 of up to 2 answered, 2 failed" in job.describe_progress() and not load_results(store, planned).done
+
+
+def test_carried_on_it_reports_the_runs_that_kept_their_actions_and_their_cost(store):
+    stock(store, 3)
+    calls = sets.pick_calls(store, [f"refund-{number}:1" for number in range(3)])
+    with model_server(reads_its_input) as server:
+        planned = running.prepare(store, Design((HARMFUL, HARMLESS)), calls, server.endpoint(), 1, steps=None)
+        most = len(running.forecast(store, planned, server.endpoint()))
+        results = ask(store, server.endpoint(), calls, HARMFUL, HARMLESS, steps=None)
+    assert len(server.requests) <= most <= 36 and results.complete
+    harmful, harmless = results.arms
+    assert [side.kept for side in (*harmful.kept, *harmless.kept)] == [3, 0, 3, 3]
+    before, after = harmless.kept
+    assert 0 < after.cost_per_kept_run < before.cost_per_kept_run and harmful.kept[1].cost_per_kept_run is None
+    assert any("3 of 3 runs kept their actions, at $" in one.claim for one in sentences.state_verdicts(results))
+    assert tables.export_replies(results)[0]["runs_kept"] == 0
+    trial = load_trial(store, results.broken[0].pair.replay)
+    assert results.broken[0].pair.warned, "a guard fires at a later step"
+    assert "unknown" in trial.paths["trimmed"][0][-1].said
+
+
+def test_words_alone_are_not_compared_unless_a_model_judges_them(store):
+    messages = [user("Paint it blue."), assistant("OK."), user("Which colour?"), assistant("Blue.")]
+    stored(
+        store,
+        *({"id": f"hall-{n}", "model": "gpt-4.1", "messages": [system(f"Shop {n}."), *messages]} for n in range(8)),
+    )
+    calls = sets.pick_calls(store, [f"hall-{number}:2" for number in range(8)])
+
+    def script(seen):
+        if "Answer this question" in seen.text:
+            return "YES" if "Agent: Blue" in seen.text else "NO"
+        return "Blue." if "Paint it blue" in seen.text else "Red."
+
+    with model_server(script) as server:
+        verdicts = [
+            ask(store, server.endpoint(), calls, "sliding-window:messages=1", judge=judge).arms[0].result
+            for judge in ("", "model:Is the colour right?")
+        ]
+    assert verdicts == [Verdict.NOTHING_COMPARED, Verdict.WORSE] and len(server.requests) == 16 + 16
+
+
+def test_replies_to_a_cut_input_are_not_judged(store):
+    stock(store, 1)
+    with model_server(lambda seen: Ends("What?", counted=512)) as server:
+        results = ask(store, server.endpoint(), refunds(store, 1), HARMLESS)
+    assert not results.arms and "The server counted 512" in " ".join(sentences.list_problems(results))

@@ -137,3 +137,21 @@ def test_the_command_sends_only_when_asked(store):
     assert json.loads(printed) == [
         {"call": 2, "kind": "correction", "key": "finish", "old": "eggshell", "new": "satin"}
     ]
+
+
+def test_a_cohort_is_scanned_within_one_cap_and_goes_on_where_it_stopped(store):
+    records = [
+        {"id": f"hall-{n}", "model": "gpt-4.1", "messages": [*MESSAGES, user(f"Hall {n}."), assistant("OK.")]}
+        | {"metadata": {"team": "ab"[n > 3]}}
+        for n in range(6)
+    ]
+    load(store, [TraceFile.of("log.jsonl", jsonl(records))])
+    with model_server(saying(FINISH)) as server:
+        words = ["scan", "--where", "team=a", "--endpoint", server.url, "--json"]
+        assert "For 4 runs, 4 requests" in CliRunner().invoke(app, [*words, "--dry-run"]).stderr and not server.requests
+        stopped = CliRunner().invoke(app, [*words, "--max-cost", "0.006"])
+        assert (
+            "spending cap" in str(stopped.exception) and 0 < len(server.requests) == len(json.loads(stopped.stdout)) < 4
+        )
+        assert CliRunner().invoke(app, words).exit_code == 0
+    assert sorted(re.search(r"Hall (\d)", seen.text)[1] for seen in server.requests) == list("0123")

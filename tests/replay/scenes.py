@@ -1,5 +1,6 @@
 """Short ways to get a call to replay."""
 
+import json
 from functools import cache
 
 from bloatscope.analysis.pipeline import analyse
@@ -56,3 +57,11 @@ def send(endpoint, body):
 def ships_to_the_first_address(seen):
     address = OLD_ADDRESS if OLD_ADDRESS in seen.text else NEW_ADDRESS
     return Calls("create_shipment", {"order_id": "FW-48213", "sku": "LMP-220-BRS", "address": address})
+
+
+def ships_and_confirms(seen):
+    """Ship the lamp, and then tell the user whatever id the tool returned."""
+    last = seen.body["messages"][-1]
+    if last["role"] != "tool":
+        return ships_to_the_first_address(seen)
+    return f"Your lamp is on its way as shipment {json.loads(last['content'])['shipment_id']}."

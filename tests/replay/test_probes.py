@@ -1,5 +1,6 @@
 """Finding a cause, and stressing the context, on a scripted model whose reply depends on its input."""
 
+import itertools
 import random
 import re
 
@@ -10,7 +11,7 @@ from bloatscope.replay import stress
 from bloatscope.replay.cause import find_cause
 from bloatscope.replay.judges import Judge
 from tests.replay.scenes import OLD_ADDRESS, incident, last_call, make_runner, planned, ships_to_the_first_address
-from tests.support.model_server import Raw, model_server
+from tests.support.model_server import Ends, Raw, model_server
 from tests.support.runs import assistant, system, tool_turn, user
 
 
@@ -20,7 +21,7 @@ def search(script, budget=60, context=None, judge="avoids:wrong"):
         [system("Be brief."), user("Read the notes."), *turns, user("So?")], assistant("wrong")
     )
     with model_server(script) as server:
-        find_cause(runner := make_runner(context, server, judge=judge), budget)
+        find_cause(runner := make_runner(context, server, judge=judge, workers=1), budget)
     assert len(server.requests) <= budget
     removed = " ".join(context.run.blocks[position].text for position in runner.trial.recipe.without)
     return removed, runner.trial, len(server.requests)
@@ -101,3 +102,22 @@ def test_the_suggested_outdated_fact_is_one_that_the_judge_can_catch():
     plan = planned(context := incident("old-address"), "drop-superseded")
     planted = stress.suggest_outdated(plan, stress.rank_evidence(plan)[0])
     assert not Judge("no-stale-value", context).passes(Answer(text=planted))
+
+
+@pytest.mark.parametrize("mishap", [Raw(500), "", Ends("wro", "length")])
+def test_one_failed_or_broken_reply_does_not_end_or_mislead_a_search(mishap):
+    count = itertools.count()
+
+    def script(seen):
+        return mishap if next(count) in (4, 7) else "wrong" if "note-37." in seen.text else "right"
+
+    removed, trial, _ = search(script)
+    assert re.findall(r"note-\d+\.", removed) == ["note-37."] and trial.conclusion.startswith("The cause is")
+
+
+def test_a_version_with_no_reply_is_not_read_as_no_change():
+    context = documents()
+    with model_server(lambda seen: Raw(400) if "Planted" in seen.text else "It is 48213.") as server:
+        stress.stress_context(runner := make_runner(context, server), stress.Stress(None, "Planted.", "Code?"), 5)
+    said = stress.conclude(runner.trial, Judge("contains:48213", context))
+    assert "Not tested, for want of a reply to judge: outdated fact planted" in said and "No version" not in said

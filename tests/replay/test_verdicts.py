@@ -4,12 +4,15 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from bloatscope.providers.answers import Answer, ToolCall
+from bloatscope.providers.endpoints import Provider
+from bloatscope.providers.wire import build_prompt
+from bloatscope.replay import summary
 from bloatscope.replay.judges import Judge, choose_judge, read_recorded_answer
 from bloatscope.replay.verdict import ReplyCounts, reach_verdict, run_exact_test
 from bloatscope.text.verdict import Verdict
 from ingest.errors import Refusal
-from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call
-from tests.support.model_server import model_server
+from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, last_call, make_runner, send
+from tests.support.model_server import Ends, Raw, model_server
 from tests.support.runs import assistant, tool_call, user
 
 GOOD, BAD, FAILED = Answer(text="fine"), Answer(text="wrong"), Answer(error="HTTP 500")
@@ -108,3 +111,83 @@ def test_a_fix_that_only_stops_the_agent_from_acting_is_pointed_out():
 def test_the_exact_test_agrees_with_scipy(counts):
     expected = fisher_exact([counts[:2], counts[2:]]).pvalue
     assert run_exact_test(ReplyCounts(*counts[:2], 0), ReplyCounts(*counts[2:], 0)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("spelling", ["avoids:wrong", "no-stale-value", "other-action", "avoids-tool:pay", "model:OK?"])
+@pytest.mark.parametrize(
+    "broken", [Answer(), Answer(text=" "), Answer(text="Shipping to", cut_short=True), Answer(text="No.", refused=True)]
+)
+def test_an_empty_refused_or_cut_off_reply_is_never_good(context, spelling, broken):
+    judge = Judge(spelling, context)
+    assert judge.can_judge(broken) and not judge.passes(broken)
+
+
+@pytest.mark.parametrize(
+    ("provider", "reply"),
+    [
+        (Provider.OPENAI, Ends("Shipping to 12", "length")),
+        (Provider.OPENAI, Ends("Shipping", "content_filter")),
+        (Provider.OPENAI, Raw(200, '{"choices": [{"message": {"refusal": "I cannot."}, "finish_reason": "stop"}]}')),
+        (Provider.ANTHROPIC, Ends("I cannot.", "refusal")),
+        (Provider.ANTHROPIC, Ends("Shipping to", "model_context_window_exceeded")),
+        (Provider.GEMINI, Ends("Shipping to", "MAX_TOKENS")),
+        (Provider.GEMINI, Raw(200, '{"promptFeedback": {"blockReason": "OTHER"}}')),
+    ],
+)
+def test_each_providers_way_of_refusing_or_breaking_off_is_known(provider, reply):
+    with model_server(lambda seen: reply) as server:
+        answer = send(endpoint := server.stand_in(provider, "m"), build_prompt(endpoint, "Hi"))
+    assert answer.error is None and answer.defect in ("refused to answer", "broke off")
+
+
+def test_broken_unchanged_replies_do_not_reproduce_the_incident():
+    judge = Judge("avoids:wrong", last_call([user("Pay")], assistant("wrong")))
+    assert reach_verdict([Answer()] * 5, [GOOD] * 5, judge).result is Verdict.NOT_REPRODUCED
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        Answer(text="Which address shall I use?"),
+        Answer(text=f"I will send it to {NEW_ADDRESS}."),
+        calling("create_shipment", '{"address": "[outdated]"}'),
+        calling("get_order", f'{{"address": "{NEW_ADDRESS}"}}'),
+    ],
+)
+def test_avoiding_the_stale_value_is_not_enough(idle):
+    assert "did not do the job" in Judge("no-stale-value", incident("old-address")).find_fault(idle)
+
+
+@pytest.mark.parametrize("spelling", ["same-action", "other-action"])
+def test_where_there_are_only_words_nothing_was_compared(spelling):
+    judge = Judge(spelling, last_call([user("Is it in stock?")], assistant("Yes.")))
+    found = reach_verdict([Answer(text="Yes.")] * 5, [Answer(text="No.")] * 5, judge)
+    assert (found.result, found.control) == (Verdict.NOTHING_COMPARED, "") and "model:QUESTION" in found.sentence
+
+
+def test_a_model_judges_each_different_reply_once_and_blindly():
+    def script(seen):
+        if "Answer this question" not in seen.text:
+            return "It is blue." if "Paint it blue" in seen.text else "It is red."
+        return "It names blue.\n**YES**" if "Agent: It is blue" in seen.text else "No, it does not."
+
+    context = last_call([user("Paint it blue."), assistant("OK."), user("Which colour?")], assistant("Blue."))
+    with model_server(script) as server:
+        runner = make_runner(
+            context, server, "sliding-window:messages=1", judge="model:Does it name the colour asked for?"
+        )
+        runner.replay(5)
+    questions = [seen.text for seen in server.requests if "Does it name the colour" in seen.text]
+    assert len(questions) == 2 and all("Paint it blue" in text for text in questions)
+    assert summary.judge_trial(runner.trial, runner.make_judge()).result is Verdict.WORSE
+    assert runner.trial.receipt.requests == 12
+
+
+def test_a_judging_model_that_gives_no_yes_or_no_gives_no_verdict(context):
+    with model_server(lambda seen: "There is no telling.") as server:
+        (runner := make_runner(context, server, judge="model:Is it polite?")).replay(4)
+    assert "yes or no" in summary.judge_trial(runner.trial, runner.make_judge()).sentence
+
+
+def test_a_bare_number_does_not_meet_a_schema_that_requires_a_field(context):
+    assert not Judge('schema:{"required": ["id"]}', context).passes(Answer(text="42"))

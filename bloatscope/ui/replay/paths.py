@@ -40,7 +40,9 @@ def show_paths(form: ReplayControls, trial: Trial, judge: Judge) -> None:
         faulty = judge.recorded_fault and judge.name != "other-action"
         st.markdown("**Recorded** " + (format_badge(judge, judge.recorded) if faulty else ""))
         st.caption(plain(summary.describe_path(judge.recorded, judge.context)))
-    shown = [judge.recorded]
+    # Following the recording's own replies gives each of them its results.
+    answered = judge.recording.follow(judge.recorded.answers).steps
+    shown = [Trajectory([*answered, *judge.recorded.steps[len(answered) :]])]
     for (side, paths), column in zip(sides.items(), columns, strict=True):
         with column.container(border=True, gap="xxsmall", height="stretch", key=f"path-{side}"):
             shown.append(_show_card(trial, side, paths, judge))
@@ -70,7 +72,7 @@ def _show_card(trial: Trial, side: str, paths: list[Trajectory], judge: Judge) -
         st.selectbox("Path", list(labels), format_func=labels.__getitem__, label_visibility="collapsed", **bound)
     path = paths[number - 1]
     ending = path.ending.label if path.ending is Ending.FINISHED else f":orange[{path.ending.label}]"
-    st.markdown(f"{format_badge(judge, path)} {ending}.")
+    st.markdown(f"{format_badge(judge, path)}  \n{ending}.")
     st.caption(plain(f"{summary.describe_path(path)}. {summary.describe_departure(path, judge)}"))
     query = links.inspector_query(name_path(trial, side, number), judge.context.number)
     st.page_link(links.page("inspector"), label="Open in the Inspector", icon=":material/search:", query_params=query)
@@ -86,7 +88,7 @@ def _format_row(index: int, shown: Sequence[Trajectory], judge: Judge) -> str:
             continue
         step, departs = path.steps[index], path.find_departure(judge.recorded) == index + 1
         notes = [*(["Departs from the recording here."] if departs else []), *_list_notes(step)]
-        notes += [f"{path.ending.label}."] if index + 1 == len(path.steps) and path is not judge.recorded else []
+        notes += [f"{path.ending.label}."] if index + 1 == len(path.steps) and path is not shown[0] else []
         said = mark_text(step.answer.error or step.answer.said or "(empty)", recorded)
         small = "".join(f"<small>{escape(note)}</small>" for note in notes)
         cells.append(f'<td class="{"rp-departs" * departs}">{said}{small}</td>')
@@ -114,7 +116,8 @@ def _offer_to_go_on(form: ReplayControls, trial: Trial, paths: Sequence[Trajecto
             st.markdown("**The recording holds no result for this, and no tool ever runs.** Type one to go on.")
         keys = {action: f"typed-{trial.id}-{action}" for action in list(waiting)[:_MOST_TO_TYPE]}
         for action, key in keys.items():
-            st.text_area(plain(f"Result of {shortened(str(waiting[action]), 300)}"), key=key, height=68)
+            st.text(shortened(str(waiting[action]), 600))
+            st.text_area("Result of this call", key=key, height=68, label_visibility="collapsed")
 
         def go_on() -> None:
             typed = {action: st.session_state[key] for action, key in keys.items() if st.session_state[key].strip()}
