@@ -99,7 +99,7 @@ def find_runs_where(store: Store, where: Sequence[str], *, with_demo: bool = Fal
 
     An unknown key or value is refused. Demo runs count only if `with_demo` is set, or if no other run matches.
     """
-    runs, _ = filter_runs(Population(store), where, by=DEMO_TAG if with_demo else "")
+    runs, _ = filter_runs(Population(store, with_empty=True), where, by=DEMO_TAG if with_demo else "")
     return set(runs["run_id"])
 
 
@@ -195,6 +195,3 @@ def name_group(population: Population, by: str, value: str) -> tuple[str, str]:
             label = shortened(value, 36) or "(empty)"
             return label, f"runs of {label}" if by == "model" else f"runs with {format_field_noun(by)} {label}"
     return words[0].upper() + words[1:], f"runs {words}"
-
-
-matching_runs = filter_runs  # Old name.

@@ -24,9 +24,10 @@ _TITLES = {"finding": "Has a finding", "date": "Before and after a date", "forma
 class Population:
     """All stored runs. Visitors share one instance, so it must never be changed."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, with_empty: bool = False) -> None:
+        """Runs that made no call have no measures, and are left out unless `with_empty` is set."""
         self.store = store
-        self.runs, self._tags, found = cohorts.read_measures(store)
+        self.runs, self._tags, found = cohorts.read_measures(store, with_empty=with_empty)
         places = found.groupby("kind").indices
         flags = {}
         for kind in KINDS:

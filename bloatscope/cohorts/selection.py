@@ -52,4 +52,3 @@ def read_cohort(store: Store, name: str) -> CohortSelection:
 
 
 saved_cohort = read_cohort  # Old name.
-saved_cohorts = read_cohorts  # Old name.

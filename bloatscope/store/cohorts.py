@@ -45,18 +45,18 @@ SELECT run_id, coalesce(title, name) AS name, model, format, outcome, parse_file
        if(unseen, NULL, coalesce(by_tool.retries, 0) + failed_calls) * 100 / calls AS retries_per_100_calls,
        if(unseen, NULL, coalesce(stale.uses, 0))::DOUBLE AS stale_uses,
        map_keys(tags) AS tag_keys, map_values(tags) AS tag_values, finding_kinds
-FROM runs JOIN by_call USING (run_id) LEFT JOIN by_tool USING (run_id) LEFT JOIN stale USING (run_id)
+FROM runs LEFT JOIN by_call USING (run_id) LEFT JOIN by_tool USING (run_id) LEFT JOIN stale USING (run_id)
 ORDER BY run_id
 """
 _LISTS = ["tag_keys", "tag_values", "finding_kinds"]
 
 
-def read_measures(store: Store) -> tuple[DataFrame, DataFrame, DataFrame]:
+def read_measures(store: Store, *, with_empty: bool = False) -> tuple[DataFrame, DataFrame, DataFrame]:
     """Read a row of measures for each run, and its tags and kinds of finding, tied to that row's `place`."""
     import pyarrow as pa
 
     with store.reading() as connection:
-        runs = connection.sql(_PER_RUN).to_arrow_table().combine_chunks()
+        runs = connection.sql(_PER_RUN).filter("true" if with_empty else "calls > 0").to_arrow_table().combine_chunks()
     keys, values, kinds = (runs[name].combine_chunks() for name in _LISTS)
     tagged = {
         "place": keys.value_parent_indices(),

@@ -47,7 +47,3 @@ def show_csv_button(label: str, name: str, text: Callable[[], str]) -> None:
 def _show_download(label: str, name: str, make: Callable[[], Any], key: str = "") -> None:
     mime, icon = ("image/png", ":material/image:") if name.endswith(".png") else ("text/csv", ":material/download:")
     st.download_button(label, make, name, mime, key or name, icon=icon, type="tertiary", on_click="ignore")
-
-
-csv_button = show_csv_button  # Old name.
-export_buttons = show_export_buttons  # Old name.

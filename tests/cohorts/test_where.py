@@ -11,6 +11,7 @@ from tests.support.logs import transcript, written
 def names(store, tmp_path):
     tags = {"a": ("1", "red"), "b": ("2", "red"), "c": ("3", "red"), "d": ("1", "blue")}
     records = [transcript(name) | {"metadata": {"v": v, "team": team}} for name, (v, team) in tags.items()]
+    del records[1]["messages"][2:]  # A run that made no call must match too.
     load(store, [written(tmp_path / "a.jsonl", records)])
     return {row["run_id"]: row["name"] for row in store.rows("FROM runs")}
 

@@ -159,6 +159,3 @@ def _show_saved_menu(store: Store, selection: CohortSelection) -> None:
 
 def _show_quiet_button(label: str, key: str, action: Callable[..., None], *arguments: object) -> None:
     st.button(label, key=key, type="tertiary", on_click=action, args=arguments)
-
-
-where_menu = show_where_menu  # Old name.

@@ -44,6 +44,3 @@ def _read_population(path: str, changed_at: int) -> Population:
 
 
 load_state = lru_cache(maxsize=8)(CohortState)
-
-
-population = load_population  # Old name.
