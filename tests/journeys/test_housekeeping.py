@@ -42,6 +42,20 @@ def test_options_stay_with_their_load_and_only_ticked_runs_change(page, store, t
         for name in "bc":
             page.get_by_role("checkbox", name=f"Tick {name}", exact=True).check()
         expect(page.get_by_text("2 ticked")).to_be_visible()
+        press(page, "Add tool schemas…")
+        upload(page, "Tool schemas", tools)
+        press(page, "Add to 2 runs")
+        expect(page.get_by_text("Changed 2 runs")).to_be_visible()
+        assert column(store, idle) == ["a", "b", "c"]
+
+        press(page, "Remove tags…")
+        page.get_by_role("dialog").get_by_role("combobox").click()
+        page.get_by_role("option", name="team (2 runs)").click()
+        page.get_by_role("dialog").get_by_text("Remove tags").click()
+        press(page, "Remove 1 tag")
+        expect(page.get_by_text("Removed 1 tag")).to_be_visible()
+        assert column(store, "SELECT map_keys(tags) FROM runs ORDER BY name") == [[], ["v"], ["v"], ["team", "v"]]
+
         press(page, "Delete…")
         expect(page.get_by_role("dialog")).to_contain_text("b  (b.jsonl, 2 calls)\nc  (b.jsonl, 2 calls)")
         press(page, "Delete 2 runs")

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import streamlit as st
 
+from bloatscope.loading import editing
 from bloatscope.store import Store, cohorts, listing, writes
+from bloatscope.store.demo import DEMO_TAG
 from bloatscope.store.gate import Row
 from bloatscope.store.listing import RunFilter
 from bloatscope.text.wording import counted, shortened
+from bloatscope.ui.loading.form import read_upload
 from bloatscope.ui.runs.ticks import Ticks
+from bloatscope.ui.text import plain
+from ingest.errors import Refusal
 from ingest.jsonio import printable
+from ingest.options import Options, read_tools_file
 
 _MOST_NAMED = 1000
 
 
 def show_actions(store: Store, ticks: Ticks, selection: RunFilter, listed: int) -> None:
     """Draw the bar above the table. It is always there, so that a tick does not move the rows."""
+    if message := st.session_state.pop("runs-changed", None):
+        st.toast(message, icon=":material/check:")
     count = len(ticks.run_ids)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.markdown(f"**{count:,} ticked**" if count else ":gray[Tick runs to change or delete them]", width="content")
@@ -43,14 +52,53 @@ def _confirm_deletion(store: Store, ticks: Ticks, runs: Sequence[Row]) -> None:
     if st.button(f"Delete {these}", type="primary"):
         writes.delete_runs(store, [run["run_id"] for run in runs])
         ticks.replace(())
-        st.rerun()
+        _close(f"Deleted {these}.")
+
+
+@st.dialog("Remove tags", width="medium")
+def _choose_tags(store: Store, ticks: Ticks, runs: Sequence[Row]) -> None:
+    counts = Counter(key for run in runs for key in run["tags"] if key != DEMO_TAG)
+    if not counts:
+        st.info("These runs have no tags.")
+        return
+    keys = st.multiselect("Tags", sorted(counts), format_func=lambda key: f"{key} ({counted(counts[key], 'run')})")
+    _list_names(runs)
+    if st.button(f"Remove {counted(len(keys), 'tag')}", type="primary", disabled=not keys):
+        with st.spinner("Removing"):
+            editing.remove_tags(store, [run["run_id"] for run in runs], keys)
+        _close(f"Removed {counted(len(keys), 'tag')}.")
+
+
+@st.dialog("Add tool schemas", width="medium")
+def _choose_tools(store: Store, ticks: Ticks, runs: Sequence[Row]) -> None:
+    st.write("The schemas go to the calls whose tools the log does not record, and the runs are analysed again.")
+    upload = st.file_uploader("Tool schemas", help="JSON: a list of tools, or a whole request.")
+    _list_names(runs)
+    if st.button(f"Add to {counted(len(runs), 'run')}", type="primary", disabled=upload is None) and upload:
+        try:
+            options = Options(tools=read_tools_file(read_upload(upload)))
+            with st.spinner("Analysing"):
+                changed = editing.apply_options(store, [run["run_id"] for run in runs], options)
+        except Refusal as refusal:
+            st.error(plain(str(refusal)))
+        else:
+            _close(f"Changed {counted(changed, 'run')}." + " The rest have their tools." * (changed < len(runs)))
+
+
+def _close(message: str) -> None:
+    st.session_state["runs-changed"] = message
+    st.rerun()
 
 
 def _list_names(runs: Sequence[Row]) -> None:
     lines = [f"{shortened(run['name'], 60)}  ({run['file']}, {counted(run['calls'], 'call')})" for run in runs]
     if len(lines) > _MOST_NAMED:
         lines[_MOST_NAMED:] = [f"… and {len(lines) - _MOST_NAMED:,} more"]
-    st.code(printable("\n".join(lines)), None, height=240 if len(lines) > 8 else "content")
+    st.code(printable("\n".join(lines)), None, wrap_lines=True, height=240 if len(lines) > 8 else "content")
 
 
-_ACTIONS = (("Delete…", "delete", _confirm_deletion),)
+_ACTIONS = (
+    ("Add tool schemas…", "build", _choose_tools),
+    ("Remove tags…", "label_off", _choose_tags),
+    ("Delete…", "delete", _confirm_deletion),
+)
