@@ -75,6 +75,3 @@ def _cross_tabulate(rows: Ints, columns: Ints) -> Ints:
     """Count the runs that have each pair of codes."""
     width = columns.max() + 1
     return np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(-1, width)
-
-
-imbalances = find_imbalances  # Old name.

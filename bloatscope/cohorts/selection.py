@@ -49,6 +49,3 @@ def read_cohort(store: Store, name: str) -> CohortSelection:
     if name not in cohorts:
         raise Refusal(f"No cohort is saved as {name!r}. Saved: {', '.join(cohorts) or 'none'}.")
     return cohorts[name]
-
-
-saved_cohort = read_cohort  # Old name.

@@ -221,12 +221,3 @@ def _find_unmatched(cohort: Cohort) -> list[str]:
 
 def _name_strata(cohort: Cohort) -> str:
     return " and ".join(format_field_noun(field) for field in cohort.selection.within)
-
-
-why_not_comparable = explain_no_comparison  # Old name.
-leading = pick_leading  # Old name.
-notes = write_notes  # Old name.
-statement = describe_difference  # Old name.
-nearest = find_nearest  # Old name.
-lead = describe_nearest  # Old name.
-overall = summarise  # Old name.

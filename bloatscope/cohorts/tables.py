@@ -39,7 +39,3 @@ def export_runs(runs: pd.DataFrame) -> str:
 
 def export_frame(frame: pd.DataFrame) -> str:
     return to_csv(list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))
-
-
-differences_csv = export_differences  # Old name.
-differences_table = tabulate_differences  # Old name.

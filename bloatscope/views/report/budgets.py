@@ -79,7 +79,3 @@ def _check_run(row: Row, budgets: Budgets) -> Iterator[tuple[str, float, float |
     for found in row["forbidden"] or ():
         story = f"{counted(found['count'], 'finding')}, such as {found['subject']}: " if found["count"] > 1 else ""
         yield found["kind"], 0, found["count"], found["call"], mask_credentials(story + found["detail"])
-
-
-breaches = find_breaches  # Old name.
-chosen_runs = choose_runs  # Old name.
