@@ -24,7 +24,6 @@ class Exchange(Struct, frozen=True):
     call: Call
     blocks: Blocks
     reply: Blocks
-    response_id: str | None = None
 
     def changed(self, **changes: object) -> Exchange:
         """Copy the exchange with these fields of its call replaced."""
@@ -65,7 +64,7 @@ def read_exchange(
         continues=sent.continues,
         edits=reply.edits,
     )
-    return Exchange(call, sent.blocks, reply.blocks, as_text(reply.id) or None)
+    return Exchange(call, sent.blocks, reply.blocks)
 
 
 def error_text(error: Json) -> str | None:

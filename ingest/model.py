@@ -252,6 +252,9 @@ class Run(Struct, frozen=True, kw_only=True):
     """Call ids that an earlier piece may hold, and that turned out to be further records of its calls."""
     retrieval_tools: tuple[str, ...] = ()
 
+    def __repr__(self) -> str:
+        return f"Run(id={self.id!r}, name={self.name!r}, format={self.format!r}, calls={len(self.calls)})"
+
     def call(self, number: int) -> Call:
         """Return a call by its number, from 1, as users see it."""
         return self.calls[number - 1]

@@ -83,3 +83,10 @@ def test_what_no_reader_knows_is_kept_and_named():
 def test_a_span_keeps_its_response_id():
     run = run_of(traces(span(1, recorded("gpt-4o") | {"gen_ai.response.id": "chatcmpl-9"})))
     assert run.call(1).response_id == "chatcmpl-9"
+
+
+def test_the_load_names_a_role_that_a_span_made_up():
+    made_up = recorded("gpt-4o") | {"llm.input_messages.0.message.role": "critic"}
+    (run,), (problem,) = read([traces(span(1, made_up))])
+    assert (len(run.calls), problem.refused) == (1, False)
+    assert "unknown role critic" in problem.cause

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from msgspec.structs import replace
-
 from ingest import fields
 from ingest.dialects import loose
 from ingest.dialects.usage import merge_usage, read_usage
@@ -91,7 +89,7 @@ def _read_invocation(file: TraceFile, invocation: JsonObject) -> Exchange:
         request, response, model=_read_model(invocation), started_at=fields.timestamp(invocation.get("timestamp"))
     )
     request_id = as_text(invocation.get("requestId"))
-    exchange = replace(exchange, response_id=request_id or exchange.response_id).changed(
+    exchange = exchange.changed(
         id=digest(request_id or exchange.call.id)[:16],
         response_id=exchange.call.response_id or request_id or None,
         usage=_read_counts(sent, answered, exchange.call.usage),
