@@ -63,7 +63,8 @@ def show_load_form(store: Store) -> LoadReport | None:
     def progress(share: float, name: str) -> None:
         bar.progress(share, f"Reading {plain(Path(name).name)}")
 
-    report = load(store, sources, options, progress, labels=read_upload(labels) if labels else None)
+    # The app finishes the language pass in the background.
+    report = load(store, sources, options, progress, labels=read_upload(labels) if labels else None, quick=True)
     st.session_state.update({"loads": loads + 1, "load-report": report, "load-masks": (pattern, redact)})
     return st.rerun()
 
