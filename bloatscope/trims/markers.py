@@ -62,6 +62,8 @@ def _add_marker(part: Part, marker: JsonObject) -> Part | None:
         if not sent.strip() or not native.slot.endswith(("].content", "system")) or "cache_control" not in marker:
             return None
         native = replace(native, slot=f"{native.slot}[]", part={"type": "text", "text": sent} | marker)
+    elif not isinstance(sent, dict):
+        return None
     elif block.kind is Kind.TOOL_RESULT and not is_anthropic:
         field = "content" if native.dialect == openai_chat.NAME else "output"
         if not isinstance(sent.get(field), str):

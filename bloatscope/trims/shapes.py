@@ -13,8 +13,11 @@ from bloatscope.trims.parts import Part
 from ingest.dialects import gemini, openai_responses
 from ingest.dialects.assemble import assemble
 from ingest.jsonio import Json, JsonObject, dumps
+from ingest.model import Block
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_MOST_REMEMBERED = 8192
+_written: dict[tuple[str, ...], list[Json]] = {}
 _Originals = defaultdict[str, deque[Any]]
 
 
@@ -61,11 +64,19 @@ def splice_messages(
             index = number - first
             if index < 0 or request[key][index] != body[key][index]:
                 return None
-            written = assemble([part.block for part in parts], dialect, {})
-            if len(written.get(key, ())) != 1:
+            if len(written := _write_messages([part.block for part in parts], dialect)) != 1:
                 return None
-            trimmed[key][index] = written[key][0]
+            trimmed[key][index] = copy_containers(written[0])
     return trimmed
+
+
+def _write_messages(blocks: Sequence[Block], dialect: str) -> list[Json]:
+    """Write the blocks of one message. The result is shared with later calls, so it must be copied."""
+    if (written := _written.get(hashes := tuple([block.hash for block in blocks]))) is None:
+        if len(_written) >= _MOST_REMEMBERED:
+            _written.clear()
+        written = _written[hashes] = assemble(blocks, dialect, {}).get(name_message_list(dialect), [])
+    return written
 
 
 def is_same_layout(before: Sequence[Part], after: Sequence[Part]) -> bool:
@@ -82,7 +93,9 @@ def restore_originals(trimmed: JsonObject, plain: JsonObject, given: Mapping[str
         if key in plain and trimmed[key] == plain[key]:
             restored[key] = copy_containers(given[key])
         else:
-            originals: _Originals = defaultdict(deque)
+            originals: _MOST_REMEMBERED = 8192
+_written: dict[tuple[str, ...], list[Json]] = {}
+_Originals = defaultdict(deque)
             _index_items(plain.get(key), given.get(key), originals)
             restored[key] = _restore_items(trimmed[key], originals)
     return restored

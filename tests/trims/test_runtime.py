@@ -66,6 +66,10 @@ def test_untouched_messages_keep_their_bytes_and_share_nothing(dialect):
     pairs = list(zip(request[key], trimmed[key], strict=True))
     assert sum(json.dumps(old) != json.dumps(new) for old, new in pairs) == 1
     assert not any(old is new for old, new in pairs)
+    expected = copy.deepcopy(trimmed)
+    for message in trimmed[key]:
+        message.clear()
+    assert trim(request, "mask-results:keep=2") == expected
 
 
 @pytest.mark.parametrize("dialect", MODELS)

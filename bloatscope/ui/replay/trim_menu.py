@@ -12,6 +12,7 @@ from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.suggestions import suggest_trims
 from bloatscope.text.wording import counted
 from bloatscope.trims import TRIMS, parse_trims
+from bloatscope.trims.auto import Auto
 from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext
 from bloatscope.ui.replay.state import ReplayState
@@ -47,7 +48,7 @@ def trim_menu(state: ReplayState) -> None:
     with menu, st.container(width=780):
         st.caption("Figures are for each trim alone. Hindsight means using what happened later: production cannot.")
         grid = st.grid(2, min_column_width=300)
-        for name, kind in TRIMS.items():
+        for name, kind in sorted(TRIMS.items(), key=lambda item: item[1] is not Auto):
             trim, key = offered.get(name) or kind(), f"trim-{name}"
             others = [other for other in active if other != name]
             with grid.container(gap="xxsmall"):
@@ -71,7 +72,8 @@ def _make_badges(context: CallContext, trim: Trim) -> str:
         return f":gray-badge[no effect here] {marks}"
     if trim.NEEDS_MODEL:
         return ":blue-badge[needs a model]"
-    change = plan.trimmed.tokens - plan.original.tokens
+    if not (change := plan.trimmed.tokens - plan.original.tokens):
+        return f":blue-badge[same size] {marks}"
     return f":blue-badge[{'+' if change > 0 else '−'}{counted(abs(change), 'token')}] {marks}"
 
 
