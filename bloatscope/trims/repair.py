@@ -41,7 +41,7 @@ def _group_replies(parts: Sequence[Part]) -> list[list[Part]]:
 
 
 def _is_aside(part: Part) -> bool:
-    """Reasoning and cache markers mean nothing without what they stand beside."""
+    """Tell whether the part is reasoning or a cache marker, which cannot stand alone."""
     return part.block.kind is Kind.REASONING or is_cache_point(part.block)
 
 
@@ -65,7 +65,7 @@ def _find_group(part: Part) -> object:
 
 
 def _unbind_replies(before: Sequence[Part], parts: list[Part]) -> list[Part]:
-    """The Responses API takes an item with an id only with the rest of its reply, so a changed reply loses both."""
+    """Strip a changed reply of its reasoning and item ids, which the Responses API takes only with the whole reply."""
     now = {part.position: part for part in parts}
     broken = {
         part.position
@@ -81,7 +81,7 @@ def _unbind_replies(before: Sequence[Part], parts: list[Part]) -> list[Part]:
 
 
 def _move_signatures(before: Sequence[Part], parts: list[Part]) -> list[Part]:
-    """Gemini signs the first call of a reply, and wants the signature back on whichever call is now the first."""
+    """Move Gemini's signature to whichever call of a reply is now the first."""
     signer = {call.position: calls[0] for calls in map(_list_calls, _group_replies(before)) for call in calls}
     firsts = {calls[0].position for calls in map(_list_calls, _group_replies(parts)) if calls}
     return [_copy_signature(part, signer[part.position]) if part.position in firsts else part for part in parts]
@@ -141,7 +141,7 @@ def _frame_with_user(before: Sequence[Part], parts: list[Part]) -> list[Part]:
 
 
 def _offer_a_tool(before: Sequence[Part], parts: list[Part]) -> list[Part]:
-    """Bedrock rejects tool turns in a request that offers no tool."""
+    """Put one tool back if none is left, since Bedrock rejects tool turns in a request that offers none."""
     kinds = {part.block.kind for part in parts}
     if Kind.TOOL_SCHEMA in kinds or Kind.TOOL_CALL not in kinds:
         return parts
