@@ -105,6 +105,8 @@ def _replaces(blocks: Sequence[Block], action: ToolAction, failure: ToolAction) 
 def _judge(context: RunContext, position: int, number: int, failures: Sequence[ToolAction]) -> Finding | None:
     blocks, reply = context.ledger.run.blocks, context.ledger.run.blocks[position].text
     claims = [] if admits_failure(reply) else list(find_claims(reply))
+    # After a reply has said what was done, its "all set" is about that.
+    claims[1:] = [claim for claim in claims[1:] if claim.checks_pass or not claims[0].verbs or claim.verbs - _VAGUE]
     for failure in reversed(failures):
         if claim := next((claim for claim in claims if _is_about(context, claim, position, failure)), None):
             error = quoted(extract_error(blocks[failure.result or 0].text), 120)

@@ -9,7 +9,7 @@ from bloatscope.store import listing, reads
 from bloatscope.ui import links, session
 from bloatscope.ui.replay.inspected_path import analyse_path, is_path
 from bloatscope.ui.text import plain
-from bloatscope.ui.welcome import welcome
+from bloatscope.ui.welcome import show_welcome
 from bloatscope.views.inspector.guide import Guide
 from ingest.errors import Refusal
 
@@ -37,7 +37,7 @@ def _choose_default() -> dict[str, str]:
         return last
     first = listing.find_first_run(session.store())
     if first is None:
-        welcome(session.store())
+        show_welcome(session.store())
         st.stop()
     return {"run": first}
 
