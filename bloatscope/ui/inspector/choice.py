@@ -6,11 +6,13 @@ import streamlit as st
 
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store import listing, reads
+from bloatscope.store.peers import PeerUsage, read_peer_usage
 from bloatscope.ui import links, session
 from bloatscope.ui.replay.inspected_path import analyse_path, is_path
 from bloatscope.ui.text import plain
 from bloatscope.ui.welcome import show_welcome
 from bloatscope.views.inspector.guide import Guide
+from bloatscope.views.peer_findings import weigh_unused_tools
 from ingest.errors import Refusal
 
 
@@ -28,7 +30,8 @@ def open_chosen_run() -> Guide:
         st.page_link(links.page("runs"), label="Choose from all runs", icon=":material/list:")
         st.stop()
     st.session_state["last-inspected"] = st.query_params.to_dict() | {"run": analysis.run.id}
-    return _index_run(id(analysis), analysis)
+    peers = read_peer_usage(session.store(), analysis.run.id)
+    return _index_run(id(analysis), peers, analysis)[0]
 
 
 def _choose_default() -> dict[str, str]:
@@ -42,7 +45,7 @@ def _choose_default() -> dict[str, str]:
     return {"run": first}
 
 
-@st.cache_resource(show_spinner=False, max_entries=8)
-def _index_run(identity: int, _analysis: Analysis) -> Guide:
-    """Cache by `id()`, which is safe because a guide keeps its analysis alive."""
-    return Guide(_analysis)
+@st.cache_resource(show_spinner=False, max_entries=8, hash_funcs={PeerUsage: repr})
+def _index_run(identity: int, peers: PeerUsage, _analysis: Analysis) -> tuple[Guide, Analysis]:
+    """Cache by `id()`, which is safe because the cache keeps the analysis alive."""
+    return Guide(weigh_unused_tools(_analysis, peers)), _analysis

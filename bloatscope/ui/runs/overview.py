@@ -7,7 +7,7 @@ from html import escape
 
 import streamlit as st
 
-from bloatscope.analysis.findings import KINDS
+from bloatscope.analysis.findings import KINDS, unused_tool
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.store.gate import Row
 from bloatscope.text.wording import compact, counted, money, percent
@@ -37,24 +37,30 @@ def show_totals(summed: Row) -> None:
 
 
 def show_top_findings(kinds: Sequence[Row]) -> None:
-    known = [row for row in kinds if row["kind"] in KINDS]
+    known = [row for row in kinds if row["kind"] in KINDS and not row["needed"]]
     costliest = [row for row in known if row["tokens"] or row["cost"]][:_COSTLIEST]
-    incidents = sorted((row for row in known if KINDS[row["kind"]].harm is Harm.INCIDENT), key=lambda row: -row["runs"])
+    incidents = sorted((row for row in known if row["incidents"]), key=lambda row: -row["incidents"])
+    needed = {row["kind"]: row for row in kinds if row["needed"]}
     if not (costliest or incidents):
         return
     grid = st.grid(len(costliest) + bool(incidents), min_column_width=250, border=True)
     for place, row in enumerate(costliest):
         with grid.container(gap="xxsmall"):
             info = KINDS[row["kind"]]
-            st.markdown(f":primary-badge[{'Cut first' if place == 0 else 'Then'}] **{info.title}**")
-            st.markdown(f":small[{format_waste(row['tokens'], row['cost'])}. :gray[{plain(info.advice)}]]")
+            order = "Then" if place else "Cut first" if row["tokens"] else "Fix first"
+            st.markdown(f":primary-badge[{order}] **{info.title}**")
+            scope = " on tools that no run of their agent calls" * (row["kind"] == unused_tool.KIND)
+            st.markdown(f":small[{format_waste(row['tokens'], row['cost'])}{scope}. :gray[{plain(info.advice)}]]")
             _filter_by(row, f"Show {counted(row['runs'], 'run')}", "costly")
     if incidents:
         with grid.container(gap="xxsmall"):
             st.markdown(f"{format_harm(Harm.INCIDENT)} **Where something went wrong**")
             with st.container(gap=None):
                 for row in incidents:
-                    _filter_by(row, f"{KINDS[row['kind']].title}: {counted(row['runs'], 'run')}", "incident")
+                    _filter_by(row, f"{KINDS[row['kind']].title}: {counted(row['incidents'], 'run')}", "incident")
+    for row in needed.values():
+        amount = money(row["cost"]) if row["cost"] else f"{compact(row['tokens'])} tokens"
+        st.caption(plain(f"{amount} of the waste is on schemas that other runs of the agent need, so do not cut them."))
 
 
 def _filter_by(row: Row, label: str, section: str) -> None:

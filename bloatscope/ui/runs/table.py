@@ -39,7 +39,8 @@ def show_runs_table(rows: Sequence[Row], order: str, *, descending: bool, kind: 
 
 
 def _format_cells(row: Row) -> Row:
-    kinds = [KINDS[kind] for kind in row["finding_kinds"] if kind in KINDS]
+    found = zip(row["finding_kinds"], row["harms"] or (), strict=False)
+    kinds = [(KINDS[kind].title, harm) for kind, harm in found if kind in KINDS]
     return {
         "id": row["run_id"],
         "name": shortened(row["title"] or row["name"], 90),
@@ -53,6 +54,6 @@ def _format_cells(row: Row) -> Row:
         "waste": percent(row["wasted_tokens"] / (row["input_tokens"] or 1)),
         "wasted": f"{row['wasted_tokens']:,} of {row['input_tokens']:,} tokens",
         "cost": None if row["cost_usd"] is None else money(row["cost_usd"]),
-        "badges": [(info.title, info.harm.rank) for info in kinds[:_BADGES]],
-        "more": [info.title for info in kinds[_BADGES:]],
+        "badges": kinds[:_BADGES],
+        "more": [title for title, _ in kinds[_BADGES:]],
     }
