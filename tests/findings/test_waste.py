@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.analysis.facts.model import Fact
+from bloatscope.analysis.facts.model import Cause, Fact
 from bloatscope.analysis.findings import find_findings, group_findings
 from bloatscope.analysis.findings.model import Finding, Harm, Waste
 from bloatscope.analysis.findings.thresholds import Thresholds
@@ -100,3 +100,18 @@ def test_a_superseded_value_is_waste_only_while_it_is_superseded_and_sent():
 
     forgetful = diagnosed(logged(chat(4), lambda history, _: history[-1:])).ledger
     assert not find_findings(forgetful, [fact], Thresholds())
+
+
+def test_the_costliest_kind_is_among_the_first_three():
+    common = {"subject": "x", "call": 1, "last_call": 1, "detail": ""}
+    incidents = ("stale-use", "error-loop", "false-success", "lost-instructions")
+    findings = [Finding(kind=kind, harm=Harm.INCIDENT, **common) for kind in incidents]
+    groups = group_findings([*findings, Finding(kind="cache-expired", cost=9, **common)])
+    assert [group.kind == "cache-expired" for group in groups] == [False, False, True, False, False]
+
+
+@pytest.mark.parametrize(("cause", "harm"), [("agent", Harm.NOTE), ("user", Harm.RISK), ("outside", Harm.RISK)])
+def test_what_the_agent_itself_replaced_is_a_note(cause, harm):
+    fact = Fact(id="f", key="k", old="a", new="b", old_marks=(Mark(0),), new_mark=Mark(2), call=2, cause=Cause(cause))
+    (finding,) = find_findings(diagnosed(logged(chat(4))).ledger, [fact], Thresholds())
+    assert finding.harm is harm

@@ -23,10 +23,16 @@ KIND = "buried-evidence"
 INFO = KindInfo(
     title="Buried evidence",
     harm=Harm.RISK,
-    one="What the reply needed is in the middle of a long input: {subject}",
-    many="{count} things that replies needed are in the middle of a long input",
+    one="The reply passes over evidence in the middle of a long input: {subject}",
+    many="{count} replies pass over evidence in the middle of a long input",
     advice="Models use the two ends of a long input best. Send less, or put what matters next to the question.",
     trim="top-passages",
+    by_harm={
+        Harm.NOTE: (
+            "The reply found what it needed in the middle of a long input: {subject}",
+            "{count} replies found what they needed in the middle of a long input",
+        )
+    },
 )
 _PLACEHOLDER = re.compile(r"\D*123(?:4(?:56?)?)?\D*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -66,7 +72,9 @@ def detect(context: RunContext) -> Iterator[Finding]:
 
 
 def _report(context: RunContext, number: int, buried: list[tuple[_Need, float]]) -> Finding:
-    (need, depth), *others = buried
+    # A reply that quotes the evidence has found it, so only what the user asked about and it passed over is a risk.
+    found = {use.source.position for use in context.references.drawn_on(number)}
+    (need, depth), *others = sorted(buried, key=lambda item: item[0].mark.position in found)
     source, words = context.name(need.mark.position), _quote_terms(context.ledger, need)
     place = f"{depth:.0%} of the way through {context.ledger.count(number).input:,} tokens"
     if need.by in context.references.authors:
@@ -75,7 +83,7 @@ def _report(context: RunContext, number: int, buried: list[tuple[_Need, float]])
         detail = f"At call {number} the user asks about {words}. Of the retrieved text only {source} has it, {place}."
     return Finding(
         kind=KIND,
-        harm=INFO.harm,
+        harm=Harm.NOTE if need.mark.position in found else Harm.RISK,
         subject=source,
         call=number,
         last_call=number,
