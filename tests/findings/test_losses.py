@@ -227,3 +227,33 @@ def test_a_rule_in_any_wording_is_quoted_whether_it_goes_alone_or_with_the_promp
 def test_a_lost_prompt_without_a_rule_is_quoted_itself():
     records = logged([system("Tu es un agent de voyage."), *TRIP[1:]], lambda sent, number: sent[number == 4 :])
     assert "Tu es un agent de voyage." in diagnosed(records).findings[0].detail
+
+
+def test_a_permission_that_the_summary_quotes_is_kept():
+    talk = [*TRIP[:2], assistant("Shall I take the dearer flight?"), user("yeah go for it"), *TRIP[4:]]
+
+    def lost(summary):
+        summarised = [TRIP[0], user(f"Summary of the conversation: {summary}")]
+        (finding,) = of_kind(diagnosed(logged(talk, lambda past, n: summarised if n == 4 else past)), "lost-history")
+        return "Lost permission" in finding.detail
+
+    assert (lost('The user said "Yeah go for it".'), lost("Flights were discussed.")) == (False, True)
+
+
+@pytest.mark.parametrize("dropped_at", [2, 3])
+def test_turns_that_the_providers_own_summary_covers_are_no_incident(dropped_at):
+    summary = {"type": "compaction", "content": "Plan a trip to Lisbon in May, spend at most 900 euros."}
+    replies = [[summary, {"type": "text", "text": "Noted."}], [{"type": "text", "text": "More."}], []]
+    lines, messages = [], [TRIP[1]]
+    for number, content in enumerate(replies, 1):
+        request = {"model": "claude-sonnet-4-6", "system": RULES, "messages": messages[number >= dropped_at :]}
+        response = {"type": "message", "role": "assistant", "content": content}
+        lines.append({"run_id": "r", "timestamp": 1e9 + number, "request": request, "response": response})
+        messages = [*messages, {"role": "assistant", "content": content}, user(f"Step {number}.")]
+    assert {finding.harm for finding in diagnosed(lines).findings} <= {Harm.NOTE}
+
+
+def test_reasoning_in_tags_that_the_server_leaves_out_is_no_silent_cut():
+    _, line = logged([user("Why?"), assistant(f"<think>{prose(1, 900)}</think>So."), user("Oh."), assistant("Yes.")])
+    line["response"]["usage"] = {"prompt_tokens": 30}
+    assert not diagnosed([line]).findings

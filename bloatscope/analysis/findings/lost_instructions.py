@@ -155,15 +155,13 @@ def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Fi
     ledger, run = context.ledger, context.ledger.run
     if not any(run.call(number).usage.input for number in calls):
         return
-    short, text = [], 0
+    short, text, held = [], 0, set[int]()
     for number in calls:
         step, call = ledger.lifetimes.step(number), run.call(number)
-        # Providers leave out old reasoning and deferred schemas by design, so only plain text is compared.
-        for positions, sign in ((step.entered, 1), (step.left, -1)):
-            text += sign * sum(
-                ledger.estimates[at] for at in positions if run.blocks[at].kind in _PLAIN and not run.blocks[at].media
-            )
-        text -= sum(ledger.estimates[at] for at in ledger.count(number).dropped if run.blocks[at].kind in _PLAIN)
+        for positions, sign in ((step.entered, 1), ([*step.left, *ledger.count(number).dropped], -1)):
+            changed = {at for at in positions if _is_always_read(run.blocks[at]) and (at in held) is (sign < 0)}
+            text += sign * sum(ledger.estimates[at] for at in changed)
+            held ^= changed
         if _is_undercounted(call, text, context.thresholds.counted_share):
             short.append(number)
     if short:
@@ -179,6 +177,11 @@ def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Fi
             f"The server probably cut the rest without saying so, in {counted(len(short), 'call')}.",
             evidence=(Mark(opening),),
         )
+
+
+def _is_always_read(block: Block) -> bool:
+    """Providers leave out deferred schemas and old reasoning by design, also where it stands in a reply's text."""
+    return block.kind in _PLAIN and not block.media and not (block.role is Role.ASSISTANT and "</think>" in block.text)
 
 
 def _is_undercounted(call: Call, text_tokens: int, share: float) -> bool:
