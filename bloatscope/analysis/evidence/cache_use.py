@@ -13,7 +13,7 @@ from bloatscope.analysis.evidence.reasoning import discards_old_reasoning, opens
 from bloatscope.tokens.caching import cache_rule
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
-from ingest.model import Call, Kind, Usage
+from ingest.model import Call, Kind
 
 MINUTE = 60
 SHORT_LIFETIME = 5 * MINUTE
@@ -49,16 +49,17 @@ def trace_cache_use(ledger: Ledger) -> Iterator[CacheUse]:
     """Yield one for each call that follows another to the same model."""
     run, prefixes = ledger.run, measure_prefixes(ledger)
     for numbers in ledger.lifetimes.threads.values():
-        lifetime, unseen = SHORT_LIFETIME, _ReasoningTracker(ledger)
+        writer, unseen = run.call(numbers[0]), _ReasoningTracker(ledger)
         for previous, number in pairwise(numbers):
             before, call, prefix = run.call(previous), run.call(number), prefixes[number - 1]
-            lifetime = _read_lifetime(before.model, ledger.billed_usage(before)) or lifetime
+            writer = before if before.usage.cache_write else writer
             unchanged = min(_count_unchanged(ledger, previous, number, prefix), unseen.limit(previous, number))
             if before.model != call.model or before.error or call.error:
                 continue
             pause = call.started_at - before.started_at if call.started_at and before.started_at else None
             setting = next((key for key in _KEYED_SETTINGS if before.params.get(key) != call.params.get(key)), None)
             missed = _count_missed(before, call, unchanged)
+            lifetime = _read_lifetime(ledger, writer) if (pause or 0) > SHORT_LIFETIME else SHORT_LIFETIME
             yield CacheUse(number, previous, prefix, unchanged, missed, pause, lifetime, setting)
 
 
@@ -115,10 +116,9 @@ def _count_missed(before: Call, call: Call, unchanged: int) -> int:
     return max(0, rule.cacheable(unchanged) - (call.usage.cached or 0))
 
 
-def _read_lifetime(model: str | None, usage: Usage) -> int | None:
-    """Return the lifetime of what a call wrote to the cache, or None if it wrote nothing."""
-    if _HALF_HOUR_MODELS.search(model or ""):
+def _read_lifetime(ledger: Ledger, writer: Call) -> int:
+    """Return the lifetime of what a call wrote to the cache."""
+    if _HALF_HOUR_MODELS.search(writer.model or ""):
         return 30 * MINUTE
-    if written := usage.cache_write:
-        return LONG_LIFETIME if 2 * (usage.long_cache_write or 0) > written else SHORT_LIFETIME
-    return None
+    usage = ledger.billed_usage(writer)
+    return LONG_LIFETIME if 2 * (usage.long_cache_write or 0) > (usage.cache_write or 0) else SHORT_LIFETIME

@@ -39,6 +39,7 @@ def is_fully_logged(call: Call) -> bool:
 def find_cuts(ledger: Ledger) -> Iterator[Cut]:
     """Find the cuts. A gap in the log is not one, nor is a call that starts an unrelated exchange."""
     run = ledger.run
+    compactions = [at for at, block in enumerate(run.blocks) if block.name == COMPACTION]
     for number, call in enumerate(run.calls, 1):
         step = ledger.lifetimes.step(number)
         if not (step.left and step.previous) or call.fidelity is Fidelity.USAGE_ONLY:
@@ -46,9 +47,9 @@ def find_cuts(ledger: Ledger) -> Iterator[Cut]:
         moved = {run.blocks[position].key for position in step.entered}
         dropped = [position for position in step.left if run.blocks[position].key not in moved]
         summary = next((position for position in step.entered if _is_summary(ledger, position)), None)
-        if summary is None:
+        if summary is None and compactions:
             # The turns before a provider's own summary may be dropped calls later.
-            summary = next((at for at in call.positions() if run.blocks[at].name == COMPACTION), None)
+            summary = next(filter(call.sends, reversed(compactions)), None)
             summary = summary if summary is not None and max(dropped, default=summary) < summary else None
         # A summary in the log shows that the context itself was compacted, whatever else the log lacks.
         if dropped and (summary is not None or (is_fully_logged(call) and _continues(ledger, number, step.previous))):

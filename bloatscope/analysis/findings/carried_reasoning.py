@@ -42,8 +42,13 @@ def detect(context: RunContext) -> Iterator[Finding]:
 
 def _report(context: RunContext, calls: Sequence[int], marks: Sequence[Mark]) -> Iterator[Finding]:
     ledger = context.ledger
-    turns = [n for n in calls if any(opens_turn(ledger.run.blocks, at) for at in ledger.lifetimes.step(n).entered)]
-    claims = {mark: claim for mark in marks if (claim := _claim(context, calls, turns, mark))}
+    opened = {at: n for n in calls for at in ledger.lifetimes.step(n).entered if opens_turn(ledger.run.blocks, at)}
+    starts = sorted(opened)
+    claims = {}
+    for mark in marks:
+        following = bisect_right(starts, mark.position)
+        if claim := _claim(context, calls[0], mark, opened[starts[following]] if following < len(starts) else None):
+            claims[mark] = claim
     changes: Counter[int] = Counter()
     for claim in claims.values():
         changes[claim.first] += claim.tokens
@@ -59,7 +64,7 @@ def _report(context: RunContext, calls: Sequence[int], marks: Sequence[Mark]) ->
     count, steps = ledger.count(peak), [mark for mark, claim in claims.items() if claim.first <= peak <= claim.last]
     tokens = round(carried[peak] * count.scale)
     detail = f"Call {peak} re-sends {tokens:,} tokens of reasoning from {counted(len(steps), 'earlier step')}."
-    if all(claims[mark].first > max((n for n in turns if n <= peak), default=0) for mark in steps):
+    if steps[0].position > max((at for at, number in opened.items() if number <= peak), default=0):
         detail += " All of it belongs to the turn under way, where the provider may demand it back."
     yield Finding(
         kind=KIND,
@@ -72,25 +77,22 @@ def _report(context: RunContext, calls: Sequence[int], marks: Sequence[Mark]) ->
     )
 
 
-def _claim(context: RunContext, calls: Sequence[int], turns: Sequence[int], mark: Mark) -> Waste | None:
-    """Claim reasoning from the call after the one that acts on it, for as long as the provider bills for it."""
-    ledger = context.ledger
-    thread = ledger.run.call(calls[0]).thread
-    stay = next((stay for stay in ledger.lifetimes.stays[mark.position] if stay.thread == thread), None)
-    if stay is None or not ledger.tokens[mark.position]:
+def _claim(context: RunContext, opening: int, mark: Mark, next_turn: int | None) -> Waste | None:
+    """Claim reasoning from the call after the one that acts on it, for as long as the provider bills for it.
+
+    `opening` is the thread's first call, and `next_turn` the call at which the user next speaks.
+    """
+    ledger, at = context.ledger, mark.position
+    thread = ledger.run.call(opening).thread
+    stay = next((stay for stay in ledger.lifetimes.stays[at] if stay.thread == thread), None)
+    if stay is None or not ledger.tokens[at]:
         return None
-    last = stay.last
-    if not ledger.is_read(last, mark.position):
-        last = bisect_left(range(last), True, key=lambda number: not ledger.is_read(number, mark.position)) - 1
-    # A request that is logged alone brings its earlier steps with it, and only the latest is still being acted on.
-    later = range(mark.position + 1, max(end for _, end in ledger.run.call(stay.first).spans))
-    inherited = stay.first == calls[0] and any(ledger.run.blocks[at].kind is Kind.TOOL_CALL for at in later[2:])
-    finished = any(opens_turn(ledger.run.blocks, at) for at in later)
-    if discards_old_reasoning(ledger.run.call(stay.first)):
-        following = bisect_right(turns, stay.first)
-        last = 0 if finished else min(last, turns[following] - 1) if following < len(turns) else last
-    first = stay.first + (not (inherited or finished))
-    return context.claim_part(mark.position, context.share(mark), first, last) if first <= last else None
+    last = bisect_left(range(stay.last + 1), True, key=lambda number: not ledger.is_read(number, at)) - 1
+    if next_turn and discards_old_reasoning(ledger.run.call(stay.first)):
+        last = min(last, next_turn - 1)
+    # The first call of a log may bring many earlier steps with it.
+    first = stay.first if stay.first in (opening, next_turn) else stay.first + 1
+    return context.claim_part(at, context.share(mark), first, last) if first <= last else None
 
 
 def _is_large(ledger: Ledger, number: int, tokens: int, share: float) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -43,6 +44,8 @@ _VAGUE = frozenset(map(stem, ("process", "complete", "finish", "handle", "submit
 _LIGHT = frozenset(map(stem, ("make", "confirm")))
 _RUN = frozenset({"run"})
 _REMEMBERED = 8
+# In blocks. A reply further on is about other things.
+_REACH = 80
 
 
 def detect(context: RunContext) -> Iterator[Finding]:
@@ -60,6 +63,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
         elif block.kind is Kind.TEXT and block.role is Role.ASSISTANT and position in context.references.authors:
             number = context.references.authors[position]
             failures = unmet[ledger.run.call(number).thread]
+            failures[:] = [failure for failure in failures if position - failure.position <= _REACH]
             if failures and (finding := _judge(context, position, number, failures)):
                 failures.clear()
                 yield finding
@@ -128,7 +132,8 @@ def _is_about(context: RunContext, claim: SuccessClaim, position: int, failure: 
     call, deeds = blocks[failure.position], _name_deeds(blocks, failure)
     if claim.checks_pass:
         return "test" in deeds or "build" in deeds
-    earlier = [a for a in context.actions if a.thread == failure.thread and a.position < position]
+    end = bisect_left(context.actions, position, key=lambda action: action.position)
+    earlier = [a for a in context.actions[max(0, end - _REACH) : end] if a.thread == failure.thread]
     worked = [a for a in earlier if a.succeeded and a.effect is not SideEffect.READS]
     if runs_command(call):
         # A coding agent is often done although some last command failed, so the claim must be about the command.

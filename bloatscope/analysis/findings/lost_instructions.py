@@ -181,7 +181,7 @@ def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Fi
 
 def _is_always_read(block: Block) -> bool:
     """Providers leave out deferred schemas and old reasoning by design, also where it stands in a reply's text."""
-    return block.kind in _PLAIN and not block.media and not (block.role is Role.ASSISTANT and "</think>" in block.text)
+    return block.kind in _PLAIN and not block.media and not (block.role is Role.ASSISTANT and "think>" in block.text)
 
 
 def _is_undercounted(call: Call, text_tokens: int, share: float) -> bool:
