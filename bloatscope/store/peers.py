@@ -86,7 +86,7 @@ def _cluster(setups: Sequence[Row]) -> list[Agent]:
         tools, hashes = frozenset(setup["tools"] or ()), setup["instructions"] or []
         keys = [(setup["demo"], setup["format"], value) for value in hashes or sorted(tools) or [None]]
         candidates = (entry for key in keys for entry in index.get(key, ()))
-        if agent := next((agent for agent, *other in candidates if _are_alike(tools, hashes, *other)), None):
+        if agent := next((entry[0] for entry in candidates if _are_alike(tools, hashes, *entry[1:])), None):
             agent.run_ids.extend(setup["run_ids"])
             continue
         agents.append(Agent(setup["format"], False, setup["run_ids"]))

@@ -5,6 +5,7 @@ import pytest
 from bloatscope.store import listing
 from tests.support.app import page_test
 from tests.support.pages import drawn, labelled, text_of
+from tests.support.runs import assistant, user
 from tests.support.stories import cancellation, chat, stored
 
 
@@ -78,3 +79,20 @@ def test_a_mistyped_url_still_shows_an_input(run_id, query):
 
 def test_an_unknown_run_is_explained(run_id):
     assert "No run has an id or a name that starts with 'nope'" in text_of(page_test("inspector", run="nope"))
+
+
+def test_a_missed_change_can_be_marked(store):
+    talk = [user("The password is heron."), assistant("Noted."), user("Egret."), assistant("Fine.")]
+    run_id = stored(store, {"id": "missed", "messages": talk})
+    page = page_test("inspector", run=run_id, view="Facts")
+    for old, problems in (("stork", 1), ("heron", 0)):
+        labelled(page.text_input, "Old value").set_value(old)
+        labelled(page.text_input, "New value").set_value("Egret")
+        labelled(page.button, "Mark").click().run()
+        assert len(page.error) == problems
+    assert struck(page_test("inspector", run=run_id)) == ["heron"]
+
+
+def test_the_chart_can_show_what_each_call_cost(run_id):
+    assert "Uncached" not in text_of(page_test("inspector", run=run_id))
+    assert "Uncached" in text_of(page_test("inspector", run=run_id, chart="Cost"))

@@ -34,8 +34,11 @@ def weighed(store, name):
 def test_an_agent_is_a_tag_or_else_nearly_the_same_tools_and_instructions(store):
     alike = [run("a"), run("b"), run("c", tools=(*TOOLS, "extra"))]
     apart = [run("d", prompt="bank"), run("e", tools=("find", "fly"))]
-    tagged = [run("f", tags={"agent": "x"}), run("g", prompt="bank", tools=("fly",), tags={"service.name": "x"})]
-    stored(store, *alike, *apart, *tagged, run("h", tags={"service.name": "unknown_service:python"}))
+    tagged = [
+        run("f", metadata={"agent": "x"}),
+        run("g", prompt="bank", tools=("fly",), metadata={"service.name": "x"}),
+    ]
+    stored(store, *alike, *apart, *tagged, run("h", metadata={"service.name": "unknown_service:python"}))
     assert grouping(store) == ["abch", "d", "e", "fg"]
     user.set_labels(store, {reads.find_run(store, "e"): user.Label(tags={"agent": "x"})})
     assert grouping(store) == ["abch", "d", "efg"]
@@ -56,7 +59,7 @@ def test_only_what_no_run_of_the_agent_calls_is_to_be_cut(store):
     ("task", "outcome", "leads"), [(1, "failure", ["refund"]), (2, "failure", []), (1, "success", [])]
 )
 def test_a_tool_that_the_tasks_successes_called_is_a_lead(store, task, outcome, leads):
-    won = [run(f"won-{n}", "find", "refund", outcome="success", tags={"task": "1"}) for n in range(2)]
-    stored(store, *won, run("mine", "find", outcome=outcome, tags={"task": str(task)}))
+    won = [run(f"won-{n}", "find", "refund", outcome="success", metadata={"task": "1"}) for n in range(2)]
+    stored(store, *won, run("mine", "find", outcome=outcome, metadata={"task": str(task)}))
     risks = [finding for finding in weighed(store, "mine") if finding.harm is Harm.RISK]
     assert [(finding.subject, finding.tokens) for finding in risks] == [(name, 0) for name in leads]

@@ -20,6 +20,7 @@ INFO = KindInfo(
     one="The prompt cache is not asked to keep {subject}",
     many="{count} threads do not ask for the prompt cache",
     advice="Ask for caching up to the last block of each request: cache_control for Claude, a cachePoint on Bedrock.",
+    trim="cache-markers",
 )
 # Where part of the input is cached, the rest must be worth a change.
 _LEAST_GAIN = 0.2

@@ -18,8 +18,9 @@ INFO = KindInfo(
     harm=Harm.COST,
     one="A result of {subject} is re-sent long after its last use",
     many="{count} results are re-sent long after their last use",
-    advice="Once a result has been acted on, replace it by a short stub that says how to fetch it again.",
-    trim="mask-results",
+    advice="Once a result has been acted on, replace it by a short stub that says how to fetch it again. "
+    "Do that for many at once and seldom, since each change breaks the prompt cache.",
+    trim="mask-in-steps",
 )
 
 

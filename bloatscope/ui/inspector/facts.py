@@ -12,6 +12,7 @@ from bloatscope.ui.inspector.findings import go_to_block
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.text import plain
 from bloatscope.views.inspector.guide import Guide
+from ingest.errors import Refusal
 
 _PAGE_FACTS = 8
 _LATEST_CHANGES = 12
@@ -28,6 +29,7 @@ def show_facts(store: Store | None, guide: Guide) -> None:
             with st.container(border=True, gap="xsmall"):
                 _show_timeline(store, guide, key, facts)
     if store:
+        _offer_marking(store, guide.run.id)
         _show_dismissed(store, guide.run.id)
 
 
@@ -72,6 +74,21 @@ def _show_value(guide: Guide, value: str, position: int, call: int, key: str, *,
     text = plain(shortened(value, _VALUE) or "(empty)")
     label = f"~~{text}~~" if old else f"**{text}**"
     st.button(label, key, on_click=go_to_block, args=(guide, position, call), size="small")
+
+
+def _offer_marking(store: Store, run_id: str) -> None:
+    with st.expander("Mark a missed change"), st.form(f"missed-{run_id}", border=False):
+        st.caption("Copy both values as they stand in the run. To take a mark back, dismiss it.")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            old, new, key = map(st.text_input, ("Old value", "New value", "What it is (optional)"))
+            if not st.form_submit_button("Mark"):
+                return
+        try:
+            dismissals.mark_missed_fact(store, run_id, old, new, key)
+        except Refusal as refusal:
+            st.error(plain(str(refusal)))
+        else:
+            st.rerun()
 
 
 def _show_dismissed(store: Store, run_id: str) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 from bloatscope.store import Store, listing, user, writes
 from bloatscope.store.demo import is_demo
 from bloatscope.store.gate import Row
+from bloatscope.store.states import read_shortfalls
 from bloatscope.text.wording import counted, money, shortened
 from bloatscope.ui import links
 from bloatscope.ui.badges import DEMO_BADGE, OUTCOME_BADGES
@@ -40,6 +41,8 @@ def show_heading(store: Store, guide: Guide, number: int) -> None:
         )
         with st.popover("About this run"):
             _show_about(store, summary)
+    for *_, sentence in read_shortfalls(store, [run.id]):
+        st.warning(plain(sentence), icon=":material/warning:")
 
 
 def _format_badges(summary: Row) -> str:
