@@ -93,9 +93,7 @@ def restore_originals(trimmed: JsonObject, plain: JsonObject, given: Mapping[str
         if key in plain and trimmed[key] == plain[key]:
             restored[key] = copy_containers(given[key])
         else:
-            originals: _MOST_REMEMBERED = 8192
-_written: dict[tuple[str, ...], list[Json]] = {}
-_Originals = defaultdict(deque)
+            originals: _Originals = defaultdict(deque)
             _index_items(plain.get(key), given.get(key), originals)
             restored[key] = _restore_items(trimmed[key], originals)
     return restored
