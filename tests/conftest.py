@@ -4,8 +4,11 @@ import sys
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from bloatscope.loading.loader import load
 from bloatscope.store import Store
+from ingest.options import Options
 from tests.support.app import CHROMIUM, CHROMIUM_FLAGS
+from tests.support.logs import written
 
 settings.register_profile(
     "seeded",
@@ -51,3 +54,15 @@ def page(browser):
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         context.set_default_timeout(90_000)
         yield context.new_page()
+
+
+@pytest.fixture
+def load_as(store, tmp_path):
+    """Writes records to a file of that name, and loads it with these options."""
+
+    def load_as(name, records, **options):
+        report = load(store, [written(tmp_path / "logs" / name, records)], Options(**options))
+        assert not report.refused, report.problems
+        return report
+
+    return load_as

@@ -1,5 +1,7 @@
 """Request logs to load, and a way to compare stores."""
 
+import json
+
 from bloatscope.loading.identity.joining import merge_pieces
 from bloatscope.loading.identity.pieces import Piece
 from bloatscope.store import reads
@@ -91,3 +93,41 @@ def contents(store):
 
 def merge(runs):
     return merge_pieces([Piece(run) for run in runs])
+
+
+def said(*texts):
+    return [(user, assistant)[number % 2](text) for number, text in enumerate(texts)]
+
+
+def chat(turns, topic="a"):
+    return said(*(f"{kind} {topic} {turn}" for turn in range(turns) for kind in ("question", "answer")))
+
+
+def exchanges(messages, start=1_780_000_000, usage=True, **fields):
+    """A record for each reply. With `start=None`, they have no times."""
+    return [
+        {
+            **fields,
+            "timestamp": start and start + at,
+            "request": {"model": "gpt-4.1", "messages": messages[:at]},
+            "response": {"choices": [{"message": message}], **({"usage": {"prompt_tokens": 50 * at}} if usage else {})},
+        }
+        for at, message in enumerate(messages)
+        if message["role"] == "assistant"
+    ]
+
+
+def edited(records, old, new):
+    return json.loads(json.dumps(records).replace(old, new))
+
+
+def table(store, query):
+    return [tuple(row.values()) for row in store.rows(query)]
+
+
+def on_disk(store, secret):
+    """Whether the store or a side file has it, in its bytes or in any table, where text is compressed."""
+    tables = column(store, "SELECT table_name FROM duckdb_tables() WHERE database_name = 'store'")
+    files = (file for file in store.path.parent.glob(f"{store.path.name}*") if file.is_file())
+    in_bytes = any(secret.encode() in file.read_bytes() for file in files)
+    return in_bytes or any(secret in repr(store.rows(f"FROM {name}")) for name in tables)

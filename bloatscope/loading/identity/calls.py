@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice
@@ -53,9 +54,15 @@ def is_same_response(one: CallRecord, other: CallRecord) -> bool:
     names = sorted(((call.model or "").rpartition("/")[2] for call in (one.call, other.call)), key=len)
     if names[0] not in names[1]:
         return False
-    if is_unique(one.call.response_id):
-        return _is_simultaneous(one.call, other.call) or _count_alike(one, other)[0] > 0 or not _has_text(one, other)
-    return _is_simultaneous(one.call, other.call) and _ends_alike(one, other)
+    unique, simultaneous = is_unique(one.call.response_id), _is_simultaneous(one.call, other.call)
+    if not (unique or simultaneous) or not _has_text(one, other):
+        return unique or simultaneous
+    # Some test servers give every reply one real-looking id, so the text must not speak against it.
+    same, turns = _count_alike(one, other)
+    if one.content.run.format != other.content.run.format:
+        return (unique and simultaneous) or _key_ending(one) == _key_ending(other)
+    edited = unique and 2 * same >= turns and one.piece.run.name == other.piece.run.name
+    return same == turns or (edited and one.call.started_at == other.call.started_at)
 
 
 def match_calls(
@@ -97,6 +104,7 @@ def combine_records(earlier: CallRecord, later: CallRecord) -> CallRecord:
     return CallRecord(earlier.piece, RunCall(said.content.run, call))
 
 
+@lru_cache(maxsize=16)
 def measure_likeness(one: Piece, other: Piece) -> float:
     """Gives the share of the smaller piece's turns that the other has too."""
     keys = [{block.key for block in list_turns(piece.run.blocks)} for piece in (one, other)]
@@ -113,6 +121,8 @@ def _is_edit(old: CallRecord, new: CallRecord) -> bool:
         return False
     same, turns = _count_alike(old, new)
     alike, same_file = bool(turns) and 2 * same >= turns, new.piece.shares_origin(old.piece)
+    if new.piece.run.inferred and not alike and measure_likeness(old.piece, new.piece) <= 0.5:
+        return False
     witnesses = alike + same_file + (new.call.started_at is not None) + (new.call.usage.input is not None)
     return witnesses >= 3 or (alike and same_file and measure_likeness(old.piece, new.piece) > 0.5)
 
@@ -147,10 +157,6 @@ def _count_alike(one: CallRecord, other: CallRecord) -> tuple[int, int]:
     """Counts the turns that are the same, place by place from the end, and those of the longer record."""
     turns, others = one.spell_turns(), other.spell_turns()
     return sum(a == b for a, b in zip(turns[::-1], others[::-1], strict=False)), max(len(turns), len(others))
-
-
-def _ends_alike(one: CallRecord, other: CallRecord) -> bool:
-    return _key_ending(one) == _key_ending(other)
 
 
 def _key_ending(record: CallRecord) -> Hashable | None:
