@@ -14,7 +14,6 @@ import bloatscope
 from bloatscope.analysis import pipeline, settings
 from bloatscope.analysis.findings.thresholds import Thresholds
 from bloatscope.analysis.settings import Settings
-from bloatscope.tokens.prices import PriceOverride
 from bloatscope.cli import app
 from bloatscope.loading import analysing, loader, planning
 from bloatscope.loading.dismissals import dismiss
@@ -25,6 +24,7 @@ from bloatscope.loading.sources import gather_files
 from bloatscope.loading.upkeep import Upkeep
 from bloatscope.store import Store, reads, states, user
 from bloatscope.store.writes import delete_runs
+from bloatscope.tokens.prices import PriceOverride
 from ingest.files import TraceFile
 from ingest.options import Options, read_tools_file
 from ingest.scratch import open_scratch

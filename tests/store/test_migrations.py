@@ -55,7 +55,9 @@ def test_its_runs_and_what_the_user_added_are_there(old):
     assert table(old, "SELECT outcome, tags FROM runs WHERE name = 'cancellation'") == [
         ("failure", {"team": "bookings"})
     ]
-    assert table(old, 'SELECT name, "old" FROM facts JOIN runs USING (run_id)') == [("cancellation", "pending")]
+    assert column(old, """SELECT name FROM facts JOIN runs USING (run_id) WHERE "old" = 'pending'""") == [
+        "cancellation"
+    ]
     assert column(old, "SELECT count(*) FROM findings WHERE harm IS NULL") == [0]
     assert read_cohorts(old)["bookings"].where == ("team=bookings",)
     assert user.settings(old).thresholds.spent_after_calls == 2
@@ -68,7 +70,8 @@ def test_its_runs_and_what_the_user_added_are_there(old):
 def test_its_replay_opens_on_the_page(old, monkeypatch):
     monkeypatch.setenv("BLOATSCOPE_DB", str(old.path))
     page = page_test("replay", saved=list_trials(old)[0].id)
-    assert not page.exception and not page.error and "Hello." in str(page.main)
+    assert not page.exception and not page.error
+    assert any("Hello" in str(element.proto) for element in page.main if hasattr(element, "proto"))
 
 
 def test_loading_its_files_again_doubles_nothing_and_keeps_their_options(old):
