@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench screenshots
+.PHONY: run test test-quick lint bench screenshots
 
 run: $(VENV)/.installed
 	$(BIN)/bloatscope serve $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto $(ARGS)
+
+# The logic that needs no browser, server or store.
+test-quick: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto -m quick $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -95,6 +95,9 @@ def match_calls(
 def combine_records(earlier: CallRecord, later: CallRecord) -> CallRecord:
     """The later record holds, unless the earlier has more of the input. Each fills in what the other lacks."""
     said = max(later, earlier, key=lambda record: _rank_content(record.call))
+    # A store of format 1 kept no response ids, and today's reader knows better what the log leaves out.
+    if later.call.response_id and not earlier.call.response_id and later.piece.shares_origin(earlier.piece):
+        said = later if _has_text(later) else said
     # A span has a call's figures and its log records have the content, often in separate files.
     timed, other = (earlier, later) if later.call.seconds is None and earlier.call.seconds else (later, earlier)
     filled = {name: value for name, value in structs.asdict(other.call).items() if getattr(timed.call, name) is None}
