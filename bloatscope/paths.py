@@ -11,7 +11,7 @@ STORE_VARIABLE = "BLOATSCOPE_DB"
 
 
 def app_root() -> Path:
-    """Holds `app.py`, `pages` and `data`: a copy inside the package once installed, else the checkout."""
+    """Finds the folder with `app.py`, `pages` and `data`: a copy inside the package once installed, else the checkout."""
     package = Path(__file__).resolve().parent
     return package / "_app" if (package / "_app").is_dir() else package.parent
 
@@ -21,5 +21,5 @@ def store_path(chosen: Path | None = None) -> Path:
 
 
 def typed_path(path: str | Path) -> Path:
-    """With `~` expanded. `Path.expanduser` raises on a slip such as `~.claude`, which it takes for a user's name."""
+    """Expands `~`. `Path.expanduser` raises on a slip such as `~.claude`, which it takes for a user's name."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -68,7 +68,7 @@ class RunBuilder:
         )
 
     def build(self, run: Run) -> Run:
-        """The given run, which names and labels it, with the blocks and calls gathered here."""
+        """Returns the given run, which names and labels it, with the blocks and calls gathered here."""
         calls = list(self._calls)
         for index, variants in self._variants.items():
             calls[index] = replace(calls[index], variants=tuple(sorted(variants.items())))

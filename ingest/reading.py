@@ -22,7 +22,7 @@ from ingest.walking import walk
 
 
 def files_under(paths: Iterable[Path]) -> Iterator[tuple[TraceFile, bool]]:
-    """Each file, and whether the user named it or it was only met in a folder."""
+    """Yields each file, and whether the user named it or it was only met in a folder."""
     for path in paths:
         if path.is_dir():
             yield from ((TraceFile.at(found), False) for found in walk(path))
@@ -31,7 +31,7 @@ def files_under(paths: Iterable[Path]) -> Iterator[tuple[TraceFile, bool]]:
 
 
 def read_runs(file: TraceFile, options: Options | None = None, *, named: bool = True) -> Iterator[Run]:
-    """The runs in a file or an archive. What is wrong with it ends up in `file.problems`."""
+    """Reads the runs in a file or an archive. What is wrong with it ends up in `file.problems`."""
     if is_archive(file):
         with open_scratch() as scratch:
             for member in unpack(file, scratch):
@@ -42,7 +42,7 @@ def read_runs(file: TraceFile, options: Options | None = None, *, named: bool = 
 
 
 def recognised(file: TraceFile, *, named: bool) -> Format | None:
-    """The file's format. If it has none, `file.problems` says why."""
+    """Detects the file's format. If it has none, `file.problems` says why."""
     try:
         if found := format_of(file):
             return found
@@ -73,7 +73,7 @@ def read_as(found: Format, file: TraceFile, options: Options) -> Iterator[Run]:
 
 
 def _check_nesting(run: Run, shallow: set[str]) -> None:
-    """Here, once for each distinct block, it costs far less than on every line of a log."""
+    """Refuses JSON that nests too deep. Once for each distinct block costs far less than once a line."""
     values: list[Json] = [call.params for call in run.calls]
     for block in (*run.blocks, *(block for call in run.calls for _, block in call.variants)):
         if block.native and block.hash not in shallow:

@@ -23,11 +23,11 @@ class Splitter(Protocol):
     """Tells which runs a line has parts of, at far less cost than reading it."""
 
     def keys(self, line: bytes) -> Iterable[tuple[Key, ...]]:
-        """For each part, the ids that tie it to others. None ties together all that have no id."""
+        """Lists, for each part, the ids that tie it to others. None ties together all that have no id."""
 
     @staticmethod
     def narrowed(record: Json, keys: frozenset[Key]) -> Json:
-        """The record without its parts of other runs."""
+        """Returns the record without its parts of other runs."""
 
 
 class Shard(TraceFile):
@@ -44,7 +44,7 @@ class Shard(TraceFile):
         return sum(length for _, _, length in self._lines)
 
     def detached(self) -> Shard:
-        """With its lines in memory, for a machine that cannot see the file."""
+        """Returns a copy with its lines in memory, for a machine that cannot see the file."""
         content, lines = bytearray(), []
         for number, line in self._read():
             lines.append((number, len(content), len(line)))
@@ -68,7 +68,7 @@ class Shard(TraceFile):
 
 
 def has_lines(file: TraceFile) -> bool:
-    """Whether it is UTF-8 JSON Lines, as opposed to one document."""
+    """Tells whether it is UTF-8 JSON Lines, as opposed to one document."""
     if not json.detect_encoding(file.head).startswith("utf-8"):
         return False
     with file.open() as stream:
@@ -77,7 +77,7 @@ def has_lines(file: TraceFile) -> bool:
 
 
 def shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
-    """Of about this many bytes, unless one run is larger. The file must not be compressed."""
+    """Cuts an uncompressed file into shards of about this many bytes, unless one run is larger."""
     groups = _Groups()
     found: list[tuple[Line, list[Key]]] = []
     with file.open_packed() as stream:

@@ -124,7 +124,7 @@ def _meaning(key: str) -> re.Pattern[str] | None:
 
 
 def _skimmed(line: bytes, shape: type[_Shape]) -> _Shape:
-    """Only the fields of the shape are decoded."""
+    """Decodes only the fields of the shape."""
     try:
         return msgspec.json.decode(line, type=shape)
     except msgspec.DecodeError:

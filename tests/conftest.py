@@ -22,6 +22,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _MAIN = sys.modules["__main__"]
+_QUICK_FOLDERS = {"facts", "findings", "formats", "ingest", "inspection", "tokens", "trims", "cohorts", "replay"}
+_SLOW_FIXTURES = {"store", "browser", "tmp_path_factory"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in _QUICK_FOLDERS and _SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("quick")
 
 
 @pytest.fixture(autouse=True)

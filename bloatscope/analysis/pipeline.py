@@ -55,7 +55,7 @@ class Analysis:
 def analyse(
     run: Run, settings: Settings | None = None, notes: Notes | None = None, *, language: bool = True
 ) -> Analysis:
-    """Without `language`, corrections in people's own words are not looked for, which is much quicker."""
+    """Analyses one run. Without `language` it skips corrections in people's own words, which is much quicker."""
     settings, notes = settings or Settings(), notes or Notes()
     ledger = Ledger(run, Prices(settings.prices))
     claims = [claim for scan in notes.scanned for claim in convert(scan, Scan).claims]

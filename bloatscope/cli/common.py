@@ -26,7 +26,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def open_store(db: Path | None, *, refresh: bool = True) -> Store:
-    """With `refresh`, runs that an upgrade or an interruption left outdated are analysed again first."""
+    """Opens the store. With `refresh`, runs that an upgrade or an interruption left outdated are analysed first."""
     from bloatscope.store import Store, states
 
     store = Store(db)
@@ -61,7 +61,7 @@ def count_progress() -> Iterator[Callable[[int, int], None] | None]:
 
 
 def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
-    """Repeated K=V options."""
+    """Parses repeated K=V options. Of two with one key, the later holds."""
     found = {}
     for value in values or ():
         key, equals, rest = value.partition("=")
@@ -72,7 +72,7 @@ def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
 
 
 def inert(text: str) -> str:
-    """Trace text with nothing in it that a terminal would obey."""
+    """Replaces the characters that a terminal would obey."""
     return _CONTROL.sub("\ufffd", text)
 
 

@@ -78,5 +78,5 @@ def _detached(file: TraceFile) -> TraceFile:
 
 
 def _has_companions(item: TaskInput, done: TaskResult) -> bool:
-    """Its reader asked for files beside it, and they exist, but only here."""
+    """Tells whether its reader asked for files beside it, which only this machine has."""
     return any(map(item.file.afresh().companions, done.looked_for))

@@ -159,7 +159,7 @@ class Inbox:
 
 
 def _plain(record: Span | LogRecord) -> JsonObject:
-    """Unlike msgspec's own conversion, this keeps NaN."""
+    """Turns a record into JSON. Unlike msgspec's own conversion, this keeps NaN."""
     value = {"type": type(record).__name__, **msgspec.structs.asdict(record)}
     if isinstance(record, Span):
         return value | {"events": [msgspec.structs.asdict(event) for event in record.events]}

@@ -61,7 +61,7 @@ def load(
     cluster: str | None = None,
     quick: bool = False,
 ) -> LoadReport:
-    """Paths may be files or folders; a `TraceFile` is an upload. With no traces, labels go to the stored runs.
+    """Loads files, folders and uploads. With no traces, labels go to the stored runs.
 
     A `quick` load leaves the language pass for later.
     """

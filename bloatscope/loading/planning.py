@@ -118,7 +118,7 @@ class Planner:
         yield LoadStep(discard=[folder])
 
     def _read_here(self, index: int, file: TraceFile, found: Format, weight: float) -> Iterator[LoadStep]:
-        """A file that cannot be cut is read in order, and only its analysis is shared out."""
+        """Reads a file in this process, and shares out only its analysis."""
         stand_in, sealed = TraceFile.of(file.name, b""), self._options.seal()
         stand_in.origin = file.origin
         for runs in _batch_runs(read_as(found, file, self._options)):

@@ -108,7 +108,7 @@ def _prepare_worker(parent: int) -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A killed load must leave no workers behind."""
+    """Ends this worker when its parent dies, so that a killed load leaves none behind."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

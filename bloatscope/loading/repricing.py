@@ -13,7 +13,7 @@ from ingest.jsonio import JsonObject
 
 
 def price_list(store: Store, model: str | None = None) -> list[JsonObject]:
-    """For one model, or for all that are stored or that the user has priced. Dollars a million tokens, as of today."""
+    """Lists today's dollars a million tokens, for one model or for all that are stored or that the user has priced."""
     with store.reading():
         overrides = user.settings(store).prices
         stored = {row["model"]: row for row in listing.list_models(store)}
@@ -37,7 +37,7 @@ def set_price(
     reset: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> int:
-    """Figures that are None stay as they were, unless `reset`. Gives the number of runs that changed."""
+    """Saves a model's figures, and counts the runs that changed. Those that are None stay, unless `reset`."""
     with store.writing():
         settings = user.settings(store)
         model = _spelled(model, *settings.prices, *(row["model"] for row in listing.list_models(store)))

@@ -61,7 +61,7 @@ def store_pieces(
     *,
     purge: bool = True,
 ) -> None:
-    """Safe beside other writers: if one changes a linked run meanwhile, the pieces are joined with it again.
+    """Joins pieces with their stored runs and writes them, again if another writer changes those meanwhile.
 
     `analysed` holds rows that were made of the pieces, which serve for any that turn out to be whole runs.
     """

@@ -59,7 +59,7 @@ class Writer:
             self.flush(source)
 
     def flush(self, unfinished: str | None = None) -> None:
-        """`unfinished` is the source of which more may come."""
+        """Writes what has gathered. `unfinished` is the source of which more may come."""
         waiting, self._waiting, self._seen, self._bytes = self._waiting, [], set(), 0
         linked = [*self._undecided, *(self._write_unlinked(waiting) if waiting else ())]
         self._undecided = [item for item in linked if item.source == unfinished and not item.is_named]

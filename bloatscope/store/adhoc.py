@@ -16,7 +16,7 @@ _EXPLAIN = re.compile(r"^\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
 
 
 def run_query(store: Store, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-    """Column names and rows."""
+    """Returns the column names and the rows."""
     query = printable(query)
     with store.reading() as connection:
         try:

@@ -10,7 +10,7 @@ from ingest.jsonio import strict_json
 
 
 def insert(connection: Connection, table: str, rows: Sequence[Row]) -> None:
-    """Every row has the same keys. A map is given as a dict."""
+    """Inserts rows, which all have the same keys. A map is given as a dict."""
     if rows:
         types = {name: str(kind) for name, kind, *_ in connection.execute(f"FROM {table} LIMIT 0").description}
         shape = strict_json([{name: types[name] for name in rows[0]}])

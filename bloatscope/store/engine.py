@@ -27,7 +27,7 @@ class Engine:
 
     @contextmanager
     def attached(self, *, read_only: bool) -> Iterator[Connection]:
-        """One thread at a time."""
+        """Attaches the store's file, for one thread at a time."""
         instance = self._instance = self._instance or self._start()
         attach(instance, self._path, "store", read_only=read_only)
         try:

@@ -46,13 +46,13 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """Uses may nest, and then share one connection."""
+        """Opens the store to read. Uses may nest, and then share one connection."""
         with self._connection(read_only=True) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One transaction: all of it is on disk when this ends, or none of it."""
+        """Opens one transaction: all of it is on disk when this ends, or none of it."""
         with self._connection(read_only=False) as connection:
             yield connection
 
@@ -171,7 +171,7 @@ class Store:
 
     @contextmanager
     def _draft(self) -> Iterator[Connection]:
-        """A new file that takes the store's place once it is whole, so that a crash never leaves half a store."""
+        """Opens a new file that takes the store's place once it is whole, so a crash never leaves half a store."""
         folder = Path(f"{self.path}.new")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(0o700)

@@ -19,7 +19,7 @@ class LiveRecord(NamedTuple):
 
 
 def add(store: Store, records: Sequence[LiveRecord]) -> None:
-    """On disk when this returns. A record that is already there is not added again."""
+    """Writes the records to disk, but for those that are there already."""
     if not records:
         return
     with store.writing() as connection:
@@ -33,7 +33,7 @@ def add(store: Store, records: Sequence[LiveRecord]) -> None:
 
 
 def waiting(store: Store, most: int) -> tuple[list[str], int]:
-    """The traces that have waited longest to be read, and the number of the newest record."""
+    """Lists the traces that have waited longest to be read, and the number of the newest record."""
     rows = store.rows(
         """
         SELECT trace_id, (SELECT max(number) FROM live_records) AS newest
@@ -45,7 +45,7 @@ def waiting(store: Store, most: int) -> tuple[list[str], int]:
 
 
 def records(store: Store, trace_ids: Collection[str], known: Container[int]) -> list[tuple[int, str | None]]:
-    """Number and body, in order of arrival. The body is None where the caller knows it."""
+    """Reads each record's number and body, in order of arrival. The body is None where the caller knows it."""
     with store.reading() as connection:
         query = "SELECT number FROM live_records WHERE trace_id IN (FROM wanted) ORDER BY number"
         numbers = [number for (number,) in among(connection, query, trace_ids)]
@@ -66,7 +66,7 @@ def traces_of(store: Store, run_ids: Collection[str]) -> list[str]:
 
 
 def mark_read(store: Store, run_ids: Mapping[str, str | None], newest: int) -> None:
-    """`run_ids` is by trace. Records that came after the one numbered `newest` keep waiting."""
+    """Notes each trace's run. Records that came after the one numbered `newest` keep waiting."""
     query = f"""
         UPDATE live_records SET run_id = run, pending = pending AND number > {newest}
         FROM (SELECT value ->> 0 AS trace, value ->> 1 AS run FROM wanted)

@@ -23,13 +23,13 @@ _DOCUMENTS = (
 
 
 def mask_notes(connection: Connection, batch: Sequence[RunRows]) -> bool:
-    """Tells whether anything had to be masked."""
+    """Masks what was added to these runs, and tells whether anything changed."""
     known = {rows.id: {found for block in rows.blocks for found in MASK.findall(block["text"])} for rows in batch}
     return mask_documents(connection, {rows.id: rows.masks for rows in batch if rows.masks}, known)
 
 
 def mask_documents(connection: Connection, masks: Mapping[str, Options], known: Mapping[str, Collection[str]]) -> bool:
-    """Both maps are by run id. `known` has the masks that stand in a run's text."""
+    """Masks the documents of the runs, and tells whether any changed. `known` has the masks in each run."""
     changed = False
     for table, column, value in _DOCUMENTS:
         query = f"SELECT rowid, run_id, {column} FROM {table} WHERE run_id IN (FROM wanted)"

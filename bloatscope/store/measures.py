@@ -8,7 +8,7 @@ from bloatscope.store.gate import Row, Store
 
 
 def against_budgets(store: Store, kinds: Sequence[str], window: int | None) -> list[Row]:
-    """A row a run, with its most important finding of each of these kinds."""
+    """Returns a row for each run, with its most important finding of each of these kinds."""
     return store.rows(
         """
         WITH sized AS (

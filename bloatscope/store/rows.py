@@ -66,7 +66,7 @@ def build_rows(
     links: Links,
     shared: dict[str, Row] | None = None,
 ) -> RunRows:
-    """Runs that are given the same `shared` use one row for a block that they have in common."""
+    """Turns an analysis into rows. Runs that are given the same `shared` use one row for a common block."""
     shared = {} if shared is None else shared
     run = analysis.run
     blocks = list(run.blocks)
@@ -117,7 +117,7 @@ def _encode_rest(value: msgspec.Struct) -> Row:
 
 
 def _hash_instructions(run: Run) -> list[int]:
-    """The share of equal places in two such lists estimates how alike the two system prompts are."""
+    """Min-hashes the system prompt. The share of equal places in two such lists estimates their likeness."""
     blocks = run.input(run.calls[0]) if run.calls else []
     return _hash_words("\n".join(b.text for b in blocks if b.role is Role.SYSTEM and b.kind is Kind.TEXT))
 
@@ -200,7 +200,7 @@ def _known_sum(costs: Iterable[float | None]) -> float | None:
 
 
 def _call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
-    """Appends the calls' variants to `blocks`."""
+    """Builds a row for each call, and appends the calls' variants to `blocks`."""
     run, rows = ledger.run, []
     output_schemas = [at for at, block in enumerate(run.blocks) if block.kind is Kind.OUTPUT_SCHEMA]
     for number, (call, count) in enumerate(zip(run.calls, ledger.counts, strict=True), 1):

@@ -57,7 +57,7 @@ def forget(store: Store, kind: str, item_id: str, run_id: str | None = None) -> 
 
 
 def saved(store: Store, kind: str, *, item_id: str | None = None, run_id: str | None = None) -> list[Saved]:
-    """The newest first."""
+    """Lists the documents of a kind, the newest first."""
     rows = store.rows(
         """
         SELECT id, run_id, saved_at, body FROM saved

@@ -8,7 +8,7 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def compact(number: float) -> str:
-    """2,425,565 as 2.4M; exact below ten thousand."""
+    """Writes 2,425,565 as 2.4M, and a number below ten thousand in full."""
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if abs(number) >= size * 0.9995:
             return f"{number / size:.1f}".removesuffix(".0") + suffix
@@ -28,7 +28,7 @@ def money(dollars: float | None) -> str:
 
 
 def shortened(text: str, length: int = 80) -> str:
-    """On one line, cut to fit."""
+    """Puts text on one line, cut to fit."""
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1].rstrip() + "…"
 
@@ -38,6 +38,6 @@ def quoted(text: str, length: int = 80) -> str:
 
 
 def listed(items: list[str], most: int = 3) -> str:
-    """As `a, b and c`, or `a, b, c and 4 more`."""
+    """Joins items as `a, b and c`, or `a, b, c and 4 more`."""
     shown = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -9,7 +9,7 @@ import streamlit as st
 
 
 def component(module_file: str) -> Any:
-    """The component whose script and style sheet lie beside this module, under its name."""
+    """Mounts the component whose script and style sheet lie beside this module, under its name."""
     path = Path(module_file)
     script, style = (path.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".js", ".css"))
     return st.components.v2.component(path.stem, js=script, css=style, isolate_styles=False)

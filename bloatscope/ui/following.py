@@ -10,7 +10,7 @@ _SECONDS = 2
 
 
 def follow(store: Store, run_id: str | None = None) -> None:
-    """Call it before reading what the page shows. With `run_id`, only that run's changes count."""
+    """Redraws the page when the store changes, or only that run. Call it before reading what the page shows."""
     written = _written(store)
     with st.container(key="unseen"):
         _watch(store, run_id, listing.read_stamp(store, run_id), [written])

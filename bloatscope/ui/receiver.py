@@ -136,7 +136,7 @@ def _success(request: Request, rejected: list[str]) -> Response:
 
 
 def failure(request: Request, status: int, message: str, headers: dict[str, str] | None = None) -> Response:
-    """A `google.rpc.Status`, in the encoding of the request."""
+    """Builds a `google.rpc.Status`, in the encoding of the request."""
     if _content_type(request) != _PROTOBUF:
         return JSONResponse({"message": printable(message)}, status, headers)
     # Status is in a package of its own. Its message is the string in field 2, as here.

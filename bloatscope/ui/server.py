@@ -36,7 +36,7 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 
 
 def free_port(host: str, wanted: int | None) -> int:
-    """The wanted port, or else the first of the usual ones that is free."""
+    """Returns the wanted port, or else the first of the usual ones that is free."""
     for port in [wanted] if wanted else _USUAL_PORTS:
         try:
             socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
@@ -51,7 +51,7 @@ def free_port(host: str, wanted: int | None) -> int:
 
 
 def run_app(host: str, port: int, options: Options, on_start: Callable[[], None]) -> None:
-    """`options` apply to the traces that arrive live."""
+    """Serves the app until it is stopped. `options` apply to the traces that arrive live."""
     access = Access.configured()
     if access.logins:
         login.check_setup()

@@ -15,7 +15,7 @@ def store() -> Store:
 
 
 def analysis(wanted: str) -> Analysis:
-    """By id, name or prefix. Shared between visitors, so never change it."""
+    """Reads a run by id, name or prefix. The result is shared between visitors, so never change it."""
     with store().reading():
         run_id = reads.find_run(store(), wanted)
         revision = reads.revisions(store(), [run_id])[run_id]

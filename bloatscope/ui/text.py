@@ -13,5 +13,5 @@ _WORD_JOINER = "\u2060"
 
 
 def plain(text: str) -> str:
-    """For any Streamlit argument that is read as Markdown: labels, captions, alerts and help."""
+    """Escapes text for any Streamlit argument that is read as Markdown: labels, captions, alerts and help."""
     return _PUNCTUATION.sub(r"\\\g<0>", _STILL_ACTIVE.sub(_WORD_JOINER, printable(text)))

@@ -93,7 +93,7 @@ def match_calls(
 
 
 def combine_records(earlier: CallRecord, later: CallRecord) -> CallRecord:
-    """The later record holds, unless the earlier has more of the input. Each fills in what the other lacks."""
+    """Reads two records as one call. The later holds, unless the earlier has more of the input."""
     said = max(later, earlier, key=lambda record: _rank_content(record.call))
     # A store of format 1 kept no response ids, and today's reader knows better what the log leaves out.
     if later.call.response_id and not earlier.call.response_id and later.piece.shares_origin(earlier.piece):

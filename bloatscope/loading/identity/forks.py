@@ -20,7 +20,7 @@ _CANDIDATES = 64
 
 
 def count_calls_once(runs: list[ResolvedRun], given: Options) -> list[ResolvedRun]:
-    """A run that is left with no call of its own becomes part of the run that keeps them."""
+    """Leaves each call in one run. A run that has none left becomes part of the run that keeps them."""
     copies = list(_find_copies(runs))
     shared = {(run, record.call.id) for of_call in copies for run, record in of_call}
     ranks = {run: _rank(run, shared) for run in {run for run, _ in shared}}

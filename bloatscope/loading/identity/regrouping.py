@@ -21,7 +21,7 @@ from ingest.provider_state import ProviderState
 
 
 def regroup_calls(pieces: Sequence[Piece], given: Options, taken: Collection[str]) -> list[ResolvedRun]:
-    """Stored pieces come first. Each piece is a member of the run that gets its last call. No run gets a `taken` id."""
+    """Groups the calls of these pieces, the stored first. Each piece is a member of the run that gets its last call."""
     records, holders = _pool_calls(pieces)
     exchanges = [record.content.expand() for record in records]
     arms = [tuple(sorted(record.piece.options.tags.items())) for record in records]

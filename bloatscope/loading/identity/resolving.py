@@ -27,7 +27,7 @@ class Resolution:
 
 
 def resolve_pieces(stored: Sequence[Piece], arrived: Sequence[Piece], given: Options) -> Resolution:
-    """`arrived` is in the order of loading. `given` are the options that the user has just named, sealed."""
+    """Makes runs of the pieces. `arrived` is in the order of loading; `given` are the options just named, sealed."""
     pieces, resolution = [*stored, *arrived], Resolution()
     taken = {piece.run.id for piece in stored}
     for family in group_linked(len(pieces), find_pairs([list_links(piece) for piece in pieces])):
