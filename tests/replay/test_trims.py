@@ -63,7 +63,14 @@ def test_drop_unused_tools_keeps_what_the_run_calls_later():
 def test_a_tag_as_scope_keeps_what_runs_like_it_called(store):
     tools = [tool(name) for name in ("get_a", "get_b", "get_c")]
     runs = [
-        run_of({"messages": [user("Hi"), *tool_turn(name, {}, "ok")], "tools": tools, "metadata": {"flow": flow}})
+        run_of(
+            {
+                "id": name,
+                "messages": [user("Hi"), *tool_turn(name, {}, "ok")],
+                "tools": tools,
+                "metadata": {"flow": flow},
+            }
+        )
         for name, flow in (("get_a", "x"), ("get_b", "x"), ("get_c", "y"))
     ]
     store_runs(store, runs)

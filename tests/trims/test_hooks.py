@@ -10,6 +10,7 @@ from bloatscope.trims.runtime import trim
 from ingest.errors import Refusal
 from tests.support.model_server import Raw, model_server
 from tests.support.provider_rules import check_request
+from tests.trims.signatures import check_signatures, sign
 from tests.trims.strategies import POLICY
 
 STEPS = 16
@@ -168,3 +169,31 @@ def test_a_policy_that_a_hook_cannot_apply_is_refused_before_any_call(run, polic
     with model_server() as server, pytest.raises(Refusal, match=message):
         run(server.url, "chat", policy)
     assert not server.requests
+
+
+def test_a_hook_sends_claude_only_the_thinking_whose_input_still_stands():
+    pytest.importorskip("pydantic_ai")
+    from pydantic_ai import Agent
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    from bloatscope.trims.hooks.pydantic_ai import TrimCapability
+
+    def reply(seen):
+        n = len(seen.body["messages"]) // 2
+        call = {"type": "tool_use", "id": f"c{n}", "name": "get_order", "input": {"number": n, "remark": ""}}
+        thinking = {"type": "thinking", "thinking": f"Step {n}.", "signature": sign(seen.body["messages"])}
+        content = [thinking, {"type": "text", "text": "All sound."} if n == STEPS else call]
+        body = {"id": f"m{n}", "type": "message", "role": "assistant", "model": "claude-opus-5-5", "content": content}
+        return Raw(
+            200, json.dumps(body | {"stop_reason": "end_turn", "usage": {"input_tokens": 1, "output_tokens": 1}})
+        )
+
+    with model_server(reply) as server:
+        model = AnthropicModel("claude-opus-5-5", provider=AnthropicProvider(base_url=server.origin, api_key="none"))
+        settings = {"max_tokens": 100, "cache": False}
+        agent = Agent(model, tools=[get_order], capabilities=[TrimCapability()], model_settings=settings)
+        assert asyncio.run(agent.run(QUESTION)).output == "All sound."
+    checked = [check_signatures(seen.body["messages"]) for seen in server.requests]
+    assert all(map(all, checked))
+    assert 1 < len(checked[-1]) < STEPS

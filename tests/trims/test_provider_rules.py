@@ -1,8 +1,5 @@
 """Cache markers, deferred tools and Claude's signed thinking stay as their providers need them."""
 
-import hashlib
-import json
-
 import pytest
 
 from bloatscope.analysis.pipeline import analyse
@@ -12,6 +9,7 @@ from bloatscope.trims.context import CallContext
 from bloatscope.trims.runtime import trim
 from ingest.dialects.assemble import assemble
 from tests.support.runs import run_of, tool_call, user
+from tests.trims.signatures import check_signatures, sign
 from tests.trims.strategies import POLICY
 
 MARKER = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -110,10 +108,6 @@ def test_a_result_that_the_provider_reads_as_a_structure_is_not_masked():
     assert trim(request, "mask-results:keep=0") == request
 
 
-def sign(messages):
-    return hashlib.sha256(json.dumps(messages, sort_keys=True).encode()).hexdigest()
-
-
 def run_thinking_agent(model, policy, steps=9):
     """Each reply's thinking is signed with the messages that were sent for it. Returns those of each call."""
     history, calls = [], []
@@ -122,11 +116,6 @@ def run_thinking_agent(model, policy, steps=9):
         thinking = {"type": "thinking", "thinking": f"Step {step}.", "signature": sign(calls[-1])}
         history += claude_turn("get", f"{step} {POLICY}", f"c{step}", thinking)
     return calls
-
-
-def check_signatures(messages):
-    openings = {index: message["content"][0] for index, message in enumerate(messages) if index % 2}
-    return [part["signature"] == sign(messages[:index]) for index, part in openings.items() if "signature" in part]
 
 
 @pytest.mark.parametrize("model", ["claude-opus-5-5", "us.anthropic.claude-fable-5-1"])
