@@ -166,3 +166,13 @@ def test_the_unrecorded_start_stays_cached_when_the_first_logged_block_goes():
     charge = charge_variant(ledger, 2, blocks[2:], blocks[:2])
     assert charge.read == pytest.approx(HIDDEN, abs=20)
     assert charge.read + charge.written == charge.tokens
+
+
+@pytest.mark.parametrize(("pause", "share"), [(10, 0.1), (600, 1.25)])
+def test_a_variant_that_first_asks_for_a_cache_gets_it_unless_it_would_have_expired(pause, share):
+    first = [said(Role.SYSTEM, 4000)]
+    second = [*first, said(Role.USER, 5)]
+    ledger = ledger_of((replace(CLAUDE, started_at=1e9), first), (replace(CLAUDE, started_at=1e9 + pause), second))
+    asking = replace(ledger.run.call(2), params={"cache_control": {"type": "ephemeral"}})
+    charge = charge_variant(ledger, 2, second, first, asking)
+    assert charge.cost == charge.cost_with_cache == pytest.approx(share * ledger.count(2).costs.input, rel=0.05)
