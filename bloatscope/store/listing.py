@@ -97,12 +97,19 @@ def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, 
         f"""
         WITH chosen AS MATERIALIZED (SELECT * FROM runs WHERE {condition}),
         members AS MATERIALIZED (
-            SELECT run_ids[1] AS agent, unnest(run_ids) AS run_id
+            SELECT hash(run_ids[1]) AS agent, unnest(run_ids) AS run_id
             FROM (SELECT unnest(from_json($agents, '[["VARCHAR"]]')) AS run_ids)
         ),
         called AS (
-            SELECT DISTINCT agent, tool AS subject, '{unused_tool.KIND}' AS kind, true AS needed
+            SELECT DISTINCT agent, tool AS subject, true AS needed
             FROM stored_tools JOIN members USING (run_id) WHERE called > 0
+        ),
+        found AS (
+            SELECT run_id, kind, harm, tokens, cost_usd, needed
+            FROM stored_findings JOIN members USING (run_id) LEFT JOIN called USING (agent, subject)
+            WHERE kind = '{unused_tool.KIND}'
+            UNION ALL
+            SELECT run_id, kind, harm, tokens, cost_usd, NULL FROM stored_findings WHERE kind <> '{unused_tool.KIND}'
         )
         SELECT
             (SELECT totals FROM (
@@ -117,8 +124,7 @@ def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, 
             (SELECT list(kinds ORDER BY cost DESC NULLS LAST, tokens DESC, kind) FROM (
                 SELECT kind, needed, count(DISTINCT run_id) AS runs, sum(tokens) AS tokens, sum(cost_usd) AS cost,
                        count(DISTINCT run_id) FILTER (harm = '{Harm.INCIDENT}') AS incidents
-                FROM stored_findings SEMI JOIN chosen USING (run_id) JOIN members USING (run_id)
-                LEFT JOIN called USING (agent, subject, kind) GROUP BY kind, needed
+                FROM found SEMI JOIN chosen USING (run_id) GROUP BY kind, needed
             ) AS kinds) AS kinds,
             (SELECT list(page ORDER BY {ordering}) FROM (
                 SELECT * FROM chosen ORDER BY {ordering} LIMIT {rows:d} OFFSET {start:d}
@@ -126,7 +132,10 @@ def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, 
         """,
         values | {"agents": agents},
     )
-    return RunList(row["totals"] | row["sources"], row["kinds"] or [], row["rows"] or [])
+    kinds = row["kinds"] or []
+    # Only the cache findings waste money without wasting tokens.
+    cache_cost = sum(kind["cost"] or 0 for kind in kinds if not kind["tokens"])
+    return RunList(row["totals"] | row["sources"] | {"cache_cost": cache_cost}, kinds, row["rows"] or [])
 
 
 def list_models(store: Store) -> list[Row]:

@@ -127,13 +127,15 @@ def read_peer_usage(store: Store, run_id: str) -> PeerUsage:
 
 
 def tools_called_with(store: Store, run_id: str, tag: str) -> set[str]:
-    """The tools called by any run that has the same value for a tag as this run."""
+    """Return the tools called by any run of this run's agent, or with the same value of another tag."""
     with store.reading():
+        if tag == "agent":
+            return set(read_peer_usage(store, run_id).callers)
         (own,) = store.rows(
             f"SELECT {_FIELD} AS value, tags FROM runs WHERE run_id = $run", {"tag": tag, "run": run_id}
         )
         if own["value"] is None:
-            known = ", ".join(["run", "model", "format", *own["tags"]])
+            known = ", ".join(dict.fromkeys(["run", "agent", "model", "format", *own["tags"]]))
             raise Refusal(f"This run has no tag {tag!r}. The scope can be: {known}.")
         rows = store.rows(
             f"SELECT DISTINCT tool FROM stored_tools JOIN runs USING (run_id) WHERE called > 0 AND {_FIELD} = $value",

@@ -48,6 +48,3 @@ def _open(store: Store, incident: Incident) -> None:
         load_demo(store, progress)
         run_id = listing.demo_run(store, incident.name)
     st.switch_page(links.page("inspector"), query_params=links.inspector_query(run_id or incident.name, incident.call))
-
-
-welcome = show_welcome  # Old name.

@@ -125,6 +125,7 @@ def _group(kind: str, members: list[Finding]) -> FindingGroup:
         tokens=sum(finding.tokens for finding in members),
         cost=sum(costs) if costs else None,
         harm=first.harm,
+        trim=unused_tool.choose_trim(first.harm) if kind == unused_tool.KIND else info.trim,
     )
 
 

@@ -62,7 +62,7 @@ def _report(context: RunContext, uses: Sequence[CacheUse]) -> Finding:
     extras = {use.call: price_miss(ledger, use.call, use.missed) for use in uses}
     cost, price = context.price_extras(extras)
     where = f"call{'s' * (len(uses) > 1)} {listed([str(use.call) for use in uses], 4)}"
-    story = f"At {where}, {sum(use.missed for use in uses):,} unchanged tokens were not read from the cache{price}."
+    story = f"{sum(use.missed for use in uses):,} unchanged tokens missed the cache at {where}{price}."
     if first.expired:
         pauses = listed([_format_pause(use.pause or 0) for use in uses], 4)
         subject = f"after a pause of {pauses}" if len(uses) == 1 else f"after {len(uses):,} pauses"
@@ -96,4 +96,4 @@ def _weigh_longer_lifetime(ledger: Ledger, uses: Sequence[CacheUse]) -> str:
 
 def _format_pause(seconds: float) -> str:
     minutes = round(seconds / MINUTE)
-    return counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
+    return counted(minutes, "minute") if minutes < 100 else counted(round(minutes / 60), "hour")

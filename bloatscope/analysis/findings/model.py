@@ -98,6 +98,7 @@ class FindingGroup(Struct, frozen=True):
     cost: float | None
     harm: Harm
     """The worst of them. The headline speaks only of the findings that have it."""
+    trim: str | None
 
     @property
     def leading(self) -> list[Finding]:

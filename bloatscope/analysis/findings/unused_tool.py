@@ -36,6 +36,11 @@ INFO = KindInfo(
 )
 
 
+def choose_trim(harm: Harm) -> str | None:
+    """Test the cut that can be made: of the tools that no run of the agent calls."""
+    return f"{INFO.trim}:scope=agent" if harm is Harm.COST else None
+
+
 def detect(context: RunContext) -> Iterator[Finding]:
     ledger, lifetimes = context.ledger, context.ledger.lifetimes
     schemas: dict[str, list[int]] = defaultdict(list)

@@ -7,6 +7,7 @@ import streamlit as st
 from bloatscope.analysis.findings import KINDS, LEADING
 from bloatscope.analysis.findings.model import Finding, FindingGroup
 from bloatscope.text.wording import counted, shortened
+from bloatscope.trims.cache_markers import CacheMarkers
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from bloatscope.trims.working_state import WorkingState
 from bloatscope.ui import links, url_state
@@ -18,7 +19,7 @@ from bloatscope.views.inspector.guide import Guide
 _PAGE_FINDINGS = 6
 _MOST_EVIDENCE = 6
 _LEAD_DETAIL = 220
-_RESTORING_TRIMS = (RestoreInstructions.NAME, WorkingState.NAME)
+_ADDING_TRIMS = (RestoreInstructions.NAME, WorkingState.NAME, CacheMarkers.NAME)
 
 
 def show_leading(guide: Guide, number: int) -> None:
@@ -46,27 +47,30 @@ def _ranked(guide: Guide) -> list[FindingGroup]:
 
 
 def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
-    info, first = KINDS[group.kind], group.findings[0]
+    first = group.findings[0]
     with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
         st.markdown(f"{format_harm(group.harm)} **{plain(group.headline)}**")
         example = (
-            f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.subject not in first.detail else ""
+            f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.evidence and first.subject not in first.detail else ""
         )
         st.markdown(f":small[{plain(example + _shorten_detail(first.detail))}{_describe_waste(group)}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if first.evidence:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
                 st.button("Show", f"show-{group.kind}", on_click=go_to_block, args=where, size="small")
+            else:
+                view = {"call": first.call, "at": None, "chart": "Cost" if first.cost else None}
+                st.button("Show", f"show-{group.kind}", on_click=url_state.go, kwargs=view, size="small")
             count = len(group.findings)
             label = {1: "How to fix", 2: "Both, and the fix"}.get(count, f"All {count:,}, and the fix")
             with (details := st.popover(label, key=f"details-{group.kind}", on_change="rerun", size="small")):
                 if details.open:
                     _show_details(guide, group, number)
-            if info.trim:
+            if group.trim:
                 query = links.replay_query(
-                    guide.run.id, first.replay_call or guide.call_for(first, number), [info.trim]
+                    guide.run.id, first.replay_call or guide.call_for(first, number), [group.trim]
                 )
-                action = "Replay with the fix" if info.trim in _RESTORING_TRIMS else "Replay without this"
+                action = "Replay with the fix" if group.trim in _ADDING_TRIMS else "Replay without this"
                 st.page_link(links.page("replay"), label=f":primary[{action}]", query_params=query)
 
 

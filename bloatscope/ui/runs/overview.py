@@ -26,9 +26,12 @@ def show_totals(summed: Row) -> None:
     sentence += f" and sent {about}{tokens:,} input tokens"
     sentence += "." if summed["cost"] is None else f", at a cost of {money(summed['cost'])}."
     waste = f"About {percent(summed['wasted_tokens'] / (tokens or 1))} had stopped helping"
-    waste += f" ({money(summed['wasted_cost'])})." if summed["wasted_cost"] else "."
+    token_cost = (summed["wasted_cost"] or 0) - summed["cache_cost"]
+    waste += f" ({money(token_cost)})." if token_cost > 0 else "."
+    waste *= bool(summed["wasted_tokens"])
+    waste += f" Cache misses cost {money(summed['cache_cost'])}." if summed["cache_cost"] else ""
     with st.container(gap="xsmall"):
-        st.markdown(f"{plain(sentence)} **{plain(waste)}**" if summed["wasted_tokens"] else plain(sentence))
+        st.markdown(f"{plain(sentence)} **{plain(waste.strip())}**" if waste else plain(sentence))
         _show_sources({source: summed[source.value] for source in Source})
         if summed["unpriced"]:
             runs = counted(summed["unpriced"], "run")

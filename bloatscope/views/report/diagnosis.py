@@ -191,9 +191,9 @@ def _section(ledger: Ledger, group: FindingGroup) -> Section:
     info, first = KINDS[group.kind], group.findings[0]
     # An incident is tested where it happened, and waste where there is the most of it.
     number = first.replay_call or (first.call if group.harm is Harm.INCIDENT else first.last_call)
-    replay = info.trim and f"bloatscope replay {shlex.quote(ledger.run.id)} --call {number} --trim {info.trim}"
+    replay = group.trim and f"bloatscope replay {shlex.quote(ledger.run.id)} --call {number} --trim {group.trim}"
     harm, count = group.harm, len(group.findings)
-    return Section(group.kind, group.headline, harm, count, group.tokens, group.cost, info.advice, info.trim, replay)
+    return Section(group.kind, group.headline, harm, count, group.tokens, group.cost, info.advice, group.trim, replay)
 
 
 def _item(ledger: Ledger, finding: Finding) -> ReportedFinding:
