@@ -160,14 +160,3 @@ def _build_condition(selection: RunFilter) -> tuple[str, dict[str, object]]:
 def list_runs_using(store: Store, model: str) -> list[str]:
     rows = store.rows("SELECT DISTINCT run_id FROM stored_calls WHERE lower(model) = lower($model)", {"model": model})
     return [row["run_id"] for row in rows]
-
-
-# Old names, until their callers have moved.
-counts = count_runs
-stamp = read_stamp
-summary = read_summary
-first_run = find_first_run
-demo_run = find_demo_run
-selected_ids = list_run_ids
-models = list_models
-runs_using = list_runs_using

@@ -117,6 +117,3 @@ def stem(word: str) -> str:
 
 # Old names, until their callers have moved.
 terms = extract_terms
-sentences = split_sentences
-likeness = measure_likeness
-coverage = measure_coverage

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from bloatscope.analysis.evidence.fields import Path, field_name, fields
+from bloatscope.text.fields import Path, field_name, leaves, read_fields
 from bloatscope.trims.base import Trim, split_names
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
@@ -58,7 +58,7 @@ class ProjectFields(Trim, frozen=True):
 @lru_cache(maxsize=512)
 def _keep_listed(text: str, wanted: str) -> str | None:
     listed = set(split_names(wanted))
-    kept = {path for path, _ in fields(text) if _is_listed(path, listed)}
+    kept = {path for path, _ in leaves(read_fields(text).value) if _is_listed(path, listed)}
     return _keep_paths(text, kept) if kept else None
 
 
@@ -66,7 +66,9 @@ def _keep_listed(text: str, wanted: str) -> str | None:
 def _keep_used(text: str, references: References, position: int) -> str | None:
     # A field that was used in one row is kept in all: the agent chose between them by it.
     used = {field_name(field.path) for field in references.fields(position) if field.used}
-    return _keep_paths(text, {path for path, _ in fields(text) if field_name(path) in used or _identifies(path)})
+    return _keep_paths(
+        text, {path for path, _ in leaves(read_fields(text).value) if field_name(path) in used or _identifies(path)}
+    )
 
 
 def _keep_paths(text: str, kept: set[Path]) -> str | None:

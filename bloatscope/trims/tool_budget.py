@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.analysis.evidence.fields import fields
+from bloatscope.text.fields import leaves, read_fields
 from bloatscope.text.wording import shortened
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
@@ -52,6 +52,6 @@ def _outline(part: Part) -> str:
 
 @lru_cache(maxsize=512)
 def _read_status_and_names(text: str) -> tuple[Json, list[str]]:
-    found = fields(text)
+    found = list(leaves(read_fields(text).value))
     status = next((value for path, value in found if path == ("status",)), None)
     return status, list(dict.fromkeys(next((key for key in path if isinstance(key, str)), "[]") for path, _ in found))

@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from bloatscope.analysis.evidence.actions import describe_call
 from bloatscope.analysis.evidence.commitments import CommitmentKind, find_commitments
-from bloatscope.analysis.evidence.fields import fields
+from bloatscope.text.fields import leaves, read_fields
 from bloatscope.text.terms import extract_terms, is_value, split_sentences
 from bloatscope.text.wording import shortened
 from bloatscope.trims.base import Trim
@@ -162,5 +162,9 @@ def _list_observations(history: History, older: Mapping[int, Part]) -> Iterator[
 
 @lru_cache(maxsize=512)
 def _outline_result(text: str) -> str:
-    found = [f"{path[-1]}={shortened(str(value), 40)}" for path, value in fields(text) if value != "[outdated]"]
+    found = [
+        f"{path[-1]}={shortened(str(value), 40)}"
+        for path, value in leaves(read_fields(text).value)
+        if value != "[outdated]"
+    ]
     return ", ".join(found[:_MOST_FIELDS]) + (", …" if len(found) > _MOST_FIELDS else "") or shortened(text, 120)

@@ -19,8 +19,3 @@ def format_waste(tokens: int, cost: float | None) -> str:
     if not tokens:
         return plain(f"{money(cost)} wasted")
     return plain(f"{compact(tokens)} tokens wasted" + ("" if cost is None else f", {money(cost)}"))
-
-
-# Old names, until their callers have moved.
-harm_badge = format_harm
-waste_text = format_waste

@@ -38,7 +38,7 @@ def show_incident_cards(store: Store) -> None:
 
 
 def _open(store: Store, incident: Incident) -> None:
-    run_id = listing.demo_run(store, incident.name)
+    run_id = listing.find_demo_run(store, incident.name)
     if run_id is None:
         bar = st.progress(0.0, "Loading the demo")
 
@@ -46,5 +46,5 @@ def _open(store: Store, incident: Incident) -> None:
             bar.progress(share, "Loading the demo")
 
         load_demo(store, progress)
-        run_id = listing.demo_run(store, incident.name)
+        run_id = listing.find_demo_run(store, incident.name)
     st.switch_page(links.page("inspector"), query_params=links.inspector_query(run_id or incident.name, incident.call))

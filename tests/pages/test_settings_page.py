@@ -16,18 +16,18 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
     labelled(page.number_input, "Output").set_value(0.0)
     labelled(page.number_input, "Window, tokens").set_value(80)
     assert "The figures of 1 run changed" in text_of(labelled(page.button, "Save the figures").click().run())
-    run = listing.summary(store, run_id)
+    run = listing.read_summary(store, run_id)
     assert run["cost_usd"] == pytest.approx(run["input_tokens"] * 2e-6)
     assert "window-pressure" in run["finding_kinds"]
 
     page.number_input("threshold-window_share-0.7").set_value(100)
     labelled(page.button, "Save the thresholds").click().run()
-    assert "window-pressure" not in listing.summary(store, run_id)["finding_kinds"]
+    assert "window-pressure" not in listing.read_summary(store, run_id)["finding_kinds"]
     labelled(page.button, "Use the defaults").click().run()
-    assert "window-pressure" in listing.summary(store, run_id)["finding_kinds"]
+    assert "window-pressure" in listing.read_summary(store, run_id)["finding_kinds"]
 
     labelled(page.button, "Forget mine").click().run()
-    assert listing.summary(store, run_id)["cost_usd"] is None
+    assert listing.read_summary(store, run_id)["cost_usd"] is None
     assert user.settings(store).prices == {}
     assert labelled(page.number_input, "Input").value is None
 

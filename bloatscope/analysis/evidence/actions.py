@@ -208,11 +208,3 @@ def _has_same_aim(failed: Block, retry: Block) -> bool:
         return False
     names = (first.rpartition("/")[2], second.rpartition("/")[2])
     return all(SequenceMatcher(None, a.lower(), b.lower()).ratio() >= 0.8 for a, b in (names, (first, second)))
-
-
-# Old names, until their callers have moved.
-actions = list_actions
-effect_of = guess_effect
-argument_values = list_arguments
-described = describe_call
-failed_attempts = find_failed_attempts

@@ -178,9 +178,3 @@ def _read_action(ledger: Ledger, position: int) -> Iterator[Commitment]:
 def _quote(duty: CommitmentKind, position: int, block: Block, span: tuple[int, int]) -> Commitment:
     text = shortened(block.text[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
     return Commitment(duty, text, Mark(position, *span), extract_terms(text))
-
-
-# Old names, until their callers have moved.
-commitments = find_commitments
-missing = find_missing
-rules = find_rules

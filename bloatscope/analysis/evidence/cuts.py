@@ -81,8 +81,3 @@ def _continues(ledger: Ledger, number: int, previous: int) -> bool:
     return run.call(previous).error is not None or any(
         run.blocks[position].role in (Role.ASSISTANT, Role.TOOL) for position in lifetimes.step(number).entered
     )
-
-
-# Old names, until their callers have moved.
-cuts = find_cuts
-faithful = is_fully_logged

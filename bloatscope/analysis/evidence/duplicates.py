@@ -131,7 +131,3 @@ def _split_paragraphs(text: str, shortest: int) -> list[tuple[str, int, int]]:
 
 # The same system prompt opens run after run.
 _split_prompt = lru_cache(maxsize=16)(_split_paragraphs)
-
-
-# Old names, until their callers have moved.
-duplicates = find_duplicates

@@ -54,8 +54,3 @@ def list_windows(ledger: Ledger, calls: Sequence[int]) -> list[tuple[int, int]]:
         accepted[call.model] = max(accepted.get(call.model, 0), 0 if chosen else call.usage.input or 0)
     known = ((number, ledger.count(number).window) for number in calls)
     return [(n, window) for n, window in known if window and window >= accepted[ledger.run.call(n).model]]
-
-
-# Old names, until their callers have moved.
-forecast = forecast_overflow
-windows = list_windows

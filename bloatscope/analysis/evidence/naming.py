@@ -38,8 +38,3 @@ def name_document(document: Block) -> str:
     opening = document.text[:400]
     named = re.match(r"""\s*<[^<>]*?\b(?:title|name|source|id)=["']([^"']+)""", opening)
     return document.name or (named[1] if named else shortened(re.sub(r"<[^<>]*>", " ", opening), 60))
-
-
-# Old names, until their callers have moved.
-block_name = name_block
-title_of = name_document

@@ -34,7 +34,3 @@ def _cut(text: str, start: int, end: int, level: int) -> Iterator[Span]:
             yield from _cut(text, first, last, level + 1)
         else:
             yield first, last
-
-
-# Old names, until their callers have moved.
-passages = split_passages

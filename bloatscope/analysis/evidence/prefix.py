@@ -56,7 +56,3 @@ def _match_spans(run: Run, before: Sequence[Span], after: Sequence[Span]) -> tup
 
 def _skip_empty(spans: Sequence[Span]) -> Iterator[Span]:
     return (span for span in spans if span[0] < span[1])
-
-
-# Old names, until their callers have moved.
-cacheable_prefix = measure_prefixes

@@ -132,7 +132,3 @@ class Provenance:
 
     def _share(self, index: int, call: int) -> float:
         return _SHARE_IF_NEW if self._lifetimes.first_sent(self._marks[index].position) == call else _SHARE_IF_OLD
-
-
-# Old names, until their callers have moved.
-word_weight = weigh_word

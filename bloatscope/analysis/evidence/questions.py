@@ -143,9 +143,3 @@ def _compile_statement(phrase: str) -> re.Pattern[str]:
         return re.compile(rf"(?P<label>(?i:\b{topic}{label}{link}))?(?<![\w-])(?P<value>{_CODE})(?(label)|{after})")
     stated = rf"(?i:\b(?:my|our|the) {re.escape(phrase)}(?: is|:) (?!not\b|wrong|incorrect))"
     return re.compile(stated + r"(?P<value>[A-Z\d#+$€£](?:[^.,;!?\n]|[.,](?=\w)){1,60})")
-
-
-# Old names, until their callers have moved.
-asks = find_questions
-answers = find_answer
-moves_on = changes_subject

@@ -162,7 +162,3 @@ def _is_mentioned(path: Path, value: Json, said: Terms) -> bool:
     if len(found) < len(wanted) and (values := list(filter(is_figure, wanted))):
         return not found.isdisjoint(values) and (len(wanted) > 6 or 2 * len(found) > len(wanted) or len(values) == 1)
     return 2 * len(found) >= len(wanted) or len(found) >= 8
-
-
-# Old names, until their callers have moved.
-Field = ResultField

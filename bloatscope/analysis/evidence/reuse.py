@@ -87,7 +87,3 @@ def _find_sources(written: Terms, holders: dict[str, list[_Result]], recent: Ite
     for result in recent if len(written) >= 2 * _FEWEST_SHARED else ():
         if len(written & result.terms) >= max(_FEWEST_SHARED, _SHARED_SHARE * len(result.terms)):
             yield result.position
-
-
-# Old names, until their callers have moved.
-last_uses = find_last_uses

@@ -33,7 +33,7 @@ from bloatscope.analysis.findings import (
     window_pressure,
 )
 from bloatscope.analysis.findings.context import RunContext
-from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm, KindInfo
+from bloatscope.analysis.findings.model import Finding, FindingGroup, KindInfo
 from bloatscope.analysis.findings.thresholds import Thresholds
 from bloatscope.analysis.findings.waste import WasteCounter
 from bloatscope.text.wording import shortened
@@ -87,10 +87,6 @@ def find_findings(ledger: Ledger, facts: Sequence[Fact], thresholds: Thresholds)
     return sorted(context.found, key=_rank)
 
 
-def harm_of(finding: Finding) -> Harm:
-    return finding.harm
-
-
 def group_findings(findings: Sequence[Finding]) -> list[FindingGroup]:
     """Make one group of each kind. The most harmful come first, but the costliest is always among the leaders."""
     by_kind: dict[str, list[Finding]] = defaultdict(list)
@@ -127,7 +123,3 @@ def _group(kind: str, members: list[Finding]) -> FindingGroup:
         harm=first.harm,
         trim=unused_tool.choose_trim(first.harm) if kind == unused_tool.KIND else info.trim,
     )
-
-
-# Old names, until their callers have moved.
-grouped = group_findings

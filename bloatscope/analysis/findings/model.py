@@ -25,15 +25,6 @@ class Harm(StrEnum):
     def rank(self) -> int:
         return _RANKS[self]
 
-    def __int__(self) -> int:
-        return self.rank
-
-    def __neg__(self) -> int:
-        return -self.rank
-
-    def __gt__(self, other: str) -> bool:
-        return self.rank > Harm(other).rank
-
 
 _RANKS = {harm: rank for rank, harm in enumerate(Harm)}
 

@@ -108,7 +108,3 @@ def read_count(text: str) -> int | None:
     if not digits.removesuffix("k").isdecimal():
         return None
     return int(digits.removesuffix("k")) * (1000 if digits.endswith("k") else 1)
-
-
-# Old names, until their callers have moved.
-changed = change_thresholds

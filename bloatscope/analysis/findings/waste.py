@@ -67,7 +67,3 @@ def _subtract_claims(claim: Waste, kind: str, earlier: list[tuple[str, Waste]], 
         if tokens > 0:
             shares.append(Waste(claim.position, tokens, first, end - 1))
     return shares
-
-
-# Old names, until their callers have moved.
-waste_by_call = count_waste_by_call

@@ -51,7 +51,9 @@ def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
     with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
         st.markdown(f"{format_harm(group.harm)} **{plain(group.headline)}**")
         example = (
-            f"{shortened(first.subject, 60)}: " if group.findings[1:] and first.evidence and first.subject not in first.detail else ""
+            f"{shortened(first.subject, 60)}: "
+            if group.findings[1:] and first.evidence and first.subject not in first.detail
+            else ""
         )
         st.markdown(f":small[{plain(example + _shorten_detail(first.detail))}{_describe_waste(group)}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):

@@ -34,7 +34,7 @@ def show_actions(store: Store, ticks: Ticks, selection: RunFilter, listed: int) 
             st.button(
                 f"Tick all {listed:,}",
                 type="tertiary",
-                on_click=lambda: ticks.replace(listing.selected_ids(store, selection)),
+                on_click=lambda: ticks.replace(listing.list_run_ids(store, selection)),
             )
         if count:
             st.button("Untick", type="tertiary", on_click=ticks.replace, args=[()])

@@ -86,8 +86,3 @@ def _show_sources(tokens: dict[Source, int]) -> None:
         f'<div style="display: flex; gap: 1px; height: 14px; border-radius: 4px; overflow: hidden">{bar}</div>'
         f'<div style="display: flex; flex-wrap: wrap; gap: 0 1.2rem; padding-top: 4px">{legend}</div>'
     )
-
-
-# Old names, until their callers have moved.
-totals = show_totals
-top_findings = show_top_findings
