@@ -1,0 +1,90 @@
+"""A call as the relay saw it, and the line of a request log that it becomes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+import msgspec
+from yarl import URL
+
+from bloatscope.proxy.bodies import decode_body
+from bloatscope.proxy.credentials import has_secret_field, mask_fields, mask_secrets
+from bloatscope.proxy.upstream import find_model
+from bloatscope.text.wording import shortened
+from ingest.errors import Refusal
+from ingest.jsonio import Json, JsonObject, dumps, embedded
+
+_SHORTEST_SECRET = 12
+_SHORTEST_SECRET_IN_ERROR = 6
+_LAST_EVENT = re.compile(
+    rb'^data: ?\[DONE\]|"type": ?"(?:message_stop|response\.(?:completed|incomplete|failed))"|"finishReason": ?"',
+    re.MULTILINE,
+)
+
+
+@dataclass
+class Capture:
+    url: URL
+    labels: JsonObject
+    secrets: list[str]
+    started_at: float
+    request: bytes
+    request_encoding: str
+    status: int = 0
+    chunks: list[bytes] = field(default_factory=list)
+    response_encoding: str = ""
+    seconds: float = 0
+    interruption: str | None = None
+    """Why the reply was not relayed to its end."""
+
+    def read_response(self) -> bytes:
+        return decode_body(b"".join(self.chunks), self.response_encoding)
+
+    def format_record(self) -> bytes:
+        """Write the call as one line of a request log. The bodies are copied, not parsed, to spare the relay."""
+        request = mask_secrets(decode_body(self.request, self.request_encoding), self.secrets, _SHORTEST_SECRET)
+        record = {"timestamp": self.started_at, "seconds": self.seconds, "model": find_model(self.url), **self.labels}
+        return msgspec.json.encode(record | {"request": _embed(request)} | self._describe_response()) + b"\n"
+
+    def _describe_response(self) -> JsonObject:
+        failed = not 200 <= self.status < 300
+        try:
+            body = self.read_response()
+        except Refusal as refusal:
+            return {"error": f"The reply could not be read: {refusal}."}
+        body = mask_secrets(body, self.secrets, _SHORTEST_SECRET_IN_ERROR if failed else _SHORTEST_SECRET)
+        if failed:
+            status = self.status and shortened(f"HTTP {self.status}: {_read_message(body)}".rstrip(": "), 2000)
+            return {"error": status or self.interruption}
+        response = _embed(body)
+        if isinstance(response, msgspec.Raw):
+            return {"response": response}
+        if "data:" not in response:
+            return {"error": self.interruption or "The reply is neither JSON nor a stream of events."}
+        # An SDK hangs up once it has the last event, which may be before the upstream does.
+        return {"response": response, "error": self.interruption if not _LAST_EVENT.search(body) else None}
+
+
+def _embed(body: bytes) -> msgspec.Raw | str:
+    """Return JSON as it is, on one line, and anything else as text. Credentials in its fields are masked."""
+    if has_secret_field(body):
+        body = re.sub(rb"(?m)(?<=^data:).*|(?s:\A\s*\{.*)", _mask_document, body)
+    try:
+        msgspec.json.decode(body, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return body.decode(errors="replace")
+    return msgspec.Raw(body.replace(b"\n", b" ").replace(b"\r", b" "))
+
+
+def _mask_document(found: re.Match[bytes]) -> bytes:
+    value = has_secret_field(found[0]) and embedded(found[0].decode(errors="replace"))
+    return dumps(mask_fields(value)).encode() if value else found[0]
+
+
+def _read_message(body: bytes) -> Json:
+    text = body.decode(errors="replace")
+    match embedded(text):
+        case {"error": {"message": message}} | [{"error": {"message": message}}] | {"error": message}:
+            return message
+    return text
