@@ -11,7 +11,7 @@ from bloatscope.cli.sending import MaxCost, Steps, Timeout, blame_option, wait_f
 from ingest.errors import Refusal
 
 commands = typer.Typer()
-_TRIMS = "Repeat to combine. See docs/trims.md, or give a wrong name to have them listed."
+_TRIMS = "A trim, such as auto, drop-superseded or mask-results:keep=3, or a policy file. Repeat it to combine them."
 _RESULT = "With --steps: what a tool returns when the recording cannot answer a call to it."
 _JUDGES = (
     "What makes a reply good: same-action, other-action, no-stale-value, contains:TEXT, avoids:TEXT, calls:TOOL, "
@@ -53,11 +53,11 @@ def replay(
     from bloatscope.replay.export import export_request
     from bloatscope.replay.plan import Recipe
     from bloatscope.store import reads
-    from bloatscope.trims import parse_trims
+    from bloatscope.trims.policy import read_policy
     from ingest.jsonio import dumps
 
     with blame_option("--trim"):
-        parse_trims(trim or ())
+        trims = tuple(str(one) for policy in trim or () for one in read_policy(policy))
     with blame_option("--steps"):
         length = assembly.parse_steps(steps)
     typed = pairs(result, "--result")
@@ -71,7 +71,7 @@ def replay(
     target = target and dataclasses.replace(target, timeout=timeout, max_tokens=max_tokens)
     if (model or find_cause) and not (target or dry_run or export):
         raise Refusal(f"Nothing is connected that serves {model or context.call.model}. {endpoints.HOW_TO_CONNECT}")
-    chosen = assembly.Replay(store, context, Recipe(tuple(trim or ()), tuple(without or ())), judge, length)
+    chosen = assembly.Replay(store, context, Recipe(trims, tuple(without or ())), judge, length)
     plan, rule, trial = chosen.make_plan(target), chosen.make_judge(), None
     for warning in plan.warnings:
         say(f"Warning ({warning.kind}): {warning.detail}")

@@ -8,23 +8,23 @@ from msgspec import Struct, structs
 
 from bloatscope.text.wording import quoted, shortened
 from bloatscope.trims import TRIMS, parse_trim
-from bloatscope.trims.restore_instructions import RestoreInstructions
 from ingest.errors import Refusal
 
-USUAL_TRIMS = tuple(name for name, kind in TRIMS.items() if not kind.NEEDS_MODEL and kind is not RestoreInstructions)
-"""All that shorten a request without a model."""
+# Restoring a rule shortens nothing, and `auto` stands for its three parts.
+_UNUSUAL = ("restore-instructions", "shrink-results", "mask-in-steps", "cache-markers")
+USUAL_TRIMS = tuple(name for name, kind in TRIMS.items() if not kind.NEEDS_MODEL and name not in _UNUSUAL)
 RANGES = {"runs": (1, 100_000), "calls": (1, 1000), "seed": (0, 999_999_999)}
 
 
 class Design(Struct, frozen=True, omit_defaults=True):
     trims: tuple[str, ...] = ()
-    """Each is applied alone, so one trim may stand several times with other settings. Empty for the usual ones."""
+    """Each is applied alone, so one trim may stand several times with other settings. None means the usual ones."""
     saved_set: str = ""
-    """NAME or NAME@VERSION. Without it, the fields below describe a sample."""
+    """Is NAME or NAME@VERSION. Without it, the fields below describe a sample."""
     where: tuple[str, ...] = ()
     runs: int = 25
     calls: int = 2
-    """From each run, to put to a model."""
+    """Is how many calls of each run are put to a model."""
     seed: int = 1
 
     @property

@@ -24,11 +24,11 @@ _CLEAR_LOSS = 0.5 + 1e-9
 
 class Experiment(Struct, kw_only=True):
     id: str
-    """Follows from the calls, trims, model, repeats and judge: asking for the same again carries on with it."""
+    """Follows from the calls, trims, model, repeats and judge: asking for the same again goes on with it."""
     design: Design
     calls: CallSet
     model: str
-    """A label for people. Nothing is ever sent to it."""
+    """Is a label for people. Nothing is ever sent to it."""
     repeats: int
     judge: str = ""
     steps: int | None = 1
@@ -41,7 +41,7 @@ class Experiment(Struct, kw_only=True):
 
 
 class Pair(Struct, frozen=True):
-    """One call under one trim, beside its baseline."""
+    """Holds the grades of one call under one trim, and those of its baseline."""
 
     baseline: list[Grade]
     trimmed: list[Grade]
@@ -74,7 +74,7 @@ class CallResult(Struct, frozen=True, kw_only=True):
     number: int
     recorded: str
     pairs: dict[str, Pair]
-    """By trim, for those that changed the call and whose requests were all answered."""
+    """Has a pair for each trim that changed the call, and whose requests were all answered."""
     errors: list[str]
     incomplete: bool
     """Says that the log holds the input only in part."""

@@ -23,7 +23,7 @@ WEAK_BASELINE = 0.3
 
 
 class Scores(NamedTuple):
-    """Of one side's replies. None where no reply could be marked for it."""
+    """Sums up one side's replies. A score is None where it applies to no reply."""
 
     replies: int
     good: float
@@ -32,9 +32,9 @@ class Scores(NamedTuple):
     well_formed: float | None
     stale_uses: int
     input_tokens: float
-    """The mean, estimated."""
+    """Is the estimated mean."""
     seconds: float
-    """The median."""
+    """Is the median."""
     cost_per_good_reply: float | None
 
 
@@ -59,14 +59,14 @@ class TrimResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Arm:
-    """One trim, on the calls that it changed."""
+    """Compares one trim with its baseline, on the calls that it changed."""
 
     trim: str
     tried: list[TrimResult]
     baseline: Scores
     trimmed: Scores
     difference: Interval
-    """In the share of good replies."""
+    """Is the change in the share of good replies."""
     result: Verdict
 
     @property
@@ -104,13 +104,13 @@ class Results:
 
     @cached_property
     def tried(self) -> list[TrimResult]:
-        """The worst first, and of those the earliest in its run."""
+        """Every call under every trim, with the worst first and then the earliest in its run."""
         pairs = (TrimResult(trim, call, pair) for call in self.calls for trim, pair in call.pairs.items())
         return sorted(pairs, key=lambda one: (one.pair.gain, one.call.number, one.call.run_id, one.trim))
 
     @cached_property
     def arms(self) -> list[Arm]:
-        """Those that changed some call, the most harmful first."""
+        """The trims that changed some call, the most harmful first."""
         by_trim: dict[str, list[TrimResult]] = defaultdict(list)
         for one in self.tried:
             by_trim[one.trim].append(one)

@@ -46,21 +46,21 @@ class RunSaving:
     run_id: str
     name: str
     scale: float = 1.0
-    """Above 1 where the charges are scaled up from some of the calls. The counts of calls are not."""
+    """Is above 1 where the charges are scaled up from some of the calls. The counts of calls are not."""
     before: Charge = field(default_factory=lambda: caching.total([]))
     after: Charge = field(default_factory=lambda: caching.total([]))
     calls: int = 0
     incomplete: int = 0
-    """Calls whose input the log holds only in part."""
+    """Counts the calls whose input the log holds only in part."""
     changed: int = 0
     last_changed: int = 0
     guarded: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
-    """Calls by the kind of guard that fired."""
+    """Counts the calls by the kind of guard that fired."""
     first_warning: tuple[int, Caution] | None = None
     """The call at which a guard first fired, and what it said."""
     refusal: str | None = None
-    """Why the trim could not be applied to some call, which then counts as unchanged."""
+    """Says why the trim could not be applied to some call, which then counts as unchanged."""
 
 
 def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving]:

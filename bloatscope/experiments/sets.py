@@ -26,7 +26,7 @@ class CallSet(Struct, frozen=True):
     calls: dict[str, tuple[str, ...]]
     """Call ids by run id. They stay the same when a run grows or is loaded again."""
     origin: str
-    """Where the calls came from, for people."""
+    """Says where the calls came from, for people."""
     name: str = ""
     version: int = 0
 

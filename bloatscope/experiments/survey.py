@@ -26,7 +26,7 @@ _lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Saving:
-    """One trim over many runs. Shares are of the input; a negative one is a rise."""
+    """Sums up one trim over many runs. Shares are of the input; a negative one is a rise."""
 
     trim: str
     runs: list[RunSaving]
@@ -112,7 +112,7 @@ class Survey:
     savings: list[Saving]
     """Has the largest saving first."""
     unmeasured: list[str]
-    """Trims whose text a model must write."""
+    """Lists the trims whose text a model must write."""
     invented: bool
     """Some of the runs are the demo's."""
 

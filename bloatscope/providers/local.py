@@ -42,7 +42,7 @@ class LocalServer:
         atexit.register(self.stop)
 
     def start(self, model: str) -> None:
-        """Returns at once. `model` is a hub name, which is downloaded on first use, or a folder."""
+        """Start it, and return at once. `model` is a hub name, which is downloaded on first use, or a folder."""
         model = model.strip()
         if not is_installed():
             raise Refusal(f"A local model needs more packages. In the clone, run: {HOW_TO_INSTALL}")

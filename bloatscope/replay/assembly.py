@@ -19,7 +19,7 @@ from bloatscope.replay import cause, stress, trials
 from bloatscope.replay.judges import Judge, choose_judge
 from bloatscope.replay.paths import build_run, forecast_steps
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.recording import Ending, Recording
+from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.replay.runner import ReplayRunner, begin_trial
 from bloatscope.replay.trials import SIDES, TRIMMED, Purpose, Trial
 from bloatscope.store import Store, peers, reads, user
@@ -80,8 +80,8 @@ class Replay:
             return None
         return sent.restore(self.context, self.recipe, self.trial.texts)
 
-    def prepare_replay(self, plan: Plan, repeats: int, typed: Mapping[str, str] | None = None) -> Task:
-        recording = Recording(self.context, self.steps)
+    def prepare_replay(self, plan: Plan, repeats: int, typed: Mapping[str, str] | None = None) -> ReplayTask:
+        recording = RecordedTail(self.context, self.steps)
         each = [usage for side in (plan.original, plan.trimmed) for usage in forecast_steps(side.usage, recording)]
         writing = list(map(forecast_prompt, plan.prompts.wanted.values()))
         ruling = [USUAL_QUESTION] * (2 if self.judge.startswith("model:") else 0)
@@ -90,19 +90,21 @@ class Replay:
             runner.trial.typed = dict(typed or {})
             runner.replay(repeats)
 
-        return Task(self, plan, "replay", (each + ruling) * repeats + writing, work)
+        return ReplayTask(self, plan, "replay", (each + ruling) * repeats + writing, work)
 
-    def prepare_search(self, endpoint: Endpoint | None, budget: int) -> Task:
+    def prepare_search(self, endpoint: Endpoint | None, budget: int) -> ReplayTask:
         judge = cause.choose_cause_judge(dataclasses.replace(self, steps=1).judge)
         plan, replay = Plan(self.context, Recipe(), endpoint), Replay(self.store, self.context, Recipe(), judge)
-        return Task(replay, plan, "cause", [plan.original.usage] * budget, partial(cause.find_cause, budget=budget))
+        return ReplayTask(
+            replay, plan, "cause", [plan.original.usage] * budget, partial(cause.find_cause, budget=budget)
+        )
 
-    def prepare_stress(self, plan: Plan, changes: stress.Stress, repeats: int) -> Task:
+    def prepare_stress(self, plan: Plan, changes: stress.Stress, repeats: int) -> ReplayTask:
         expected = [plan.trimmed.usage] * (stress.MOST_VERSIONS * repeats + 1)
         work = partial(stress.stress_context, stress=changes, repeats=repeats)
-        return Task(dataclasses.replace(self, steps=1), plan, "stress", expected, work)
+        return ReplayTask(dataclasses.replace(self, steps=1), plan, "stress", expected, work)
 
-    def prepare_rulings(self, trial: Trial, endpoint: Endpoint | None) -> Task:
+    def prepare_rulings(self, trial: Trial, endpoint: Endpoint | None) -> ReplayTask:
         """Have the connected model judge the replies that the trial already holds."""
         judge, questions = self.make_judge(), dict[str, str]()
         for side in trial.answers or trial.paths:
@@ -113,14 +115,14 @@ class Replay:
             runner.rule(runner.make_judge(self.judge))
 
         expected = list(map(forecast_prompt, questions.values()))
-        return Task(self, Plan(self.context, endpoint=endpoint), trial.kind, expected, work, trial.id)
+        return ReplayTask(self, Plan(self.context, endpoint=endpoint), trial.kind, expected, work, trial.id)
 
-    def prepare_rest(self, trial: Trial, endpoint: Endpoint | None, typed: Mapping[str, str]) -> Task:
+    def prepare_rest(self, trial: Trial, endpoint: Endpoint | None, typed: Mapping[str, str]) -> ReplayTask:
         """Take the trial's paths further: after a stop, or with results that the user has typed."""
         if endpoint and endpoint.label != trial.endpoint:
             raise Refusal(f"These paths were begun on {trial.endpoint}. Connect that model to take them further.")
         plan = Plan(self.context, self.recipe, endpoint, trial.texts, varied=self.recipe != Recipe())
-        recording, expected = Recording(self.context, self.steps), list[Usage]()
+        recording, expected = RecordedTail(self.context, self.steps), list[Usage]()
         for name, side in zip(SIDES, (plan.original, plan.trimmed), strict=True):
             forecast = forecast_steps(side.usage, recording)
             for answers in trial.paths.get(name, []):
@@ -131,10 +133,10 @@ class Replay:
             runner.trial.typed |= typed
             runner.carry_on()
 
-        return Task(self, plan, trial.kind, expected, work, trial.id)
+        return ReplayTask(self, plan, trial.kind, expected, work, trial.id)
 
 
-class Task(NamedTuple):
+class ReplayTask(NamedTuple):
     """Work that asks a model. Nothing is sent until it is started."""
 
     replay: Replay
@@ -190,7 +192,7 @@ def open_path(store: Store, name: str) -> Analysis:
         raise Refusal("This saved replay has no such path.")
     replay = Replay.reopen(store, trial, reads.read_analysis(store, trial.run_id))
     plan, recorded = replay.restore_plan() or replay.make_plan(None), replay.context.run
-    path = Recording(replay.context, trial.steps).follow(paths[number - 1], trial.typed)
+    path = RecordedTail(replay.context, trial.steps).follow(paths[number - 1], trial.typed)
     title = f"{side.capitalize()} path {number}, carried on from {trial.subject}"
     run = Run(id=name, name=name, format=recorded.format, title=title, tags=recorded.tags)
     run = replace(run, retrieval_tools=recorded.retrieval_tools)

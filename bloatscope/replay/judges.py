@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bloatscope.providers.answers import Answer, read_answer
 from bloatscope.replay import stale_values
-from bloatscope.replay.recording import Ending, Recording, Step, Trajectory, list_actions
+from bloatscope.replay.recording import Ending, PathStep, RecordedTail, Trajectory, list_actions
 from bloatscope.text.output_schema import json_schema, schema_check
 from bloatscope.text.wording import shortened
 from bloatscope.trims.context import CallContext
@@ -66,7 +66,7 @@ def read_recorded_answer(context: CallContext) -> Answer:
 
 def choose_judge(context: CallContext, trims: Collection[str] = (), steps: int | None = 1) -> str:
     """Judge by what went wrong in the recording, if the analysis knows. Otherwise the action must not change."""
-    recorded = Recording(context, steps).recorded
+    recorded = RecordedTail(context, steps).recorded
     numbers = {step.number for step in recorded.steps}
     kinds = {finding.kind for finding in context.analysis.findings if finding.call == context.number}
     if any(use.call in numbers for fact in context.analysis.facts for use in fact.stale_uses):
@@ -95,7 +95,7 @@ class Judge:
         self.name, self.argument, self.context = name, argument, context
         self.spelling = f"{name}:{argument}" if argument and info.argument else name
         self.fault = info.fault.format(f"“{shortened(argument, 60)}”")
-        self.recording = Recording(context, steps)
+        self.recording = RecordedTail(context, steps)
         self.recorded = self.recording.recorded
         self._rulings = {} if rulings is None else rulings
         self._fits = self._make_schema_check() if name == "schema" else None
@@ -148,8 +148,8 @@ class Judge:
         last = answers[-1]
         return not self._fits or self._fits(last.tool_calls[0].arguments if last.tool_calls else last.text)
 
-    def list_steps(self, judged: Judged) -> list[Step]:
-        return [Step(judged, self.context.number)] if isinstance(judged, Answer) else judged.steps
+    def list_steps(self, judged: Judged) -> list[PathStep]:
+        return [PathStep(judged, self.context.number)] if isinstance(judged, Answer) else judged.steps
 
     def _find_defect(self, judged: Judged) -> str | None:
         if isinstance(judged, Trajectory) and judged.ending is Ending.RAN_ON:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import takewhile
 
 from msgspec.structs import replace
 
-from bloatscope.analysis.facts import find_facts
-from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.replay.plan import Plan, Recipe
-from bloatscope.replay.recording import Recording, Step, Trajectory
+from bloatscope.replay.recording import PathStep, RecordedTail, Trajectory
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext
@@ -34,24 +32,14 @@ class _StepContext(CallContext):
 
     @cached_property
     def history(self) -> History:
-        return History(self.run, prices=self.ledger.prices, known_facts=self._find_facts)
-
-    def _find_facts(self) -> list[Fact]:
-        """What the user dismissed or scanned for still holds."""
-        known = self.start.history.facts
-        dismissed = _list_fact_ids(self.start.history.ledger) - {fact.id for fact in known}
-        found = [fact for fact in find_facts(self.history.ledger) if fact.id not in dismissed]
-        return found + [fact for fact in known if fact.model_found]
+        return History(
+            self.run, prices=self.ledger.prices, known_facts=lambda: self.start.find_known_facts(self.history.ledger)
+        )
 
     def apply(
         self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None, recording: CallContext | None = None
     ) -> list[Part]:
         return super().apply(trim, parts, prompts, self.start)
-
-
-@lru_cache(maxsize=8)
-def _list_fact_ids(ledger: Ledger) -> set[str]:
-    return {fact.id for fact in find_facts(ledger) if fact.until_call is None}
 
 
 def plan_step(first: Plan, recipe: Recipe, path: Trajectory, texts: Mapping[str, str]) -> Plan:
@@ -64,7 +52,7 @@ def plan_step(first: Plan, recipe: Recipe, path: Trajectory, texts: Mapping[str,
     return Plan(context, recipe, first.endpoint, texts, varied=first.varied)
 
 
-def forecast_steps(first: Usage, recording: Recording) -> list[Usage]:
+def forecast_steps(first: Usage, recording: RecordedTail) -> list[Usage]:
     """Guess each step's usage, from the first request's and from how the recorded input grew."""
     context = recording.context
     start = context.ledger.count(context.number).estimated
@@ -133,7 +121,7 @@ def _strip_call(call: Call, index: int) -> Call:
     )
 
 
-def _make_reply(step: Step, index: int) -> list[Block]:
+def _make_reply(step: PathStep, index: int) -> list[Block]:
     """Some servers give their calls no id, and a stored answer may hold only its text."""
     answer = step.answer
     blocks = list(answer.blocks) or [
@@ -148,7 +136,7 @@ def _make_reply(step: Step, index: int) -> list[Block]:
     return blocks
 
 
-def _make_results(step: Step, reply: Sequence[Block], dialect: str) -> list[Block]:
+def _make_results(step: PathStep, reply: Sequence[Block], dialect: str) -> list[Block]:
     calls = [item for item in reply if item.kind is Kind.TOOL_CALL]
     if calls:
         results = [_address(result, call, dialect) for result, call in zip(step.results, calls, strict=False)]

@@ -45,7 +45,7 @@ class Ending(StrEnum):
         }[self.value]
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     answer: Answer
     number: int
     """Is the recorded call that this step stands in for."""
@@ -61,7 +61,7 @@ class Step(NamedTuple):
 class Trajectory:
     """The steps that a model took from one call on. People read it as a path, and it is judged like one reply."""
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PathStep] = field(default_factory=list)
     ending: Ending = Ending.OPEN
     unanswered: list[ToolCall] = field(default_factory=list)
     upcoming: int = 0
@@ -96,13 +96,13 @@ class Trajectory:
         return next((step for step, answer in replies if list_actions(answer.tool_calls) != calls[step - 1]), None)
 
 
-class _Result(NamedTuple):
+class _RecordedResult(NamedTuple):
     step: int
     """Is the index of the recorded step that it answered, and -1 for one before the first."""
     block: Block
 
 
-class Recording:
+class RecordedTail:
     """Follows the call's own thread. `steps` is the most steps that a path takes, or None to go on to the end."""
 
     def __init__(self, context: CallContext, steps: int | None = 1) -> None:
@@ -111,13 +111,13 @@ class Recording:
         later = [] if steps == 1 else range(context.number + 1, len(run.calls) + 1)
         numbers = [context.number, *(n for n in later if run.call(n).thread == thread and run.output(run.call(n)))]
         self._recorded = [
-            Step(read_answer(run.output(run.call(number)), run.call(number).finish_reason), number, (), heard)
+            PathStep(read_answer(run.output(run.call(number)), run.call(number).finish_reason), number, (), heard)
             for number, heard in zip(numbers, [*map(self._find_turn, numbers, numbers[1:]), []], strict=True)
         ]
         self.recorded = Trajectory(self._recorded[:steps], Ending.FINISHED)
 
     @cached_property
-    def _results(self) -> dict[str, list[_Result]]:
+    def _results(self) -> dict[str, list[_RecordedResult]]:
         """Every recorded result, by action. Each is paired within an input, since a reply's own ids may differ."""
         run, found = self.context.run, defaultdict(list)
         starts = [run.call(step.number).reply[0] for step in self._recorded]
@@ -130,20 +130,20 @@ class Recording:
                 call, result = run.blocks[tail[index]], tail[partner]
                 if call.kind is Kind.TOOL_CALL and result not in seen:
                     seen.add(result)
-                    entry = _Result(bisect_right(starts, tail[index]) - 1, run.blocks[result])
+                    entry = _RecordedResult(bisect_right(starts, tail[index]) - 1, run.blocks[result])
                     found[name_action(ToolCall(call.name or "", call.text))].append(entry)
         for index, step in enumerate(self._recorded):
             if self._is_command(step):
-                found[name_action(_read_command(step.answer))].append(_Result(index, step.heard[0]))
+                found[name_action(_read_command(step.answer))].append(_RecordedResult(index, step.heard[0]))
         return found
 
     def follow(self, answers: Sequence[Answer], typed: Mapping[str, str] | None = None) -> Trajectory:
         """Answer each reply from the recording. `typed` holds the user's own results, by action or by tool."""
         path, at, last = Trajectory(), 0, len(self._recorded) - 1
         made: list[str] = []
-        used: list[_Result] = []
+        used: list[_RecordedResult] = []
         for answer in answers:
-            step = Step(answer, self._recorded[at].number)
+            step = PathStep(answer, self._recorded[at].number)
             commands = not answer.tool_calls and self._is_command(self._recorded[at])
             if answer.error or answer.defect:
                 path.ending = Ending.FAILED if answer.error else Ending.BROKEN
@@ -169,13 +169,13 @@ class Recording:
     def _answer_calls(
         self,
         path: Trajectory,
-        step: Step,
+        step: PathStep,
         calls: Sequence[ToolCall],
         at: int,
         made: list[str],
-        used: list[_Result],
+        used: list[_RecordedResult],
         typed: Mapping[str, str],
-    ) -> tuple[Step, int]:
+    ) -> tuple[PathStep, int]:
         """Find the calls' results, and the recorded step at which the path then stands."""
         end, reached, results = self._find_turn_end(at), at - 1, []
         for call in calls:
@@ -223,7 +223,7 @@ class Recording:
         return [run.blocks[at] for at in heard if run.blocks[at].role is Role.USER and not earlier.sends(at)][::-1]
 
     @staticmethod
-    def _is_command(step: Step) -> bool:
+    def _is_command(step: PathStep) -> bool:
         return bool(step.heard) and step.heard[0].kind is Kind.TOOL_RESULT and not step.answer.tool_calls
 
 

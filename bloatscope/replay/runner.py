@@ -15,7 +15,7 @@ from bloatscope.replay import trials
 from bloatscope.replay.judges import Judge
 from bloatscope.replay.paths import plan_step
 from bloatscope.replay.plan import Plan, Recipe, Side
-from bloatscope.replay.recording import Ending, Recording
+from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.replay.trials import ORIGINAL, SIDES, TRIMMED, Purpose, Trial
 from bloatscope.store import Store
 from bloatscope.text.wording import shortened
@@ -79,7 +79,7 @@ class ReplayRunner:
 
     def carry_on(self) -> None:
         """Take every path as far as it can go. A path whose request failed tries that step again."""
-        recording = Recording(self.plan.context, self.trial.steps)
+        recording = RecordedTail(self.plan.context, self.trial.steps)
         sides = [[(side, answers) for answers in self.trial.paths[side]] for side in SIDES]
         paths = list(filter(None, chain.from_iterable(zip_longest(*sides))))
         for _, answers in paths:
@@ -106,7 +106,7 @@ class ReplayRunner:
                 self._is_plan_saved = True
             trials.save_trial(self._store, trial)
 
-    def _advance(self, recording: Recording, side: str, answers: list[Answer]) -> list[ModelRequest]:
+    def _advance(self, recording: RecordedTail, side: str, answers: list[Answer]) -> list[ModelRequest]:
         """Return the path's next request, which asks in its turn for the one after it."""
         path = recording.follow(answers, self.trial.typed)
         if path.ending is not Ending.OPEN or self.sender.stopped:

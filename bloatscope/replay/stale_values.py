@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.providers.answers import ToolCall
-from bloatscope.replay.recording import Step
+from bloatscope.replay.recording import PathStep
 from bloatscope.trims.context import CallContext
 from ingest.jsonio import Json, embedded
 
@@ -16,7 +16,7 @@ STALE, IDLE = "used a stale value", "did not do the job with the current value"
 _LONGEST_VALUE = 200
 
 
-def find_fault(steps: Sequence[Step], recorded: Sequence[Step], context: CallContext) -> str | None:
+def find_fault(steps: Sequence[PathStep], recorded: Sequence[PathStep], context: CallContext) -> str | None:
     if any(find_stale_values(step, context) for step in steps):
         return STALE
     calls = [call for step in steps for call in step.answer.tool_calls]
@@ -28,14 +28,14 @@ def find_fault(steps: Sequence[Step], recorded: Sequence[Step], context: CallCon
     return None
 
 
-def find_stale_values(step: Step, context: CallContext) -> list[Fact]:
+def find_stale_values(step: PathStep, context: CallContext) -> list[Fact]:
     """Find the facts whose old value a reply uses. Naming it beside the new one is not using it."""
     facts, current = _list_facts(step, context)
     texts = [step.answer.text, *(join_arguments([call]) for call in step.answer.tool_calls)]
     return [f for f in facts if any(_holds(text, f.old) and not _holds(text, current[f.key]) for text in texts)]
 
 
-def _list_duties(recorded: Sequence[Step], context: CallContext) -> Iterator[tuple[str | None, str | None]]:
+def _list_duties(recorded: Sequence[PathStep], context: CallContext) -> Iterator[tuple[str | None, str | None]]:
     """Yield each tool that must be called, or None for any reply, with the value that it must hold, if any."""
     misused = [
         (step, fact)
@@ -59,7 +59,7 @@ def _list_duties(recorded: Sequence[Step], context: CallContext) -> Iterator[tup
             yield from ((tool, value) for value in values if _holds(text, value))
 
 
-def _list_facts(step: Step, context: CallContext) -> tuple[list[Fact], dict[str, str]]:
+def _list_facts(step: PathStep, context: CallContext) -> tuple[list[Fact], dict[str, str]]:
     """List the facts that hold at a step, with each one's current value by key."""
     facts = sorted((fact for fact in context.analysis.facts if fact.holds_at(step.number)), key=lambda fact: fact.call)
     return facts, {fact.key: fact.new for fact in facts}

@@ -7,7 +7,7 @@ from bloatscope.trims import parse_trim
 from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext
 
-_ALWAYS_WORTH_A_LOOK = ("mask-results", "working-state")
+_ALWAYS_WORTH_A_LOOK = ("auto", "working-state")
 _MOST = 5
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from bloatscope.analysis.facts.scanned import Scan
 from bloatscope.analysis.pipeline import Analysis
-from bloatscope.loading.storing import reanalyse
+from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.providers.answers import Answer
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.providers.sender import ModelRequest, Sender
@@ -80,7 +80,7 @@ class Scanner:
             cost=(sender.receipt.dollars or 0) - spent or None,
         )
         user.save(store, user.SCAN, _ID, msgspec.to_builtins(scan), run.id)
-        reanalyse(store, [run.id])
+        refresh_runs(store, [run.id])
         return scan
 
 
@@ -91,7 +91,7 @@ def load_scan(store: Store, run_id: str) -> Scan | None:
 
 def remove_scan(store: Store, run_id: str) -> None:
     user.forget(store, user.SCAN, _ID, run_id)
-    reanalyse(store, [run_id])
+    refresh_runs(store, [run_id])
 
 
 def describe_scan(scan: Scan, analysis: Analysis) -> str:

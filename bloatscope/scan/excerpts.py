@@ -37,7 +37,7 @@ _CARRIED_SHARE = 0.4
 @dataclass(frozen=True)
 class ScanPrompt:
     positions: list[int]
-    """Of its messages, which are numbered by position."""
+    """Its messages are numbered by these positions."""
     prompt: str
     tokens: int
 

@@ -12,12 +12,12 @@ Query = dict[str, str | list[str]]
 
 
 def page(name: str) -> Path:
-    """For `st.page_link` and `st.switch_page`."""
+    """Find the file of a page, for `st.page_link` and `st.switch_page`."""
     return app_root() / "pages" / f"{name}.py"
 
 
 def url(name: str, query: Query) -> str:
-    """Relative to any page, for charts and tables."""
+    """Write an address that is relative to any page, for charts and tables."""
     return f"{name}?{urlencode(query, doseq=True)}"
 
 

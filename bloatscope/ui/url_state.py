@@ -16,7 +16,7 @@ def number(name: str) -> int | None:
 
 
 def go(**changes: object) -> None:
-    """One step in the browser's history. None or an empty value removes a parameter."""
+    """Change the URL, as one step in the browser's history. None or an empty value removes a parameter."""
     query: dict[str, Any] = {name: st.query_params.get_all(name) for name in st.query_params}
     query |= {name: value if isinstance(value, list) else [value] for name, value in changes.items()}
     kept = {name: [str(value) for value in values if value not in (None, "")] for name, values in query.items()}
@@ -24,7 +24,7 @@ def go(**changes: object) -> None:
 
 
 def bound(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Arguments for a widget that shows `value`, and writes its changes to the parameter `name`."""
+    """Make the arguments for a widget that shows `value`, and writes its changes to the parameter `name`."""
     # A rerun that the browser has already sent would undo a value set from here, so a new widget takes over instead.
     replaced = st.session_state.setdefault("url-widgets", Counter())
     if st.session_state.get(_key(name, replaced[name]), value) != value:

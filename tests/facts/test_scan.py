@@ -8,7 +8,7 @@ from bloatscope.analysis.facts.model import Origin
 from bloatscope.cli import app
 from bloatscope.loading.dismissals import dismiss
 from bloatscope.loading.loader import load
-from bloatscope.loading.storing import reanalyse
+from bloatscope.loading.refreshing import reanalyse
 from bloatscope.providers.sender import Sender
 from bloatscope.scan import Scanner, load_scan, remove_scan
 from bloatscope.store import reads

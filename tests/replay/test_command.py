@@ -44,6 +44,15 @@ def test_a_dry_run_sends_nothing_and_prints_what_would_be_sent():
     assert "about $" in done.stderr
 
 
+def test_a_policy_file_gives_the_same_request_as_its_trims(tmp_path):
+    (policy := tmp_path / "policy.toml").write_text('trims = ["mask-results:keep=1"]')
+    exports = [
+        run(*words, "--export", "json").stdout
+        for words in (["--trim", str(policy)], ["--trim", "mask-results:keep=1"], [])
+    ]
+    assert exports[0] == exports[1] != exports[2]
+
+
 def test_the_cause_is_found_from_the_command_line():
     with model_server(ships_to_the_first_address) as server:
         done = run("--endpoint", server.url, "--find-cause")

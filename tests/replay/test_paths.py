@@ -12,7 +12,7 @@ from bloatscope.demo import load_demo
 from bloatscope.providers.answers import Answer, ToolCall
 from bloatscope.replay import summary, trials
 from bloatscope.replay.assembly import name_path, open_path
-from bloatscope.replay.recording import Ending, Recording
+from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.text.verdict import Verdict
 from bloatscope.trims.context import CallContext
 from ingest.model import Kind, Role, revised
@@ -53,14 +53,14 @@ LOOK, CANCEL = calling("get_order", full=1.0, id=" W1", note=None), calling("can
 
 
 def test_calls_match_by_normalised_arguments_and_get_the_result_of_their_own_turn(shop):
-    recording = Recording(shop, None)
+    recording = RecordedTail(shop, None)
     path = recording.follow([LOOK, WORDS, CANCEL, LOOK, WORDS])
     assert what_followed(path) == ["pending", "Cancel it.", "done", "cancelled"]
     assert (path.ending, path.find_departure(recording.recorded)) == (Ending.FINISHED, None)
 
 
 def test_a_path_may_skip_or_repeat_a_look_up(shop):
-    recording = Recording(shop, None)
+    recording = RecordedTail(shop, None)
     skipping = recording.follow([WORDS, CANCEL, WORDS])
     assert (what_followed(skipping), skipping.ending) == (["Cancel it.", "done"], Ending.FINISHED)
     assert skipping.find_departure(recording.recorded) == 1
@@ -69,9 +69,9 @@ def test_a_path_may_skip_or_repeat_a_look_up(shop):
 
 def test_a_call_that_the_recording_lacks_ends_the_path_unless_its_result_is_typed(shop):
     answers = [WORDS, calling("cancel", id="W2"), WORDS]
-    path = Recording(shop, None).follow(answers)
+    path = RecordedTail(shop, None).follow(answers)
     assert (path.ending, len(path.steps), path.unanswered[0].name) == (Ending.UNANSWERED, 2, "cancel")
-    typed = Recording(shop, None).follow(answers, {"cancel": "no such order"})
+    typed = RecordedTail(shop, None).follow(answers, {"cancel": "no such order"})
     assert (typed.ending, what_followed(typed)[-1], typed.steps[1].typed) == (Ending.FINISHED, "no such order", True)
 
 
@@ -86,14 +86,14 @@ def test_a_call_that_the_recording_lacks_ends_the_path_unless_its_result_is_type
     ],
 )
 def test_every_path_ends_and_says_how(shop, steps, answers, ending, length):
-    path = Recording(shop, steps).follow(answers)
+    path = RecordedTail(shop, steps).follow(answers)
     assert (path.ending, len(path.steps)) == (ending, length)
 
 
 def test_a_command_written_in_the_text_gets_only_its_own_output():
     run = analysed([user("Fix it."), assistant("Look.\n```bash\nls\n```"), user("a.py"), assistant("Done.")]).run
     blocks = tuple(revised(one, kind=Kind.TOOL_RESULT) if one.text == "a.py" else one for one in run.blocks)
-    recording = Recording(CallContext(analyse(replace(run, blocks=blocks)), 1), None)
+    recording = RecordedTail(CallContext(analyse(replace(run, blocks=blocks)), 1), None)
     assert what_followed(recording.follow([Answer(text="First:\n```sh\nls\n```")])) == ["a.py"]
     assert recording.follow([Answer(text="```bash\nrm a.py\n```")]).ending is Ending.UNANSWERED
 

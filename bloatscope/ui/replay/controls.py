@@ -9,7 +9,7 @@ import streamlit as st
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.providers.sender import USUAL_CAP
 from bloatscope.replay import cause
-from bloatscope.replay.assembly import USUAL_REPEATS, Task
+from bloatscope.replay.assembly import USUAL_REPEATS, ReplayTask
 from bloatscope.replay.judges import JUDGES, Judge
 from bloatscope.replay.plan import Plan
 from bloatscope.text.wording import shortened
@@ -56,14 +56,14 @@ class ReplayControls:
     def ready(self) -> bool:
         return bool(self.endpoint and self.judge) and not self.running
 
-    def add_price(self, label: str, task: Task) -> str:
+    def add_price(self, label: str, task: ReplayTask) -> str:
         if not (self.endpoint and task.expected):
             return label
         bound = "up to" if task.kind == "cause" and not task.trial_id else "about"
         return plain(f"{label} · {bound} {task.make_sender().estimate(task.expected)}")
 
     def show_button(
-        self, label: str, task: Task, key: str, icon: str, hint: str | None = None, *, primary: bool = False
+        self, label: str, task: ReplayTask, key: str, icon: str, hint: str | None = None, *, primary: bool = False
     ) -> None:
         st.button(
             self.add_price(label, task),
@@ -76,7 +76,7 @@ class ReplayControls:
             disabled=not self.ready,
         )
 
-    def start(self, task: Task) -> None:
+    def start(self, task: ReplayTask) -> None:
         try:
             runner, _ = task.start(self.limits.cap, self.limits.timeout)
         except Refusal as refusal:

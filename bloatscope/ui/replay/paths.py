@@ -10,7 +10,7 @@ import streamlit as st
 from bloatscope.replay import summary
 from bloatscope.replay.assembly import name_path
 from bloatscope.replay.judges import Judge
-from bloatscope.replay.recording import Ending, Step, Trajectory, name_action
+from bloatscope.replay.recording import Ending, PathStep, Trajectory, name_action
 from bloatscope.replay.trials import SIDES, Trial
 from bloatscope.replay.verdict import count_replies
 from bloatscope.text.wording import counted, shortened
@@ -95,7 +95,7 @@ def _format_row(index: int, shown: Sequence[Trajectory], judge: Judge) -> str:
     return f'<tr><th scope="row">{index + 1}</th>{"".join(cells)}</tr>'
 
 
-def _list_notes(step: Step) -> list[str]:
+def _list_notes(step: PathStep) -> list[str]:
     source = "Result, typed by hand" if step.typed else "Recorded result"
     results = [f"{source}: {shortened(result.text, 200)}" for result in step.results]
     return results + [f"User: {shortened(item.text, 200)}" for item in step.heard if item.text]
