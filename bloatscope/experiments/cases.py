@@ -24,7 +24,7 @@ from bloatscope.replay.summary import add_costs
 from bloatscope.replay.trials import SIDES
 from bloatscope.store import Store, reads
 from bloatscope.trims.context import CallContext
-from bloatscope.trims.guards import record_cautions
+from bloatscope.trims.guards import check_record
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject, digest, dumps
 from ingest.model import Usage
@@ -123,7 +123,7 @@ class Case:
             recorded=summarise_reply(self._grader.judge.recorded),
             pairs=pairs,
             errors=list(self.errors.values()),
-            incomplete=any(record_cautions(context)),
+            incomplete=any(check_record(context)),
             refusals=self._refusals,
         )
         return result, replays

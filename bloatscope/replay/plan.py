@@ -183,7 +183,7 @@ class Plan:
     @cached_property
     def warnings(self) -> list[Caution]:
         """The guards, then all else that bears on the result."""
-        return [*self.guards, *guards.record_cautions(self.context), *self._cautions, *self._list_remarks()]
+        return [*self.guards, *guards.check_record(self.context), *self._cautions, *self._list_remarks()]
 
     def _trim(self, start: list[Part]) -> list[Part]:
         edits: dict[int | None, str] = dict(self.recipe.edits)

@@ -28,7 +28,7 @@ _FEWEST_LOST_WORDS = 3
 _LARGE_GAP = 0.1
 
 
-def record_cautions(context: CallContext) -> Iterator[Caution]:
+def check_record(context: CallContext) -> Iterator[Caution]:
     call, count = context.call, context.ledger.count(context.number)
     unseen = count.by_source[Source.UNRECORDED]
     causes = [call.gap] if call.gap else []
