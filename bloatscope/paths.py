@@ -11,7 +11,7 @@ STORE_VARIABLE = "BLOATSCOPE_DB"
 
 
 def app_root() -> Path:
-    """Finds the folder with `app.py`, `pages` and `data`: a copy inside the package once installed, else the checkout."""
+    """Finds the folder with `app.py`, `pages` and `data`: inside the package once installed, else the checkout."""
     package = Path(__file__).resolve().parent
     return package / "_app" if (package / "_app").is_dir() else package.parent
 
