@@ -74,7 +74,8 @@ def find_header(file: TraceFile, known: Collection[str]) -> CsvHeader | None:
     with file.open_text() as stream, suppress(UnicodeError):
         for above in range(_LONGEST_PREAMBLE):
             line = stream.readline(_LONGEST_HEADER)
-            if line.lstrip().startswith(("{", "[")):
+            # A note in Markdown may well name a column, in a table or between commas.
+            if line.lstrip().startswith(("{", "[", "| ")) or "`" in line:
                 continue
             splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in _SEPARATORS}
             separator = max(splits, key=lambda mark: len(splits[mark]))

@@ -10,7 +10,6 @@ from bloatscope.loading.analysing import Analyser
 from bloatscope.loading.identity.links import list_links
 from bloatscope.loading.identity.pieces import Piece, ResolvedRun
 from bloatscope.loading.identity.resolving import resolve_pieces
-from bloatscope.loading.refreshing import reanalyse as reanalyse
 from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.store import Store, reads, states
 from bloatscope.store.rows import RunRows, digest_content

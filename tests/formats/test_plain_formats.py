@@ -76,11 +76,11 @@ def test_other_json_with_the_same_field_names_is_not_a_trace(record):
     assert not runs and "not a trace" in problem.cause
 
 
-def test_a_run_id_joins_requests_in_time_order_and_the_last_verdict_holds():
+def test_a_run_id_joins_requests_in_time_order_and_any_may_give_the_outcome():
     def record(run_id, text, second, **fields):
         return {"run_id": run_id, "timestamp": at(second), "request": {"messages": [user(text)]}, **fields}
 
-    runs, _ = read([record("a", "two", 2, outcome="failure"), record(0, "other", 0), record("a", "one", 1, reward=1)])
+    runs, _ = read([record("a", "two", 2), record(0, "other", 0), record("a", "one", 1, reward=1)])
     assert [(run.name, run.grows, run.outcome) for run in runs] == [("a", True, Outcome.SUCCESS), ("0", True, None)]
     assert [sent(runs[0], number) for number in (1, 2)] == [["one"], ["two"]]
 

@@ -182,3 +182,10 @@ def test_a_run_that_trips_the_analysis_does_not_stop_the_others(store, monkeypat
     report = load(store, [upload([transcript("a"), transcript("b")])])
     assert column(store, "SELECT name FROM runs") == ["b"]
     assert "run a could not be analysed" in str(report.problems[0])
+
+
+def test_a_note_that_names_a_traces_columns_is_no_trace(store, tmp_path):
+    written(tmp_path / "logs" / "a.jsonl", [transcript("a")])
+    notes = "Spans have `context.trace_id`, `context.span_id`, and more.\n| Trace | context.trace_id |\n| Id | x |\n"
+    (tmp_path / "logs" / "README.md").write_text(notes)
+    assert [problem.cause for problem in load(store, [tmp_path / "logs"]).problems] == ["skipped: not a trace"]

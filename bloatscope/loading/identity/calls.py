@@ -61,7 +61,9 @@ def is_same_response(one: CallRecord, other: CallRecord) -> bool:
     same, turns = _count_alike(one, other)
     if one.content.run.format != other.content.run.format:
         return (unique and simultaneous) or _key_ending(one) == _key_ending(other)
-    edited = unique and 2 * same >= turns and one.piece.run.name == other.piece.run.name
+    if not unique:
+        return _describe_request(one) == _describe_request(other)
+    edited = 2 * same >= turns and one.piece.run.name == other.piece.run.name
     return same == turns or (edited and one.call.started_at == other.call.started_at)
 
 
@@ -154,6 +156,11 @@ def _is_simultaneous(one: Call, other: Call) -> bool:
 
 def _has_text(*records: CallRecord) -> bool:
     return all(record.call.fidelity is not Fidelity.USAGE_ONLY for record in records)
+
+
+def _describe_request(record: CallRecord) -> tuple[object, ...]:
+    exchange = record.content.expand()
+    return record.call.params, record.call.continues, [block.key for block in exchange.blocks + exchange.reply]
 
 
 def _count_alike(one: CallRecord, other: CallRecord) -> tuple[int, int]:

@@ -89,7 +89,9 @@ def replace_version(stored: Piece, new: Piece) -> Run:
 def name_run(run: Run, named: Run, pieces: Iterable[Piece]) -> Run:
     """Gives a run the id and name of one piece, and keeps the others' ids so that they can still find it."""
     claims = {claim for piece in pieces for claim in list_claims(piece.run)} - list_claims(replace(named, absorbs=()))
-    return replace(run, id=named.id, name=named.name, inferred=False, absorbs=tuple(sorted(claims)))
+    return replace(
+        run, id=named.id, name=named.name, format=named.format, inferred=False, absorbs=tuple(sorted(claims))
+    )
 
 
 def _order_by_end(runs: list[Run]) -> list[Run]:

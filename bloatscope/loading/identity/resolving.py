@@ -147,7 +147,7 @@ class _Family:
         versions = (
             run
             for run in self._find([f"name {piece.run.name}"])
-            if not any(piece.source in (member.source, *member.held_by) for member in run.members)
+            if not any(piece.source in old.held_by or (old.source and old.shares_origin(piece)) for old in run.members)
             and is_version(run.piece, piece)
         )
         same_id = self._find(list_claims(piece.run))
