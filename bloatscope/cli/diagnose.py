@@ -90,6 +90,13 @@ def check(
     forbid: Annotated[
         list[str] | None, typer.Option(metavar="KIND", help="Kinds of finding that fail a run, such as stale-use.")
     ] = None,
+    baseline: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH|K=V", help="Earlier runs, as traces or stored. Fails if these grew against them."),
+    ] = None,
+    tolerance: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="How much growth against the baseline passes. Default: 10%.")
+    ] = None,
     run: Annotated[list[str] | None, typer.Option("--run", metavar="RUN", help="Only this run.")] = None,
     where: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="Only runs with this outcome, model, format or tag.")
@@ -101,38 +108,53 @@ def check(
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
-    """Hold runs to context budgets, for CI. Exits with 1 if any run breaks one."""
-    budgets = _read_budgets(max_peak_tokens, max_window_share, max_waste_share, forbid or [])
+    """Hold runs to context budgets, or to a baseline, for CI. Exits with 1 if they break one."""
+    budgets = _read_budgets(max_peak_tokens, max_window_share, max_waste_share, forbid or [], optional=bool(baseline))
+    allowed = _read_share(tolerance, "--tolerance")
+    if tolerance and not baseline:
+        raise typer.BadParameter("it needs --baseline", param_hint="--tolerance")
+    if not all(map(str.strip, baseline or ())):
+        raise typer.BadParameter("it is empty", param_hint="--baseline")
     if not paths and (tools or model or changes):
         raise typer.BadParameter("--tools, --model and --set need files to check", param_hint="PATH")
     from bloatscope.api import run_check
-    from bloatscope.store import user
+    from bloatscope.views.report.baseline import GROWTH_BUDGETS
+    from bloatscope.views.report.budgets import TOLERANCE, Budgets
 
     store = open_store(db, refresh=not paths)
-    settings = user.settings(store) if store.path.exists() else None
     _change_thresholds(None, changes)
     with progress_bar() as progress:
-        runs, found, problems = run_check(
+        runs, found, problems, compared = run_check(
             paths or store,
             budgets,
+            baseline=baseline or None,
+            tolerance=TOLERANCE if allowed is None else allowed,
             runs=run or [],
             where=where or [],
             window=window,
             tools=tools,
             model=model,
             thresholds=pairs(changes, "--set"),
-            settings=settings,
+            home=store,
             progress=progress,
         )
     tell_problems(problems)
     refused = any(problem.refused for problem in problems)
     if as_json:
-        _print_json({"passed": not (found or refused), "runs": runs, "breaches": found})
+        result = {"passed": not (found or refused), "runs": runs, "breaches": found}
+        _print_json(result | ({"baseline": compared} if baseline else {}))
     else:
         _print_breaches(found)
-    failing, checked = len({breach.run_id for breach in found}), counted(runs, "run")
-    verdict = f"{failing:,} of {checked} broke a budget." if found else f"{checked} kept to the budgets."
-    say(verdict + " Some input was refused, so the check fails." * refused)
+    if compared:
+        grew = any(breach.budget in GROWTH_BUDGETS for breach in found)
+        verdict = f"That is {'beyond' if grew else 'within'} the tolerance of {100 * compared.tolerance:g}%."
+        say("\n".join([compared.describe(), *(growth.detail for growth in compared.growth), verdict]))
+    if runs and budgets != Budgets():
+        failing = len({breach.run_id for breach in found if breach.budget not in GROWTH_BUDGETS})
+        checked = counted(runs, "run")
+        say(f"{failing:,} of {checked} broke a budget." if failing else f"{checked} kept to the budgets.")
+    if refused:
+        say("Some input was refused, so the check fails.")
     raise typer.Exit(int(bool(found) or refused))
 
 
@@ -170,22 +192,30 @@ def analyse(
     say(f"Analysed {counted(len(run_ids), 'run')}: {len(changed):,} changed.")
 
 
-def _read_budgets(peak: str | None, window: str | None, waste: str | None, forbid: list[str]) -> Budgets:
-    from bloatscope.analysis.findings.thresholds import read_count, read_share
+def _read_budgets(
+    peak: str | None, window: str | None, waste: str | None, forbid: list[str], *, optional: bool
+) -> Budgets:
+    from bloatscope.analysis.findings.thresholds import read_count
     from bloatscope.api import build_budgets
 
     tokens = read_count(peak) if peak is not None else None
     if peak is not None and tokens is None:
         raise typer.BadParameter(f"{peak!r} is not a whole number", param_hint="--max-peak-tokens")
-    shares = {"--max-window-share": window, "--max-waste-share": waste}
-    for flag, text in shares.items():
-        if text is not None and read_share(text) is None:
-            raise typer.BadParameter(f"{text!r} is not a share such as 0.7 or 70%", param_hint=flag)
+    shares = _read_share(window, "--max-window-share"), _read_share(waste, "--max-waste-share")
     try:
-        return build_budgets(tokens, read_share(window or ""), read_share(waste or ""), forbid)
+        return build_budgets(tokens, *shares, forbid, optional=optional)
     except Refusal as refusal:
-        hint = "--forbid" if forbid else "--max-peak-tokens, --max-window-share, --max-waste-share or --forbid"
-        raise typer.BadParameter(str(refusal), param_hint=hint) from refusal
+        flags = "--baseline, --max-peak-tokens, --max-window-share, --max-waste-share or --forbid"
+        raise typer.BadParameter(str(refusal), param_hint="--forbid" if forbid else flags) from refusal
+
+
+def _read_share(text: str | None, flag: str) -> float | None:
+    from bloatscope.analysis.findings.thresholds import read_share
+
+    share = None if text is None else read_share(text)
+    if text is not None and share is None:
+        raise typer.BadParameter(f"{text!r} is not a share such as 0.7 or 70%", param_hint=flag)
+    return share
 
 
 def _change_thresholds(thresholds: Thresholds | None, changes: list[str] | None) -> Thresholds:

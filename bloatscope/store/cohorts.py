@@ -9,6 +9,7 @@ from bloatscope.analysis.findings import KINDS
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
 from bloatscope.tokens.sources import Source
+from ingest.jsonio import strict_json
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -48,6 +49,7 @@ SELECT run_id, coalesce(title, name) AS name, model, format, outcome, parse_file
 FROM runs LEFT JOIN by_call USING (run_id) LEFT JOIN by_tool USING (run_id) LEFT JOIN stale USING (run_id)
 ORDER BY run_id
 """
+_TASK = "coalesce(tags['task_id'], tags['task']), tags['sample'], tags['domain']"
 _LISTS = ["tag_keys", "tag_values", "finding_kinds"]
 
 
@@ -81,6 +83,23 @@ def describe_runs(store: Store, run_ids: Collection[str]) -> list[Row]:
         FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY 2, 1
     """
     return store.rows(query, [list(run_ids)])
+
+
+def read_tasks(store: Store, run_ids: Collection[str]) -> list[Row]:
+    """Read each run's size, and the signs of its task: its tags, the user's words in its first call, and its name."""
+    query = f"""
+        WITH wanted AS (SELECT unnest(from_json(?, '["VARCHAR"]')) AS run_id), placed AS (
+            SELECT run_id, unnest(block_ids[:len(first_calls)]) AS block_id, unnest(first_calls) AS first_call
+            FROM stored_runs SEMI JOIN wanted USING (run_id)
+        ), openings AS (
+            SELECT run_id, sum(hash(key)) AS opening FROM placed JOIN stored_blocks USING (block_id)
+            WHERE first_call = 1 AND role = 'user' GROUP BY run_id
+        )
+        SELECT run_id, name, origin, input_tokens, peak_tokens, opening,
+               if([{_TASK}][1] IS NULL, NULL, hash({_TASK})) AS task
+        FROM runs SEMI JOIN wanted USING (run_id) LEFT JOIN openings USING (run_id) ORDER BY name, run_id
+    """
+    return store.rows(query, [strict_json(list(run_ids))])
 
 
 def read_growth(store: Store, members: DataFrame, step: int) -> DataFrame:

@@ -26,6 +26,16 @@ def lookup(name, words, outcome=None, model="gpt-4.1", **tags):
     return {"id": name, "model": model, "messages": messages, "tools": tools, "outcome": outcome, "metadata": tags}
 
 
+def sized(name, tokens, **tags):
+    """One call that asks about `name`, and is reported to send so many tokens."""
+    request = {"model": "gpt-4.1", "messages": [user(f"Please see to the {name}.")]}
+    response = {
+        "choices": [{"message": assistant("Done.")}],
+        "usage": {"prompt_tokens": tokens, "completion_tokens": 2},
+    }
+    return {"run_id": name, "request": request, "response": response, "metadata": tags}
+
+
 def planted(runs=25):
     """Failed runs carry about three times the tool result, and are otherwise alike."""
     random = Random(1)

@@ -13,6 +13,9 @@ from bloatscope.text.wording import counted
 from ingest.errors import Refusal
 from ingest.redaction import mask_credentials
 
+TOLERANCE = 0.1
+"""How much runs may grow against a baseline, unless the user says otherwise."""
+
 
 class Budgets(Struct, frozen=True):
     peak_tokens: int | None = None
@@ -27,7 +30,7 @@ class Breach(Struct, frozen=True):
     name: str
     origin: str
     budget: str
-    """`peak-tokens`, `window-share`, `waste-share`, or a kind of finding."""
+    """`peak-tokens`, `window-share`, `waste-share`, `input-growth`, `peak-growth`, or a kind of finding."""
     limit: float
     value: float | None
     """None where it could not be measured, which also fails."""
@@ -35,7 +38,7 @@ class Breach(Struct, frozen=True):
     detail: str
 
 
-def choose_runs(store: Store, named: Collection[str], where: Sequence[str]) -> set[str]:
+def choose_runs(store: Store, named: Collection[str] = (), where: Sequence[str] = ()) -> set[str]:
     """Return the runs to check, and refuse to check none. Demo runs count only if named, or if there is no other."""
     with store.reading():
         stored, demo = {run.id for run in inventory.known_runs(store)}, set(demo_run_ids(store))
@@ -46,7 +49,8 @@ def choose_runs(store: Store, named: Collection[str], where: Sequence[str]) -> s
 
             chosen &= find_runs_where(store, where, with_demo=True)
     if not chosen:
-        raise Refusal("No run fits --where." if where else "There are no runs to check. Name files, or load some.")
+        nothing = "There are no runs to check. Name files, or load some."
+        raise Refusal(f"No run fits {' and '.join(where)}." if where else nothing)
     return chosen if named else chosen - demo or chosen
 
 
