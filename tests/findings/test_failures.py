@@ -1,6 +1,10 @@
 import pytest
 
+from bloatscope.analysis.facts.model import Cause, Fact
+from bloatscope.analysis.findings import find_findings
 from bloatscope.analysis.findings.model import Harm
+from bloatscope.analysis.findings.thresholds import Thresholds
+from bloatscope.text.marks import Mark
 from tests.support.findings import diagnosed, logged, marked, of_kind
 from tests.support.runs import analysed, assistant, tool_turn, user
 
@@ -145,3 +149,24 @@ def test_an_id_inside_a_longer_one_is_another_thing():
     send = ("send_invoice", {"id": "A-1001"}, "ok")
     assert of_kind(play(send, ("update_file", {"id": "scan-A-1001-7"}, "ok"), send, ["Done."]), "repeated-action")
     assert not of_kind(play(send, ("update_invoice", {"id": "A-1001"}, "ok"), send, ["Done."]), "repeated-action")
+
+
+def rate_superseded(messages, cause, key, old, new):
+    ledger = analysed([user("Hello."), *messages, assistant("Done.")]).ledger
+    was, now = (next(at for at, block in enumerate(ledger.run.blocks) if value in block.text) for value in (old, new))
+    call = ledger.lifetimes.first_sent(now)
+    fact = Fact(id="f", key=key, old=old, new=new, old_marks=(Mark(was),), new_mark=Mark(now), call=call, cause=cause)
+    return next(f.harm for f in find_findings(ledger, [fact], Thresholds()) if f.kind == "superseded-fact")
+
+
+@pytest.mark.parametrize(("result", "harm"), [("Error: not found", Harm.NOTE), ("Kim", Harm.RISK)])
+def test_a_value_that_a_tool_refused_misleads_nobody(result, harm):
+    talk = [user("It is 11111."), *tool_turn("find", {"zip": "11111"}, result), assistant("So."), user("No, 22222.")]
+    assert rate_superseded(talk, Cause.USER, "zip", "11111", "22222") is harm
+
+
+@pytest.mark.parametrize(("change", "harm"), [("toggle_night_mode", Harm.NOTE), ("send_report", Harm.RISK)])
+def test_a_reading_that_follows_the_agents_own_change_is_a_note(change, harm):
+    steps = [("check", {}, "Night mode: dark"), (change, {}, "ok"), ("check", {}, "Night mode: light")]
+    talk = [message for number, step in enumerate(steps) for message in tool_turn(*step, f"c{number}")]
+    assert rate_superseded(talk, Cause.OUTSIDE, "night mode", "dark", "light") is harm

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
+from bloatscope.analysis.evidence.actions import SideEffect, ToolAction, may_change, runs_command, split_name
 from bloatscope.analysis.facts.model import Cause, Fact, Origin
+from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
+from bloatscope.text.terms import extract_terms, measure_coverage
 from bloatscope.text.wording import counted, quoted
 
 KIND = "superseded-fact"
@@ -20,16 +24,23 @@ INFO = KindInfo(
     trim="drop-superseded",
     by_harm={
         Harm.NOTE: (
-            "The agent itself changed {subject}, and the old value is still sent",
-            "The agent itself changed {count} values, and the old ones are still sent",
+            "An old {subject} is still sent, which the agent itself changed or ruled out",
+            "{count} old values are still sent, which the agent itself changed or ruled out",
         )
     },
 )
+_ACTIONS_READ = 30
 
 
 def detect(context: RunContext) -> Iterator[Finding]:
     lifetimes = context.ledger.lifetimes
     claimed: set[Mark] = set()
+    harmless = [fact for fact in context.facts if not _can_mislead(context, fact)]
+    # What explains one value of a reading explains those that changed with it.
+    explained = {fact.new_mark.position for fact in harmless if fact.cause is Cause.OUTSIDE and _is_unnamed(fact)}
+    notes = {fact.id for fact in harmless} | {
+        fact.id for fact in context.facts if fact.cause is Cause.OUTSIDE and fact.new_mark.position in explained
+    }
     for fact in context.facts:
         sent = [
             (mark, calls)
@@ -46,8 +57,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
         claimed.update(marks)
         yield Finding(
             kind=KIND,
-            # An agent knows what it has itself changed.
-            harm=Harm.NOTE if fact.cause is Cause.AGENT and not fact.stale_uses else Harm.RISK,
+            harm=Harm.RISK if fact.stale_uses or fact.id not in notes else Harm.NOTE,
             subject=fact.key,
             call=first,
             last_call=last,
@@ -57,6 +67,39 @@ def detect(context: RunContext) -> Iterator[Finding]:
             waste=waste,
             fact_id=fact.id,
         )
+
+
+def _is_unnamed(fact: Fact) -> bool:
+    """Tell whether a fact is about the one device or system at hand, and not about one record among many."""
+    return not any(map(str.isdigit, fact.key))
+
+
+def _can_mislead(context: RunContext, fact: Fact) -> bool:
+    """An agent knows what it has itself changed, and that a value is wrong once a tool has refused it."""
+    if fact.cause is Cause.AGENT:
+        return False
+    blocks, edges = context.ledger.run.blocks, (min(mark.position for mark in fact.old_marks), fact.new_mark.position)
+    start, end = (bisect_left(context.actions, edge, key=lambda action: action.position) for edge in edges)
+    between = [action for action in context.actions[start:end][-_ACTIONS_READ:] if action.result is not None]
+    if fact.cause is Cause.USER:
+        tried = [action for action in between if names_whole(blocks[action.position].text, fact.old)]
+        return not tried or any(action.succeeded for action in tried)
+    return not any(action.succeeded and _explains(context, action, fact) for action in between)
+
+
+def _explains(context: RunContext, action: ToolAction, fact: Fact) -> bool:
+    """Tell whether the agent's own change accounts for a new reading, although it did not name the new value."""
+    call, key = context.ledger.run.blocks[action.position], extract_terms(fact.key)
+    if not may_change(call) or action.result == fact.new_mark.position:
+        return False
+    if runs_command(call):
+        return fact.origin is Origin.FILE
+    if ids := [word for word in fact.key.split() if any(map(str.isdigit, word))]:
+        # Cancelling an order refills a gift card. Editing an order says nothing of why it has since shipped.
+        result = context.ledger.run.blocks[action.result or 0].text
+        return action.effect is SideEffect.CHANGES and names_whole(result, ids[-1]) and ids[-1] not in call.text
+    nouns = extract_terms(" ".join(split_name(action.tool)[1:]))
+    return measure_coverage(nouns, key) >= 0.5
 
 
 def _describe_change(fact: Fact) -> str:
