@@ -8,13 +8,16 @@ from bloatscope.store import Store, states
 from bloatscope.text.wording import counted
 
 _SECONDS = 2
+_MOST_DUE = "upkeep-most-due"
 
 
 def show_upkeep(store: Store) -> None:
     # The place is always taken, so that the page below is not drawn anew when the notice goes.
     with st.container(key="upkeep"):
-        if store.path.exists() and (due := len(states.list_due(store, language=True))):
-            _show_progress(store, due)
+        due = len(states.list_due(store, language=True)) if store.path.exists() else 0
+        st.session_state[_MOST_DUE] = due and max(due, st.session_state.get(_MOST_DUE, 0))
+        if due:
+            _show_progress(store, st.session_state[_MOST_DUE])
 
 
 @st.fragment(run_every=_SECONDS)
