@@ -13,6 +13,7 @@ from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import extract_terms, measure_coverage
 from bloatscope.text.wording import counted, quoted
+from ingest.model import Role
 
 KIND = "superseded-fact"
 INFO = KindInfo(
@@ -79,6 +80,9 @@ def _can_mislead(context: RunContext, fact: Fact) -> bool:
     if fact.cause is Cause.AGENT:
         return False
     blocks, edges = context.ledger.run.blocks, (min(mark.position for mark in fact.old_marks), fact.new_mark.position)
+    if fact.origin is Origin.FILE and not context.actions:
+        # Such an agent writes its commands into its replies, and any script of its own may have changed the file.
+        return not any(block.role is Role.ASSISTANT and "```" in block.text for block in blocks[slice(*edges)])
     start, end = (bisect_left(context.actions, edge, key=lambda action: action.position) for edge in edges)
     between = [action for action in context.actions[start:end][-_ACTIONS_READ:] if action.result is not None]
     if fact.cause is Cause.USER:
