@@ -257,3 +257,18 @@ def test_reasoning_in_tags_that_the_server_leaves_out_is_no_silent_cut():
     _, line = logged([user("Why?"), assistant(f"<think>{prose(1, 900)}</think>So."), user("Oh."), assistant("Yes.")])
     line["response"]["usage"] = {"prompt_tokens": 30}
     assert not diagnosed([line]).findings
+
+
+def test_a_summary_need_not_list_an_edit():
+    talk = [*TRIP[:2], *tool_turn("edit_file", {"path": "plan.md"}, "ok"), *TRIP[4:]]
+    summary = [TRIP[0], user("Summary of the conversation: plan a trip to Lisbon in May, spend at most 900 euros.")]
+    (finding,) = diagnosed(logged(talk, lambda past, number: summary if number == 4 else past)).findings
+    assert finding.harm is Harm.NOTE
+
+
+def test_two_conversations_of_one_session_may_each_do_the_same():
+    def talk(opening):
+        return logged([user(opening), *tool_turn("send_invoice", {"id": "I-1"}, "ok", opening), assistant("Sent.")])
+
+    records = [line | {"timestamp": 1e9 + at} for at, line in enumerate([*talk("Send it."), *talk("Bill them.")])]
+    assert not of_kind(diagnosed(records), "repeated-action")

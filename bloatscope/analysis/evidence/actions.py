@@ -58,6 +58,7 @@ _LEADING = frozenset({"email", "order", "file", "message", "text", "log", "credi
 _ASKING = frozenset({"status", "details", "info", "history", "policy", "balance"})
 # What is typed into a terminal may do anything, whatever the verb.
 _TYPING = frozenset({"stdin", "keys", "keystrokes", "terminal"})
+_SETTING = frozenset({"write", "save", "set", "edit", "patch"})
 _LOOKING = re.compile(
     r"\s*(?:(?:cd|ls|cat|head|tail|grep|rg|find|pwd|echo|wc|which|whoami|id|stat|file|nl|sort|tree|sed -n|env"
     r"|git (?:status|log|diff|show|branch|grep))\b[^>]*)?"
@@ -127,6 +128,11 @@ def list_arguments(call: Block) -> list[str]:
 
 def runs_command(call: Block) -> bool:
     return bool(_COMMAND.search(call.text))
+
+
+def is_idempotent(tool: str) -> bool:
+    """Tell whether a tool only sets content, so that calling it twice does no more than calling it once."""
+    return bool(_SETTING.intersection(split_name(tool)))
 
 
 def may_change(call: Block) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from bloatscope.analysis.evidence.actions import is_idempotent
 from bloatscope.analysis.evidence.commitments import Commitment, CommitmentKind, find_commitments, find_missing
 from bloatscope.analysis.evidence.cuts import Cut
 from bloatscope.analysis.findings.context import RunContext
@@ -103,6 +104,9 @@ def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, 
         # Nobody can tell what an encrypted summary holds.
         if cut.summary is not None and ledger.run.blocks[cut.summary].kind is not Kind.TEXT:
             continue
+        if cut.summary is not None:
+            # A summary need not list each edit: the files still show them, and none does harm if it is made again.
+            turns = [at for at in turns if not is_idempotent(ledger.tool(at) or "")]
         if at_stake := [item for position in turns for item in held.get(position, ())]:
             lost += find_missing(at_stake, ledger, ledger.run.input(ledger.run.call(cut.call)))
     lost.sort(key=lambda item: _LISTED.index(item.duty))

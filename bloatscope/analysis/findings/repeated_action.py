@@ -11,10 +11,12 @@ from bloatscope.analysis.evidence.actions import (
     SideEffect,
     ToolAction,
     describe_call,
+    is_idempotent,
     list_arguments,
     runs_command,
     split_name,
 )
+from bloatscope.analysis.evidence.cuts import is_fully_logged
 from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
@@ -40,7 +42,6 @@ _ASKS_AGAIN = re.compile(
 _MEANT_TO_REPEAT = re.compile(r"toggle|flip|sleep|wait|poll", re.IGNORECASE)
 _WAITS = re.compile(r'''"\w*(?:wait|yield|timeout|poll|block)\w*"\s*:|:\s*""''', re.IGNORECASE)
 _ENDING = frozenset({"cancel", "delete", "remove", "close", "terminate", "revoke", "refund", "return"})
-_IDEMPOTENT = frozenset({"write", "save", "set"})
 _REVIVING = frozenset({"create", "add", "book", "write", "restore", "reopen", "open", "reinstate", "undo", "grant"})
 _PENDING = re.compile(r"\b(?:pending|running|queued|waiting|processing|in.progress|not ready)\b", re.IGNORECASE)
 _STATUS = 600
@@ -84,6 +85,10 @@ def _is_needless(context: RunContext, earlier: ToolAction, again: ToolAction, ch
     between = list(takewhile(lambda change: change.position > earlier.position, reversed(changes)))
     answer, forgotten = run.blocks[earlier.result or 0].text, _was_dropped(context, earlier, again)
     call = run.blocks[again.position]
+    known = earlier.call == again.call or context.ledger.lifetimes.sends(again.call, earlier.result or 0)
+    # A session may hold several conversations, each of which rightly does the same thing once.
+    if not (known or forgotten) and is_fully_logged(run.call(again.call)):
+        return False
     if _PENDING.search(answer[:_STATUS]) and (_WAITS.search(call.text) or _is_status(again, answer)):
         return False
     if again.effect is SideEffect.CHANGES or (
@@ -97,7 +102,6 @@ def _is_needless(context: RunContext, earlier: ToolAction, again: ToolAction, ch
             return not touching
         return not any(change.tool == again.tool for change in touching) if forgotten else not touching
     same_answer = again.result is not None and run.blocks[again.result].text == answer
-    known = earlier.call == again.call or context.ledger.lifetimes.sends(again.call, earlier.result or 0)
     return same_answer and (forgotten or (known and not between))
 
 
@@ -133,8 +137,7 @@ def _report(context: RunContext, pairs: list[tuple[ToolAction, ToolAction]]) -> 
     (earlier, again), last = pairs[0], pairs[-1][1]
     forgotten = any(_was_dropped(context, *pair) for pair in pairs)
     reads = again.effect is SideEffect.READS or (again.effect is SideEffect.UNKNOWN and not forgotten)
-    # Writing the same content twice does no more than reading it twice.
-    reads |= bool(_IDEMPOTENT.intersection(split_name(again.tool)))
+    reads |= is_idempotent(again.tool)
     times = f"again at call {again.call}" if len(pairs) == 1 else f"{len(pairs)} more times, from call {again.call}"
     why = " Its result had been dropped from the input by then." if forgotten else ""
     if earlier.call == again.call:
