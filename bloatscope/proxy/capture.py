@@ -13,10 +13,13 @@ from bloatscope.proxy.credentials import has_secret_field, mask_fields, mask_sec
 from bloatscope.proxy.upstream import find_model
 from bloatscope.text.wording import shortened
 from ingest.errors import Refusal
-from ingest.jsonio import Json, JsonObject, dumps, embedded
+from ingest.jsonio import JsonObject, as_text, dumps, embedded
 
 _SHORTEST_SECRET = 12
 _SHORTEST_SECRET_IN_ERROR = 6
+_SHORTEST_SECRET_IN_URL = 16
+_LONGEST_ERROR = 2000
+_WHOLE_EVENT = re.compile(rb"^data: ?\{.*\}\s*$", re.MULTILINE)
 _LAST_EVENT = re.compile(
     rb'^data: ?\[DONE\]|"type": ?"(?:message_stop|response\.(?:completed|incomplete|failed))"|"finishReason": ?"',
     re.MULTILINE,
@@ -48,22 +51,31 @@ class Capture:
         return msgspec.json.encode(record | {"request": _embed(request)} | self._describe_response()) + b"\n"
 
     def _describe_response(self) -> JsonObject:
-        failed = not 200 <= self.status < 300
         try:
             body = self.read_response()
         except Refusal as refusal:
             return {"error": f"The reply could not be read: {refusal}."}
-        body = mask_secrets(body, self.secrets, _SHORTEST_SECRET_IN_ERROR if failed else _SHORTEST_SECRET)
-        if failed:
-            status = self.status and shortened(f"HTTP {self.status}: {_read_message(body)}".rstrip(": "), 2000)
-            return {"error": status or self.interruption}
+        if not 200 <= self.status < 300:
+            return {"error": self._describe_failure(body) if self.status else self.interruption}
+        body = mask_secrets(body, self.secrets, _SHORTEST_SECRET)
         response = _embed(body)
         if isinstance(response, msgspec.Raw):
             return {"response": response}
-        if "data:" not in response:
+        if not _WHOLE_EVENT.search(body):
             return {"error": self.interruption or "The reply is neither JSON nor a stream of events."}
         # An SDK hangs up once it has the last event, which may be before the upstream does.
-        return {"response": response, "error": self.interruption if not _LAST_EVENT.search(body) else None}
+        is_cut = self.interruption and not _LAST_EVENT.search(body)
+        return {"response": response, "error": self.interruption if is_cut else None}
+
+    def _describe_failure(self, body: bytes) -> str:
+        """Give the status and the upstream's message, which may quote the key or the URL."""
+        message = body.decode(errors="replace")
+        match embedded(message):
+            case {"error": {"message": found}} | [{"error": {"message": found}}] | {"error": found}:
+                message = as_text(found)
+        masked = mask_secrets(message.encode(), self.secrets, _SHORTEST_SECRET_IN_ERROR)
+        masked = mask_secrets(masked, re.split("[/?&=:]", self.url.raw_path_qs), _SHORTEST_SECRET_IN_URL)
+        return shortened(f"HTTP {self.status}: {masked.decode()}".rstrip(": "), _LONGEST_ERROR)
 
 
 def _embed(body: bytes) -> msgspec.Raw | str:
@@ -80,11 +92,3 @@ def _embed(body: bytes) -> msgspec.Raw | str:
 def _mask_document(found: re.Match[bytes]) -> bytes:
     value = has_secret_field(found[0]) and embedded(found[0].decode(errors="replace"))
     return dumps(mask_fields(value)).encode() if value else found[0]
-
-
-def _read_message(body: bytes) -> Json:
-    text = body.decode(errors="replace")
-    match embedded(text):
-        case {"error": {"message": message}} | [{"error": {"message": message}}] | {"error": message}:
-            return message
-    return text

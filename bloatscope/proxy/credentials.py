@@ -14,7 +14,7 @@ _SECRET_FIELDS = ("authorization", "authorization_token", "authentication", "api
 # In these, a field of such a name is what the model reads or writes.
 _CONTENT_FIELDS = (
     *("messages", "input", "contents", "content", "content_block", "candidates"),
-    *("properties", "parameters", "input_schema", "schema"),
+    *("properties", "parameters", "input_schema", "schema", "$defs"),
 )
 _SECRET_FIELD = re.compile(f'"(?:{"|".join(_SECRET_FIELDS)})"'.encode())
 

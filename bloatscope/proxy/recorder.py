@@ -68,21 +68,32 @@ class Recorder:
         return True
 
     def _store_batch(self, paths: Sequence[Path]) -> None:
-        if cause := self._try_to_store(paths):
+        cause = self._try_to_store(b"".join(path.read_bytes() for path in paths))
+        if cause is None:
+            for path in paths:
+                path.unlink()
+        elif len(paths) > 1:
             # One call that cannot be read must not hold up the others.
-            if len(paths) > 1:
-                self._store_batch(paths[: len(paths) // 2])
-                self._store_batch(paths[len(paths) // 2 :])
-                return
-            self._mask(paths[0])
-            _log.warning("A call could not be recorded: %s. It is kept as %s", cause, self.spool.set_aside(paths[0]))
-            return
-        for path in paths:
-            path.unlink()
+            self._store_batch(paths[: len(paths) // 2])
+            self._store_batch(paths[len(paths) // 2 :])
+        else:
+            self._salvage(paths[0], cause)
 
-    def _try_to_store(self, paths: Sequence[Path]) -> str | None:
+    def _salvage(self, path: Path, cause: str) -> None:
+        """Store a call without its reply, if that is what cannot be read. Otherwise keep it on disk."""
+        with suppress(*MISSHAPEN):
+            record = loads(path.read_bytes())
+            error = record.get("error") or f"The reply could not be read: {cause}."
+            if self._try_to_store(dumps(record | {"response": None, "error": error}).encode()) is None:
+                _log.warning("A call was stored without its reply. %s", error)
+                path.unlink()
+                return
+        self._mask(path)
+        _log.warning("A call could not be recorded: %s. It is kept as %s", cause, self.spool.set_aside(path))
+
+    def _try_to_store(self, log: bytes) -> str | None:
         """Return what is wrong with these calls, if anything is. A fault of the store is raised."""
-        file = TraceFile.of(ORIGIN, b"".join(path.read_bytes() for path in paths))
+        file = TraceFile.of(ORIGIN, log)
         try:
             runs = list(map(_name_run, read_as(request_log, file, self._options)))
             if cause := next((problem.cause for problem in file.problems if problem.refused), None):

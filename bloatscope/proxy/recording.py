@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import multiprocessing
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from ingest.files import describe
 from ingest.options import Options
 
 _RESTART_SECONDS = 30
+_NICENESS = 5
 _log = logging.getLogger(__name__)
 
 
@@ -39,6 +41,9 @@ class Recording:
 
     def __exit__(self, *_: object) -> None:
         self._writer.shutdown()
+        if waiting := len(self._spool.list_waiting()):
+            _log.warning("Storing the last %s. Ctrl+C now leaves that to the background.", counted(waiting, "call"))
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
         self._stop_recorder()
         if self._recorder.exitcode:
             self._start_recorder()
@@ -84,10 +89,9 @@ def _record(store_path: Path, folder: Path, stop: Connection) -> None:
     # A terminal or a service manager signals both processes, and this one has to outlast the other.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     report_to_terminal()
     from bloatscope.proxy.recorder import keep_recording
 
-    def wait_for_stop(seconds: float) -> bool:
-        return bool(multiprocessing.connection.wait([stop], seconds))
-
-    keep_recording(store_path, folder, wait_for_stop)
+    keep_recording(store_path, folder, lambda seconds: bool(wait([stop], seconds)))

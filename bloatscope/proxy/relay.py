@@ -16,7 +16,7 @@ from bloatscope.proxy import labels
 from bloatscope.proxy.capture import Capture
 from bloatscope.proxy.credentials import list_secrets
 from bloatscope.proxy.trimming import Trimmer
-from bloatscope.proxy.upstream import Upstream, is_local_host, is_model_call
+from bloatscope.proxy.upstream import Upstream, is_local_host, is_model_call, name_endpoint
 from ingest.errors import Refusal
 
 _ONE_HOP = frozenset(
@@ -43,6 +43,15 @@ class Relay:
         self._tags, self._trimmer = tags, trimmer
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            return await self._dispatch(request)
+        except ConnectionError:
+            raise
+        except Exception as error:
+            _log.warning("A request could not be relayed (%s).", type(error).__name__)
+            raise
+
+    async def _dispatch(self, request: web.BaseRequest) -> web.StreamResponse:
         if _is_from_web_page(request):
             return _refuse(
                 403, "The proxy serves programs on this machine, at 127.0.0.1 or localhost, and no web page."
@@ -59,6 +68,8 @@ class Relay:
         if self._upstream.authorization:
             headers.setdefault("Authorization", self._upstream.authorization)
         if not is_model_call(request.method, url):
+            if request.method == "POST":
+                _log.warning("A POST to %s was relayed. Only calls to the four APIs are recorded.", name_endpoint(url))
             return await self._forward(request, url, headers, request.content if request.body_exists else None)
         return await self._forward_call(request, url, headers)
 
@@ -82,6 +93,10 @@ class Relay:
         finally:
             capture.seconds = time.monotonic() - start
             self._record(capture)
+            if capture.status == 400 and capture.request is not body:
+                _log.warning(
+                    "The upstream rejected a trimmed request. If it takes the whole one, stop using the policy."
+                )
 
     async def _forward(
         self,

@@ -60,6 +60,9 @@ def run_proxy(
                 on_start(f"http://{_HOST}:{port}")
                 await stop.wait()
                 await runner.cleanup()
+                # The calls that were cancelled record themselves as they unwind.
+                if unwinding := asyncio.all_tasks() - {asyncio.current_task()}:
+                    await asyncio.wait(unwinding, timeout=_GRACE_SECONDS)
 
     recording = Recording(store_path, options)
     asyncio.run(serve())

@@ -58,6 +58,8 @@ class Spool:
         return msgspec.json.decode((self.folder / _OPTIONS).read_bytes(), type=Options)
 
     def add(self, record: bytes) -> None:
+        # A user who has loaded the waiting calls may have removed the folder.
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
         write_privately(self.folder / f"{time.time_ns()}-{next(_numbers):09}{_CALL}", record)
 
     def list_waiting(self) -> list[Path]:

@@ -64,6 +64,12 @@ def find_model(url: URL) -> str | None:
     return found["model"] if found else None
 
 
+def name_endpoint(url: URL) -> str:
+    """Name a path by its last word, since the rest may hold an id or a key."""
+    words = [word for word in re.split("[/:]", url.path) if re.fullmatch(r"[A-Za-z_]{3,20}", word)]
+    return f"…/{words[-1]}" if words else "another path"
+
+
 def is_local_host(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -2,10 +2,10 @@
 
 import anthropic
 import openai
+import pytest
 from google import genai
 
-from bloatscope.store import reads
-from tests.support.proxy import REPLY
+from tests.support.proxy import REPLY, read_runs
 
 KEY = "test-key-0a1b2c3d4e5f6789"
 RULES = "You run a library desk."
@@ -56,7 +56,7 @@ def test_each_sdk_gets_its_reply_and_each_conversation_is_stored_as_one_run(star
     assert proxy.stop() == 0
     assert "Stored 8 of 8 calls" in proxy.output
     assert all(KEY in str(request.headers) for request in upstream.received)
-    runs = [stored.run for stored in reads.read_runs(store, list(reads.revisions(store)))]
+    runs = read_runs(store).values()
     assert len({run.calls[0].dialect for run in runs}) == len(runs) == 4
     assert {run.calls[1].model for run in runs} == {"gpt-4.1", "claude-sonnet-4-5", "gemini-2.5-flash"}
     for run in runs:
@@ -65,3 +65,13 @@ def test_each_sdk_gets_its_reply_and_each_conversation_is_stored_as_one_run(star
         assert [block.text for block in run.output(run.calls[1])] == [REPLY]
         assert run.input(run.calls[1])[0].text == RULES
     assert not list(store.path.parent.glob("*.proxy/*"))
+
+
+def test_each_sdk_raises_its_own_error_for_the_upstream_s(start_proxy, upstream):
+    error = {"error": {"message": "No such model.", "code": 404}}
+    upstream.script = lambda handler, _: handler.send(error, 404)
+    proxy = start_proxy()
+    raised = (openai.NotFoundError, openai.NotFoundError, anthropic.NotFoundError, genai.errors.ClientError)
+    for ask, kind in zip(ASKERS.values(), raised, strict=True):
+        with pytest.raises(kind, match="No such model"):
+            ask(proxy.url, [{"role": "user", "content": "Hello"}], stream=True)

@@ -14,6 +14,10 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx2
+
+from bloatscope.store import reads
+
 ROOT = Path(__file__).parents[2]
 WORDS = ("The atlas ", "is on loan.")
 REPLY = "".join(WORDS)
@@ -182,3 +186,29 @@ def gemini():
         return head | {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, **rest}]}
 
     return say(REPLY, finishReason="STOP"), [say(WORDS[0]), say(WORDS[1], finishReason="STOP")]
+
+
+def post(proxy, body, path="/v1/chat/completions", headers=()):
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return httpx2.post(proxy.url + path, content=content, headers=dict(headers), trust_env=False, timeout=120)
+
+
+def ask(*turns, **rest):
+    """Write a Chat request whose turns are the user's and the model's, in turn."""
+    messages = [{"role": "assistant" if at % 2 else "user", "content": text} for at, text in enumerate(turns)]
+    return {"model": "gpt-4.1", "messages": messages, **rest}
+
+
+def read_runs(store):
+    """Read the stored runs, by the text that opens them."""
+    runs = [stored.run for stored in reads.read_runs(store, list(reads.revisions(store)))]
+    by_opening = {next(block.text for block in run.blocks if block.role == "user"): run for run in runs}
+    assert len(by_opening) == len(runs)
+    return by_opening
+
+
+def read_everything(store):
+    """Read every cell of the store, whose file is compressed, and every file beside it."""
+    tables = store.rows("SELECT table_name FROM duckdb_tables() WHERE database_name = 'store'")
+    cells = str([store.rows(f"FROM {table['table_name']}") for table in tables])
+    return cells + "".join(path.read_text("latin-1") for path in store.path.parent.rglob("*") if path.is_file())
