@@ -160,6 +160,14 @@ class Inference(Struct, frozen=True):
     """None for the call's own model."""
 
 
+class RoughUsage(Struct, frozen=True):
+    """Figures that a log rounds, or gives only for several calls together. They scale the estimates."""
+
+    usage: Usage
+    calls: int = 1
+    """How many calls they are for: the one that holds them, and the latest of its model before it."""
+
+
 class EditKind(StrEnum):
     TOOL_RESULTS = "tool-results"
     THINKING = "thinking"
@@ -188,6 +196,7 @@ class Call(Struct, frozen=True, kw_only=True):
     params: JsonObject = {}
     """The request without its blocks."""
     usage: Usage = Usage()
+    rough: RoughUsage | None = None
     started_at: float | None = None
     seconds: float | None = None
     error: str | None = None

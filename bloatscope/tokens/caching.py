@@ -110,14 +110,16 @@ def charge_variant(
     tokens = max(0, count.input + measure(blocks) - measure(original))
     shared = measure_shared(previous, blocks, tokens)
     priced = call if call and call.model != recorded.model else recorded
-    if uses_cache(call or recorded, blocks) and priced is recorded and not uses_cache(recorded, original):
+    was_cached = uses_cache(recorded, original) or bool(count.share and count.share.cached)
+    if uses_cache(call or recorded, blocks) and priced is recorded and not was_cached:
         # The variant is the first to ask for a cache, so only the pause since the last call can spoil it.
         times = (recorded.started_at, run.call(earlier).started_at if earlier else None)
         expired = times[0] is not None and times[1] is not None and times[0] - times[1] > _SHORT_LIFETIME
         best = charge(recorded, tokens, 0 if expired else shared, ledger.prices)
         return replace(best, cost_with_cache=best.cost)
     was_shared = measure_shared(run.input(run.call(earlier)) if earlier else (), original, count.input)
-    was_read = min(recorded.usage.cached or 0, count.input)
+    billed = ledger.billed_usage(recorded)
+    was_read = min(billed.cached or 0, count.input)
     if was_read < was_shared:
         read = shared * was_read // was_shared
     else:
@@ -126,13 +128,13 @@ def charge_variant(
         read = shared + (was_read - was_shared) * min(rest, was_rest) // max(1, was_rest) if was_read else 0
     read = 0 if read < cache_rule(recorded.model).minimum <= was_read else read
     was_fresh = count.input - was_read
-    written = (tokens - read) * min(recorded.usage.cache_write or 0, was_fresh) // max(1, was_fresh)
+    written = (tokens - read) * min(billed.cache_write or 0, was_fresh) // max(1, was_fresh)
     rates = ledger.prices.rates_for(priced, tokens)
     if rates is None:
         return Charge(tokens, read, written, None, None)
-    kept_long = written * (ledger.billed_usage(recorded).long_cache_write or 0) // (recorded.usage.cache_write or 1)
+    kept_long = written * (billed.long_cache_write or 0) // (billed.cache_write or 1)
     cost = rates.input_cost(tokens, read, written, kept_long)
-    is_unknown = recorded.usage.cached is None and uses_cache(priced, blocks)
+    is_unknown = billed.cached is None and uses_cache(priced, blocks)
     with_cache = charge(priced, tokens, shared, ledger.prices).cost if is_unknown else cost
     return Charge(tokens, read, written, cost, rates.input_cost(tokens), with_cache)
 

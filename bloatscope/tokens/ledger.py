@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.prices import Cost, Prices, fill_in_tier
+from bloatscope.tokens.scaling import scale_splits
 from bloatscope.tokens.sizing import InputSplit, ThreadSizer
 from bloatscope.tokens.sources import Source, source_of
 from bloatscope.tokens.terms import place_of
@@ -43,7 +44,9 @@ class CallCount(Struct, frozen=True):
     dropped: tuple[int, ...] = ()
     """Positions that are still sent, but that the model does not read from this call on."""
     note: str | None = None
-    """Why the model read less than the log shows."""
+    """Why the model read less than the log shows, or what the estimate was scaled to."""
+    share: Usage | None = None
+    """The call's estimated share of figures that the log rounds, or gives only for several calls together."""
 
 
 class Bill(Struct, frozen=True):
@@ -69,7 +72,10 @@ class Ledger:
         self.sources = [source_of(block, self.tool(at), run.retrieval_tools) for at, block in enumerate(run.blocks)]
         self.tokens = list(stored[0] if stored else self.estimates)
         """The size of each position: its estimate, corrected by how much the reported count grew when it entered."""
-        self.counts: Sequence[CallCount] = stored[1] if stored else self._count_calls()
+        splits = [] if stored else self._split_inputs()
+        shares = zip(run.calls, stored[1] if stored else splits, strict=False)
+        self._shares = {call.id: count.share for call, count in shares if count.share}
+        self.counts: Sequence[CallCount] = stored[1] if stored else list(map(self._count_call, run.calls, splits))
         self._dropped_at = {at: number for number, count in enumerate(self.counts, 1) for at in count.dropped}
 
     def count(self, number: int) -> CallCount:
@@ -86,6 +92,9 @@ class Ledger:
     def billed_usage(self, call: Call) -> Usage:
         """Return a call's usage, with what its request tells of the rates where the response does not."""
         usage = fill_in_tier(call)
+        if share := self._shares.get(call.id):
+            output = share.output if usage.output is None else usage.output
+            usage = replace(usage, cached=share.cached, cache_write=share.cache_write, output=output)
         if usage.cache_write and usage.long_cache_write is None:
             # Many logs do not split the writes by lifetime, and then the request's markers tell.
             lifetimes = {as_text(marker.get("ttl")) for marker in find_cache_markers(call, self.run.input(call))}
@@ -146,11 +155,11 @@ class Ledger:
             tokens.append(estimator.block(block, place_of(self.run.blocks, position)))
         return tokens
 
-    def _count_calls(self) -> list[CallCount]:
+    def _split_inputs(self) -> list[InputSplit]:
         lifetimes = self.lifetimes
         sizers = {name: ThreadSizer(self.run, lifetimes, self.sources, self.tokens, name) for name in lifetimes.threads}
-        calls = enumerate(self.run.calls, 1)
-        return [self._count_call(call, sizers[call.thread].split(number)) for number, call in calls]
+        splits = [sizers[call.thread].split(number) for number, call in enumerate(self.run.calls, 1)]
+        return scale_splits(self.run.calls, splits, self.tokens)
 
     def _count_call(self, call: Call, split: InputSplit) -> CallCount:
         total = sum(split.by_source.values())

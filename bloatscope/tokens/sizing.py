@@ -19,7 +19,7 @@ from bloatscope.tokens.provider_edits import find_removed
 from bloatscope.tokens.running_estimate import RunningEstimate, is_opaque
 from bloatscope.tokens.sources import NO_TOKENS, Source
 from ingest.dialects.base import COMPACTION
-from ingest.model import Call, EditKind, Fidelity, Kind, Role, Run
+from ingest.model import Call, EditKind, Fidelity, Kind, Role, Run, Usage
 
 _Key = TypeVar("_Key")
 _TURNS = (Source.HISTORY, Source.TOOL_RESULT, Source.RETRIEVAL)
@@ -39,6 +39,7 @@ class InputSplit(Struct, frozen=True):
     resent: int
     dropped: tuple[int, ...]
     note: str | None
+    share: Usage | None = None
 
 
 class ThreadSizer:
@@ -252,7 +253,7 @@ class ThreadSizer:
             return
         blocks = self._run.blocks
         sizes = {at: self._sizes[at] for at in positions if self._sizes[at] or blocks[at].kind is not Kind.TOOL_SCHEMA}
-        for position, size in _apportion(sizes, max(0, sum(sizes.values()) + change)).items():
+        for position, size in apportion(sizes, max(0, sum(sizes.values()) + change)).items():
             self._held[self._sources[position]] += size - self._sizes[position]
             self._sizes[position] = size
 
@@ -263,9 +264,9 @@ class ThreadSizer:
         turns = {source: visible[source] for source in _TURNS}
         left = counted - sum(visible.values()) + sum(turns.values())
         if self._fell_at and self._missing > 0 and left >= 0 and any(turns.values()):
-            visible |= _apportion(turns, left)
+            visible |= apportion(turns, left)
         elif any(visible.values()) and sum(visible.values()) != counted:
-            visible |= _apportion({source: tokens for source, tokens in visible.items() if tokens}, counted)
+            visible |= apportion({source: tokens for source, tokens in visible.items() if tokens}, counted)
         return visible | {Source.UNRECORDED: reported - sum(visible.values())}
 
     def _explain(self, call: Call, unrecorded_fall: int, *, summarised: bool) -> str | None:
@@ -295,7 +296,7 @@ class ThreadSizer:
         return " ".join(notes) or None
 
 
-def _apportion(weights: Mapping[_Key, int], total: int) -> dict[_Key, int]:
+def apportion(weights: Mapping[_Key, int], total: int) -> dict[_Key, int]:
     """Share a total out in whole numbers, in proportion to the weights, or equally if they are all zero."""
     running = list(accumulate(weights.values() if any(weights.values()) else [1] * len(weights), initial=0))
     shares = (end * total // running[-1] - start * total // running[-1] for start, end in pairwise(running))
