@@ -5,48 +5,122 @@ What is left out here is never opened: settings, credentials, and copies of what
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from collections.abc import Collection
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from ingest.files import TraceFile
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NEVER = {
     *(".git", "node_modules", "__pycache__", "amazon-bedrock-logs-permission-check"),
-    *(".credentials.json", ".claude.json", "auth.json", ".env"),
+    *(".credentials.json", ".claude.json", "auth.json", "mcp-auth.json", "oauth_creds.json", "secrets.json", ".env"),
+    *(".aider", ".aider.conf.yml", ".aider.input.history", ".aider.tags.cache.v3", ".aider.tags.cache.v4"),
 }
-# A home folder's usual name: the folders in it that hold logs, and entries that give a renamed one away.
+
+
+class _Layout(NamedTuple):
+    """A folder in which a tool keeps logs among its other files. Each field lists glob patterns, parted by spaces."""
+
+    paths: str
+    """The ways in which its path usually ends."""
+    logs: str
+    """The entries that hold logs, or lead to them."""
+    signs: str = ""
+    """Other entries that give a renamed copy away."""
+    needed: int = 2
+    """How many of the signs it takes."""
+
+
+_LAYOUTS = (
+    _Layout(
+        ".claude", "projects", ".credentials.json file-history history.jsonl session-env shell-snapshots statsig todos"
+    ),
+    _Layout(
+        ".codex",
+        "sessions archived_sessions",
+        "auth.json config.toml history.jsonl models_cache.json session_index.jsonl shell_snapshots",
+    ),
+    _Layout(".gemini", "tmp", "oauth_creds.json google_accounts.json installation_id projects.json", 1),
+    _Layout(".gemini/tmp/*", "chats", "logs.json .project_root", 1),
+    _Layout(".copilot", "session-state", "config.json command-history-state.json mcp-config.json", 1),
+    _Layout("session-state/*", "events.jsonl*", "workspace.yaml", 1),
+    _Layout(".cursor", "projects", "cli-config.json mcp.json argv.json ai-tracking extensions"),
+    _Layout(".cursor/projects/*", "agent-transcripts", needed=0),
+    _Layout("share/opencode", "opencode*.db storage", "auth.json snapshot tool-output bin log"),
+    _Layout("opencode/storage", "session", "message part"),
+    _Layout(".cline", "data"),
+    _Layout(".cline/data", "tasks sessions", "globalState.json secrets.json settings"),
+    _Layout(".cline/data/sessions/*", "*.messages.json"),
+    _Layout("saoudrizwan.claude-dev rooveterinaryinc.roo-cline kilocode.kilo-code", "tasks", "settings cache state"),
+    _Layout("", "api_conversation_history.json*", "ui_messages.json", 1),
+    _Layout(".openhands .openhands-state", "sessions conversations v1_conversations", "agent_settings.json", 1),
+    _Layout(".openhands*/sessions/*", "events", "base_state.json agent_state.pkl", 1),
+)
+_EDITORS = [
+    f"{settings}/{editor}/User/globalStorage"
+    for settings in (".config", "Library/Application Support", "AppData/Roaming")
+    for editor in ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
+] + [".vscode-server/data/User/globalStorage"]
+# For each agent: where in a home folder it keeps its files, and what is there once it has logged a session.
 _HOMES = {
-    ".claude": (
-        {"projects"},
-        {".credentials.json", "file-history", "history.jsonl", "session-env", "shell-snapshots", "statsig", "todos"},
-    ),
-    ".codex": (
-        {"sessions", "archived_sessions"},
-        {"auth.json", "config.toml", "history.jsonl", "models_cache.json", "session_index.jsonl", "shell_snapshots"},
-    ),
+    "Claude Code": ([".claude"], "projects/*"),
+    "Codex": ([".codex"], "*sessions/*"),
+    "Gemini CLI": ([".gemini"], "tmp/*/chats/*"),
+    "Copilot CLI": ([".copilot"], "session-state/*"),
+    "Cursor": ([".cursor"], "projects/*/agent-transcripts/*"),
+    "OpenCode": ([".local/share/opencode"], "opencode*.db storage/session/*"),
+    "Cline": ([".cline/data", *(f"{editor}/saoudrizwan.claude-dev" for editor in _EDITORS)], "tasks/* sessions/*"),
+    "Roo Code": ([f"{editor}/rooveterinaryinc.roo-cline" for editor in _EDITORS], "tasks/*"),
+    "Kilo Code": ([f"{editor}/kilocode.kilo-code" for editor in _EDITORS], "tasks/*"),
+    "OpenHands": ([".openhands"], "sessions/* *conversations/*"),
 }
 _CLAUDE_PROJECT = re.compile(r"-|[A-Za-z]--")
 _BESIDE_SUBAGENTS = re.compile(r"agent-.*\.meta\.json")
 _BEDROCK_BODY = re.compile(rf"{_UUID}_(input|output)\b")
-# How Bedrock and LiteLLM name the small files into which they cut one log on its way to S3.
-_DELIVERED = re.compile(r"(\d{8}T\d{9}Z_[0-9a-f]{16}|time-[-\dT]{15,26}_.*)\.json(\.gz)?")
+# How Bedrock, LiteLLM and OpenHands name the small files into which they cut one log.
+_DELIVERED = re.compile(
+    r"(\d{8}T\d{9}Z_[0-9a-f]{16}|time-[-\dT]{15,26}_.*|event[-_]\d{5,}[-_][-0-9a-f]{8,})\.json(\.gz)?"
+)
+_NUMBERED = re.compile(r"\d+\.json")
+
+
+def find_agent_folders(home: Path) -> list[tuple[str, Path]]:
+    """List the coding agents that have logs in a home folder, each with the folder to load. No file is opened."""
+    return [
+        (agent, home / folder)
+        for agent, (folders, logs) in _HOMES.items()
+        for folder in folders
+        if any(next((home / folder).glob(pattern), None) for pattern in logs.split())
+    ]
 
 
 def delivered_with(file: TraceFile) -> list[TraceFile]:
     """List the files that make one log with this one. A conversation runs across them, so they are read together."""
-    if not _DELIVERED.fullmatch(PurePath(file.name).name):
+    folder = PurePath(file.origin).parent
+    if not _is_delivered(folder, PurePath(file.name).name):
         return [file]
-    return [other for other in file.companions("*.json*") if _DELIVERED.fullmatch(PurePath(other.name).name)] or [file]
+    return [other for other in file.companions("*.json*") if _is_delivered(folder, PurePath(other.name).name)] or [file]
+
+
+def _is_delivered(folder: PurePath, name: str) -> bool:
+    return bool(_DELIVERED.fullmatch(name) or (_NUMBERED.fullmatch(name) and folder.match("sessions/*/events")))
+
+
+def _select(names: Collection[str], patterns: str) -> set[str]:
+    return {name for pattern in patterns.split() for name in fnmatch.filter(names, pattern)}
 
 
 def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
     """Return those of a folder's files and sub-folders that can hold runs."""
     present = set(names)
-    for home, (logs, signs) in _HOMES.items():
-        if folder.name == home or (present & logs and len(present & signs) > 1):
-            return present & logs
+    for layout in _LAYOUTS:
+        logs = _select(present, layout.logs)
+        is_copy = logs and len(_select(present, layout.signs)) >= layout.needed
+        if is_copy or any(map(folder.match, layout.paths.split())):
+            return logs
     if "samples" in present and present & {"_journal", "header.json"}:
         # An unpacked Inspect log, whose samples fetch their own header.
         return {"samples"}
@@ -57,7 +131,7 @@ def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
         return {name for name in present if name.startswith("trajectory")}
     if folder.parent.name == "projects" and _CLAUDE_PROJECT.match(folder.name):
         present = {name for name in present if ".jsonl" in name or re.fullmatch(_UUID, name)}
-    present -= set(sorted(filter(_DELIVERED.fullmatch, present))[1:])
+    present -= set(sorted(name for name in present if _is_delivered(folder, name))[1:])
     return {name for name in present - _NEVER if not _is_read_through_another(folder, name, present)}
 
 

@@ -73,8 +73,8 @@ class Ledger:
         self.tokens = list(stored[0] if stored else self.estimates)
         """The size of each position: its estimate, corrected by how much the reported count grew when it entered."""
         splits = [] if stored else self._split_inputs()
-        shares = zip(run.calls, stored[1] if stored else splits, strict=False)
-        self._shares = {call.id: count.share for call, count in shares if count.share}
+        shares = [count.share for count in stored[1]] if stored else [split.share for split in splits]
+        self._shares = {call.id: share for call, share in zip(run.calls, shares, strict=False) if share}
         self.counts: Sequence[CallCount] = stored[1] if stored else list(map(self._count_call, run.calls, splits))
         self._dropped_at = {at: number for number, count in enumerate(self.counts, 1) for at in count.dropped}
 

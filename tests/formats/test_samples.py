@@ -10,10 +10,16 @@ from tests.support.runs import FIXTURES, read, shared
 
 # Each file's calls, and their reported input.
 SAMPLES = {
+    "aider/chat.history.md": (2, 0),
     "atif/trajectory.json": (2, 145),
     "bedrock/invocations.jsonl": (2, 850),
     "claude-code/session.jsonl": (2, 34_120),
+    "cline/api_conversation_history.json": (2, 14_100),
     "codex/rollout.jsonl": (2, 14_090),
+    "copilot-cli/events.jsonl": (2, 0),
+    "cursor/transcript.jsonl": (2, 0),
+    "gemini-cli/session.json": (2, 14_060),
+    "gemini-cli/session.jsonl": (2, 14_060),
     "inspect/log.json": (2, 128),
     "jaeger/trace.json": (2, 200),
     "langfuse/trace.json": (2, 200),
@@ -21,9 +27,14 @@ SAMPLES = {
     "litellm/payloads.jsonl": (2, 156),
     "mini-swe-agent/cart-7.traj.json": (2, 94),
     "mlflow/trace.json": (2, 200),
+    "opencode/export.json": (2, 14_060),
+    "openhands/completion.json": (1, 60),
+    "openhands/output.jsonl": (2, 190),
+    "openhands/sdk-events.json": (2, 1450),
     "otlp/spans.jsonl": (2, 200),
     "phoenix/dataframe.jsonl": (2, 200),
     "request-log/requests.jsonl": (2, 156),
+    "swe-agent/shop-7.traj": (2, 0),
     "tau-bench/results.json": (2, 0),
     "tau2-bench/results.json": (2, 1860),
     "transcript/chats.jsonl": (3, 0),
@@ -32,6 +43,7 @@ SAMPLES = {
 # Their expected figures take each record or trace for a run, where those of one conversation are one.
 JOINED = ["bedrock", "langfuse", "langsmith", "litellm", "mlflow", "otlp", "phoenix"]
 OTHERS = ["atif", "chat-jsonl", "claude-code", "codex", "inspect", "mini-swe-agent", "tau-bench", "tau2-bench"]
+OTHERS += ["copilot-cli", "gemini-cli", "openhands", "swe-agent"]
 
 
 def totals(runs):

@@ -1,13 +1,15 @@
-"""What agent harnesses have in common: text sent under a role that is not its own, and session titles."""
+"""What agent harnesses have in common: text sent under another role, calls without requests, and titles."""
 
 from __future__ import annotations
 
 import re
 from pathlib import PureWindowsPath
+from typing import Any
 
-from ingest.dialects.base import Blocks
+from ingest.dialects import anthropic, gemini, openai_chat
+from ingest.dialects.base import Blocks, Content, make_plain
 from ingest.jsonio import Json, as_text
-from ingest.model import Block, Kind, Role, revised
+from ingest.model import Block, Call, Fidelity, Kind, Role, revised
 
 _TITLE_LENGTH = 70
 _LAST_WORD = re.compile(r" \S{0,15}$")
@@ -22,6 +24,19 @@ def mark_as_instructions(block: Block, name: str) -> Block:
 def mark_as_output(blocks: Blocks, *, error: bool = False) -> Blocks:
     """Mark a user message as a command's output, which is how an agent without tool calls gets it."""
     return tuple(revised(b, kind=Kind.TOOL_RESULT, error=error) if b.kind is Kind.TEXT else b for b in blocks)
+
+
+def make_text(role: Role, *texts: Json) -> Blocks:
+    """Make a message of those texts that are not empty."""
+    return make_plain(role, [Content(Kind.TEXT, as_text(text)) for text in texts if text])
+
+
+def make_call(model: Json, gap: str, **known: Any) -> Call:
+    """Make a call from a log that holds neither its request nor its tools, in the dialect of the model's maker."""
+    name = as_text(model)
+    dialect = anthropic if "claude" in name else gemini if "gemini" in name else openai_chat
+    usual: dict[str, Any] = {"dialect": dialect.NAME, "fidelity": Fidelity.REBUILT, "tools_known": False}
+    return Call(model=name or None, gap=gap, **usual | known)
 
 
 def make_headline(text: Json) -> str | None:

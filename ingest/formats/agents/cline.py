@@ -1,0 +1,162 @@
+"""The histories of Cline and its forks, Roo Code and Kilo Code: Anthropic's messages, with tool results as text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from ingest import fields
+from ingest.dialects import anthropic, base
+from ingest.dialects.base import Blocks, Content
+from ingest.dialects.usage import read_usage
+from ingest.files import TraceFile
+from ingest.formats.agents.cline_task import Task
+from ingest.formats.agents.harness import make_call, make_headline, make_text
+from ingest.formats.agents.history import History
+from ingest.identity import joining_id
+from ingest.jsonio import Json, JsonObject, as_text, dumps
+from ingest.model import MAIN_THREAD, Block, Call, Kind, Role, RoughUsage, Run, Seam, Usage, revised
+
+NAME = "cline"
+HISTORY = "api_conversation_history.json"
+_GAP = "Cline and Roo Code log no tool schemas, and mostly no system prompt."
+_ALONE = " The task's ui_messages.json was not found, which tells what was cut from the history."
+_RESULT = re.compile(r"\[([\w-]+)[^\n]*\] Result:")
+_ASKED = re.compile(r"<(task|user_message|user_input)\b[^>]*>([^<]*)")
+_MODEL = re.compile(r"^<model>(.+)</model>$", re.MULTILINE)
+_PRIVATE = ("call_id", "reasoning_details", "summary", "signature")
+
+
+def recognises(file: TraceFile) -> bool:
+    if not file.sample:
+        return False
+    first = file.sample[0]
+    if "role" not in first:
+        return first.keys() >= {"sessionId", "messages", "updated_at"}
+    is_named = PurePath(file.name).name.startswith(HISTORY)
+    opens_task = first["role"] == "user" and "<environment_details>" in as_text(first.get("content"))
+    return is_named or opens_task or any("modelInfo" in message for message in file.sample)
+
+
+def read(file: TraceFile) -> Iterator[Run]:
+    folder, records = PurePath(file.origin).parent.name, list(file.records())
+    if "role" in records[0].value:
+        # Only the folder has the task's id, but its first message has the time, and is there in an upload too.
+        key, messages = dumps(records[0].value.get("ts") or records[0].value), [record.value for record in records]
+        name = folder if re.fullmatch(r"[\da-f-]{10,}", folder) else PurePath(file.name).name
+        yield from _read_run(file, messages, History(), Run(id=joining_id(f"cline {key}"), name=name, format=NAME))
+        return
+    for record in records:
+        session, own = record.value, PurePath(file.name).name.removesuffix(".messages.json")
+        is_lead = session.get("agent") in (None, "lead")
+        name = folder if not is_lead and file.beside(f"{folder}.messages.json") else as_text(session.get("sessionId"))
+        history = History(thread=MAIN_THREAD if is_lead else own)
+        history.add(make_text(Role.SYSTEM, session.get("system_prompt")), "system")
+        run = Run(id=joining_id(name), name=name, format=NAME)
+        for found in _read_run(file, base.get_list(session, "messages"), history, run):
+            yield found if is_lead else replace(found, title=None)
+
+
+def _read_run(file: TraceFile, messages: list[JsonObject], history: History, run: Run) -> Iterator[Run]:
+    task = Task(file, messages)
+    gap = _GAP + _ALONE * (not task.is_known and not history.messages)
+    model: Json = None
+    asked: list[Block] = []
+    for at, message in enumerate(messages):
+        with file.reading(None, f"message {at + 1}"):
+            if "role" not in message:
+                continue
+            is_note = message.get("isSummary") or message.get("isTruncationMarker")
+            if base.read_role(message) is not Role.ASSISTANT or is_note:
+                history.add(blocks := _read_message(message, [] if is_note else asked), at)
+                history.forget(*[at] if is_note else [])
+                named = (_MODEL.search(b.text) for b in blocks if b.text.startswith("<environment_details>"))
+                model = next((found[1] for found in named if found), model)
+                continue
+            info = message.get("modelInfo") or {}
+            figures, started = task.find_request(at)
+            task.edit_history(history, at, started)
+            ended = fields.timestamp(message.get("ts"))
+            call = make_call(
+                info.get("modelId") or info.get("id") or task.find_model(started or ended) or model,
+                gap,
+                id=as_text(message.get("id") or message.get("ts") or at),
+                dialect=anthropic.NAME,
+                usage=_read_figures(figures, message.get("metrics") or {}),
+                started_at=started or ended,
+                seconds=max(0, ended - started) if ended and started else None,
+            )
+            history.call(call, reply := _read_message(message, []), at)
+            asked = [block for block in reply if block.kind is Kind.TOOL_CALL]
+    opening = _ASKED.search(as_text(next((b.text for b in history.messages.get(0, ())), "")))
+    run = history.builder.build(replace(run, title=make_headline(opening and opening[2]), grows=True))
+    if run.calls:
+        yield replace(run, calls=_settle_usage(run.calls, by_turn="system" in history.messages))
+
+
+def _read_message(message: JsonObject, asked: list[Block]) -> Blocks:
+    """Read a message. Each of the `asked` calls gets a result, as it does when Cline sends the history."""
+    content = message.get("content")
+    parts = [_clean_part(part) for part in content] if isinstance(content, list) else content
+    results: list[Block] = []
+    rest: list[Block] = []
+    blocks = iter(anthropic.read_message({"role": message["role"], "content": parts}))
+    for block in blocks:
+        heading = _RESULT.match(block.text) if block.kind is Kind.TEXT and block.role is Role.USER else None
+        if heading:
+            if heading.end() == len(block.text.rstrip()) and (body := next(blocks, None)):
+                block = revised(block, text=f"{block.text}\n{body.text}", media=body.media, native=None)
+            block = _answer(block, heading[1], asked)
+        elif block.kind is Kind.TOOL_RESULT:
+            asked[:] = [call for call in asked if call.call_id != block.call_id]
+        (results if block.call_id and block.kind is Kind.TOOL_RESULT else rest).append(block)
+    results += base.make_plain(Role.TOOL, [Content(Kind.TOOL_RESULT, "", call.name, call.call_id) for call in asked])
+    asked.clear()
+    seams = [Seam.MESSAGE] + [Seam.TEXT if b.seam is Seam.TEXT else Seam.PART for b in (results + rest)[1:]]
+    return tuple(b if b.seam is seam else revised(b, seam=seam) for b, seam in zip(results + rest, seams, strict=False))
+
+
+def _answer(text: Block, tool: str, asked: list[Block]) -> Block:
+    """Make text the result of a waiting call. Where tools are called in XML there is none, and it is sent as text."""
+    if not asked:
+        native = text.native or anthropic.write(text)
+        return revised(text, kind=Kind.TOOL_RESULT, name=tool, native=native)
+    call = asked.pop(next((at for at, call in enumerate(asked) if call.name == tool), 0))
+    return revised(text, kind=Kind.TOOL_RESULT, role=Role.TOOL, name=call.name, call_id=call.call_id, native=None)
+
+
+def _clean_part(part: JsonObject) -> JsonObject:
+    if part.get("type") == "reasoning":
+        return {"type": "thinking", "thinking": part.get("text")}
+    private = _PRIVATE[:-1] if part.get("type") == "thinking" else _PRIVATE
+    return {key: value for key, value in part.items() if key not in private}
+
+
+def _read_figures(request: JsonObject, metrics: JsonObject) -> Usage:
+    """Read the figures as they stand, since only the whole task shows whether its input includes the cache."""
+    names = {"tokensIn": "input", "tokensOut": "output", "cacheReads": "cache_read", "cacheWrites": "cache_write"}
+    figures = {name: request[key] for key, name in names.items() if key in request}
+    return read_usage(figures or metrics.get("tokens") or metrics, cache_apart=False)
+
+
+def _settle_usage(calls: tuple[Call, ...], *, by_turn: bool) -> tuple[Call, ...]:
+    """Add the cache to the input for the models that report it apart, which shows when it exceeds the input."""
+    caches = [(call.usage.cached or 0) + (call.usage.cache_write or 0) for call in calls]
+    apart = {call.model for call, cache in zip(calls, caches, strict=True) if cache > (call.usage.input or 0)}
+    settled, before, uncounted = [], 0, 0
+    for call, cache in zip(calls, caches, strict=True):
+        usage = replace(call.usage, input=(call.usage.input or 0) + cache) if call.model in apart else call.usage
+        if usage.cache_write is None and cache and "claude" in (call.model or ""):
+            # One figure holds reads and writes. A call cannot read more than the one before it left in the cache.
+            usage = replace(usage, cached=min(cache, before), cache_write=max(0, cache - before))
+        if not usage.input:
+            settled.append(replace(call, usage=Usage()))
+        elif by_turn and uncounted:
+            settled.append(replace(call, usage=Usage(), rough=RoughUsage(usage, uncounted + 1)))
+        else:
+            settled.append(replace(call, usage=usage))
+        before, uncounted = (cache, 0) if usage.input else (before, uncounted + 1)
+    return tuple(settled)
