@@ -142,12 +142,14 @@ class Relay:
                 if request.transport:
                     request.transport.close()
                 return response
-            if not chunk:
-                return response
             if capture:
                 capture.chunks.append(chunk)
                 if follower and follower.follow_response(capture):
                     follower = None
+            if reply.content.at_eof():
+                # The client need not wait for its last bytes while the call is recorded.
+                await response.write_eof(chunk)
+                return response
             await response.write(chunk)
 
 

@@ -15,9 +15,9 @@ import aiohttp
 import httpx2
 from aiohttp import web
 
-from bloatscope.proxy.recording import Recording
 from bloatscope.proxy.relay import Relay
 from bloatscope.proxy.reporting import report_to_terminal
+from bloatscope.proxy.sink import CallSink
 from bloatscope.proxy.trimming import Trimmer
 from bloatscope.proxy.upstream import Upstream, is_local_host
 from ingest.errors import Refusal
@@ -54,9 +54,9 @@ def run_proxy(
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-        with recording:
+        with sink:
             async with _open_session() as session:
-                runner = await _start(Relay(upstream, session, recording.add, tags, trimmer), listener)
+                runner = await _start(Relay(upstream, session, sink.add, tags, trimmer), listener)
                 on_start(f"http://{_HOST}:{port}")
                 await stop.wait()
                 await runner.cleanup()
@@ -64,9 +64,9 @@ def run_proxy(
                 if unwinding := asyncio.all_tasks() - {asyncio.current_task()}:
                     await asyncio.wait(unwinding, timeout=_GRACE_SECONDS)
 
-    recording = Recording(store_path, options)
+    sink = CallSink(store_path, options)
     asyncio.run(serve())
-    return recording.is_complete
+    return sink.is_complete
 
 
 def _listen(wanted: int | None) -> socket.socket:

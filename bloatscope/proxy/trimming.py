@@ -31,15 +31,15 @@ class Trimmer:
     def apply(self, capture: Capture) -> None:
         """Replace the capture's request by the trimmed one. If that fails, it stays as it came."""
         tags = capture.labels["metadata"]
+        # Both arms carry it, so that it selects one trial among several.
+        tags.setdefault("policy", " ".join(map(str, self._trims)))
         try:
             body = loads(decode_body(capture.request, capture.request_encoding))
             with self._lock:
                 chosen = self._arms is None or self._arms.is_trimmed(body, capture.labels.get("run_id"))
             tags[ARM_TAG] = (TRIMMED if chosen else CONTROL) if self._arms else tags.get(ARM_TAG, TRIMMED)
-            if chosen:
-                tags["trim"] = " ".join(map(str, self._trims))
-                if (smaller := trim(body, self._trims)) != body:
-                    capture.request, capture.request_encoding = dumps(smaller).encode(), ""
+            if chosen and (smaller := trim(body, self._trims)) != body:
+                capture.request, capture.request_encoding = dumps(smaller).encode(), ""
         except Exception as error:
             tags["trim-failed"] = "true"
             _log.warning("A call was sent untouched, since it could not be trimmed: %s.", describe(error).rstrip("."))

@@ -33,17 +33,19 @@ def test_a_share_of_the_conversations_is_trimmed_tagged_and_recorded_as_sent(sta
     proxy.stop()
 
     runs = read_runs(store)
-    assert {run.tags["arm"] for run in runs.values()} == {"trimmed", "control"}
+    assert {(run.tags["policy"], run.tags["arm"]) for run in runs.values()} == {
+        ("auto", "trimmed"),
+        ("auto", "control"),
+    }
     for question, received in zip(questions, upstream.received[12:], strict=True):
         run, whole = runs[question], follow_with_result(question)
         if run.tags["arm"] == "trimmed":
-            assert (run.tags["trim"], received.json) == ("auto", bloatscope.trim(whole, "auto"))
-            assert received.json != whole
+            assert received.json == bloatscope.trim(whole, "auto") != whole
         else:
             assert received.body == json.dumps(whole).encode()
         assert run.input(run.calls[1])[-1].text == received.json["messages"][-1]["content"]
     compared = CliRunner().invoke(app, ["compare", "--by", "arm"]).output
-    assert ("trimmed" in compared, "control" in compared) == (True, True)
+    assert ("trimmed" in compared, "control" in compared, "groups differ" in compared) == (True, True, False)
 
 
 def test_a_conversation_that_the_provider_holds_stays_in_its_arm(start_proxy, upstream, store):

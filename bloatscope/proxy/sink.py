@@ -24,7 +24,7 @@ _NICENESS = 5
 _log = logging.getLogger(__name__)
 
 
-class Recording:
+class CallSink:
     """A context manager. By the time it exits, each call that it was given is stored or has been reported."""
 
     def __init__(self, store_path: Path, options: Options) -> None:
