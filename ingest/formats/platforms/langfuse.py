@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ingest import tables
+from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.formats.platforms.langfuse_rows import ExportRow
 from ingest.formats.platforms.observed import Advice, runs_of, step_of
@@ -54,14 +55,14 @@ def read(file: TraceFile) -> Iterator[Run]:
         for item in _items(record.value):
             with file.reading(record.line):
                 if "observations" not in item and not _is_trace(item):
-                    steps.append(_step(ExportRow(item)))
+                    steps.append(_read_step(file, record.line, ExportRow(item)))
                     continue
                 trace = ExportRow(item.get("trace") or item)
                 observations = [found for found in item.get("observations") or () if not isinstance(found, str)]
                 bare |= not observations
                 for number, observation in enumerate(observations, 1):
                     with file.reading(record.line, f"observation {number}"):
-                        steps.append(_step(ExportRow(observation), trace.text("id")))
+                        steps.append(_read_step(file, record.line, ExportRow(observation), trace.text("id")))
                 scores = trace.scores() | ExportRow({"scores": item.get("scores")}).scores()
                 name, session = trace.text("id"), trace.text("sessionid") or None
                 traces.describe(name, name=name, session=session, tags=trace.trace_tags(), scores=scores)
@@ -70,7 +71,12 @@ def read(file: TraceFile) -> Iterator[Run]:
     yield from runs_of(file, steps, traces)
 
 
-def _step(row: ExportRow, trace_id: str = "") -> Step:
+def _read_step(file: TraceFile, line: int | None, row: ExportRow, trace_id: str = "") -> Step:
+    if fault := row.find_broken_json():
+        if not file.sample:
+            raise Refusal(f"{fault}; load the export as it was made")
+        # Inside a JSON file that parses, the text is as Langfuse holds it, so there is no better copy to ask for.
+        file.notice(f"observation {row.text('id')}: {fault}, so what it held is not read", line)
     step = step_of(row.observed(row.text("traceid") or trace_id), _ADVICE)
     # Only Langfuse's own session joins traces: a framework's thread id is often a constant such as "1".
     step.session = row.text("sessionid") or None

@@ -10,6 +10,7 @@ from ingest.dialects.loose import read_object, unpacked
 from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import read_any_usage, read_usage
 from ingest.errors import Refusal
+from ingest.files import describe
 from ingest.formats.platforms.observed import Observation, filter_labels
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import StepKind
@@ -26,6 +27,9 @@ _OTEL_PARTS = ("attributes", "resourceAttributes", "scope")
 _COPIES = re.compile(r"(llm\.(in|out)put_messages|gen_ai\.(prompt|completion|(in|out)put\.messages)|ai\.prompt\.mes)")
 _EMPTY_CELLS = ("", "null", "\\N")
 _WITHHELD = re.compile(r"<(truncated due to|fully masked due to)[^>]*>")
+
+_OPENS_AS_JSON = re.compile(r'"?[\[\s]*\{\s*\\?"')
+_JSON_FIELDS = {"input": "input", "output": "output", "usagedetails": "usageDetails", "metadata": "metadata"}
 
 
 class ExportRow:
@@ -71,6 +75,21 @@ class ExportRow:
                     case [*_, str() | int() | float() as value]:
                         found[name] = value
         return found
+
+    def find_broken_json(self) -> str | None:
+        """Say which field of a model call starts as JSON and does not parse, and why."""
+        for name, heading in _JSON_FIELDS.items() if self.text("type").upper() == "GENERATION" else ():
+            cell = self.get(name)
+            if not (isinstance(cell, str) and _OPENS_AS_JSON.match(cell) and unpacked(cell) is cell):
+                continue
+            try:
+                loads(cell)
+            except ValueError as error:
+                # A prompt may go on in words after some JSON, and a model may itself write JSON that is broken.
+                goes_on = "Extra data" in str(error) and not cell.rstrip().endswith(("]", "}"))
+                if not goes_on and (name != "output" or re.search(r'"(role|choices|tool_calls)\\?"', cell)):
+                    return f"`{heading}` is {describe(error)}"
+        return None
 
     def observed(self, trace_id: str) -> Observation:
         if not (trace_id and self.text("id")):
