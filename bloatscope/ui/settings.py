@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +14,12 @@ from bloatscope.analysis.findings.thresholds import SETTINGS, ThresholdField, Th
 from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.repricing import set_price
 from bloatscope.store import Store, user
-from bloatscope.text.wording import counted, percent
+from bloatscope.text.wording import counted, percent, quoted
 from bloatscope.tokens.prices import LARGEST_FIGURE, MILLION, Prices
 from bloatscope.ui import url_state
+from bloatscope.ui.text import plain
+from ingest import fields
+from ingest.errors import Refusal
 from ingest.jsonio import JsonObject
 
 _PRICES = {"input": "Input", "cached": "Cached input", "output": "Output"}
@@ -59,19 +63,17 @@ def prices_form(store: Store, models: list[JsonObject]) -> None:
         else "No price is listed: give both input and output, or 0 for a model that you run yourself."
     )
     with st.form(f"prices-{model}", border=False):
-        grid, figures = st.grid(4, min_column_width=220), dict[str, Any]()
+        # A number field would drop the comma of 1,2 and read 12.
+        grid, typed = st.grid(4, min_column_width=220), dict[str, str]()
         for name, label in _PRICES.items():
-            unlisted = "Same as input" if name == "cached" else "Unknown"
-            figures[name] = grid.number_input(
+            unlisted, price = "Same as input" if name == "cached" else "Unknown", getattr(own, name)
+            typed[name] = grid.text_input(
                 f"{label}, $ a million tokens",
-                0.0,
-                float(LARGEST_FIGURE),
-                getattr(own, name),
-                format="%g",
+                "" if price is None else f"{price:.10g}",
                 placeholder=f"{getattr(listed, name) * MILLION:g}" if listed else unlisted,
                 key=f"{name}-{model}-{own}",
             )
-        figures["window"] = grid.number_input(
+        own_window = grid.number_input(
             "Window, tokens",
             1,
             LARGEST_FIGURE,
@@ -82,15 +84,33 @@ def prices_form(store: Store, models: list[JsonObject]) -> None:
         with st.container(horizontal=True):
             saved = st.form_submit_button("Save the figures", type="primary")
             reset = any(getattr(own, name) is not None for name in _NAMES) and st.form_submit_button("Forget mine")
-        half_priced = not listed and sum(figures[name] is None for name in ("input", "output")) == 1
-        if saved and half_priced:
-            st.error("Nothing was saved: a cost needs both an input and an output price.")
-        elif saved or reset:
+        try:
+            figures = _read_prices(typed, is_listed=bool(listed)) | {"window": own_window} if saved else {}
+        except Refusal as refusal:
+            st.error(plain(f"Nothing was saved: {refusal}"))
+            saved = False
+        if saved or reset:
             changed = set_price(store, model, {} if reset else figures, reset=True, progress=_progress())
             # Priced models move down the list, and the choice should not jump to another.
             url_state.go(model=model)
             _finish("prices", changed)
     _confirm("prices")
+
+
+def _read_prices(typed: dict[str, str], *, is_listed: bool) -> dict[str, Any]:
+    """Read prices with a decimal point or comma, and refuse one such as 1,200, which could have either meaning."""
+    prices = dict[str, Any].fromkeys(typed)
+    for name, text in typed.items():
+        if not (digits := text.strip().strip("$ ")):
+            continue
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
+            raise Refusal(f"write {digits} as {digits.replace(',', '.')} or as {digits.replace(',', '')}.")
+        prices[name] = price = fields.number(digits.replace(",", "."))
+        if price is None or not 0 <= price <= LARGEST_FIGURE:
+            raise Refusal(f"{quoted(text)} is not a price, such as 1.25.")
+    if not is_listed and (prices["input"] is None) != (prices["output"] is None):
+        raise Refusal("a cost needs both an input and an output price.")
+    return prices
 
 
 def thresholds_table(thresholds: Thresholds) -> None:

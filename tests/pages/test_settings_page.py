@@ -11,9 +11,9 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
     run_id = stored(store, chat("mine", text="word " * 60, model="home-made"))
     page = page_test("settings")
     assert "No price is listed" in text_of(page)
-    labelled(page.number_input, "Input").set_value(2.0)
+    labelled(page.text_input, "Input").set_value("2")
     assert "Nothing was saved" in text_of(labelled(page.button, "Save the figures").click().run())
-    labelled(page.number_input, "Output").set_value(0.0)
+    labelled(page.text_input, "Output").set_value("0")
     labelled(page.number_input, "Window, tokens").set_value(80)
     assert "The figures of 1 run changed" in text_of(labelled(page.button, "Save the figures").click().run())
     run = listing.read_summary(store, run_id)
@@ -29,7 +29,19 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
     labelled(page.button, "Forget mine").click().run()
     assert listing.read_summary(store, run_id)["cost_usd"] is None
     assert user.settings(store).prices == {}
-    assert labelled(page.number_input, "Input").value is None
+    assert labelled(page.text_input, "Input").value == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"), [("1,2", 1.2), (" $0,125", 0.125), ("1,200", "as 1.200 or as 1200"), ("-1", "not a price")]
+)
+def test_a_price_is_read_as_it_was_meant_or_refused(store, typed, read):
+    stored(store, chat("mine", model="gpt-4.1"))
+    page = page_test("settings")
+    labelled(page.text_input, "Input").set_value(typed)
+    shown = text_of(labelled(page.button, "Save the figures").click().run())
+    saved = [price.input for price in user.settings(store).prices.values()]
+    assert (read in shown and not saved) if isinstance(read, str) else saved == [read]
 
 
 def test_visitors_of_a_shared_server_see_the_settings_and_cannot_change_them(store, monkeypatch):
