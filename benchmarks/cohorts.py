@@ -10,18 +10,21 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 from bloatscope.cohorts.comparison import compare
-from bloatscope.cohorts.grouping import select
+from bloatscope.cohorts.grouping import Cohort, select
 from bloatscope.cohorts.population import Population
 from bloatscope.cohorts.selection import CohortSelection
+from bloatscope.cohorts.sentences import is_clear, pick_opening
 from bloatscope.paths import STORE_VARIABLE
 from bloatscope.store import Store
 from bloatscope.text.verdict import Verdict
@@ -29,7 +32,9 @@ from bloatscope.text.verdict import Verdict
 TRIALS, REPEATS = 200, 5
 SIZES = (100, 10_000)
 # Runs in each half, or None for all of them, and the fields in which compared runs must be alike.
-SPLITS = ((None, None, ()), (None, None, ("model",)), (25, 25, ()), (10, 200, ()))
+SPLITS = ((None, None, ()), (None, None, ("model",)), (25, 25, ()), (10, 200, ()), (6, 6, ()))
+# The number of tasks, or None for all that were tried twice. Two runs of each are dealt to the two sides at random.
+PAIRS = (None, 12, 6)
 VIEWS = ("Overview", "Growth", "Distributions", "Findings", "As the window fills", "Trends", "Tools", "All measures")
 # Processor time, over all threads, is little affected by what else the machine is doing.
 TIMED_PAGE = """
@@ -49,11 +54,28 @@ def splits(path: Path) -> None:
     for ours, theirs, within in SPLITS:
         cohort, random = select(population, CohortSelection(within=within)), np.random.default_rng(0)
         sizes = [side or len(cohort.runs) // 2 for side in (ours, theirs)]
-        alarms = 0
-        for _ in range(TRIALS):
-            runs = cohort.runs.sample(sum(sizes), random_state=random).assign(code=np.repeat([1, 0], sizes))
-            alarms += any(one.verdict is Verdict.DIFFERS for one in compare(replace(cohort, runs=runs)))
-        print(f"{sizes[0]} against {sizes[1]}{' within '.join(['', *within])}: {alarms} of {TRIALS} trials")
+        codes = np.repeat([1, 0], sizes)
+        dealt = (cohort.runs.sample(len(codes), random_state=random).assign(code=codes) for _ in range(TRIALS))
+        report(f"{sizes[0]} against {sizes[1]}{' within '.join(['', *within])}", cohort, dealt)
+    cohort = replace(select(population, CohortSelection()), paired_by="task")
+    runs = cohort.runs.assign(task=[str(population.tasks[place]["task"]) for place in cohort.runs.index])
+    runs = runs[runs.duplicated("task", keep=False) & (runs["task"] != "None")]
+    for tasks in PAIRS if len(runs) else ():
+        random, count = np.random.default_rng(0), tasks or runs["task"].nunique()
+        report(f"{count} pairs", cohort, (deal_pairs(runs, count, random) for _ in range(TRIALS)))
+
+
+def deal_pairs(runs: pd.DataFrame, tasks: int, random: np.random.Generator) -> pd.DataFrame:
+    chosen = runs[runs["task"].isin(random.choice(list(runs["task"].unique()), tasks, replace=False))]
+    pairs = chosen.sample(frac=1, random_state=random).groupby("task").head(2)
+    return pairs.assign(code=pairs.groupby("task").cumcount())
+
+
+def report(title: str, cohort: Cohort, trials: Iterable[pd.DataFrame]) -> None:
+    found = [compare(replace(cohort, runs=runs)) for runs in trials]
+    alarms = sum(any(one.verdict is Verdict.DIFFERS for one in differences) for differences in found)
+    bold = sum(any(map(is_clear, pick_opening(differences))) for differences in found)
+    print(f"{title}: {alarms} of {TRIALS} trials with a difference, {bold} with a sentence in bold")
 
 
 def resized(source: Path, path: Path, runs: int) -> Path:

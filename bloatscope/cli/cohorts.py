@@ -25,6 +25,7 @@ def compare(
     within: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Compare only runs that are alike in this.")
     ] = None,
+    unpaired: Annotated[bool, typer.Option("--unpaired", help="Do not pair runs of the same task.")] = False,
     cohort: SavedCohort = None,
     save: Annotated[str | None, typer.Option(metavar="NAME", help="Save this cohort under a name.")] = None,
     as_json: AsJson = False,
@@ -41,7 +42,8 @@ def compare(
     store = open_store(db)
     start = read_cohort(store, cohort) if cohort else CohortSelection()
     groups = tuple(group or (() if by else start.groups))
-    wanted = CohortSelection(by or start.by, groups, (*start.where, *(where or ())), tuple(within or start.within))
+    filters, alike_in = (*start.where, *(where or ())), tuple(within or start.within)
+    wanted = CohortSelection(by or start.by, groups, filters, alike_in, start.paired and not unpaired)
     chosen = grouping.select(Population(store), wanted)
     if reason := sentences.explain_no_comparison(chosen):
         raise Refusal(reason)
@@ -59,9 +61,9 @@ def compare(
     elif as_csv:
         typer.echo(inert(tables.export_differences(differences).replace("\r\n", "\n")), nl=False)
     else:
-        for one in leading:
-            typer.echo(inert(sentences.describe_difference(one)))
-        nearest = sentences.find_nearest(differences)
+        for one in (opening := sentences.pick_opening(differences)):
+            typer.echo(inert(sentences.state_finding(one)))
+        nearest = None if opening else sentences.find_nearest(differences)
         closing = sentences.ASSOCIATION if leading else sentences.describe_nearest(nearest) if nearest else ""
         typer.echo(inert(f"{sentences.summarise(chosen, differences)} {closing}".rstrip() + "\n"))
         print_table(*tables.tabulate_differences(chosen, differences))

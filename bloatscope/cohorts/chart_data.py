@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,15 +11,19 @@ import pandas as pd
 
 from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts import bins
+from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import FINDING, MEASURES, Measure, Unit, is_yes_or_no
 from bloatscope.store import cohorts
+from bloatscope.text.wording import counted
 from bloatscope.tokens.sources import Source
 
 _MOST_POINTS, _HISTOGRAM_BINS, _MOST_PERIODS = 40, 28, 30
 _FEWEST_TO_TRIM = 8
+_MOST_TOOLS = 250
 # A curve ends where fewer than this share of its group's runs are still going.
 _STILL_GOING = 0.1
+_SHARE_OF_RUNS = {"runs": "Runs", "of": "Out of runs", "share": "Share of runs"}
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Y": "year"}
 
 
@@ -35,10 +39,19 @@ class ChartData:
     """Of that figure."""
     figure: str
     """What that figure is."""
+    headings: Mapping[str, str]
+    """The columns to export, each under a heading that names its measure and unit."""
     weight: str = "runs"
     """The column of `marks` whose largest value picks the mark to list first."""
     measures: Sequence[str] = ()
     """Those whose differences it shows."""
+    table: pd.DataFrame | None = None
+    """The figures to export, where they are not the marks."""
+    is_adjusted: bool = False
+    """Whether its figures hold equal what the comparison does."""
+
+    def tabulate(self) -> pd.DataFrame:
+        return (self.marks if self.table is None else self.table)[list(self.headings)].rename(columns=self.headings)
 
     @property
     def opening(self) -> str:
@@ -70,18 +83,20 @@ def chart_outcomes(cohort: Cohort) -> ChartData | None:
         return rank_runs(members[members["outcome"] == mark["outcome"]], "peak_tokens")
 
     note = "Share of the runs that have an outcome"
-    return ChartData("How often runs succeed", note, marks, runs_of, Unit.TOKENS, "peak input", "failing", ["success"])
+    title, headings = "How often runs succeed", {"group": "Group", "result": "Outcome", **_SHARE_OF_RUNS}
+    return ChartData(title, note, marks, runs_of, Unit.TOKENS, "peak input", headings, "failing", ["success"])
 
 
 def chart_composition(cohort: Cohort) -> ChartData:
     """Average the middle half of each group, since medians do not add up and one giant run swamps a mean."""
     columns = [f"{source}_tokens" for source in Source]
     runs = cohort.runs[["code", "input_tokens_per_call", *columns]]
-    rows = []
+    rows, middle = [], {}
     for code, group in enumerate(cohort.groups):
         members = runs[runs["code"] == code].sort_values("input_tokens_per_call")
         cut = len(members) // 4 if len(members) >= _FEWEST_TO_TRIM else 0
-        means = members[columns].iloc[cut : len(members) - cut].mean()
+        middle[group.label] = members.index[cut : len(members) - cut]
+        means = members.loc[middle[group.label], columns].mean()
         rows += [
             (f"{group.label}: {source.label.lower()}", group.label, source.label, column, means[column])
             for source, column in zip(Source, columns, strict=True)
@@ -93,9 +108,10 @@ def chart_composition(cohort: Cohort) -> ChartData:
         "What a typical call is made of",
         "Input tokens per call, over the middle half of each group's runs by size",
         marks,
-        lambda mark: rank_runs(_select_group(cohort, mark), mark["column"]),
+        lambda mark: rank_runs(cohort.runs.loc[middle[mark["group"]]].query(f"{mark['column']} > 0"), mark["column"]),
         Unit.TOKENS,
         "this source's tokens per call",
+        {"group": "Group", "source": "Source", "tokens": "Input tokens per call"},
         "varying",
         [*columns, "input_tokens_per_call"],
     )
@@ -114,7 +130,11 @@ def chart_growth(cohort: Cohort) -> ChartData:
         return rank_runs(members.merge(found), "tokens")
 
     note = "Median input tokens at each call. The band holds the middle half of the runs that got that far"
-    return ChartData("How the input grows", note, marks, runs_of, Unit.TOKENS, "input tokens at this call", "median")
+    quartiles = {"low": "Lower quartile", "median": "Median", "high": "Upper quartile"}
+    headings = {"group": "Group", "call": "Call", "runs": "Runs"}
+    headings |= {column: f"{name} of input tokens" for column, name in quartiles.items()}
+    figure = "input tokens at this call"
+    return ChartData("How the input grows", note, marks, runs_of, Unit.TOKENS, figure, headings, "median")
 
 
 def list_measures(cohort: Cohort) -> list[Measure]:
@@ -123,8 +143,39 @@ def list_measures(cohort: Cohort) -> list[Measure]:
     return [measure for name, measure in MEASURES.items() if name in runs and runs[name].any()]
 
 
-def chart_distribution(cohort: Cohort, measure: Measure) -> ChartData:
+def _note_left_out(cohort: Cohort, measure: Measure) -> str:
+    lacking = int(cohort.runs[measure.name].isna().sum())
+    reason = "with no price" if measure.unit is Unit.DOLLARS else "whose log lacks this"
+    return f". Left out: {counted(lacking, 'run')} {reason}" if lacking else ""
+
+
+def chart_cost_per_success(cohort: Cohort, measure: Measure, stated: Difference | None = None) -> ChartData:
+    """Chart each group's cost per success, or its figure in `stated`, so that the two agree."""
+    known = cohort.runs.dropna(subset=["cost_usd", "success"])
+    sums = known.groupby(["code", "group"])[["cost_usd", "success"]].sum().query("success > 0").reset_index()
+    values = [stated.effect.against, stated.effect.value] if stated else sums["cost_usd"] / sums["success"]
+    held = f", {stated.held_equal} held equal" if stated and stated.held_equal else ""
+    return ChartData(
+        measure.title,
+        f"All runs' cost over the number that succeeded{held}{_note_left_out(cohort, MEASURES['cost_usd'])}",
+        sums.assign(mark=sums["group"], value=values),
+        lambda mark: rank_runs(known[known["group"] == mark["group"]], "cost_usd"),
+        measure.unit,
+        "the run's cost",
+        {"group": "Group", "value": measure.heading + held},
+        "value",
+        [measure.name],
+        is_adjusted=bool(stated),
+    )
+
+
+def chart_distribution(cohort: Cohort, measure: Measure, stated: Difference | None = None) -> ChartData:
+    """Chart each group's spread. Its line marks its median, or its figure in `stated`, so that the two agree."""
     known = cohort.runs[["code", "group", measure.name]].dropna()
+    centres, summary, held = known.groupby("code")[measure.name].median(), "median", ""
+    if stated:
+        centres, summary = pd.Series([stated.effect.against, stated.effect.value]), stated.effect.summary
+        held = f", {stated.held_equal} held equal" if stated.held_equal else ""
     values = known[measure.name].to_numpy(float)
     widening, most = bins.has_long_tail(values), min(6 + math.isqrt(2 * len(values)), _HISTOGRAM_BINS)
     edges = (bins.cut_widening if widening else bins.cut_evenly)(values, most)
@@ -134,7 +185,9 @@ def chart_distribution(cohort: Cohort, measure: Measure) -> ChartData:
         start=edges[marks["bin"]],
         end=edges[marks["bin"] + 1],
         of=marks.groupby("code")["runs"].transform("sum"),
-        median=marks["code"].map(known.groupby("code")[measure.name].median()),
+        centre=marks["code"].map(centres),
+        summary=summary,
+        held=held,
         widening=widening,
         bulk=marks["runs"] * edges[marks["bin"] + 1],
     )
@@ -144,8 +197,23 @@ def chart_distribution(cohort: Cohort, measure: Measure) -> ChartData:
         inside = known.index[(known["code"] == mark["code"]) & (known["bin"] == mark["bin"])]
         return rank_runs(cohort.runs.loc[inside], measure.name)
 
-    note = "How each group's runs are spread. The line marks the median" + ("; the scale is not even" * widening)
-    return ChartData(measure.title, note, marks, runs_of, measure.unit, measure.title.lower(), "bulk", [measure.name])
+    note = f"How each group's runs are spread. The line marks the {summary}{held}"
+    note += "; the scale is not even" * widening + _note_left_out(cohort, measure)
+    headings = {"group": "Group", "start": f"{measure.heading}: from", "end": f"{measure.heading}: below"}
+    headings |= {"runs": "Runs", "of": "Out of runs", "centre": f"{measure.heading}: the group's {summary}{held}"}
+    figure = measure.title.lower()
+    return ChartData(
+        measure.title,
+        note,
+        marks,
+        runs_of,
+        measure.unit,
+        figure,
+        headings,
+        "bulk",
+        [measure.name],
+        is_adjusted=bool(stated),
+    )
 
 
 def name_bins(edges: np.ndarray, unit: Unit) -> np.ndarray:
@@ -156,17 +224,21 @@ def name_bins(edges: np.ndarray, unit: Unit) -> np.ndarray:
     return np.array(names[:-1] if single else [f"{names[at]} to {names[at + 1]}" for at in range(len(names) - 1)])
 
 
-def chart_findings(cohort: Cohort) -> ChartData | None:
+def chart_findings(cohort: Cohort, about: str = "") -> ChartData | None:
+    """Chart each kind of finding. The one whose measure is `about` comes first, and is what the chart reports."""
     columns = [FINDING + kind for kind in KINDS]
     by_group = cohort.runs.groupby("code")[columns]
     found, known = by_group.sum(), by_group.count()
+    commonest = found.sum().sort_values(ascending=False, kind="stable").index
     rows = [
         (f"{group.label}: {KINDS[kind].title}", group.label, kind, KINDS[kind].title, int(runs), known.at[code, column])
-        for column in found.sum().sort_values(ascending=False, kind="stable").index
+        for column in sorted(commonest, key=lambda column: column != about)
         for kind in [column.removeprefix(FINDING)]
         for code, group in enumerate(cohort.groups)
         if (runs := found.at[code, column])
     ]
+    if not rows:
+        return None
     marks = pd.DataFrame(rows, columns=["mark", "group", "kind", "finding", "runs", "of"])
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
@@ -177,7 +249,10 @@ def chart_findings(cohort: Cohort) -> ChartData | None:
     title, note = "How often each finding occurs", "Share of each group's runs with at least one"
     marks["share"] = marks["runs"] / marks["of"]
     marks["varying"] = marks["share"] - marks.groupby("kind")["share"].transform("sum") / len(cohort.groups)
-    return ChartData(title, note, marks, runs_of, Unit.TOKENS, "tokens it wasted", "varying", columns) if rows else None
+    if about in columns:
+        columns, marks["varying"] = [about], marks["share"].where(FINDING + marks["kind"] == about, 0)
+    headings = {"group": "Group", "finding": "Finding", **_SHARE_OF_RUNS}
+    return ChartData(title, note, marks, runs_of, Unit.TOKENS, "tokens it wasted", headings, "varying", columns)
 
 
 def chart_trend(cohort: Cohort, measure: Measure) -> ChartData | None:
@@ -201,20 +276,52 @@ def chart_trend(cohort: Cohort, measure: Measure) -> ChartData | None:
 
     kind = "Share" if is_yes_or_no(measure) else summary.capitalize()
     note = f"{kind} of the runs that began in each {_PERIODS[period]} (UTC). Larger points hold more runs"
-    return ChartData(
-        f"{measure.title} over time", note, marks, runs_of, MEASURES[column].unit, MEASURES[column].title.lower()
-    )
+    note += _note_left_out(cohort, measure)
+    headings = {"group": "Group", "start": f"{_PERIODS[period].capitalize()} from (UTC)", "runs": "Runs"}
+    headings["value"] = f"{measure.heading}: {kind.lower()}"
+    listed = MEASURES[column]
+    return ChartData(f"{measure.title} over time", note, marks, runs_of, listed.unit, listed.title.lower(), headings)
 
 
 def chart_tools(cohort: Cohort) -> ChartData | None:
-    marks = cohorts.read_tool_totals(cohort.population.store, cohort.runs)
+    """Chart two marks a tool: its results, in the runs that called it, and its schema, in those that offered it."""
+    tools = cohorts.read_tool_totals(cohort.population.store, cohort.runs)
+    rows = [
+        (f"{tool.tool}: runs that {verb} it", tool.tool, tool.called_in, part, tokens, runs)
+        for tool in tools.head(_MOST_TOOLS).itertuples()
+        for part, verb, tokens, runs in (
+            ("Schema", "offered", tool.schema_tokens, tool.offered_in),
+            ("Results", "called", tool.result_tokens, tool.called_in),
+        )
+        if runs
+    ]
+    if not rows:
+        return None
+    marks = pd.DataFrame(rows, columns=["mark", "tool", "called_in", "part", "tokens", "runs"])
 
     def runs_of(mark: pd.Series) -> pd.DataFrame:
-        using = cohorts.read_runs_with_tool(cohort.population.store, cohort.runs, mark["tool"])
+        store, called = cohort.population.store, mark["part"] == "Results"
+        using = cohorts.read_runs_with_tool(store, cohort.runs, mark["tool"], called=called)
         return rank_runs(cohort.runs.merge(using), "tokens")
 
-    if marks.empty:
-        return None
     title, note = "What the costliest tools add", "Input tokens paid over all calls of these runs"
-    marks = marks.assign(mark=marks["tool"], bulk=marks["schema_tokens"] + marks["result_tokens"])
-    return ChartData(title, note, marks, runs_of, Unit.TOKENS, "tokens paid for this tool", "bulk")
+    headings = {
+        "tool": "Tool",
+        "offered_in": "Runs that offered it",
+        "called_in": "Runs that called it",
+        "calls": "Calls",
+        "errors": "Errors",
+        "schema_tokens": "Schema tokens paid",
+        "result_tokens": "Result tokens paid",
+    }
+    return ChartData(
+        title,
+        note,
+        marks,
+        runs_of,
+        Unit.TOKENS,
+        "tokens paid for its schema or results",
+        headings,
+        "tokens",
+        table=tools,
+    )

@@ -29,6 +29,9 @@ class Difference:
     effect: Effect
     runs_needed: int | None
     """In each group: to find a large difference where there are too few, else to confirm the gap that was seen."""
+    held_equal: str
+    tasks: tuple[int, int, int] | None
+    """If runs are paired, the tasks in which the group is lower, the same and higher."""
 
     @property
     def verdict(self) -> Verdict:
@@ -57,6 +60,9 @@ class Difference:
             "runs": self.runs[0],
             "against_runs": self.runs[1],
             "runs_needed": self.runs_needed,
+            "measure": self.measure.title,
+            "unit": self.measure.unit.noun,
+            "held_equal": self.held_equal or None,
         }
 
 
@@ -81,7 +87,10 @@ def compare(cohort: Cohort) -> list[Difference]:
         if effect := test(sample, alpha):
             runs = int(sample.sizes[0].sum()), int(sample.sizes[1].sum())
             needed = _estimate_runs_needed(effect, runs, alpha)
-            differences.append(Difference(measure, group, cohort.groups[0], runs, effect, needed))
+            tasks = sample.count_strata() if cohort.paired_by and effect.summary != "ratio" else None
+            differences.append(
+                Difference(measure, group, cohort.groups[0], runs, effect, needed, cohort.held_equal, tasks)
+            )
     return differences
 
 

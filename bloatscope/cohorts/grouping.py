@@ -6,12 +6,14 @@ import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
 from bloatscope.analysis.findings import KINDS
+from bloatscope.cohorts.pairing import SIGNS, choose_pairing
 from bloatscope.cohorts.population import SPLITS, Population, format_field_noun, parse_date
 from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.store import Store
@@ -24,6 +26,9 @@ MOST_GROUPS = 8
 HANDFUL = 5
 """A group with fewer runs than this says too little to be singled out."""
 _OUTCOMES = {"success": "Successful", "failure": "Failed"}
+# Runs are paired if, of any two groups that are compared, one has partners for this share of its runs.
+_PARTNERED = 0.8
+_REFERENCES = ("before", "baseline", "control", "old", "original", "off", "none", "untrimmed")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +55,14 @@ class Cohort:
     runs: pd.DataFrame
     """Those in a group, with its label as `group` and its index as `code`."""
     demo_left_out: int
+    paired_by: str = ""
+    """The noun for what shows two runs to share a task, if runs are paired. They then have a number as `task`."""
+
+    @property
+    def held_equal(self) -> str:
+        """Word what compared runs have in common, such as "model and task"."""
+        nouns = [*map(format_field_noun, self.selection.within), self.paired_by]
+        return " and ".join(dict.fromkeys(filter(None, nouns)))
 
     @property
     def labels(self) -> list[str]:
@@ -60,11 +73,12 @@ class Cohort:
         return np.asarray(self.population.values(field).cat.codes.to_numpy(np.intp)[self.runs.index] + 1)
 
     def strata(self, alike_in: Sequence[str]) -> np.ndarray:
-        strata = np.zeros(len(self.runs), np.intp)
+        """Number the sets of runs that are alike in these fields, and in their task if runs are paired."""
+        strata = pd.factorize(self.runs["task"])[0] if self.paired_by else np.zeros(len(self.runs), np.intp)
         for field in alike_in:
             codes = self.codes(field)
             strata = pd.factorize(strata * (codes.max(initial=0) + 1) + codes)[0]
-        return strata
+        return np.asarray(strata)
 
 
 def select(population: Population, selection: CohortSelection) -> Cohort:
@@ -84,7 +98,32 @@ def select(population: Population, selection: CohortSelection) -> Cohort:
     labels = pd.array([group.label for group in groups], "str").take(codes[codes >= 0])
     runs = matching[codes >= 0].assign(code=codes[codes >= 0], group=labels)
     selection = replace(selection, by=by, within=tuple(field for field in within if field != by))
-    return Cohort(population, selection, matching, choices, groups, runs, demo_left_out)
+    cohort = Cohort(population, selection, matching, choices, groups, runs, demo_left_out)
+    # A group that is defined by how its runs turned out is no second try at the same tasks.
+    is_result = by == "outcome" or population.split(by) in ("score", "finding")
+    return _pair_by_task(cohort) if selection.paired and len(groups) > 1 and not is_result else cohort
+
+
+def _pair_by_task(cohort: Cohort) -> Cohort:
+    """Pair the runs if they are of several tasks, and the groups mostly did the same ones."""
+    signs, codes = [cohort.population.tasks[place] for place in cohort.runs.index], cohort.runs["code"].to_numpy()
+    sign, shared = choose_pairing(list(compress(signs, codes > 0)), list(compress(signs, codes == 0)))
+    if len(shared) < 2:
+        return cohort
+    numbers = {
+        value: number for number, value in enumerate(dict.fromkeys(run[sign] for run in signs)) if value in shared
+    }
+    tasks = [numbers.get(run[sign], -1 - code) for run, code in zip(signs, codes, strict=True)]
+    paired = dataclasses.replace(cohort, runs=cohort.runs.assign(task=tasks), paired_by=SIGNS[sign])
+    before, after = (_count_comparable(one) for one in (cohort, paired))
+    return paired if (after >= _PARTNERED * before).any(axis=1).all() else cohort
+
+
+def _count_comparable(cohort: Cohort) -> np.ndarray:
+    """Count, for each group and the first, the runs of either that share a stratum with a run of the other."""
+    codes, strata = cohort.runs["code"].to_numpy(), cohort.strata(cohort.selection.within)
+    first, *others = (strata[codes == code] for code in range(len(cohort.groups)))
+    return np.array([[np.isin(first, other).sum(), np.isin(other, first).sum()] for other in others])
 
 
 def ungroup(cohort: Cohort) -> Cohort:
@@ -153,7 +192,9 @@ def _choose_groups(population: Population, by: str, choices: dict[str, int]) -> 
     if by == "outcome":
         return [value for value in _OUTCOMES if value in choices]
     ordered = sorted(choices, key=_split_numbers)
-    return ordered if len(ordered) <= 2 else sorted(ordered, key=lambda value: -choices[value])[:MOST_GROUPS]
+    if len(ordered) > 2:
+        ordered.sort(key=lambda value: -choices[value])
+    return sorted(ordered, key=lambda value: value.casefold() not in _REFERENCES)[:MOST_GROUPS]
 
 
 def _put_best_matched_first(values: list[str], column: pd.Series, alike_in: list[pd.Series]) -> list[str]:

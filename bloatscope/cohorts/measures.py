@@ -20,17 +20,26 @@ class Unit(Enum):
     DOLLARS = "$,.3~r"
     SECONDS = ",.1f"
 
+    @property
+    def noun(self) -> str:
+        return "US dollars" if self is Unit.DOLLARS else self.name.lower()
+
     def text(self, value: float) -> str:
-        """Format a value for prose. The member's own value is its format on a chart's axis."""
+        """Format a value for prose, with digits enough that two figures give their own ratio.
+
+        The member's own value is its format on a chart's axis.
+        """
         match self:
+            case Unit.TOKENS if 1e6 <= abs(value) < 1e8:
+                return f"{value / 1e6:.3g}M"
             case Unit.TOKENS:
                 return f"{value:,.0f}" if abs(value) < 100_000 else compact(value)
             case Unit.SHARE:
                 return f"{value:.1%}" if 0 < abs(value) < 0.01 else f"{value:.0%}"
             case Unit.DOLLARS:
-                return money(value)
+                return f"${value:.3f}" if 0.1 <= value < 1 else money(value)
             case Unit.SECONDS:
-                return f"{value:,.1f} s"
+                return f"{value:,.{2 if abs(value) < 10 else 1}f} s"
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2g}" if abs(value) < 1 else f"{value:.3g}"
 
 
@@ -47,6 +56,12 @@ class Measure(Struct, frozen=True):
     """It grows with the length of a run."""
     resolution: float = 0.0
     """A difference of less than this share of the value is within the error of measuring it."""
+
+    @property
+    def heading(self) -> str:
+        """The title with its unit, for an axis or a column."""
+        is_plain = self.unit is Unit.COUNT or self.unit.noun in self.title.lower()
+        return self.title if is_plain else f"{self.title} ({self.unit.noun})"
 
 
 def _define_per_call(source: Source, noun: str) -> Measure:

@@ -10,7 +10,9 @@ import pandas as pd
 
 from bloatscope.analysis.findings import KINDS
 from bloatscope.cohorts.measures import FINDING
+from bloatscope.cohorts.pairing import SIGNS
 from bloatscope.store import Store, cohorts
+from bloatscope.store.gate import Row
 from bloatscope.text.wording import quoted
 from ingest import fields
 from ingest.errors import Refusal
@@ -40,6 +42,13 @@ class Population:
     @cached_property
     def _tag_rows(self) -> dict[str, np.ndarray]:
         return dict(self._tags.groupby("key").indices)
+
+    @cached_property
+    def tasks(self) -> list[Row]:
+        """The signs of each run's task, in the order of `runs`."""
+        found = {row["run_id"]: row for row in cohorts.read_tasks(self.store, self.runs["run_id"])}
+        # A run may have been deleted since its measures were read.
+        return [found.get(run_id) or dict.fromkeys(SIGNS) for run_id in self.runs["run_id"]]
 
     @cached_property
     def fields(self) -> list[str]:

@@ -102,4 +102,6 @@ def _chart_by_size(
         return listed.sort_values("good", kind="stable")
 
     title = f"{subject}, by {'how full the window is' if scale == 'window' else 'input size'}"
-    return ChartData(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure, "failing")
+    headings = {"group": "Group", "band": SCALES[scale], "runs": "Runs", "share": f"{subject} (share)"}
+    headings |= {"low": "Likely range: from", "high": "Likely range: to"}
+    return ChartData(title, note, marks, runs_of, Unit.TOKENS if of_runs else Unit.SHARE, figure, headings, "failing")

@@ -20,14 +20,17 @@ class CohortSelection(msgspec.Struct, frozen=True, omit_defaults=True):
     """Each is K=V. A run must match every key, in any one of that key's values."""
     within: tuple[str, ...] = ()
     """Fields in which runs must be alike to be compared."""
+    paired: bool = True
+    """Whether runs are also paired by task, where most have a partner."""
 
     @classmethod
     def from_query(cls, values: Callable[[str], Sequence[str]]) -> CohortSelection:
-        by, groups, where, within = (tuple(dict.fromkeys(filter(None, values(name)))) for name in cls().query())
-        return cls(by[-1] if by else "outcome", groups, where, within)
+        by, groups, where, within, paired = (tuple(dict.fromkeys(filter(None, values(name)))) for name in cls().query())
+        return cls(by[-1] if by else "outcome", groups, where, within, "no" not in paired)
 
     def query(self) -> dict[str, str | list[str]]:
-        return {"by": self.by, "group": list(self.groups), "where": list(self.where), "within": list(self.within)}
+        lists = {"group": list(self.groups), "where": list(self.where), "within": list(self.within)}
+        return {"by": self.by, **lists, "paired": [] if self.paired else ["no"]}
 
 
 def save_cohort(store: Store, name: str, selection: CohortSelection) -> None:

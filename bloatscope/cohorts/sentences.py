@@ -7,11 +7,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from bloatscope.cohorts.comparison import Difference
-from bloatscope.cohorts.grouping import Cohort
+from bloatscope.cohorts.grouping import HANDFUL, Cohort
 from bloatscope.cohorts.measures import Unit, is_yes_or_no
-from bloatscope.cohorts.population import format_field_noun
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted, listed
+from bloatscope.text.wording import counted, listed, shortened
 from bloatscope.tokens.sources import Source
 
 ASSOCIATION = "These are associations: they do not show that one thing causes the other."
@@ -23,6 +22,49 @@ _MOST_SENTENCES = 4
 # With thousands of runs a difference can be certain and still not matter.
 _TRIFLING = 0.03
 _WORTH_A_LOOK = 0.3
+_FEW_RUNS = 20
+# From this ratio on, a rise is given as a multiple.
+_TIMES = 1.5
+# Fixed beforehand, since the largest of thirty gaps is large by chance alone.
+_ALWAYS_REPORTED = ("success", "input_tokens", "cost_usd", "peak_tokens")
+
+
+def pick_opening(differences: Sequence[Difference]) -> list[Difference]:
+    """Pick what to open with: the leading differences and, where runs are few or paired, the observed change."""
+    leading, observed = pick_leading(differences), dict[tuple[float, float], Difference]()
+    if leading and len({one.group for one in differences}) > 1:
+        return leading
+    for name in _ALWAYS_REPORTED:
+        about = [one for one in differences if one.measure.name == name and _is_worth_reporting(one)]
+        if one := min(about, key=_rank, default=None):
+            # In runs of one call, the peak only repeats the total.
+            observed.setdefault((one.effect.value, one.effect.against), one)
+    topics = {one.measure.topic for one in observed.values() if is_clear(one)}
+    leading = [one for one in leading if one.measure.topic not in topics]
+    by_measure = {one.measure: one for one in [*observed.values(), *leading]}
+    return sorted(by_measure.values(), key=lambda one: not is_clear(one))[:_MOST_SENTENCES]
+
+
+def _is_worth_reporting(one: Difference) -> bool:
+    is_confirmed = bool(one.tasks) and one.verdict is Verdict.DIFFERS and one.measure.name != "peak_tokens"
+    return (
+        (is_confirmed or min(one.runs) < _FEW_RUNS) and one.effect.value != one.effect.against and not _is_trifling(one)
+    )
+
+
+def is_clear(one: Difference) -> bool:
+    """Tell whether a gap may be stressed: it is proven, or it is in input tokens and holds without exception.
+
+    Six tasks all agree by chance once in 32 times, so only one measure is given that allowance.
+    """
+    return one.verdict is Verdict.DIFFERS or (one.measure.name == "input_tokens" and _is_unbroken(one))
+
+
+def _is_unbroken(one: Difference) -> bool:
+    """Tell whether a gap, in runs too few to test, holds in every one of a handful of tasks or runs."""
+    if one.tasks:
+        return not one.effect.enough and max(one.tasks[0], one.tasks[2]) == sum(one.tasks) >= HANDFUL
+    return not one.effect.enough and one.effect.strength == 1 and min(one.runs) >= HANDFUL
 
 
 def pick_leading(differences: Sequence[Difference]) -> list[Difference]:
@@ -69,7 +111,7 @@ def _is_trifling(one: Difference) -> bool:
 
 def state_claim(one: Difference) -> str:
     """Write, for example: Failed runs carry 2.1× more tool-result tokens per call than successful runs."""
-    rises, size = one.effect.difference.estimate > 0, _format_size(one)[0]
+    rises, size = one.effect.difference.estimate > 0, _format_size(one)
     fewer = "fewer" if one.measure.unit in (Unit.TOKENS, Unit.COUNT) else "less"
     words = {"more": ("more", fewer), "higher": ("higher", "lower"), "longer": ("longer", "less")}
     phrase = one.measure.phrase.format_map({key: f"{size} {pair[not rises]}".strip() for key, pair in words.items()})
@@ -79,7 +121,34 @@ def state_claim(one: Difference) -> str:
 
 def state_evidence(one: Difference) -> str:
     """Write, for example: typically 900 against 430; likely 1.6× to 2.8×; 27 against 23 runs."""
-    return f"{_format_values(one)}; {_format_size(one)[1]}; {_format_runs(one)}"
+    parts = [
+        _format_values(one),
+        _format_likely_range(one) if one.verdict is Verdict.DIFFERS else "",
+        _describe_pattern(one).lower() if one.tasks or _is_unbroken(one) else "",
+        "" if one.tasks and one.runs == (sum(one.tasks),) * 2 else _format_runs(one),
+        "" if one.verdict is Verdict.DIFFERS or _is_unbroken(one) else "may be chance",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _describe_pattern(one: Difference) -> str:
+    """Say how consistently the group lies to one side, which is a fact however few the runs are."""
+    rises = one.effect.difference.estimate > 0
+    side = "Higher" if rises else "Lower"
+    if one.tasks:
+        agreeing, total = one.tasks[2 * rises], sum(one.tasks)
+        if one.tasks[1] == total:
+            return "The same in every task"
+        return (
+            f"{side} in all {total:,} tasks"
+            if agreeing == total > 1
+            else f"{side} in {agreeing:,} of {counted(total, 'task')}"
+        )
+    if one.effect.summary == "ratio":
+        return side
+    if one.effect.value == one.effect.against:
+        return "The same"
+    return f"{side} in every run" if one.effect.strength == 1 else f"{side}, with overlap"
 
 
 def _format_runs(one: Difference) -> str:
@@ -89,23 +158,28 @@ def _format_runs(one: Difference) -> str:
 def _format_values(one: Difference) -> str:
     effect, text = one.effect, one.measure.unit.text
     kind = {"median": "typically ", "mean": "" if is_yes_or_no(one.measure) else "on average "}.get(effect.summary, "")
-    return f"{kind}{text(effect.value)} against {text(effect.against)}"
+    held = f", {one.held_equal} held equal" if one.held_equal else ""
+    return f"{kind}{text(effect.value)} against {text(effect.against)}{held}"
 
 
-def _format_size(one: Difference) -> tuple[str, str]:
-    """Word a difference's size, for the claim, and its likely range, for the evidence."""
+def _format_size(one: Difference) -> str:
+    """Word a difference's size from the two figures that are shown with it."""
+    if one.measure.unit is Unit.SHARE or min(one.effect.value, one.effect.against) <= 0:
+        return ""
+    ratio = one.effect.value / one.effect.against
+    return _format_ratio(ratio) if ratio >= _TIMES else Unit.SHARE.text(abs(ratio - 1))
+
+
+def _format_likely_range(one: Difference) -> str:
     ratio, unit = one.effect.ratio, one.measure.unit
     if ratio is None or unit is Unit.SHARE or not ratio.excludes(1):
         low, high = sorted(map(abs, one.effect.difference[1:]))
         if unit is Unit.SHARE:
-            return "", f"the gap is likely {_format_range(_format_points(low), _format_points(high))} points"
-        return "", f"the gap is likely {_format_range(unit.text(low), unit.text(high))}"
-    if ratio.estimate >= 1.5:
-        times, *ends = map(_format_ratio, ratio)
-        return times, f"likely {_format_range(*ends)}"
-    low, high = sorted(abs(edge - 1) for edge in ratio[1:])
-    percent = Unit.SHARE.text
-    return percent(abs(ratio.estimate - 1)), f"likely {_format_range(percent(low), percent(high))}"
+            return f"the gap is likely {_format_range(_format_points(low), _format_points(high))} points"
+        return f"the gap is likely {_format_range(unit.text(low), unit.text(high))}"
+    if ratio.estimate >= _TIMES:
+        return f"likely {_format_range(*map(_format_ratio, ratio[1:]))}"
+    return f"likely {_format_range(*map(Unit.SHARE.text, sorted(abs(edge - 1) for edge in ratio[1:])))}"
 
 
 def _format_range(low: str, high: str) -> str:
@@ -136,45 +210,53 @@ def format_gap(one: Difference) -> str:
     return f"{estimate} ({low} to {high})" if one.effect.enough else estimate
 
 
+def state_finding(one: Difference) -> str:
+    return f"{state_claim(one)} ({state_evidence(one)})."
+
+
 def describe_difference(one: Difference) -> str:
     """Write a whole sentence, whatever the verdict."""
-    if one.verdict is Verdict.DIFFERS:
-        return f"{state_claim(one)} ({state_evidence(one)})."
-    return f"{state_verdict(one)} ({_format_values(one)}; {_format_runs(one)})."
+    if is_clear(one):
+        return state_finding(one)
+    chance = "; too few to rule out chance" * (not one.effect.enough)
+    return f"{state_verdict(one)} ({_format_values(one)}; {_format_runs(one)}{chance})."
 
 
 def pick_headline(differences: Sequence[Difference], measures: Collection[str]) -> Difference | None:
-    """Pick what a chart of these measures shows best: a leading difference, else any, else the only verdict."""
+    """Pick what a chart of these measures shows best: an opening difference, else any, else the only verdict."""
     about = [one for one in differences if one.measure.name in measures]
-    clear = [one for one in pick_leading(differences) if one.measure.name in measures] or pick_leading(about)
+    clear = [one for one in pick_opening(differences) if one.measure.name in measures] or pick_leading(about)
     return clear[0] if clear else about[0] if len(about) == 1 else None
 
 
 def state_verdict(one: Difference) -> str:
-    if one.runs_needed is None:
-        return one.verdict.label
-    purpose = "would do" if one.verdict is Verdict.TOO_FEW_RUNS else "would settle it"
-    return f"{one.verdict.label}; about {one.runs_needed:,} a group {purpose}"
+    """Give the verdict or, where runs are too few for one, what was observed."""
+    if one.verdict is Verdict.TOO_FEW_RUNS:
+        return _describe_pattern(one)
+    return one.verdict.label + (f"; about {one.runs_needed:,} a group would settle it" if one.runs_needed else "")
 
 
 def summarise(cohort: Cohort, differences: Sequence[Difference]) -> str:
     """Sum up the comparison as a whole."""
     if not differences:
-        return f"No two groups have runs with the same {_name_strata(cohort)}, so there is nothing to compare."
+        return f"No two groups have runs with the same {cohort.held_equal}, so there is nothing to compare."
     measures = len({one.measure for one in differences})
     differing = {one.measure for one in differences if one.verdict is Verdict.DIFFERS}
     sizes = " against ".join(f"{runs:,}" for runs in max((one.runs for one in differences), key=sum))
-    if all(one.verdict is Verdict.TOO_FEW_RUNS for one in differences):
-        needed = differences[0].runs_needed
-        return f"Too few runs to tell ({sizes}). About {needed} in each group would show a large difference."
-    scope = f", comparing only runs with the same {_name_strata(cohort)}" if cohort.selection.within else ""
+    scope = f", comparing only runs with the same {cohort.held_equal}" if cohort.held_equal else ""
+    untested = {one.measure for one in differences} - {one.measure for one in differences if one.effect.enough}
+    if len(untested) == measures:
+        advice = f"About {differences[0].runs_needed} in each group would prove a large difference."
+        return f"Too few runs to rule out chance ({sizes}{scope}). {advice}"
     if not differing:
         return (
             f"No difference found in {counted(measures, 'measure')} ({sizes} runs{scope}). "
             "A smaller one may still be there: more runs would show it."
         )
     longer = ""
-    if all(measure.total or measure.topic == "length" for measure in differing):
+    if untested:
+        longer = f" For {len(untested)}, the runs are too few to rule out chance."
+    elif all(measure.total or measure.topic == "length" for measure in differing):
         longer = " All of them grow with the length of a run: call for call, no difference was found."
     return f"{len(differing)} of {measures} measures {'differs' if len(differing) == 1 else 'differ'}{scope}.{longer}"
 
@@ -191,7 +273,7 @@ def explain_no_comparison(cohort: Cohort) -> str | None:
     return HOW_TO_ADD_OUTCOMES if by == "outcome" else f"None of these runs has a {by.partition(':')[0]}."
 
 
-def write_notes(cohort: Cohort) -> list[str]:
+def write_notes(cohort: Cohort, *, costs: bool = True) -> list[str]:
     """Say what the reader should know about the runs behind the figures."""
     said = []
     if len(cohort.matching) and cohort.matching["demo"].all():
@@ -203,7 +285,12 @@ def write_notes(cohort: Cohort) -> list[str]:
         said.append(f"Left out: {counted(lacking, 'run')} with no {field}.")
     if unmatched := _find_unmatched(cohort):
         first = cohort.groups[0].subject
-        said.append(f"Not compared, since no {first} have the same {_name_strata(cohort)}: {listed(unmatched)}.")
+        said.append(f"Not compared, since no {first} have the same {cohort.held_equal}: {listed(unmatched)}.")
+    elif alone := _count_unpartnered(cohort):
+        said.append(f"Not compared: {counted(alone, 'run')} whose {cohort.held_equal} the other side lacks.")
+    if costs and (unpriced := cohort.runs["cost_usd"].isna()).any():
+        models = listed([shortened(name, 40) for name in cohort.runs["model"][unpriced].fillna("no model").unique()], 2)
+        said.append(f"Costs leave out {counted(int(unpriced.sum()), 'run')} with no price ({models}).")
     if others := len(cohort.choices) - len(cohort.groups):
         said.append(f"Not shown: {counted(others, 'other group')}.")
     if estimated := int(cohort.runs["estimated"].sum()):
@@ -219,5 +306,8 @@ def _find_unmatched(cohort: Cohort) -> list[str]:
     return [group.label for code, group in enumerate(cohort.groups) if code not in matched]
 
 
-def _name_strata(cohort: Cohort) -> str:
-    return " and ".join(format_field_noun(field) for field in cohort.selection.within)
+def _count_unpartnered(cohort: Cohort) -> int:
+    if len(cohort.groups) < 2:
+        return 0
+    first, strata = cohort.runs["code"].to_numpy() == 0, cohort.strata(cohort.selection.within)
+    return int((~np.isin(strata, np.intersect1d(strata[first], strata[~first]))).sum())

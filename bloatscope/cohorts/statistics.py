@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
+from scipy.special import gammaln, ndtri, stdtrit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -23,6 +23,7 @@ _TIED_SHARE = 0.3
 _MOST_PAIRS = 10_946
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _FEWEST_SUCCESSES = 3
+_FEWEST_FOR_EXACT = 5
 
 
 class Interval(NamedTuple):
@@ -81,38 +82,75 @@ class Sample:
     def sides(self) -> tuple[Floats, Floats]:
         return self.values.compress(self.chosen), self.values.compress(~self.chosen)
 
+    @cached_property
+    def weights(self) -> tuple[Floats, Floats]:
+        """The weights of each group's runs that give both groups the same mix of strata."""
+        ours, theirs = self.sizes
+        shared = ours * theirs / (ours + theirs)
+        return (shared / ours)[self.strata[self.chosen]], (shared / theirs)[self.strata[~self.chosen]]
+
+    def count_strata(self) -> tuple[int, int, int]:
+        """Count the strata in which the group's mean is lower, the same and higher."""
+        ours, theirs = (
+            np.bincount(self.strata[side], self.values[side]) / sizes
+            for side, sizes in zip((self.chosen, ~self.chosen), self.sizes, strict=True)
+        )
+        lower, same, higher = np.bincount(np.where(np.isclose(ours, theirs, 1e-9, 0), 1, 2 * (ours > theirs)), None, 3)
+        return int(lower), int(same), int(higher)
+
 
 def estimate_effect(sample: Sample, alpha: float) -> Effect:
     """Run a rank-sum test and invert it for an interval. Where values are mostly tied, compare means instead."""
     order = sample.values.argsort()
     sample = sample.at(order[sample.strata[order].argsort(kind="stable")])
-    ours, theirs = sample.sides
     excess, spread, largest_tie = _test_rank_sum(sample)
     pairs, critical = int(np.dot(*sample.sizes)), _find_critical_value(alpha)
     if largest_tie > _TIED_SHARE or not spread:
-        summary, value, against = "mean", ours.mean(), theirs.mean()
+        summary, (value, against) = "mean", map(_find_mean, sample.sides, sample.weights)
         difference, ratio = _compare_means(sample, alpha), None
     else:
-        summary, value, against = "median", np.median(ours), np.median(theirs)
+        summary, (value, against) = "median", map(_find_median, sample.sides, sample.weights)
         difference, ratio = _estimate_shift(sample, (critical * spread + 0.5) / pairs)
-        if not sample.strata.any():
-            # The medians estimate the same shift, and a reader can check them against each other.
-            difference = difference.around(value - against)
-            ratio = ratio.around(value / against) if ratio and value and against else None
-    enough = could_differ(sample, alpha)
-    differs = enough and abs(excess) - 0.5 > critical * spread and difference.excludes(0)
-    return Effect(summary, float(value), float(against), difference, ratio, 2 * abs(excess) / pairs, enough, differs)
+        if sample.strata.any():
+            value = _reconcile(value, against, difference, ratio)
+        # The medians estimate the same shift, and a reader can check them against each other.
+        difference = difference.around(value - against)
+        ratio = ratio.around(value / against) if ratio and value and against else None
+    enough, strength = could_differ(sample, alpha), 2 * abs(excess) / pairs
+    differs = enough and (strength == 1 or abs(excess) - 0.5 > critical * spread) and difference.excludes(0)
+    effect = Effect(summary, value, against, difference, ratio, strength, enough, differs)
+    if not enough and sample.strata.any() and np.array_equal(*sample.sizes):
+        # A few pairs can prove nothing, but the same runs taken as two groups of the same mix can.
+        pooled = estimate_effect(Sample(sample.values, sample.chosen, np.zeros_like(sample.strata)), alpha)
+        return pooled if pooled.differs else effect
+    return effect
+
+
+def _find_mean(values: Floats, weights: Floats) -> float:
+    return float(values[0] + np.average(values - values[0], weights=weights))
+
+
+def _find_median(values: Floats, weights: Floats) -> float:
+    order = values.argsort()
+    reached = np.cumsum(weights[order]) / weights.sum()
+    return float(values[order[np.searchsorted(reached, [0.5 - 1e-9, 0.5 + 1e-9])]].mean())
+
+
+def _reconcile(value: float, against: float, difference: Interval, ratio: Interval | None) -> float:
+    """Return the group's median, or, if the test rules that out, the other's moved by the typical difference.
+
+    Where strata lie far apart, a median can jump from one to the next, and then says little about either.
+    """
+    if ratio and against:
+        return against * ratio.estimate if ratio.excludes(value / against) else value
+    return against + difference.estimate if difference.excludes(value - against) else value
 
 
 def compare_cost_per_success(sample: Sample, alpha: float) -> Effect | None:
     """Compare ratios of cost to successes. Return None unless both groups have some of each."""
-    ours, theirs = sample.sizes
-    # Both groups are weighted to the same mix of strata.
-    shared = ours * theirs / (ours + theirs)
-    weights = np.where(sample.chosen, (shared / ours)[sample.strata], (shared / theirs)[sample.strata])
     quotients, variances, successes = [], [], []
-    for side in (sample.chosen, ~sample.chosen):
-        weighted = sample.values[side] * weights[side, None]
+    for side, weights in zip((sample.chosen, ~sample.chosen), sample.weights, strict=True):
+        weighted = sample.values[side] * weights[:, None]
         if not (sums := weighted.sum(axis=0)).all():
             return None
         quotients.append(float(sums[0] / sums[1]))
@@ -152,9 +190,11 @@ def could_differ(sample: Sample, alpha: float) -> bool:
     """Tell whether the test has enough runs to notice even groups that do not overlap."""
     ours, theirs = sample.sizes
     pairs = ours * theirs
-    return bool(
-        pairs.sum() / 2 - 0.5 > _find_critical_value(alpha) * math.sqrt((pairs * (ours + theirs + 1)).sum() / 12)
-    )
+    if pairs.sum() / 2 - 0.5 > _find_critical_value(alpha) * math.sqrt((pairs * (ours + theirs + 1)).sum() / 12):
+        return True
+    # With few runs the normal curve overstates the chance of no overlap, which is 2 in the number of ways to deal them.
+    ways = (gammaln(ours + theirs + 1) - gammaln(ours + 1) - gammaln(theirs + 1)).sum()
+    return bool(min(ours.sum(), theirs.sum()) >= _FEWEST_FOR_EXACT and ways >= math.log(2 / alpha))
 
 
 def _test_rank_sum(sample: Sample) -> tuple[float, float, float]:

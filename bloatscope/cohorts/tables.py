@@ -10,13 +10,16 @@ from bloatscope.cohorts import sentences
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import MEASURES, is_yes_or_no
+from bloatscope.store.cohorts import EXPORTED_AS
 from bloatscope.text.spreadsheet import to_csv
 
 
 def tabulate_differences(cohort: Cohort, differences: Sequence[Difference]) -> tuple[list[str], list[list[str]]]:
     several = len(cohort.groups) > 2
     compared = ["Group", "Its value"] if several else [f"{cohort.groups[1].label} runs"]
-    columns = ["Measure", *compared, f"{cohort.groups[0].label} runs", "Difference (likely range)", "Verdict"]
+    held = f", {cohort.held_equal} held equal" if cohort.held_equal else ""
+    gap = "Difference" + " (likely range)" * any(one.effect.enough for one in differences)
+    columns = [f"Measure{held}", *compared, f"{cohort.groups[0].label} runs", gap, "Verdict"]
     rows = []
     for one in differences:
         measure, effect = one.measure, one.effect
@@ -34,7 +37,9 @@ def export_differences(differences: Sequence[Difference]) -> str:
 
 def export_runs(runs: pd.DataFrame) -> str:
     labels = ["run_id", "name", "group", "model", "outcome", "started_at"]
-    return export_frame(runs[[name for name in (*labels, *MEASURES) if name in runs]])
+    table = runs[[name for name in (*labels, *MEASURES) if name in runs]]
+    # Excel shows a time with fractions of a second as minutes and seconds alone.
+    return export_frame(table.assign(started_at=table["started_at"].dt.floor("s")).rename(columns=EXPORTED_AS))
 
 
 def export_frame(frame: pd.DataFrame) -> str:

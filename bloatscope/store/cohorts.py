@@ -49,6 +49,14 @@ SELECT run_id, coalesce(title, name) AS name, model, format, outcome, parse_file
 FROM runs LEFT JOIN by_call USING (run_id) LEFT JOIN by_tool USING (run_id) LEFT JOIN stale USING (run_id)
 ORDER BY run_id
 """
+EXPORTED_AS = {
+    **{f"{source}_tokens": f"{source}_tokens_per_call" for source in Source},
+    "cost_per_call": "cost_usd_per_call",
+    "seconds": "seconds_per_call",
+    "seconds_per_run": "model_seconds_per_run",
+    "started_at": "started_at_utc",
+}
+"""Headings for the measures whose own names leave out their unit."""
 _TASK = "coalesce(tags['task_id'], tags['task']), tags['sample'], tags['domain']"
 _LISTS = ["tag_keys", "tag_values", "finding_kinds"]
 
@@ -73,7 +81,7 @@ def list_exported_columns(store: Store) -> list[str]:
     """Name the columns that a table of runs can have, from Cohorts or from the `runs` view."""
     with store.reading() as connection:
         stored = [name for query in (_PER_RUN, "FROM runs") for name in connection.sql(query).columns]
-    return [*stored, "group", *(f"finding:{kind}" for kind in KINDS)]
+    return [*stored, *EXPORTED_AS.values(), "group", *(f"finding:{kind}" for kind in KINDS)]
 
 
 def describe_runs(store: Store, run_ids: Collection[str]) -> list[Row]:
@@ -134,12 +142,13 @@ def read_tool_totals(store: Store, members: DataFrame) -> DataFrame:
     return _query_members(store, members, query)
 
 
-def read_runs_with_tool(store: Store, members: DataFrame, tool: str) -> DataFrame:
+def read_runs_with_tool(store: Store, members: DataFrame, tool: str, *, called: bool) -> DataFrame:
+    """Read the runs that called a tool, with its results' tokens, or else those that offered it, with its schema's."""
     query = """
-        SELECT run_id, schema_tokens + result_tokens AS tokens
-        FROM stored_tools SEMI JOIN members USING (run_id) WHERE tool = ?
+        SELECT run_id, if($1, result_tokens, schema_tokens) AS tokens
+        FROM stored_tools SEMI JOIN members USING (run_id) WHERE tool = $2 AND if($1, called > 0, offered)
     """
-    return _query_members(store, members, query, tool)
+    return _query_members(store, members, query, called, tool)
 
 
 def read_first_finding(store: Store, members: DataFrame, kind: str) -> DataFrame:

@@ -37,11 +37,16 @@ def show_export_buttons(chart: Any, title: str, notes: Sequence[str], csv: Any, 
     name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
     with st.container(horizontal=True, gap="medium"):
         _show_download("Image for a slide", f"{name}.png", partial(render_slide, chart, heading or title, notes))
-        _show_download("CSV", f"{name}.csv", csv)
+        _show_download("CSV", f"{name}.csv", partial(encode_csv, csv))
 
 
 def show_csv_button(label: str, name: str, text: Callable[[], str]) -> None:
-    _show_download(f"{label} as CSV", name, text, key=f"table-{name}")
+    _show_download(f"{label} as CSV", name, partial(encode_csv, text), key=f"table-{name}")
+
+
+def encode_csv(text: Callable[[], str]) -> bytes:
+    """Add the byte order mark without which Excel reads UTF-8 as Windows-1252."""
+    return text().encode("utf-8-sig", "replace")
 
 
 def _show_download(label: str, name: str, make: Callable[[], Any], key: str = "") -> None:

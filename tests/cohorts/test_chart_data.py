@@ -70,6 +70,6 @@ def test_composition_and_the_tool_table_agree_with_the_calls_view(store):
     assert chart_data.chart_composition(cohort).marks.groupby("group")["tokens"].sum()["Failed"] == pytest.approx(
         calls["failed"]
     )
-    tools = chart_data.chart_tools(cohort).marks.set_index("tool")
+    tools = chart_data.chart_tools(cohort).table.set_index("tool")
     assert tools.loc["open_claim", ["offered_in", "called_in"]].tolist() == [6, 0]
     assert tools.loc["find_parcel", ["called_in", "result_tokens"]].tolist() == [6, calls["results"]]

@@ -86,5 +86,5 @@ def test_runs_without_an_outcome_can_be_marked_and_a_slip_put_right(store):
     assert "2 runs without an outcome" in text_of(page)
     for row, outcome in ((0, "success"), (1, "success"), (1, "failure")):
         page = page.segmented_control[row].set_value(outcome).run()
-    assert "Too few runs to tell (1 against 1)" in text_of(page)
+    assert "Too few runs to rule out chance (1 against 1)" in text_of(page)
     assert store.rows("SELECT name FROM runs WHERE outcome = 'failure'") == [{"name": "b"}]

@@ -47,7 +47,7 @@ def test_two_runs_against_two_are_too_few(store):
     found = by_metric(cohort).values()
     assert {(one["verdict"], one["low"]) for one in found} == {("too-few-runs", None)}
     assert sentences.summarise(cohort, compare(cohort)).startswith(
-        "Too few runs to tell (2 against 2). About 20 in each"
+        "Too few runs to rule out chance (2 against 2). About 20 in each"
     )
 
 

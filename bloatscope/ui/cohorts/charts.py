@@ -9,7 +9,7 @@ import altair as alt
 import pandas as pd
 
 from bloatscope.cohorts.grouping import HANDFUL
-from bloatscope.cohorts.measures import Unit
+from bloatscope.cohorts.measures import Measure, Unit
 from bloatscope.text.wording import counted, shortened
 from bloatscope.tokens.sources import Source
 from bloatscope.views.palette import ALERT, GROUP_COLOURS, NEUTRAL, SOURCE_COLOURS, SUCCESS
@@ -77,7 +77,7 @@ def _label_rows(rows: pd.DataFrame, x: str) -> Chart:
 
 
 def draw_outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
-    x = alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1]))
+    x = alt.X("share:Q", title="Share of runs", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1]))
     won = marks["runs"].where(marks["outcome"] == "success", 0).groupby(marks["group"]).sum()
     of = marks.groupby("group")["of"].first()
     best_first = list((won / of).sort_values(ascending=False, kind="stable").index)
@@ -90,22 +90,30 @@ def draw_outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
 
 
 def draw_composition(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
-    x = alt.X("tokens:Q", axis=alt.Axis(format=",.0f", title=None, tickCount=6))
+    x = alt.X("tokens:Q", title="Input tokens per call", axis=alt.Axis(format=",.0f", tickCount=6))
     bars = _stack_bars(marks, groups, x, "source", {source.label: SOURCE_COLOURS[source] for source in Source})
     totals = marks.groupby("group", as_index=False)["tokens"].sum()
     labels = _label_rows(totals.assign(label=totals["tokens"].map(Unit.TOKENS.text)), "tokens")
     return (_make_clickable(bars, tokens="Tokens per call") + labels).properties(height=_FRAME + 40 * len(groups))
 
 
+def draw_bars(marks: pd.DataFrame, groups: Sequence[str], measure: Measure) -> Chart:
+    x = alt.X("value:Q", title=measure.heading, axis=alt.Axis(format=measure.unit.value, tickCount=6))
+    y = alt.Y("group:N", scale=alt.Scale(domain=list(marks["group"]), paddingInner=0.3), axis=_NAMES)
+    colour = _encode_groups(marks, groups, legend=False)["color"]
+    bars = _make_clickable(alt.Chart(marks).mark_bar(cursor="pointer").encode(x=x, y=y, color=colour))
+    labels = _label_rows(marks.assign(label=marks["value"].map(measure.unit.text)), "value")
+    return (bars + labels).properties(height=_FRAME + 40 * len(marks))
+
+
 def draw_tools(marks: pd.DataFrame, _: Sequence[str]) -> Chart:
-    top = marks.head(_MOST_TOOLS)
+    top = marks[marks["tool"].isin(marks["tool"].unique()[:_MOST_TOOLS])]
     top = top.assign(group=top["tool"].where(top["called_in"] > 0, "(never called) " + top["tool"]))
-    parts = top.rename(columns={"schema_tokens": "Schema", "result_tokens": "Results"})
-    parts = parts.melt(["mark", "group"], ["Schema", "Results"], "part", "tokens")
     colours = {"Schema": SOURCE_COLOURS[Source.TOOLS], "Results": SOURCE_COLOURS[Source.TOOL_RESULT]}
-    x = alt.X("tokens:Q", axis=alt.Axis(format="~s", title=None, tickCount=6))
-    bars = _make_clickable(_stack_bars(parts, list(top["group"]), x, "part", colours), tokens="Tokens")
-    return bars.properties(height=_FRAME + 26 * len(top))
+    x = alt.X("tokens:Q", title="Input tokens paid", axis=alt.Axis(format="~s", tickCount=6))
+    rows = list(top["group"].unique())
+    bars = _make_clickable(_stack_bars(top, rows, x, "part", colours), tokens="Tokens", runs="Runs")
+    return bars.properties(height=_FRAME + 26 * len(rows))
 
 
 def draw_growth(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
@@ -119,20 +127,19 @@ def draw_growth(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     return (band + base.mark_line().encode(y=y) + points).properties(height=_fit_height(_PLOT, groups))
 
 
-def draw_distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
+def draw_distribution(marks: pd.DataFrame, groups: Sequence[str], measure: Measure) -> Chart:
     """Draw a histogram for each group, one above the other on the same scale."""
     share, floor = marks["runs"] / marks["of"], len(groups) - 1 - marks["code"]
     bars = marks.assign(share=share, floor=floor, top=floor + (0.72 * share / share.max()).clip(lower=0.04))
     rows = bars.drop_duplicates("code")
-    label = (
-        rows["group"] + ": median " + rows["median"].map(unit.text) + ", " + rows["of"].map(lambda n: counted(n, "run"))
-    )
+    unit, sizes = measure.unit, rows["of"].map(lambda runs: counted(runs, "run"))
+    label = rows["group"] + " (" + sizes + "): " + rows["summary"] + " " + rows["centre"].map(unit.text) + rows["held"]
     rows = rows.assign(label=label, top=rows["floor"] + 0.78, heading=rows["floor"] + 0.88)
     ends = [bars["start"].min(), bars["end"].max()]
     x_scale = alt.Scale(type="log" if bars["widening"].any() else "linear", domain=ends, nice=False)
     ticks = sorted({*bars["start"], *bars["end"]}) if bars["widening"].any() else alt.Undefined
     x_axis = alt.Axis(
-        format=unit.value, title=None, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=12
+        format=unit.value, title=measure.heading, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=12
     )
     y = alt.Y("floor:Q", axis=None, scale=alt.Scale(domain=[0, len(groups)]))
     colour = _encode_groups(marks, groups, legend=False)["color"]
@@ -141,8 +148,8 @@ def draw_distribution(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) ->
     medians = alt.Chart(rows).mark_rule(color=NEUTRAL, strokeWidth=2, strokeDash=[4, 2], tooltip=False)
     names = alt.Chart(rows).mark_text(align="left", fontWeight=600, fontSize=13, color=NEUTRAL)
     return alt.layer(
-        medians.encode(x="median:Q", y=y, y2="top:Q"),
         _make_clickable(columns, runs="Runs", share="Share of the group"),
+        medians.encode(x="centre:Q", y=y, y2="top:Q"),
         names.encode(x=alt.value(0), y="heading:Q", text="label:N"),
     ).properties(height=max(_PLOT, 90 * len(groups)))
 
@@ -151,17 +158,19 @@ def draw_findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     kinds = list(marks["finding"].unique())
     label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 24))
     base = alt.Chart(marks.assign(label=label)).encode(
-        x=alt.X("share:Q", axis=alt.Axis(format="%", title=None, tickCount=5), scale=alt.Scale(domain=[0, 1])),
+        x=alt.X(
+            "share:Q", title="Share of runs", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1])
+        ),
         y=alt.Y("finding:N", scale=alt.Scale(domain=kinds, paddingInner=0.25), axis=_NAMES),
         yOffset=alt.YOffset("group:N", scale=alt.Scale(domain=list(groups), paddingInner=0.1)),
     )
     bars = base.mark_bar(cursor="pointer").encode(color=_encode_groups(marks, groups, legend=False)["color"])
     labels = base.mark_text(align="left", baseline="middle", dx=4, fontSize=11, color=NEUTRAL).encode(text="label:N")
     bars = _make_clickable(bars, share="Share of runs", runs="Runs")
-    return (bars + labels).properties(height=_FRAME // 2 + len(kinds) * (8 + 19 * len(groups)))
+    return (bars + labels).properties(height=_FRAME * 3 // 4 + len(kinds) * (8 + 19 * len(groups)))
 
 
-def draw_by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Chart:
+def draw_by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str, share: str) -> Chart:
     group = _encode_groups(marks, groups)
     bands = alt.Scale(domain=list(marks["band"].cat.categories))
     # A line through points of one or two runs would draw chance as a trend.
@@ -171,7 +180,7 @@ def draw_by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Char
         color=group["color"],
     )
     y = alt.Y(
-        "share:Q", title=None, axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1.06], nice=False)
+        "share:Q", title=share, axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1.06], nice=False)
     )
     points = base.mark_point(filled=True, cursor="pointer").encode(y=y, shape=group["shape"], size=_BY_RUNS)
     return alt.layer(
@@ -181,14 +190,14 @@ def draw_by_size(marks: pd.DataFrame, groups: Sequence[str], scale: str) -> Char
     ).properties(height=_fit_height(_PLOT + 40, groups))
 
 
-def draw_trend(marks: pd.DataFrame, groups: Sequence[str], unit: Unit) -> Chart:
-    group = _encode_groups(marks, groups)
+def draw_trend(marks: pd.DataFrame, groups: Sequence[str], measure: Measure) -> Chart:
+    unit, group = measure.unit, _encode_groups(marks, groups)
     periods = list(marks.sort_values("start")["start"].unique())
     hourly = any(period.hour for period in periods)
     axis = alt.Axis(format="%e %b %H:%M" if hourly else "%e %b %Y", values=[f"{at.isoformat()}Z" for at in periods])
     base = alt.Chart(marks.assign(start=marks["start"].dt.tz_localize("UTC"))).encode(
-        x=alt.X("start:T", title=None, scale=alt.Scale(type="utc", padding=20), axis=axis),
-        y=alt.Y("value:Q", title=None, axis=alt.Axis(format=unit.value)),
+        x=alt.X("start:T", title="Start of the run (UTC)", scale=alt.Scale(type="utc", padding=20), axis=axis),
+        y=alt.Y("value:Q", title=measure.heading, axis=alt.Axis(format=unit.value)),
         color=group["color"],
     )
     points = base.mark_point(filled=True, cursor="pointer").encode(shape=group["shape"], size=_BY_RUNS)

@@ -16,7 +16,7 @@ from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import counted, shortened
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts.charts import PICK, Chart, highlight
-from bloatscope.ui.cohorts.menus import name_condition
+from bloatscope.ui.cohorts.menus import PAGES, name_condition
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.slides import show_csv_button, show_export_buttons
@@ -27,10 +27,12 @@ _PAGE_RUNS = 6
 _MOST_MARKS = 500
 _OUTCOME_ICONS = {"success": ":material/check_circle:", "failure": ":material/cancel:"}
 _OUTCOME_WORDS = {"success": "succeeded", "failure": "failed"}
-_BOOKKEEPING = ["mark", "code", "bin", "column", "widening", "varying", "failing", "bulk"]
 
 
-def show_chart(state: CohortState, name: str, data: ChartData, draw: Callable[..., Chart], *arguments: Any) -> None:
+def show_chart(
+    state: CohortState, name: str, data: ChartData, draw: Callable[..., Chart], *arguments: Any, place: int = 0
+) -> None:
+    """`place` counts the charts above it in its tab, since each list of runs has its own page in the URL."""
     chart = _draw(data, draw, tuple(state.drawn.labels), *arguments)
     in_url = st.query_params.get("mark", "")
     picked = in_url if in_url in set(data.marks["mark"].head(_MOST_MARKS)) else ""
@@ -38,17 +40,16 @@ def show_chart(state: CohortState, name: str, data: ChartData, draw: Callable[..
     left, right = st.columns([5, 2], gap="medium")
     with left.container(gap="xsmall"):
         st.subheader(plain(data.title), anchor=False)
-        if headline and headline not in state.leading:
+        if headline and headline not in state.opening:
             st.markdown(plain(sentences.describe_difference(headline)))
         st.caption(f"{data.note}.")
         key = f"chart-{name}"
         described = f"{data.title}. {data.note}."
         st.altair_chart(highlight(chart, picked), key=key, on_select=lambda: _pick_mark(key), alt=described)
-        figures = data.marks.drop(columns=_BOOKKEEPING, errors="ignore")
         heading, *notes = _write_slide_text(state, data, headline)
-        show_export_buttons(highlight(chart), data.title, notes, lambda: tables.export_frame(figures), heading)
+        show_export_buttons(highlight(chart), data.title, notes, lambda: tables.export_frame(data.tabulate()), heading)
     with right.container(gap="xsmall", key=f"runs-{name}"):
-        _show_runs(name, data, picked)
+        _show_runs(name, data, picked, PAGES[place])
 
 
 @lru_cache(maxsize=32)
@@ -59,7 +60,11 @@ def _draw(data: ChartData, draw: Callable[..., Chart], *arguments: Any) -> Chart
 def _pick_mark(key: str) -> None:
     """Put the clicked mark in the URL. A click beside the marks picks none."""
     points = st.session_state[key]["selection"].get(PICK)
-    url_state.go(mark=points[0]["mark"] if points else None)
+    _open_mark(points[0]["mark"] if points else None)
+
+
+def _open_mark(mark: str | None) -> None:
+    url_state.go(mark=mark, **dict.fromkeys(PAGES))
 
 
 def _write_slide_text(state: CohortState, data: ChartData, headline: Difference | None) -> list[str]:
@@ -67,16 +72,24 @@ def _write_slide_text(state: CohortState, data: ChartData, headline: Difference 
     cohort = state.drawn
     only = "; ".join(name_condition(cohort.population, text) for text in cohort.selection.where)
     about = [f"{data.note}.", f"{counted(len(cohort.runs), 'run')}{f' ({only})' if only else ''}."]
-    cautions = [" ".join([*about, *sentences.write_notes(cohort)]), *(one.sentence for one in state.imbalances[:1])]
+    # A chart of costs names the runs without a price in its own note.
+    cautions = [
+        " ".join([*about, *sentences.write_notes(cohort, costs=False)]),
+        *(one.sentence for one in state.imbalances[:1]),
+    ]
+    if cohort.held_equal and headline and not data.is_adjusted:
+        cautions.insert(0, f"The chart shows all runs as they are, without holding {cohort.held_equal} equal.")
     if headline is None:
         return [data.title, *cautions]
-    if headline.verdict is not Verdict.DIFFERS:
-        return [data.title, sentences.describe_difference(headline), *cautions]
+    if not sentences.is_clear(headline):
+        return [data.title, f"{headline.measure.title}: {sentences.describe_difference(headline)}", *cautions]
     found = f"{headline.measure.title}: {sentences.state_evidence(headline)}."
+    if headline.verdict is not Verdict.DIFFERS:
+        found += " These runs are too few to rule out chance."
     return [sentences.state_claim(headline), found, *cautions, sentences.ASSOCIATION]
 
 
-def _show_runs(name: str, data: ChartData, picked: str) -> None:
+def _show_runs(name: str, data: ChartData, picked: str, parameter: str) -> None:
     marks, key = list(data.marks["mark"].head(_MOST_MARKS)), f"mark-{name}"
     if not marks:
         return
@@ -85,11 +98,11 @@ def _show_runs(name: str, data: ChartData, picked: str) -> None:
         "Click the chart to see its runs",
         marks,
         key=key,
-        on_change=lambda: url_state.go(mark=st.session_state[key]),
+        on_change=lambda: _open_mark(st.session_state[key]),
     )
     runs = data.runs_of(data.marks.iloc[marks.index(chosen)])
     st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(data.figure)}.")
-    with paginate(len(runs), _PAGE_RUNS, key=f"page-{name}-{chosen}") as page:
+    with paginate(len(runs), _PAGE_RUNS, parameter=parameter) as page:
         for _, run in runs.iloc[page].iterrows():
             show_run_link(run, data.unit.text(run["figure"]))
     show_csv_button("These runs", f"{name}-runs.csv", lambda: tables.export_runs(runs))

@@ -29,7 +29,7 @@ def show_marking(state: CohortState) -> None:
     runs = find_markable(state.cohort).sort_values(["started_at", "name"], ascending=[False, True])
     left = counted(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
-    with paginate(len(runs), _PAGE_RUNS, key="marking-page") as page, st.container(gap="xsmall", width=720):
+    with paginate(len(runs), _PAGE_RUNS) as page, st.container(gap="xsmall", width=720):
         for _, run in runs.iloc[page].iterrows():
             with st.container(horizontal=True, vertical_alignment="center"):
                 show_run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 
 import streamlit as st
 
@@ -13,17 +14,28 @@ from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.population import SPLITS, Population, format_field_title, parse_date
 from bloatscope.cohorts.selection import CohortSelection, forget_cohort, read_cohorts, save_cohort
 from bloatscope.store import Store
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import counted, quoted, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.text import plain
+from ingest.errors import Refusal
 
 # A field with more values than this is an id: nobody filters by it from a menu.
 _MOST_VALUES = 60
-_DEPENDENT = ("mark",)
+PAGES = ("page", "page2")
+"""The parameters for the pages of a tab's first and second list of runs."""
+DEPENDENT = ("mark", *PAGES)
+_ASKED = "cohort-question"
 
 
 def open_selection(selection: CohortSelection) -> None:
-    url_state.go(**selection.query(), **dict.fromkeys(_DEPENDENT))
+    url_state.go(**selection.query(), **dict.fromkeys(DEPENDENT))
+
+
+def group_by(cohort: Cohort, field: str) -> None:
+    """Put a split's default point in the URL too, since it would otherwise move as runs are loaded."""
+    with suppress(Refusal):
+        field = cohort.population.with_point(field, cohort.matching)
+    url_state.go(by=field, group=None, **dict.fromkeys(DEPENDENT))
 
 
 def show_menus(cohort: Cohort) -> None:
@@ -31,13 +43,14 @@ def show_menus(cohort: Cohort) -> None:
     by = population.split(selection.by) or selection.by
     choices = list(dict.fromkeys([*_list_groupable(population), by]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        state = url_state.bound("by", by, resets=("group", *_DEPENDENT))
+        state = url_state.bound("by", by)
+        state["on_change"] = lambda: group_by(cohort, st.session_state[state["key"]])
         st.selectbox("Compare by", choices, format_func=format_field_title, width=220, **state)
         if population.split(selection.by):
             _show_point_menu(cohort)
         elif len(cohort.choices) > 2:
             _show_groups_menu(cohort)
-        show_where_menu(population, selection.where, resets=_DEPENDENT)
+        show_where_menu(population, selection.where, resets=DEPENDENT)
         with st.popover("More", icon=":material/tune:"):
             _show_within_menu(cohort)
             _show_saved_menu(population.store, selection)
@@ -57,7 +70,7 @@ def _show_point_menu(cohort: Cohort) -> None:
 
     def moved() -> None:
         if (chosen := st.session_state[key]) is not None:
-            url_state.go(by=f"{split}:{chosen}", **dict.fromkeys(_DEPENDENT))
+            url_state.go(by=f"{split}:{chosen}", **dict.fromkeys(DEPENDENT))
 
     if split == "finding":
         st.session_state[key] = point
@@ -85,7 +98,7 @@ def _show_groups_menu(cohort: Cohort) -> None:
         **url_state.bound(
             "group",
             [group.value for group in cohort.groups if group.value in cohort.selection.groups],
-            resets=_DEPENDENT,
+            resets=DEPENDENT,
         ),
     )
 
@@ -125,36 +138,72 @@ def name_condition(population: Population, text: str) -> str:
 def _show_within_menu(cohort: Cohort) -> None:
     selection, population = cohort.selection, cohort.population
     fields = [field for field in _list_groupable(population) if field != selection.by and not population.split(field)]
+    # A widget in a closed popover has not been drawn, and starts from its default whatever the session holds.
+    key, paired = f"within-{selection.within}", f"paired-{selection.paired}"
     st.multiselect(
         "Compare only runs with the same",
         list(dict.fromkeys([*fields, *selection.within])),
+        list(selection.within),
         format_func=format_field_title,
         select_all=False,
         placeholder="Model, task, …",
         help="Each run is then set only against runs of the other group that are like it in these.",
         width=340,
-        **url_state.bound("within", list(selection.within)),
+        key=key,
+        on_change=lambda: url_state.go(within=st.session_state[key]),
+    )
+    st.checkbox(
+        "Pair runs of the same task, where most have a partner",
+        selection.paired,
+        key=paired,
+        on_change=lambda: url_state.go(paired=None if st.session_state[paired] else "no"),
     )
 
 
 def _show_saved_menu(store: Store, selection: CohortSelection) -> None:
-    def save() -> None:
-        if name := st.session_state["cohort-name"].strip():
-            save_cohort(store, name, selection)
-            st.toast(f"Saved as {plain(name)}.")
+    saved = read_cohorts(store)
+
+    def save(name: str) -> None:
+        save_cohort(store, name, selection)
+        st.toast(f"Saved as {plain(name)}.")
+
+    def submit() -> None:
+        name = st.session_state["cohort-name"].strip()
+        _ask("Replace" if saved.get(name, selection) != selection else None, name)
+        if name and not st.session_state[_ASKED]:
+            save(name)
 
     with st.form("save-cohort", border=False, clear_on_submit=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            st.text_input("Save this comparison as", key="cohort-name", placeholder="A name", max_chars=80)
-            st.form_submit_button("Save", on_click=save)
+            name = st.text_input("Save this comparison as", key="cohort-name", placeholder="A name", max_chars=80)
+            submitted = st.form_submit_button("Save", on_click=submit)
+        if submitted and not name.strip():
+            st.error("Give the comparison a name.")
         st.caption("To share it, copy the page's address.")
-    saved = read_cohorts(store)
+    if asked := st.session_state.get(_ASKED):
+        verb, name = asked
+        _show_question(verb, name, save if verb == "Replace" else partial(forget_cohort, store))
     if saved:
         st.markdown(f"**{counted(len(saved), 'saved comparison')}**")
     for name, kept in saved.items():
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             _show_quiet_button(plain(name), f"open-{name}", open_selection, kept)
-            _show_quiet_button(":material/delete: Delete", f"forget-{name}", forget_cohort, store, name)
+            _show_quiet_button(":material/delete: Delete", f"forget-{name}", _ask, "Delete", name)
+
+
+def _ask(verb: str | None, name: str = "") -> None:
+    st.session_state[_ASKED] = verb and (verb, name)
+
+
+def _show_question(verb: str, name: str, action: Callable[[str], None]) -> None:
+    def confirm() -> None:
+        _ask(None)
+        action(name)
+
+    st.warning(f"{verb} the saved comparison {plain(quoted(name))}? This cannot be undone.")
+    with st.container(horizontal=True):
+        st.button(f"{verb} it", type="primary", on_click=confirm)
+        st.button("Keep it", on_click=_ask, args=[None])
 
 
 def _show_quiet_button(label: str, key: str, action: Callable[..., None], *arguments: object) -> None:

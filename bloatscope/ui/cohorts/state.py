@@ -23,6 +23,7 @@ class CohortState:
         self.obstacle = sentences.explain_no_comparison(cohort)
         self.differences = comparison.compare(cohort)
         self.leading = sentences.pick_leading(self.differences)
+        self.opening = sentences.pick_opening(self.differences)
         self.imbalances = mix.find_imbalances(cohort, self.leading)
         self.check = next_steps.suggest_replay(cohort, self.leading)
         self.drawn = cohort if cohort.groups else grouping.ungroup(cohort)

@@ -14,7 +14,7 @@ from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts import marking
-from bloatscope.ui.cohorts.menus import open_selection
+from bloatscope.ui.cohorts.menus import group_by, open_selection
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.cohorts.views import open_tab
 from bloatscope.ui.text import plain
@@ -23,7 +23,6 @@ _STYLE = """<style>
 .st-key-summary [data-testid="stBaseButton-tertiary"] { min-height: 1.6rem; }
 .st-key-views { min-height: calc(100vh - 8rem); scroll-margin-top: 4rem; }
 </style>"""
-_SHOWN_IN = {"success": "Overview", "cost_per_success": "All measures"}
 
 
 def show_summary(state: CohortState) -> None:
@@ -33,11 +32,12 @@ def show_summary(state: CohortState) -> None:
     with st.container(border=True, gap="xsmall", key="summary"):
         if state.obstacle:
             _show_obstacle(state)
-        elif state.leading:
+        elif state.opening:
             notes[:0] = [sentences.summarise(cohort, state.differences), sentences.ASSOCIATION]
-            for difference in state.leading:
+            for difference in state.opening:
                 claim, evidence = plain(sentences.state_claim(difference)), plain(sentences.state_evidence(difference))
-                _show_sentence(f"**{claim}** :gray[({evidence})]", difference)
+                claim = f"**{claim}**" if sentences.is_clear(difference) else claim
+                _show_sentence(f"{claim} :gray[({evidence})]", difference)
         else:
             st.markdown(f"**{plain(sentences.summarise(cohort, state.differences))}**")
             if nearest := sentences.find_nearest(state.differences):
@@ -56,8 +56,7 @@ def _open_row() -> DeltaGenerator:
 
 def _show_sentence(text: str, difference: Difference) -> None:
     name = difference.measure.name
-    view = "Findings" if name.startswith(FINDING) else _SHOWN_IN.get(name)
-    place = (view,) if view else ("Distributions", name)
+    place = "Findings" if name.startswith(FINDING) else "Overview" if name == "success" else "Distributions", name
     with _open_row():
         st.markdown(text, width="stretch")
         st.button("Show", f"show-{name}", type="tertiary", icon=":material/bar_chart:", on_click=open_tab, args=place)
@@ -74,7 +73,7 @@ def _show_obstacle(state: CohortState) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.button("Mark runs as succeeded or failed", icon=":material/rule:", on_click=open_tab, args=[marking.VIEW])
         st.page_link(links.page("load"), label="Load a table of outcomes", icon=":material/upload:")
-        st.button("Compare by a finding instead", type="tertiary", on_click=url_state.go, kwargs={"by": "finding"})
+        st.button("Compare by a finding instead", type="tertiary", on_click=group_by, args=[state.cohort, "finding"])
 
 
 def _show_next_steps(state: CohortState) -> None:
@@ -98,7 +97,10 @@ def _show_next_steps(state: CohortState) -> None:
 def _show_warning(state: CohortState, imbalance: Imbalance) -> None:
     noun = plain(format_field_noun(imbalance.field))
     caution = f"{plain(imbalance.sentence)} That alone could explain a difference"
-    caution += "." if imbalance.comparable else f", and no two groups share a {noun}."
+    if not imbalance.comparable:
+        held = plain(state.cohort.held_equal)
+        caution += f", and no two groups share a {noun}" + f" among runs with the same {held}" * bool(held)
+    caution += "."
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f":orange[:material/warning:] :small[{caution}]", width="stretch")
         if imbalance.comparable:
@@ -108,9 +110,9 @@ def _show_warning(state: CohortState, imbalance: Imbalance) -> None:
 
 def _show_strata(state: CohortState) -> None:
     """Say that runs are compared within strata, and offer the way back, since that menu is folded away."""
-    if fields := state.cohort.selection.within:
+    if held := plain(state.cohort.held_equal):
         with _open_row():
-            nouns = plain(" and ".join(map(format_field_noun, fields)))
-            scope = f"Verdicts set a run only against runs with the same {nouns}. Charts show all runs."
+            scope = f"Sentences and verdicts set a run only against runs with the same {held}. Charts show all runs."
             st.markdown(f":material/join_inner: :small[{scope}]", width="stretch")
-            st.button(":primary[Compare all runs]", type="tertiary", on_click=url_state.go, kwargs={"within": None})
+            pooled = {"within": None, "paired": "no" if state.cohort.paired_by else None}
+            st.button(":primary[Compare all runs]", type="tertiary", on_click=url_state.go, kwargs=pooled)

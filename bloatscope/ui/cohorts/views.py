@@ -15,6 +15,7 @@ from bloatscope.text.wording import compact, counted, shortened
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
 from bloatscope.ui.cohorts.exhibit import show_chart
+from bloatscope.ui.cohorts.menus import DEPENDENT
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.scan import show_cohort_scan
 from bloatscope.ui.slides import show_csv_button
@@ -28,7 +29,7 @@ _SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'sm
 def show_tabs(state: CohortState) -> None:
     names = [name for name in _VIEWS if name != marking.VIEW or len(marking.find_markable(state.cohort))]
     view = next((name for name in names if name == st.query_params.get("view")), names[0])
-    tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=("mark",)))
+    tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=DEPENDENT))
     with tabs[names.index(view)]:
         _VIEWS[view](state)
     if st.session_state.pop("scroll-to-views", False):
@@ -38,7 +39,7 @@ def show_tabs(state: CohortState) -> None:
 
 def open_tab(view: str, measure: str | None = None) -> None:
     """Open a tab and scroll to it, since on a laptop the tabs lie below the fold."""
-    url_state.go(view=view, measure=measure, mark=None)
+    url_state.go(view=view, measure=measure, **dict.fromkeys(DEPENDENT))
     st.session_state["scroll-to-views"] = True
 
 
@@ -46,7 +47,7 @@ def _show_overview(state: CohortState) -> None:
     if outcomes := state.chart(chart_data.chart_outcomes):
         show_chart(state, "outcomes", outcomes, charts.draw_outcomes)
     if composition := state.chart(chart_data.chart_composition):
-        show_chart(state, "composition", composition, charts.draw_composition)
+        show_chart(state, "composition", composition, charts.draw_composition, place=1)
 
 
 def _show_growth(state: CohortState) -> None:
@@ -56,22 +57,30 @@ def _show_growth(state: CohortState) -> None:
 
 def _choose_measure(state: CohortState, measures: Sequence[Measure], usual: str) -> Measure:
     names = [measure.name for measure in measures]
-    preferred = (st.query_params.get("measure"), *(one.measure.name for one in state.leading), usual, *names)
+    preferred = (st.query_params.get("measure"), *(one.measure.name for one in state.opening), usual, *names)
     chosen = next(name for name in preferred if name in names)
-    bound = url_state.bound("measure", chosen, resets=("mark",))
+    bound = url_state.bound("measure", chosen, resets=DEPENDENT)
     st.selectbox("Measure", names, format_func=lambda name: MEASURES[name].title, width=320, **bound)
     return MEASURES[str(chosen)]
 
 
 def _show_distributions(state: CohortState) -> None:
     measures = [measure for measure in chart_data.list_measures(state.drawn) if not is_yes_or_no(measure)]
+    measures += {one.measure for one in state.differences if one.effect.summary == "ratio"}
     measure = _choose_measure(state, measures, "peak_tokens")
-    if distribution := state.chart(chart_data.chart_distribution, measure):
-        show_chart(state, "distribution", distribution, charts.draw_distribution, measure.unit)
+    about = [one for one in state.differences if one.measure == measure]
+    # Among several groups, the first has another figure for each group that it is set against.
+    stated = about[0] if about and len(state.cohort.groups) == 2 else None
+    if measure.name == "cost_per_success":
+        figures, draw = chart_data.chart_cost_per_success, charts.draw_bars
+    else:
+        figures, draw = chart_data.chart_distribution, charts.draw_distribution
+    if data := state.chart(figures, measure, stated):
+        show_chart(state, "distribution", data, draw, measure)
 
 
 def _show_findings(state: CohortState) -> None:
-    if findings := state.chart(chart_data.chart_findings):
+    if findings := state.chart(chart_data.chart_findings, st.query_params.get("measure", "")):
         show_chart(state, "findings", findings, charts.draw_findings)
     else:
         st.info("None of these runs has a finding.")
@@ -81,18 +90,19 @@ def _show_by_size(state: CohortState) -> None:
     unknown = state.drawn.runs["window_share"].isna()
     scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
     scale = scale or quality.choose_scale(state.drawn)
-    bound = url_state.bound("scale", scale, resets=("mark",))
+    bound = url_state.bound("scale", scale, resets=DEPENDENT)
     st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **bound)
     if scale == "window" and unknown.any():
         st.caption(f"Left out: {counted(int(unknown.sum()), 'run')} whose model's window is unknown.")
     if success := state.chart(quality.chart_success, scale):
-        show_chart(state, "success", success, charts.draw_by_size, quality.SCALES[scale])
+        show_chart(state, "success", success, charts.draw_by_size, quality.SCALES[scale], "Share of runs that succeed")
     elif state.drawn.runs["success"].isna().all():
         st.info("Success by size needs runs with an outcome.")
     schema = st.query_params.get("schema", "")
     try:
         if compliance := state.chart(quality.chart_compliance, scale, schema):
-            show_chart(state, "compliance", compliance, charts.draw_by_size, quality.SCALES[scale])
+            axes = quality.SCALES[scale], "Share of replies that fit"
+            show_chart(state, "compliance", compliance, charts.draw_by_size, *axes, place=1)
         elif schema:
             st.info("None of these runs has a reply in text to check.")
         else:
@@ -106,17 +116,17 @@ def _show_by_size(state: CohortState) -> None:
 def _show_trends(state: CohortState) -> None:
     measure = _choose_measure(state, chart_data.list_measures(state.drawn), "peak_tokens")
     if trend := state.chart(chart_data.chart_trend, measure):
-        show_chart(state, "trend", trend, charts.draw_trend, measure.unit)
+        show_chart(state, "trend", trend, charts.draw_trend, measure)
     else:
         st.info("These runs have no timestamps. A request log takes a `timestamp` on each record.")
 
 
 def _show_tools(state: CohortState) -> None:
     data = state.chart(chart_data.chart_tools)
-    if data is None:
+    if data is None or data.table is None:
         st.info("These runs offer and call no tools. If the log leaves the schemas out, load it again with them.")
         return
-    tools = data.marks
+    tools = data.table
     if len(idle := tools[(tools["called_in"] == 0) & (tools["offered_in"] > 0)]):
         names = ", ".join(shortened(name, 40) for name in idle["tool"].head(_NAMED_TOOLS))
         offered, cost = counted(int((tools["offered_in"] > 0).sum()), "tool"), compact(idle["schema_tokens"].sum())
@@ -125,19 +135,12 @@ def _show_tools(state: CohortState) -> None:
             f"**{len(idle):,} of the {offered} on offer {were} never called, yet cost {cost} tokens:** "
             + plain(names + (", …" if len(idle) > _NAMED_TOOLS else "."))
         )
-    show_chart(state, "tools", data, charts.draw_tools)
-    titles = {
-        "offered_in": "Runs that offered it",
-        "called_in": "Runs that called it",
-        "calls": "Calls",
-        "errors": "Errors",
-        "schema_tokens": "Schema tokens paid",
-        "result_tokens": "Result tokens paid",
-    }
-    columns = {name: st.column_config.NumberColumn(title, format="localized") for name, title in titles.items()}
-    st.dataframe(tools[["tool", *titles]].head(_MOST_ROWS), hide_index=True, column_config={"tool": "Tool", **columns})
+    table = data.tabulate().head(_MOST_ROWS)
+    numbers = dict.fromkeys(table.columns[1:], st.column_config.NumberColumn(format="localized"))
+    st.dataframe(table, hide_index=True, column_config=numbers)
     if len(tools) > _MOST_ROWS:
         st.caption(f"The {_MOST_ROWS} costliest of {len(tools):,} tools. The chart's CSV has them all.")
+    show_chart(state, "tools", data, charts.draw_tools)
 
 
 def _show_all_measures(state: CohortState) -> None:
@@ -149,9 +152,9 @@ def _show_all_measures(state: CohortState) -> None:
         f"enough that groups which are really alike differ in anything here at most {FALSE_ALARMS:.0%} of the time."
     )
     columns, rows = tables.tabulate_differences(state.cohort, state.differences)
-    table = pd.DataFrame(rows, columns=columns)
-    differs = table["Verdict"].eq("Differs").map({True: "font-weight: bold", False: ""})
-    st.dataframe(table.style.apply(lambda _: differs), hide_index=True, height="content")
+    # Unlike a grid, a table wraps its cells, so none is cut off.
+    cells = [[f"**{plain(cell)}**" if row[-1] == "Differs" else plain(cell) for cell in row] for row in rows]
+    st.table(pd.DataFrame(cells, columns=list(map(plain, columns))), border="horizontal", hide_index=True)
     with st.container(horizontal=True, gap="medium"):
         show_csv_button("This table", "comparison.csv", lambda: tables.export_differences(state.differences))
         show_csv_button("Every run's measures", "runs.csv", lambda: tables.export_runs(state.cohort.runs))
@@ -163,12 +166,12 @@ def _show_scan(state: CohortState) -> None:
 
 _VIEWS = {
     "Overview": _show_overview,
+    "Tools": _show_tools,
     "Growth": _show_growth,
     "Distributions": _show_distributions,
     "Findings": _show_findings,
     "As the window fills": _show_by_size,
     "Trends": _show_trends,
-    "Tools": _show_tools,
     "All measures": _show_all_measures,
     "Scan with a model": _show_scan,
     marking.VIEW: marking.show_marking,
