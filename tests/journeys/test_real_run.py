@@ -44,13 +44,14 @@ def test_in_the_browser(db, page):
         visit(page, f"{url}/inspector?run=50f23490&call=17")
         expect(call_number(page)).to_have_value("17")
         for source in ("System", "Tools", "History", "Tool results"):
-            expect(page.get_by_test_id("stButtonGroup").first).to_contain_text(source)
+            expect(page.get_by_test_id("stButtonGroup").filter(has_text="Tokens by source")).to_contain_text(source)
         expect(call_input(page)).to_contain_text("11 of 16 unused")
         struck = page.locator("del", has_text="pending")
         order = call_input(page).locator("article", has_text="#W9373487").filter(has=struck).first
         expect(order).to_contain_text("→ cancelled")
 
         page.locator(".st-key-finding-unused-tool").get_by_role("link", name="Replay without this").click()
-        expect(page.get_by_text("11 tool schemas removed")).to_be_visible()
+        # Only the one goes that none of the 40 runs calls.
+        expect(page.get_by_text("15 tool schemas unchanged")).to_be_visible()
         expect(page.locator(".rp-total")).to_have_count(2)
         settle(page)
