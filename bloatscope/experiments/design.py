@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from bloatscope.text.wording import quoted, shortened
 from bloatscope.trims import TRIMS, parse_trim
+from bloatscope.trims.combination import Combination
 from ingest.errors import Refusal
 
 # Restoring a rule shortens nothing, and `auto` stands for its three parts.
@@ -52,6 +53,8 @@ def normalise_trims(trims: Iterable[str]) -> tuple[str, ...]:
 
 def name_trim(spelling: str) -> str:
     trim = parse_trim(spelling)
+    if isinstance(trim, Combination):
+        return " + ".join(dict.fromkeys(one.TITLE for one in trim.trims))
     chosen = [
         f"{field.name} {shortened(str(value), 20)}"
         for field in structs.fields(trim)

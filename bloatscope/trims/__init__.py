@@ -11,6 +11,7 @@ from typing import cast
 import msgspec
 
 from bloatscope.trims.base import Trim
+from bloatscope.trims.combination import Combination
 from ingest.errors import Refusal
 
 # They are applied in this order, so that what needs the recorded text comes before what rewrites it.
@@ -44,6 +45,9 @@ TRIMS = _TrimTable()
 
 
 def parse_trim(spelling: str) -> Trim:
+    if "&" in spelling:
+        trims = parse_trims([spelling])
+        return Combination(tuple(trims)) if trims[1:] else trims[0]
     name, _, listed = spelling.partition(":")
     name = name.strip().lower().replace("_", "-")
     if name not in TRIMS:
@@ -67,6 +71,12 @@ def parse_trim(spelling: str) -> Trim:
 
 
 def parse_trims(spellings: Iterable[str]) -> list[Trim]:
-    """Parse trims into the order in which they are applied. Of two spellings of one trim, the later holds."""
-    chosen = {trim.NAME: trim for trim in map(parse_trim, spellings)}
-    return [chosen[name] for name in TRIMS if name in chosen]
+    """Parse trims into the order in which they are applied. Of two spellings for one tool, the later holds."""
+    trims = (parse_trim(one) for spelling in spellings for one in spelling.split("&"))
+    chosen = {(trim.NAME, getattr(trim, "tool", "")): trim for trim in trims}
+    return sorted(chosen.values(), key=lambda trim: _NAMES.index(trim.NAME))
+
+
+def join_trims(spellings: Iterable[str]) -> str:
+    """Spell trims as one, which Experiments tries together."""
+    return " & ".join(map(str, parse_trims(spellings)))

@@ -15,7 +15,7 @@ from bloatscope.replay.assembly import Replay, find_path_trial, open_call
 from bloatscope.replay.judges import choose_judge
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.trials import Trial
-from bloatscope.trims import parse_trim
+from bloatscope.trims import parse_trims
 from bloatscope.ui import session, url_state
 from bloatscope.ui.text import plain
 from ingest.errors import Refusal
@@ -93,12 +93,10 @@ def open_trial(trial: Trial) -> None:
 
 
 def _keep_known_trims(spellings: list[str]) -> tuple[str, ...]:
-    known = {}
+    known: list[str] = []
     for spelling in spellings:
         try:
-            trim = parse_trim(spelling)
+            known += map(str, parse_trims([spelling]))
         except Refusal as refusal:
             st.warning(plain(f"A trim in the link was left out. {refusal}"))
-        else:
-            known[trim.NAME] = str(trim)
-    return tuple(known.values())
+    return tuple(map(str, parse_trims(known)))
