@@ -13,9 +13,10 @@ from bloatscope.tokens.estimator import estimator_for
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.prices import Prices
 from ingest.dialects.cache_markers import find_cache_markers
-from ingest.model import Block, Call
+from ingest.model import Block, Call, Fidelity, Role
 
 _SHORT_LIFETIME = 300
+_LOOKBACK = 20
 
 
 class CacheRule(Struct, frozen=True):
@@ -104,8 +105,12 @@ def charge_variant(
         return round(sum(sizes[b.key] if b.key in sizes else estimator.block(b) for b in some) * (count.scale or 1))
 
     def measure_shared(before: Sequence[Block], after: Sequence[Block], whole: int) -> int:
+        kept = shared_blocks(before, after)
+        if cache_rule(recorded.model).on_request and len(before) - kept > _LOOKBACK:
+            # Such a cache is searched only near a marker, and the nearest that is left ends the instructions.
+            kept = next((at for at in range(kept) if after[at].role is not Role.SYSTEM), kept)
         # What the log does not show, mostly tools and instructions, comes first and stays cached.
-        return max(0, whole - measure(after[shared_blocks(before, after) :])) if before else 0
+        return max(0, whole - measure(after[kept:])) if before else 0
 
     tokens = max(0, count.input + measure(blocks) - measure(original))
     shared = measure_shared(previous, blocks, tokens)
@@ -134,7 +139,9 @@ def charge_variant(
         return Charge(tokens, read, written, None, None)
     kept_long = written * (billed.long_cache_write or 0) // (billed.cache_write or 1)
     cost = rates.input_cost(tokens, read, written, kept_long)
-    is_unknown = billed.cached is None and uses_cache(priced, blocks)
+    # Only a record of the request itself shows that it had no marker.
+    may_cache = recorded.fidelity is not Fidelity.EXACT or uses_cache(priced, blocks)
+    is_unknown = billed.cached is None and may_cache
     with_cache = charge(priced, tokens, shared, ledger.prices).cost if is_unknown else cost
     return Charge(tokens, read, written, cost, rates.input_cost(tokens), with_cache)
 
