@@ -1,4 +1,4 @@
-"""All runs: what they add up to, what to cut first, and the way into each."""
+"""All runs: the savings plan, what they add up to, and the way into each."""
 
 import streamlit as st
 
@@ -9,6 +9,7 @@ from bloatscope.ui.following import follow
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.runs import filters, overview
 from bloatscope.ui.runs.actions import show_actions
+from bloatscope.ui.runs.plan import show_plan
 from bloatscope.ui.runs.table import show_runs_table
 from bloatscope.ui.runs.ticks import Ticks
 from bloatscope.ui.welcome import show_incident_cards, show_welcome
@@ -36,10 +37,11 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.container(key="title").header(f"Runs {DEMO_BADGE if selection.demo else ''}", anchor=False)
     if own and demo:
         filters.show_demo_switch(selection)
+show_plan(store, demo=selection.demo)
 listed = found.totals["runs"]
 if listed:
     overview.show_totals(found.totals)
-    overview.show_top_findings(found.kinds)
+    overview.show_incidents(found.kinds)
 filters.show_filters(selection)
 
 if found.rows:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bloatscope.text.wording import counted
+from ingest.errors import Refusal
 
 if TYPE_CHECKING:
     from bloatscope.store import Store
@@ -74,6 +75,15 @@ def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
 def inert(text: str) -> str:
     """Replaces the characters that a terminal would obey."""
     return _CONTROL.sub("\ufffd", text)
+
+
+def write_file(path: Path, text: str, store: Store) -> None:
+    if path.resolve() == store.path:
+        raise Refusal(f"{path} is the store. Name another file.")
+    try:
+        path.write_text(text, "utf-8", "replace")
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def say(message: str) -> None:

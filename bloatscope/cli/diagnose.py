@@ -22,6 +22,7 @@ from bloatscope.cli.common import (
     print_table,
     progress_bar,
     say,
+    write_file,
 )
 from bloatscope.cli.load import tell_problems
 from bloatscope.text.wording import counted
@@ -61,12 +62,7 @@ def report(
     if html:
         from bloatscope.views.report.html import html_report
 
-        if html.resolve() == store.path:
-            raise Refusal(f"{html} is the store. Name another file for the report.")
-        try:
-            html.write_text(html_report(analysis, outcome), "utf-8", "replace")
-        except OSError as error:
-            raise Refusal(f"{html} cannot be written: {error.strerror}.") from error
+        write_file(html, html_report(analysis, outcome), store)
         say(f"Wrote {html}.")
     elif as_json:
         _print_json(diagnosis(analysis, outcome))

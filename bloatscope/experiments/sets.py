@@ -62,19 +62,24 @@ def sample(population: Population, design: Design) -> CallSet:
         raise Refusal("The store has no runs. Load some with `bloatscope load`, or try `bloatscope demo`.")
     if usable.empty:
         raise Refusal("These runs' logs hold no inputs to trim." if len(matching) else "No run passes all the filters.")
-
-    def shuffled(ids: Iterable[str], salt: str = "") -> list[str]:
-        return sorted(ids, key=lambda name: digest(f"{design.seed} {salt} {name}"))
-
-    answered: dict[str, list[str]] = {run_id: [] for run_id in shuffled(usable)[: design.runs]}
-    for row in list_calls(population.store, answered):
-        answered[row["run_id"]] += [row["call_id"]] if row["answered"] else []
+    calls = draw_calls(population.store, _shuffle(usable, design)[: design.runs], design)
     origin = f"all {counted(len(usable), 'run')}" if len(usable) > 1 else "the one run"
-    if len(answered) < len(usable):
-        origin = f"a random {len(answered):,} of the {counted(len(usable), 'run')}"
+    if len(calls) < len(usable):
+        origin = f"a random {len(calls):,} of the {counted(len(usable), 'run')}"
     only = f" with {', '.join(design.where)}" if design.where else ""
-    calls = {run_id: tuple(shuffled(call_ids, run_id)[: design.calls]) for run_id, call_ids in answered.items()}
     return CallSet(calls, origin + only)
+
+
+def draw_calls(store: Store, run_ids: Iterable[str], design: Design) -> dict[str, tuple[str, ...]]:
+    """Draw some answered calls from each run."""
+    answered: dict[str, list[str]] = {run_id: [] for run_id in run_ids}
+    for row in list_calls(store, answered):
+        answered[row["run_id"]] += [row["call_id"]] if row["answered"] else []
+    return {run_id: tuple(_shuffle(ids, design, run_id)[: design.calls]) for run_id, ids in answered.items()}
+
+
+def _shuffle(ids: Iterable[str], design: Design, salt: str = "") -> list[str]:
+    return sorted(ids, key=lambda name: digest(f"{design.seed} {salt} {name}"))
 
 
 def pick_calls(store: Store, spellings: Sequence[str]) -> CallSet:

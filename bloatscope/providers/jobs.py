@@ -1,10 +1,11 @@
-"""The one job runner. Work that asks a model runs in the background, so a page can be left, or used to cancel it."""
+"""The one job runner. Long work runs in the background, so a page can be left, or used to cancel it."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from bloatscope.providers.sender import Sender
 from ingest.errors import Refusal
@@ -37,21 +38,30 @@ class Job:
     def start(self, work: Callable[[], object], finish: Callable[[], object] = lambda: None) -> Job:
         """Run `work` and then `finish`, however it ends. The sender's `stopped` says why, if it ended early."""
 
-        def run() -> None:
+        def end() -> None:
             try:
-                work()
-            except Refusal as refusal:
-                self.sender.stopped = str(refusal)
-            except Exception:
-                self.sender.stopped = "Stopped by a fault in Bloatscope. The terminal has the details."
-                raise
+                finish()
             finally:
-                try:
-                    finish()
-                finally:
-                    RUNNING.pop(self.id, None)
-                    self.ended.set()
+                RUNNING.pop(self.id, None)
+                self.ended.set()
 
         RUNNING[self.id] = self
-        threading.Thread(target=run, daemon=True).start()
+        run_in_background(work, end, partial(setattr, self.sender, "stopped"))
         return self
+
+
+def run_in_background(work: Callable[[], object], finish: Callable[[], object], fail: Callable[[str], object]) -> None:
+    """Run `work` in a thread and then `finish`, however it ends. `fail` is told why, if it ends early."""
+
+    def run() -> None:
+        try:
+            work()
+        except Refusal as refusal:
+            fail(str(refusal))
+        except Exception:
+            fail("Stopped by a fault in Bloatscope. The terminal has the details.")
+            raise
+        finally:
+            finish()
+
+    threading.Thread(target=run, daemon=True).start()

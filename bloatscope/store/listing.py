@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from bloatscope.analysis.findings import unused_tool
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
-from bloatscope.store.peers import group_agents
 from bloatscope.tokens.sources import Source
 from ingest.errors import Refusal
-from ingest.jsonio import strict_json
 
 ORDERS = {
     "findings": f"(len(list_filter(harms, lambda harm: harm = '{Harm.INCIDENT}')),"
@@ -48,10 +45,7 @@ class RunFilter(Struct, frozen=True):
 class RunList(Struct, frozen=True):
     totals: Row
     kinds: list[Row]
-    """For each kind of finding: its runs, tokens and cost, and the runs in which it is an incident.
-
-    Unused schemas that other runs of the same agent call make a row of their own, with `needed` set.
-    """
+    """For each kind of finding: its tokens and cost, and the runs in which it is an incident."""
     rows: list[Row]
 
 
@@ -92,25 +86,9 @@ def list_run_ids(store: Store, selection: RunFilter) -> list[str]:
 def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, start: int, rows: int) -> RunList:
     condition, values = _build_condition(selection)
     ordering = f"{ORDERS[order]} {'DESC' if descending else 'ASC'} NULLS LAST, run_id"
-    agents = strict_json([agent.run_ids for agent in group_agents(store)])
     (row,) = store.rows(
         f"""
-        WITH chosen AS MATERIALIZED (SELECT * FROM runs WHERE {condition}),
-        members AS MATERIALIZED (
-            SELECT hash(run_ids[1]) AS agent, unnest(run_ids) AS run_id
-            FROM (SELECT unnest(from_json($agents, '[["VARCHAR"]]')) AS run_ids)
-        ),
-        called AS (
-            SELECT DISTINCT agent, tool AS subject, true AS needed
-            FROM stored_tools JOIN members USING (run_id) WHERE called > 0
-        ),
-        found AS (
-            SELECT run_id, kind, harm, tokens, cost_usd, needed
-            FROM stored_findings JOIN members USING (run_id) LEFT JOIN called USING (agent, subject)
-            WHERE kind = '{unused_tool.KIND}'
-            UNION ALL
-            SELECT run_id, kind, harm, tokens, cost_usd, NULL FROM stored_findings WHERE kind <> '{unused_tool.KIND}'
-        )
+        WITH chosen AS MATERIALIZED (SELECT * FROM runs WHERE {condition})
         SELECT
             (SELECT totals FROM (
                 SELECT count(*) AS runs, sum(calls) AS calls, sum(input_tokens) AS tokens, sum(cost_usd) AS cost,
@@ -122,15 +100,15 @@ def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, 
                 SELECT {_BY_SOURCE} FROM stored_calls SEMI JOIN chosen USING (run_id)
             ) AS sources) AS sources,
             (SELECT list(kinds ORDER BY cost DESC NULLS LAST, tokens DESC, kind) FROM (
-                SELECT kind, needed, count(DISTINCT run_id) AS runs, sum(tokens) AS tokens, sum(cost_usd) AS cost,
+                SELECT kind, sum(tokens) AS tokens, sum(cost_usd) AS cost,
                        count(DISTINCT run_id) FILTER (harm = '{Harm.INCIDENT}') AS incidents
-                FROM found SEMI JOIN chosen USING (run_id) GROUP BY kind, needed
+                FROM stored_findings SEMI JOIN chosen USING (run_id) GROUP BY kind
             ) AS kinds) AS kinds,
             (SELECT list(page ORDER BY {ordering}) FROM (
                 SELECT * FROM chosen ORDER BY {ordering} LIMIT {rows:d} OFFSET {start:d}
             ) AS page) AS rows
         """,
-        values | {"agents": agents},
+        values,
     )
     kinds = row["kinds"] or []
     # Only the cache findings waste money without wasting tokens.

@@ -44,13 +44,15 @@ def test_from_files_to_the_first_thing_to_cut(logs, page, tmp_path):
         page.get_by_role("button", name="Load", exact=True).click()
         page.get_by_role("link", name="See the runs").click()
 
-        expect(page.get_by_text(re.compile(r"About .*% had stopped helping"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"In hindsight, about .*% had stopped helping"))).to_be_visible()
         expect(page.get_by_text(re.compile(r"Tool results <?\d+%"))).to_be_visible()
-        expect(page.get_by_text("Cut first")).to_be_visible()
+        expect(page.get_by_text("Savings plan", exact=True)).to_be_visible()
+        expect(page.get_by_text("Working out the savings plan")).to_have_count(0)
         settle(page)
         assert run_links(page).count() > 1
 
-        page.get_by_role("button", name=re.compile(r"Show \d+ runs?")).first.click()
+        page.get_by_role("combobox", name="Finding").fill("Unused")
+        page.get_by_role("option", name="Unused tool").click()
         expect(run_links(page).first).to_have_attribute("href", re.compile("finding="))
         kind = re.search(r"finding=([\w-]+)", page.url)[1]
         run_links(page).first.click()

@@ -14,12 +14,12 @@ def test_an_empty_store_offers_the_demo(store, name):
     assert labelled(page_test(name).button, "Try the demo")
 
 
-def test_totals_lead_and_a_finding_filters_the_table(store):
+def test_totals_are_shown_and_a_finding_filters_the_table(store):
     stored(store, cancellation(), chat("greeting"))
     page = page_test("runs")
     assert "2 runs made 6 calls and sent an estimated" in text_of(page)
     assert names(page) == ["cancellation", "greeting"]
-    page.button("costly-unused-tool").click().run()
+    labelled(page.selectbox, "Finding").select("unused-tool").run()
     assert names(page) == ["cancellation"]
     assert drawn(page)[0]["rows"][0]["url"].endswith("finding=unused-tool")
 

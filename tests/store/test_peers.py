@@ -2,7 +2,7 @@ import pytest
 
 from bloatscope.analysis.findings import group_findings
 from bloatscope.analysis.findings.model import Harm
-from bloatscope.store import listing, reads, user
+from bloatscope.store import reads, user
 from bloatscope.store.peers import group_agents, read_peer_usage
 from bloatscope.views.peer_findings import weigh_unused_tools
 from tests.support.findings import prose
@@ -49,10 +49,6 @@ def test_only_what_no_run_of_the_agent_calls_is_to_be_cut(store):
     findings = weighed(store, "one")
     assert [finding.subject for finding in findings if finding.harm is Harm.NOTE] == ["refund"]
     assert group_findings(findings)[0].headline == "4 tool schemas are sent and not used"
-    found = listing.browse(store, listing.RunFilter(), "findings", descending=True, start=0, rows=9)
-    tokens = {bool(row["needed"]): row["tokens"] for row in found.kinds}
-    assert tokens[True] == next(finding.tokens for finding in findings if finding.subject == "refund")
-    assert sum(tokens.values()) == found.totals["wasted_tokens"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Shows what the listed runs add up to, and what to cut first."""
+"""Shows what the listed runs add up to, and where something went wrong."""
 
 from __future__ import annotations
 
@@ -7,17 +7,15 @@ from html import escape
 
 import streamlit as st
 
-from bloatscope.analysis.findings import KINDS, unused_tool
+from bloatscope.analysis.findings import KINDS
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.store.gate import Row
 from bloatscope.text.wording import compact, counted, money, percent
 from bloatscope.tokens.sources import Source
 from bloatscope.ui import links, url_state
-from bloatscope.ui.badges import format_harm, format_waste
+from bloatscope.ui.badges import format_harm
 from bloatscope.ui.text import plain
 from bloatscope.views.palette import SOURCE_COLOURS
-
-_COSTLIEST = 3
 
 
 def show_totals(summed: Row) -> None:
@@ -25,13 +23,14 @@ def show_totals(summed: Row) -> None:
     sentence = f"{counted(summed['runs'], 'run')} made {counted(summed['calls'], 'call')}"
     sentence += f" and sent {about}{tokens:,} input tokens"
     sentence += "." if summed["cost"] is None else f", at a cost of {money(summed['cost'])}."
-    waste = f"About {percent(summed['wasted_tokens'] / (tokens or 1))} had stopped helping"
+    waste = f"In hindsight, about {percent(summed['wasted_tokens'] / (tokens or 1))} had stopped helping"
     token_cost = (summed["wasted_cost"] or 0) - summed["cache_cost"]
-    waste += f" ({money(token_cost)})." if token_cost > 0 else "."
+    waste += f" ({money(token_cost)})" if token_cost > 0 else ""
+    waste += ", which is not what a change could save."
     waste *= bool(summed["wasted_tokens"])
     waste += f" Cache misses cost {money(summed['cache_cost'])}." if summed["cache_cost"] else ""
     with st.container(gap="xsmall"):
-        st.markdown(f"{plain(sentence)} **{plain(waste.strip())}**" if waste else plain(sentence))
+        st.markdown(f"{plain(sentence)} :gray[{plain(waste.strip())}]" if waste else plain(sentence))
         _show_sources({source: summed[source.value] for source in Source})
         if summed["unpriced"]:
             runs = counted(summed["unpriced"], "run")
@@ -39,37 +38,16 @@ def show_totals(summed: Row) -> None:
             st.page_link(links.page("settings"), label=label, icon=":material/info:")
 
 
-def show_top_findings(kinds: Sequence[Row]) -> None:
-    known = [row for row in kinds if row["kind"] in KINDS and not row["needed"]]
-    costliest = [row for row in known if row["tokens"] or row["cost"]][:_COSTLIEST]
-    incidents = sorted((row for row in known if row["incidents"]), key=lambda row: -row["incidents"])
-    needed = {row["kind"]: row for row in kinds if row["needed"]}
-    if not (costliest or incidents):
+def show_incidents(kinds: Sequence[Row]) -> None:
+    incidents = [row for row in kinds if row["kind"] in KINDS and row["incidents"]]
+    if not incidents:
         return
-    grid = st.grid(len(costliest) + bool(incidents), min_column_width=250, border=True)
-    for place, row in enumerate(costliest):
-        with grid.container(gap="xxsmall"):
-            info = KINDS[row["kind"]]
-            order = "Then" if place else "Cut first" if row["tokens"] else "Fix first"
-            st.markdown(f":primary-badge[{order}] **{info.title}**")
-            scope = " on tools that no run of their agent calls" * (row["kind"] == unused_tool.KIND)
-            st.markdown(f":small[{format_waste(row['tokens'], row['cost'])}{scope}. :gray[{plain(info.advice)}]]")
-            _filter_by(row, f"Show {counted(row['runs'], 'run')}", "costly")
-    if incidents:
-        with grid.container(gap="xxsmall"):
-            st.markdown(f"{format_harm(Harm.INCIDENT)} **Where something went wrong**")
-            with st.container(gap=None):
-                for row in incidents:
-                    _filter_by(row, f"{KINDS[row['kind']].title}: {counted(row['incidents'], 'run')}", "incident")
-    for row in needed.values():
-        amount = money(row["cost"]) if row["cost"] else f"{compact(row['tokens'])} tokens"
-        st.caption(plain(f"{amount} of the waste is on schemas that other runs of the agent need, so do not cut them."))
-
-
-def _filter_by(row: Row, label: str, section: str) -> None:
-    changes = {"finding": row["kind"], "page": None, "sort": "waste" if row["tokens"] else None, "order": None}
-    key = f"{section}-{row['kind']}"
-    st.button(f":primary[{label}]", key, on_click=url_state.go, kwargs=changes, type="tertiary", size="small")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"{format_harm(Harm.INCIDENT)} **Where something went wrong**", width="content")
+        for row in sorted(incidents, key=lambda row: -row["incidents"]):
+            label = f":primary[{KINDS[row['kind']].title}: {counted(row['incidents'], 'run')}]"
+            changes = {"finding": row["kind"], "page": None, "sort": None, "order": None}
+            st.button(label, f"incident-{row['kind']}", on_click=url_state.go, kwargs=changes, type="tertiary")
 
 
 def _show_sources(tokens: dict[Source, int]) -> None:

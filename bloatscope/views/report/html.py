@@ -14,6 +14,11 @@ from bloatscope.views.report.diagnosis import diagnosis
 
 def html_report(analysis: Analysis, outcome: str | None = None) -> str:
     """`outcome` is the user's label, where it overrides the log's."""
+    found = diagnosis(analysis, outcome)
+    return render_template("report.html", run=found, chart=lay_out_chart(found))
+
+
+def render_template(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("bloatscope.views.report", "."),
         autoescape=True,
@@ -22,7 +27,5 @@ def html_report(analysis: Analysis, outcome: str | None = None) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(compact=wording.compact, money=wording.money, counted=wording.counted)
-    environment.filters.update(shortened=wording.shortened, exact="{:,}".format)
-    found = diagnosis(analysis, outcome)
-    template = environment.get_template("report.html")
-    return template.render(run=found, chart=lay_out_chart(found), palette=palette, version=__version__)
+    environment.filters.update(shortened=wording.shortened, percent=wording.percent, exact="{:,}".format)
+    return environment.get_template(template).render(values, palette=palette, version=__version__)
