@@ -6,6 +6,7 @@ What is left out here is never opened: settings, credentials, and copies of what
 from __future__ import annotations
 
 import fnmatch
+import glob
 import re
 from collections.abc import Collection
 from pathlib import Path, PurePath
@@ -43,18 +44,22 @@ _LAYOUTS = (
         "sessions archived_sessions",
         "auth.json config.toml history.jsonl models_cache.json session_index.jsonl shell_snapshots",
     ),
-    _Layout(".gemini", "tmp", "oauth_creds.json google_accounts.json installation_id projects.json", 1),
+    _Layout(".gemini", "tmp", "oauth_creds.json google_accounts.json installation_id tmp/*/.project_root tmp/*/chats"),
     _Layout(".gemini/tmp/*", "chats", "logs.json .project_root", 1),
     _Layout(".copilot", "session-state", "config.json command-history-state.json mcp-config.json", 1),
     _Layout("session-state/*", "events.jsonl*", "workspace.yaml", 1),
     _Layout(".cursor", "projects", "cli-config.json mcp.json argv.json ai-tracking extensions"),
     _Layout(".cursor/projects/*", "agent-transcripts", needed=0),
-    _Layout("share/opencode", "opencode*.db storage", "auth.json snapshot tool-output bin log"),
+    _Layout("share/opencode", "opencode*.db storage", "auth.json snapshot tool-output"),
     _Layout("opencode/storage", "session", "message part"),
     _Layout(".cline", "data"),
-    _Layout(".cline/data", "tasks sessions", "globalState.json secrets.json settings"),
+    _Layout(".cline/data", "tasks sessions", "globalState.json secrets.json"),
     _Layout(".cline/data/sessions/*", "*.messages.json"),
-    _Layout("saoudrizwan.claude-dev rooveterinaryinc.roo-cline kilocode.kilo-code", "tasks", "settings cache state"),
+    _Layout(
+        "saoudrizwan.claude-dev rooveterinaryinc.roo-cline kilocode.kilo-code",
+        "tasks",
+        "settings tasks/*/ui_messages.json",
+    ),
     _Layout("", "api_conversation_history.json*", "ui_messages.json", 1),
     _Layout(".openhands .openhands-state", "sessions conversations v1_conversations", "agent_settings.json", 1),
     _Layout(".openhands*/sessions/*", "events", "base_state.json agent_state.pkl", 1),
@@ -93,7 +98,7 @@ def find_agent_folders(home: Path) -> list[tuple[str, Path]]:
         (agent, home / folder)
         for agent, (folders, logs) in _HOMES.items()
         for folder in folders
-        if any(next((home / folder).glob(pattern), None) for pattern in logs.split())
+        if any(_has_match(home / folder, pattern) for pattern in logs.split())
     ]
 
 
@@ -109,16 +114,16 @@ def _is_delivered(folder: PurePath, name: str) -> bool:
     return bool(_DELIVERED.fullmatch(name) or (_NUMBERED.fullmatch(name) and folder.match("sessions/*/events")))
 
 
-def _select(names: Collection[str], patterns: str) -> set[str]:
-    return {name for pattern in patterns.split() for name in fnmatch.filter(names, pattern)}
+def _has_match(folder: Path, pattern: str) -> bool:
+    return next(glob.iglob(pattern, root_dir=folder), None) is not None  # noqa: PTH207
 
 
 def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
     """Return those of a folder's files and sub-folders that can hold runs."""
     present = set(names)
     for layout in _LAYOUTS:
-        logs = _select(present, layout.logs)
-        is_copy = logs and len(_select(present, layout.signs)) >= layout.needed
+        logs = {name for pattern in layout.logs.split() for name in fnmatch.filter(present, pattern)}
+        is_copy = logs and sum(_has_match(folder, sign) for sign in layout.signs.split()) >= layout.needed
         if is_copy or any(map(folder.match, layout.paths.split())):
             return logs
     if "samples" in present and present & {"_journal", "header.json"}:
