@@ -1,13 +1,18 @@
-"""Shows the page of an empty store, and the way into the demo."""
+"""Shows the page of an empty store, with the demo and the agents' logs that this machine has."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 import streamlit as st
 
 from bloatscope.demo import INCIDENTS, Incident, load_demo
+from bloatscope.loading.loader import load
 from bloatscope.store import Store, listing
 from bloatscope.ui import links
+from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.text import plain
+from ingest.folders import find_agent_folders
 
 
 def show_welcome(store: Store) -> None:
@@ -21,9 +26,34 @@ def show_welcome(store: Store) -> None:
         st.page_link(links.page("load"), label="Load your own traces", icon=":material/upload:")
     if clicked:
         _open(store, INCIDENTS[0])
+    show_agent_folders(store)
     st.space("small")
     st.subheader("Or start from an incident that you recognise", anchor=False)
     show_incident_cards(store)
+
+
+def show_agent_folders(store: Store) -> None:
+    """Offer to load each coding agent's logs. A shared server's home folder is not its visitors' to read."""
+    if visitors_are_remote() or not (found := find_agent_folders(Path.home())):
+        return
+    st.space("small")
+    st.subheader("Coding agents on this machine", anchor=False)
+    st.caption("Nothing is read until you choose one. Its settings and credentials are left unopened.")
+    with st.container(horizontal=True):
+        chosen = [
+            folder
+            for agent, folder in found
+            if st.button(f"Load {agent}", f"load-{folder}", help=plain(str(folder)), icon=":material/folder_open:")
+        ]
+    if chosen:
+        bar = st.progress(0.0, "Reading")
+
+        def progress(share: float, name: str) -> None:
+            bar.progress(share, f"Reading {plain(Path(name).name)}")
+
+        # The Load page says what became of the load.
+        st.session_state["load-report"] = load(store, chosen, progress=progress, quick=True)
+        st.switch_page(links.page("load"))
 
 
 def show_incident_cards(store: Store) -> None:
