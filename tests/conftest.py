@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -44,6 +45,8 @@ def store(tmp_path, monkeypatch):
     """An empty store, which pages and commands also use."""
     path = tmp_path / "store.duckdb"
     monkeypatch.setenv("BLOATSCOPE_DB", str(path))
+    # The empty app looks for agents' logs in the home folder.
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
     return Store(path)
 
 

@@ -11,10 +11,9 @@ from tests.support.pages import labelled, text_of
 
 
 @pytest.fixture(autouse=True)
-def home(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
+def home(store):
     for agent in ("Gemini CLI", "Cursor"):
-        lay_out_home(tmp_path / "home", agent)
+        lay_out_home(Path.home(), agent)
 
 
 def offers(page):

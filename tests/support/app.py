@@ -64,6 +64,9 @@ def _answers(url):
 def running_app(db, *words, env=None):
     """Yields the app's address."""
     url = f"http://127.0.0.1:{(port := free_port())}"
+    # The empty app looks for agents' logs in the home folder. The caches stay where they are.
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    env = {"HOME": str(Path(db).parent / "home"), "XDG_CACHE_HOME": caches} | (env or {})
     with served([*COMMAND, "serve", "--port", str(port), "--db", str(db), *words], f"{url}/_stcore/health", env):
         yield url
 

@@ -96,7 +96,8 @@ class _Session:
         key, time = message["id"], fields.timestamp(message.get("timestamp"))
         self._latest[key] = message
         parts = _list_parts(message.get("content"))
-        if message.get("type") == "user":
+        kind = base.read_type(message)
+        if kind == "user":
             typed = _list_parts(message.get("displayContent")) or parts
             self.asked = self.asked or next((as_text(part["text"]) for part in typed if "text" in part), "")
             # Some versions log results as a user message too, and only that has them as they were sent.
@@ -104,7 +105,7 @@ class _Session:
             if keys and isinstance(keys[-1], tuple) and key not in self.history.messages:
                 self.history.add((), keys[-1])
             self.history.add(_read_parts("user", parts), key)
-        elif message.get("type") == "gemini":
+        elif kind == "gemini" or message.get("tokens"):
             calls = base.get_list(message, "toolCalls")
             if was_generated and key not in self.history.messages:
                 call = make_call(

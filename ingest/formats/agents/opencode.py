@@ -60,8 +60,8 @@ class _Session:
         """A heap of the results that were pruned later: the time, their key, their tool and their call's id."""
 
     def take(self, info: JsonObject, parts: list[JsonObject]) -> None:
-        if info["role"] != "assistant":
-            if info["role"] == "compaction":
+        if base.read_role(info) is not Role.ASSISTANT:
+            if info.get("type") == "compaction" and parts:
                 self.history.keep(())
             if request := next((part for part in parts if part["type"] == "compaction"), None):
                 self._tails[info["id"]] = request.get("tail_start_id")

@@ -113,5 +113,5 @@ def _convert(message: JsonObject) -> JsonObject:
             state = part["state"] | {"output": output, "attachments": [r for r in results if r["type"] == "file"]}
             part = part | {"callID": part["id"], "tool": part["name"], "state": state}
         parts.append(part)
-    role = message["type"] if parts or message["type"] == "assistant" else "user"
+    role = "assistant" if message["type"] == "assistant" else "user"
     return {"info": message | {"role": role, "modelID": (message.get("model") or {}).get("id")}, "parts": parts}
