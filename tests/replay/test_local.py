@@ -37,7 +37,7 @@ def test_a_local_model_is_started_answers_both_sides_and_is_stopped(store, tmp_p
     assert bloatscope("load", log).returncode == 0
     request.addfinalizer(local.SERVER.stop)
 
-    page = page_test("replay", run="r", trim="drop-superseded")
+    page = page_test("replay", run="r", trim="drop-superseded", judge="says-anything")
     labelled(page.radio, "Send to").set_value("Local model").run()
     labelled(page.text_input, "Hub name").input(MODEL)
     labelled(page.button, "Start the local model").click().run()
