@@ -20,6 +20,8 @@ from bloatscope.loading.storing import store_runs
 from bloatscope.paths import typed_path
 from bloatscope.store import Store, cohorts, reads, states, user
 from bloatscope.store.gate import Row
+from bloatscope.store.peers import read_peer_usage
+from bloatscope.views.peer_findings import weigh_unused_tools
 from bloatscope.views.report.baseline import BaselineComparison, compare_with_baseline
 from bloatscope.views.report.budgets import TOLERANCE, Breach, Budgets, choose_runs, find_breaches
 from bloatscope.views.results import RunAnalysis, Table, describe_run
@@ -226,7 +228,7 @@ def read_stored(store: Store, run: str) -> pipeline.Analysis:
     """Reads the whole analysis of one stored run, given its id, its name, or a unique prefix of either."""
 
     refresh_runs(store, [run_id := reads.find_run(store, run)])
-    return reads.read_analysis(store, run_id)
+    return weigh_unused_tools(reads.read_analysis(store, run_id), read_peer_usage(store, run_id))
 
 
 def _refuse_options(*options: object) -> None:

@@ -58,6 +58,14 @@ def test_a_report_leads_with_the_incident_and_agrees_with_the_views(store):
     assert "Nothing in this run's context" in command("report", "old-address-healthy").stdout
 
 
+def test_a_report_tells_a_tool_that_other_runs_need_from_one_to_cut(store, tmp_path):
+    idle = trace("idle", ["needed", "spare"])
+    busy = idle | {"id": "busy", "messages": [user("Go."), *tool_turn("needed", {}, "ok"), assistant("Done.")]}
+    command("load", written(tmp_path / "t.jsonl", [idle, busy]))
+    text = " ".join(command("report", "idle", "--all").stdout.split())
+    assert "Keep it, or load it on demand" in text and "so it can be cut" in text
+
+
 def test_a_report_keeps_trace_text_from_steering_the_terminal(store, tmp_path):
     command("load", written(tmp_path / "t.jsonl", [{"id": "x", "messages": hostile()}]))
     for flags in ([], ["--json"]):
