@@ -92,6 +92,7 @@ def chart_composition(cohort: Cohort) -> ChartData:
     columns = [f"{source}_tokens" for source in Source]
     runs = cohort.runs[["code", "input_tokens_per_call", *columns]]
     rows, middle = [], {}
+    is_trimmed = max(group.runs for group in cohort.groups) >= _FEWEST_TO_TRIM
     for code, group in enumerate(cohort.groups):
         members = runs[runs["code"] == code].sort_values("input_tokens_per_call")
         cut = len(members) // 4 if len(members) >= _FEWEST_TO_TRIM else 0
@@ -106,7 +107,7 @@ def chart_composition(cohort: Cohort) -> ChartData:
     marks["varying"] = marks["tokens"] - marks.groupby("source")["tokens"].transform("mean")
     return ChartData(
         "What a typical call is made of",
-        "Input tokens per call, over the middle half of each group's runs by size",
+        "Mean input tokens per call" + ", over the middle half of each group's runs by size" * is_trimmed,
         marks,
         lambda mark: rank_runs(cohort.runs.loc[middle[mark["group"]]].query(f"{mark['column']} > 0"), mark["column"]),
         Unit.TOKENS,

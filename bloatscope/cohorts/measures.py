@@ -37,7 +37,7 @@ class Unit(Enum):
             case Unit.SHARE:
                 return f"{value:.1%}" if 0 < abs(value) < 0.01 else f"{value:.0%}"
             case Unit.DOLLARS:
-                return f"${value:.3f}" if 0.1 <= value < 1 else money(value)
+                return f"${value:#.3g}" if 0.0001 <= value < 1 else money(value)
             case Unit.SECONDS:
                 return f"{value:,.{2 if abs(value) < 10 else 1}f} s"
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2g}" if abs(value) < 1 else f"{value:.3g}"

@@ -218,8 +218,10 @@ def describe_difference(one: Difference) -> str:
     """Write a whole sentence, whatever the verdict."""
     if is_clear(one):
         return state_finding(one)
-    chance = "; too few to rule out chance" * (not one.effect.enough)
-    return f"{state_verdict(one)} ({_format_values(one)}; {_format_runs(one)}{chance})."
+    figures = f"{_format_values(one)}; {_format_runs(one)}"
+    if one.effect.enough:
+        return f"{state_verdict(one)} ({figures})."
+    return f"{state_verdict(one)} for {one.group.subject} ({figures}; too few to rule out chance)."
 
 
 def pick_headline(differences: Sequence[Difference], measures: Collection[str]) -> Difference | None:

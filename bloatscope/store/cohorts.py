@@ -57,7 +57,7 @@ EXPORTED_AS = {
     "started_at": "started_at_utc",
 }
 """Headings for the measures whose own names leave out their unit."""
-_TASK = "coalesce(tags['task_id'], tags['task']), tags['sample'], tags['domain']"
+TASK_TAGS = "coalesce(tags['task_id'], tags['task']), tags['sample'], tags['domain']"
 _LISTS = ["tag_keys", "tag_values", "finding_kinds"]
 
 
@@ -104,7 +104,7 @@ def read_tasks(store: Store, run_ids: Collection[str]) -> list[Row]:
             WHERE first_call = 1 AND role = 'user' GROUP BY run_id
         )
         SELECT run_id, name, origin, input_tokens, peak_tokens, opening,
-               if([{_TASK}][1] IS NULL, NULL, hash({_TASK})) AS task
+               if([{TASK_TAGS}][1] IS NULL, NULL, hash({TASK_TAGS})) AS task
         FROM runs SEMI JOIN wanted USING (run_id) LEFT JOIN openings USING (run_id) ORDER BY name, run_id
     """
     return store.rows(query, [strict_json(list(run_ids))])

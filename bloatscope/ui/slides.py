@@ -20,7 +20,7 @@ def render_slide(chart: Any, title: str, notes: Sequence[str]) -> bytes:
     import vl_convert
 
     lines = [line for note in notes for line in textwrap.wrap(mask_credentials(note), _NOTE_LINE)]
-    rows = textwrap.wrap(mask_credentials(title), _TITLE_LINE)
+    rows = textwrap.wrap(mask_credentials(title), _TITLE_LINE, break_on_hyphens=False)
     heading = alt.Title(rows, subtitle=lines, anchor="start", fontSize=22, subtitleFontSize=14, offset=18)
     page = (
         chart.properties(title=heading, width=_WIDTH, background="white", padding=24)
