@@ -8,9 +8,13 @@ import pytest
 
 from bloatscope.analysis.pipeline import analyse
 from bloatscope.loading.loader import load
+from bloatscope.providers.endpoints import Endpoint, Provider
 from bloatscope.store import reads
+from bloatscope.trims.context import CallContext
 from ingest.model import Kind
+from tests.replay.scenes import planned
 from tests.support.agent_logs import write
+from tests.support.provider_rules import check_request
 from tests.support.runs import FIXTURES, read, run_of, shared
 
 RESULT = "port = 8042"
@@ -69,6 +73,9 @@ def test_the_second_call_is_sent_the_result_and_nothing_is_orphaned(name):
     assert not results(run, 1)
     assert [RESULT in result for result in results(run, 2)] == [True]
     assert "orphan-tool-message" not in {finding.kind for finding in analyse(run).findings}
+    endpoint = Endpoint(Provider.GEMINI, "gemini-3-pro") if "gemini" in name else None
+    request = planned(CallContext(analyse(run), 2), endpoint=endpoint).original.request
+    check_request(run.call(2).dialect, request)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +196,7 @@ def aider(*lines):
 
 def test_aider_tells_a_replys_markdown_from_its_own_lines():
     reply = "#### A heading\n> A quotation\nThe end"
-    printed = ["> Tokens: 1.2k sent, 9 received.  ", "> make test", "", "make lint  ", "> Run them? n  "]
+    printed = ["> Tokens: 1.2k sent, 9 received.", "Cost: $0.01  ", "> make test", "", "make lint  ", "> Run them? n  "]
     (run,) = aider("#### /ask Why?  ", "", reply, "", *printed, "", "#### And?  ", "", "So.")
     assert sent(run) == ["Why?", reply, "And?"]
     assert [call.rough and call.rough.usage.input for call in run.calls] == [1200, None]
@@ -239,6 +246,12 @@ def test_cline_answers_a_call_that_the_user_replied_to_in_words():
     first, asking, _, last = sample("cline/api_conversation_history.json")
     run = run_of(first, asking, {"role": "user", "content": [text("Never mind")]}, last, *cline_turns(1)[2:], last)
     assert "orphan-tool-message" not in {finding.kind for finding in analyse(run).findings}
+
+
+def test_cline_does_not_take_what_follows_an_empty_result_for_that_result():
+    messages = cline_turns(2)
+    messages[2]["content"][1] = text("<environment_details>")
+    assert results(run_of(*messages)) == ["[read_file for 'a'] Result:"]
 
 
 @pytest.mark.parametrize(("prompt", "inputs"), [(5, [7000, 7100]), (8000, [8000, 8000])])

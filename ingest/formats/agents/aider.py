@@ -63,11 +63,14 @@ def _attribute_lines(lines: list[str]) -> Iterable[tuple[_Voice, str]]:
     voice, is_open = _Voice.MODEL, False
     for line in lines:
         is_whole = line.endswith(ending)
+        is_quote = voice is _Voice.MODEL and not _REPORT.match(line[2:])
+        if voice is _Voice.START and not line:
+            continue
         if start := _START.match(line):
             voice, is_open, line = _Voice.START, False, start[1]
         elif line.startswith("####") and line[4:5] in ("", " ") and is_whole:
             voice, is_open, line = _Voice.USER, False, line[5:]
-        elif line.startswith(">") and line[1:2] in ("", " ") and (is_whole or voice is not _Voice.MODEL):
+        elif line.startswith(">") and line[1:2] in ("", " ") and (is_whole or not is_quote):
             voice, is_open, line = _Voice.AIDER, not is_whole, line[2:]
         elif voice is _Voice.AIDER and (is_open or line):
             is_open = not is_whole

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ingest import fields
 from ingest.dialects import anthropic, base
-from ingest.dialects.base import Blocks, Content
+from ingest.dialects.base import Blocks
 from ingest.dialects.usage import read_usage
 from ingest.files import TraceFile
 from ingest.formats.agents.cline_task import Task
@@ -21,7 +21,7 @@ from ingest.jsonio import Json, JsonObject, as_text, dumps
 from ingest.model import MAIN_THREAD, Block, Call, Kind, Role, RoughUsage, Run, Seam, Usage, revised
 
 NAME = "cline"
-HISTORY = "api_conversation_history.json"
+_HISTORY = "api_conversation_history.json"
 _GAP = "Cline and Roo Code log no tool schemas, and mostly no system prompt."
 _ALONE = " The task's ui_messages.json was not found, which tells what was cut from the history."
 _RESULT = re.compile(r"\[([\w-]+)[^\n]*\] Result:")
@@ -36,7 +36,7 @@ def recognises(file: TraceFile) -> bool:
     first = file.sample[0]
     if "role" not in first:
         return first.keys() >= {"sessionId", "messages", "updated_at"}
-    is_named = PurePath(file.name).name.startswith(HISTORY)
+    is_named = PurePath(file.name).name.startswith(_HISTORY)
     opens_task = first["role"] == "user" and "<environment_details>" in as_text(first.get("content"))
     return is_named or opens_task or any("modelInfo" in message for message in file.sample)
 
@@ -98,34 +98,42 @@ def _read_run(file: TraceFile, messages: list[JsonObject], history: History, run
 
 
 def _read_message(message: JsonObject, asked: list[Block]) -> Blocks:
-    """Read a message. Each of the `asked` calls gets a result, as it does when Cline sends the history."""
-    content = message.get("content")
-    parts = [_clean_part(part) for part in content] if isinstance(content, list) else content
-    results: list[Block] = []
-    rest: list[Block] = []
-    blocks = iter(anthropic.read_message({"role": message["role"], "content": parts}))
-    for block in blocks:
-        heading = _RESULT.match(block.text) if block.kind is Kind.TEXT and block.role is Role.USER else None
-        if heading:
-            if heading.end() == len(block.text.rstrip()) and (body := next(blocks, None)):
-                block = revised(block, text=f"{block.text}\n{body.text}", media=body.media, native=None)
-            block = _answer(block, heading[1], asked)
-        elif block.kind is Kind.TOOL_RESULT:
-            asked[:] = [call for call in asked if call.call_id != block.call_id]
-        (results if block.call_id and block.kind is Kind.TOOL_RESULT else rest).append(block)
-    results += base.make_plain(Role.TOOL, [Content(Kind.TOOL_RESULT, "", call.name, call.call_id) for call in asked])
+    """Read a message. Each of the `asked` calls gets a result, at its start, as it does when Cline sends it."""
+    content, waiting = message.get("content"), {call.call_id: call.name for call in asked}
     asked.clear()
-    seams = [Seam.MESSAGE] + [Seam.TEXT if b.seam is Seam.TEXT else Seam.PART for b in (results + rest)[1:]]
-    return tuple(b if b.seam is seam else revised(b, seam=seam) for b, seam in zip(results + rest, seams, strict=False))
+    parts = list(_join_headings(content if isinstance(content, list) else [{"type": "text", "text": content}]))
+    results = [part for part in parts if part.get("type") == "tool_result"]
+    for result in results:
+        waiting.pop(result.get("tool_use_id"), None)
+    rest = []
+    for part in (part for part in parts if part.get("type") != "tool_result"):
+        if waiting and (heading := _RESULT.match(as_text(part.get("text")))):
+            call_id = min(waiting, key=lambda key: waiting[key] != heading[1])
+            results.append({"type": "tool_result", "tool_use_id": call_id, "content": part["text"]})
+            del waiting[call_id]
+        else:
+            rest.append(part)
+    results += [{"type": "tool_result", "tool_use_id": call_id, "content": ""} for call_id in waiting]
+    blocks, heading = [], None
+    for block in anthropic.read_message({"role": message["role"], "content": results + rest}):
+        # Where tools are called in XML, a result is sent as the user's text.
+        heading = heading if block.seam is Seam.TEXT else _RESULT.match(block.text)
+        is_output = block.kind is Kind.TEXT and block.role is Role.USER
+        blocks.append(revised(block, kind=Kind.TOOL_RESULT, name=heading[1]) if heading and is_output else block)
+    return tuple(blocks)
 
 
-def _answer(text: Block, tool: str, asked: list[Block]) -> Block:
-    """Make text the result of a waiting call. Where tools are called in XML there is none, and it is sent as text."""
-    if not asked:
-        native = text.native or anthropic.write(text)
-        return revised(text, kind=Kind.TOOL_RESULT, name=tool, native=native)
-    call = asked.pop(next((at for at, call in enumerate(asked) if call.name == tool), 0))
-    return revised(text, kind=Kind.TOOL_RESULT, role=Role.TOOL, name=call.name, call_id=call.call_id, native=None)
+def _join_headings(parts: list[JsonObject]) -> Iterator[JsonObject]:
+    """Yield the parts as the API takes them. Older versions give a result's heading a part of its own."""
+    held: list[JsonObject] = []
+    for part in map(_clean_part, parts):
+        text = as_text(part.get("text"))
+        if held and text and not text.startswith("<environment_details>") and not _RESULT.match(text):
+            part = part | {"text": f"{held.pop()['text']}\n{text}"}
+        yield from held
+        held = [part] if _RESULT.fullmatch(as_text(part.get("text")).rstrip()) else []
+        yield from () if held else [part]
+    yield from held
 
 
 def _clean_part(part: JsonObject) -> JsonObject:
