@@ -108,7 +108,7 @@ def _read_message(message: JsonObject, asked: list[Block]) -> Blocks:
     rest = []
     for part in (part for part in parts if part.get("type") != "tool_result"):
         if waiting and (heading := _RESULT.match(as_text(part.get("text")))):
-            call_id = min(waiting, key=lambda key: waiting[key] != heading[1])
+            call_id = next((key for key, tool in waiting.items() if tool == heading[1]), next(iter(waiting)))
             results.append({"type": "tool_result", "tool_use_id": call_id, "content": part["text"]})
             del waiting[call_id]
         else:
