@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from dateutil import parser as dates
@@ -18,6 +19,20 @@ _FAILURE = {"failure", "failed", "fail", "error", "false", "no", "unresolved", "
 _VERDICTS = {"outcome", "success", "resolved", "solved", "correct", "correctness", "pass", "passed", "reward"}
 _NOTHING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
 _GROUPED = re.compile(r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{2,3}(?:(?P=mark)\d{3})*(?<=\d{3})|\d+)(?:[.,]0+)?")
+_TELLING = {
+    **dict.fromkeys(
+        ("messages", "conversation", "conversations", "history", "chat_history", "trajectory", "turns", "contents"),
+        "a record's messages belong in one list, `messages` or `request.messages`",
+    ),
+    **dict.fromkeys(
+        ("response", "responses", "reply", "output", "completion", "choices", "candidates", "chosen", "rejected"),
+        "a reply belongs at the end of `messages`, or in `response` as the provider sent it",
+    ),
+    **dict.fromkeys(
+        ("usage", "token_usage", "usage_metadata", "usageMetadata"),
+        "usage belongs on each assistant message, or in `response` as the provider sent it",
+    ),
+}
 _YEAR_5000 = 1e11
 _MOST_TOKENS = 10**12
 
@@ -107,8 +122,14 @@ def notice_unknown_outcome(file: TraceFile, record: Record) -> None:
     word = record.value.get("outcome")
     if is_given(word) and outcome(word) is None:
         cause = f"the outcome {as_text(word)[:40]!r} is unknown and was left out; write success or failure"
-        if all(problem.cause != cause for problem in file.problems):
-            file.notice(cause, record.line)
+        file.notice_once(cause, record.line)
+
+
+def notice_unread(file: TraceFile, record: Record, read: Collection[str]) -> None:
+    """Say so, once for each field, if a record seems to hold messages, a reply or usage that its reader left."""
+    for key, value in record.value.items():
+        if key in _TELLING and value and isinstance(value, str | list | dict) and key not in read:
+            file.notice_once(f"`{key}` was not read; {_TELLING[key]}", record.line)
 
 
 def scored(scores: JsonObject) -> tuple[Outcome | None, float | None, dict[str, str]]:

@@ -18,7 +18,7 @@ from ingest import limits
 from ingest.compression import UNREADABLE, decompressed
 from ingest.errors import Problem, Refusal, Unreadable
 from ingest.jsonio import JsonObject
-from ingest.records import Record, Unparsed, parse
+from ingest.records import CutShort, Record, Unparsed, parse
 
 __all__ = ["MISSHAPEN", "UNREADABLE", "Record", "TraceFile", "describe"]
 
@@ -128,13 +128,23 @@ class TraceFile:
                 self.refuse("expected a JSON object", item.line)
 
     def first_problem(self) -> Problem | None:
-        return next((self._problem(item) for item in self._opening[:1] if isinstance(item, Unparsed)), None)
+        first = next((self._problem(item) for item in self._opening[:1] if isinstance(item, Unparsed)), None)
+        return first or self.find_cut()
+
+    def find_cut(self) -> Problem | None:
+        """Return the problem of a file that is one document, of which only the start could be kept."""
+        ends = (item for item in self._opening[1:2] if isinstance(item, Unparsed) and isinstance(item.error, CutShort))
+        return next(map(self._problem, ends), None)
 
     def refuse(self, cause: str, line: int | None = None) -> None:
         self._report(Problem(self.name, cause, line))
 
     def notice(self, cause: str, line: int | None = None) -> None:
         self._report(Problem(self.name, cause, line, refused=False))
+
+    def notice_once(self, cause: str, line: int | None = None) -> None:
+        if all(problem.cause != cause for problem in self.problems):
+            self.notice(cause, line)
 
     @contextmanager
     def reading(self, line: int | None, place: str = "") -> Iterator[None]:

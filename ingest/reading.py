@@ -18,6 +18,7 @@ from ingest.jsonio import Json, printable, too_deep
 from ingest.model import Kind, Run
 from ingest.options import Options
 from ingest.scratch import open_scratch
+from ingest.strangers import describe_stranger
 from ingest.walking import walk
 
 
@@ -48,10 +49,10 @@ def recognised(file: TraceFile, *, named: bool) -> Format | None:
             return found
         if not named:
             file.notice("skipped: not a trace")
+        elif cause := describe_stranger(file) if file.head.strip() else "the file is empty":
+            file.refuse(cause)
         elif problem := file.first_problem():
             file.problems.append(problem)
-        else:
-            file.refuse("not a trace in any format that Bloatscope reads" if file.head.strip() else "the file is empty")
     except (*UNREADABLE, *MISSHAPEN) as error:
         file.refuse(describe(error))
     return None
@@ -70,6 +71,9 @@ def read_as(found: Format, file: TraceFile, options: Options) -> Iterator[Run]:
                 yield replace(options.apply(run), origin=printable(file.origin))
     except (Refusal, MemoryError, *UNREADABLE, *MISSHAPEN) as error:
         file.refuse(describe(error))
+    # A reader that needs only the file's first value never comes to the cut.
+    if (cut := file.find_cut()) and cut not in file.problems:
+        file.problems.append(cut)
 
 
 def _check_nesting(run: Run, shallow: set[str]) -> None:

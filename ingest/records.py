@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import IO
 
@@ -17,10 +18,17 @@ from ingest.jsonio import DECODER, Json, loads
 _CHUNK = 8 * limits.MB
 # A value that the end of the buffer cuts short fails within a few characters of that end.
 _LONGEST_TOKEN = 16
+_DEEPEST_LIST = 3
 _FILLER = re.compile(r"[\s,]*")
 _ARRAY = re.compile(r"\s*\[\s*([{\[\]]|$)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_LAST_TOKEN = re.compile(r"[\w.+\\-]*\s*")
+_COLON = re.compile(r"\s*:\s*")
 BAD_JSON = (ValueError, RecursionError, MemoryError)
+
+
+class CutShort(Refusal):
+    """A document ends too early, and the whole records before its end were kept."""
 
 
 class Record(Struct, frozen=True):
@@ -83,6 +91,40 @@ def _is_whole_line(text: str) -> bool:
     return True
 
 
+def _skip_filler(text: str, at: int) -> int:
+    return filler.end() if (filler := _FILLER.match(text, at)) else at
+
+
+def _read_start(text: str, at: int, depth: int) -> tuple[Json, int]:
+    """Read an unfinished object or list as far as its records are whole. Return None if it has none, and the end."""
+    if text.startswith("[", at):
+        items: list[Json] = []
+        at += 1
+        with suppress(ValueError):
+            while True:
+                item, at = DECODER.raw_decode(text, _skip_filler(text, at))
+                items.append(item)
+        return items if items and isinstance(items[0], dict) else None, at
+    if not (depth and text.startswith("{", at)):
+        return None, at
+    whole: dict[str, Json] = {}
+    key, at = None, at + 1
+    with suppress(ValueError):
+        while True:
+            key = None
+            name, at = DECODER.raw_decode(text, _skip_filler(text, at))
+            if not (colon := _COLON.match(text, at)):
+                break
+            key, at = name, colon.end()
+            whole[key], at = DECODER.raw_decode(text, at)
+    # Half of a request would pass for a call with a shorter input.
+    if key is not None and key != "request":
+        rest, at = _read_start(text, at, depth - 1)
+        if rest:
+            return whole | {key: rest}, at
+    return whole if any(isinstance(value, list) and value for value in whole.values()) else None, at
+
+
 class _Document:
     """Holds one value at a time, so an array of any length can be read."""
 
@@ -90,7 +132,7 @@ class _Document:
         self._stream, self._text, self._at, self._line = stream, opening, 0, line
 
     def values(self) -> Iterator[Record | Unparsed]:
-        in_array = False
+        in_array, is_first = False, True
         while mark := self._next_mark():
             if mark == ("]" if in_array else "["):
                 in_array = not in_array
@@ -100,8 +142,12 @@ class _Document:
                 value, end = self._value()
             except (Refusal, *BAD_JSON) as error:
                 ahead = self._text.count("\n", self._at, getattr(error, "pos", self._at))
+                if is_first and not in_array and (kept := self._keep_whole_records(error)):
+                    yield Record(kept, self._line)
+                    error = CutShort("the file is cut short; only the whole records before this point can be read")
                 yield Unparsed(error, self._line + ahead)
                 return
+            is_first = False
             if not self._text.isascii() and (stray := _UNDECODED.search(self._text, self._at, end)):
                 yield Unparsed(UnicodeError(), self._line + self._text.count("\n", self._at, stray.start()))
             else:
@@ -110,10 +156,18 @@ class _Document:
         if in_array:
             yield Unparsed(Refusal("the file ends before its array is closed"), self._line)
 
+    def _keep_whole_records(self, error: BaseException) -> Json:
+        """Return the start of a document that ends inside a list of records, or None for any other fault."""
+        if not isinstance(error, json.JSONDecodeError):
+            return None
+        if not (error.msg.startswith("Unterminated") or _LAST_TOKEN.fullmatch(self._text, error.pos)):
+            return None
+        kept, end = _read_start(self._text, self._at, _DEEPEST_LIST)
+        return None if _UNDECODED.search(self._text, self._at, end) else kept
+
     def _next_mark(self) -> str:
         while True:
-            filler = _FILLER.match(self._text, self._at)
-            self._advance(filler.end() if filler else self._at)
+            self._advance(_skip_filler(self._text, self._at))
             if self._at < len(self._text) or not self._read_on():
                 return self._text[self._at : self._at + 1]
 

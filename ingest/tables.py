@@ -13,13 +13,14 @@ from typing import NamedTuple
 from ingest import limits
 from ingest.errors import Refusal, Unreadable
 from ingest.files import Record, TraceFile
-from ingest.jsonio import JsonObject, embedded
+from ingest.jsonio import Json, JsonObject, embedded
 
 _PARQUET_MAGIC = b"PAR1"
 _SEPARATORS = ",;\t|"
 _LONGEST_PREAMBLE = 50
 _LONGEST_HEADER = 100_000
 _BATCH_ROWS = 256
+_SAMPLE_ROWS = 25
 # A few accented names are too little to tell Windows-1252 from the other code pages, which are far rarer.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _SAVE_AS_UTF8 = "save the table as CSV UTF-8"
@@ -38,17 +39,40 @@ def normalise_heading(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).lower()
 
 
+def is_parquet(file: TraceFile) -> bool:
+    return file.head.startswith(_PARQUET_MAGIC)
+
+
+def sample(file: TraceFile) -> list[JsonObject]:
+    """Return the first few JSON objects or Parquet rows, to recognise the format by."""
+    return [record.value for record in islice(records(file), _SAMPLE_ROWS)] if is_parquet(file) else file.sample
+
+
+def records(file: TraceFile) -> Iterator[Record]:
+    """Yield the file's JSON objects, or its Parquet rows as the JSON that they were made from."""
+    if not is_parquet(file):
+        return file.records()
+    return (Record(_drop_nulls(row), number) for number, row in enumerate(_read_parquet(file), 1))
+
+
+def _drop_nulls(value: Json) -> Json:
+    """Drop the nulls that Parquet gives each object for the fields that only other objects have."""
+    if isinstance(value, dict):
+        return {key: _drop_nulls(item) for key, item in value.items() if item is not None}
+    return [_drop_nulls(item) for item in value] if isinstance(value, list) else value
+
+
 def has_column(file: TraceFile, column: str) -> bool:
     """Tell whether the file is a CSV or Parquet table with this column."""
     wanted = normalise_heading(column)
-    if file.head.startswith(_PARQUET_MAGIC):
+    if is_parquet(file):
         return any(wanted in map(normalise_heading, row) for row in islice(_read_parquet(file), 1))
     return not file.sample and find_header(file, {wanted}) is not None
 
 
 def rows(file: TraceFile, column: str) -> Iterator[Record]:
     """Yield the file's JSON objects, or the rows of its table, whose header has `column`. Empty cells are left out."""
-    if file.head.startswith(_PARQUET_MAGIC):
+    if is_parquet(file):
         yield from (Record(row, number) for number, row in enumerate(_read_parquet(file), 1))
     elif not file.sample and (header := find_header(file, {normalise_heading(column)})):
         try:

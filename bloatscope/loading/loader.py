@@ -25,6 +25,7 @@ from ingest.files import TraceFile, describe
 from ingest.labels import read_labels
 from ingest.options import Options
 from ingest.scratch import open_scratch
+from ingest.strangers import ADVICE
 
 Progress = Callable[[float, str], None]
 """Takes the share done, from 0 to 1, and what is being read."""
@@ -97,6 +98,9 @@ def load(
         raise Refusal(f"The load stopped: {describe(error)}. What was loaded so far is kept.") from error
     if sources and not found:
         report.problems += [Problem(str(folder), "the folder holds no files") for folder in sources]
+    elif sources and not (report.runs or report.refused):
+        names = (source.name if isinstance(source, TraceFile) else str(source) for source in sources)
+        report.problems += [Problem(name, f"no trace was found. {ADVICE}") for name in names]
     for file, rows in tables:
         report.labelled = (report.labelled or 0) + apply_labels(store, file, rows, report.runs if sources else None)
         report.problems += file.problems

@@ -19,6 +19,7 @@ from ingest.jsonio import digest, dumps
 from ingest.limits import LISTED_PROBLEMS
 from ingest.options import Options
 from ingest.reading import files_under
+from ingest.strangers import ADVICE
 
 _TYPICAL_COMPRESSION = 10
 
@@ -61,7 +62,7 @@ class InputFile:
             problems[LISTED_PROBLEMS:] = [Problem(self.file.name, "has more problems, not listed", refused=refused)]
         if not (self.run_ids or any(problem.refused for problem in problems)):
             if self.named and not self.recognised:
-                self.file.refuse("holds no trace in any format that Bloatscope reads")
+                self.file.refuse(f"holds no trace. {ADVICE}")
             elif self.named and not problems:
                 self.file.notice("holds no model calls")
 

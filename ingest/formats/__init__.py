@@ -3,7 +3,21 @@
 from __future__ import annotations
 
 from ingest.files import TraceFile
-from ingest.formats import agents, gateways, platforms, request_log, tau2_bench, tau_bench, telemetry, transcript
+from ingest.formats import (
+    agents,
+    frameworks,
+    gateways,
+    har,
+    openai_batch,
+    openai_list,
+    platforms,
+    request_log,
+    sharegpt,
+    tau2_bench,
+    tau_bench,
+    telemetry,
+    transcript,
+)
 from ingest.formats.base import Format
 
 # The first that recognises a file reads it, so the loosest come last.
@@ -14,7 +28,12 @@ FORMATS: list[Format] = [
     *gateways.FORMATS,
     *platforms.FORMATS,
     *telemetry.FORMATS,
+    har,
+    openai_batch,
     request_log,
+    *frameworks.FORMATS,
+    openai_list,
+    sharegpt,
     transcript,
 ]
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from ingest import fields
+from ingest import dialects, fields
 from ingest.dialects import loose
+from ingest.dialects.usage import read_any_usage
 from ingest.exchanges import error_text, read_exchange
 from ingest.files import TraceFile
 from ingest.grouping import Entry, RunGroups
@@ -29,7 +30,11 @@ def read(file: TraceFile) -> Iterator[Run]:
     for record in file.records():
         with file.reading(record.line):
             fields.notice_unknown_outcome(file, record)
-            groups.add(_entry(record.value, f"{file_name}:{record.line}"))
+            groups.add(entry := _entry(record.value, f"{file_name}:{record.line}"))
+            call, response = entry.exchange.call, loose.read_object(record.value.get("response"))
+            is_read = entry.exchange.reply or call.error or dialects.detect_response(response)
+            taken = ["response"] * bool(is_read) + ["usage"] * (call.usage.input is not None)
+            fields.notice_unread(file, record, taken)
     yield from groups.runs()
 
 
@@ -41,6 +46,8 @@ def _entry(record: JsonObject, name: str) -> Entry:
         started_at=fields.timestamp(record.get("timestamp")),
         seconds=fields.number(record.get("seconds")),
     )
+    if exchange.call.usage.input is None and record.get("usage"):
+        exchange = exchange.changed(usage=read_any_usage(record["usage"]))
     if thread := as_text(record.get("thread")):
         exchange = exchange.changed(thread=thread)
     if error := error_text(record.get("error")):
