@@ -20,7 +20,7 @@ from ingest.jsonio import Json, as_text, loads, strict_json
 from ingest.records import BAD_JSON
 from ingest.shards import Key, Splitter
 
-_SESSION = re.compile(r"((session|conversation)[._]?|thread_?)id$", re.IGNORECASE)
+_SESSION = re.compile(r"((session|conversation)[._]?|thread_?|^group_)id$", re.IGNORECASE)
 _OUTPUT_TOKENS = re.compile(r"((output|completion)_?tokens|token_count\.completion)$", re.IGNORECASE)
 _NEAR_NANOSECONDS = 5e9
 _MOST_TWINS = 64

@@ -7,15 +7,18 @@ from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.loading.form import show_load_form
 from bloatscope.ui.loading.outcome import show_outcome
 from bloatscope.ui.text import plain
-from bloatscope.ui.welcome import show_incident_cards
+from bloatscope.ui.welcome import show_agent_folders, show_incident_cards
 from ingest.errors import Refusal
 
 SOURCES = {
-    "Coding agents": "Claude Code (`~/.claude`), Codex (`~/.codex`), mini-swe-agent",
+    "Coding agents": "Claude Code (`~/.claude`), Codex, Gemini CLI, Copilot CLI, Cursor, OpenCode, Cline, Roo Code, "
+    "Aider, OpenHands",
+    "Frameworks": "Saved histories of LangChain, LangGraph, Pydantic AI and the OpenAI Agents SDK",
     "Platforms": "Langfuse, LangSmith, Phoenix, MLflow",
     "OpenTelemetry": "OTLP files from GenAI, OpenInference, OpenLLMetry or Vercel AI SDK instrumentation",
     "Gateways": "LiteLLM, Bedrock invocation logs",
-    "Evaluations": "Inspect, ATIF, tau-bench, tau2-bench",
+    "Evaluations": "Inspect, ATIF, tau-bench, tau2-bench, SWE-agent, mini-swe-agent",
+    "Data sets and captures": "ShareGPT, Parquet, HAR, OpenAI's Batch files and stored completions",
     "Your own log": "JSON or JSON Lines of `messages`, or of `request` and `response` bodies",
 }
 
@@ -39,5 +42,6 @@ with side:
     st.caption("Set this where an agent with an OTLP/HTTP exporter runs.")
     st.code("\n".join(lines), None, wrap_lines=True)
 
+show_agent_folders(store)
 st.subheader("No traces at hand? Open a demo incident", anchor=False)
 show_incident_cards(store)

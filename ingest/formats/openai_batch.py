@@ -92,7 +92,7 @@ def _list_ids(path: Path, _stamp: str) -> tuple[frozenset[str], frozenset[str]]:
     """Return the ids that a file asks and those that it answers. Every file of the folder needs them."""
     file = TraceFile.at(path)
     try:
-        records = (record.value for record in file.records()) if recognises(file) else iter(())
+        records = (record.value for record in (file.records() if recognises(file) else ()))
         found = [(as_text(record["custom_id"]), _is_request(record)) for record in records if "custom_id" in record]
     except UNREADABLE:
         found = []

@@ -41,6 +41,8 @@ def make_script():
             call = {"type": "function_call", "id": f"fc_{n}", "call_id": f"c{n}", **function}
             usage = {"input_tokens": 100 * n, "output_tokens": 9, "input_tokens_details": cached, **total}
             body = {"object": "response", "created_at": 1, "status": "completed", "output": [call if n % 2 else said]}
+            # The API repeats these in its response, which is where some instrumentations find them.
+            body |= {key: seen.body.get(key) for key in ("instructions", "tools")}
         else:
             calls = [{"id": f"c{n}", "type": "function", "function": function}]
             message = {"role": "assistant", **({"tool_calls": calls} if n % 2 else {"content": ANSWER})}

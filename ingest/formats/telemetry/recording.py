@@ -124,8 +124,11 @@ def _read_input(span: Span, lists: Lists, events: list[Event], body: Json) -> In
     elif items := lists.get(*INPUT_LISTS):
         messages = indexed.read_messages(items, "user")
         gap = gaps.OVERFLOW if span.dropped or lists.has_holes(*INPUT_LISTS) or gaps.is_full(span) else None
-        if gap and len(raw.messages) > len(messages):
-            messages, gap = raw.messages, None
+        # The Agents SDK's instrumentation leaves holes of its own, for reasoning and for absent instructions.
+        if gap and raw.messages and (len(raw.messages) > len(messages) or span.scope.endswith(".openai_agents")):
+            has_system = any(block.role is Role.SYSTEM for block in raw.messages)
+            instructions = tuple(block for block in messages if block.role is Role.SYSTEM and not has_system)
+            messages, gap = instructions + raw.messages, None
     elif spoken := [_read_event(event) for event in events if event.name in MESSAGE_EVENTS]:
         messages = loose.read_messages(spoken) if any(message.get("content") for message in spoken) else ()
         messages, gap = repairs.drop_repeated_results(messages), gaps.OVERFLOW if span.dropped else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from enum import Enum, auto
 
@@ -56,6 +57,14 @@ _TAGS = {
     "llm.prompt_template.version": "prompt_version",
     "tag.tags": "tags",
 }
+# Of a resource's attributes, these are set by the SDK's detectors, differ from process to process, or are secret.
+_UNTAGGED = re.compile(
+    r"^(telemetry|otel|service|deployment|process|host|os|container|k8s|cloud|faas|aws|gcp|azure|heroku|device|browser"
+    r"|webengine|session|logfire|jaeger|opencensus)\.|^(hostname|ip|client-uuid)$"
+    r"|(key|token|secret|password|authorization|credentials?)$",
+    re.IGNORECASE,
+)
+_OUTCOME = "bloatscope.outcome"
 _AGENT_NAMES = ("gen_ai.agent.name", "ai.telemetry.functionId")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _LONGEST_TAG = 200
@@ -108,9 +117,9 @@ def read(span: Span) -> Step:
         source=span.scope or span.name,
         start=span.start,
         end=span.end,
-        session=as_text(get_first(fields, *_SESSIONS) or get_first(labels, *_SESSION_LABELS)) or None,
+        session=_read_session(fields, labels),
         agent=_name_graph_node(labels) or as_text(get_first(fields, *_AGENT_NAMES)) or None,
-        tags=_read_tags(span.resource | fields, labels),
+        tags=_read_tags(span.resource, fields, labels),
         scores=_read_scores(span, lists),
     )
     if work is StepKind.MODEL:
@@ -173,8 +182,15 @@ def _name_graph_node(labels: JsonObject) -> str:
     return "/".join(telling) or as_text(labels.get("lc_agent_name")) or ("agent" if names == ["agent"] else "")
 
 
-def _read_tags(fields: JsonObject, labels: JsonObject) -> dict[str, str]:
-    found = {name: fields[key] for key, name in _TAGS.items() if key in fields}
+def _read_session(fields: JsonObject, labels: JsonObject) -> str | None:
+    # Logfire writes the Agents SDK's `group_id` beside its trace id. Elsewhere that name may mean any group.
+    group = fields.get("group_id") if "agent_trace_id" in fields else None
+    return as_text(get_first(fields, *_SESSIONS) or get_first(labels, *_SESSION_LABELS) or group) or None
+
+
+def _read_tags(resource: JsonObject, fields: JsonObject, labels: JsonObject) -> dict[str, str]:
+    found = {key: value for key, value in resource.items() if key not in _TAGS and not _UNTAGGED.search(key)}
+    found |= {name: value for key, name in _TAGS.items() if (value := fields.get(key, resource.get(key))) is not None}
     found |= {k: v for k, v in labels.items() if k not in _SESSION_LABELS and not k.startswith(_FRAMEWORK_LABELS)}
     texts = {as_text(key): as_text(value) for key, value in found.items()}
     return {k: v for k, v in texts.items() if 0 < len(v) <= _LONGEST_TAG and not v.startswith("unknown_service")}
@@ -186,6 +202,9 @@ def _read_scores(span: Span, lists: Lists) -> JsonObject:
     for fields in (lists.rest, *(event.attributes for event in span.events)):
         if name := as_text(fields.get("gen_ai.evaluation.name")):
             scores[name] = get_first(fields, "gen_ai.evaluation.score.label", "gen_ai.evaluation.score.value")
+    # Below the root, a plain `outcome` may be that of one step.
+    if (outcome := get_first(lists.rest, _OUTCOME, *(() if span.parent else ("outcome",)))) is not None:
+        scores["outcome"] = outcome
     return scores
 
 

@@ -120,6 +120,7 @@ class Traces:
         sources: list[Step | _Trace] = [*everything, *traces.values()]
         scores = {name: value for source in sources for name, value in source.scores.items() if value is not None}
         outcome, score, score_tags = fields.scored(scores)
+        outcome = fields.scored({"outcome": scores.get("outcome")})[0] or outcome
         opening = traces[found[0][-1].trace]
         spans = {calls.make_call_id(step) for layers in (*found, wrappers) for step in layers}
         return builder.build(
