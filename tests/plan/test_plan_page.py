@@ -1,6 +1,6 @@
 import threading
 
-from bloatscope.experiments.plan import planning
+from bloatscope.experiments.plan import planning, search
 from bloatscope.experiments.plan.records import SearchResult
 from ingest.errors import Refusal
 from tests.plan.agents import lean, overequipped, read_plan, spaced, work_out
@@ -16,8 +16,8 @@ def wait_for_plan(store):
 
 def test_the_page_shows_the_runs_while_the_plan_is_worked_out(store, monkeypatch):
     stored(store, *map(spaced, range(6)))
-    allowed, search = threading.Event(), planning.search_agent
-    monkeypatch.setattr(planning, "search_agent", lambda *given: allowed.wait(120) and search(*given))
+    allowed, real = threading.Event(), search.search_agent
+    monkeypatch.setattr(search, "search_agent", lambda *given: allowed.wait(120) and real(*given))
     page = page_test("runs")
     assert "Working out the savings plan" in page.get("progress")[0].proto.text
     assert len(drawn(page)[0]["rows"]) == 6
@@ -57,7 +57,7 @@ def test_a_search_that_fails_says_why_and_is_not_repeated_unasked(store, monkeyp
             raise Refusal("The disk is full.")
         return SearchResult()
 
-    monkeypatch.setattr(planning, "search_agent", fail_once)
+    monkeypatch.setattr(search, "search_agent", fail_once)
     wait_for_plan(store)
     page = page_test("runs")
     assert ("The disk is full." in text_of(page), len(tries)) == (True, 1)

@@ -55,7 +55,7 @@ def test_a_tool_that_any_run_calls_stays_even_if_a_filter_hides_that_run(store):
     user.set_labels(store, {reads.find_run(store, f"equipped-{n}"): user.Label("success") for n in range(14)})
     (agent,) = work_out(store, "outcome=success").agents
     assert (agent.runs, agent.policy) == (14, ["drop-unused-tools:tools=wipe"])
-    assert "1 run needed a tool that no other run did" in agent.changes[0].risk
+    assert "In 15 runs, none called wipe. 1 run needed a tool that no other run did" in agent.changes[0].risk
 
 
 def test_a_few_runs_do_not_show_that_a_tool_is_unused(store):

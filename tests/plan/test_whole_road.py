@@ -99,7 +99,6 @@ def test_the_saving_measured_with_the_plans_policy_is_inside_the_plans_range(sto
     again, after = run_agent(store, range(RUNS), "--trim", str(policy))
     assert again == answers
     share, dollars = agent["saving"]["share"], agent["saving"]["monthly_usd"]
-    print(agent["policy"], share, dollars, 1 - after / before, before - after)
     assert share["high"] - share["low"] < share["estimate"] / 2
     assert share["low"] < 1 - after / before < share["high"]
     assert dollars["low"] < before - after < dollars["high"]

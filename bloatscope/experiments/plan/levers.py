@@ -5,6 +5,8 @@ from __future__ import annotations
 from msgspec import Struct
 
 Trims = tuple[str, ...]
+MOST_RISK = 0.1
+"""The share of calls that a whole policy may put at risk."""
 # As shares of the input's cost. A change that hides text from the model must earn more.
 _LEAST_IF_LOSSLESS, _LEAST_IF_LOSSY = 0.01, 0.03
 

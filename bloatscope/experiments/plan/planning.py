@@ -1,23 +1,26 @@
-"""Puts a plan together from the searches that are kept, and makes those that are missing or out of date."""
+"""Puts a plan together from the searches that are kept, and makes those that are missing or out of date.
+
+The first page only reads a plan, so what needs pandas or SciPy is imported where it is used.
+"""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from bloatscope.cohorts.grouping import filter_runs
-from bloatscope.cohorts.population import Population
 from bloatscope.experiments.design import Design
 from bloatscope.experiments.plan import records
 from bloatscope.experiments.plan.agents import AgentProfile, list_agents
 from bloatscope.experiments.plan.records import SavedSearch
-from bloatscope.experiments.plan.search import search_agent
-from bloatscope.experiments.sets import CallSet, draw_calls, save_set
 from bloatscope.providers.jobs import run_in_background
 from bloatscope.store import Store
 from bloatscope.store.demo import demo_run_ids
 from ingest.errors import Refusal
+
+if TYPE_CHECKING:
+    from bloatscope.experiments.sets import CallSet
 
 MOST_AGENTS = 12
 _SMALL_GROWTH = 1.1
@@ -57,6 +60,9 @@ class SavingsPlan:
 
 def choose_runs(store: Store, where: Sequence[str]) -> list[str]:
     """List the runs that pass the filters. The demo's count only if there are no others."""
+    from bloatscope.cohorts.grouping import filter_runs
+    from bloatscope.cohorts.population import Population
+
     population = Population(store)
     if population.runs.empty:
         raise Refusal("The store has no runs. Load some with `bloatscope load`, or try `bloatscope demo`.")
@@ -78,6 +84,8 @@ def update_plan(
     store: Store, plan: SavingsPlan, agents: Sequence[AgentProfile], progress: Callable[[float, str], object]
 ) -> None:
     """Search these agents again, and keep each result. `progress` is told the share done and the agent's name."""
+    from bloatscope.experiments.plan.search import search_agent
+
     for done, agent in enumerate(agents):
 
         def tick(share: float = done / len(agents), name: str = agent.name) -> None:
@@ -123,5 +131,7 @@ def ensure_job(store: Store, plan: SavingsPlan, *, forced: bool = False) -> Plan
 
 def save_checked_calls(store: Store, name: str, run_ids: Sequence[str]) -> CallSet:
     """Save the runs that a plan was checked on as a set, so that Experiments measures the same ones."""
+    from bloatscope.experiments.sets import CallSet, draw_calls, save_set
+
     calls = CallSet(draw_calls(store, run_ids, Design()), "the runs on which the plan was checked")
     return save_set(store, f"Plan for {name.replace('@', ' at ')}"[:80], calls)

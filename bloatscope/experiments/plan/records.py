@@ -10,13 +10,41 @@ import msgspec
 from msgspec import Struct
 
 from bloatscope.experiments.plan.levers import Trims
-from bloatscope.experiments.plan.sample import Gain
 from bloatscope.experiments.plan.usage import FieldList, UnusedTools
 from bloatscope.store import Store, user
 from bloatscope.trims import parse_trims
 from ingest.jsonio import digest, dumps
 
 _SAVED = "plan"
+
+
+class Range(Struct, frozen=True):
+    estimate: float
+    low: float
+    high: float
+
+    def scale(self, factor: float) -> Range:
+        return Range(self.estimate * factor, self.low * factor, self.high * factor)
+
+
+class Gain(Struct, frozen=True):
+    """What one policy saves beyond another, as shares of the untrimmed input's cost. A negative one is a rise."""
+
+    saving: Range
+    """Where a log has no cache count, the cache is taken to have worked."""
+    uncached: Range
+    """The same, had that cache not worked."""
+    risk: float
+    """The rise in the share of calls at which a guard fires."""
+
+    @property
+    def worth(self) -> float:
+        """The lesser saving, less one more call for each call at risk."""
+        return min(self.saving.estimate, self.uncached.estimate) - self.risk
+
+    @property
+    def is_sure(self) -> bool:
+        return min(self.saving.low, self.uncached.low) > 0
 
 
 class Step(Struct, frozen=True):

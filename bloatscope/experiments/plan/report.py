@@ -7,12 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from bloatscope.analysis.findings import KINDS
-from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments.plan.agents import AgentProfile
-from bloatscope.experiments.plan.levers import FIELDS, LEVERS, TOOLS
+from bloatscope.experiments.plan.levers import FIELDS, LEVERS, MOST_RISK, TOOLS
 from bloatscope.experiments.plan.planning import SavingsPlan
-from bloatscope.experiments.plan.records import SearchResult, Step
-from bloatscope.experiments.plan.search import MOST_RISK
+from bloatscope.experiments.plan.records import Range, SearchResult, Step
 from bloatscope.experiments.plan.usage import FieldList
 from bloatscope.text.wording import counted, listed, money, percent
 from bloatscope.trims.policy import format_policy
@@ -22,12 +20,6 @@ LIMIT = (
     "trimmed input, so test that before you ship."
 )
 _LEAST_RISE = 0.01
-
-
-class Range(Struct, frozen=True):
-    estimate: float
-    low: float
-    high: float
 
 
 class Amount(Struct, frozen=True):
@@ -112,7 +104,9 @@ def describe_plan(plan: SavingsPlan, runs_per_month: float | None = None) -> Pla
     scope = f"{counted(plan.run_count, 'run')} of {counted(plan.agent_count, 'agent')}"
     scope += f", with {listed(list(plan.where))}." if plan.where else "."
     if plan.agent_count > len(agents):
-        scope += f" The plan covers the {len(agents)} costliest. Choose others with bloatscope plan --where."
+        scope += f" The plan covers the {len(agents)} costliest."
+    if runs_per_month:
+        scope += f" Dollars are for {runs_per_month:,.0f} runs a month in all."
     return PlanReport(_write_headline(agents, recorded, monthly), scope, plan.invented, recorded, monthly, agents)
 
 
@@ -164,11 +158,11 @@ def _write_headline(agents: Sequence[AgentReport], recorded: Range | None, month
 def _describe_agent(agent: AgentProfile, result: SearchResult, volume: float | None, *, given: bool) -> AgentReport:
     spent = agent.cost and agent.cost * result.input_share
 
-    def price(share: Interval) -> Amount:
+    def price(share: Range) -> Amount:
         def scale(runs: float | None) -> Range | None:
-            return Range(*(end * spent * runs / agent.runs for end in share)) if spent and runs else None
+            return share.scale(spent * runs / agent.runs) if spent and runs else None
 
-        return Amount(Range(*share), scale(agent.runs), scale(volume), scale(1000))
+        return Amount(share, scale(agent.runs), scale(volume), scale(1000))
 
     saving = price(result.total.saving) if result.total else None
     steps = sorted(result.steps, key=lambda step: -step.gain.saving.estimate)
@@ -210,7 +204,7 @@ def _describe_change(step: Step, saving: Amount, result: SearchResult) -> Change
     lever, risk, lists = LEVERS[step.lever], _describe_risk(step.gain.risk), []
     if step.lever == TOOLS and (tools := result.tools):
         lists = [", ".join(tools.names)]
-        risk = f"None was called in {counted(tools.runs, 'run')}."
+        risk = f"In {counted(tools.runs, 'run')}, none called {listed(tools.names).replace(' and ', ' or ')}."
         if tools.sole_callers:
             risk += f" {counted(tools.sole_callers, 'run')} needed a tool that no other run did."
     elif step.lever == FIELDS:
@@ -234,7 +228,9 @@ def _describe_fields(fields: FieldList) -> str:
 
 
 def _describe_risk(share: float) -> str:
-    return f"{percent(share)} of calls would lose something that the agent used." if share else "No call is at risk."
+    if not share:
+        return "No call is at risk."
+    return f"{percent(share)} of calls would lose something that the agent used, so test it with a model."
 
 
 def _list_leads(result: SearchResult) -> Iterator[str]:

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
 
-from msgspec import Struct
-
-from bloatscope.cohorts.statistics import Interval
 from bloatscope.experiments.plan.levers import Trims
+from bloatscope.experiments.plan.records import Gain, Range
 from bloatscope.experiments.savings import RunSaving, measure_run
 from bloatscope.experiments.statistics import estimate_share
 from bloatscope.trims import join_trims
@@ -18,26 +16,6 @@ from bloatscope.trims.context import CallContext
 
 # The tokens of a trimmed input are estimated, which more runs do not make any surer.
 _COUNTING_ERROR = 0.1
-
-
-class Gain(Struct, frozen=True):
-    """What one policy saves beyond another, as shares of the untrimmed input's cost. A negative one is a rise."""
-
-    saving: Interval
-    """Where a log has no cache count, the cache is taken to have worked."""
-    uncached: Interval
-    """The same, had that cache not worked."""
-    risk: float
-    """The rise in the share of calls at which a guard fires."""
-
-    @property
-    def worth(self) -> float:
-        """The lesser saving, less one more call for each call at risk."""
-        return min(self.saving.estimate, self.uncached.estimate) - self.risk
-
-    @property
-    def is_sure(self) -> bool:
-        return min(self.saving.low, self.uncached.low) > 0
 
 
 class Sample:
@@ -65,12 +43,12 @@ class Sample:
         after = self.list_savings(policy)
         before = self.list_savings(start) if start else []
 
-        def estimate(cost: Callable[[object], float]) -> Interval:
+        def estimate(cost: Callable[[object], float]) -> Range:
             wholes = [cost(run.before) for run in after]
             was = [cost(run.after) for run in before] or wholes
             share = estimate_share([old - cost(run.after) for old, run in zip(was, after, strict=True)], wholes)
             margin = math.hypot(share.estimate - share.low, _COUNTING_ERROR * share.estimate)
-            return Interval(share.estimate, share.estimate - margin, min(1.0, share.estimate + margin))
+            return Range(share.estimate, share.estimate - margin, min(1.0, share.estimate + margin))
 
         flagged = sum(chain((run.guarded for run in after), (-run.guarded for run in before)))
         risk = max(0, flagged) / max(1, sum(run.calls for run in after))

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from msgspec.structs import replace
 
 from bloatscope.experiments.plan.agents import AgentProfile
-from bloatscope.experiments.plan.levers import AUTO, CACHE, FIELDS, LEVERS, TOOLS, Trims
+from bloatscope.experiments.plan.levers import AUTO, CACHE, FIELDS, LEVERS, MOST_RISK, TOOLS, Trims
 from bloatscope.experiments.plan.records import Lead, SearchResult, Step
 from bloatscope.experiments.plan.sample import Sample
 from bloatscope.experiments.plan.usage import find_unused_tools, list_used_fields
@@ -18,8 +18,7 @@ from bloatscope.tokens.prices import Prices, Rates
 from bloatscope.trims.context import CallContext
 from ingest.model import Call
 
-FEWEST_TO_SEARCH = 6
-MOST_RISK = 0.1
+_FEWEST_TO_SEARCH = 6
 _SEARCHED_SHARE = 0.4
 # The fewest runs, the most runs, and the calls at which it stops in between.
 _SEARCH, _CHECK, _LEARN = (3, 20, 300), (10, 60, 1000), (5, 60, 1500)
@@ -92,7 +91,7 @@ def _split_runs(runs: Sequence[tuple[str, int, float | None]]) -> tuple[list[str
     searched, checked, learned = (
         max(fewest, min(most, round(calls / mean))) for fewest, most, calls in (_SEARCH, _CHECK, _LEARN)
     )
-    searched = min(searched, max(_SEARCH[0], int(_SEARCHED_SHARE * len(ids)))) if len(ids) >= FEWEST_TO_SEARCH else 0
+    searched = min(searched, max(_SEARCH[0], int(_SEARCHED_SHARE * len(ids)))) if len(ids) >= _FEWEST_TO_SEARCH else 0
     return ids[:searched], ids[searched : searched + checked], ids[searched + checked : checked + learned]
 
 
