@@ -9,6 +9,7 @@ from operator import eq
 from msgspec import Struct
 
 from bloatscope.store.bulk import among
+from bloatscope.store.cohorts import TASK_TAGS
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
 from bloatscope.text.terms import measure_likeness
@@ -18,7 +19,6 @@ _FIELD = "CASE $tag WHEN 'model' THEN model WHEN 'format' THEN format WHEN 'outc
 # OpenTelemetry's SDKs call a service that was given no name `unknown_service`.
 _TAG = "coalesce(tags['agent'], nullif(regexp_replace(coalesce(tags['service.name'], tags['service']),"
 _TAG += " '^unknown_service.*', ''), ''))"
-_TASK = "coalesce(tags['task_id'], tags['task']), tags['sample'], tags['domain']"
 _SETUPS = f"""
     WITH offered AS (SELECT run_id, list(tool ORDER BY tool) AS tools FROM stored_tools WHERE offered GROUP BY run_id),
     described AS (
@@ -109,7 +109,7 @@ def read_peer_usage(store: Store, run_id: str) -> PeerUsage:
         rows = among(
             connection,
             f"""
-            , tasks AS (SELECT run_id, outcome, [{_TASK}] AS task FROM runs SEMI JOIN wanted ON run_id = value),
+            , tasks AS (SELECT run_id, outcome, [{TASK_TAGS}] AS task FROM runs SEMI JOIN wanted ON run_id = value),
             peers AS (
                 SELECT other.run_id, own.outcome = 'failure' AND other.outcome = 'success'
                        AND own.task[1] IS NOT NULL AND own.task IS NOT DISTINCT FROM other.task AS model

@@ -24,7 +24,7 @@ def show_facts(store: Store | None, guide: Guide) -> None:
     timelines = list(guide.timelines.items())
     if not timelines:
         st.info("No value in this run was found to have been replaced by a later one.")
-    with paginate(len(timelines), _PAGE_FACTS, key=f"facts-{guide.run.id}") as page:
+    with paginate(len(timelines), _PAGE_FACTS, parameter="facts_page") as page:
         for key, facts in timelines[page]:
             with st.container(border=True, gap="xsmall"):
                 _show_timeline(store, guide, key, facts)
