@@ -11,7 +11,7 @@ from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.terms import extract_terms, measure_coverage
+from bloatscope.text.terms import extract_terms
 from bloatscope.text.wording import counted, quoted
 from ingest.model import Role
 
@@ -77,7 +77,7 @@ def _is_unnamed(fact: Fact) -> bool:
 
 def _can_mislead(context: RunContext, fact: Fact) -> bool:
     """An agent knows what it has itself changed, and that a value is wrong once a tool has refused it."""
-    if fact.cause is Cause.AGENT:
+    if fact.cause is Cause.AGENT or fact.new_mark.position in context.references.authors:
         return False
     blocks, edges = context.ledger.run.blocks, (min(mark.position for mark in fact.old_marks), fact.new_mark.position)
     if fact.origin is Origin.FILE and not context.actions:
@@ -103,7 +103,7 @@ def _explains(context: RunContext, action: ToolAction, fact: Fact) -> bool:
         result = context.ledger.run.blocks[action.result or 0].text
         return action.effect is SideEffect.CHANGES and names_whole(result, ids[-1]) and ids[-1] not in call.text
     nouns = extract_terms(" ".join(split_name(action.tool)[1:]))
-    return measure_coverage(nouns, key) >= 0.5
+    return not nouns.isdisjoint(key)
 
 
 def _describe_change(fact: Fact) -> str:
