@@ -156,7 +156,7 @@ def _run_row(analysis: Analysis) -> Row:
     sizes = [count.input for count in counts]
     models = Counter(call.model for call in run.calls if call.model)
     started = min((call.started_at for call in run.calls if call.started_at is not None), default=None)
-    main_sizes = [sizes[number - 1] for number in next(iter(analysis.ledger.carry.threads.values()), [])]
+    main_sizes = [sizes[number - 1] for number in next(iter(analysis.ledger.lifetimes.threads.values()), [])]
     cost = _known_sum(count.cost for count in counts)
     return {
         "run_id": run.id,
@@ -184,8 +184,8 @@ def _run_row(analysis: Analysis) -> Row:
         "harms": [group.harm.value for group in groups],
         "block_tokens": list(ledger.tokens),
         "block_sources": [source.value for source in ledger.sources],
-        "first_calls": [ledger.carry.first_sent(position) for position in range(len(run.blocks))],
-        "last_calls": [ledger.carry.last_sent(position) for position in range(len(run.blocks))],
+        "first_calls": [ledger.lifetimes.first_sent(position) for position in range(len(run.blocks))],
+        "last_calls": [ledger.lifetimes.last_sent(position) for position in range(len(run.blocks))],
         "instructions": _hash_instructions(run),
         "shortfalls": list_unread(ledger),
         "origin": run.origin,
