@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 
 import pandas as pd
@@ -41,11 +40,17 @@ def chart_compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData 
     given = schema_check(embedded(schema)) if schema.strip() else None
     store = cohort.population.store
     answers = cohorts.read_answers(store, cohort.runs, only_with_schema=not given, most_runs=_MOST_RUNS_CHECKED)
-    checks = cache(_check_own_schema)
+    checks = cache(lambda own: schema_check(json_schema(embedded(own))))
 
     @cache
     def fits(reply: str, own: str) -> float | None:
-        return float(given(reply)) if given else checks(own)(reply)
+        if given:
+            return float(given(reply))
+        try:
+            return float(checks(own)(reply))
+        except Refusal:
+            # The request's own schema is invalid, so the result is unknown.
+            return None
 
     answers["good"] = pd.array(list(map(fits, answers["reply"], answers["schema"])), float)
     answers["size"] = answers["window_share" if scale == "window" else "input_tokens"]
@@ -53,23 +58,6 @@ def chart_compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData 
     sampled = f", in a sample of {_MOST_RUNS_CHECKED} runs" if answers["run_id"].nunique() == _MOST_RUNS_CHECKED else ""
     note = f"Each run counts once in a band{sampled}. Upright lines show the likely range"
     return _chart_by_size(cohort, rows, scale, "Replies that fit the output schema", note, "share of replies that fit")
-
-
-def _check_own_schema(schema: str) -> Callable[[str], float | None]:
-    """Check against a request's own schema. If that schema is invalid, the result is unknown."""
-
-    @cache
-    def check() -> Callable[[str], bool]:
-        value = embedded(schema)
-        return schema_check(json_schema(value) if isinstance(value, dict) else value)
-
-    def fits(reply: str) -> float | None:
-        try:
-            return float(check()(reply))
-        except Refusal:
-            return None
-
-    return fits
 
 
 def _chart_by_size(

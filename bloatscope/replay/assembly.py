@@ -106,15 +106,11 @@ class Replay:
 
     def prepare_rulings(self, trial: Trial, endpoint: Endpoint | None) -> ReplayTask:
         """Have the connected model judge the replies that the trial already holds."""
-        judge, questions = self.make_judge(), dict[str, str]()
-        for side in trial.answers or trial.paths:
-            for judged in trial.list_judged(side, judge):
-                questions |= judge.list_questions(judged)
 
         def work(runner: ReplayRunner) -> None:
             runner.rule(runner.make_judge(self.judge))
 
-        expected = list(map(forecast_prompt, questions.values()))
+        expected = list(map(forecast_prompt, trial.list_questions(self.make_judge()).values()))
         return ReplayTask(self, Plan(self.context, endpoint=endpoint), trial.kind, expected, work, trial.id)
 
     def prepare_rest(self, trial: Trial, endpoint: Endpoint | None, typed: Mapping[str, str]) -> ReplayTask:

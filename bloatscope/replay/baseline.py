@@ -13,8 +13,8 @@ from bloatscope.text.output_schema import json_schema
 from bloatscope.text.wording import counted
 from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.parameters import PROVIDER_STATE
-from bloatscope.trims.parts import Part, make_note
-from bloatscope.trims.repair import repair
+from bloatscope.trims.parts import Part
+from bloatscope.trims.repair import frame_with_user, repair
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from ingest.dialects.assemble import written
 from ingest.dialects.base import arguments_of
@@ -41,7 +41,8 @@ def make_baseline(context: CallContext, dialect: str) -> tuple[list[Part], list[
     if dialect == openai_responses.NAME:
         parts = _drop_stored_reasoning(parts, cautions)
     if dialect in (anthropic.NAME, gemini.NAME) and dialect != context.call.dialect:
-        parts = _frame_with_user(parts)
+        # Other providers take a conversation that opens or closes with the model's turn. Claude and Gemini may not.
+        parts = frame_with_user(parts, "Begin.", "Continue.")
     return _assign_ids(parts, dialect), cautions
 
 
@@ -119,9 +120,7 @@ def _translate(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> 
         if not _is_foreign(item, dialect):
             kept.append(part)
             continue
-        if item.role is Role.TOOL and part.pair is None:
-            part = Part(block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}"), part.position, changed=True)
-        elif item.media:
+        if item.media:
             part = part.with_text(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
         elif item.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) and item.native and item.native.dialect == gemini.NAME:
             part = replace(part, block=revised(item, text=dumps(json_schema(embedded(item.text)))))
@@ -139,16 +138,6 @@ def _translate(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> 
         )
         cautions.append(Caution("left-out", detail))
     return kept
-
-
-def _frame_with_user(parts: list[Part]) -> list[Part]:
-    """Other providers take a conversation that opens or closes with the model's turn. Claude and Gemini may not."""
-    turns = [index for index, part in enumerate(parts) if part.is_turn]
-    if not turns or parts[turns[-1]].block.role is Role.ASSISTANT:
-        parts = [*parts, make_note("Continue.")]
-    if turns and parts[turns[0]].block.role is Role.ASSISTANT:
-        parts = [*parts[: turns[0]], make_note("Begin."), *parts[turns[0] :]]
-    return parts
 
 
 def _assign_ids(parts: Sequence[Part], dialect: str) -> list[Part]:

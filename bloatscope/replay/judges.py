@@ -12,7 +12,7 @@ from bloatscope.providers.answers import Answer, read_answer
 from bloatscope.replay import stale_values
 from bloatscope.replay.recording import Ending, PathStep, RecordedTail, Trajectory, list_actions
 from bloatscope.text.output_schema import json_schema, schema_check
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import quoted, shortened
 from bloatscope.trims.context import CallContext
 from bloatscope.trims.parts import format_transcript
 from bloatscope.trims.restore_instructions import RestoreInstructions
@@ -94,7 +94,7 @@ class Judge:
             raise Refusal(f"Give the {info.argument.lower()} to judge by, as in {name}:{info.argument.upper()}.")
         self.name, self.argument, self.context = name, argument, context
         self.spelling = f"{name}:{argument}" if argument and info.argument else name
-        self.fault = info.fault.format(f"“{shortened(argument, 60)}”")
+        self.fault = info.fault.format(quoted(argument, 60))
         self.recording = RecordedTail(context, steps)
         self.recorded = self.recording.recorded
         self._rulings = {} if rulings is None else rulings

@@ -13,10 +13,8 @@ from bloatscope.analysis.pipeline import Analysis
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.recording import PathStep, RecordedTail, Trajectory
 from bloatscope.tokens.ledger import Ledger
-from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext
-from bloatscope.trims.history import History, PendingPrompts, cut_run
-from bloatscope.trims.parts import Part
+from bloatscope.trims.history import History, cut_run
 from ingest.builder import RunBuilder
 from ingest.dialects import openai_chat, openai_responses
 from ingest.dialects.assemble import written
@@ -36,10 +34,9 @@ class _StepContext(CallContext):
             self.run, prices=self.ledger.prices, known_facts=lambda: self.start.find_known_facts(self.history.ledger)
         )
 
-    def apply(
-        self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None, recording: CallContext | None = None
-    ) -> list[Part]:
-        return super().apply(trim, parts, prompts, self.start)
+    @property
+    def recording(self) -> CallContext:
+        return self.start
 
 
 def plan_step(first: Plan, recipe: Recipe, path: Trajectory, texts: Mapping[str, str]) -> Plan:

@@ -19,6 +19,11 @@ from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.replay.trials import ORIGINAL, SIDES, TRIMMED, Purpose, Trial
 from bloatscope.store import Store
 from bloatscope.text.wording import shortened
+from ingest.jsonio import JsonObject
+from ingest.model import Usage
+
+_Keep = Callable[[Answer], None]
+_Follow = Callable[[], list[ModelRequest]]
 
 
 def begin_trial(plan: Plan, label: str, judge: str, kind: Purpose = "replay", steps: int | None = 1) -> Trial:
@@ -74,7 +79,8 @@ class ReplayRunner:
             self.trial.answers[name].append(replace(answer, blocks=()))
 
         self.trial.answers |= {name: [] for name in sides if name not in self.trial.answers}
-        self._send([self._make_request(side, partial(keep, name)) for name, side in sides.items()] * repeats)
+        requests = [self._make_request(side.request, side.usage, partial(keep, name)) for name, side in sides.items()]
+        self._send(requests * repeats)
         self.rule(self.make_judge())
 
     def carry_on(self) -> None:
@@ -89,11 +95,7 @@ class ReplayRunner:
 
     def rule(self, judge: Judge) -> None:
         """Put the judge's question to the model, once for each different reply."""
-        questions: dict[str, str] = {}
-        for side in self.trial.answers or self.trial.paths if judge.name == "model" else ():
-            for judged in self.trial.list_judged(side, judge):
-                questions |= judge.list_questions(judged)
-        if questions:
+        if judge.name == "model" and (questions := self.trial.list_questions(judge)):
             keep = self.trial.rulings.__setitem__
             self._send(self._make_prompt(prompt, partial(keep, key)) for key, prompt in questions.items())
 
@@ -115,9 +117,9 @@ class ReplayRunner:
         follow = partial(self._advance, recording, side, answers)
         if wanted := plan.prompts.wanted:
             return [self._ask_for_text(*next(iter(wanted.items())), follow)]
-        return [self._make_request(plan.trimmed, answers.append, follow)]
+        return [self._make_request(plan.trimmed.request, plan.trimmed.usage, answers.append, follow)]
 
-    def _ask_for_text(self, key: str, prompt: str, follow: Callable[[], list[ModelRequest]] = list) -> ModelRequest:
+    def _ask_for_text(self, key: str, prompt: str, follow: _Follow = list) -> ModelRequest:
         def keep(answer: Answer) -> None:
             # Two paths may ask for the same text at once, and must then both use the first.
             if key not in self.trial.texts:
@@ -127,23 +129,17 @@ class ReplayRunner:
 
         return self._make_prompt(prompt, keep, follow)
 
-    def _make_prompt(
-        self, prompt: str, keep: Callable[[Answer], None], follow: Callable[[], list[ModelRequest]] = list
-    ) -> ModelRequest:
-        receive = partial(self._receive, lambda answer: keep(replace(answer, blocks=())), follow)
-        return ModelRequest(build_prompt(self.sender.endpoint, prompt), forecast_prompt(prompt), receive)
+    def _make_prompt(self, prompt: str, keep: _Keep, follow: _Follow = list) -> ModelRequest:
+        body, expected = build_prompt(self.sender.endpoint, prompt), forecast_prompt(prompt)
+        return self._make_request(body, expected, lambda answer: keep(replace(answer, blocks=())), follow)
 
-    def _make_request(
-        self, side: Side, keep: Callable[[Answer], None], follow: Callable[[], list[ModelRequest]] = list
-    ) -> ModelRequest:
-        return ModelRequest(side.request, side.usage, partial(self._receive, keep, follow))
+    def _make_request(self, body: JsonObject, expected: Usage, keep: _Keep, follow: _Follow = list) -> ModelRequest:
+        def receive(answer: Answer) -> list[ModelRequest]:
+            keep(answer)
+            self.save()
+            return follow()
 
-    def _receive(
-        self, keep: Callable[[Answer], None], follow: Callable[[], list[ModelRequest]], answer: Answer
-    ) -> list[ModelRequest]:
-        keep(answer)
-        self.save()
-        return follow()
+        return ModelRequest(body, expected, receive)
 
     def _send(self, requests: Iterable[ModelRequest]) -> None:
         self.sender.send(requests)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.providers.answers import ToolCall
 from bloatscope.replay.recording import PathStep
+from bloatscope.text.fields import leaves
 from bloatscope.trims.context import CallContext
-from ingest.jsonio import Json, embedded
+from ingest.jsonio import embedded
 
 STALE, IDLE = "used a stale value", "did not do the job with the current value"
 # No reply repeats a whole file or document, so a longer value is not looked for.
@@ -66,13 +67,8 @@ def _list_facts(step: PathStep, context: CallContext) -> tuple[list[Fact], dict[
 
 
 def join_arguments(calls: Sequence[ToolCall]) -> str:
-    return " ".join(leaf for call in calls for leaf in _list_leaves(embedded(call.arguments) or call.arguments))
-
-
-def _list_leaves(value: Json) -> list[str]:
-    if isinstance(value, dict | list):
-        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _list_leaves(item)]
-    return [str(value)]
+    found = leaves([embedded(call.arguments) or call.arguments for call in calls])
+    return " ".join(str(value) for _, value in found if not isinstance(value, dict | list))
 
 
 def _join_words(text: str) -> str:

@@ -84,6 +84,11 @@ class Trial(Struct, kw_only=True):
             return self.answers.get(side, [])
         return [judge.recording.follow(answers, self.typed) for answers in self.paths.get(side, []) if answers]
 
+    def list_questions(self, judge: Judge) -> dict[str, str]:
+        """List the prompts that a judging model has yet to answer, by their digest."""
+        judged = (one for side in self.answers or self.paths for one in self.list_judged(side, judge))
+        return {key: prompt for one in judged for key, prompt in judge.list_questions(one).items()}
+
     def find_number(self, run: Run) -> int:
         for number, call in enumerate(run.calls, 1):
             if call.id == self.call_id:

@@ -85,15 +85,15 @@ class CallContext:
         added = (fact for fact in others if fact.model_found or fact.id not in _list_found_ids(self.ledger))
         return [*found.values(), *(replace(fact, until_call=None) for fact in added)]
 
-    def apply(
-        self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None, recording: CallContext | None = None
-    ) -> list[Part]:
-        """Apply a trim at this call. It is shown the future only if it declares hindsight.
+    @property
+    def recording(self) -> CallContext:
+        """The recorded call whose future a trim with hindsight is shown."""
+        return self
 
-        `recording` holds that future, where it is not this run's own.
-        """
+    def apply(self, trim: Trim, parts: list[Part], prompts: PendingPrompts | None = None) -> list[Part]:
+        """Apply a trim at this call. It is shown the future only if it declares hindsight."""
         if trim.hindsight:
-            return trim.apply_in_hindsight(parts, recording or self)
+            return trim.apply_in_hindsight(parts, self.recording)
         return trim.apply(parts, revise(self.history, ask_model=prompts.answer) if prompts else self.history)
 
     def at(self, number: int) -> CallContext:

@@ -29,7 +29,7 @@ def repair(before: Sequence[Part], after: Sequence[Part], dialect: str) -> list[
     """Make `after`, which is what the trims left of `before`, valid in its dialect."""
     parts = _drop_leftovers(before, drop_unpaired(after))
     parts = _unbind_replies(before, parts) if dialect == openai_responses.NAME else _move_signatures(before, parts)
-    parts = _frame_with_user(before, _put_results_after_calls(parts))
+    parts = _frame_as_recorded(before, _put_results_after_calls(parts))
     if dialect == bedrock.NAME:
         parts = _offer_a_tool(before, parts)
     return keep_markers(before, _join_messages(before, parts, dialect))
@@ -127,17 +127,22 @@ def _put_results_after_calls(parts: list[Part]) -> list[Part]:
     return ordered
 
 
-def _frame_with_user(before: Sequence[Part], parts: list[Part]) -> list[Part]:
-    """Open and close the conversation on the user's side, if the recorded one did."""
-    recorded = [part.block.role for part in before if part.is_turn]
+def frame_with_user(parts: list[Part], opening: str | None, closing: str | None) -> list[Part]:
+    """Open and close the conversation with these notes where the user does not. None leaves that end as it is."""
     turns = [index for index, part in enumerate(parts) if part.is_turn]
-    if not recorded:
-        return parts
-    if not turns or (parts[turns[-1]].block.role is Role.ASSISTANT and recorded[-1] is not Role.ASSISTANT):
-        parts = [*parts, make_note(_LAST_TURN)]
-    if turns and parts[turns[0]].block.role is Role.ASSISTANT and recorded[0] is not Role.ASSISTANT:
-        parts = [*parts[: turns[0]], make_note(_EARLIER_TURNS), *parts[turns[0] :]]
+    if closing and (not turns or parts[turns[-1]].block.role is Role.ASSISTANT):
+        parts = [*parts, make_note(closing)]
+    if opening and turns and parts[turns[0]].block.role is Role.ASSISTANT:
+        parts = [*parts[: turns[0]], make_note(opening), *parts[turns[0] :]]
     return parts
+
+
+def _frame_as_recorded(before: Sequence[Part], parts: list[Part]) -> list[Part]:
+    """Open and close the conversation on the user's side, if the recorded one did."""
+    if not (from_user := [part.block.role is not Role.ASSISTANT for part in before if part.is_turn]):
+        return parts
+    needs_end = from_user[-1] or not any(part.is_turn for part in parts)
+    return frame_with_user(parts, _EARLIER_TURNS if from_user[0] else None, _LAST_TURN if needs_end else None)
 
 
 def _offer_a_tool(before: Sequence[Part], parts: list[Part]) -> list[Part]:

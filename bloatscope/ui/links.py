@@ -27,7 +27,7 @@ def inspector_query(run_id: str, call: int | None = None, position: int | None =
     return {key: str(value) for key, value in query.items() if value is not None}
 
 
-def replay_query(run_id: str, call: int, trims: Sequence[str] = (), without: Sequence[int] = ()) -> Query:
-    """`trims` as `--trim` takes them; `without` holds the positions of blocks to switch off."""
-    query: Query = {"run": run_id, "call": str(call), "trim": list(trims), "without": ",".join(map(str, without))}
+def replay_query(run_id: str, call: int, trims: Sequence[str] = ()) -> Query:
+    """`trims` are spelled as `--trim` takes them."""
+    query: Query = {"run": run_id, "call": str(call), "trim": list(trims)}
     return {key: value for key, value in query.items() if value}

@@ -21,6 +21,7 @@ _LEGEND_COLUMNS = 3
 _LEGEND: dict[str, Any] = {"orient": "top", "title": None, "labelLimit": 260, "symbolOpacity": 1}
 _NAMES = alt.Axis(title=None, labelLimit=260, ticks=False, domain=False, labelOverlap=False)
 _BY_RUNS = alt.Size("runs:Q", scale=alt.Scale(range=[40, 260]), legend=None)
+_SHARE = alt.X("share:Q", title="Share of runs", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1]))
 _FRAME, _PLOT = 100, 360
 _MOST_TOOLS = 12
 
@@ -77,11 +78,10 @@ def _label_rows(rows: pd.DataFrame, x: str) -> Chart:
 
 
 def draw_outcomes(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
-    x = alt.X("share:Q", title="Share of runs", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1]))
     won = marks["runs"].where(marks["outcome"] == "success", 0).groupby(marks["group"]).sum()
     of = marks.groupby("group")["of"].first()
     best_first = list((won / of).sort_values(ascending=False, kind="stable").index)
-    bars = _stack_bars(marks, best_first, x, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
+    bars = _stack_bars(marks, best_first, _SHARE, "result", {"Succeeded": SUCCESS, "Failed": ALERT})
     labels = pd.DataFrame(
         {"group": of.index, "end": 1, "label": [f"{w / n:.0%} of {n:,}" for w, n in zip(won, of, strict=True)]}
     )
@@ -158,9 +158,7 @@ def draw_findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     kinds = list(marks["finding"].unique())
     label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 24))
     base = alt.Chart(marks.assign(label=label)).encode(
-        x=alt.X(
-            "share:Q", title="Share of runs", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(domain=[0, 1])
-        ),
+        x=_SHARE,
         y=alt.Y("finding:N", scale=alt.Scale(domain=kinds, paddingInner=0.25), axis=_NAMES),
         yOffset=alt.YOffset("group:N", scale=alt.Scale(domain=list(groups), paddingInner=0.1)),
     )

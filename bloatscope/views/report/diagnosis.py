@@ -16,7 +16,7 @@ from bloatscope.analysis.findings import KINDS, group_findings
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
 from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.analysis.pipeline import Analysis
-from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
+from bloatscope.store.demo import is_demo
 from bloatscope.text.marks import Mark
 from bloatscope.text.wording import counted, money
 from bloatscope.tokens.ledger import Ledger
@@ -148,7 +148,7 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
         format=run.format,
         models=list(dict.fromkeys(call.model for call in run.calls if call.model)),
         outcome=outcome or run.outcome,
-        demo=run.tags.get(DEMO_TAG) == DEMO_VALUE,
+        demo=is_demo(run.tags),
         summary=summary,
         notes=_notes(analysis),
         estimated=estimated,
@@ -179,7 +179,7 @@ def _notes(analysis: Analysis) -> list[str]:
         notes.append("The log does not record the tool schemas, so unused tools cannot be found.")
     if run.calls and not any(count.window for count in ledger.counts):
         notes.append("The model's window is unknown, so window pressure and the tool budget were not checked.")
-    main = next(iter(ledger.carry.threads.values()), [])
+    main = next(iter(ledger.lifetimes.threads.values()), [])
     ahead = forecast_overflow(ledger, main[-1]) if main else None
     pressed = any(finding.kind == "window-pressure" for finding in analysis.findings)
     if ahead and not pressed and ahead.overflow_call <= _FORECAST_REACH * main[-1]:
@@ -214,14 +214,14 @@ def _item(ledger: Ledger, finding: Finding) -> ReportedFinding:
 
 
 def _excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
-    text, author = ledger.run.blocks[mark.position].text, ledger.carry.written_by.get(mark.position)
+    text, author = ledger.run.blocks[mark.position].text, ledger.lifetimes.written_by.get(mark.position)
     if mark.end is None:
         parts = ("", "", _opening(text, min(_QUOTED, len("\n".join(text[:_QUOTED].split("\n")[:_QUOTED_LINES])))))
     else:
         before = "…" * (mark.start > _AROUND) + text[max(0, mark.start - _AROUND) : mark.start]
         after = "" if mark.end - mark.start > _QUOTED else _opening(text[mark.end : mark.end + _AROUND + 1], _AROUND)
         parts = (before, _opening(text[mark.start : mark.end], _QUOTED), after)
-    number = author or ledger.carry.first_sent(mark.position)
+    number = author or ledger.lifetimes.first_sent(mark.position)
     name = name_block(ledger, mark.position)
     if ledger.run.blocks[mark.position].kind is Kind.TOOL_RESULT and mark.position in ledger.partner:
         name = f"the result of {describe_call(ledger.run.blocks[ledger.partner[mark.position]])}"
