@@ -27,6 +27,8 @@ _SIGNS = (
     (rb"Rar!\x1a", "a RAR archive", _REPACK),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file itself with `git lfs pull`"),
     (rb"(?i)\s*<(!doctype html|html)", "a web page", "If it is a download, fetch the raw file"),
+    (rb"\s*```", "JSON in a Markdown fence", "Remove the lines of backticks"),
+    (rb"\s*(//|#)[^\n]*\n\s*[{\[]", "JSON under a comment", "Remove the comment, which JSON does not allow"),
     (rb"\d+:\d+:[a-z_]+;", "mitmproxy's own flow file", "Save the capture as HAR"),
 )
 _NAMED_FIELDS = 6

@@ -32,6 +32,7 @@ with main:
             show_outcome(report)
     except Refusal as refusal:
         st.error(plain(str(refusal)))
+    show_agent_folders(store)
 with side:
     st.subheader("What it reads", anchor=False)
     st.markdown("\n".join(f"- **{group}:** {names}" for group, names in SOURCES.items()))
@@ -42,6 +43,5 @@ with side:
     st.caption("Set this where an agent with an OTLP/HTTP exporter runs.")
     st.code("\n".join(lines), None, wrap_lines=True)
 
-show_agent_folders(store)
 st.subheader("No traces at hand? Open a demo incident", anchor=False)
 show_incident_cards(store)

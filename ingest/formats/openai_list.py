@@ -19,7 +19,7 @@ def recognises(file: TraceFile) -> bool:
 
 
 def _is_page(record: JsonObject) -> bool:
-    items = record.get("data") if record.get("object") == "list" else None
+    items = record.get("data") if "object" in record else None
     return isinstance(items, list) and any(
         isinstance(item, dict) and (transcript.is_bare_message(item) or _is_completion(item)) for item in items
     )

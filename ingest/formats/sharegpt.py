@@ -27,10 +27,11 @@ def recognises(file: TraceFile) -> bool:
 
 
 def _has_turns(record: JsonObject) -> bool:
-    match loose.unpacked(get_first(record, *_TURNS)):
-        case [{"from": _, "value": _} | {"role": _, "content": _}, *_]:
-            return "messages" not in record
-    return False
+    turns = loose.unpacked(get_first(record, *_TURNS))
+    if "messages" in record or not isinstance(turns, list):
+        return False
+    shapes = (turn.keys() for turn in turns if isinstance(turn, dict))
+    return any(keys >= {"from", "value"} or keys >= {"role", "content"} for keys in shapes)
 
 
 def read(file: TraceFile) -> Iterator[Run]:

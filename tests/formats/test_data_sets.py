@@ -155,6 +155,7 @@ def entry(url, request, text, status=200, **content):
 CHUNKS = [{"choices": [{"delta": {"content": word}}]} for word in ("On ", "loan.")]
 STREAM = "".join(f"data: {json.dumps(one)}\r\n\r\n" for one in (*CHUNKS, {"usage": {"prompt_tokens": 95}}))
 GEMINI = [{"candidates": [{"content": {"parts": [{"text": word}]}}]} for word in ("On ", "loan.")]
+MCP = {"type": "mcp", "server_url": "https://me:hush@desk.test/mcp?key=hush", "headers": {"X-Key": "hush"}}
 CHAT = "https://me:hush@models.test/hush/v1/chat/completions?key=hush"
 
 
@@ -162,6 +163,7 @@ CHAT = "https://me:hush@models.test/hush/v1/chat/completions?key=hush"
     ("captured", "model"),
     [
         (entry(CHAT, REQUEST, STREAM + "data: [DONE]\n\n"), "gpt-4.1"),
+        (entry(CHAT, REQUEST | {"tools": [MCP]}, STREAM), "gpt-4.1"),
         (entry(CHAT, REQUEST, base64.b64encode(STREAM.encode()).decode(), encoding="base64"), "gpt-4.1"),
         (
             entry(
@@ -213,11 +215,12 @@ def test_half_a_request_is_not_taken_for_a_call():
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff", "a PNG image"),
         (as_parquet([{"title": "atlas"}]), "a Parquet table with columns such as `title`. A table of conv"),
         (b"<!DOCTYPE html><title>Sign in</title>", "a web page"),
+        (b'```json\n{\n"messages": []}\n```', "a Markdown fence"),
         (b"Dear diary,\n", "plain text"),
         (jsonl([completion()]), "responses without their requests"),
         (b'{"name": "desk", "version": 2}', "JSON with fields such as `name`, `version`"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_refusal_names_what_the_file_seems_to_be(content, words):
     runs, (problem,) = read(content)
