@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.scale import browsing, loading, sources
 from benchmarks.scale.bench import Bench, Result
-from bloatscope.loading.pools import cores
+from bloatscope.loading.pools import count_cores
 
 ROWS = {
     "load": loading.against_the_floor,
@@ -55,7 +55,7 @@ def main() -> None:
     runs = sources.tau2_runs(arguments.tau2) if real else sources.demo_runs()
     print(
         f"Logs made from {len(runs)} {'tau2-bench' if real else 'invented demo'} runs. "
-        f"{cores()} cores ({platform.machine()}), {psutil.virtual_memory().total / 2**30:.0f} GiB, "
+        f"{count_cores()} cores ({platform.machine()}), {psutil.virtual_memory().total / 2**30:.0f} GiB, "
         f"{platform.system()}, Python {platform.python_version()}, load average {psutil.getloadavg()[0]:.1f}.\n"
     )
     print("| What | Measured | At most | From |\n|---|---|---|---|", flush=True)

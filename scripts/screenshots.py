@@ -10,7 +10,7 @@ from playwright.sync_api import ViewportSize, expect, sync_playwright
 
 from bloatscope.demo import load_demo
 from bloatscope.store import Store
-from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, running_app
+from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, bloatscope, running_app
 from tests.support.browser import visit
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"
@@ -30,6 +30,8 @@ def main() -> None:
     expect.set_options(timeout=90_000)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         load_demo(store := Store(Path(scratch) / "demo.duckdb"))
+        # Else the first page would show the plan's progress bar.
+        bloatscope("plan", "--db", store.path)
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport=VIEWPORT)
         with running_app(store.path) as url:

@@ -51,7 +51,7 @@ class Bench:
     repeats: int
     runs: int
     """The base size. Other sizes are a tenth of it, or ten times it."""
-    _loads: dict[Path, Cost] = field(default_factory=dict)
+    _loads: dict[tuple[Path, bool], Cost] = field(default_factory=dict)
 
     def log(self, kind: str, size: int) -> Path:
         """`calls`, `otlp` and `folder` are sized in runs, and `long` in calls."""
@@ -71,18 +71,18 @@ class Bench:
             workload.write(draft, [workload.long_run(self.sources, size)])
         return draft.rename(path)
 
-    def first_load(self, log: Path, repeats: int | None = None) -> Cost:
-        """The median of several loads into an empty store."""
-        if log not in self._loads:
+    def first_load(self, log: Path, repeats: int | None = None, *, quick: bool = True) -> Cost:
+        """Returns the median of several loads into an empty store."""
+        if (log, quick) not in self._loads:
             costs = []
             for _ in range(repeats or self.repeats):
                 log.with_suffix(".duckdb").unlink(missing_ok=True)
-                costs.append(load(log))
-            self._loads[log] = middle(costs)
-        return self._loads[log]
+                costs.append(load(log, quick=quick))
+            self._loads[log, quick] = middle(costs)
+        return self._loads[log, quick]
 
     def store(self, log: Path) -> Store:
-        load(log)
+        load(log, quick=False)
         return Store(log.with_suffix(".duckdb"))
 
 
@@ -96,9 +96,10 @@ def floor(log: Path) -> Cost:
     return Cost(seconds, cpu_seconds)
 
 
-def load(log: Path) -> Cost:
-    """The whole `bloatscope load` process, into the store beside the log."""
+def load(log: Path, *, quick: bool = True) -> Cost:
+    """Times the whole `bloatscope load` process, into the store beside the log."""
     command = [sys.executable, "-m", "bloatscope", "load", str(log), "--db", str(log.with_suffix(".duckdb"))]
+    command += ["--quick"] * quick
     sizes, ended = [0], Event()
 
     def sample(process: psutil.Process) -> None:

@@ -11,7 +11,9 @@ def against_the_floor(bench: Bench) -> Iterator[Result]:
     for kind, name in (("calls", "request log"), ("otlp", "OTLP")):
         log = bench.log(kind, bench.runs)
         least = middle([floor(log) for _ in range(bench.repeats)])
-        yield _ratio(f"Load of {bench.runs:,} runs, {name}, against the floor", bench.first_load(log), least, 6)
+        what = f"load of {bench.runs:,} runs, {name}, against the floor"
+        yield _ratio(f"Quick {what}", bench.first_load(log), least, 6)
+        yield _ratio(f"Whole {what}", bench.first_load(log, repeats=1, quick=False), least, 20)
         store = bench.store(log)
         (held,) = store.rows("SELECT count(*) AS runs, sum(calls) AS calls FROM runs")
         basis = f"{held['runs']:,} runs, {held['calls']:,} calls, from {log.stat().st_size / MB:.0f} MB"
@@ -21,14 +23,14 @@ def against_the_floor(bench: Bench) -> Iterator[Result]:
 def more_runs(bench: Bench) -> Iterator[Result]:
     few = bench.first_load(bench.log("calls", bench.runs))
     many = bench.first_load(log := bench.log("calls", 10 * bench.runs), repeats=1)
-    yield _ratio(f"Load of {10 * bench.runs:,} runs against {bench.runs:,}", many, few, 12)
-    basis = f"{log.stat().st_size / MB:,.0f} MB into a store of {bench.store(log).path.stat().st_size / MB:.0f} MB"
+    yield _ratio(f"Quick load of {10 * bench.runs:,} runs against {bench.runs:,}", many, few, 12)
+    basis = f"{log.stat().st_size / MB:,.0f} MB into a store of {log.with_suffix('.duckdb').stat().st_size / MB:.0f} MB"
     yield Result("Its memory, all processes together", many.memory / MB, "MB", 1500, basis)
 
 
 def longer_run(bench: Bench) -> Iterator[Result]:
     long, short = (bench.first_load(bench.log("long", calls)) for calls in (2000, 200))
-    yield _ratio("Load of one run of 2,000 calls against 200", long, short, 12)
+    yield _ratio("Quick load of one run of 2,000 calls against 200", long, short, 12)
 
 
 def nothing_changed(bench: Bench) -> Iterator[Result]:
