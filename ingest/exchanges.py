@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -18,6 +20,8 @@ _TRANSPORT = frozenset(
         *("aws_access_key_id", "aws_secret_access_key", "aws_session_token", "azure_ad_token", "vertex_credentials"),
     )
 )
+_SERVER_LOGIN = ("headers", "authorization", "authorization_token")
+_URL_LOGIN = re.compile(r"(?<=://)[^/@]*@|[?#].*")
 
 
 class Exchange(Struct, frozen=True):
@@ -41,8 +45,8 @@ def read_exchange(
     """Read a request and its response, which may also be a stream, a bare message or the reply's text."""
     if isinstance(request, str):
         request = embedded(request)
-    if isinstance(request, dict) and not _TRANSPORT.isdisjoint(request):
-        request = {key: value for key, value in request.items() if key not in _TRANSPORT}
+    if isinstance(request, dict):
+        request = _drop_server_logins({key: value for key, value in request.items() if key not in _TRANSPORT})
     body = _read_body(response)
     dialect = dialects.of_request(request, body, model)
     sent = dialect.read_request(request)
@@ -65,6 +69,22 @@ def read_exchange(
         edits=reply.edits,
     )
     return Exchange(call, sent.blocks, reply.blocks)
+
+
+def _drop_server_logins(holder: JsonObject) -> JsonObject:
+    """Drop what a request tells the provider to send to MCP servers, since it holds their keys."""
+    changes = {}
+    for key, clean in (("tools", _drop_login), ("mcp_servers", _drop_login), ("input", _drop_server_logins)):
+        if isinstance(items := holder.get(key), list):
+            changes[key] = [clean(item) if isinstance(item, dict) else item for item in items]
+    return holder | changes if changes else holder
+
+
+def _drop_login(server: JsonObject) -> JsonObject:
+    if server.get("type") not in ("mcp", "url"):
+        return server
+    addresses = {key: _URL_LOGIN.sub("", as_text(server[key])) for key in server.keys() & {"url", "server_url"}}
+    return {key: value for key, value in (server | addresses).items() if key not in _SERVER_LOGIN}
 
 
 def error_text(error: Json) -> str | None:

@@ -6,6 +6,7 @@ import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress
 
 import numpy as np
@@ -152,7 +153,7 @@ def filter_runs(population: Population, where: Sequence[str], by: str = "") -> t
     kept = np.ones(len(runs), bool)
     for field, values in allowed.items():
         column = population.values(field)
-        kept &= column.isin([_match_value(field, value, list(column.cat.categories)) for value in values]).to_numpy()
+        kept &= column.isin(_match_any(field, values, list(column.cat.categories))).to_numpy()
     demo = runs["demo"].to_numpy(bool)
     if DEMO_TAG in (*allowed, by) or not (kept & ~demo).any():
         return runs[kept], 0
@@ -172,6 +173,15 @@ def _parse_condition(population: Population, condition: str) -> tuple[str, str]:
     if population.split(field) and ":" not in field:
         raise Refusal("Filter by score as in score:0.5=at-least, and by date as in after=2026-03-01.")
     return field, value
+
+
+def _match_any(field: str, typed: list[str], values: list[str]) -> list[str]:
+    """Match those of the typed values that some run has, and refuse them only if there is none."""
+    matched = []
+    for value in typed:
+        with suppress(Refusal):
+            matched.append(_match_value(field, value, values))
+    return matched or [_match_value(field, typed[0], values)]
 
 
 def _match_value(field: str, typed: str, values: list[str]) -> str:

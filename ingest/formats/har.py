@@ -56,7 +56,7 @@ def _read_entry(file: TraceFile, entry: JsonObject) -> Exchange | None:
     named = None if request.get("model") else _MODEL_IN_PATH.search(path)
     milliseconds = fields.number(entry.get("time")) or 0
     exchange = read_exchange(
-        _drop_server_logins(request),
+        request,
         reply,
         model=unquote(named[1]) if named else None,
         started_at=fields.timestamp(entry.get("startedDateTime")),
@@ -75,18 +75,6 @@ def _is_model_call(path: str, request: JsonObject) -> bool:
     if _MODEL_PATH.search(path):
         return bool(request.keys() & {"messages", "contents"}) or (bool(request) and "/responses" in path)
     return request.keys() >= {"model", "messages"} and not _COUNTING_PATH.search(path)
-
-
-def _drop_server_logins(request: JsonObject) -> JsonObject:
-    """Drop what a request's body tells the provider to send to MCP servers, since it holds their keys."""
-    for key in ("tools", "mcp_servers"):
-        for server in request[key] if isinstance(request.get(key), list) else ():
-            for secret in ("headers", "authorization", "authorization_token"):
-                server.pop(secret, None)
-            for address in server.keys() & {"url", "server_url"}:
-                parts = urlsplit(as_text(server[address]))
-                server[address] = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    return request
 
 
 def _read_text(body: JsonObject | None) -> str:

@@ -18,7 +18,7 @@ def names(store, tmp_path):
 
 @pytest.mark.parametrize("find", [find_runs_where, lambda store, where: choose_runs(store, [], where)])
 def test_a_repeated_key_means_any_of_its_values_and_an_unknown_one_is_refused(store, names, find):
-    assert sorted(map(names.get, find(store, ["v=1", "team=red", "v=2"]))) == ["a", "b"]
+    assert sorted(map(names.get, find(store, ["v=1", "team=red", "v=2", "v=9"]))) == ["a", "b"]
     for where, cause in [("typo=2", "a tag called"), ("v=9", "There are: 1, 2, 3"), ("v", "not K=V")]:
         with pytest.raises(Refusal, match=cause):
             find(store, [where])

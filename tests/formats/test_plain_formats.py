@@ -141,3 +141,23 @@ def test_tau2_simulations_in_files_of_their_own_are_the_same_runs(tmp_path):
     (tmp_path / "results.json").write_text(json.dumps(results | {"simulation_index": []}))
     assert only_run(apart).id == only_run(whole).id
     assert read(tmp_path / "results.json") == ([], [])
+
+
+SERVER = {"type": "mcp", "server_url": "https://me:hush@desk.test/mcp?key=hush", "authorization": "hush"}
+
+
+@pytest.mark.parametrize(
+    "request_body",
+    [
+        {"input": "Hi", "tools": [SERVER]},
+        {"input": [{"type": "additional_tools", "role": "developer", "tools": [SERVER]}, user("Hi")]},
+        {
+            "messages": [user("Hi")],
+            "mcp_servers": [{"type": "url", "url": "https://desk.test/mcp", "authorization_token": "hush"}],
+        },
+    ],
+)
+def test_the_logins_of_mcp_servers_are_never_kept(request_body):
+    run = only_run([{"request": request_body}])
+    kept = str((run.blocks, run.calls))
+    assert "hush" not in kept and "https://desk.test/mcp" in kept

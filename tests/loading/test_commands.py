@@ -61,7 +61,7 @@ def test_many_skipped_files_are_summed_up(store, log):
         (["alpha", "beta"], ["alps"]),
         (["--where", "outcome=failure"], ["alpha", "beta"]),
         (["--where", "v=2", "--where", "model=gpt-4.1"], ["alpha", "alps"]),
-        (["--where", "outcome=failure", "--where", "outcome=unknown"], []),
+        (["--where", "outcome=failure", "--where", "outcome=success"], ["beta"]),
         (["--all"], []),
     ],
 )
