@@ -113,7 +113,3 @@ def stem(word: str) -> str:
             doubled |= ending in ("ing", "ed") and len(root) > 5 and root.endswith("ell")
             return (root[:-1] if doubled else root) + instead
     return word.removesuffix("e") if len(word) > 3 else word
-
-
-# Old names, until their callers have moved.
-terms = extract_terms

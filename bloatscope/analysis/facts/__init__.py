@@ -46,15 +46,20 @@ def _timelines(thread: Thread, claims: Sequence[Claim], language: bool) -> list[
     # Their patterns take a while to compile, and most commands only read stored facts.
     from bloatscope.analysis.facts.documents import document_timelines
     from bloatscope.analysis.facts.files import file_timelines
-    from bloatscope.analysis.facts.notices import notice_timelines
     from bloatscope.analysis.facts.records import record_timelines
     from bloatscope.analysis.facts.repeats import RepeatFinder
-    from bloatscope.analysis.facts.speech import spoken_timelines
+    from bloatscope.analysis.facts.spoken_uses import add_uses
 
-    echoes, detectors = RepeatFinder(thread), (record_timelines, file_timelines, document_timelines, notice_timelines)
+    repeats, detectors = RepeatFinder(thread), (record_timelines, file_timelines, document_timelines)
     timelines = [timeline for detect in detectors for timeline in detect(thread) if len(timeline.readings) > 1]
-    echoes.add_to(timelines)
-    timelines = list(merged(spoken_timelines(thread), timelines)) if language else timelines
+    repeats.add_to(timelines)
+    if language:
+        from bloatscope.analysis.facts.language import find_spoken_timelines
+
+        spoken = find_spoken_timelines(thread)
+        for timeline in spoken:
+            add_uses(repeats, timeline)
+        timelines = list(merged(spoken, timelines))
     scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []
-    echoes.add_to(scanned)
+    repeats.add_to(scanned)
     return timelines + scanned

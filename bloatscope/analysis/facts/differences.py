@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from bloatscope.analysis.facts.naming import is_volatile, stem_all
-from bloatscope.analysis.facts.speech.roles import content
+from bloatscope.analysis.facts.values.lexicon import list_content_words
 from bloatscope.analysis.facts.values.model import WORDS, ValueMatch, comparable, same
 from bloatscope.analysis.facts.values.scanner import scan
 from bloatscope.text.fields import Stretch
@@ -113,15 +113,15 @@ def _label(line: str, stretch: Stretch) -> str:
     if name := re.search(r"([\w.-]+)[\"']? ?[:=] ?[\"']?$", clause):
         return name[1]
     plain = [word for word in clause.lower().split() if word.strip(":").isalpha()]
-    if words := list(content(" ".join(plain)))[-2:]:
+    if words := list_content_words(" ".join(plain))[-2:]:
         return " ".join(words)
-    if line.startswith("|") and (row := list(content(line[: stretch[0]].lower()))):
+    if line.startswith("|") and (row := list_content_words(line[: stretch[0]])):
         return " ".join(row[:2])
-    return "status" if line[slice(*stretch)].islower() else " ".join(list(content(line[stretch[1] :].lower()))[:2])
+    return "status" if line[slice(*stretch)].islower() else " ".join(list_content_words(line[stretch[1] :])[:2])
 
 
 def _topic(sentence: str) -> Terms:
-    return stem_all(content(sentence.lower()))
+    return stem_all(list_content_words(sentence))
 
 
 def _overlap(one: Terms, other: Terms) -> float:

@@ -10,10 +10,9 @@ from bloatscope.analysis.facts.differences import differences
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.model import Origin
 from bloatscope.analysis.facts.naming import ToolKind, nouns, stem_all, words, wordset
-from bloatscope.analysis.facts.speech.roles import content
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.timeline import Reading, Timeline
-from bloatscope.analysis.facts.values.lexicon import MONTHS
+from bloatscope.analysis.facts.values.lexicon import MONTHS, list_content_words
 from bloatscope.analysis.facts.values.model import ValueKind
 from bloatscope.analysis.facts.values.scanner import scan
 from bloatscope.text.marks import Mark
@@ -68,7 +67,7 @@ def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
             continue
         # What follows the version, as in "v2 replaces the earlier one", is no part of the name.
         title = match[1] if (match := _ANNOUNCED.match(title)) and _is_document(match[1]) else title
-        name = [word for word in content(title) if word not in _EDITION_WORDS]
+        name = [word for word in list_content_words(title) if word not in _EDITION_WORDS]
         key = stem_all(name)
         if not key or (block.kind is Kind.TEXT and not re.search(r"[\n:]", block.text[:_HEADER])):
             continue
@@ -155,7 +154,7 @@ def _volatile(use: ToolUse) -> bool:
 
 
 def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> Iterator[Timeline]:
-    before, after, carry = thread.blocks[old].text, thread.blocks[new].text, thread.ledger.carry
+    before, after, carry = thread.blocks[old].text, thread.blocks[new].text, thread.ledger.lifetimes
     together = (carry.last_sent(min(old, new)) or 0) >= (carry.first_sent(max(old, new)) or 1)
     if before == after or not together:
         return

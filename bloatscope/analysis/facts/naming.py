@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import takewhile
 
-from bloatscope.text.terms import Terms, terms
+from bloatscope.text.terms import Terms, extract_terms
 
 
 class ToolKind(Enum):
@@ -45,6 +45,7 @@ _VERBS = {
 _ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
 _SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
 _SUPPOSING = wordset("preview simulate simulation dry dryrun whatif roll random generate shuffle next pop dequeue")
+_REMEMBERING = wordset("memory memories recall remember notes preferences profile")
 _UNDOING = wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
 _FILLER = wordset("detail info information data by for of the to all tool api mcp function new current latest id")
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
@@ -80,7 +81,7 @@ def names_whole(text: str, value: str) -> bool:
 
 def stem_all(parts: Iterable[str]) -> Terms:
     """Return the stems of these words. Short ones stay, since `UK` or `db` may tell two names apart."""
-    return frozenset(term for word in parts for term in terms(word) or (word,))
+    return frozenset(term for word in parts for term in extract_terms(word) or (word,))
 
 
 def singular(word: str) -> str:
@@ -104,6 +105,11 @@ def searches(tool: str) -> bool:
 def supposes(name: str) -> bool:
     """A tool or a flag whose result is not the state of anything: a preview, a dry run, the next in a queue."""
     return not _SUPPOSING.isdisjoint(words(name))
+
+
+def recalls(tool: str) -> bool:
+    """Tell whether the tool returns what is remembered about the user."""
+    return not _REMEMBERING.isdisjoint(words(tool))
 
 
 def undoes(tool: str) -> bool:

@@ -60,7 +60,7 @@ def claim_missed_fact(ledger: Ledger, old: str, new: str, key: str = "") -> Clai
         for arrival, new_quote in _find_quotes(thread, new):
             for first, old_quote in olds:
                 earlier = (first.position, first.end or 0) <= (arrival.position, arrival.start)
-                if earlier and ledger.carry.together(first.position, arrival.position):
+                if earlier and ledger.lifetimes.together(first.position, arrival.position):
                     return Claim(key.strip() or "value", old_quote, new_quote, by_user=True)
     raise Refusal(problem)
 
@@ -68,7 +68,7 @@ def claim_missed_fact(ledger: Ledger, old: str, new: str, key: str = "") -> Clai
 def _find_quotes(thread: Thread, value: str) -> Iterator[tuple[Mark, Quote]]:
     for position in thread.positions:
         block = thread.blocks[position]
-        if block.kind is not Kind.TOOL_SCHEMA and thread.ledger.carry.first_sent(position):
+        if block.kind is not Kind.TOOL_SCHEMA and thread.ledger.lifetimes.first_sent(position):
             for found in re.finditer(re.escape(value), block.text, re.IGNORECASE):
                 if stands_alone(block.text, *found.span()):
                     yield Mark(position, *found.span()), Quote(block.key, found.start(), found[0])

@@ -85,7 +85,7 @@ class Thread:
 
 def threads_of(ledger: Ledger) -> list[Thread]:
     """A sub-agent has its own context, so nothing in it replaces what its parent holds."""
-    carry, positions = ledger.carry, defaultdict(list)
+    carry, positions = ledger.lifetimes, defaultdict(list)
     for position, stays in enumerate(carry.stays):
         if stays:
             positions[stays[0].thread].append(position)

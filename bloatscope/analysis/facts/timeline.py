@@ -27,6 +27,12 @@ class Reading:
     stale_uses: list[StaleUse] = field(default_factory=list)
     value: str = ""
     """The part of `text` that a reply would quote, if not all of it."""
+    known_at: int = 0
+    """The call whose input settled that this value had taken over, if that came after its arrival."""
+    withdrawn_at: int | None = None
+    """The call whose input showed that the change to this value was refused."""
+    certain: bool = True
+    """False where the change to this value is too doubtful for a use of the one before it to be an incident."""
 
 
 @dataclass(slots=True)
@@ -44,6 +50,16 @@ class Timeline:
     def record_id(self) -> str:
         return self.owner if self.origin is Origin.RECORD else ""
 
+    def find_returns(self) -> dict[int, int]:
+        """Map the index of each value that was later changed back to the index of its return."""
+        returns: dict[int, int] = {}
+        last_seen: dict[object, int] = {}
+        for index, reading in enumerate(self.readings):
+            if reading.identity in last_seen:
+                returns[last_seen[reading.identity]] = index
+            last_seen[reading.identity] = index
+        return returns
+
     def state(self, text: str, identity: object, mark: Mark) -> None:
         if self.readings and self.readings[-1].identity == identity:
             self.readings[-1].marks.append(mark)
@@ -54,14 +70,9 @@ class Timeline:
 def facts_of(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
     """A fact for each replaced value that some call was sent together with its replacement."""
     ledger = thread.ledger
-    readings, carry, blocks = timeline.readings, ledger.carry, ledger.run.blocks
+    readings, carry, blocks = timeline.readings, ledger.lifetimes, ledger.run.blocks
     arrivals = [carry.first_sent(reading.marks[0].position) for reading in readings]
-    comes_back: dict[int, int] = {}
-    last_seen: dict[object, int] = {}
-    for index, reading in enumerate(readings):
-        if reading.identity in last_seen:
-            comes_back[last_seen[reading.identity]] = index
-        last_seen[reading.identity] = index
+    comes_back = timeline.find_returns()
     places: dict[object, list[Mark]] = {}
     for index, (old, new) in enumerate(pairwise(readings)):
         # A value that comes back again and again would otherwise list all its earlier places each time.
@@ -72,6 +83,7 @@ def facts_of(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
         # An old version of a document may be fetched after the new one.
         call = arrivals[index + 1] and max(arrivals[index + 1] or 0, arrivals[index] or 0)
         back = arrivals[comes_back[index]] if index in comes_back else None
+        back = min(filter(None, (back, new.withdrawn_at)), default=None)
         if call is None or (back is not None and back <= call):
             continue
         if held := {mark for mark in marks if (carry.last_sent(mark.position) or 0) >= call}:
@@ -86,9 +98,10 @@ def facts_of(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
                 new_mark=arrival,
                 call=call,
                 until_call=back - 1 if back else None,
-                stale_uses=tuple(use for use in uses if _was_told(ledger, use.call, readings[index + 1 :])),
+                stale_uses=tuple(use for use in uses if _was_told(ledger, use.call, readings, index + 1)),
                 model_found=timeline.model_found,
                 origin=timeline.origin,
+                known_at=new.known_at,
                 cause=_find_cause(thread, timeline, old, new),
             )
 
@@ -106,8 +119,9 @@ def _find_cause(thread: Thread, timeline: Timeline, old: Reading, new: Reading) 
     return Cause.USER if block.role is Role.USER and block.kind is Kind.TEXT else Cause.OUTSIDE
 
 
-def _was_told(ledger: Ledger, call: int, later: list[Reading]) -> bool:
+def _was_told(ledger: Ledger, call: int, readings: list[Reading], first: int) -> bool:
     """A call that was sent no newer value, as after a fresh start, could not have known better."""
+    later = (readings[index] for index in range(first, len(readings)))
     return any(ledger.run.call(call).sends(mark.position) for reading in later for mark in reading.marks)
 
 

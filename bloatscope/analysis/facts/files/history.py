@@ -72,14 +72,14 @@ class FileHistory:
 
     def failed_edit(self, hunks: list[Hunk], position: int) -> None:
         """An edit that fails because it quotes a line as it used to be has acted on the old copy."""
-        call = self.thread.ledger.carry.written_by.get(position)
+        call = self.thread.ledger.lifetimes.written_by.get(position)
         for line in (line for hunk in hunks for line in _stripped(hunk[0])):
             if call and line in self._removed:
                 self._removed[line].stale_uses.append(StaleUse(call, self._where(line, [position])))
                 return
 
     def _still_sent(self, position: int) -> list[Copy]:
-        carry = self.thread.ledger.carry
+        carry = self.thread.ledger.lifetimes
         call = carry.first_sent(position)
         return [copy for copy in self.copies if call and (carry.last_sent(copy.position) or 0) >= call]
 

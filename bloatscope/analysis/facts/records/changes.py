@@ -12,7 +12,7 @@ from ingest.jsonio import Json, JsonObject
 
 # As a `status`, these report on the request and say nothing of the record.
 _ACKNOWLEDGEMENTS = wordset("ok okay success successful updated saved changed modified error 200 201 204")
-_MOST_PAIRED = 40
+_MOST_PAIRED = 200
 _LABELS = ("name", "title", "label", "first_name", "key")
 
 Seen = list[tuple[Sighting, Path, Json]]

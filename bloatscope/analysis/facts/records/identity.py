@@ -23,7 +23,6 @@ from bloatscope.text.fields import Path
 from ingest.jsonio import Json, JsonObject, dumps
 
 _CANDIDATES = 6
-_DEEPEST_WRAPPER = 4
 _SHARED_FIELDS = 0.6
 _FIELDS_OF_A_RECORD = 4
 _LIKE_AN_ID = re.compile(r"#?[A-Za-z][A-Za-z_-]{0,30}\d[\w-]{1,40}")
@@ -179,8 +178,6 @@ def _shows(shown: list[Shown], arguments: JsonObject) -> bool:
 
 def _records(value: Json, path: Path, about: tuple[str, ...]) -> Iterator[Shown]:
     """The outermost objects that have an id. Those inside them are their parts."""
-    if len(path) > _DEEPEST_WRAPPER:
-        return
     if isinstance(value, list):
         named = _all_named(value)
         for index, entry in enumerate(value):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from bloatscope.analysis.facts.naming import wordset
 
 _SMALL = (
@@ -58,3 +60,9 @@ _CHOICES = {
     "currency": "usd eur gbp chf jpy cad aud",
 }
 CHOICES = {tuple(word.split("-")): name for name, listed in _CHOICES.items() for word in listed.split()}
+
+
+def list_content_words(text: str) -> list[str]:
+    """Return the words of a text that say what it is about, in lower case."""
+    said = re.findall(r"[^\W\d_]{2,}", text.lower())
+    return [word for word in said if word not in FUNCTION_WORDS and word not in REQUEST_WORDS]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 
 from bloatscope.analysis.facts.naming import ToolKind, action_of, wordset
 from bloatscope.analysis.facts.values import when
@@ -11,9 +10,6 @@ from bloatscope.analysis.facts.values.contacts import read_address, read_code, r
 from bloatscope.analysis.facts.values.lexicon import CHOICES, FUNCTION_WORDS, NUMBER_WORDS, REQUEST_WORDS
 from bloatscope.analysis.facts.values.model import Value, ValueKind, ValueMatch
 from bloatscope.analysis.facts.values.numbers import read_number
-
-Choices = Mapping[str, list[tuple[tuple[str, ...], str]]]
-"""By first word: all the words of an option, and the set that it is from, or "" for a name. The longest comes first."""
 
 _TOKEN = re.compile(r"[$€£¥₹#+(](?= ?\d)\S*+|#?\w++(?:[.+@/:-]++\w++)*+")
 _PROPER = r"(?:(?:Dr|Mr|Mrs|Ms|St|Prof|[A-Z])\.(?= [A-Z])|[A-ZÀ-Þ][^\W\d_]*+(?:[-'’][^\W\d_]{2,}+)*+(?![\w@]|-\d))"
@@ -25,17 +21,8 @@ _STATE = re.compile(r", [A-Z]{2}\b")
 _NAME_WORD = re.compile(r"[^\W_]+")
 _NOT_IN_NAMES = {"the", "of", "s", "dr", "mr", "mrs", "ms", "prof"}
 _NOT_NAMES = FUNCTION_WORDS | REQUEST_WORDS | wordset("id ids pm nope yep utc asap fyi hmm um uh ugh oops")
+_OPTIONS = {first: sorted((it for it in CHOICES if it[0] == first), key=len, reverse=True) for first, *_ in CHOICES}
 _UNITS = ("flat", "apt", "apartment", "suite", "unit")
-
-
-def choices_from(options: Mapping[tuple[str, ...], str]) -> Choices:
-    index: dict[str, list[tuple[tuple[str, ...], str]]] = {}
-    for option in sorted(options, key=len, reverse=True):
-        index.setdefault(option[0], []).append((option, options[option]))
-    return index
-
-
-COMMON_CHOICES = choices_from(CHOICES)
 
 
 def lowered(text: str) -> str:
@@ -54,7 +41,7 @@ def opens_sentence(text: str, start: int) -> bool:
     return not before or (before[-1] in ".!?\n-•" and not before.endswith(("Dr.", "Mr.", "Ms.", "Mrs.", "St.")))
 
 
-def scan(text: str, choices: Choices = COMMON_CHOICES) -> list[ValueMatch]:
+def scan(text: str) -> list[ValueMatch]:
     lower = lowered(text)
     values: list[ValueMatch] = []
     end = 0
@@ -63,9 +50,9 @@ def scan(text: str, choices: Choices = COMMON_CHOICES) -> list[ValueMatch]:
         if start < end:
             continue
         if not word.isalpha():
-            found = _mixed(text, lower, start, word, choices)
-        elif word in _OPENERS or word in choices or (text[start] != word[0] and word not in _NOT_NAMES):
-            found = _worded(text, lower, start, word, choices)
+            found = _mixed(text, lower, start, word)
+        elif word in _OPENERS or word in _OPTIONS or (text[start] != word[0] and word not in _NOT_NAMES):
+            found = _worded(text, lower, start, word)
         else:
             continue
         if found:
@@ -86,7 +73,7 @@ def _first(readers: list[when.Reader], lower: str, start: int) -> ValueMatch | N
     return None
 
 
-def _mixed(text: str, lower: str, start: int, word: str, choices: Choices) -> ValueMatch | None:
+def _mixed(text: str, lower: str, start: int, word: str) -> ValueMatch | None:
     if "@" in word:
         return read_email(text, start)
     if word[0] in "$€£¥₹":
@@ -96,7 +83,7 @@ def _mixed(text: str, lower: str, start: int, word: str, choices: Choices) -> Va
     if word[0].isdigit():
         return _from_digit(text, lower, start)
     if (head := word.split("-")[0]).isalpha() and word.replace("-", "").isalpha():
-        return _worded(text, lower, start, head, choices)
+        return _worded(text, lower, start, head)
     return read_code(text, start, grouped=True) or read_code(text, start)
 
 
@@ -121,7 +108,7 @@ def _from_digit(text: str, lower: str, start: int) -> ValueMatch | None:
     return read_code(text, start) if long_id or not number else number
 
 
-def _worded(text: str, lower: str, start: int, word: str, choices: Choices) -> ValueMatch | None:
+def _worded(text: str, lower: str, start: int, word: str) -> ValueMatch | None:
     if word in when.FROM_WORD and (found := _first(when.FROM_WORD[word], lower, start)):
         return found
     if word in NUMBER_WORDS:
@@ -132,7 +119,7 @@ def _worded(text: str, lower: str, start: int, word: str, choices: Choices) -> V
     if capital and word in ("usd", "eur", "gbp", "chf") and (found := read_number(lower, start)):
         return found
     name = _name(text, start, word) if capital and word not in _NOT_NAMES else None
-    choice = _choice(lower, start, word, choices) if word in choices else None
+    choice = _choice(lower, start, word) if word in _OPTIONS else None
     return choice if choice and (not name or choice.end >= name.end) else name
 
 
@@ -150,21 +137,15 @@ def _name(text: str, start: int, word: str) -> ValueMatch | None:
     words = name_words(match[0])
     if words[-1] in ("id", "ids", "number") or text.endswith("No ", 0, start) or _LABELS.match(text, end):
         return None
-    if words[-1] in when.FROM_WORD and len(words) > 1:
+    if words[-1] in when.FROM_WORD and len(words) > 1 and " " in match[0]:
         end, words = start + match[0].rindex(" "), words[:-1]
     state = _STATE.match(text, end)
     return ValueMatch(start, state.end() if state else end, Value(ValueKind.NAME, words))
 
 
-def _choice(lower: str, start: int, word: str, choices: Choices) -> ValueMatch | None:
-    for option, group in choices[word]:
-        phrase = " ".join(option)
-        end = start + len(phrase)
+def _choice(lower: str, start: int, word: str) -> ValueMatch | None:
+    for option in _OPTIONS[word]:
+        end = start + len(phrase := " ".join(option))
         if lower[start:end].replace("-", " ") == phrase and not lower[end : end + 1].isalnum():
-            value = (
-                Value(ValueKind.CHOICE, option, frozenset({group}))
-                if group
-                else Value(ValueKind.NAME, name_words(phrase))
-            )
-            return ValueMatch(start, end, value)
+            return ValueMatch(start, end, Value(ValueKind.CHOICE, option, frozenset({CHOICES[option]})))
     return None

@@ -1,0 +1,48 @@
+"""Names a spoken fact as a person would: "shipping address", "number of desks"."""
+
+from __future__ import annotations
+
+import re
+
+from bloatscope.analysis.facts.language.arguments import Arguments
+from bloatscope.analysis.facts.language.conversation import Conversation, Place
+from bloatscope.analysis.facts.naming import spoken
+from bloatscope.analysis.facts.tense import find_sentence
+from bloatscope.analysis.facts.values.lexicon import CHOICES, list_content_words
+from bloatscope.analysis.facts.values.model import CONTACTS, MONEY, PERCENT, ValueKind
+from bloatscope.analysis.facts.values.scanner import lowered
+
+_SUBJECT = re.compile(
+    r"((?:[a-z-]+ ){0,2}[a-z-]+)(?: (?:is|are|was|will be|should be)(?: on| at| now)?|'s| ?[:=]) \W?$"
+)
+_PURPOSES = {"billing": re.compile(r"\b(?:bill|invoic)"), "shipping": re.compile(r"\b(?:ship|deliver)")}
+_MEASURES = {MONEY: "amount", PERCENT: "percentage", "duration": "duration", "size": "size", "version": "version"}
+_VAGUE_FIELDS = ("q", "query", "command", "value", "text", "name", "to", "id")
+
+
+def name_fact(conversation: Conversation, arguments: Arguments, old: Place, new: Place) -> str:
+    """Name it by a tool's argument that took the old value, by what a sentence says it is, or by its kind."""
+    value = old.mention.value or new.mention.value
+    leads = [
+        find_sentence(lowered(conversation.passages[it.passage].source.text), it.mention.start, it.mention.end)[0]
+        for it in (old, new)
+    ]
+    if value and value.sort in CONTACTS:
+        purposes = (name for lead in leads for name, cue in _PURPOSES.items() if cue.search(lead))
+        return f"{next(purposes, '')} {value.sort.value}".strip()
+    passed = arguments.find_last(old.mention, new.mark.position)
+    if passed and passed.field not in _VAGUE_FIELDS:
+        return spoken(passed.field)
+    subjects = (list_content_words(match[1])[-2:] for lead in leads if (match := _SUBJECT.search(lead)))
+    subject = next(filter(None, subjects), [])
+    if value and value.sort in (ValueKind.DATE, ValueKind.TIME):
+        return " ".join(dict.fromkeys([*subject, value.sort.value]))
+    if subject:
+        return " ".join(subject)
+    if value is None:
+        return CHOICES.get(tuple(old.mention.text.lower().split()), "choice")
+    if measure := next((name for unit, name in _MEASURES.items() if unit in value.units), None):
+        return measure
+    counted = [word for it in (old, new) for word in list_content_words(f"{it.mention.text} {it.mention.after}")]
+    plural = next((word for word in counted if word.endswith("s") or word == "people"), None)
+    return value.label or (f"number of {plural}" if plural and value.sort is ValueKind.NUMBER else value.sort.value)
