@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bloatscope.analysis.facts.thread import threads_of
+from bloatscope.analysis.facts.thread import split_threads
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.text import count_text
 from ingest.model import Block, Kind, Role
@@ -46,7 +46,7 @@ def write_prompts(ledger: Ledger, budget: int) -> Iterator[ScanPrompt]:
     """`budget` is in tokens. Each part repeats the instructions and the user's latest words from before it."""
     blocks = ledger.run.blocks
     room = budget - count_text(_INSTRUCTIONS + _CLOSING)
-    for thread in threads_of(ledger):
+    for thread in split_threads(ledger):
         # Of a prompt that is rewritten for every call, the last version stands for all.
         latest = {_read_opening(blocks[at]): at for at in thread.positions if blocks[at].role is Role.SYSTEM}
         shown = {

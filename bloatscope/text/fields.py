@@ -39,12 +39,12 @@ class Fields:
             name = f'"{path[-1]}":'
             if self.text.count(name[:-1]) == 1 and (at := self.text.find(name)) >= 0 and name[1:-2].isidentifier():
                 value = _TOKEN.search(self.text, at + len(name))
-                return _unquoted(value) if value and value[1] else None
+                return _unquote(value) if value and value[1] else None
         return self._stretches.get(path)
 
     @cached_property
     def _stretches(self) -> dict[Path, Stretch]:
-        return _json_stretches(self.text, 0, len(self.text), ())
+        return _locate_json_values(self.text, 0, len(self.text), ())
 
 
 def read_fields(text: str) -> Fields:
@@ -53,19 +53,19 @@ def read_fields(text: str) -> Fields:
         return Fields(text, value)
     if ":" not in text and "=" not in text:
         return Fields(text, None)
-    return _plain(text)
+    return _read_plain(text)
 
 
-def _json_stretches(text: str, start: int, end: int, root: Path) -> dict[Path, Stretch]:
+def _locate_json_values(text: str, start: int, end: int, root: Path) -> dict[Path, Stretch]:
     found: dict[Path, Stretch] = {}
     path: list[str | int] = list(root)
     for token in _TOKEN.finditer(text, start, end):
         scalar, colon = token.groups()
         if colon and path:
-            path[-1] = _key(scalar)
+            path[-1] = _decode_key(scalar)
             continue
         if scalar:
-            found[tuple(path)] = _unquoted(token)
+            found[tuple(path)] = _unquote(token)
         elif token[0] in "{[(":
             path.append("" if token[0] == "{" else 0)
             continue
@@ -76,24 +76,24 @@ def _json_stretches(text: str, start: int, end: int, root: Path) -> dict[Path, S
     return found
 
 
-def _unquoted(token: re.Match[str]) -> Stretch:
+def _unquote(token: re.Match[str]) -> Stretch:
     start, end = token.span(1)
     return (start + 1, end - 1) if token[1][0] in "\"'" else (start, end)
 
 
-def _key(token: str) -> str:
+def _decode_key(token: str) -> str:
     if "\\" in token and (decoded := embedded(f"[{token}]")):
         return str(decoded[0])
     return token[1:-1] if token[0] in "\"'" else token
 
 
-def _plain(text: str) -> Fields:
-    """Records of `key: value` pairs. A heading such as "Order 17", or a key seen again, starts the next one."""
+def _read_plain(text: str) -> Fields:
+    """Read records of `key: value` pairs. A heading such as "Order 17", or a repeated key, starts the next."""
     records: list[dict[str, str]] = [{}]
     stretches: dict[Path, Stretch] = {}
     lines = paired = 0
     for line in re.finditer(r"[^\r\n]+", text):
-        pairs = _pairs(text, *line.span())
+        pairs = _read_pairs(text, *line.span())
         lines += not line[0].isspace()
         paired += bool(pairs)
         for key, start, end in pairs:
@@ -108,7 +108,7 @@ def _plain(text: str) -> Fields:
     return Fields(text, records, stretches)
 
 
-def _pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
+def _read_pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
     pairs = []
     if heading := _HEADING.match(text, start, end):
         pairs.append((f"{heading[1].lower()} id", *heading.span(2)))

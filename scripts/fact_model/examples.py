@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 
 from benchmarks.facts import Case, Change
 from bloatscope.analysis.facts.language.arguments import Arguments
-from bloatscope.analysis.facts.language.conversation import Conversation, Place
+from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
 from bloatscope.analysis.facts.language.mentions import ParsedText, read_words
 from bloatscope.analysis.facts.language.pairs import propose_pairs
 from bloatscope.analysis.facts.language.passages import Speaker, cut_passages
 from bloatscope.analysis.facts.language.vocabulary import Floats, Indexes, Vocabulary
 from bloatscope.analysis.facts.naming import stands_alone
-from bloatscope.analysis.facts.thread import threads_of
+from bloatscope.analysis.facts.thread import split_threads
 from bloatscope.text.fields import Stretch, leaves
 from bloatscope.tokens.ledger import Ledger
 from ingest.jsonio import embedded
@@ -101,7 +101,7 @@ def list_tagged(case: Case, vocabulary: Vocabulary) -> Iterator[tuple[Floats, Fl
 
 
 def make_example(case: Case, parse: Callable[[str], ParsedText]) -> Example | None:
-    thread = threads_of(Ledger(case.read_run()))[0]
+    thread = split_threads(Ledger(case.read_run()))[0]
     conversation = Conversation(thread, parse)
     if len(conversation.places) < 2 or not len((pairs := propose_pairs(conversation, Arguments(thread))).rows):
         return None
@@ -134,11 +134,11 @@ def make_example(case: Case, parse: Callable[[str], ParsedText]) -> Example | No
     )
 
 
-def _changed_back(old: list[Place], new: list[Place]) -> bool:
+def _changed_back(old: list[ValuePlace], new: list[ValuePlace]) -> bool:
     return bool(old and new) and new[0].passage < old[0].passage
 
 
-def _find_places(conversation: Conversation, spellings: list[str]) -> list[Place]:
+def _find_places(conversation: Conversation, spellings: list[str]) -> list[ValuePlace]:
     """Return the places that spell the value, and those that the product takes for the same value."""
     identities = set()
     for passage in conversation.passages:

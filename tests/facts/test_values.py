@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.analysis.facts.values.model import ValueKind, same
+from bloatscope.analysis.facts.values.model import ValueKind, are_same
 from bloatscope.analysis.facts.values.scanner import scan
 
 
@@ -34,12 +34,12 @@ def only(text):
 def test_spellings_of_one_value_are_equal_and_another_value_is_not(sort, spellings, another):
     values = [only(text) for text in spellings]
     assert {value.sort for value in values} == {sort}
-    assert all(same(values[0], value) for value in values)
-    assert same(values[0], only(another)) is False
+    assert all(are_same(values[0], value) for value in values)
+    assert are_same(values[0], only(another)) is False
 
 
 def test_a_weekday_and_a_date_cannot_be_compared():
-    assert same(only("next Friday"), only("8 March")) is None
+    assert are_same(only("next Friday"), only("8 March")) is None
 
 
 @pytest.mark.parametrize("text", ["I'll take that one", "you may go", "1. first things", "for one with a dial"])

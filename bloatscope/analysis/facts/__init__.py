@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from bloatscope.analysis.facts.merging import merged
+from bloatscope.analysis.facts.merging import merge_timelines
 from bloatscope.analysis.facts.model import Fact
-from bloatscope.analysis.facts.scanned import Claim, scanned_timelines
-from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, threads_of
-from bloatscope.analysis.facts.timeline import Timeline, facts_of
+from bloatscope.analysis.facts.scanned import Claim, make_claimed_timelines
+from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, split_threads
+from bloatscope.analysis.facts.timeline import Timeline, make_facts
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -21,12 +21,12 @@ def find_facts(ledger: Ledger, claims: Sequence[Claim] = (), language: bool = Tr
     """
     facts: list[Fact] = []
     keys: Counter[str] = Counter()
-    for thread in threads_of(ledger):
-        for timeline in _timelines(thread, claims, language):
+    for thread in split_threads(ledger):
+        for timeline in _find_timelines(thread, claims, language):
             # Facts with one key are shown as one timeline, so two things must not share it.
             key = timeline.key
             timeline.key += f" ({keys[key] + 1})" if keys[key] else ""
-            found = list(facts_of(timeline, thread))
+            found = list(make_facts(timeline, thread))
             keys[key] += bool(found)
             facts += found
     return sorted(facts, key=lambda fact: fact.call)
@@ -42,15 +42,15 @@ def list_unread(ledger: Ledger) -> list[str]:
     ]
 
 
-def _timelines(thread: Thread, claims: Sequence[Claim], language: bool) -> list[Timeline]:
+def _find_timelines(thread: Thread, claims: Sequence[Claim], language: bool) -> list[Timeline]:
     # Their patterns take a while to compile, and most commands only read stored facts.
-    from bloatscope.analysis.facts.documents import document_timelines
-    from bloatscope.analysis.facts.files import file_timelines
-    from bloatscope.analysis.facts.records import record_timelines
+    from bloatscope.analysis.facts.documents import find_document_timelines
+    from bloatscope.analysis.facts.files import find_file_timelines
+    from bloatscope.analysis.facts.records import find_record_timelines
     from bloatscope.analysis.facts.repeats import RepeatFinder
     from bloatscope.analysis.facts.spoken_uses import add_uses
 
-    repeats, detectors = RepeatFinder(thread), (record_timelines, file_timelines, document_timelines)
+    repeats, detectors = RepeatFinder(thread), (find_record_timelines, find_file_timelines, find_document_timelines)
     timelines = [timeline for detect in detectors for timeline in detect(thread) if len(timeline.readings) > 1]
     repeats.add_to(timelines)
     if language:
@@ -59,7 +59,7 @@ def _timelines(thread: Thread, claims: Sequence[Claim], language: bool) -> list[
         spoken = find_spoken_timelines(thread)
         for timeline in spoken:
             add_uses(repeats, timeline)
-        timelines = list(merged(spoken, timelines))
-    scanned = list(scanned_timelines(thread, claims, timelines)) if claims else []
+        timelines = list(merge_timelines(spoken, timelines))
+    scanned = list(make_claimed_timelines(thread, claims, timelines)) if claims else []
     repeats.add_to(scanned)
     return timelines + scanned

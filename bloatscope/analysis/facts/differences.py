@@ -1,4 +1,4 @@
-"""Which values differ between two versions of a text."""
+"""Finds the values that differ between two versions of a text."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from bloatscope.analysis.facts.naming import is_volatile, stem_all
 from bloatscope.analysis.facts.values.lexicon import list_content_words
-from bloatscope.analysis.facts.values.model import WORDS, ValueMatch, comparable, same
+from bloatscope.analysis.facts.values.model import WORDS, ValueMatch, are_comparable, are_same
 from bloatscope.analysis.facts.values.scanner import scan
 from bloatscope.text.fields import Stretch
-from bloatscope.text.terms import Terms
 
 _WORD = re.compile(r"[$€£#]?\w+(?:[.,:/@'-]\w+)*%?")
 _SENTENCE = re.compile(r"[^\s](?:[^\n.;!?]|[.;!?](?=\S))*")
@@ -29,71 +28,75 @@ class TextChange(NamedTuple):
     """The words that lead up to the value."""
 
 
-def differences(old: str, new: str, subject: str) -> list[TextChange]:
-    """Sentences pair by their words, so a version may reorder and reword them."""
+def find_differences(old: str, new: str, subject: str) -> list[TextChange]:
+    """Return the changed values. Sentences pair by their words, so a version may reorder and reword them."""
     before, after = ({match[0]: match.start() for match in _SENTENCE.finditer(text)} for text in (old, new))
     gone, came = (
-        [(text, _topic(text)) for text in one if text not in other and len(text) < _LONGEST_SENTENCE]
+        [
+            (text, stem_all(list_content_words(text)))
+            for text in one
+            if text not in other and len(text) < _LONGEST_SENTENCE
+        ]
         for one, other in ((before, after), (after, before))
     )
     if max(len(gone), len(came)) > _MOST_SENTENCES:
         return []
     alone = len(gone) == len(came) == 1
-    scores = [(_overlap(a, b), was, now) for was, a in gone for now, b in came]
+    scores = [(2 * len(a & b) / (len(a) + len(b) or 1), was, now) for was, a in gone for now, b in came]
     found: list[TextChange] = []
     used: set[str] = set()
     for score, was, now in sorted(scores, key=lambda entry: -entry[0]):
         if (score >= _ALIKE or alone) and was not in used and now not in used:
             used |= {was, now}
             found += [
-                TextChange(_shifted(one, before[was]), _shifted(other, after[now]), label)
-                for one, other, label in line_differences(was, now)
+                TextChange(_shift(one, before[was]), _shift(other, after[now]), label)
+                for one, other, label in compare_lines(was, now)
             ]
     if not found and max(len(old), len(new)) < _LONGEST_SENTENCE and subject in old and subject in new:
         # Two short notes on one thing, in different words.
-        pairs = _typed(scan(old), scan(new), only_one=True)
-        found = [TextChange(one, other, _label(old, one)) for one, other in pairs]
+        pairs = _pair_typed_values(scan(old), scan(new), only_one=True)
+        found = [TextChange(one, other, _find_label(old, one)) for one, other in pairs]
     return sorted(found)
 
 
-def line_differences(old: str, new: str) -> list[TextChange]:
-    """Empty if the two lines differ in more than their values."""
+def compare_lines(old: str, new: str) -> list[TextChange]:
+    """Return the changed values, or nothing if the lines differ in more than their values."""
     values = scan(old), scan(new)
-    pairs = list(_typed(*values))
-    for one, other in _replaced_words(_other_words(old, values[0]), _other_words(new, values[1])):
-        pairs.append((_widened(one, values[0]), _widened(other, values[1])))
-    labelled = (TextChange(one, other, _label(old, one)) for one, other in dict.fromkeys(pairs))
+    pairs = list(_pair_typed_values(*values))
+    for one, other in _pair_replaced_words(_list_words(old, values[0]), _list_words(new, values[1])):
+        pairs.append((_widen(one, values[0]), _widen(other, values[1])))
+    labelled = (TextChange(one, other, _find_label(old, one)) for one, other in dict.fromkeys(pairs))
     return [difference for difference in labelled if not is_volatile(difference.label.rpartition(" ")[2])]
 
 
-def _typed(
+def _pair_typed_values(
     old: list[ValueMatch], new: list[ValueMatch], *, only_one: bool = False
 ) -> Iterator[tuple[Stretch, Stretch]]:
     gone, came = (
         [
             one
             for one in these
-            if one.value.sort not in WORDS and not any(same(one.value, other.value) for other in those)
+            if one.value.sort not in WORDS and not any(are_same(one.value, other.value) for other in those)
         ]
         for these, those in ((old, new), (new, old))
     )
     for one in gone:
-        others = [other for other in came if comparable(one.value, other.value)]
-        rivals = sum(comparable(one.value, other.value) for other in gone)
+        others = [other for other in came if are_comparable(one.value, other.value)]
+        rivals = sum(are_comparable(one.value, other.value) for other in gone)
         if others and not (only_one and (rivals > 1 or len(others) > 1 or one.value.units != others[0].value.units)):
             came.remove(others[0])
             yield (one.start, one.end), (others[0].start, others[0].end)
 
 
-def _other_words(line: str, values: list[ValueMatch]) -> list[tuple[str, int, int]]:
-    """Each typed value is one blank word, since those are compared as values."""
+def _list_words(line: str, values: list[ValueMatch]) -> list[tuple[str, int, int]]:
+    """List a line's words with a blank for each typed value, since those are compared as values."""
     typed = [("", start, end) for start, end, value in values if value.sort not in WORDS]
     words = [(word[0].lower(), *word.span()) for word in _WORD.finditer(line)]
     outside = [word for word in words if not any(start < word[2] and word[1] < end for _, start, end in typed)]
     return sorted(typed + outside, key=lambda word: word[1])
 
 
-def _replaced_words(
+def _pair_replaced_words(
     before: list[tuple[str, int, int]], after: list[tuple[str, int, int]]
 ) -> list[tuple[Stretch, Stretch]]:
     matcher = SequenceMatcher(None, [word[0] for word in before], [word[0] for word in after], False)
@@ -103,12 +106,12 @@ def _replaced_words(
     return [((before[a][1], before[b - 1][2]), (after[c][1], after[d - 1][2])) for a, b, c, d in runs]
 
 
-def _widened(stretch: Stretch, values: list[ValueMatch]) -> Stretch:
+def _widen(stretch: Stretch, values: list[ValueMatch]) -> Stretch:
     touched = [(start, end) for start, end, _ in values if start < stretch[1] and stretch[0] < end]
     return min(start for start, _ in (stretch, *touched)), max(end for _, end in (stretch, *touched))
 
 
-def _label(line: str, stretch: Stretch) -> str:
+def _find_label(line: str, stretch: Stretch) -> str:
     clause = re.split(r"[,;|(] ?", line[: stretch[0]])[-1]
     if name := re.search(r"([\w.-]+)[\"']? ?[:=] ?[\"']?$", clause):
         return name[1]
@@ -120,13 +123,5 @@ def _label(line: str, stretch: Stretch) -> str:
     return "status" if line[slice(*stretch)].islower() else " ".join(list_content_words(line[stretch[1] :])[:2])
 
 
-def _topic(sentence: str) -> Terms:
-    return stem_all(list_content_words(sentence))
-
-
-def _overlap(one: Terms, other: Terms) -> float:
-    return 2 * len(one & other) / (len(one) + len(other)) if one and other else 0.0
-
-
-def _shifted(stretch: Stretch, by: int) -> Stretch:
+def _shift(stretch: Stretch, by: int) -> Stretch:
     return stretch[0] + by, stretch[1] + by

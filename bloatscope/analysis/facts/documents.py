@@ -1,4 +1,4 @@
-"""A policy, document or plan beside a later version of it, and a text result beside a newer answer."""
+"""Finds a policy, document or plan beside its later version, and a text result beside a newer answer."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from bloatscope.analysis.facts.differences import differences
+from bloatscope.analysis.facts.differences import find_differences
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.model import Origin
-from bloatscope.analysis.facts.naming import ToolKind, nouns, stem_all, words, wordset
+from bloatscope.analysis.facts.naming import ToolKind, find_nouns, split_name, stem_all, wordset
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.analysis.facts.values.lexicon import MONTHS, list_content_words
@@ -44,25 +44,25 @@ _EVER_CHANGING = wordset("time clock date next output log logs snapshot screensh
 _PLANNING = wordset("todo todos plan")
 
 
-def document_timelines(thread: Thread) -> Iterator[Timeline]:
-    versions = list(_versions(thread))
+def find_document_timelines(thread: Thread) -> Iterator[Timeline]:
+    versions = list(_pair_versions(thread))
     compared = {(old, new) for _, old, new in versions}
     for name, old, new in versions:
-        yield from _compared(thread, name, old, new, Origin.DOCUMENT)
-    for name, old, new in _answers(thread):
+        yield from _compare_texts(thread, name, old, new, Origin.DOCUMENT)
+    for name, old, new in _pair_answers(thread):
         if (old, new) not in compared and (new, old) not in compared:
-            yield from _compared(thread, name, old, new, Origin.RECORD)
-    yield from _plans(thread)
+            yield from _compare_texts(thread, name, old, new, Origin.RECORD)
+    yield from _follow_plans(thread)
 
 
-def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
-    """Texts with one title, whose headers say which is the later."""
+def _pair_versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
+    """Yield the pairs of texts that share a title, and whose headers say which is the later."""
     latest: dict[frozenset[str], int] = {}
     for position in thread.positions:
         block = thread.blocks[position]
         if block.kind not in (Kind.TEXT, Kind.DOCUMENT, Kind.TOOL_RESULT) or block.text.startswith(("{", "[{")):
             continue
-        title = _title(block.text)
+        title = _read_title(block.text)
         if not _is_document(title) and thread.ledger.sources[position] is not Source.RETRIEVAL:
             continue
         # What follows the version, as in "v2 replaces the earlier one", is no part of the name.
@@ -72,14 +72,14 @@ def _versions(thread: Thread) -> Iterator[tuple[str, int, int]]:
         if not key or (block.kind is Kind.TEXT and not re.search(r"[\n:]", block.text[:_HEADER])):
             continue
         earlier = latest.setdefault(key, position)
-        order = _order(thread.blocks[earlier].text, block.text) if earlier != position else 0
+        order = _compare_headers(thread.blocks[earlier].text, block.text) if earlier != position else 0
         if order:
             yield " ".join(name), *((earlier, position) if order > 0 else (position, earlier))
         if order > 0:
             latest[key] = position
 
 
-def _title(text: str) -> str:
+def _read_title(text: str) -> str:
     match = _TITLE.match(text)
     return (match[1] or match[2]).lower() if match else ""
 
@@ -91,13 +91,13 @@ def _is_document(title: str) -> bool:
     )
 
 
-def _order(first: str, second: str) -> int:
-    """1 if the second is the later version, -1 if the first is, 0 if they do not say."""
+def _compare_headers(first: str, second: str) -> int:
+    """Return 1 if the second is the later version, -1 if the first is, and 0 if they do not say."""
     headers = [text[:_HEADER].lower() for text in (first, second)]
     if headers[0] == headers[1]:
         return 0
-    titles = [_title(text) for text in (first, second)]
-    for editions in ([_version(header) for header in headers], [_dated(text) for text in (first, second)]):
+    titles = [_read_title(text) for text in (first, second)]
+    for editions in ([_read_version(header) for header in headers], [_read_date(text) for text in (first, second)]):
         if all(editions) and editions[0] != editions[1]:
             return 1 if editions[1] > editions[0] else -1
     retired = [bool(_OLDER.search(title)) for title in titles]
@@ -106,27 +106,27 @@ def _order(first: str, second: str) -> int:
     return int(bool(_NEWER.search(titles[1]) or (_VERSION.search(titles[1]) and not _VERSION.search(titles[0]))))
 
 
-def _version(header: str) -> tuple[int, ...]:
+def _read_version(header: str) -> tuple[int, ...]:
     match = _VERSION.search(header)
     return tuple(map(int, match[1].split("."))) if match else ()
 
 
-def _dated(text: str) -> tuple[int, ...]:
+def _read_date(text: str) -> tuple[int, ...]:
     header = text[:_HEADER].lower()
     stamp = re.search(r"\b(?:effective|updated|revised|dated|as of|valid from)\b.{0,40}", header)
-    said = stamp[0] if stamp else _title(text)
+    said = stamp[0] if stamp else _read_title(text)
     for _, _, value in scan(said):
         if value.sort is ValueKind.DATE and value.parts.year:
             return value.parts.year, value.parts.month or 0, value.parts.day or 0
     year = re.search(r"\b20\d\d\b", said)
-    return (int(year[0]),) if year and _is_document(_title(text)) else ()
+    return (int(year[0]),) if year and _is_document(_read_title(text)) else ()
 
 
-def _answers(thread: Thread) -> Iterator[tuple[str, int, int]]:
-    """Results in prose: to the same request, or telling of a change to the thing that an earlier one described."""
+def _pair_answers(thread: Thread) -> Iterator[tuple[str, int, int]]:
+    """Yield the pairs of prose results that answer one request, or that tell of a change to one thing."""
     latest: dict[str, ToolUse] = {}
     for use in thread.uses:
-        if use.result is None or use.failed or handles_files(use) or "search" in words(use.tool):
+        if use.result is None or use.failed or handles_files(use) or "search" in split_name(use.tool):
             continue
         # A flag such as `refresh` does not make it another request.
         asked = {name: value for name, value in use.arguments.items() if not isinstance(value, bool)}
@@ -142,24 +142,24 @@ def _answers(thread: Thread) -> Iterator[tuple[str, int, int]]:
             and (use.action is ToolKind.UPDATE or _CHANGED.search(text))
         ):
             earlier = latest.get(subject)
-        old = earlier.result if earlier and not _volatile(use) else None
+        old = earlier.result if earlier and not _is_volatile(use) else None
         if old is not None and None in (thread.fields(old).value, thread.fields(use.result).value):
-            yield subject[:_LONGEST_SUBJECT] or " ".join(nouns(use.tool)), old, use.result
+            yield subject[:_LONGEST_SUBJECT] or " ".join(find_nouns(use.tool)), old, use.result
         latest.update(dict.fromkeys((request, subject) if named else (request,), use))
 
 
-def _volatile(use: ToolUse) -> bool:
-    """A clock, a page that is being browsed or the output of a process differs every time."""
-    return use.supposed or not _EVER_CHANGING.isdisjoint(words(use.tool))
+def _is_volatile(use: ToolUse) -> bool:
+    """Tell whether the result differs every time, as a clock or the output of a process does."""
+    return use.supposed or not _EVER_CHANGING.isdisjoint(split_name(use.tool))
 
 
-def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> Iterator[Timeline]:
+def _compare_texts(thread: Thread, name: str, old: int, new: int, origin: Origin) -> Iterator[Timeline]:
     before, after, carry = thread.blocks[old].text, thread.blocks[new].text, thread.ledger.lifetimes
     together = (carry.last_sent(min(old, new)) or 0) >= (carry.first_sent(max(old, new)) or 1)
     if before == after or not together:
         return
     header = match.end() if origin is Origin.DOCUMENT and (match := _TITLE.match(before)) else 0
-    found = [difference for difference in differences(before, after, name) if difference.old[0] >= header]
+    found = [difference for difference in find_differences(before, after, name) if difference.old[0] >= header]
     found = [difference for difference in found if not _EDITION_WORDS & set(difference.label.split())]
     for one, other, label in found:
         readings = [
@@ -170,25 +170,25 @@ def _compared(thread: Thread, name: str, old: int, new: int, origin: Origin) -> 
         yield Timeline(key, origin, readings, label=label)
     # The rest of a long old version is as outdated as the values that changed.
     if origin is Origin.DOCUMENT and (not found or len(before) > _SHORT) and len(after) * 3 > len(before):
-        titles = [_title(text) for text in (before, after)]
+        titles = [_read_title(text) for text in (before, after)]
         titles = titles if titles[0] != titles[1] else ["the earlier version", "the later version"]
         yield Timeline(name, origin, [Reading(titles[0], 0, [Mark(old)]), Reading(titles[1], 1, [Mark(new)])])
 
 
-def _plans(thread: Thread) -> Iterator[Timeline]:
-    """A to-do tool is sent the whole list each time."""
-    uses = [use for use in thread.uses if not _PLANNING.isdisjoint(words(use.tool)) and use.succeeded]
+def _follow_plans(thread: Thread) -> Iterator[Timeline]:
+    """Yield the timeline of a to-do list, which its tool is sent whole each time."""
+    uses = [use for use in thread.uses if not _PLANNING.isdisjoint(split_name(use.tool)) and use.succeeded]
     readings = [
         Reading(summary, thread.blocks[use.call].text, [Mark(use.call)])
         for use in uses
-        if use.call is not None and (summary := _summary(use))
+        if use.call is not None and (summary := _summarise_plan(use))
     ]
     if len(readings) > 1:
         changed = [new for old, new in pairwise(readings) if old.identity != new.identity]
         yield Timeline("plan", Origin.DOCUMENT, [readings[0], *changed])
 
 
-def _summary(use: ToolUse) -> str | None:
+def _summarise_plan(use: ToolUse) -> str | None:
     steps = next((value for value in use.arguments.values() if isinstance(value, list)), None)
     if (
         not steps

@@ -1,4 +1,4 @@
-"""A value that a later one replaced, and the places where each stands."""
+"""Defines a fact: a value that a later one replaced, and the places where each stands."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the names of tools and fields say about them."""
+"""Reads what the names of tools and fields say about them."""
 
 from __future__ import annotations
 
@@ -43,7 +43,6 @@ _VERBS = {
     ),
 }
 _ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
-_SEARCHING = wordset("find search list lookup look browse filter available availability recommend suggest")
 _SUPPOSING = wordset("preview simulate simulation dry dryrun whatif roll random generate shuffle next pop dequeue")
 _REMEMBERING = wordset("memory memories recall remember notes preferences profile")
 _UNDOING = wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
@@ -63,8 +62,8 @@ _VOLATILE = wordset(
 
 
 @lru_cache(maxsize=8192)
-def words(name: str) -> tuple[str, ...]:
-    """`getOrderID` and `get_order_id` alike give get, order, id."""
+def split_name(name: str) -> tuple[str, ...]:
+    """Split a name into lower-case words: `getOrderID` and `get_order_id` both give get, order, id."""
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
@@ -84,7 +83,7 @@ def stem_all(parts: Iterable[str]) -> Terms:
     return frozenset(term for word in parts for term in extract_terms(word) or (word,))
 
 
-def singular(word: str) -> str:
+def make_singular(word: str) -> str:
     if word.endswith("ies") and len(word) > 4:
         return word[:-3] + "y"
     if word.endswith(("sses", "xes", "ches", "shes")):
@@ -93,49 +92,44 @@ def singular(word: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def action_of(tool: str) -> ToolKind:
-    return next((_ACTION_OF[word] for word in words(tool) if word in _ACTION_OF), ToolKind.UNKNOWN)
+def classify_tool(tool: str) -> ToolKind:
+    return next((_ACTION_OF[word] for word in split_name(tool) if word in _ACTION_OF), ToolKind.UNKNOWN)
 
 
-def searches(tool: str) -> bool:
-    """A search narrows down one wish. Looking up a second thing leaves the first as it was."""
-    return not _SEARCHING.isdisjoint(words(tool))
-
-
-def supposes(name: str) -> bool:
-    """A tool or a flag whose result is not the state of anything: a preview, a dry run, the next in a queue."""
-    return not _SUPPOSING.isdisjoint(words(name))
+def is_hypothetical(name: str) -> bool:
+    """Tell whether a tool or a flag gives no real state, as a preview or a dry run does not."""
+    return not _SUPPOSING.isdisjoint(split_name(name))
 
 
 def recalls(tool: str) -> bool:
     """Tell whether the tool returns what is remembered about the user."""
-    return not _REMEMBERING.isdisjoint(words(tool))
+    return not _REMEMBERING.isdisjoint(split_name(tool))
 
 
 def undoes(tool: str) -> bool:
-    """It is right to pass such a tool an old value."""
-    return not _UNDOING.isdisjoint(words(tool))
+    """Tell whether the tool cancels or removes something, so that it is right to pass it an old value."""
+    return not _UNDOING.isdisjoint(split_name(tool))
 
 
 @lru_cache(maxsize=4096)
-def nouns(name: str) -> tuple[str, ...]:
-    """What a tool or a list is about: `get_order_details` gives order, and `get_bills_for_customer` bill."""
-    parts = words(name)
+def find_nouns(name: str) -> tuple[str, ...]:
+    """Return what a tool or a list is about: order for `get_order_details`, bill for `get_bills_for_customer`."""
+    parts = split_name(name)
     verb = next((at for at, word in enumerate(parts) if word in _ACTION_OF), None)
     if verb is not None and len(parts) > 1:
         parts = parts[verb + 1 :] or parts[:verb]
     head = takewhile(lambda word: word not in ("for", "by"), parts)
-    return _telling(head) or _telling(parts)
+    return _drop_fillers(head) or _drop_fillers(parts)
 
 
-def _telling(parts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(noun for word in parts if (noun := singular(word)) not in _FILLER and not word.isdigit())
+def _drop_fillers(parts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(noun for word in parts if (noun := make_singular(word)) not in _FILLER and not word.isdigit())
 
 
 @lru_cache(maxsize=8192)
-def identifies(field: str) -> str | None:
-    """The kind of thing that a field names: order for `order_id`, nothing for `id`, None if it is no identifier."""
-    *stem, last = words(field) or ("",)
+def find_id_kind(field: str) -> str | None:
+    """Return the kind of thing that a field identifies: "order" for `order_id`, "" for `id`, else None."""
+    *stem, last = split_name(field) or ("",)
     excepted = _OF_THE_EXCHANGE if last in _OWN_ID else _NOT_NUMBERING
     if (last in _OWN_ID or last in _OTHER_ID) and not (stem and stem[-1] in excepted):
         return " ".join(stem)
@@ -144,18 +138,18 @@ def identifies(field: str) -> str | None:
 
 @lru_cache(maxsize=8192)
 def is_own_id(field: str) -> bool:
-    """An id never moves to another thing, as a flight number or a seat number may."""
-    return identifies(field) is not None and words(field)[-1] in _OWN_ID
+    """Tell whether the id never moves to another thing, as a flight number or a seat number may."""
+    return find_id_kind(field) is not None and split_name(field)[-1] in _OWN_ID
 
 
 @lru_cache(maxsize=8192)
 def is_volatile(field: str) -> bool:
-    """It describes the reply, not the record, so it differs every time."""
-    parts = words(field)
-    return not _VOLATILE.isdisjoint(parts) or (parts[-1:] == ("id",) and identifies(field) is None)
+    """Tell whether the field describes the response and not the record, and so differs every time."""
+    parts = split_name(field)
+    return not _VOLATILE.isdisjoint(parts) or (parts[-1:] == ("id",) and find_id_kind(field) is None)
 
 
 @lru_cache(maxsize=8192)
-def spoken(*names: str) -> str:
-    """Field names as words for people, without repeats: `address`, `address_city` gives "address city"."""
-    return " ".join(dict.fromkeys(word for name in names for word in words(name) or (name,)))
+def spell_out(*names: str) -> str:
+    """Write field names as words, without repeats: `address` and `address_city` give "address city"."""
+    return " ".join(dict.fromkeys(word for name in names for word in split_name(name) or (name,)))

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from functools import lru_cache
 
 from bloatscope.analysis.facts.model import StaleUse
-from bloatscope.analysis.facts.naming import ToolKind, action_of, stem_all, words
+from bloatscope.analysis.facts.naming import ToolKind, classify_tool, split_name, stem_all
 from bloatscope.analysis.facts.spellings import BlockSearch, ValuePattern
 from bloatscope.analysis.facts.tense import LOOKING_BACK, PAST, SENTENCE_BREAK, find_sentence, is_discussed
 from bloatscope.analysis.facts.thread import Thread
@@ -53,10 +53,10 @@ class RepeatFinder:
     ) -> None:
         """Mark one value's repeats. `elsewhere` keeps the first result that holds each value for another fact."""
         old, blocks = timeline.readings[index], self.thread.blocks
-        sought, replaced_at = _pattern_of(old), max(arrivals[index : index + 2])
+        sought, replaced_at = _make_pattern(old), max(arrivals[index : index + 2])
         for position, places in self.replies.find(sought, arrivals[index], until):
             called, after = blocks[position].kind is Kind.TOOL_CALL, position >= replaced_at
-            current = _pattern_of(timeline.readings[max(index + 1, bisect_right(arrivals, position) - 1)])
+            current = _make_pattern(timeline.readings[max(index + 1, bisect_right(arrivals, position) - 1)])
             if position in own or (
                 (sought.text in current.text or self.replies.find_in(current, position)) if after else called
             ):
@@ -84,7 +84,7 @@ class RepeatFinder:
             if stretch and stretch[0] <= start < stretch[1]:
                 if len(str(value).split()) > len(sought.text.split()) + 6:
                     return self._ties_words(timeline, sought, position, start, end, unique)
-                named = not _stems(timeline.label).isdisjoint(_stems(" ".join(map(str, path))))
+                named = not _stem_text(timeline.label).isdisjoint(_stem_text(" ".join(map(str, path))))
                 owned = bool(timeline.record_id) and f'{timeline.record_id.lower()}"' in self.replies.lower(position)
                 if (
                     timeline.record_id
@@ -100,7 +100,7 @@ class RepeatFinder:
     ) -> bool:
         lower = self.replies.lower(position)
         sentence = lower[start:end].join(find_sentence(lower, start, end))
-        named = not _stems(timeline.label).isdisjoint(_stems(sentence))
+        named = not _stem_text(timeline.label).isdisjoint(_stem_text(sentence))
         nearest = _find_nearest_record(lower, timeline.record_id.lower(), start, end) if timeline.record_id else None
         if nearest is not None and nearest != timeline.record_id.lower():
             return False
@@ -112,9 +112,9 @@ class RepeatFinder:
         return unique and (named or sought.distinctive or _is_predicated(lower, start))
 
     def _acts_on(self, sought: ValuePattern, position: int, start: int, end: int, called: bool) -> bool:
-        """Looking an old value up, setting it again and calling an order "the pending one" rely on nothing stale."""
+        """Tell whether the reply relies on the value, and does not just look it up, set it again or describe by it."""
         lower = self.replies.lower(position)
-        if called and action_of(self.thread.blocks[position].name or "") in (ToolKind.READ, ToolKind.UPDATE):
+        if called and classify_tool(self.thread.blocks[position].name or "") in (ToolKind.READ, ToolKind.UPDATE):
             return False
         if called and lower[start - 1] in '": ' and lower[end : end + 1] in '",}' and lower[start - 2] in ': ["':
             return not PAST.search(lower[max(0, start - 25) : start].replace("_", " "))
@@ -128,7 +128,7 @@ class RepeatFinder:
         return not (looks_back or is_discussed(lower, start, end))
 
 
-def _pattern_of(reading: Reading) -> ValuePattern:
+def _make_pattern(reading: Reading) -> ValuePattern:
     return ValuePattern(reading.value or reading.text)
 
 
@@ -156,8 +156,8 @@ def _find_nearest_record(lower: str, owner: str, start: int, end: int) -> str | 
 
 
 @lru_cache(maxsize=1024)
-def _stems(text: str) -> Terms:
-    return stem_all(word for word in words(text) if word.isalpha() and word not in FUNCTION_WORDS) - {
+def _stem_text(text: str) -> Terms:
+    return stem_all(word for word in split_name(text) if word.isalpha() and word not in FUNCTION_WORDS) - {
         "id",
         "max",
         "min",

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bloatscope.analysis.facts.model import Origin
 from bloatscope.analysis.facts.naming import stands_alone
-from bloatscope.analysis.facts.thread import Thread, threads_of
+from bloatscope.analysis.facts.thread import Thread, split_threads
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.text.marks import Mark
 from bloatscope.text.wording import quoted
@@ -53,7 +53,7 @@ def claim_missed_fact(ledger: Ledger, old: str, new: str, key: str = "") -> Clai
     if not old or not new or old.casefold() == new.casefold():
         raise Refusal("Give the old value and the new one, as they stand in the run. They must differ.")
     problem = f"No call was sent {quoted(old)}."
-    for thread in threads_of(ledger):
+    for thread in split_threads(ledger):
         if not (olds := list(_find_quotes(thread, old))):
             continue
         problem = f"No call was sent {quoted(new)} together with an earlier {quoted(old)}."
@@ -74,15 +74,15 @@ def _find_quotes(thread: Thread, value: str) -> Iterator[tuple[Mark, Quote]]:
                     yield Mark(position, *found.span()), Quote(block.key, found.start(), found[0])
 
 
-def scanned_timelines(thread: Thread, claims: Sequence[Claim], known: Sequence[Timeline]) -> Iterator[Timeline]:
-    """Leaves out what the rules found too."""
+def make_claimed_timelines(thread: Thread, claims: Sequence[Claim], known: Sequence[Timeline]) -> Iterator[Timeline]:
+    """Yield a timeline for each chain of claims, except for those that a detector found too."""
     positions = {thread.blocks[position].key: position for position in reversed(thread.positions)}
     marked: dict[int, list[Mark]] = defaultdict(list)
     for mark in (mark for timeline in known for reading in timeline.readings[:-1] for mark in reading.marks):
         marked[mark.position].append(mark)
     timelines: dict[tuple[str, str], Timeline] = {}
     for claim in claims:
-        old, new = (_mark(thread, positions, quote) for quote in (claim.old, claim.new))
+        old, new = (_locate(thread, positions, quote) for quote in (claim.old, claim.new))
         if old is None or new is None or any(old.overlaps(mark) for mark in marked[old.position]):
             continue
         marked[old.position].append(old)
@@ -98,7 +98,7 @@ def scanned_timelines(thread: Thread, claims: Sequence[Claim], known: Sequence[T
         timelines[claim.key, claim.new.text] = timeline
 
 
-def _mark(thread: Thread, positions: dict[str, int], quote: Quote) -> Mark | None:
+def _locate(thread: Thread, positions: dict[str, int], quote: Quote) -> Mark | None:
     position = positions.get(quote.block)
     if position is None or not thread.blocks[position].text.startswith(quote.text, quote.start):
         return None

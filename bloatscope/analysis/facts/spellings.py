@@ -10,8 +10,8 @@ from functools import cached_property
 
 from bloatscope.analysis.facts.naming import stands_alone
 from bloatscope.analysis.facts.thread import Thread
-from bloatscope.analysis.facts.values.model import CONTACTS, WORDS, Value, ValueKind, same
-from bloatscope.analysis.facts.values.scanner import lowered, scan
+from bloatscope.analysis.facts.values.model import CONTACTS, WORDS, Value, ValueKind, are_same
+from bloatscope.analysis.facts.values.scanner import scan, to_lower
 from bloatscope.text.fields import Stretch
 from ingest.model import Kind, Role
 
@@ -22,7 +22,7 @@ _BLOCKS_READ_DIRECTLY = 400
 
 class ValuePattern:
     def __init__(self, text: str) -> None:
-        self.text = lowered(text)
+        self.text = to_lower(text)
         found = scan(text) if any(map(str.isdigit, text)) else []
         whole = len(found) == 1 and found[0].end - found[0].start >= len(text) - 1
         self.value = found[0].value if whole and found[0].value.sort not in (*WORDS, ValueKind.CODE) else None
@@ -66,7 +66,7 @@ class ValuePattern:
             if value.sort is ValueKind.CODE and value.parts.isdigit():
                 value = Value(ValueKind.NUMBER, float(value.parts))
             whole = value.sort in (ValueKind.DATE, ValueKind.TIME) or stands_alone(text, start + first, start + last)
-            if first <= at - start < last and self.value and same(self.value, value) and whole:
+            if first <= at - start < last and self.value and are_same(self.value, value) and whole:
                 yield start + first, start + last
 
 
@@ -84,7 +84,7 @@ class BlockSearch:
 
     def lower(self, position: int) -> str:
         if position not in self._lower:
-            self._lower[position] = lowered(self._blocks[position].text)
+            self._lower[position] = to_lower(self._blocks[position].text)
         return self._lower[position]
 
     def find_in(self, pattern: ValuePattern, position: int) -> list[Stretch]:

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from bloatscope.analysis.facts.model import StaleUse
-from bloatscope.analysis.facts.naming import ToolKind, action_of, spoken, stem_all, undoes, words, wordset
+from bloatscope.analysis.facts.naming import ToolKind, classify_tool, spell_out, split_name, stem_all, undoes, wordset
 from bloatscope.analysis.facts.repeats import RepeatFinder
 from bloatscope.analysis.facts.spellings import ValuePattern
 from bloatscope.analysis.facts.tense import PAST, find_sentence, is_discussed
@@ -78,7 +78,7 @@ def _find_field(finder: RepeatFinder, position: int, place: Stretch) -> str:
     for path, value in leaves(fields.value):
         if (stretch := fields.stretch(path)) and stretch[0] <= place[0] < stretch[1]:
             alone = len(str(value).split()) <= len(fields.text[slice(*place)].split()) + _WORDS_AROUND_A_VALUE
-            return spoken(*(step for step in path if isinstance(step, str))) if alone else ""
+            return spell_out(*(step for step in path if isinstance(step, str))) if alone else ""
     return ""
 
 
@@ -96,10 +96,10 @@ def _acts_on(finder: RepeatFinder, key: str, sought: ValuePattern, old: Reading,
     if sought.value and sought.value.sort in CONTACTS and _is_for_another_purpose(field, key):
         return False
     if not field or field in ("command", "cmd"):
-        return action_of(block.name or "") is not ToolKind.READ and not is_discussed(lower, *place)
+        return classify_tool(block.name or "") is not ToolKind.READ and not is_discussed(lower, *place)
     if sought.value and sought.value.sort is ValueKind.NUMBER and sought.value.parts < _SMALL:
         # A small bare number may be anything, unless the field is named for it.
         first = old.marks[0]
         said = " ".join(find_sentence(finder.thread.blocks[first.position].text, first.start, first.end or 0))
-        return not stem_all(field.split()).isdisjoint(stem_all(words(f"{key} {said}")))
+        return not stem_all(field.split()).isdisjoint(stem_all(split_name(f"{key} {said}")))
     return True

@@ -1,4 +1,4 @@
-"""One thread's blocks in order of arrival, each parsed at most once for all the detectors."""
+"""Holds one thread's blocks in order of arrival, and parses each at most once for all the detectors."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
-from bloatscope.analysis.facts.lazy import lazy
-from bloatscope.analysis.facts.naming import ToolKind, action_of, names_whole, supposes
+from bloatscope.analysis.facts.naming import ToolKind, classify_tool, is_hypothetical, names_whole
 from bloatscope.text.fields import Fields, read_fields
 from bloatscope.tokens.ledger import Ledger
 from ingest.jsonio import Json, JsonObject
@@ -36,7 +36,7 @@ class ToolUse:
     @property
     def supposed(self) -> bool:
         flags = (str(name) for name, value in self.arguments.items() if value is True)
-        return supposes(self.tool) or any(map(supposes, flags))
+        return is_hypothetical(self.tool) or any(map(is_hypothetical, flags))
 
 
 class Thread:
@@ -51,16 +51,16 @@ class Thread:
             self._fields[position] = read_fields(self.blocks[position].text)
         return self._fields[position]
 
-    @lazy
+    @cached_property
     def uses(self) -> list[ToolUse]:
         uses = []
         for position in self.positions:
             block = self.blocks[position]
             if block.kind is Kind.TOOL_CALL:
                 arguments = self.fields(position).value if block.text.lstrip().startswith("{") else None
-                uses.append(self._use(block.name or "", arguments, position, self.ledger.partner.get(position)))
+                uses.append(self._make_use(block.name or "", arguments, position, self.ledger.partner.get(position)))
             elif block.kind is Kind.TOOL_RESULT and position not in self.ledger.partner:
-                uses.append(self._use(block.name or "", None, None, position))
+                uses.append(self._make_use(block.name or "", None, None, position))
         return uses
 
     def wrote(self, owner: str, after: int, until: int) -> bool:
@@ -71,20 +71,20 @@ class Thread:
             for use in self._actions[start:end]
         )
 
-    @lazy
+    @cached_property
     def _actions(self) -> list[ToolUse]:
         """The tool calls that succeeded and may have changed something, in the order of their results."""
         actions = (use for use in self.uses if use.succeeded and use.action is not ToolKind.READ)
         return sorted(actions, key=lambda use: use.result or 0)
 
-    def _use(self, tool: str, arguments: Json, call: int | None, result: int | None) -> ToolUse:
+    def _make_use(self, tool: str, arguments: Json, call: int | None, result: int | None) -> ToolUse:
         known = arguments if isinstance(arguments, dict) else {}
         failed = result is not None and (result in self.ledger.failed or _REFUSED.match(self.blocks[result].text))
-        return ToolUse(tool, action_of(tool), known, call, result, bool(failed))
+        return ToolUse(tool, classify_tool(tool), known, call, result, bool(failed))
 
 
-def threads_of(ledger: Ledger) -> list[Thread]:
-    """A sub-agent has its own context, so nothing in it replaces what its parent holds."""
+def split_threads(ledger: Ledger) -> list[Thread]:
+    """Split a run by thread. A sub-agent has its own context, so it replaces nothing that its parent holds."""
     carry, positions = ledger.lifetimes, defaultdict(list)
     for position, stays in enumerate(carry.stays):
         if stays:

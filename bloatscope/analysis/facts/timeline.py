@@ -1,4 +1,4 @@
-"""The values that one thing had in turn, and the facts that follow from them."""
+"""Holds the values that one thing had in turn, and makes facts of them."""
 
 from __future__ import annotations
 
@@ -67,8 +67,8 @@ class Timeline:
             self.readings.append(Reading(text, identity, [mark]))
 
 
-def facts_of(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
-    """A fact for each replaced value that some call was sent together with its replacement."""
+def make_facts(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
+    """Yield a fact for each replaced value that some call was sent together with its replacement."""
     ledger = thread.ledger
     readings, carry, blocks = timeline.readings, ledger.lifetimes, ledger.run.blocks
     arrivals = [carry.first_sent(reading.marks[0].position) for reading in readings]
@@ -92,8 +92,8 @@ def facts_of(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
             yield Fact(
                 id=digest(blocks[first.position].key, str(first.start), blocks[arrival.position].key)[:16],
                 key=timeline.key,
-                old=_shown(old.text),
-                new=_shown(new.text),
+                old=_shorten(old.text),
+                new=_shorten(new.text),
                 old_marks=tuple(sorted(held, key=lambda mark: (mark.position, mark.start))),
                 new_mark=arrival,
                 call=call,
@@ -120,11 +120,11 @@ def _find_cause(thread: Thread, timeline: Timeline, old: Reading, new: Reading) 
 
 
 def _was_told(ledger: Ledger, call: int, readings: list[Reading], first: int) -> bool:
-    """A call that was sent no newer value, as after a fresh start, could not have known better."""
+    """Tell whether the call was sent a newer value. After a fresh start it could not have known better."""
     later = (readings[index] for index in range(first, len(readings)))
     return any(ledger.run.call(call).sends(mark.position) for reading in later for mark in reading.marks)
 
 
-def _shown(text: str) -> str:
+def _shorten(text: str) -> str:
     text = " ⏎ ".join(text.split("\n", 8))
     return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 1] + "…"

@@ -1,4 +1,4 @@
-"""Lines of a file that was read, and then edited or read again with other content."""
+"""Finds the lines of a file that was read, and then edited or read again with other content."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bloatscope.analysis.facts.files.copies import Copy
+from bloatscope.analysis.facts.files.copies import FileCopy
 from bloatscope.analysis.facts.files.history import FileHistory
 from bloatscope.analysis.facts.files.operations import (
     Edit,
     Operation,
     Read,
-    patch_edits,
-    path_in,
-    scope_in,
-    tool_operations,
+    find_path,
+    find_scope,
+    read_patch,
+    read_tool_operations,
 )
-from bloatscope.analysis.facts.files.shell import command_in, fenced_command, shell_operations
+from bloatscope.analysis.facts.files.shell import find_command, find_fenced_command, read_shell_operations
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.timeline import Timeline
 from ingest.model import Kind
@@ -36,21 +36,21 @@ _OPENING = 200
 _SHOWN_FOLDERS = 2
 
 
-def file_timelines(thread: Thread) -> Iterator[Timeline]:
+def find_file_timelines(thread: Thread) -> Iterator[Timeline]:
     files: dict[tuple[str, str], dict[str, FileHistory]] = defaultdict(dict)
     for use in thread.uses:
-        if use.result is None or not (found := _operations(thread, use)):
+        if use.result is None or not (found := _read_operations(thread, use)):
             continue
         call, operations = found
         opening = thread.blocks[use.result].text[:_OPENING]
         for operation in operations:
             path = posixpath.normpath(operation.path.replace("\\", "/"))
-            history = _history(thread, files[scope_in(use.arguments), posixpath.basename(path)], path)
+            history = _find_history(thread, files[find_scope(use.arguments), posixpath.basename(path)], path)
             if isinstance(operation, Read):
                 if not (thread.blocks[use.result].error or _FAILED_READ.search(opening) or opening.startswith("Error")):
-                    history.read(Copy(use.result, thread.fields(use.result), operation))
+                    history.read(FileCopy(use.result, thread.fields(use.result), operation))
             elif not use.succeeded or _FAILED.search(opening):
-                history.failed_edit(operation.hunks if isinstance(operation, Edit) else [], call)
+                history.note_failed_edit(operation.hunks if isinstance(operation, Edit) else [], call)
             elif isinstance(operation, Edit):
                 history.edit(operation.hunks, [call, use.result])
             else:
@@ -62,29 +62,29 @@ def file_timelines(thread: Thread) -> Iterator[Timeline]:
 
 
 def handles_files(use: ToolUse) -> bool:
-    """Its result is a file or a command's output, in which `name: value` is no record."""
-    return (use.call is None and not use.tool) or bool(path_in(use.arguments) or command_in(use.arguments))
+    """Tell whether the result is a file or a command's output, in which `name: value` is no record."""
+    return (use.call is None and not use.tool) or bool(find_path(use.arguments) or find_command(use.arguments))
 
 
-def _operations(thread: Thread, use: ToolUse) -> tuple[int, list[Operation]] | None:
-    """With the position of the block that asked for them."""
+def _read_operations(thread: Thread, use: ToolUse) -> tuple[int, list[Operation]] | None:
+    """Return the position of the block that asked for file operations, and those operations."""
     result = use.result or 0
     if use.call is None:
         reply = thread.blocks[result - 1]
-        command = fenced_command(reply.text) if result and reply.kind is Kind.TEXT else None
-        return (result - 1, list(shell_operations(command))) if command else None
-    if path := path_in(use.arguments):
-        return use.call, list(tool_operations(use.tool, use.arguments, path, thread.blocks[result].text))
-    if command := command_in(use.arguments):
-        return use.call, list(shell_operations(command))
+        command = find_fenced_command(reply.text) if result and reply.kind is Kind.TEXT else None
+        return (result - 1, list(read_shell_operations(command))) if command else None
+    if path := find_path(use.arguments):
+        return use.call, list(read_tool_operations(use.tool, use.arguments, path, thread.blocks[result].text))
+    if command := find_command(use.arguments):
+        return use.call, list(read_shell_operations(command))
     if "patch" in use.tool.lower():
         texts = [text for text in use.arguments.values() if isinstance(text, str)] or [thread.blocks[use.call].text]
-        return use.call, [edit for text in texts for edit in patch_edits(text)]
+        return use.call, [edit for text in texts for edit in read_patch(text)]
     return None
 
 
-def _history(thread: Thread, named: dict[str, FileHistory], path: str) -> FileHistory:
-    """A relative path is the file whose absolute path ends in it, if there is only one."""
+def _find_history(thread: Thread, named: dict[str, FileHistory], path: str) -> FileHistory:
+    """Return the file's history. A relative path means the one absolute path that ends in it."""
     if path not in named:
         same = [
             other

@@ -1,4 +1,4 @@
-"""A file as one tool result shows it."""
+"""Reads a file's lines from the tool result that shows it."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class FileLine(NamedTuple):
     number: int | None
 
 
-class Copy:
+class FileCopy:
     def __init__(self, position: int, fields: Fields, read: Read) -> None:
         self.position, self.read = position, read
         self._fields = fields
@@ -39,9 +39,9 @@ class Copy:
 
     @cached_property
     def lines(self) -> list[FileLine]:
-        """Those that are not blank."""
+        """The lines that are not blank."""
         text = self._fields.text
-        start, end, escaped = self._content()
+        start, end, escaped = self._locate_content()
         matches = [match for match in (_ESCAPED_LINE if escaped else _LINE).finditer(text, start, end) if match[0]]
         prefixes = [_NUMBERED.match(match[1]) for match in matches]
         numbered = 2 * sum(map(bool, prefixes)) > len(matches)
@@ -61,7 +61,7 @@ class Copy:
         return not self.read.part and self.read.alone and not _CUT.search(self._fields.text)
 
     def find(self, wanted: list[str]) -> int | None:
-        """The one index at which these lines stand. The first and the last may be parts of lines."""
+        """Return the index of these lines if they stand only once. The first and last may be parts of lines."""
         if len(wanted) > 2:
             starts = [at - 1 for at in self._index.get(wanted[1], ()) if at]
         else:
@@ -82,8 +82,8 @@ class Copy:
             return len(wanted) == 1
         return have[0].endswith(wanted[0]) and have[-1].startswith(wanted[-1]) and have[1:-1] == wanted[1:-1]
 
-    def _content(self) -> tuple[int, int, bool]:
-        """Where the file is in the result, and whether that is inside a JSON string."""
+    def _locate_content(self) -> tuple[int, int, bool]:
+        """Return where the file is in the result, and whether that is inside a JSON string."""
         fields, text = self._fields, self._fields.text
         if not fields.plain and not self.read.path.endswith((".json", ".ipynb")):
             strings = [(len(value), path) for path, value in leaves(fields.value) if isinstance(value, str)]

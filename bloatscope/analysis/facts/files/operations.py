@@ -1,4 +1,4 @@
-"""What a tool call does to files, told from its arguments: coding agents name their tools in many ways."""
+"""Tells from a tool call's arguments what it does to files, since coding agents name their tools in many ways."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bloatscope.analysis.facts.naming import spoken, words, wordset
+from bloatscope.analysis.facts.naming import spell_out, split_name, wordset
 from ingest.jsonio import Json, JsonObject
 
 _PATH_FIELDS = {"path", "file path", "filepath", "file", "filename", "file name", "target file", "absolute path"}
@@ -49,48 +49,50 @@ class Write:
 Operation = Read | Edit | Write
 
 
-def path_in(arguments: JsonObject) -> str | None:
-    paths = (value for name, value in arguments.items() if spoken(str(name)) in _PATH_FIELDS)
+def find_path(arguments: JsonObject) -> str | None:
+    paths = (value for name, value in arguments.items() if spell_out(str(name)) in _PATH_FIELDS)
     return next((path for path in paths if isinstance(path, str) and path), None)
 
 
-def scope_in(arguments: JsonObject) -> str:
-    """One path names two files on two branches or machines."""
-    return " ".join(str(value) for name, value in arguments.items() if value and spoken(str(name)) in _SCOPE_FIELDS)
+def find_scope(arguments: JsonObject) -> str:
+    """Return the branch, host or the like, since one path names another file on each."""
+    return " ".join(str(value) for name, value in arguments.items() if value and spell_out(str(name)) in _SCOPE_FIELDS)
 
 
-def tool_operations(tool: str, arguments: JsonObject, path: str, result: str) -> Iterator[Operation]:
-    verbs = set(words(str(arguments.get("command") or tool)))
-    texts = {spoken(str(name)): value for name, value in arguments.items() if isinstance(value, str)}
+def read_tool_operations(tool: str, arguments: JsonObject, path: str, result: str) -> Iterator[Operation]:
+    verbs = set(split_name(str(arguments.get("command") or tool)))
+    texts = {spell_out(str(name)): value for name, value in arguments.items() if isinstance(value, str)}
     content = next((text for name, text in texts.items() if name in _CONTENT_FIELDS), None)
-    if hunks := list(_replacements(arguments)):
+    if hunks := list(_read_replacements(arguments)):
         yield Edit(path, hunks)
     elif content is not None and (verbs & _WRITING or "update" in verbs) and "append" not in (*verbs, *texts.values()):
         yield Write(path, content)
     elif verbs & _EDITING:
-        patches = (list(patch_edits(text, path)) for text in (*texts.values(), result))
+        patches = (list(read_patch(text, path)) for text in (*texts.values(), result))
         yield from next(filter(None, patches), [Edit(path)])
     elif verbs & _READING:
         part = [
-            f"{name}={value}" for name, value in arguments.items() if value and _RANGE_WORDS & set(words(str(name)))
+            f"{name}={value}"
+            for name, value in arguments.items()
+            if value and _RANGE_WORDS & set(split_name(str(name)))
         ]
         yield Read(path, " ".join(part), first_line=None if part else 1)
 
 
-def _replacements(arguments: Json) -> Iterator[Hunk]:
+def _read_replacements(arguments: Json) -> Iterator[Hunk]:
     if not isinstance(arguments, dict):
         return
-    texts = [(set(words(str(name))), value) for name, value in arguments.items() if isinstance(value, str)]
+    texts = [(set(split_name(str(name))), value) for name, value in arguments.items() if isinstance(value, str)]
     old = next((text for name, text in texts if name & _OLD), None)
     new = next((text for name, text in texts if name & _NEW), None)
     if old and new is not None:
         yield old.splitlines(), new.splitlines()
     for entry in arguments["edits"] if isinstance(arguments.get("edits"), list) else ():
-        yield from _replacements(entry)
+        yield from _read_replacements(entry)
 
 
-def patch_edits(patch: str, path: str = "") -> Iterator[Edit]:
-    """From a unified diff, or from the patch format of Codex."""
+def read_patch(patch: str, path: str = "") -> Iterator[Edit]:
+    """Yield the edits of a unified diff, or of a patch in the format of Codex."""
     edits: dict[str, list[Hunk]] = {}
     hunk: Hunk | None = None
     for line in patch.splitlines():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bloatscope.analysis.facts.language.mentions import Mention
 from bloatscope.analysis.facts.thread import Thread, ToolUse
-from bloatscope.analysis.facts.values.model import WORDS, Value, bucket_of
+from bloatscope.analysis.facts.values.model import WORDS, Value, find_bucket
 from bloatscope.analysis.facts.values.scanner import scan
 from bloatscope.text.fields import Path, leaves
 
@@ -50,4 +50,4 @@ def _key_of_argument(text: str) -> Hashable:
 
 
 def _key(text: str, value: Value | None) -> Hashable:
-    return bucket_of(value) if value else text.lower().replace("_", " ")
+    return find_bucket(value) if value else text.lower().replace("_", " ")

@@ -13,9 +13,9 @@ import numpy as np
 from bloatscope.analysis.facts.language.mentions import TAGGER_WIDTH, Mention, ParsedText
 from bloatscope.analysis.facts.language.passages import Passage, Speaker, list_passages
 from bloatscope.analysis.facts.language.vocabulary import Floats, Indexes
-from bloatscope.analysis.facts.naming import singular
+from bloatscope.analysis.facts.naming import make_singular
 from bloatscope.analysis.facts.thread import Thread
-from bloatscope.analysis.facts.values.model import Value, ValueKind, bucket_of, same
+from bloatscope.analysis.facts.values.model import Value, ValueKind, are_same, find_bucket
 from bloatscope.text.marks import Mark
 
 READER_WIDTH = TAGGER_WIDTH + len(Speaker) + 6
@@ -27,7 +27,7 @@ _NEVER = -1000
 
 
 @dataclass(slots=True)
-class Place:
+class ValuePlace:
     """One mention in a conversation."""
 
     index: int
@@ -48,7 +48,7 @@ class ReadPassage:
     """How many times the user or the assistant has taken the word, up to here."""
     previous: int | None
     """The last passage of the turn before."""
-    places: list[Place] = field(default_factory=list)
+    places: list[ValuePlace] = field(default_factory=list)
 
 
 class ReaderInput(NamedTuple):
@@ -62,7 +62,7 @@ class Conversation:
     def __init__(self, thread: Thread, parse: Callable[[str], ParsedText]) -> None:
         self.thread = thread
         self.passages: list[ReadPassage] = []
-        self.places: list[Place] = []
+        self.places: list[ValuePlace] = []
         self._known: dict[Hashable, list[tuple[int, Value | tuple[str, ...]]]] = defaultdict(list)
         turn, spoke, last_spoken, previous = 0, None, None, None
         for index, source in enumerate(list_passages(thread)):
@@ -73,18 +73,20 @@ class Conversation:
             self.passages.append(passage)
             for mention in passage.parsed.mentions:
                 mark = Mark(source.position, source.start + mention.start, source.start + mention.end)
-                place = Place(len(self.places), index, source.speaker, turn, mention, mark, self._identify(mention))
+                place = ValuePlace(
+                    len(self.places), index, source.speaker, turn, mention, mark, self._identify(mention)
+                )
                 self.places.append(place)
                 passage.places.append(place)
 
     def _identify(self, mention: Mention) -> int:
         """Number a value by the index of its first place. A name may be shortened, as Ida Holm is to Ida."""
-        spelt = tuple(map(singular, _WORD.findall(mention.text.lower())))
+        spelt = tuple(map(make_singular, _WORD.findall(mention.text.lower())))
         named = mention.text.istitle() and "".join(spelt).isalpha()
-        known = self._known[bucket_of(mention.value) if mention.value else spelt[:1] if named else spelt]
+        known = self._known[find_bucket(mention.value) if mention.value else spelt[:1] if named else spelt]
         for at, (identity, other) in enumerate(known):
             if isinstance(other, Value):
-                if mention.value and (other.sort is ValueKind.NUMBER or same(other, mention.value)):
+                if mention.value and (other.sort is ValueKind.NUMBER or are_same(other, mention.value)):
                     return identity
             elif other[: len(spelt)] == spelt[: len(other)]:
                 known[at] = identity, max(other, spelt, key=len)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bloatscope.analysis.facts.language.conversation import Conversation, Place
+from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
 from bloatscope.analysis.facts.language.doubts import Doubts
 from bloatscope.analysis.facts.language.pairs import Pairs
 from bloatscope.analysis.facts.language.passages import Speaker
 from bloatscope.analysis.facts.language.vocabulary import Floats
-from bloatscope.analysis.facts.values.model import CONTACTS, comparable
+from bloatscope.analysis.facts.values.model import CONTACTS, are_comparable
 
 # These were chosen on written cases and dialogues that training leaves out.
 _WORTH_WEIGHING = 0.04
@@ -30,8 +30,8 @@ class Decision(NamedTuple):
     known_at: int
     withdrawn_at: int | None
     score: float
-    old: Place
-    new: Place
+    old: ValuePlace
+    new: ValuePlace
     doubted: frozenset[int]
     """Places of the old value that stand for something else, as a billing address may beside a delivery address."""
 
@@ -40,7 +40,7 @@ class Decision(NamedTuple):
         """The change is sure enough to call a later use of the old value an incident."""
         one, other = self.old.mention, self.new.mention
         if one.value and other.value:
-            alike = comparable(one.value, other.value)
+            alike = are_comparable(one.value, other.value)
         else:
             alike = one.value is other.value and one.text[0].isupper() == other.text[0].isupper()
         alike &= self.new.speaker is not Speaker.ASSISTANT

@@ -7,14 +7,14 @@ import re
 
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.language.arguments import Arguments
-from bloatscope.analysis.facts.language.conversation import Conversation, Place
+from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
 from bloatscope.analysis.facts.language.passages import Speaker
-from bloatscope.analysis.facts.naming import ToolKind, action_of, identifies, recalls, stem_all
+from bloatscope.analysis.facts.naming import ToolKind, classify_tool, find_id_kind, recalls, stem_all
 from bloatscope.analysis.facts.spellings import BlockSearch, ValuePattern
 from bloatscope.analysis.facts.tense import find_sentence
 from bloatscope.analysis.facts.values.lexicon import list_content_words
-from bloatscope.analysis.facts.values.model import CONTACTS, ValueKind, comparable
-from bloatscope.analysis.facts.values.scanner import lowered
+from bloatscope.analysis.facts.values.model import CONTACTS, ValueKind, are_comparable
+from bloatscope.analysis.facts.values.scanner import to_lower
 from bloatscope.text.terms import Terms
 from ingest.model import Role
 
@@ -36,7 +36,7 @@ class Doubts:
         self._uses = {use.result: use for use in self._thread.uses}
         self._results = BlockSearch(self._thread, Role.TOOL)
 
-    def measure(self, old: Place, new: Place) -> float:
+    def measure(self, old: ValuePlace, new: ValuePlace) -> float:
         """Return the log odds to take off the pair's score. They are negative where the two plainly share a subject."""
         if not self._could_announce(old, new) or self._are_two_sources(old, new) or self._belongs_to_a_record(old, new):
             return math.inf
@@ -60,27 +60,27 @@ class Doubts:
         # Among an agent's long summaries of records and code, far more values stand side by side than in a chat.
         doubt += 2.9 * (self._first_summary < new.mark.position)
         passed = self._arguments.find_last(old.mention, new.mark.position)
-        if passed and passed.use.succeeded and identifies(passed.field) is not None:
+        if passed and passed.use.succeeded and find_id_kind(passed.field) is not None:
             # An id that a tool accepted names something real, and the next id is more often the next task.
             doubt += 2.5 * ((passed.use.result or 0) < new.mark.position)
-        if one and other and not comparable(one, other) and sorts & {ValueKind.CODE, ValueKind.EMAIL}:
+        if one and other and not are_comparable(one, other) and sorts & {ValueKind.CODE, ValueKind.EMAIL}:
             doubt += 2 if sorts <= {ValueKind.CODE, ValueKind.NUMBER} else 5
         doubt += 1.0 * ((one is None) != (other is None))
         # An agent that thinks aloud swaps one plain word for another all the time.
         doubt += 1.5 * (new.speaker is Speaker.ASSISTANT and other is None and new.mention.text.islower())
         return doubt + 2.5 * (words <= other_words or other_words <= words)
 
-    def _stem_subject(self, place: Place) -> Terms:
+    def _stem_subject(self, place: ValuePlace) -> Terms:
         """Return the stems of the words that lead up to a value in its sentence, without verbs such as send."""
-        text = lowered(self._conversation.passages[place.passage].source.text)
+        text = to_lower(self._conversation.passages[place.passage].source.text)
         said = list_content_words(find_sentence(text, place.mention.start, place.mention.end)[0])
-        return stem_all(word for word in said if action_of(word) is ToolKind.UNKNOWN)
+        return stem_all(word for word in said if classify_tool(word) is ToolKind.UNKNOWN)
 
-    def _cut_out(self, place: Place) -> str:
+    def _cut_out(self, place: ValuePlace) -> str:
         text = self._conversation.passages[place.passage].source.text
         return (text[: place.mention.start] + text[place.mention.end :]).strip(" .")
 
-    def _could_announce(self, old: Place, new: Place) -> bool:
+    def _could_announce(self, old: ValuePlace, new: ValuePlace) -> bool:
         """Tell whether a result could be a list of memories or a notice. Articles and listings announce no change."""
         if new.speaker is not Speaker.SOURCE:
             return True
@@ -88,10 +88,10 @@ class Doubts:
         if old.mark.position == at:
             return use is None or recalls(use.tool)
         one, other, text = old.mention.value, new.mention.value, self._thread.blocks[at].text
-        alike = one is not None and other is not None and comparable(one, other)
+        alike = one is not None and other is not None and are_comparable(one, other)
         return alike and len(text) <= _LONGEST_NOTICE and not (use and (use.failed or handles_files(use)))
 
-    def _are_two_sources(self, old: Place, new: Place) -> bool:
+    def _are_two_sources(self, old: ValuePlace, new: ValuePlace) -> bool:
         """Tell whether two texts arrived together, or from one tool. Only their titles or ids can tie those."""
         first, second = old.mark.position, new.mark.position
         if old.speaker.speaks or new.speaker.speaks or first == second:
@@ -104,11 +104,11 @@ class Doubts:
             or (tool is not None and tool == self._thread.ledger.tool(second))
         )
 
-    def _is_resent(self, old: Place, new: Place) -> bool:
+    def _is_resent(self, old: ValuePlace, new: ValuePlace) -> bool:
         """Tell whether the new text took the old one's place in the input, as rewritten instructions do."""
         return not self._thread.ledger.lifetimes.together(old.mark.position, new.mark.position)
 
-    def _belongs_to_a_record(self, old: Place, new: Place) -> bool:
+    def _belongs_to_a_record(self, old: ValuePlace, new: ValuePlace) -> bool:
         """Tell whether a tool's record holds the old value, as an id or as a figure that the user never gave.
 
         Turning to another record replaces nothing, and a record changes only when a tool says so.

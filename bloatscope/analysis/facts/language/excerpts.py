@@ -16,13 +16,13 @@ _PART, _SPEAKER, MARKS = 4, 8, 12
 _AROUND_OLD, _AROUND_NEW, _OF_A_NEIGHBOUR = (20, 10), (26, 20), 16
 
 
-class Excerpt(NamedTuple):
+class PairExcerpt(NamedTuple):
     pieces: list[int]
     marks: Floats
     """For each piece: the value that it is part of, which of the four texts it is from, and who said that."""
 
 
-def cut_excerpt(conversation: Conversation, row: Indexes, vocabulary: Vocabulary) -> Excerpt:
+def cut_excerpt(conversation: Conversation, row: Indexes, vocabulary: Vocabulary) -> PairExcerpt:
     """Join the old value's words, the end of the turn before the new, the new value's words, and a prompt answer."""
     new, old = (conversation.places[at - 1] for at in row[:2])
     here, there, before, answer = (conversation.passages[at - 1] if at else None for at in row[5:])
@@ -47,4 +47,4 @@ def cut_excerpt(conversation: Conversation, row: Indexes, vocabulary: Vocabulary
             kept = slice(max(0, first - around[0]), last + 1 + around[1])
         pieces += [*ids[kept].tolist(), SEPARATOR]
         marks += [marked[:-1][kept], marked[-1:]]
-    return Excerpt(pieces, np.concatenate(marks))
+    return PairExcerpt(pieces, np.concatenate(marks))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from bloatscope.analysis.facts.language.arguments import Arguments
-from bloatscope.analysis.facts.language.conversation import Conversation, Place
-from bloatscope.analysis.facts.naming import spoken
+from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
+from bloatscope.analysis.facts.naming import spell_out
 from bloatscope.analysis.facts.tense import find_sentence
 from bloatscope.analysis.facts.values.lexicon import CHOICES, list_content_words
 from bloatscope.analysis.facts.values.model import CONTACTS, MONEY, PERCENT, ValueKind
-from bloatscope.analysis.facts.values.scanner import lowered
+from bloatscope.analysis.facts.values.scanner import to_lower
 
 _SUBJECT = re.compile(
     r"((?:[a-z-]+ ){0,2}[a-z-]+)(?: (?:is|are|was|will be|should be)(?: on| at| now)?|'s| ?[:=]) \W?$"
@@ -20,11 +20,11 @@ _MEASURES = {MONEY: "amount", PERCENT: "percentage", "duration": "duration", "si
 _VAGUE_FIELDS = ("q", "query", "command", "value", "text", "name", "to", "id")
 
 
-def name_fact(conversation: Conversation, arguments: Arguments, old: Place, new: Place) -> str:
+def name_fact(conversation: Conversation, arguments: Arguments, old: ValuePlace, new: ValuePlace) -> str:
     """Name it by a tool's argument that took the old value, by what a sentence says it is, or by its kind."""
     value = old.mention.value or new.mention.value
     leads = [
-        find_sentence(lowered(conversation.passages[it.passage].source.text), it.mention.start, it.mention.end)[0]
+        find_sentence(to_lower(conversation.passages[it.passage].source.text), it.mention.start, it.mention.end)[0]
         for it in (old, new)
     ]
     if value and value.sort in CONTACTS:
@@ -32,7 +32,7 @@ def name_fact(conversation: Conversation, arguments: Arguments, old: Place, new:
         return f"{next(purposes, '')} {value.sort.value}".strip()
     passed = arguments.find_last(old.mention, new.mark.position)
     if passed and passed.field not in _VAGUE_FIELDS:
-        return spoken(passed.field)
+        return spell_out(passed.field)
     subjects = (list_content_words(match[1])[-2:] for lead in leads if (match := _SUBJECT.search(lead)))
     subject = next(filter(None, subjects), [])
     if value and value.sort in (ValueKind.DATE, ValueKind.TIME):

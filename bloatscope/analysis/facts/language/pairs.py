@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bloatscope.analysis.facts.language.arguments import Argument, Arguments
-from bloatscope.analysis.facts.language.conversation import Conversation, Place
+from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
 from bloatscope.analysis.facts.language.passages import Speaker
-from bloatscope.analysis.facts.language.stamps import Entry, find_entry, list_entries
+from bloatscope.analysis.facts.language.stamps import DatedEntry, find_entry, list_entries
 from bloatscope.analysis.facts.language.vocabulary import Floats, Indexes
 from bloatscope.analysis.facts.values.model import ValueKind
 
@@ -51,7 +51,7 @@ class _Proposer:
         self.of_user = np.array([place.speaker is Speaker.USER for place in self.places])
         self.latest = np.ones(len(self.places), bool)
         """False for a place that the same speaker has since repeated."""
-        self.said: list[dict[int, Place]] = [{} for _ in Speaker]
+        self.said: list[dict[int, ValuePlace]] = [{} for _ in Speaker]
         """For each speaker, the last place of each value."""
         self.user_places: list[int] = []
         self.spoken = [index for index, passage in enumerate(self.passages) if passage.source.speaker.speaks]
@@ -79,13 +79,13 @@ class _Proposer:
         described = np.array(evidence, np.float32).reshape(len(rows), EVIDENCE + LATER_EVIDENCE - 5)
         return Pairs(table, np.concatenate([2 * likeness, described], axis=1))
 
-    def _is_an_echo(self, place: Place) -> bool:
+    def _is_an_echo(self, place: ValuePlace) -> bool:
         """Tell whether the assistant echoes the user's last turn, or says a value for a second time in its own."""
         asked, said = (self.said[speaker].get(place.identity) for speaker in (Speaker.USER, Speaker.ASSISTANT))
         repeated = (asked and asked.turn == place.turn - 1) or (said and said.turn == place.turn)
         return place.speaker is Speaker.ASSISTANT and bool(repeated)
 
-    def _choose(self, news: list[Place]) -> list[tuple[Place, list[Place]]]:
+    def _choose(self, news: list[ValuePlace]) -> list[tuple[ValuePlace, list[ValuePlace]]]:
         """Return for each new place the earlier ones that are most like it: recent, the user's, or from the opening."""
         speaker, position = news[0].speaker, news[0].mark.position
         start, end = (find(self.places, position, key=_position) for find in (bisect_left, bisect_right))
@@ -108,7 +108,7 @@ class _Proposer:
             chosen += self._rank([new], np.concatenate([pool, older]).astype(int))
         return chosen
 
-    def _rank(self, news: list[Place], pool: Indexes) -> list[tuple[Place, list[Place]]]:
+    def _rank(self, news: list[ValuePlace], pool: Indexes) -> list[tuple[ValuePlace, list[ValuePlace]]]:
         at = np.array([new.index for new in news])
         scores = self.vectors[at, 0] @ self.vectors[pool, 0].T + 0.3 * self.vectors[at, 1] @ self.vectors[pool, 1].T
         scores += 0.25 * (self.kinds[at, None] == self.kinds[pool])
@@ -120,13 +120,13 @@ class _Proposer:
             for new, olds in zip(news, best, strict=True)
         ]
 
-    def _find_entry(self, place: Place) -> Entry | None:
+    def _find_entry(self, place: ValuePlace) -> DatedEntry | None:
         return find_entry(self.passages[place.passage].source.text, place.mention.start)
 
     def _describe(
         self,
         index: int,
-        chosen: list[tuple[Place, list[Place]]],
+        chosen: list[tuple[ValuePlace, list[ValuePlace]]],
         rows: list[tuple[int, ...]],
         evidence: list[tuple[float, ...]],
     ) -> None:
@@ -184,7 +184,7 @@ class _Proposer:
         return self.spoken[at] if at < len(self.spoken) else -1
 
 
-def _position(place: Place) -> int:
+def _position(place: ValuePlace) -> int:
     return place.mark.position
 
 
@@ -192,14 +192,14 @@ def _size(length: int) -> float:
     return math.log1p(min(length, 1500) / 100) / 2
 
 
-def _recency(by_user: Place | None, by_assistant: Place | None, turn: int) -> tuple[bool, ...]:
+def _recency(by_user: ValuePlace | None, by_assistant: ValuePlace | None, turn: int) -> tuple[bool, ...]:
     return (
         *(by_user is not None, by_user is not None and turn - by_user.turn <= 2),
         *(by_assistant is not None, by_assistant is not None and turn - by_assistant.turn <= 2),
     )
 
 
-def _compare(old: Place, new: Place) -> tuple[float, ...]:
+def _compare(old: ValuePlace, new: ValuePlace) -> tuple[float, ...]:
     one, other = old.mention, new.mention
     a, b = one.value, other.value
     alike = a is not None and b is not None and a.sort is b.sort

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from bloatscope.analysis.facts.files import handles_files
-from bloatscope.analysis.facts.files.operations import path_in
+from bloatscope.analysis.facts.files.operations import find_path
 from bloatscope.analysis.facts.naming import recalls
 from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, ToolUse
 from bloatscope.text.fields import Stretch, leaves
@@ -84,7 +84,7 @@ def list_passages(thread: Thread) -> list[Passage]:
 def _is_prose(thread: Thread, position: int, use: ToolUse | None) -> bool:
     """Tell a notice, an article or a list of memories from records, files and logs, which other detectors compare."""
     text = thread.blocks[position].text
-    if use and path_in(use.arguments):
+    if use and find_path(use.arguments):
         return False
     if use and recalls(use.tool) and _SENTENCE.search(text):
         return True

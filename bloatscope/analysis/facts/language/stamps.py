@@ -30,26 +30,26 @@ _ANY_STAMP = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class DatedEntry(NamedTuple):
     start: int
     date: tuple[int, ...]
     """Empty where the entry has no date that can be compared."""
 
 
-def find_entry(text: str, start: int) -> Entry | None:
+def find_entry(text: str, start: int) -> DatedEntry | None:
     """Return the entry at this place, or None if the text is no list of dated entries."""
     entries = list_entries(text)
     return entries[bisect_right(entries, start, key=lambda entry: entry.start) - 1] if entries else None
 
 
 @lru_cache(maxsize=1024)
-def list_entries(text: str) -> list[Entry]:
+def list_entries(text: str) -> list[DatedEntry]:
     if len(_ANY_STAMP.findall(text)) < 2:
         return []
     for pattern in _BREAKS:
         edges = [0, *(found.end() for found in pattern.finditer(text)), len(text)]
         if sum(bool(_ANY_STAMP.search(text, *edge)) for edge in pairwise(edges)) > 1:
-            return [Entry(start, _read_date(text[start:end])) for start, end in pairwise(edges)]
+            return [DatedEntry(start, _read_date(text[start:end])) for start, end in pairwise(edges)]
     return []
 
 

@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bloatscope.analysis.facts.language.conversation import Conversation, Place
+from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
 from bloatscope.analysis.facts.language.decisions import Decision
 from bloatscope.analysis.facts.language.passages import Speaker
-from bloatscope.analysis.facts.values.model import ValueKind, comparable
+from bloatscope.analysis.facts.values.model import ValueKind, are_comparable
 
 _SMALL = 100
 
 
 @dataclass(slots=True)
 class SpokenValue:
-    places: list[Place]
+    places: list[ValuePlace]
     """The first is where it arrived."""
     known_at: int = 0
     withdrawn_at: int | None = None
@@ -35,7 +35,7 @@ class Tracker:
         self.slots: list[Slot] = []
         self._holder: dict[int, tuple[Slot, int]] = {}
         """For each value, the slot that last had it, and at which step."""
-        self._unclaimed: dict[int, list[Place]] = defaultdict(list)
+        self._unclaimed: dict[int, list[ValuePlace]] = defaultdict(list)
         for place in reversed(conversation.places):
             self._unclaimed[place.identity].append(place)
 
@@ -71,7 +71,7 @@ class Tracker:
         slot.values.append(SpokenValue([new], decision.known_at, decision.withdrawn_at, decision.certain))
         self._holder[new.identity] = slot, len(slot.values) - 1
 
-    def _claim_places(self, decision: Decision) -> list[Place]:
+    def _claim_places(self, decision: Decision) -> list[ValuePlace]:
         """Return the places where the old value stands for this fact. Its own correction only quotes it."""
         old, waiting = decision.old, self._unclaimed[decision.old.identity]
         claimed = {old.index: old}
@@ -82,11 +82,11 @@ class Tracker:
         return [claimed[index] for index in sorted(claimed)]
 
 
-def _means_the_same(place: Place, old: Place) -> bool:
+def _means_the_same(place: ValuePlace, old: ValuePlace) -> bool:
     """A small number is said of many things, so it must count the same thing, or be a prompt answer."""
     one, other = place.mention.value, old.mention.value
     if one is None or other is None or one.sort is not ValueKind.NUMBER:
         return True
     if one.units and other.units:
-        return comparable(one, other)
+        return are_comparable(one, other)
     return one.parts >= _SMALL or abs(place.turn - old.turn) == 1 or place.mention.after == old.mention.after

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bloatscope.analysis.facts.naming import identifies, is_own_id, is_volatile, singular, spoken, words, wordset
+from bloatscope.analysis.facts.naming import (
+    find_id_kind,
+    is_own_id,
+    is_volatile,
+    make_singular,
+    spell_out,
+    split_name,
+    wordset,
+)
 from bloatscope.analysis.facts.records.identity import Sighting
 from bloatscope.text.fields import Path
 from ingest.jsonio import Json, JsonObject
@@ -25,22 +33,22 @@ class FieldHistory:
     seen: Seen = field(default_factory=list)
 
 
-def changed_fields(history: list[Sighting]) -> Iterator[FieldHistory]:
-    return _changes((), [(sighting, sighting.path, sighting.fields) for sighting in history], 0)
+def find_changed_fields(history: list[Sighting]) -> Iterator[FieldHistory]:
+    return _find_changes((), [(sighting, sighting.path, sighting.fields) for sighting in history], 0)
 
 
-def _changes(names: tuple[str, ...], seen: Seen, depth: int) -> Iterator[FieldHistory]:
+def _find_changes(names: tuple[str, ...], seen: Seen, depth: int) -> Iterator[FieldHistory]:
     first = seen[0][2]
     if all(value == first for _, _, value in seen):
         return
     if objects := [entry for entry in seen if isinstance(entry[2], dict)]:
-        for name, inner in _by_field(objects, depth).items():
+        for name, inner in _group_by_field(objects, depth).items():
             if len(inner) > 1:
-                yield from _changes((*names, name), inner, depth + 1)
+                yield from _find_changes((*names, name), inner, depth + 1)
     elif lists := [entry for entry in seen if isinstance(entry[2], list)]:
-        for inner in _by_entry(lists):
+        for inner in _group_by_entry(lists):
             if len(inner) > 1:
-                yield from _changes((*names[:-1], _entry_name(names, inner)), inner, depth + 1)
+                yield from _find_changes((*names[:-1], _name_entry(names, inner)), inner, depth + 1)
     else:
         # An empty field that is filled in replaces nothing.
         start = next((at for at, entry in enumerate(seen) if entry[2] not in (None, "")), len(seen))
@@ -53,23 +61,23 @@ def _acknowledges(path: Path, value: Json) -> bool:
     return path[-1] in ("status", "result", "code") and str(value).lower() in _ACKNOWLEDGEMENTS
 
 
-def _by_field(seen: Seen, depth: int) -> dict[str, Seen]:
+def _group_by_field(seen: Seen, depth: int) -> dict[str, Seen]:
     fields: dict[str, Seen] = {}
     for sighting, path, value in seen:
         for name, inner in value.items():
             name = str(name)
             if not is_volatile(name):
-                label = name if any(map(str.isdigit, name)) and depth else spoken(name).removeprefix("new ")
+                label = name if any(map(str.isdigit, name)) and depth else spell_out(name).removeprefix("new ")
                 fields.setdefault(label, []).append((sighting, (*path, name), inner))
     return fields
 
 
-def _by_entry(seen: Seen) -> list[Seen]:
-    """Entries pair by what they are, never by their place in the list."""
+def _group_by_entry(seen: Seen) -> list[Seen]:
+    """Group a list's entries by what they are, never by their place in the list."""
     entries: list[Seen] = []
     current: list[Seen] = []
     for sighting, path, values in seen:
-        pairs = _pair([entry[-1][2] for entry in current], values, replaced=sighting.use.action.writes)
+        pairs = _pair_entries([entry[-1][2] for entry in current], values, replaced=sighting.use.action.writes)
         current = [current[pairs[index]] if index in pairs else [] for index in range(len(values))]
         entries += [entry for entry in current if not entry]
         for index, entry in enumerate(current):
@@ -77,10 +85,10 @@ def _by_entry(seen: Seen) -> list[Seen]:
     return entries
 
 
-def _pair(old: list[Json], new: list[Json], *, replaced: bool) -> dict[int, int]:
-    """From each new entry's index to the old one's. Only a write puts one thing in the place of another."""
+def _pair_entries(old: list[Json], new: list[Json], *, replaced: bool) -> dict[int, int]:
+    """Map each new entry's index to the old one's. Only a write puts one thing in the place of another."""
     pairs: dict[int, int] = {}
-    for signature in (repr, _entry_id):
+    for signature in (repr, _identify_entry):
         taken = set(pairs.values())
         free: dict[str, list[int]] = {}
         for at in reversed(range(len(old))):
@@ -94,25 +102,25 @@ def _pair(old: list[Json], new: list[Json], *, replaced: bool) -> dict[int, int]
     if not replaced or max(len(gone), len(came)) > _MOST_PAIRED:
         return pairs
     alone = len(gone) == len(came) == 1
-    scores = sorted((-_likeness(old[at], new[index], alone), at, index) for at in gone for index in came)
+    scores = sorted((-_measure_likeness(old[at], new[index], alone), at, index) for at in gone for index in came)
     for score, at, index in scores:
         if score < 0 and index not in pairs and at not in pairs.values():
             pairs[index] = at
     return pairs
 
 
-def _entry_id(entry: Json) -> str:
+def _identify_entry(entry: Json) -> str:
     if not isinstance(entry, dict):
         return ""
     if "id" in entry:
         return repr(entry["id"])
-    ids = [(name, value) for name, value in entry.items() if identifies(str(name)) is not None or name in _LABELS]
+    ids = [(name, value) for name, value in entry.items() if find_id_kind(str(name)) is not None or name in _LABELS]
     # A number may recur, as one train does on two days.
-    dates = [value for name, value in entry.items() if "date" in words(str(name))]
+    dates = [value for name, value in entry.items() if "date" in split_name(str(name))]
     return repr((sorted(ids, key=str), dates)) if ids else ""
 
 
-def _likeness(old: Json, new: Json, alone: bool) -> float:
+def _measure_likeness(old: Json, new: Json, alone: bool) -> float:
     if not isinstance(old, dict) or not isinstance(new, dict):
         return float(alone and type(old) is type(new))
     ids = [name for name in old if name in new and is_own_id(str(name))]
@@ -122,14 +130,14 @@ def _likeness(old: Json, new: Json, alone: bool) -> float:
     return same + 0.1 * (alone and old.keys() == new.keys())
 
 
-def _entry_name(names: tuple[str, ...], seen: Seen) -> str:
+def _name_entry(names: tuple[str, ...], seen: Seen) -> str:
     _, path, entry = seen[0]
-    kind = singular(names[-1]) if names else "entry"
+    kind = make_singular(names[-1]) if names else "entry"
     if not isinstance(entry, dict):
         return kind
-    return f"{kind} {_label(entry, seen[-1][2]) or int(path[-1]) + 1}"
+    return f"{kind} {_find_label(entry, seen[-1][2]) or int(path[-1]) + 1}"
 
 
-def _label(first: JsonObject, last: JsonObject) -> str | None:
-    names = [*_LABELS, *(name for name in first if identifies(str(name)) is not None)]
+def _find_label(first: JsonObject, last: JsonObject) -> str | None:
+    names = [*_LABELS, *(name for name in first if find_id_kind(str(name)) is not None)]
     return next((str(first[name]) for name in names if first.get(name) and first[name] == last.get(name)), None)

@@ -1,1 +1,1 @@
-"""Values in English text, in a form that makes two spellings of one value equal."""
+"""Reads values in English text into a form in which two spellings of one value are equal."""

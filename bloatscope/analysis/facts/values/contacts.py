@@ -1,4 +1,4 @@
-"""Postal addresses, phone numbers, e-mail addresses and references."""
+"""Reads postal addresses, phone numbers, e-mail addresses and references."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def read_email(text: str, start: int) -> ValueMatch | None:
 
 
 def read_code(text: str, start: int, *, grouped: bool = False) -> ValueMatch | None:
-    """An id, a version, a host or a file name. Only one of the same shape can replace it."""
+    """Read an id, a version, a host or a file name. Only one of the same shape can replace it."""
     match = (_GROUPED if grouped else _CODE).match(text, start)
     if not match or len(match[0]) < 2:
         return None

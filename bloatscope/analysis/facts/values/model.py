@@ -1,4 +1,4 @@
-"""Kinds of value, and when two values are the same."""
+"""Defines the kinds of value, and when two values are the same."""
 
 from __future__ import annotations
 
@@ -61,18 +61,20 @@ class ValueMatch(NamedTuple):
     value: Value
 
 
-def same(one: Value, other: Value) -> bool | None:
-    """None where the words cannot tell, as with "next Friday" and "8 March"."""
+def are_same(one: Value, other: Value) -> bool | None:
+    """Tell whether two values are the same, or return None where words cannot tell: "next Friday", "8 March"."""
     sort, a, b = one.sort, one.parts, other.parts
     if sort in WORDS:
-        return other.sort in WORDS and (a == b or (ValueKind.NAME in (sort, other.sort) and _same_name(a, b)))
+        return other.sort in WORDS and (a == b or (ValueKind.NAME in (sort, other.sort) and _are_same_name(a, b)))
     if sort is not other.sort:
         return False
     if sort is ValueKind.NUMBER:
         # The word before a number is a weak sign of what it counts, and a large one seldom recurs by chance.
-        return a == b and (comparable(one, other) or ((a > _SMALL or a % 1 > 0) and bool(one.label and other.label)))
+        return a == b and (
+            are_comparable(one, other) or ((a > _SMALL or a % 1 > 0) and bool(one.label and other.label))
+        )
     if sort is ValueKind.DATE:
-        return _same_day(a, b)
+        return _are_same_day(a, b)
     if sort is ValueKind.PHONE:
         return bool(a.endswith(b) or b.endswith(a))
     if sort in (ValueKind.TIME, ValueKind.ADDRESS):
@@ -80,7 +82,7 @@ def same(one: Value, other: Value) -> bool | None:
     return bool(a == b)
 
 
-def bucket_of(value: Value) -> Hashable:
+def find_bucket(value: Value) -> Hashable:
     """Return what all the spellings of a typed value share."""
     if value.sort is ValueKind.DATE:
         day = value.parts
@@ -90,14 +92,14 @@ def bucket_of(value: Value) -> Hashable:
     return value.sort, value.parts[-7:] if value.sort is ValueKind.PHONE else value.parts
 
 
-def comparable(one: Value, other: Value) -> bool:
-    """One could take the other's place: rooms for rooms, but not nights for rooms."""
+def are_comparable(one: Value, other: Value) -> bool:
+    """Tell whether one could take the other's place: rooms for rooms, but not nights for rooms."""
     if one.sort is not other.sort:
         return one.sort in WORDS and other.sort in WORDS
     return not one.units or not other.units or not one.units.isdisjoint(other.units)
 
 
-def _same_day(a: Day, b: Day) -> bool | None:
+def _are_same_day(a: Day, b: Day) -> bool | None:
     if a.day and b.day:
         if a.year and b.year and a.year != b.year:
             return False
@@ -113,8 +115,8 @@ def _same_day(a: Day, b: Day) -> bool | None:
     return None
 
 
-def _same_name(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
-    """A name may be shortened: Ana for Ana Silva, San Fran or SF for San Francisco."""
+def _are_same_name(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
+    """Tell whether one name is the other shortened: Ana for Ana Silva, San Fran or SF for San Francisco."""
     if a[0][0] != b[0][0] and a[0] not in b and b[0] not in a:
         return False
     short, long = (a, b) if (len(a), len(a[-1])) <= (len(b), len(b[-1])) else (b, a)

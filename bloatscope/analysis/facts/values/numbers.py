@@ -1,10 +1,10 @@
-"""Amounts of money, percentages and counts, with what they count. Patterns are matched on lower-case text."""
+"""Reads amounts of money, percentages and counts, with what they count, from lower-case text."""
 
 from __future__ import annotations
 
 import re
 
-from bloatscope.analysis.facts.naming import singular
+from bloatscope.analysis.facts.naming import make_singular
 from bloatscope.analysis.facts.values import lexicon
 from bloatscope.analysis.facts.values.lexicon import FUNCTION_WORDS, NUMBER_WORDS, REQUEST_WORDS
 from bloatscope.analysis.facts.values.model import MONEY, PERCENT, Value, ValueKind, ValueMatch
@@ -38,7 +38,7 @@ def read_number(text: str, start: int) -> ValueMatch | None:
     match = _NUMBER.match(text, start)
     if not match or (match["glued"] and match["glued"] not in _GLUED):
         return None
-    number = _amount(match["digits"]) if match["digits"] else _spelt(match["words"])
+    number = _parse_digits(match["digits"]) if match["digits"] else _parse_words(match["words"])
     number *= _SCALES[match["scale"].strip()] if match["scale"] else 1
     end = match.end()
     if match["sign"] or match["money"] or match["percent"]:
@@ -50,7 +50,7 @@ def read_number(text: str, start: int) -> ValueMatch | None:
         for group, word in enumerate(following.groups(), 1):
             if not word or word in FUNCTION_WORDS or word in REQUEST_WORDS:
                 break
-            counted.append(singular(word))
+            counted.append(make_singular(word))
             end = following.end(group)
             if counted[-1] != word or word in _CLASS_OF:
                 break
@@ -67,18 +67,20 @@ def read_number(text: str, start: int) -> ValueMatch | None:
             counted = ["people"]
         elif (label := _LABEL.search(before)) and label[1] not in FUNCTION_WORDS and label[1] not in REQUEST_WORDS:
             return ValueMatch(
-                start, end, Value(ValueKind.NUMBER, number, frozenset({"#" + singular(label[1]), singular(label[1])}))
+                start,
+                end,
+                Value(ValueKind.NUMBER, number, frozenset({"#" + make_singular(label[1]), make_singular(label[1])})),
             )
-    return ValueMatch(start, end, Value(ValueKind.NUMBER, number, units_of(counted)))
+    return ValueMatch(start, end, Value(ValueKind.NUMBER, number, _list_units(counted)))
 
 
-def units_of(counted: list[str]) -> frozenset[str]:
-    """Each word, the class that it belongs to, and two words as one: "bed rooms" are bedrooms."""
+def _list_units(counted: list[str]) -> frozenset[str]:
+    """Return each word, its class, and the words joined, so that "bed rooms" match bedrooms."""
     return frozenset((*counted, *(_CLASS_OF[word] for word in counted if word in _CLASS_OF), "".join(counted))) - {""}
 
 
-def _amount(digits: str) -> float:
-    """1,250.50 and 1.250,50 alike. One point before three digits is a decimal point."""
+def _parse_digits(digits: str) -> float:
+    """Parse 1,250.50 and 1.250,50 alike. A single point before three digits is a decimal point."""
     if digits.isdigit():
         return float(digits)
     *whole, last = re.split(r"[,.'\u202f]", digits)
@@ -87,7 +89,7 @@ def _amount(digits: str) -> float:
     return float(f"{''.join(whole)}.{last}")
 
 
-def _spelt(text: str) -> float:
+def _parse_words(text: str) -> float:
     total = part = 0
     for word in re.findall(r"[a-z]+", text):
         if word in ("thousand", "million"):

@@ -1,4 +1,4 @@
-"""Dates and times of day, however they are written. Patterns are matched on lower-case text."""
+"""Reads dates and times of day, however they are written, from lower-case text."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ _MINUTES = {"half": 30, "quarter": 15, "a quarter": 15, "forty five": 45, "forty
 _BEFORE_HOUR = ("at ", "around ", "by ", "until ", "till ")
 
 
-def _date(match: re.Match[str]) -> Value | None:
+def _read_date(match: re.Match[str]) -> Value | None:
     said = match.groupdict()
     name, weekday, relative = said.get("month"), said.get("weekday"), said.get("relative")
-    month = None if not name else int(name) if name.isdigit() else _index(MONTHS, name) + 1
+    month = None if not name else int(name) if name.isdigit() else _find_index(MONTHS, name) + 1
     day, year = (int(said[part]) if said.get(part) else None for part in ("day", "year"))
     if month and month > 12 and day:
         month, day = day, month
@@ -40,7 +40,7 @@ def _date(match: re.Match[str]) -> Value | None:
         return None
     year = year + 2000 if year and year < 100 else year
     swappable = bool(said.get("slash")) and (day or 0) <= 12
-    index = _index(WEEKDAYS, weekday) if weekday else None
+    index = _find_index(WEEKDAYS, weekday) if weekday else None
     if year and month and day and index is None and not swappable:
         with suppress(ValueError):
             index = date(year, month, day).weekday()
@@ -49,11 +49,11 @@ def _date(match: re.Match[str]) -> Value | None:
     return Value(ValueKind.DATE, Day(year, month, day, index, relative, swappable))
 
 
-def _index(names: tuple[str, ...], name: str) -> int:
+def _find_index(names: tuple[str, ...], name: str) -> int:
     return next(at for at, full in enumerate(names) if full.startswith(name[:3]))
 
 
-def _time(match: re.Match[str]) -> Value | None:
+def _read_time(match: re.Match[str]) -> Value | None:
     said = match.groupdict()
     hour = int(said["hour"]) if said["hour"].isdigit() else NUMBER_WORDS[said["hour"]]
     half = said.get("half")
@@ -82,27 +82,27 @@ _CLOCK_TIME: Reader = (
         rf"{_CLOCK}(?: ?(?P<half>[ap])(?:m\b|\.m\b\.?))?"
         rf"(?: (?:in the|at|this) (?P<daypart>{_DAYPART}))?{_ZONE}(?![\w%])"
     ),
-    _time,
+    _read_time,
 )
 _DAY_FIRST: Reader = (
     re.compile(rf"{_LEAD}(?P<day>[0-3]?\d)(?:st|nd|rd|th)?(?: of | |-){_MONTH}(?! (?:be|have|not)\b){_YEAR}"),
-    _date,
+    _read_date,
 )
 _ORDINAL: Reader = (
     re.compile(
         rf"(?:{_WEEKDAY},? (?:the )?|(?<=the )|(?<=on )|(?=\w+ of ))(?P<day>[0-3]?\d)(?:st|nd|rd|th)\b"
         r"(?: of (?:this|the|next) month|(?! (?:floor|time|one|item|option|attempt|street|st|ave|avenue|row|of)\b))"
     ),
-    _date,
+    _read_date,
 )
 
 FROM_DIGIT: list[Reader] = [
-    (re.compile(r"(?P<year>(?:19|20)\d\d)[-/](?P<month>[01]\d)[-/](?P<day>[0-3]\d)(?![\d-])"), _date),
+    (re.compile(r"(?P<year>(?:19|20)\d\d)[-/](?P<month>[01]\d)[-/](?P<day>[0-3]\d)(?![\d-])"), _read_date),
     (
         re.compile(
             r"(?P<month>[0-3]?\d)(?P<slash>[/.-])(?P<day>[0-3]?\d)(?P=slash)(?P<year>(?:19|20)\d\d|(?<=/)\d\d)\b"
         ),
-        _date,
+        _read_date,
     ),
     _DAY_FIRST,
     _ORDINAL,
@@ -110,22 +110,25 @@ FROM_DIGIT: list[Reader] = [
 ]
 FROM_NUMBER_WORD: list[Reader] = [_CLOCK_TIME]
 _FROM_WEEKDAY: list[Reader] = [
-    (re.compile(rf"{_LEAD}{_MONTH}\.? (?:the )?{_DAY}{_YEAR}"), _date),
+    (re.compile(rf"{_LEAD}{_MONTH}\.? (?:the )?{_DAY}{_YEAR}"), _read_date),
     _DAY_FIRST,
     _ORDINAL,
     (
         re.compile(
             rf"(?:(?P<relative>next|this|coming) )?(?=\w+day\b){_WEEKDAY}(?:,? (?:of )?(?P<week>this|next) week)?"
         ),
-        _date,
+        _read_date,
     ),
 ]
 _FROM_MONTH: list[Reader] = [
     _FROM_WEEKDAY[0],
-    (re.compile(rf"(?:(?<=in )|(?<=for )|(?<=to )|(?<=not )|(?<=of )|(?<=until ))(?=\w{{4}}){_MONTH}{_YEAR}"), _date),
+    (
+        re.compile(rf"(?:(?<=in )|(?<=for )|(?<=to )|(?<=not )|(?<=of )|(?<=until ))(?=\w{{4}}){_MONTH}{_YEAR}"),
+        _read_date,
+    ),
 ]
-_RELATIVE: list[Reader] = [(re.compile(r"(?P<relative>day after tomorrow|today|tonight|tomorrow)\b"), _date)]
-_DAYPART_FIRST: list[Reader] = [(re.compile(rf"(?P<daypart>{_DAYPART}) (?:at )?{_CLOCK}\b"), _time)]
+_RELATIVE: list[Reader] = [(re.compile(r"(?P<relative>day after tomorrow|today|tonight|tomorrow)\b"), _read_date)]
+_DAYPART_FIRST: list[Reader] = [(re.compile(rf"(?P<daypart>{_DAYPART}) (?:at )?{_CLOCK}\b"), _read_time)]
 _NOON: list[Reader] = [
     (re.compile(r"noon|midday|midnight"), lambda match: Value(ValueKind.TIME, (0, "t" not in match[0])))
 ]
