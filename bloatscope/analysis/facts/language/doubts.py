@@ -53,8 +53,9 @@ class Doubts:
         if new.speaker.speaks:
             # A long message mentions many values, and changes few.
             doubt += min(2.5, 1.5 * math.log2(max(1, new_size / _LONGEST_REMARK)))
-            # What is said in a chat seldom changes a long policy.
+            # What is said in a chat seldom changes a long policy, or an instruction about something else.
             doubt += 4 * (not old.speaker.speaks and old_size > _LONGEST_BRIEF)
+            doubt += 2 * (old.speaker is Speaker.SYSTEM and subject.isdisjoint(self._stem_subject(old)))
             # One request made twice in the same words, about two things, is two tasks.
             doubt += 4 * (self._cut_out(old) == self._cut_out(new) != "")
         # Among an agent's long summaries of records and code, far more values stand side by side than in a chat.
