@@ -66,7 +66,7 @@ class Ledger:
     ) -> None:
         self.run = run
         self.prices = prices or Prices()
-        self.lifetimes = self.carry = BlockLifetimes(run)
+        self.lifetimes = BlockLifetimes(run)
         self.partner = pair_tools(run.blocks)
         """Maps a tool call's position to its result's, and back."""
         self.sources = [source_of(block, self.tool(at), run.retrieval_tools) for at, block in enumerate(run.blocks)]

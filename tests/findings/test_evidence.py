@@ -55,7 +55,7 @@ def test_carry_agrees_with_each_calls_own_positions(requests):
 def test_the_cacheable_prefix_is_the_common_start_of_two_inputs(requests):
     ledger = Ledger(run := run_from(requests))
     for number, prefix in enumerate(measure_prefixes(ledger), 1):
-        previous = ledger.carry.step(number).previous
+        previous = ledger.lifetimes.step(number).previous
         before = run.input(run.call(previous)) if previous else []
         assert prefix.blocks == shared_blocks(before, run.input(run.call(number)))
         assert (prefix.was is None) == (prefix.blocks == len(before))
