@@ -30,7 +30,7 @@ def correct_value(count: int) -> Case:
 
 def main() -> None:
     find_facts(Ledger(correct_value(3).read_run()))
-    for make, small in ((poll_record, 500), (correct_value, 150)):
+    for make, small in ((poll_record, 200), (correct_value, 100)):
         seconds = []
         for count in (small, 10 * small):
             ledger = Ledger(make(count).read_run())

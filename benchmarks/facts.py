@@ -1,4 +1,4 @@
-"""Scores the superseded-fact rules on written cases: python benchmarks/facts.py CASES.txt... [--errors]
+"""Scores the superseded-fact detectors on written cases: python benchmarks/facts.py CASES.txt... [--errors]
 
 A case starts with `# name`. Each line is a message: `s:` system, `u:` user, `a:` assistant, `t:` a tool's result,
 `c: tool {arguments}` a tool call; `\\n` is a line break. `= old -> new` gives a superseded value, with

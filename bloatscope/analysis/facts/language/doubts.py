@@ -56,8 +56,8 @@ class Doubts:
             # What is said in a chat seldom changes a long policy, or an instruction about something else.
             doubt += 4 * (not old.speaker.speaks and old_size > _LONGEST_BRIEF)
             doubt += 2 * (old.speaker is Speaker.SYSTEM and subject.isdisjoint(self._stem_subject(old)))
-            # One request made twice in the same words, about two things, is two tasks.
-            doubt += 4 * (self._cut_out(old) == self._cut_out(new) != "")
+            # One request made twice in the same words, about two names or ids, is two tasks.
+            doubt += 4 * (sorts <= {ValueKind.CODE} and self._cut_out(old) == self._cut_out(new) != "")
         # Among an agent's long summaries of records and code, far more values stand side by side than in a chat.
         doubt += 2.9 * (self._first_summary < new.mark.position)
         passed = self._arguments.find_last(old.mention, new.mark.position)
