@@ -18,7 +18,7 @@ from bloatscope.store import Store
 from bloatscope.store.adhoc import run_query
 from bloatscope.store.reads import read_analysis
 from bloatscope.text.terms import extract_terms
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from ingest.model import Kind, Role
 
 
@@ -39,8 +39,8 @@ def show(analysis: Analysis, finding: Finding, width: int) -> None:
         text = block.text
         if mark.end is not None:
             before, after = text[max(0, mark.start - width // 3) : mark.start], text[mark.end : mark.end + width // 3]
-            text = f"{before}«{shortened(text[mark.start : mark.end], width // 3)}»{after}"
-        print(f"  [{mark.position} {block.role} {block.kind}] {shortened(text, width)}")
+            text = f"{before}«{shorten(text[mark.start : mark.end], width // 3)}»{after}"
+        print(f"  [{mark.position} {block.role} {block.kind}] {shorten(text, width)}")
     if finding.kind == "unused-tool":
         called = {block.name or "" for block in run.blocks if block.kind is Kind.TOOL_CALL}
         print(f"  called: {', '.join(sorted(called))}")
@@ -55,10 +55,8 @@ def show(analysis: Analysis, finding: Finding, width: int) -> None:
         held = extract_terms(run.blocks[position].text)
         closest = sorted(replies, key=lambda number: -len(held & extract_terms(replies[number])))[:3]
         for number in sorted({*list(replies)[:3], *closest}):
-            shared = shortened(
-                " ".join(sorted(held & extract_terms(replies[number]), key=len, reverse=True)), width // 3
-            )
-            print(f"    reply {number}: {shortened(replies[number], width // 2)}\n      shares: {shared}")
+            shared = shorten(" ".join(sorted(held & extract_terms(replies[number]), key=len, reverse=True)), width // 3)
+            print(f"    reply {number}: {shorten(replies[number], width // 2)}\n      shares: {shared}")
 
 
 def main() -> None:

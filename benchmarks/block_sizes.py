@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from bloatscope.tokens.families import find_family
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Run
-from ingest.reading import files_under, read_runs
+from ingest.reading import list_files_under, read_runs
 
 SMALLEST_REPLY = 100
 Errors = tuple[float, float]
@@ -51,7 +51,7 @@ def measure(run: Run) -> Iterator[tuple[str, Errors]]:
 
 def main(paths: list[Path]) -> None:
     found: dict[str, list[Errors]] = defaultdict(list)
-    for file, named in files_under(paths):
+    for file, named in list_files_under(paths):
         for run in read_runs(file, named=named):
             for name, errors in measure(run):
                 found[name].append(errors)

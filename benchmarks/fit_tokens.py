@@ -24,7 +24,15 @@ from scipy.optimize import lsq_linear
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
 from bloatscope.tokens.families import CONSTANTS, DEFAULT, FAMILIES, Family, find_family
-from bloatscope.tokens.terms import SHAPES, Quantities, mark, measure_block, measure_request, place_of, read_setup
+from bloatscope.tokens.terms import (
+    SHAPES,
+    Quantities,
+    classify_block,
+    find_place,
+    measure_block,
+    measure_request,
+    read_setup,
+)
 from ingest.exchanges import read_exchange
 from ingest.files import TraceFile
 from ingest.model import Block, Kind, Run
@@ -94,7 +102,7 @@ def recorded_calls(path: Path) -> Iterator[Sample]:
             exchange = read_exchange(line["request"], model=line["model"])
             family = find_family(exchange.call.model, exchange.call.dialect)
             parts = _measured(exchange.blocks, family)
-            parts += measure_request(read_setup(exchange.call, Counter(map(mark, exchange.blocks))), family)
+            parts += measure_request(read_setup(exchange.call, Counter(map(classify_block, exchange.blocks))), family)
             project = line["run_id"].partition(":")[0]
             yield Sample(family, parts, line["input_tokens"], line["api"], project, line["run_id"])
 
@@ -113,7 +121,7 @@ def steps(run: Run, source: str) -> Iterator[Sample]:
 
 
 def _measured(blocks: Sequence[Block], family: Family) -> list[Quantities]:
-    return [measure_block(block, family, place_of(blocks, index)) for index, block in enumerate(blocks)]
+    return [measure_block(block, family, find_place(blocks, index)) for index, block in enumerate(blocks)]
 
 
 def _countable(block: Block) -> bool:

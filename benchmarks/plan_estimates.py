@@ -8,7 +8,7 @@ import time
 
 from bloatscope.experiments.plan import planning
 from bloatscope.experiments.plan.report import describe_plan, format_share
-from bloatscope.experiments.plan.sample import Sample
+from bloatscope.experiments.plan.sample import PolicySample
 from bloatscope.store import Store, plans, reads
 from bloatscope.trims.context import CallContext
 
@@ -25,7 +25,7 @@ def main(store):
             continue
         later = plans.list_trimmable_runs(store, run_ids[agent.name])[agent.searched_runs :]
         rest = [run_id for run_id, _, cost in later if cost and run_id not in agent.checked_runs]
-        sample = Sample([CallContext(reads.read_analysis(store, run_id), 1) for run_id in rest], lambda: None)
+        sample = PolicySample([CallContext(reads.read_analysis(store, run_id), 1) for run_id in rest], lambda: None)
         searched = format_share(agent.search_estimate) if agent.search_estimate else "none"
         others = format_share(sample.compare(tuple(agent.policy)).saving.estimate) if rest else "none"
         figures = f"search {searched}", f"check {agent.saving.describe_share()}", f"{len(rest)} others {others}"

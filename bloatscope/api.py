@@ -17,7 +17,7 @@ from bloatscope.loading import loader
 from bloatscope.loading.in_memory import Source, list_files, open_json, read_source
 from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.storing import store_runs
-from bloatscope.paths import typed_path
+from bloatscope.paths import expand_path
 from bloatscope.store import Store, cohorts, reads, states, user
 from bloatscope.store.gate import Row
 from bloatscope.store.peers import read_peer_usage
@@ -72,7 +72,7 @@ def analyse(
     if isinstance(source, Store):
         _refuse_options(tools, model, thresholds)
         refresh_runs(source)
-        found = [reads.read_analysis(source, run_id) for run_id in reads.revisions(source)]
+        found = [reads.read_analysis(source, run_id) for run_id in reads.read_revisions(source)]
     else:
         settings = _change_settings(Settings(), thresholds)
         found = [pipeline.analyse(run, settings) for run in read(source, tools=tools, model=model)]
@@ -153,7 +153,7 @@ def run_check(
     if isinstance(source, Store):
         _refuse_options(tools, model, thresholds)
         home = source
-    settings = _change_settings(user.settings(home) if home and home.path.exists() else Settings(), thresholds)
+    settings = _change_settings(user.read_settings(home) if home and home.path.exists() else Settings(), thresholds)
     options, problems = _build_options(tools, model), list[Problem]()
     # Sizes alone need no language pass.
     has_budgets = budgets != Budgets()
@@ -196,7 +196,7 @@ def run_check(
 def _list_conditions(baseline: Source | Store | None) -> list[str]:
     """Lists the K=V filters that a baseline consists of. A path that exists is a path, even with = in it."""
     items = baseline if isinstance(baseline, list | tuple) else [baseline]
-    conditions = [item for item in items if isinstance(item, str) and "=" in item and not typed_path(item).exists()]
+    conditions = [item for item in items if isinstance(item, str) and "=" in item and not expand_path(item).exists()]
     if 0 < len(conditions) < len(items):
         raise Refusal(f"A baseline is either traces or K=V for stored runs, and there is no file {conditions[0]}.")
     return conditions

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ingest.jsonio import printable
+from ingest.jsonio import make_printable
 from ingest.model import Block, Call, Kind, Role, Run, Span, compress, expand
 
 
@@ -58,9 +58,9 @@ class RunBuilder:
         self._calls.append(
             replace(
                 call,
-                id=printable(call.id) or str(len(self._calls) + 1),
-                thread=printable(call.thread),
-                model=printable(str(call.model)) if call.model else None,
+                id=make_printable(call.id) or str(len(self._calls) + 1),
+                thread=make_printable(call.thread),
+                model=make_printable(str(call.model)) if call.model else None,
                 spans=spans,
                 reply=self.extend(call.thread, reply),
                 variants=(),
@@ -72,7 +72,7 @@ class RunBuilder:
         calls = list(self._calls)
         for index, variants in self._variants.items():
             calls[index] = replace(calls[index], variants=tuple(sorted(variants.items())))
-        return replace(run, name=printable(run.name), blocks=tuple(self._blocks), calls=tuple(calls))
+        return replace(run, name=make_printable(run.name), blocks=tuple(self._blocks), calls=tuple(calls))
 
     def _place(self, thread: str, block: Block) -> int:
         position = len(self._blocks)

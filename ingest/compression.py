@@ -21,7 +21,7 @@ else:
     from backports import zstd
     from backports.zstd import tarfile, zipfile
 
-__all__ = ["UNREADABLE", "decompressed", "is_compressed", "tarfile", "zipfile", "zstd"]
+__all__ = ["UNREADABLE", "is_compressed", "open_decompressed", "tarfile", "zipfile", "zstd"]
 
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError, zipfile.BadZipFile)
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -35,7 +35,7 @@ def is_compressed(stream: IO[bytes]) -> bool:
     return _opener(stream) is not None
 
 
-def decompressed(stream: IO[bytes]) -> IO[bytes]:
+def open_decompressed(stream: IO[bytes]) -> IO[bytes]:
     opener = _opener(stream)
     return io.BufferedReader(_Bounded(opener(stream), stream), 1 << 16) if opener else stream
 

@@ -10,7 +10,7 @@ from itertools import accumulate, islice
 
 from ingest.exchanges import Exchange
 from ingest.identity import is_unique
-from ingest.jsonio import dumps, embedded
+from ingest.jsonio import dumps, parse_embedded
 from ingest.model import Block, Kind, Role
 
 # Less than this in common, such as "Yes" and "Anything else?", could be any conversation.
@@ -121,7 +121,7 @@ def list_turns(blocks: Sequence[Block]) -> list[Block]:
 
 def spell_turn(block: Block) -> str:
     """Gives the same text for a turn however a framework trims its spaces or orders its arguments."""
-    arguments = embedded(block.text) if block.kind is Kind.TOOL_CALL else None
+    arguments = parse_embedded(block.text) if block.kind is Kind.TOOL_CALL else None
     text = block.text.strip() if arguments is None else dumps(arguments, sort_keys=True)
     return block.key if block.media else f"{block.role} {block.call_id} {text}"
 

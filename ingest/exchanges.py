@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ingest import dialects, streams
 from ingest.dialects.base import Blocks, Reply
 from ingest.errors import Refusal
-from ingest.jsonio import Json, JsonObject, as_text, digest, embedded
+from ingest.jsonio import Json, JsonObject, as_text, digest, parse_embedded
 from ingest.model import Call, Fidelity
 
 # A log of an SDK's arguments can hold these beside the body. They were never part of it.
@@ -44,11 +44,11 @@ def read_exchange(
 ) -> Exchange:
     """Read a request and its response, which may also be a stream, a bare message or the reply's text."""
     if isinstance(request, str):
-        request = embedded(request)
+        request = parse_embedded(request)
     if isinstance(request, dict):
         request = _drop_server_logins({key: value for key, value in request.items() if key not in _TRANSPORT})
     body = _read_body(response)
-    dialect = dialects.of_request(request, body, model)
+    dialect = dialects.detect_request(request, body, model)
     sent = dialect.read_request(request)
     reply = (dialects.detect_response(body) or dialect).read_response(body) if body else Reply()
     hashes = "".join([block.hash for block in (*sent.blocks, *reply.blocks)])
@@ -61,7 +61,7 @@ def read_exchange(
         usage=reply.usage,
         started_at=started_at,
         seconds=seconds,
-        error=error_text(body.get("error") or body.get("Error")),
+        error=read_error(body.get("error") or body.get("Error")),
         finish_reason=as_text(reply.finish_reason) or None,
         fidelity=Fidelity.PARTIAL if sent.gap else Fidelity.EXACT,
         gap=sent.gap,
@@ -87,7 +87,7 @@ def _drop_login(server: JsonObject) -> JsonObject:
     return {key: value for key, value in (server | addresses).items() if key not in _SERVER_LOGIN}
 
 
-def error_text(error: Json) -> str | None:
+def read_error(error: Json) -> str | None:
     if isinstance(error, dict):
         error = error.get("message") or error.get("Message") or error
     return as_text(error) if error else None
@@ -95,9 +95,9 @@ def error_text(error: Json) -> str | None:
 
 def _read_body(response: Json) -> JsonObject:
     if isinstance(response, str):
-        response = streams.events_in(response) or _read_text(response)
+        response = streams.parse_events(response) or _read_text(response)
     if isinstance(response, list):
-        return streams.folded(response)
+        return streams.fold(response)
     if response is not None and not isinstance(response, dict):
         raise Refusal("the response must be an object, a list of stream events or text")
     body: JsonObject = response or {}
@@ -108,7 +108,7 @@ def _read_body(response: Json) -> JsonObject:
 
 def _read_text(text: str) -> JsonObject | None:
     """Read a response that was logged as text. Unless it is a provider's body, it is the reply itself."""
-    found = embedded(text)
+    found = parse_embedded(text)
     if isinstance(found, dict) and (dialects.detect_response(found) or isinstance(found.get("error"), dict)):
         return found
     return {"content": text} if text else None

@@ -37,7 +37,7 @@ _YEAR_5000 = 1e11
 _MOST_TOKENS = 10**12
 
 
-def number(value: Json) -> float | None:
+def read_number(value: Json) -> float | None:
     try:
         result = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -49,7 +49,7 @@ def count(value: Json) -> int | None:
     """Read a whole number, also as a spreadsheet writes it: 1,201 and 1.201 are both 1201."""
     if isinstance(value, str) and not value.isdecimal():
         value = _strip_grouping(value.strip())
-    result = number(value)
+    result = read_number(value)
     if result is None or not 0 <= result < _MOST_TOKENS:
         return None
     if 1 < result < 1000 and not result.is_integer():
@@ -62,7 +62,7 @@ def _strip_grouping(text: str) -> str:
         raise Refusal(f"the point in the count {text} could mark decimals or thousands; write it without a point")
     if found := _GROUPED.fullmatch(text):
         return re.sub(r"\D", "", found["whole"])
-    if text[:1].isdecimal() and number(text) is None:
+    if text[:1].isdecimal() and read_number(text) is None:
         raise Refusal(f"the count {text[:40]!r} is not a plain number")
     return text
 
@@ -78,11 +78,11 @@ def total(*values: Json) -> int | None:
     return sum(counts) if counts else None
 
 
-def timestamp(value: Json) -> float | None:
+def read_timestamp(value: Json) -> float | None:
     """Read a date, or an epoch count in any unit, as seconds since the epoch. A date with no zone is UTC."""
     if value is None or value == "":
         return None
-    if (epoch := number(value)) is not None:
+    if (epoch := read_number(value)) is not None:
         while abs(epoch) >= _YEAR_5000:
             epoch /= 1000
         return epoch if epoch >= 0 else None
@@ -104,23 +104,23 @@ def _parse_date(text: str) -> datetime:
     return moment
 
 
-def outcome(value: Json) -> Outcome | None:
+def read_outcome(value: Json) -> Outcome | None:
     """Read a word, a truth value or a reward. Only a full reward of 1 is a success."""
-    if (reward := number(value)) is not None:
+    if (reward := read_number(value)) is not None:
         return Outcome.SUCCESS if reward >= 1 - 1e-6 else Outcome.FAILURE
     word = str(value).strip().lower()
     return Outcome.SUCCESS if word in _SUCCESS else Outcome.FAILURE if word in _FAILURE else None
 
 
-def graded(record: JsonObject) -> tuple[Outcome | None, float | None]:
+def read_grade(record: JsonObject) -> tuple[Outcome | None, float | None]:
     """Read the outcome and score of a record in one of our own formats."""
-    return outcome(record.get("outcome")) or outcome(record.get("reward")), number(record.get("reward"))
+    return read_outcome(record.get("outcome")) or read_outcome(record.get("reward")), read_number(record.get("reward"))
 
 
 def notice_unknown_outcome(file: TraceFile, record: Record) -> None:
     """Say so, once for each word, if a record in one of our own formats has an outcome that `graded` cannot read."""
     word = record.value.get("outcome")
-    if is_given(word) and outcome(word) is None:
+    if is_given(word) and read_outcome(word) is None:
         cause = f"the outcome {as_text(word)[:40]!r} is unknown and was left out; write success or failure"
         file.notice_once(cause, record.line)
 
@@ -132,17 +132,17 @@ def notice_unread(file: TraceFile, record: Record, read: Collection[str]) -> Non
             file.notice_once(f"`{key}` was not read; {_TELLING[key]}", record.line)
 
 
-def scored(scores: JsonObject) -> tuple[Outcome | None, float | None, dict[str, str]]:
+def read_scores(scores: JsonObject) -> tuple[Outcome | None, float | None, dict[str, str]]:
     """Read an evaluator's named verdicts. All become tags, but few names say which direction is good."""
     named = (value for name, value in scores.items() if not _VERDICTS.isdisjoint(re.findall("[a-z]+", name.lower())))
     verdict = next(named, None)
-    figure = number(verdict)
+    figure = read_number(verdict)
     # A 4 may be out of 5 or out of 10, and 0.8 may be a pass.
-    decided = outcome(verdict) if figure in (None, 0, 1) else None
-    return decided, figure, tags({f"score.{name}": value for name, value in scores.items()})
+    decided = read_outcome(verdict) if figure in (None, 0, 1) else None
+    return decided, figure, read_tags({f"score.{name}": value for name, value in scores.items()})
 
 
-def tags(metadata: Json) -> dict[str, str]:
+def read_tags(metadata: Json) -> dict[str, str]:
     if not isinstance(metadata, dict):
         return {}
     return {as_text(key): as_text(value) for key, value in metadata.items() if value is not None}

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ingest import limits
-from ingest.compression import UNREADABLE, decompressed
+from ingest.compression import UNREADABLE, open_decompressed
 from ingest.errors import Problem, Refusal, Unreadable
 from ingest.jsonio import JsonObject
 from ingest.records import CutShort, Record, Unparsed, parse
@@ -99,7 +99,7 @@ class TraceFile:
     def open(self) -> Iterator[IO[bytes]]:
         """Open the content, decompressed."""
         with self.open_packed() as stream:
-            yield decompressed(stream)
+            yield open_decompressed(stream)
 
     @contextmanager
     def open_text(self) -> Iterator[IO[str]]:

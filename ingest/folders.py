@@ -102,7 +102,7 @@ def find_agent_folders(home: Path) -> list[tuple[str, Path]]:
     ]
 
 
-def delivered_with(file: TraceFile) -> list[TraceFile]:
+def list_delivered_with(file: TraceFile) -> list[TraceFile]:
     """List the files that make one log with this one. A conversation runs across them, so they are read together."""
     folder = PurePath(file.origin).parent
     if not _is_delivered(folder, PurePath(file.name).name):
@@ -118,7 +118,7 @@ def _has_match(folder: Path, pattern: str) -> bool:
     return next(glob.iglob(pattern, root_dir=folder), None) is not None  # noqa: PTH207
 
 
-def worth_reading(folder: Path, names: Collection[str]) -> set[str]:
+def pick_worth_reading(folder: Path, names: Collection[str]) -> set[str]:
     """Return those of a folder's files and sub-folders that can hold runs."""
     present = set(names)
     for layout in _LAYOUTS:

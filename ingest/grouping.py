@@ -14,10 +14,10 @@ from ingest.builder import RunBuilder
 from ingest.conflicts import describe_conflict, find_clash
 from ingest.conversations import Conversations
 from ingest.exchanges import Exchange
-from ingest.identity import ContentIds, is_unique, joining_id, vary_id
+from ingest.identity import ContentIds, is_unique, make_joining_id, vary_id
 from ingest.jsonio import digest
 from ingest.model import Outcome, Run
-from ingest.ordering import build_run, in_time_order, list_calls, list_orders, order_calls
+from ingest.ordering import build_run, list_calls, list_orders, order_calls, sort_by_time
 from ingest.provider_state import ProviderState
 
 
@@ -57,7 +57,7 @@ class _Group:
         return replace(fold_labels(labels), name=labels[0].name, blocks=run.blocks, calls=run.calls)
 
     def build(self) -> Run:
-        return self.label(in_time_order(self.builder.build(Run(id="", name="", format=""))))
+        return self.label(sort_by_time(self.builder.build(Run(id="", name="", format=""))))
 
     def split(self) -> list[Run]:
         """Returns one run, unless conversations that do not carry each other on conflict in outcome or tag."""
@@ -101,7 +101,7 @@ class RunGroups:
     def runs(self) -> Iterator[Run]:
         for name, group in self._named.items():
             for number, run in enumerate(group.split()):
-                run_id = vary_id(joining_id(name), run.calls[0].id) if number else joining_id(name)
+                run_id = vary_id(make_joining_id(name), run.calls[0].id) if number else make_joining_id(name)
                 yield replace(run, id=run_id, name=name, grows=True, absorbs=_list_traces(run, name))
         ids = ContentIds()
         for indexes in group_conversations([e.exchange.changed(trace_id=e.trace_id) for e in self._unplaced]):
@@ -131,7 +131,7 @@ def identify_inferred(run: Run, ids: ContentIds) -> Run:
     """Gives an id to a run that no id in its log names."""
     first, run = run.calls[0], replace(run, inferred=True, grows=False, absorbs=())
     if trace := next((call.trace_id for call in run.calls if call.trace_id), None):
-        return replace(run, id=joining_id(trace), name=trace, grows=True, absorbs=_list_traces(run, trace))
+        return replace(run, id=make_joining_id(trace), name=trace, grows=True, absorbs=_list_traces(run, trace))
     if first.started_at or is_unique(first.response_id):
         return replace(run, id=ids.next(first.id))
     # Unrelated runs can open alike, so only the whole tells them apart.
@@ -155,4 +155,6 @@ def fold_labels(runs: Iterable[Run]) -> Run:
 
 
 def _list_traces(run: Run, own: str) -> tuple[str, ...]:
-    return tuple(sorted({joining_id(call.trace_id) for call in run.calls if call.trace_id} - {joining_id(own)}))
+    return tuple(
+        sorted({make_joining_id(call.trace_id) for call in run.calls if call.trace_id} - {make_joining_id(own)})
+    )

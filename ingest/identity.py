@@ -20,7 +20,7 @@ class Links(NamedTuple):
     sought: list[int]
 
 
-def joining_id(key: str) -> str:
+def make_joining_id(key: str) -> str:
     """Makes the id of a run from a real trace, session or run id, which is the same in any file or format."""
     return digest("joined", key)[:ID_LENGTH]
 

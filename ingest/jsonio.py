@@ -39,16 +39,16 @@ def dumps(value: Json, *, sort_keys: bool = False) -> str:
         return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys, default=str)
 
 
-def strict_json(value: Json) -> str:
+def dump_strictly(value: Json) -> str:
     """Write JSON that any parser takes: NaN becomes null, and half an emoji a replacement character."""
     try:
         return msgspec.json.encode(value).decode()
     except (TypeError, UnicodeEncodeError):
-        text = printable(json.dumps(value, ensure_ascii=False, default=str))
+        text = make_printable(json.dumps(value, ensure_ascii=False, default=str))
         return msgspec.json.encode(json.loads(text, parse_constant=lambda _: None)).decode()
 
 
-def printable(text: str) -> str:
+def make_printable(text: str) -> str:
     """Replace lone surrogates, since neither DuckDB nor a browser takes them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -56,11 +56,11 @@ def printable(text: str) -> str:
 def as_text(value: Json) -> str:
     """Return a string as it is, None as the empty string, and anything else as JSON."""
     if isinstance(value, str):
-        return printable(value)
+        return make_printable(value)
     return "" if value is None else dumps(value)
 
 
-def embedded(text: str) -> Json:
+def parse_embedded(text: str) -> Json:
     """Parse the object or array that a text spells, as JSON or as a Python literal. Return None for prose."""
     text = text.strip()
     if text[:1] + text[-1:] not in ("{}", "[]"):
@@ -73,12 +73,12 @@ def embedded(text: str) -> Json:
                 value = ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return None
-    if text.count("[") + text.count("{") > limits.NESTING and too_deep(value):
+    if text.count("[") + text.count("{") > limits.NESTING and is_too_deep(value):
         return None
     return value if isinstance(value, dict | list) else None
 
 
-def too_deep(value: Json) -> bool:
+def is_too_deep(value: Json) -> bool:
     level = [value]
     for _ in range(limits.NESTING + 1):
         containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ingest import fields
 from ingest.errors import Problem, Refusal
 from ingest.files import MISSHAPEN, UNREADABLE, TraceFile, describe
-from ingest.jsonio import DECODER, JsonObject, as_text, printable
+from ingest.jsonio import DECODER, JsonObject, as_text, make_printable
 from ingest.model import Outcome
 from ingest.tables import BrokenTable, find_header, normalise_heading, read_csv
 
@@ -90,7 +90,7 @@ def _read_row(
     rest = {_normalise_tag(heading): cell for heading, cell in cells.items() if cell}
     word, figure = rest.pop(_normalise_tag(outcome_column), None), rest.pop(_normalise_tag(score_column), None)
     score = _read_score(figure) if figure and fields.is_given(figure) else None
-    outcome = fields.outcome(score) if score_decides else None
+    outcome = fields.read_outcome(score) if score_decides else None
     if word and fields.is_given(word) and (outcome := _read_outcome(word)) is None:
         raise Refusal(f"{word[:40]!r} under `{outcome_column}` is no outcome; write success or failure")
     keys = {heading: cell for heading, cell in rest.items() if normalise_heading(heading) in _KEY_COLUMNS}
@@ -107,18 +107,18 @@ def _normalise_tag(heading: str) -> str:
 def _read_outcome(word: str) -> Outcome | None:
     """Read a word, or a number up to 1. A higher one is a grade on some other scale."""
     word = {"y": "yes", "n": "no"}.get(word.lower(), word.replace(",", "."))
-    return fields.outcome(word) if (fields.number(word) or 0) <= 1 else None
+    return fields.read_outcome(word) if (fields.read_number(word) or 0) <= 1 else None
 
 
 def _are_outcomes(table: _Table, heading: str) -> bool:
     words = {cells[heading] for _, cells in table if fields.is_given(cells.get(heading))}
-    return all(_read_outcome(word) and fields.number(word) in (None, 0, 1) for word in words)
+    return all(_read_outcome(word) and fields.read_number(word) in (None, 0, 1) for word in words)
 
 
 def _read_score(cell: str) -> float:
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
         raise Refusal(f"the comma in the score {cell!r} could mark decimals or thousands; write it without a comma")
-    number = fields.number(cell.removesuffix("%").replace(",", ".").replace("−", "-"))
+    number = fields.read_number(cell.removesuffix("%").replace(",", ".").replace("−", "-"))
     if number is None:
         raise Refusal(f"the score {cell[:40]!r} is not a number")
     return number / 100 if cell.endswith("%") else number
@@ -128,7 +128,7 @@ def _flatten(record: JsonObject) -> dict[str, str]:
     cells: dict[str, str] = {}
     for key, value in record.items():
         nested = isinstance(value, dict) and normalise_heading(key) in _TAG_COLUMNS
-        cells |= fields.tags(value) if nested else {printable(key): as_text(value).strip()}
+        cells |= fields.read_tags(value) if nested else {make_printable(key): as_text(value).strip()}
     return cells
 
 

@@ -12,7 +12,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ingest.jsonio import Json, JsonObject, digest, dumps, printable
+from ingest.jsonio import Json, JsonObject, digest, dumps, make_printable
 
 MAIN_THREAD = "main"
 NO_TOOLS = "The log does not record the tools that were offered."
@@ -103,7 +103,7 @@ class Block(Struct, frozen=True):
     """Names the exact block."""
 
 
-def block(
+def make_block(
     kind: Kind,
     role: Role,
     text: str,
@@ -115,12 +115,12 @@ def block(
     seam: Seam = Seam.MESSAGE,
     native: Native | None = None,
 ) -> Block:
-    name = printable(str(name)) if name else None
-    call_id = printable(str(call_id)) if call_id else None
-    return revised(Block(kind, role, printable(text), name, call_id, error, media, seam, native))
+    name = make_printable(str(name)) if name else None
+    call_id = make_printable(str(call_id)) if call_id else None
+    return revise(Block(kind, role, make_printable(text), name, call_id, error, media, seam, native))
 
 
-def revised(original: Block, **changes: object) -> Block:
+def revise(original: Block, **changes: object) -> Block:
     new = replace(original, **changes)
     # Frameworks re-serialise arguments between a reply and the next request.
     content = "".join(new.text.split()) if new.kind is Kind.TOOL_CALL else new.text

@@ -63,7 +63,7 @@ def order_calls(calls: Sequence[RunCall]) -> list[RunCall]:
     return next(filter(_is_chain, orders), orders[0]) if len(orders) > 1 else orders[0]
 
 
-def in_time_order(run: Run) -> Run:
+def sort_by_time(run: Run) -> Run:
     """Concurrent writers log calls as they end, not as they start."""
     calls = list_calls(run)
     keys = [(item.call.started_at or 0, item.size) for item in calls]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 from ingest.model import Block, Kind
 
 _ERROR_OPENING = re.compile(
@@ -67,7 +67,7 @@ def reports_failure(result: Block) -> bool:
 
 
 def _tells_of_failure(text: str) -> bool:
-    value = embedded(text) if len(text) < _LONGEST_ERROR else None
+    value = parse_embedded(text) if len(text) < _LONGEST_ERROR else None
     if value is None:
         short = len(text) <= _ONE_LINE and "\n" not in text.strip()
         return not text.startswith("{") and bool(_ERROR_OPENING.match(text) or (short and _SHORT_ERROR.match(text)))

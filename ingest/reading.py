@@ -12,9 +12,9 @@ from ingest.archives import is_archive, unpack
 from ingest.dialects.base import describe_unknown
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN, UNREADABLE, TraceFile, describe
-from ingest.formats import format_of
+from ingest.formats import detect_format
 from ingest.formats.base import Format
-from ingest.jsonio import Json, printable, too_deep
+from ingest.jsonio import Json, is_too_deep, make_printable
 from ingest.model import Kind, Run
 from ingest.options import Options
 from ingest.scratch import open_scratch
@@ -22,7 +22,7 @@ from ingest.strangers import describe_stranger
 from ingest.walking import walk
 
 
-def files_under(paths: Iterable[Path]) -> Iterator[tuple[TraceFile, bool]]:
+def list_files_under(paths: Iterable[Path]) -> Iterator[tuple[TraceFile, bool]]:
     """Yields each file, and whether the user named it or it was only met in a folder."""
     for path in paths:
         if path.is_dir():
@@ -38,14 +38,14 @@ def read_runs(file: TraceFile, options: Options | None = None, *, named: bool = 
             for member in unpack(file, scratch):
                 yield from read_runs(member, options, named=False)
                 file.problems += member.problems
-    elif found := recognised(file, named=named):
+    elif found := recognise_file(file, named=named):
         yield from read_as(found, file, options or Options())
 
 
-def recognised(file: TraceFile, *, named: bool) -> Format | None:
+def recognise_file(file: TraceFile, *, named: bool) -> Format | None:
     """Detects the file's format. If it has none, `file.problems` says why."""
     try:
-        if found := format_of(file):
+        if found := detect_format(file):
             return found
         if not named:
             file.notice("skipped: not a trace")
@@ -68,7 +68,7 @@ def read_as(found: Format, file: TraceFile, options: Options) -> Iterator[Run]:
                 if (notice := describe_unknown(run.blocks)) and notice not in noticed:
                     noticed.add(notice)
                     file.notice(notice)
-                yield replace(options.apply(run), origin=printable(file.origin))
+                yield replace(options.apply(run), origin=make_printable(file.origin))
     except (Refusal, MemoryError, *UNREADABLE, *MISSHAPEN) as error:
         file.refuse(describe(error))
     # A reader that needs only the file's first value never comes to the cut.
@@ -82,6 +82,6 @@ def _check_nesting(run: Run, shallow: set[str]) -> None:
     for block in (*run.blocks, *(block for call in run.calls for _, block in call.variants)):
         if block.native and block.hash not in shallow:
             values += (block.native.part, block.native.frame)
-    if too_deep(values):
+    if is_too_deep(values):
         raise Refusal(limits.TOO_DEEP)
     shallow.update(block.hash for block in run.blocks if block.kind is Kind.TOOL_SCHEMA)

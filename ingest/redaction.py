@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ingest.credentials import TextRange, find_credentials, is_secret_field
 from ingest.errors import Refusal
 from ingest.jsonio import Json, digest
-from ingest.model import Block, Call, Run, revised
+from ingest.model import Block, Call, Run, revise
 
 MASK = re.compile(r"\[redacted-[0-9a-f]{3}\]")
 _LONGEST_REMEMBERED = 20_000
@@ -75,7 +75,7 @@ class Redactor:
         if native:
             native = replace(native, part=self.json(native.part), frame=self.json(native.frame))
         changes = {"native": native, **self._mask_fields(block, "text", "name", "call_id")}
-        return block if replace(block, **changes) == block else revised(block, **changes)
+        return block if replace(block, **changes) == block else revise(block, **changes)
 
     def _mask_fields(self, holder: object, *fields: str) -> dict[str, str]:
         return {field: self.text(text) for field in fields if (text := getattr(holder, field, None))}

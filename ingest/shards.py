@@ -76,12 +76,12 @@ def has_lines(file: TraceFile) -> bool:
     return any(line.startswith(b"{") and isinstance(next(parse_line(1, line)), Record) for line in opening[1:])
 
 
-def shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
+def cut_shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
     """Cuts an uncompressed file into shards of about this many bytes, unless one run is larger."""
     groups = _Groups()
     found: list[tuple[Line, list[Key]]] = []
     with file.open_packed() as stream:
-        for line, content in _lines(file, stream):
+        for line, content in _read_lines(file, stream):
             # A line that belongs to no run goes with the one before it.
             keys = list(dict.fromkeys(map(groups.tie, splitter.keys(content))))
             found.append((line, keys or (found[-1][1][:1] if found else [None])))
@@ -107,7 +107,7 @@ def shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
             lines, wanted, filled = set(), [], 0
 
 
-def _lines(file: TraceFile, packed: IO[bytes]) -> Iterator[tuple[Line, bytes]]:
+def _read_lines(file: TraceFile, packed: IO[bytes]) -> Iterator[tuple[Line, bytes]]:
     stream = io.BufferedReader(packed, _BUFFER)  # type: ignore[type-var]
     offset = len(stream.read(3)) if file.head.startswith(b"\xef\xbb\xbf") else 0
     for number, content in enumerate(iter(partial(stream.readline, limits.RECORD_BYTES + 1), b""), 1):

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ingest.fields import number
+from ingest.fields import read_number
 from ingest.files import MISSHAPEN
 from ingest.formats import request_log
 from ingest.formats.telemetry import otlp
-from ingest.formats.telemetry.spans import hex_id
-from ingest.jsonio import Json, as_text, loads, strict_json
+from ingest.formats.telemetry.spans import read_id
+from ingest.jsonio import Json, as_text, dump_strictly, loads
 from ingest.records import BAD_JSON
 from ingest.shards import Key, Splitter
 
@@ -34,7 +34,7 @@ class _Entry(Struct):
 class ByRunId:
     def keys(self, line: bytes) -> list[tuple[Key, ...]]:
         try:
-            return [(as_text(_skimmed(line, _Entry).run_id) or None,)]
+            return [(as_text(_skim(line, _Entry).run_id) or None,)]
         except BAD_JSON:
             return [(None,)]
 
@@ -79,7 +79,7 @@ class ByTrace:
 
     def keys(self, line: bytes) -> list[tuple[Key, ...]]:
         try:
-            export = _skimmed(line, _Export)
+            export = _skim(line, _Export)
             groups = (*export.resource_spans, *export.resource_logs)
             scopes = [scope for group in groups for scope in (*group.scope_spans, *group.scope_logs)]
             return [tuple(self._ties(s, scope.scope)) for scope in scopes for s in (*scope.spans, *scope.log_records)]
@@ -87,9 +87,9 @@ class ByTrace:
             return []
 
     def _ties(self, span: _Span, scope: Json) -> Iterator[Key]:
-        yield (trace := hex_id(span.trace_id) or None)
+        yield (trace := read_id(span.trace_id) or None)
         for attribute in span.attributes or ():
-            if meaning := _meaning(attribute.key):
+            if meaning := _find_meaning(attribute.key):
                 value = as_text(next(iter((loads(bytes(attribute.value)) or {}).values()), None))
                 if meaning is _SESSION and value:
                     yield f"session {value}"
@@ -98,7 +98,7 @@ class ByTrace:
 
     def _twins(self, span: _Span, scope: Json, trace: Key, tokens: str) -> Iterator[Key]:
         """Two instrumentations may record one call in traces of their own, and it must count once."""
-        start, end = number(span.start_time_unix_nano) or 0, number(span.end_time_unix_nano) or 0
+        start, end = read_number(span.start_time_unix_nano) or 0, read_number(span.end_time_unix_nano) or 0
         moment = end // _NEAR_NANOSECONDS
         for near in (moment - 1, moment, moment + 1):
             for other_scope, since, until, other in self._calls.get((tokens, near), ())[-_MOST_TWINS:]:
@@ -112,23 +112,23 @@ class ByTrace:
             for signal, items in (("Spans", "spans"), ("Logs", "logRecords")):
                 for group in record.get(f"resource{signal}", ()):
                     for scope in group.get(f"scope{signal}", ()):
-                        scope[items] = [s for s in scope.get(items, ()) if (hex_id(s.get("traceId")) or None) in keys]
+                        scope[items] = [s for s in scope.get(items, ()) if (read_id(s.get("traceId")) or None) in keys]
         except MISSHAPEN:
             pass  # the reader says what is wrong with it
         return record
 
 
 @lru_cache(maxsize=8192)
-def _meaning(key: str) -> re.Pattern[str] | None:
+def _find_meaning(key: str) -> re.Pattern[str] | None:
     return next((pattern for pattern in (_SESSION, _OUTPUT_TOKENS) if pattern.search(key)), None)
 
 
-def _skimmed(line: bytes, shape: type[_Shape]) -> _Shape:
+def _skim(line: bytes, shape: type[_Shape]) -> _Shape:
     """Decodes only the fields of the shape."""
     try:
         return msgspec.json.decode(line, type=shape)
     except msgspec.DecodeError:
-        return msgspec.json.decode(strict_json(loads(line)), type=shape)
+        return msgspec.json.decode(dump_strictly(loads(line)), type=shape)
 
 
 SPLITTERS: dict[str, Callable[[], Splitter]] = {request_log.NAME: ByRunId, otlp.NAME: ByTrace}

@@ -6,18 +6,18 @@ import re
 from collections import defaultdict
 
 from ingest.errors import Refusal
-from ingest.jsonio import Json, JsonObject, as_text, embedded
+from ingest.jsonio import Json, JsonObject, as_text, parse_embedded
 
 _DATA_LINE = re.compile(r"^data: ?(\{.*)$", re.MULTILINE)
 _CONVERSE_EVENTS = {"messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"}
 
 
-def events_in(text: str) -> list[Json]:
+def parse_events(text: str) -> list[Json]:
     """Parse the events of a server-sent stream, leaving out one that was cut off."""
-    return [event for line in _DATA_LINE.findall(text) if (event := embedded(line))]
+    return [event for line in _DATA_LINE.findall(text) if (event := parse_embedded(line))]
 
 
-def folded(events: list[Json]) -> JsonObject:
+def fold(events: list[Json]) -> JsonObject:
     if not all(isinstance(event, dict) for event in events):
         raise Refusal("a streamed response must be a list of event objects")
     keys = {key for event in events for key in event}
@@ -92,7 +92,7 @@ def _fold_messages(events: list[JsonObject]) -> JsonObject:
 
 def _parse_arguments(text: str) -> Json:
     """Parse a call's arguments, or keep the half of an object that a reply which ran out of tokens left."""
-    return text if (value := embedded(text)) is None else value
+    return text if (value := parse_embedded(text)) is None else value
 
 
 def _fold_responses(events: list[JsonObject]) -> JsonObject:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ingest import limits
 from ingest.errors import Refusal, Unreadable
 from ingest.files import Record, TraceFile
-from ingest.jsonio import Json, JsonObject, embedded
+from ingest.jsonio import Json, JsonObject, parse_embedded
 
 _PARQUET_MAGIC = b"PAR1"
 _SEPARATORS = ",;\t|"
@@ -70,7 +70,7 @@ def has_column(file: TraceFile, column: str) -> bool:
     return not file.sample and find_header(file, {wanted}) is not None
 
 
-def rows(file: TraceFile, column: str) -> Iterator[Record]:
+def read_rows(file: TraceFile, column: str) -> Iterator[Record]:
     """Yield the file's JSON objects, or the rows of its table, whose header has `column`. Empty cells are left out."""
     if is_parquet(file):
         yield from (Record(row, number) for number, row in enumerate(_read_parquet(file), 1))
@@ -148,7 +148,7 @@ def _refuse_cut_cells(cells: dict[str, str]) -> None:
     for heading, cell in cells.items():
         # A spreadsheet counts an emoji as two characters.
         lengths = {len(cell), len(cell.encode("utf-16-le")) // 2} if 16_000 < len(cell) < 33_000 else set()
-        if lengths.intersection(_CUT_CELL_LENGTHS) and embedded(cell) is None:
+        if lengths.intersection(_CUT_CELL_LENGTHS) and parse_embedded(cell) is None:
             raise Refusal(
                 f"`{heading}` was cut at a spreadsheet's limit of 32,767 characters; load the export as it was made"
             )

@@ -9,19 +9,19 @@ from bloatscope.ui.cohorts.menus import open_selection, show_menus
 from bloatscope.ui.cohorts.state import load_population, load_state
 from bloatscope.ui.cohorts.summary import show_summary
 from bloatscope.ui.cohorts.views import show_tabs
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.ui.welcome import show_welcome
 from ingest.errors import Refusal
 
 everything = load_population()
 if everything.runs.empty:
-    show_welcome(session.store())
+    show_welcome(session.get_store())
     st.stop()
 
 try:
     shown = load_state(everything, CohortSelection.from_query(st.query_params.get_all))
 except Refusal as refusal:
-    st.error(plain(str(refusal)))
+    st.error(escape_markdown(str(refusal)))
     st.button("Start again", on_click=open_selection, args=[CohortSelection()])
     st.stop()
 

@@ -11,20 +11,20 @@ from bloatscope.ui.inspector.choice import open_chosen_run
 from bloatscope.ui.inspector.facts import show_facts
 from bloatscope.ui.inspector.heading import show_heading
 from bloatscope.ui.replay.inspected_path import is_path, show_path_heading
-from bloatscope.ui.scan import scan_panel
+from bloatscope.ui.scan import show_scan_panel
 
 VIEWS = ("Input", "Changes", "Facts", "Carried", "Raw request")
 
-store = session.store()
+store = session.get_store()
 guide = open_chosen_run()
 opening_call, opening_block = guide.opening(st.query_params.get("finding"))
-number = session.call_in_url(len(guide.run.calls), opening_call)
-focus = url_state.number("at")
+number = session.read_call_number(len(guide.run.calls), opening_call)
+focus = url_state.read_number("at")
 if focus is None and number == opening_call and "page" not in st.query_params:
     focus = opening_block
 
 with store.reading():
-    thresholds = user.settings(store).thresholds
+    thresholds = user.read_settings(store).thresholds
     if guide.run.grows:
         follow(store, guide.run.id)
 if stored := not is_path(guide.run.id):
@@ -38,7 +38,7 @@ with main.container(gap="xsmall"):
     charts.show_growth(guide, number, thresholds.window_share)
     show_call_bar(guide, number)
     view = next((name for name in VIEWS if name == st.query_params.get("view")), VIEWS[0])
-    with st.tabs(VIEWS, **url_state.bound("view", view, resets=("page",)))[VIEWS.index(view)]:
+    with st.tabs(VIEWS, **url_state.bind_widget("view", view, resets=("page",)))[VIEWS.index(view)]:
         if view == "Input":
             call_input.show_input(guide, number, focus)
         elif view == "Changes":
@@ -46,7 +46,7 @@ with main.container(gap="xsmall"):
         elif view == "Facts":
             show_facts(store if stored else None, guide)
             if stored:
-                scan_panel(store, guide.analysis)
+                show_scan_panel(store, guide.analysis)
         elif view == "Carried":
             charts.show_lifetimes(guide, number)
         else:

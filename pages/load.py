@@ -6,7 +6,7 @@ from bloatscope.ui import session
 from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.loading.form import show_load_form
 from bloatscope.ui.loading.outcome import show_outcome
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.ui.welcome import show_agent_folders, show_incident_cards
 from ingest.errors import Refusal
 
@@ -22,7 +22,7 @@ SOURCES = {
     "Your own log": "JSON or JSON Lines of `messages`, or of `request` and `response` bodies",
 }
 
-store = session.store()
+store = session.get_store()
 st.header("Load traces", anchor=False)
 st.markdown("The format is recognised from the content, and loading something twice changes nothing.")
 main, side = st.columns([3, 2], gap="large")
@@ -31,7 +31,7 @@ with main:
         if report := show_load_form(store):
             show_outcome(report)
     except Refusal as refusal:
-        st.error(plain(str(refusal)))
+        st.error(escape_markdown(str(refusal)))
     show_agent_folders(store)
 with side:
     st.subheader("What it reads", anchor=False)

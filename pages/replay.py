@@ -13,8 +13,8 @@ from bloatscope.ui.replay.side_by_side import show_inputs
 from bloatscope.ui.replay.state import read_state
 from bloatscope.ui.replay.stress import show_stress
 from bloatscope.ui.replay.take_home import show_exports
-from bloatscope.ui.replay.trim_menu import trim_menu
-from bloatscope.ui.text import plain
+from bloatscope.ui.replay.trim_menu import show_trim_menu
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 VIEWS = ("Inputs", "Stress", "Take it home", "Saved")
@@ -24,7 +24,7 @@ jobs = dict(RUNNING)
 try:
     state = read_state()
 except Refusal as refusal:
-    st.warning(plain(str(refusal)))
+    st.warning(escape_markdown(str(refusal)))
     state = None
 if state is None:
     show_empty_page()
@@ -34,7 +34,7 @@ running = trial is not None and trial.id in jobs
 
 with st.container(gap="xsmall"):
     show_heading(state)
-    trim_menu(state)
+    show_trim_menu(state)
     before_sending = st.container(gap="xxsmall")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         buttons = st.container(horizontal=True, width="content", gap="xsmall")
@@ -67,7 +67,7 @@ with st.container(gap="xsmall"):
 
 usual = "Stress" if trial and trial.kind == "stress" else "Inputs"
 view = next((name for name in VIEWS if name == st.query_params.get("view")), usual)
-with st.tabs(VIEWS, **url_state.bound("view", view))[VIEWS.index(view)]:
+with st.tabs(VIEWS, **url_state.bind_widget("view", view))[VIEWS.index(view)]:
     if view == "Inputs":
         show_inputs(state, form.shown)
     elif view == "Stress":

@@ -16,10 +16,10 @@ from bloatscope.ui.welcome import show_incident_cards, show_welcome
 
 PAGE_RUNS = 50
 
-store = session.store()
+store = session.get_store()
 order = next((name for name in listing.ORDERS if name == st.query_params.get("sort")), "findings")
 descending = st.query_params.get("order") != "ascending"
-page = url_state.number("page") or 1
+page = url_state.read_number("page") or 1
 with store.reading():
     follow(store)
     own, demo = listing.count_runs(store)

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from bloatscope.loading.repricing import price_list
+from bloatscope.loading.repricing import list_prices
 from bloatscope.store import user
 from bloatscope.ui import session
 from bloatscope.ui.access import visitors_are_remote
-from bloatscope.ui.settings import prices_form, prices_table, thresholds_form, thresholds_table
+from bloatscope.ui.settings import show_prices, show_prices_form, show_thresholds, show_thresholds_form
 
-store = session.store()
+store = session.get_store()
 # One visitor's change would rewrite every run's costs and findings, and with them the verdicts of `check`.
 locked = visitors_are_remote()
 
@@ -23,15 +23,15 @@ else:
     st.markdown("These are kept in the store, so commands use them too. Saving analyses the stored runs again.")
 
 st.subheader("Prices and context windows", anchor=False)
-if models := price_list(store):
-    prices_table(models)
+if models := list_prices(store):
+    show_prices(models)
     if not locked:
-        prices_form(store, models)
+        show_prices_form(store, models)
 else:
     st.info("Once runs are loaded, their models are listed here.")
 
 st.subheader("When a finding holds", anchor=False)
 if locked:
-    thresholds_table(user.settings(store).thresholds)
+    show_thresholds(user.read_settings(store).thresholds)
 else:
-    thresholds_form(store, user.settings(store).thresholds)
+    show_thresholds_form(store, user.read_settings(store).thresholds)

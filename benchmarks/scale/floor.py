@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 import tiktoken
 
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 from ingest.jsonio import JsonObject
 
 
@@ -25,7 +25,7 @@ def _texts(line: JsonObject) -> list[str]:
 
 
 def main(path: Path) -> None:
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(app_root() / "data" / "vocab")
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(find_app_root() / "data" / "vocab")
     encoding = tiktoken.get_encoding("o200k_base")
     counted: dict[str, int] = {}
     start, cpu_start = time.perf_counter(), time.process_time()

@@ -10,7 +10,7 @@ from msgspec import Struct, to_builtins
 
 from bloatscope import __version__
 from bloatscope.analysis.findings.thresholds import Thresholds
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 from bloatscope.tokens.prices import PriceOverride
 from ingest.jsonio import digest, dumps
 
@@ -31,5 +31,5 @@ def _digest_detectors() -> str:
     package = Path(__file__).parents[1]
     files = [file for folder in ("analysis", "tokens", "text") for file in sorted((package / folder).rglob("*.*"))]
     sources = (file.read_text("utf-8") for file in files if file.suffix in (".py", ".json"))
-    models = (f"{file.name} {file.stat().st_size}" for file in sorted((app_root() / "data" / "facts").glob("*")))
+    models = (f"{file.name} {file.stat().st_size}" for file in sorted((find_app_root() / "data" / "facts").glob("*")))
     return digest(__version__, version("genai-prices"), *sources, *models)

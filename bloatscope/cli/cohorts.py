@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, print_table, say
+from bloatscope.cli.common import AsJson, Db, make_inert, open_store, parse_pairs, print_table, say
 from ingest.errors import Refusal
 
 commands = typer.Typer()
@@ -33,7 +33,7 @@ def compare(
     db: Db = None,
 ) -> None:
     """Compare groups of runs in every measure, with effect sizes and verdicts."""
-    pairs(where, "--where")
+    parse_pairs(where, "--where")
     from bloatscope.cohorts import comparison, grouping, mix, sentences, tables
     from bloatscope.cohorts.population import Population
     from bloatscope.cohorts.selection import CohortSelection, read_cohort, save_cohort
@@ -59,11 +59,11 @@ def compare(
     if as_json:
         typer.echo(dumps([one.record() for one in differences]))
     elif as_csv:
-        typer.echo(inert(tables.export_differences(differences).replace("\r\n", "\n")), nl=False)
+        typer.echo(make_inert(tables.export_differences(differences).replace("\r\n", "\n")), nl=False)
     else:
         for one in (opening := sentences.pick_opening(differences)):
-            typer.echo(inert(sentences.state_finding(one)))
+            typer.echo(make_inert(sentences.state_finding(one)))
         nearest = None if opening else sentences.find_nearest(differences)
         closing = sentences.ASSOCIATION if leading else sentences.describe_nearest(nearest) if nearest else ""
-        typer.echo(inert(f"{sentences.summarise(chosen, differences)} {closing}".rstrip() + "\n"))
+        typer.echo(make_inert(f"{sentences.summarise(chosen, differences)} {closing}".rstrip() + "\n"))
         print_table(*tables.tabulate_differences(chosen, differences))

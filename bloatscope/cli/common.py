@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -34,14 +34,14 @@ def open_store(db: Path | None, *, refresh: bool = True) -> Store:
     if refresh and store.path.exists() and (due := states.list_due(store, language=False)):
         from bloatscope.loading.refreshing import refresh_runs
 
-        say(f"Bringing {counted(len(due), 'stored run')} up to date.")
+        say(f"Bringing {format_count(len(due), 'stored run')} up to date.")
         with count_progress() as progress:
             refresh_runs(store, due, progress)
     return store
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
+def show_progress() -> Iterator[Callable[[float, str], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -52,16 +52,16 @@ def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
     with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=1)
         # A thread that refreshed the bar would keep the load from forking its workers.
-        yield lambda share, name: bar.update(task, completed=share, description=inert(name[-50:]), refresh=True)
+        yield lambda share, name: bar.update(task, completed=share, description=make_inert(name[-50:]), refresh=True)
 
 
 @contextmanager
 def count_progress() -> Iterator[Callable[[int, int], None] | None]:
-    with progress_bar() as show:
+    with show_progress() as show:
         yield show and (lambda done, total: show(done / total, ""))
 
 
-def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
+def parse_pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
     """Parses repeated K=V options. Of two with one key, the later holds."""
     found = {}
     for value in values or ():
@@ -72,7 +72,7 @@ def pairs(values: Iterable[str] | None, flag: str) -> dict[str, str]:
     return found
 
 
-def inert(text: str) -> str:
+def make_inert(text: str) -> str:
     """Replaces the characters that a terminal would obey."""
     return _CONTROL.sub("\ufffd", text)
 
@@ -87,7 +87,7 @@ def write_file(path: Path, text: str, store: Store) -> None:
 
 
 def say(message: str) -> None:
-    typer.echo(inert(message), err=True)
+    typer.echo(make_inert(message), err=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -97,9 +97,9 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
     table = Table(box=None, pad_edge=False)
     for column in columns:
-        table.add_column(Text(inert(column)), overflow="fold")
+        table.add_column(Text(make_inert(column)), overflow="fold")
     for row in rows:
-        table.add_row(*(Text("" if cell is None else inert(str(cell))) for cell in row))
+        table.add_row(*(Text("" if cell is None else make_inert(str(cell))) for cell in row))
     console = Console()
     # In a pipe, a wrapped line would cut values in two.
     (console if console.is_terminal else Console(width=1_000_000)).print(table)

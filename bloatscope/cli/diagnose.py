@@ -16,16 +16,16 @@ from bloatscope.cli.common import (
     Db,
     RunName,
     count_progress,
-    inert,
+    make_inert,
     open_store,
-    pairs,
+    parse_pairs,
     print_table,
-    progress_bar,
     say,
+    show_progress,
     write_file,
 )
 from bloatscope.cli.load import tell_problems
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -53,21 +53,21 @@ def report(
         raise typer.BadParameter("choose --json or --html, not both")
     from bloatscope.api import read_stored
     from bloatscope.store import listing
-    from bloatscope.views.report.diagnosis import diagnosis
-    from bloatscope.views.report.text import report_lines
+    from bloatscope.views.report.diagnosis import build_diagnosis
+    from bloatscope.views.report.text import write_report_lines
 
     store = open_store(db)
     analysis = read_stored(store, run)
     outcome = listing.read_summary(store, analysis.run.id)["outcome"]
     if html:
-        from bloatscope.views.report.html import html_report
+        from bloatscope.views.report.html import render_report
 
-        write_file(html, html_report(analysis, outcome), store)
+        write_file(html, render_report(analysis, outcome), store)
         say(f"Wrote {html}.")
     elif as_json:
-        _print_json(diagnosis(analysis, outcome))
+        _print_json(build_diagnosis(analysis, outcome))
     else:
-        _print(report_lines(diagnosis(analysis, outcome), everything=everything))
+        _print(write_report_lines(build_diagnosis(analysis, outcome), everything=everything))
 
 
 @commands.command()
@@ -119,7 +119,7 @@ def check(
 
     store = open_store(db, refresh=not paths)
     _change_thresholds(None, changes)
-    with progress_bar() as progress:
+    with show_progress() as progress:
         runs, found, problems, compared = run_check(
             paths or store,
             budgets,
@@ -130,7 +130,7 @@ def check(
             window=window,
             tools=tools,
             model=model,
-            thresholds=pairs(changes, "--set"),
+            thresholds=parse_pairs(changes, "--set"),
             home=store,
             progress=progress,
         )
@@ -147,7 +147,7 @@ def check(
         say("\n".join([compared.describe(), *(growth.detail for growth in compared.growth), verdict]))
     if runs and budgets != Budgets():
         failing = len({breach.run_id for breach in found if breach.budget not in GROWTH_BUDGETS})
-        checked = counted(runs, "run")
+        checked = format_count(runs, "run")
         say(f"{failing:,} of {checked} broke a budget." if failing else f"{checked} kept to the budgets.")
     if refused:
         say("Some input was refused, so the check fails.")
@@ -174,7 +174,7 @@ def analyse(
     from bloatscope.store import reads, user
 
     store = open_store(db, refresh=False)
-    settings = user.settings(store)
+    settings = user.read_settings(store)
     if show:
         rows = ((s.name, getattr(settings.thresholds, s.name), s.default, s.help) for s in SETTINGS.values())
         print_table(("threshold", "value", "default", "meaning"), rows)
@@ -182,10 +182,10 @@ def analyse(
     if changes or defaults:
         thresholds = _change_thresholds(None if defaults else settings.thresholds, changes)
         user.save_settings(store, replace(settings, thresholds=thresholds))
-    run_ids = {reads.find_run(store, run) for run in runs} if runs else reads.revisions(store)
+    run_ids = {reads.find_run(store, run) for run in runs} if runs else reads.read_revisions(store)
     with count_progress() as progress:
         changed = reanalyse(store, run_ids, progress)
-    say(f"Analysed {counted(len(run_ids), 'run')}: {len(changed):,} changed.")
+    say(f"Analysed {format_count(len(run_ids), 'run')}: {len(changed):,} changed.")
 
 
 def _read_budgets(
@@ -218,7 +218,7 @@ def _change_thresholds(thresholds: Thresholds | None, changes: list[str] | None)
     from bloatscope.analysis.findings.thresholds import Thresholds, change_thresholds
 
     try:
-        return change_thresholds(thresholds or Thresholds(), pairs(changes, "--set"))
+        return change_thresholds(thresholds or Thresholds(), parse_pairs(changes, "--set"))
     except Refusal as refusal:
         raise typer.BadParameter(str(refusal), param_hint="--set") from refusal
 
@@ -254,7 +254,7 @@ def _print(lines: Iterable[ReportLine]) -> None:
 
     console, width = Console(soft_wrap=True), min(_WIDEST, shutil.get_terminal_size().columns)
     for line in lines:
-        margin, text = " " * line.indent, inert(line.text).replace("\n", " ")
+        margin, text = " " * line.indent, make_inert(line.text).replace("\n", " ")
         wraps = line.wraps and sys.stdout.isatty()
         shown = textwrap.fill(text, width, initial_indent=margin, subsequent_indent=margin) if wraps else margin + text
         console.print(Text(shown, line.style))

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bloatscope.cli.cohorts import Where
-from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, print_table, say
+from bloatscope.cli.common import AsJson, Db, make_inert, open_store, parse_pairs, print_table, say
 from bloatscope.cli.sending import MaxCost, Steps, Timeout, blame_option, connect_for_runs, wait_for
-from bloatscope.text.wording import counted, money, shortened
+from bloatscope.text.wording import format_count, format_money, shorten
 
 if TYPE_CHECKING:
     from bloatscope.experiments.design import Design
@@ -64,7 +64,7 @@ def experiment(
     db: Db = None,
 ) -> None:
     """Try trims on many runs: what each saves, what it risks and, with a model, which replies it breaks."""
-    pairs(where, "--where")
+    parse_pairs(where, "--where")
     ask = ask or bool(endpoint or model)
     sampled = any(option is not None for option in (where, cohort, runs, calls, seed))
     if sampled + bool(call) + bool(saved_set) + bool(show) > 1:
@@ -91,7 +91,7 @@ def experiment(
     design, chosen = (saved.design, saved.calls) if saved else _choose_calls(store, design, cohort, call)
     if save_set is not None:
         chosen = sets.save_set(store, save_set, chosen)
-        say(f"Saved {counted(chosen.size, 'call')} of {counted(len(chosen.calls), 'run')} as {chosen.label}.")
+        say(f"Saved {format_count(chosen.size, 'call')} of {format_count(len(chosen.calls), 'run')} as {chosen.label}.")
     target = ask and connect_for_runs(endpoint, model, sets.list_recorded_models(store, chosen))
     target = target and dataclasses.replace(target, timeout=timeout, max_tokens=max_tokens)
     with _show_progress() as report:
@@ -172,10 +172,10 @@ def _print(found: Survey, results: Results | None, *, as_json: bool, csv_rows: R
     elif csv_rows:
         records = tables.export_runs(found) if csv_rows is Rows.RUNS else tables.export_trims(found, results)
         records = tables.export_calls(results) if results and csv_rows is Rows.CALLS else records
-        typer.echo(inert(tables.format_csv(records).replace("\r\n", "\n")), nl=False)
+        typer.echo(make_inert(tables.format_csv(records).replace("\r\n", "\n")), nl=False)
     else:
         for sentence in sentences.recommend(found, results):
-            typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
+            typer.echo(make_inert(f"{sentence.claim} {sentence.evidence}".strip()))
         if found.effective:
             typer.echo()
             print_table(*tables.tabulate_savings(found, titles=False))
@@ -188,15 +188,15 @@ def _print(found: Survey, results: Results | None, *, as_json: bool, csv_rows: R
 def _print_replies(results: Results) -> None:
     from bloatscope.experiments import sentences, tables
 
-    typer.echo(inert(f"\n{sentences.write_receipt(results)}"))
+    typer.echo(make_inert(f"\n{sentences.write_receipt(results)}"))
     for sentence in sentences.state_verdicts(results):
-        typer.echo(inert(f"{sentence.claim} {sentence.evidence}".strip()))
+        typer.echo(make_inert(f"{sentence.claim} {sentence.evidence}".strip()))
     if broken := results.broken:
         typer.echo(f"\nBroken calls ({min(len(broken), _LISTED_CALLS)} of {len(broken):,}):")
     for one in broken[:_LISTED_CALLS]:
         what, call = sentences.describe_breakage(one), one.call
-        typer.echo(inert(f"  {one.trim}, call {call.number} of {shortened(call.run_name, 50)}: {what.claim}"))
-        typer.echo(inert(f"    recorded: {call.recorded}\n    trimmed:  {what.evidence}"))
+        typer.echo(make_inert(f"  {one.trim}, call {call.number} of {shorten(call.run_name, 50)}: {what.claim}"))
+        typer.echo(make_inert(f"    recorded: {call.recorded}\n    trimmed:  {what.evidence}"))
         typer.echo(f"    /replay?saved={one.pair.replay}")
     if results.arms:
         typer.echo("\nUntrimmed → trimmed, on the calls that each trim changed:")
@@ -215,7 +215,7 @@ def _list(store: Store) -> None:
         print_table(["Set", "Calls", "Runs", "From"], rows)
     if experiments:
         rows = [
-            [one.id, f"{one.started_at:%Y-%m-%d %H:%M}", one.model, money(one.spent), " ".join(one.design.arms)]
+            [one.id, f"{one.started_at:%Y-%m-%d %H:%M}", one.model, format_money(one.spent), " ".join(one.design.arms)]
             for one in experiments
         ]
         print_table(["Experiment", "Started (UTC)", "Model", "Spent", "Trims"], rows)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bloatscope.cli.common import Db, count_progress, open_store, pairs, progress_bar, say
-from bloatscope.text.wording import counted
+from bloatscope.cli.common import Db, count_progress, open_store, parse_pairs, say, show_progress
+from bloatscope.text.wording import format_count
 from ingest.errors import Problem, Refusal
 
 if TYPE_CHECKING:
@@ -71,14 +71,14 @@ def load(
         raise typer.BadParameter("say which runs to tag, with PATH, --run or --where", param_hint="--tag")
     from bloatscope.loading import loader
     from bloatscope.loading.pools import RARE_COLLECTION
-    from bloatscope.store.demo import demo_run_ids
+    from bloatscope.store.demo import list_demo_runs
     from ingest.files import TraceFile
     from ingest.options import Options, read_tools_file
 
     options = Options(
         tools=read_tools_file(TraceFile.at(tools)) if tools else (),
         model=model,
-        tags=pairs(tag, "--tag"),
+        tags=parse_pairs(tag, "--tag"),
         retrieval_tools=tuple(name.strip() for names in retrieval_tool or () for name in names.split(",")),
         redact=redact,
         redact_patterns=tuple(redact_pattern or ()),
@@ -88,13 +88,13 @@ def load(
     if has_options and not paths:
         from bloatscope.loading.editing import apply_options
 
-        run_ids = _choose_runs(store, run, where) - set(() if run or where else demo_run_ids(store))
+        run_ids = _choose_runs(store, run, where) - set(() if run or where else list_demo_runs(store))
         with count_progress() as count:
             changed = apply_options(store, run_ids, options, count)
-        say(f"Changed {changed:,} of {counted(len(run_ids), 'stored run')}.")
+        say(f"Changed {changed:,} of {format_count(len(run_ids), 'stored run')}.")
         if not table:
             return
-    with progress_bar() as progress:
+    with show_progress() as progress:
         report = loader.load(
             store, paths or [], options, progress, labels=table, workers=workers, cluster=cluster, quick=quick
         )
@@ -119,9 +119,9 @@ def delete(
     store = open_store(db, refresh=False)
     run_ids = _choose_runs(store, runs, where)
     if run_ids and not runs and sys.stdin.isatty():
-        typer.confirm(f"Delete {counted(len(run_ids), 'run')}?", abort=True, err=True)
+        typer.confirm(f"Delete {format_count(len(run_ids), 'run')}?", abort=True, err=True)
     writes.delete_runs(store, run_ids)
-    say(f"Deleted {counted(len(run_ids), 'run')}.")
+    say(f"Deleted {format_count(len(run_ids), 'run')}.")
 
 
 def tell(report: LoadReport) -> None:
@@ -137,14 +137,14 @@ def tell_problems(problems: list[Problem]) -> None:
         if problem not in unlisted:
             say(str(problem))
     if unlisted:
-        say(f"… and {counted(len(unlisted), 'more notice')} like these.")
+        say(f"… and {format_count(len(unlisted), 'more notice')} like these.")
 
 
 def _choose_runs(store: Store, names: list[str] | None, where: list[str] | None) -> set[str]:
     """Names must be whole, since what is done to the runs cannot be undone. With neither, it chooses every run."""
     from bloatscope.store import reads
 
-    run_ids = {reads.find_run(store, name, whole=True) for name in names} if names else set(reads.revisions(store))
+    run_ids = {reads.find_run(store, name, whole=True) for name in names} if names else set(reads.read_revisions(store))
     if where:
         from bloatscope.cohorts.grouping import find_runs_where
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bloatscope.cli.cohorts import Where
-from bloatscope.cli.common import AsJson, Db, inert, open_store, pairs, progress_bar, say, write_file
-from bloatscope.text.wording import counted, quoted
+from bloatscope.cli.common import AsJson, Db, make_inert, open_store, parse_pairs, say, show_progress, write_file
+from bloatscope.text.wording import format_count, quote_text
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def plan(
     db: Db = None,
 ) -> None:
     """Find the changes that would make each agent cheaper. No model is asked."""
-    pairs(where, "--where")
+    parse_pairs(where, "--where")
     if as_json and html:
         raise typer.BadParameter("Choose --json or --html.")
     if agent and not save:
@@ -48,7 +48,7 @@ def plan(
 
     store = open_store(db)
     found = read_plan(store, choose_runs(store, where or ()), where or ())
-    with progress_bar() as show:
+    with show_progress() as show:
         update_plan(store, found, found.stale, show or (lambda *_: None))
     report = describe_plan(found, runs_per_month)
     chosen = _find_agent(report, agent)
@@ -56,11 +56,11 @@ def plan(
         write_file(html, render_plan(report), store)
         say(f"Wrote {html}.")
     else:
-        typer.echo(dumps(msgspec.to_builtins(report)) if as_json else inert("\n".join(_list_lines(report))))
+        typer.echo(dumps(msgspec.to_builtins(report)) if as_json else make_inert("\n".join(_list_lines(report))))
     if save:
         write_file(save, write_policy(chosen), store)
         others = " For another agent's, add --agent NAME." * (len(report.agents) > 1 and not agent)
-        say(f"Wrote {save}, with {counted(len(chosen.policy), 'trim')} for {chosen.name}.{others}")
+        say(f"Wrote {save}, with {format_count(len(chosen.policy), 'trim')} for {chosen.name}.{others}")
 
 
 def _find_agent(report: PlanReport, name: str | None) -> AgentReport:
@@ -68,7 +68,7 @@ def _find_agent(report: PlanReport, name: str | None) -> AgentReport:
         if name is None or agent.name.casefold() == name.strip().casefold():
             return agent
     names = "; ".join(agent.name for agent in report.agents)
-    raise Refusal(f"The plan has no agent called {quoted(name or '')}. It has: {names}.")
+    raise Refusal(f"The plan has no agent called {quote_text(name or '')}. It has: {names}.")
 
 
 def _list_lines(report: PlanReport) -> Iterator[str]:
@@ -79,7 +79,7 @@ def _list_lines(report: PlanReport) -> Iterator[str]:
     yield report.scope + " These are the demo's invented runs." * report.demo
     for agent in report.agents:
         if several:
-            yield f"\n{agent.name}, {counted(agent.runs, 'run')}\n  {agent.verdict}"
+            yield f"\n{agent.name}, {format_count(agent.runs, 'run')}\n  {agent.verdict}"
         for rank, change in enumerate(agent.changes, 1):
             figures = filter(None, (change.saving.describe_share(), change.saving.describe_dollars()))
             yield f"\n  {rank}. {change.title}: {', '.join(figures)}\n     {change.does}\n     Risk: {change.risk}"

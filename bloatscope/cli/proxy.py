@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from bloatscope.cli.common import Db, pairs, say
+from bloatscope.cli.common import Db, parse_pairs, say
 from bloatscope.paths import store_path
-from bloatscope.text.wording import percent
+from bloatscope.text.wording import format_percent
 from ingest.errors import Refusal
 
 commands = typer.Typer()
@@ -43,7 +43,7 @@ def proxy(
 
     target, path = Upstream(upstream), store_path(db).resolve()
     options = Options(redact=redact, redact_patterns=tuple(redact_pattern or ()))
-    tags = {key: value for key, value in pairs(tag, "--tag").items() if value}
+    tags = {key: value for key, value in parse_pairs(tag, "--tag").items() if value}
     if share is not None and not 0 <= share <= 1:
         raise Refusal("--share must be from 0 to 1, such as 0.5 for half of the conversations.")
     if share is not None and not trim:
@@ -61,7 +61,7 @@ def proxy(
         say(f"Point your agent at it: OPENAI_BASE_URL={url if target.path else f'{url}/v1'}")
         say(f"  or ANTHROPIC_BASE_URL={url}, or GOOGLE_GEMINI_BASE_URL={url}")
         if trims:
-            say(f"Trimming {percent(share)} of the conversations with {' '.join(map(str, trims))}.")
+            say(f"Trimming {format_percent(share)} of the conversations with {' '.join(map(str, trims))}.")
         say(f"Recording to {path}. Press Ctrl+C to stop.")
 
     if not run_proxy(target, port, path, options, tags, Trimmer(trims, share) if trims else None, welcome):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bloatscope.cli.common import AsJson, Db, RunName, inert, open_store, pairs, say
+from bloatscope.cli.common import AsJson, Db, RunName, make_inert, open_store, parse_pairs, say
 from bloatscope.cli.sending import MaxCost, Steps, Timeout, blame_option, wait_for
 from ingest.errors import Refusal
 
@@ -60,7 +60,7 @@ def replay(
         trims = tuple(str(one) for policy in trim or () for one in read_policy(policy))
     with blame_option("--steps"):
         length = assembly.parse_steps(steps)
-    typed = pairs(result, "--result")
+    typed = parse_pairs(result, "--result")
     if (find_cause and length != 1) or (typed and length == 1):
         raise typer.BadParameter("--result needs --steps, and --find-cause takes none", param_hint="--steps")
     store = open_store(db)
@@ -94,7 +94,7 @@ def replay(
     if as_json:
         typer.echo(dumps(summary.format_json(plan, trial, rule)))
     else:
-        typer.echo(inert(summary.format_text(plan, trial, rule)))
+        typer.echo(make_inert(summary.format_text(plan, trial, rule)))
     if problems := summary.list_problems(trial) if trial else []:
         say("\n".join(f"Error: {problem}" for problem in problems))
         raise typer.Exit(1)

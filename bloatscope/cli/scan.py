@@ -9,7 +9,7 @@ import typer
 from bloatscope.cli.cohorts import Where
 from bloatscope.cli.common import AsJson, Db, open_store, print_table, say
 from bloatscope.cli.sending import MaxCost, connect_for_runs, wait_for
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def scan(
         say(f"{'The run now has' if run else 'The runs now have'} only the facts that the rules found.")
         return
     target = connect_for_runs(endpoint, model, list_models(store, run_ids)[: 1 if run else None])
-    sender = Sender(target, Prices(user.settings(store).prices), max_cost)
+    sender = Sender(target, Prices(user.read_settings(store).prices), max_cost)
     scan_runs = _scan_run if run else _scan_cohort
     scanned, problems = scan_runs(store, run_ids, sender, dry_run=dry_run)
     if not dry_run:
@@ -93,7 +93,7 @@ def _scan_cohort(store: Store, run_ids: list[str], sender: Sender, *, dry_run: b
 
     scanner = CohortScanner(store, run_ids, sender)
     expected = scanner.forecast()
-    runs = counted(len(run_ids) - scanner.skipped, "run")
+    runs = format_count(len(run_ids) - scanner.skipped, "run")
     say(f"For {runs}, {sender.describe_forecast(expected)}")
     if dry_run:
         return [], []

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bloatscope.cli.common import inert, say
+from bloatscope.cli.common import make_inert, say
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def wait_for(job: Job) -> None:
     from rich.text import Text
 
     def describe() -> Text:
-        return Text(inert(f"{job.describe_progress()} Ctrl-C stops and keeps the replies."))
+        return Text(make_inert(f"{job.describe_progress()} Ctrl-C stops and keeps the replies."))
 
     try:
         with Live(console=Console(stderr=True), get_renderable=describe, transient=True, redirect_stdout=False):

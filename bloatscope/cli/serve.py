@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 from bloatscope import __version__
-from bloatscope.cli.common import Db, open_store, progress_bar, say
+from bloatscope.cli.common import Db, open_store, say, show_progress
 from bloatscope.paths import STORE_VARIABLE
 from ingest.errors import Refusal
 
@@ -56,18 +56,18 @@ def serve(
     """Open the app. It also takes live traces over OTLP/HTTP."""
     from bloatscope.cli.load import tell
     from bloatscope.loading import loader
-    from bloatscope.ui.server import free_port, run_app
+    from bloatscope.ui.server import find_free_port, run_app
     from ingest.options import Options
 
     options = Options(redact=redact, redact_patterns=tuple(redact_pattern or ()))
     host = host.strip("[]")
     new_token = _secure(host)
-    port = free_port(host, port)
+    port = find_free_port(host, port)
     store = open_store(db, refresh=False)
     with store.reading():
         os.environ[STORE_VARIABLE] = str(store.path)
     if paths:
-        with progress_bar() as progress:
+        with show_progress() as progress:
             report = loader.load(store, paths, options, progress, quick=True)
         tell(report)
     with suppress(KeyboardInterrupt):

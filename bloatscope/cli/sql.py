@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bloatscope.cli.common import AsJson, Db, inert, open_store, print_table
+from bloatscope.cli.common import AsJson, Db, make_inert, open_store, print_table
 
 commands = typer.Typer()
 
@@ -35,6 +35,6 @@ def sql(
         typer.echo(re.sub(r"[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text).encode())
     elif as_csv:
         # Line ends stay, since they are CSV's own.
-        typer.echo("\r\n".join(map(inert, to_csv(columns, rows, masked=False).split("\r\n"))), nl=False)
+        typer.echo("\r\n".join(map(make_inert, to_csv(columns, rows, masked=False).split("\r\n"))), nl=False)
     else:
         print_table(columns, rows)

@@ -15,7 +15,7 @@ from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import FINDING, MEASURES, Measure, Unit, is_yes_or_no
 from bloatscope.store import cohorts
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.tokens.sources import Source
 
 _MOST_POINTS, _HISTOGRAM_BINS, _MOST_PERIODS = 40, 28, 30
@@ -147,7 +147,7 @@ def list_measures(cohort: Cohort) -> list[Measure]:
 def _note_left_out(cohort: Cohort, measure: Measure) -> str:
     lacking = int(cohort.runs[measure.name].isna().sum())
     reason = "with no price" if measure.unit is Unit.DOLLARS else "whose log lacks this"
-    return f". Left out: {counted(lacking, 'run')} {reason}" if lacking else ""
+    return f". Left out: {format_count(lacking, 'run')} {reason}" if lacking else ""
 
 
 def chart_cost_per_success(cohort: Cohort, measure: Measure, stated: Difference | None = None) -> ChartData:

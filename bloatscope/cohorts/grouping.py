@@ -19,7 +19,7 @@ from bloatscope.cohorts.population import SPLITS, Population, format_field_noun,
 from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.store import Store
 from bloatscope.store.demo import DEMO_TAG
-from bloatscope.text.wording import quoted, shortened
+from bloatscope.text.wording import quote_text, shorten
 from ingest import fields
 from ingest.errors import Refusal
 
@@ -163,7 +163,7 @@ def filter_runs(population: Population, where: Sequence[str], by: str = "") -> t
 def _parse_condition(population: Population, condition: str) -> tuple[str, str]:
     key, equals, value = (part.strip() for part in condition.partition("="))
     if not (key and equals):
-        raise Refusal(f"The filter {quoted(condition)} is not K=V.")
+        raise Refusal(f"The filter {quote_text(condition)} is not K=V.")
     if key not in population.fields:
         if key in SPLITS["date"]:
             return f"date:{value}", key
@@ -187,12 +187,12 @@ def _match_any(field: str, typed: list[str], values: list[str]) -> list[str]:
 def _match_value(field: str, typed: str, values: list[str]) -> str:
     if typed in values:
         return typed
-    if field == "outcome" and (outcome := fields.outcome(typed)):
+    if field == "outcome" and (outcome := fields.read_outcome(typed)):
         return outcome.value
     if same := [value for value in values if value.casefold() == typed.strip().casefold()]:
         return same[0]
-    listed = ", ".join(shortened(value, 60) for value in values[:12]) + (", …" if len(values) > 12 else "")
-    raise Refusal(f"No run has {quoted(typed)} as its {field}. There are: {listed or 'none'}.")
+    listed = ", ".join(shorten(value, 60) for value in values[:12]) + (", …" if len(values) > 12 else "")
+    raise Refusal(f"No run has {quote_text(typed)} as its {field}. There are: {listed or 'none'}.")
 
 
 def _choose_groups(population: Population, by: str, choices: dict[str, int]) -> list[str]:
@@ -243,6 +243,6 @@ def name_group(population: Population, by: str, value: str) -> tuple[str, str]:
         case _ if by == "outcome":
             return _OUTCOMES[value], f"{_OUTCOMES[value].lower()} runs"
         case _:
-            label = shortened(value, 36) or "(empty)"
+            label = shorten(value, 36) or "(empty)"
             return label, f"runs of {label}" if by == "model" else f"runs with {format_field_noun(by)} {label}"
     return words[0].upper() + words[1:], f"runs {words}"

@@ -7,7 +7,7 @@ from enum import Enum
 from msgspec import Struct
 
 from bloatscope.analysis.findings import KINDS
-from bloatscope.text.wording import compact, money
+from bloatscope.text.wording import format_compact, format_money
 from bloatscope.tokens.sources import Source
 
 FINDING = "finding:"
@@ -33,11 +33,11 @@ class Unit(Enum):
             case Unit.TOKENS if 1e6 <= abs(value) < 1e8:
                 return f"{value / 1e6:.3g}M"
             case Unit.TOKENS:
-                return f"{value:,.0f}" if abs(value) < 100_000 else compact(value)
+                return f"{value:,.0f}" if abs(value) < 100_000 else format_compact(value)
             case Unit.SHARE:
                 return f"{value:.1%}" if 0 < abs(value) < 0.01 else f"{value:.0%}"
             case Unit.DOLLARS:
-                return f"${value:#.3g}" if 0.0001 <= value < 1 else money(value)
+                return f"${value:#.3g}" if 0.0001 <= value < 1 else format_money(value)
             case Unit.SECONDS:
                 return f"{value:,.{2 if abs(value) < 10 else 1}f} s"
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2g}" if abs(value) < 1 else f"{value:.3g}"

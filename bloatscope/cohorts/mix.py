@@ -14,7 +14,7 @@ from bloatscope.cohorts.grouping import HANDFUL, Cohort
 from bloatscope.cohorts.population import format_field_noun
 from bloatscope.cohorts.statistics import Ints
 from bloatscope.store.demo import DEMO_TAG
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 
 _BY_CHANCE = 0.01
 # The share of a group's runs that would have to change for its mix to match the other's.
@@ -61,7 +61,7 @@ def _measure_imbalance(cohort: Cohort, field: str, about: int) -> Imbalance | No
     if distance < _NOTICEABLE or chdtrc((len(seen) - 1) * (len(values) - 1), surprise) > _BY_CHANCE:
         return None
     example = int(np.where(values > 0, gaps[worst], -1).argmax())
-    name = shortened(str(cohort.population.values(field).cat.categories[values[example] - 1]), 40)
+    name = shorten(str(cohort.population.values(field).cat.categories[values[example] - 1]), 40)
     one, first = cohort.groups[worst].subject, cohort.groups[0].subject
     detail = f"{name} makes up {shares[worst, example]:.0%} of {one} and {shares[0, example]:.0%} of {first}"
     if gaps[worst, example] < _WORTH_NAMING:

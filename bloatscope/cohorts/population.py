@@ -13,7 +13,7 @@ from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.pairing import SIGNS
 from bloatscope.store import Store, cohorts
 from bloatscope.store.gate import Row
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from ingest import fields
 from ingest.errors import Refusal
 
@@ -67,7 +67,7 @@ class Population:
         if name.lower() in SPLITS:
             return name.lower() + colon + point.strip()
         listed = ", ".join(dict.fromkeys([*self.fields[:40], *SPLITS]))
-        raise Refusal(f"No run has a field or a tag called {quoted(field)}. There are: {listed}.")
+        raise Refusal(f"No run has a field or a tag called {quote_text(field)}. There are: {listed}.")
 
     def split(self, field: str) -> str | None:
         """Return the split that a field names, or None. A tag of the same name comes first."""
@@ -99,11 +99,11 @@ class Population:
     def _halves(self, split: str, point: str) -> pd.Series:
         if split == "finding":
             if point not in KINDS:
-                raise Refusal(f"There is no finding called {quoted(point)}. There are: {', '.join(KINDS)}.")
+                raise Refusal(f"There is no finding called {quote_text(point)}. There are: {', '.join(KINDS)}.")
             column, cut = self.runs[FINDING + point], 1.0
         elif split == "score":
-            if (number := fields.number(point)) is None:
-                raise Refusal(f"{quoted(point)} is not a score. Give a number, as in score:0.5.")
+            if (number := fields.read_number(point)) is None:
+                raise Refusal(f"{quote_text(point)} is not a score. Give a number, as in score:0.5.")
             column, cut = self.runs["score"], number
         else:
             column, cut = self.runs["started_at"], parse_date(point)
@@ -112,9 +112,9 @@ class Population:
 
 def parse_date(date: str) -> pd.Timestamp:
     # Digits alone would pass for seconds since 1970.
-    seconds = fields.timestamp(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date))
+    seconds = fields.read_timestamp(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date))
     if seconds is None or re.fullmatch(r"[\d.]{1,7}", date):
-        raise Refusal(f"{quoted(date)} is not a date. Write it as YYYY-MM-DD.")
+        raise Refusal(f"{quote_text(date)} is not a date. Write it as YYYY-MM-DD.")
     return pd.Timestamp(int(seconds), unit="s")
 
 

@@ -12,9 +12,9 @@ from bloatscope.cohorts.grouping import Cohort
 from bloatscope.cohorts.measures import Unit
 from bloatscope.cohorts.statistics import estimate_share
 from bloatscope.store import cohorts
-from bloatscope.text.output_schema import json_schema, schema_check
+from bloatscope.text.output_schema import convert_to_json_schema, make_schema_check
 from ingest.errors import Refusal
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 
 SCALES = {"window": "Share of the window", "size": "Input tokens"}
 _BINS, _FEWEST_BINS, _RUNS_A_POINT = 10, 4, 8
@@ -37,10 +37,10 @@ def chart_success(cohort: Cohort, scale: str) -> ChartData | None:
 
 def chart_compliance(cohort: Cohort, scale: str, schema: str = "") -> ChartData | None:
     """Chart how often replies fit `schema`, or else the output schema that each request sent."""
-    given = schema_check(embedded(schema)) if schema.strip() else None
+    given = make_schema_check(parse_embedded(schema)) if schema.strip() else None
     store = cohort.population.store
     answers = cohorts.read_answers(store, cohort.runs, only_with_schema=not given, most_runs=_MOST_RUNS_CHECKED)
-    checks = cache(lambda own: schema_check(json_schema(embedded(own))))
+    checks = cache(lambda own: make_schema_check(convert_to_json_schema(parse_embedded(own))))
 
     @cache
     def fits(reply: str, own: str) -> float | None:

@@ -44,7 +44,7 @@ def forget_cohort(store: Store, name: str) -> None:
 
 
 def read_cohorts(store: Store) -> dict[str, CohortSelection]:
-    return {item.id: msgspec.convert(item.body, CohortSelection) for item in user.saved(store, _SAVED)}
+    return {item.id: msgspec.convert(item.body, CohortSelection) for item in user.list_saved(store, _SAVED)}
 
 
 def read_cohort(store: Store, name: str) -> CohortSelection:

@@ -10,7 +10,7 @@ from bloatscope.cohorts.comparison import Difference
 from bloatscope.cohorts.grouping import HANDFUL, Cohort
 from bloatscope.cohorts.measures import Unit, is_yes_or_no
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted, listed, shortened
+from bloatscope.text.wording import format_count, format_list, shorten
 from bloatscope.tokens.sources import Source
 
 ASSOCIATION = "These are associations: they do not show that one thing causes the other."
@@ -142,7 +142,7 @@ def _describe_pattern(one: Difference) -> str:
         return (
             f"{side} in all {total:,} tasks"
             if agreeing == total > 1
-            else f"{side} in {agreeing:,} of {counted(total, 'task')}"
+            else f"{side} in {agreeing:,} of {format_count(total, 'task')}"
         )
     if one.effect.summary == "ratio":
         return side
@@ -252,7 +252,7 @@ def summarise(cohort: Cohort, differences: Sequence[Difference]) -> str:
         return f"Too few runs to rule out chance ({sizes}{scope}). {advice}"
     if not differing:
         return (
-            f"No difference found in {counted(measures, 'measure')} ({sizes} runs{scope}). "
+            f"No difference found in {format_count(measures, 'measure')} ({sizes} runs{scope}). "
             "A smaller one may still be there: more runs would show it."
         )
     longer = ""
@@ -281,22 +281,24 @@ def write_notes(cohort: Cohort, *, costs: bool = True) -> list[str]:
     if len(cohort.matching) and cohort.matching["demo"].all():
         said.append("These are the demo's invented runs.")
     if cohort.demo_left_out:
-        said.append(f"Kept apart from yours: the demo's {counted(cohort.demo_left_out, 'invented run')}.")
+        said.append(f"Kept apart from yours: the demo's {format_count(cohort.demo_left_out, 'invented run')}.")
     if cohort.groups and (lacking := len(cohort.matching) - sum(cohort.choices.values())):
         field = cohort.selection.by.partition(":")[0].replace("finding", "recorded input")
-        said.append(f"Left out: {counted(lacking, 'run')} with no {field}.")
+        said.append(f"Left out: {format_count(lacking, 'run')} with no {field}.")
     if unmatched := _find_unmatched(cohort):
         first = cohort.groups[0].subject
-        said.append(f"Not compared, since no {first} have the same {cohort.held_equal}: {listed(unmatched)}.")
+        said.append(f"Not compared, since no {first} have the same {cohort.held_equal}: {format_list(unmatched)}.")
     elif alone := _count_unpartnered(cohort):
-        said.append(f"Not compared: {counted(alone, 'run')} whose {cohort.held_equal} the other side lacks.")
+        said.append(f"Not compared: {format_count(alone, 'run')} whose {cohort.held_equal} the other side lacks.")
     if costs and (unpriced := cohort.runs["cost_usd"].isna()).any():
-        models = listed([shortened(name, 40) for name in cohort.runs["model"][unpriced].fillna("no model").unique()], 2)
-        said.append(f"Costs leave out {counted(int(unpriced.sum()), 'run')} with no price ({models}).")
+        models = format_list(
+            [shorten(name, 40) for name in cohort.runs["model"][unpriced].fillna("no model").unique()], 2
+        )
+        said.append(f"Costs leave out {format_count(int(unpriced.sum()), 'run')} with no price ({models}).")
     if others := len(cohort.choices) - len(cohort.groups):
-        said.append(f"Not shown: {counted(others, 'other group')}.")
+        said.append(f"Not shown: {format_count(others, 'other group')}.")
     if estimated := int(cohort.runs["estimated"].sum()):
-        said.append(f"Tokens and costs are estimates in {counted(estimated, 'run')}.")
+        said.append(f"Tokens and costs are estimates in {format_count(estimated, 'run')}.")
     return said
 
 

@@ -11,7 +11,7 @@ from bloatscope.demo import population
 from bloatscope.demo.recording import name_twin
 from bloatscope.loading.loader import LoadReport, Progress, load
 from bloatscope.store import Store
-from bloatscope.store.demo import demo_run_ids
+from bloatscope.store.demo import list_demo_runs
 from bloatscope.store.writes import delete_runs
 from ingest.files import TraceFile
 from ingest.jsonio import JsonObject, dumps
@@ -60,7 +60,7 @@ INCIDENTS = (
 )
 
 
-def incident_file(name: str, *, healthy: bool = False) -> TraceFile:
+def build_incident_file(name: str, *, healthy: bool = False) -> TraceFile:
     story = import_module(f"{__name__}.{name.replace('-', '_')}")
     return _build_file(name_twin(name, healthy), story.build_records(healthy))
 
@@ -68,7 +68,7 @@ def incident_file(name: str, *, healthy: bool = False) -> TraceFile:
 def build_demo_files(only: Collection[str] | None = None) -> list[TraceFile]:
     """Write the demo's logs. `only` names incidents, each of which comes with its twin, or `cohorts`."""
     names = [incident.name for incident in INCIDENTS if only is None or incident.name in only]
-    files = [incident_file(name, healthy=healthy) for name in names for healthy in (False, True)]
+    files = [build_incident_file(name, healthy=healthy) for name in names for healthy in (False, True)]
     if only is None or "cohorts" in only:
         files += [
             _build_file("support", population.build_records()),
@@ -83,7 +83,7 @@ def load_demo(store: Store, progress: Progress | None = None, only: Collection[s
 
 def remove_demo(store: Store) -> int:
     """Delete the demo's runs, and return how many there were."""
-    run_ids = demo_run_ids(store)
+    run_ids = list_demo_runs(store)
     delete_runs(store, run_ids)
     return len(run_ids)
 

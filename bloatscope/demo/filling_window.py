@@ -8,10 +8,10 @@ from itertools import product
 from random import Random
 
 from bloatscope.demo.recording import build_labels, define_function, name_twin, read_script
-from bloatscope.tokens.estimator import estimate, estimator_for
+from bloatscope.tokens.estimator import estimate, get_estimator
 from ingest.dialects import anthropic
 from ingest.jsonio import JsonObject, digest
-from ingest.model import Call, Kind, Role, block
+from ingest.model import Call, Kind, Role, make_block
 
 _MODEL, _WINDOW = "claude-haiku-4-5", 200_000
 _START, _REASONING, _CALL, _RESULT = 6_000, 300, 100, 4_000
@@ -135,10 +135,10 @@ def _edit(story: JsonObject) -> JsonObject:
 
 def _fill(opening: str, more: Callable[[], str], tokens: int) -> str:
     """Make text of about this many tokens, as the model counts them."""
-    estimator, pieces = estimator_for(_MODEL, anthropic.NAME), [opening]
+    estimator, pieces = get_estimator(_MODEL, anthropic.NAME), [opening]
 
     def size(text: str) -> int:
-        return estimator.block(block(Kind.TEXT, Role.USER, text))
+        return estimator.block(make_block(Kind.TEXT, Role.USER, text))
 
     while (missing := tokens - size("".join(pieces))) > 10:
         sample = more()

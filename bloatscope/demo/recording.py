@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from itertools import takewhile
 
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
 from bloatscope.tokens.estimator import estimate
 from ingest.dialects import openai_chat
@@ -23,7 +23,7 @@ _TYPES = {"#": "integer", "$": "number", "?": "boolean"}
 @cache
 def read_script(name: str) -> JsonObject:
     """Read the prompts, documents and tools of one story."""
-    return tomllib.loads((app_root() / "data" / "demo" / f"{name}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((find_app_root() / "data" / "demo" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def define_function(name: str, entry: Mapping[str, str]) -> JsonObject:

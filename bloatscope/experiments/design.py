@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from bloatscope.text.wording import quoted, shortened
+from bloatscope.text.wording import quote_text, shorten
 from bloatscope.trims import TRIMS, parse_trim
 from bloatscope.trims.combination import Combination
 from ingest.errors import Refusal
@@ -56,7 +56,7 @@ def name_trim(spelling: str) -> str:
     if isinstance(trim, Combination):
         return " + ".join(dict.fromkeys(one.TITLE for one in trim.trims))
     chosen = [
-        f"{field.name} {shortened(str(value), 20)}"
+        f"{field.name} {shorten(str(value), 20)}"
         for field in structs.fields(trim)
         if (value := getattr(trim, field.name)) != field.default
     ]
@@ -66,5 +66,7 @@ def name_trim(spelling: str) -> str:
 def _parse_number(name: str, text: str) -> int:
     least, most = RANGES[name]
     if not (text.isdecimal() and len(text) <= len(str(most)) and least <= int(text) <= most):
-        raise Refusal(f"In the link, {name} must be a whole number from {least:,} to {most:,}, not {quoted(text, 20)}.")
+        raise Refusal(
+            f"In the link, {name} must be a whole number from {least:,} to {most:,}, not {quote_text(text, 20)}."
+        )
     return int(text)

@@ -14,10 +14,10 @@ from bloatscope.replay.plan import Side
 from bloatscope.replay.recording import Trajectory
 from bloatscope.replay.stale_values import STALE, find_stale_values
 from bloatscope.replay.verdict import compares_nothing
-from bloatscope.text.output_schema import json_schema, schema_check
-from bloatscope.text.wording import shortened
+from bloatscope.text.output_schema import convert_to_json_schema, make_schema_check
+from bloatscope.text.wording import shorten
 from bloatscope.trims.context import CallContext
-from ingest.dialects.base import function_of
+from ingest.dialects.base import read_function
 from ingest.errors import Refusal
 from ingest.jsonio import dumps, loads
 from ingest.model import Kind, Usage
@@ -57,7 +57,7 @@ class SentStep(NamedTuple):
 
 def summarise_reply(judged: Judged) -> str:
     """Give a reply's action if it takes one, and otherwise its first words."""
-    return shortened(" ".join(map(str, judged.tool_calls)) or judged.said, _EXCERPT)
+    return shorten(" ".join(map(str, judged.tool_calls)) or judged.said, _EXCERPT)
 
 
 class Grader:
@@ -111,7 +111,7 @@ def _fits(action: ToolCall, side: Side) -> bool:
     offered = next((one for one in side.blocks if one.kind is Kind.TOOL_SCHEMA and one.name == action.name), None)
     if offered is None:
         return False
-    parameters = (function_of(offered) or {}).get("parameters")
+    parameters = (read_function(offered) or {}).get("parameters")
     try:
         return not parameters or _make_check(dumps(parameters))(action.arguments or "{}")
     except Refusal:
@@ -121,4 +121,4 @@ def _fits(action: ToolCall, side: Side) -> bool:
 
 @lru_cache(maxsize=512)
 def _make_check(parameters: str) -> Callable[[str], bool]:
-    return schema_check(json_schema(loads(parameters)))
+    return make_schema_check(convert_to_json_schema(loads(parameters)))

@@ -15,7 +15,7 @@ from bloatscope.experiments.sets import CallSet
 from bloatscope.providers.answers import Answer
 from bloatscope.providers.sender import Receipt
 from bloatscope.store import Store, user
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from ingest.errors import Refusal
 
 _EXPERIMENT, _CALL, _ANSWER = "experiment", "experiment-call", "experiment-answer"
@@ -88,12 +88,14 @@ def save_experiment(store: Store, experiment: Experiment) -> None:
 
 def list_experiments(store: Store, experiment_id: str | None = None) -> list[Experiment]:
     """List the experiments, the newest first."""
-    return [msgspec.convert(item.body, Experiment) for item in user.saved(store, _EXPERIMENT, item_id=experiment_id)]
+    return [
+        msgspec.convert(item.body, Experiment) for item in user.list_saved(store, _EXPERIMENT, item_id=experiment_id)
+    ]
 
 
 def load_experiment(store: Store, experiment_id: str) -> Experiment:
     if not (found := list_experiments(store, experiment_id)):
-        raise Refusal(f"This store has no saved experiment {quoted(experiment_id)}.")
+        raise Refusal(f"This store has no saved experiment {quote_text(experiment_id)}.")
     return found[0]
 
 
@@ -111,7 +113,7 @@ def save_answer(store: Store, experiment: Experiment, run_id: str, key: str, ans
 
 
 def load_answers(store: Store, run_id: str) -> dict[str, Answer]:
-    return {item.id: msgspec.convert(item.body, Answer) for item in user.saved(store, _ANSWER, run_id=run_id)}
+    return {item.id: msgspec.convert(item.body, Answer) for item in user.list_saved(store, _ANSWER, run_id=run_id)}
 
 
 def save_result(store: Store, experiment: Experiment, result: CallResult) -> None:
@@ -119,7 +121,7 @@ def save_result(store: Store, experiment: Experiment, result: CallResult) -> Non
 
 
 def load_call_results(store: Store, experiment: Experiment) -> list[CallResult]:
-    items = user.saved(store, f"{_CALL} {experiment.id}")
+    items = user.list_saved(store, f"{_CALL} {experiment.id}")
     results = [msgspec.convert(item.body | {"run_id": item.run_id}, CallResult) for item in items]
     return sorted(results, key=lambda result: (result.run_id, result.number))
 

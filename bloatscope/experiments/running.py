@@ -65,7 +65,7 @@ class ExperimentRunner:
         self, store: Store, experiment: Experiment, endpoint: Endpoint, cap: float, workers: int = USUAL_WORKERS
     ) -> None:
         self.store = store
-        self.sender = Sender(endpoint, Prices(user.settings(store).prices), cap, workers)
+        self.sender = Sender(endpoint, Prices(user.read_settings(store).prices), cap, workers)
         self._count_from(experiment)
         self._failing: set[Case] = set()
         # Experiments share answers, so two at once could each pay for the same one.

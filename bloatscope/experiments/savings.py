@@ -24,7 +24,7 @@ class Meter:
     """Adds up the bill of one way to send a run."""
 
     def __init__(self) -> None:
-        self.total = caching.total([])
+        self.total = caching.add_charges([])
         self._latest: dict[tuple[str, str | None], Sequence[Block]] = defaultdict(tuple)
 
     def send(self, side: Side, weight: float) -> None:
@@ -47,8 +47,8 @@ class RunSaving:
     name: str
     scale: float = 1.0
     """Is above 1 where the charges are scaled up from some of the calls. The counts of calls are not."""
-    before: Charge = field(default_factory=lambda: caching.total([]))
-    after: Charge = field(default_factory=lambda: caching.total([]))
+    before: Charge = field(default_factory=lambda: caching.add_charges([]))
+    after: Charge = field(default_factory=lambda: caching.add_charges([]))
     calls: int = 0
     incomplete: int = 0
     """Counts the calls whose input the log holds only in part."""

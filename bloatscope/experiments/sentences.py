@@ -11,7 +11,7 @@ from bloatscope.experiments.results import WEAK_BASELINE, Arm, Results, TrimResu
 from bloatscope.experiments.savings import MOST_CALLS
 from bloatscope.experiments.survey import Saving, Survey
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted, listed, money
+from bloatscope.text.wording import format_count, format_list, format_money
 
 LOW_RISK, WORTHWHILE = 0.05, 0.02
 NOT_TASK_SUCCESS = (
@@ -97,7 +97,7 @@ def recommend(survey: Survey, results: Results | None = None) -> list[Sentence]:
 def describe_risk(saving: Saving) -> str:
     """Describe the risk in words that follow “It”."""
     if not saving.guarded:
-        return f"removes nothing that looks needed in any of {counted(saving.calls, 'call')}"
+        return f"removes nothing that looks needed in any of {format_count(saving.calls, 'call')}"
     commonest = saving.kinds.most_common(1)[0][0]
     return (
         f"removes something that looks needed in {format_share(saving.risk)} of calls "
@@ -109,12 +109,12 @@ def describe_saving(saving: Saving) -> str:
     """Put one trim's figures into sentences."""
     more = "fewer" if saving.tokens_saved >= 0 else "more"
     words = [
-        f"It changes {saving.changed:,} of {counted(saving.calls, 'call')}, "
+        f"It changes {saving.changed:,} of {format_count(saving.calls, 'call')}, "
         f"and sends {format_share(abs(saving.tokens.estimate))} {more} tokens."
     ]
     if saving.cost and saving.dollars_saved is not None:
         verb = "saves" if saving.dollars_saved >= 0 else "adds"
-        each = money(abs(saving.dollars_saved) / len(saving.priced) * 1000)
+        each = format_money(abs(saving.dollars_saved) / len(saving.priced) * 1000)
         words.append(
             f"That {verb} {format_share(abs(saving.cost.estimate))} of input cost: {each} for every 1,000 runs."
         )
@@ -132,7 +132,7 @@ def describe_saving(saving: Saving) -> str:
 
 def describe_scope(survey: Survey) -> str:
     calls = survey.wanted
-    what = f"the {counted(len(survey.found.calls), 'run')} of the saved set {calls.label}" if calls.name else ""
+    what = f"the {format_count(len(survey.found.calls), 'run')} of the saved set {calls.label}" if calls.name else ""
     return " ".join([*note_provenance(survey), f"Estimated over every call of {what or calls.origin}."])
 
 
@@ -142,7 +142,7 @@ def note_provenance(survey: Survey) -> list[str]:
 
 def list_notes(survey: Survey) -> Iterator[str]:
     if gone := len(survey.wanted.calls) - len(survey.found.calls):
-        yield f"No longer in the store: {counted(gone, 'run')} of the set."
+        yield f"No longer in the store: {format_count(gone, 'run')} of the set."
     for saving in survey.savings[:1]:
         yield from _list_limits(saving)
 
@@ -150,12 +150,12 @@ def list_notes(survey: Survey) -> Iterator[str]:
 def list_omissions(survey: Survey) -> Iterator[str]:
     """Name the trims that the chart leaves out, wholly or in part."""
     if idle := [f"“{one.title}”" for one in survey.savings if not one.changed and not one.refusals]:
-        yield f"No effect on these runs: {listed(idle, len(idle))}."
+        yield f"No effect on these runs: {format_list(idle, len(idle))}."
     if survey.unmeasured:
-        yield f"Measured only with a model: {listed([f'“{name_trim(trim)}”' for trim in survey.unmeasured])}."
+        yield f"Measured only with a model: {format_list([f'“{name_trim(trim)}”' for trim in survey.unmeasured])}."
     for saving in survey.savings:
         if refusals := saving.refusals:
-            yield f"“{saving.title}” could not be applied to {counted(len(refusals), 'run')}. {refusals[0]}"
+            yield f"“{saving.title}” could not be applied to {format_count(len(refusals), 'run')}. {refusals[0]}"
 
 
 def _list_limits(saving: Saving) -> Iterator[str]:
@@ -163,13 +163,13 @@ def _list_limits(saving: Saving) -> Iterator[str]:
     if len(sizes) >= _FEWEST_RUNS and max(sizes) > _DOMINANT_SHARE * sum(sizes):
         yield f"One run makes up {format_share(max(sizes) / sum(sizes))} of the total, so a larger sample may differ."
     if long := sum(run.scale > 1 for run in saving.runs):
-        yield f"Scaled up from evenly spaced stretches: {counted(long, 'run')} of over {MOST_CALLS} calls."
+        yield f"Scaled up from evenly spaced stretches: {format_count(long, 'run')} of over {MOST_CALLS} calls."
     if unpriced := len(saving.runs) - len(saving.priced):
-        yield f"Costs leave out {counted(unpriced, 'run')} whose model has no price. Add one under Settings."
+        yield f"Costs leave out {format_count(unpriced, 'run')} whose model has no price. Add one under Settings."
     if incomplete := sum(run.incomplete for run in saving.runs):
         yield (
             f"The log lacks part of the input, such as the tool schemas, in {incomplete:,} of "
-            f"{counted(saving.calls, 'call')}. No trim can reach that part."
+            f"{format_count(saving.calls, 'call')}. No trim can reach that part."
         )
 
 
@@ -184,7 +184,7 @@ def state_verdicts(results: Results) -> list[Sentence]:
         if arm.result in (Verdict.WORSE, Verdict.BETTER):
             found.append(Sentence(f"“{arm.title}” makes replies {arm.result}.", _cite_evidence(arm), arm.trim))
     if held := [arm for arm in results.arms if arm.result is Verdict.NO_DIFFERENCE]:
-        loss = counted(round(-100 * min(0, *(arm.difference.low for arm in held))), "good reply", "good replies")
+        loss = format_count(round(-100 * min(0, *(arm.difference.low for arm in held))), "good reply", "good replies")
         found.append(
             _state_together("No difference found for", held, f"A loss of up to {loss} in 100 could have been missed.")
         )
@@ -195,7 +195,9 @@ def state_verdicts(results: Results) -> list[Sentence]:
             _state_together("Too few calls to tell for" if not weak else "Nothing can be told for", unsure, advice)
         )
     if blind := [arm for arm in results.arms if arm.result is Verdict.NOTHING_COMPARED]:
-        found.append(Sentence(f"Nothing was compared for {listed([f'“{arm.title}”' for arm in blind], 4)}.", _WORDS))
+        found.append(
+            Sentence(f"Nothing was compared for {format_list([f'“{arm.title}”' for arm in blind], 4)}.", _WORDS)
+        )
     if results.experiment.steps != 1:
         found += [_state_kept(arm) for arm in results.arms if arm.kept[1].runs]
     return found
@@ -204,21 +206,22 @@ def state_verdicts(results: Results) -> list[Sentence]:
 def _state_kept(arm: Arm) -> Sentence:
     before, after = arm.kept
     each = [
-        "" if cost is None else f", at {money(cost)} for each" for cost in (side.cost_per_kept_run for side in arm.kept)
+        "" if cost is None else f", at {format_money(cost)} for each"
+        for cost in (side.cost_per_kept_run for side in arm.kept)
     ]
-    claim = f"Under “{arm.title}”, {after.kept:,} of {counted(after.runs, 'run')} kept their actions{each[1]}."
+    claim = f"Under “{arm.title}”, {after.kept:,} of {format_count(after.runs, 'run')} kept their actions{each[1]}."
     return Sentence(claim, f"Untrimmed, {before.kept:,} did{each[0]}.", arm.trim)
 
 
 def _state_together(opening: str, arms: list[Arm], remark: str) -> Sentence:
-    names = listed([f"“{arm.title}”" for arm in arms], 4)
+    names = format_list([f"“{arm.title}”" for arm in arms], 4)
     return Sentence(f"{opening} {names}.", f"{_cite_evidence(arms[0])} {remark}" if len(arms) == 1 else remark)
 
 
 def _cite_evidence(arm: Arm) -> str:
     return (
         f"{format_share(arm.trimmed.good)} of replies were good, against {format_share(arm.baseline.good)} untrimmed, "
-        f"on the {counted(len(arm.tried), 'call')} that it changed in {counted(arm.runs, 'run')}."
+        f"on the {format_count(len(arm.tried), 'call')} that it changed in {format_count(arm.runs, 'run')}."
     )
 
 
@@ -233,15 +236,15 @@ def describe_breakage(one: TrimResult) -> Sentence:
 
 def write_receipt(results: Results) -> str:
     experiment = results.experiment
-    spent = "price unknown" if experiment.spent is None else f"{money(experiment.spent)} spent"
+    spent = "price unknown" if experiment.spent is None else f"{format_money(experiment.spent)} spent"
     refused = f", {results.refused:,} refused" if results.refused else ""
     each = (
-        counted(experiment.repeats, "reply", "replies")
+        format_count(experiment.repeats, "reply", "replies")
         if experiment.steps == 1
-        else counted(experiment.repeats, "path")
+        else format_count(experiment.repeats, "path")
     )
     return (
-        f"{experiment.model}: {results.done:,} of {counted(results.planned, 'call')} done{refused}, "
+        f"{experiment.model}: {results.done:,} of {format_count(results.planned, 'call')} done{refused}, "
         f"{each} for each side, {experiment.receipt or spent}."
     )
 
@@ -252,14 +255,16 @@ def list_problems(results: Results) -> Iterator[str]:
         yield f"{stopped or 'It is not finished.'} Run it again to finish it: no reply is paid for twice."
     for error, times in results.errors.most_common(3):
         if error not in stopped:
-            yield f"{counted(times, 'request')} failed: {error}"
+            yield f"{format_count(times, 'request')} failed: {error}"
     for (trim, reason), times in Counter(item for call in results.calls for item in call.refusals.items()).items():
-        yield f"{trim} could not be tried on {counted(times, 'call')}. {reason}"
+        yield f"{trim} could not be tried on {format_count(times, 'call')}. {reason}"
 
 
 def list_cautions(results: Results) -> Iterator[str]:
     if partial := sum(call.incomplete for call in results.calls if call.pairs):
-        yield f"The log lacks part of the input in {counted(partial, 'call')}, which lowers agreement on both sides."
+        yield (
+            f"The log lacks part of the input in {format_count(partial, 'call')}, which lowers agreement on both sides."
+        )
     if blind := len({(one.call.run_id, one.call.call_id) for one in results.tried if not one.pair.compared}):
-        yield f"The verdicts leave out {counted(blind, 'call')}. {_WORDS}"
+        yield f"The verdicts leave out {format_count(blind, 'call')}. {_WORDS}"
     yield NOT_TASK_SUCCESS if results.experiment.steps == 1 else NOT_REAL_TOOLS

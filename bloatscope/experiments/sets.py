@@ -14,7 +14,7 @@ from bloatscope.cohorts.population import Population
 from bloatscope.experiments.design import Design
 from bloatscope.store import Store, reads, user
 from bloatscope.store.experiments import list_calls
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 from ingest.errors import Refusal
 from ingest.jsonio import digest
 
@@ -63,9 +63,9 @@ def sample(population: Population, design: Design) -> CallSet:
     if usable.empty:
         raise Refusal("These runs' logs hold no inputs to trim." if len(matching) else "No run passes all the filters.")
     calls = draw_calls(population.store, _shuffle(usable, design)[: design.runs], design)
-    origin = f"all {counted(len(usable), 'run')}" if len(usable) > 1 else "the one run"
+    origin = f"all {format_count(len(usable), 'run')}" if len(usable) > 1 else "the one run"
     if len(calls) < len(usable):
-        origin = f"a random {len(calls):,} of the {counted(len(usable), 'run')}"
+        origin = f"a random {len(calls):,} of the {format_count(len(usable), 'run')}"
     only = f" with {', '.join(design.where)}" if design.where else ""
     return CallSet(calls, origin + only)
 
@@ -88,11 +88,11 @@ def pick_calls(store: Store, spellings: Sequence[str]) -> CallSet:
     for spelling in spellings:
         run, _, number = spelling.rpartition(":")
         if not (run and number.strip().isdecimal()):
-            raise Refusal(f"{quoted(spelling)} is not RUN:N, a run and the number of one of its calls.")
+            raise Refusal(f"{quote_text(spelling)} is not RUN:N, a run and the number of one of its calls.")
         rows = list_calls(store, [reads.find_run(store, run)])
         row = next((row for row in rows if str(row["call"]) == number.strip().lstrip("0")), None)
         if row is None:
-            raise Refusal(f"There is no call {number} in {run}: it has {counted(len(rows), 'call')}.")
+            raise Refusal(f"There is no call {number} in {run}: it has {format_count(len(rows), 'call')}.")
         if not row["answered"]:
             raise Refusal(f"The log lacks the input or the reply of call {number} in {run}.")
         members.append((row["run_id"], row["call_id"]))
@@ -139,7 +139,7 @@ def save_set(store: Store, name: str, calls: CallSet) -> CallSet:
 
 def list_sets(store: Store) -> list[CallSet]:
     """List every version of every set, the newest first."""
-    return [msgspec.convert(item.body, CallSet) for item in user.saved(store, _SAVED)]
+    return [msgspec.convert(item.body, CallSet) for item in user.list_saved(store, _SAVED)]
 
 
 def load_set(store: Store, label: str) -> CallSet:
@@ -148,10 +148,10 @@ def load_set(store: Store, label: str) -> CallSet:
     versions = _list_versions(store, name)
     if not versions:
         names = ", ".join(dict.fromkeys(one.name for one in list_sets(store)))
-        raise Refusal(f"No set of calls is saved as {quoted(name)}. Saved: {names or 'none'}.")
+        raise Refusal(f"No set of calls is saved as {quote_text(name)}. Saved: {names or 'none'}.")
     if found := [one for one in versions if version.lower().lstrip("v") in ("", str(one.version))]:
         return found[-1]
-    raise Refusal(f"{quoted(name)} has no version {quoted(version)}. Its latest is {versions[-1].version}.")
+    raise Refusal(f"{quote_text(name)} has no version {quote_text(version)}. Its latest is {versions[-1].version}.")
 
 
 def _list_versions(store: Store, name: str) -> list[CallSet]:

@@ -15,7 +15,7 @@ from bloatscope.experiments.sets import CallSet, keep_stored
 from bloatscope.experiments.statistics import estimate_share
 from bloatscope.replay.assembly import open_call
 from bloatscope.store import Store, reads, user
-from bloatscope.store.demo import demo_run_ids
+from bloatscope.store.demo import list_demo_runs
 from bloatscope.tokens.caching import Charge
 from bloatscope.trims import parse_trim
 
@@ -126,8 +126,12 @@ def survey_trims(
 ) -> Survey:
     """`progress` is told how many runs are done, of how many, before each one that takes work."""
     with store.reading():
-        found, revisions, prices = keep_stored(store, calls), reads.revisions(store), user.settings(store).prices
-        invented = not found.calls.keys().isdisjoint(demo_run_ids(store))
+        found, revisions, prices = (
+            keep_stored(store, calls),
+            reads.read_revisions(store),
+            user.read_settings(store).prices,
+        )
+        invented = not found.calls.keys().isdisjoint(list_demo_runs(store))
     free = [trim for trim in trims if not parse_trim(trim).NEEDS_MODEL]
     # A trim with a scope looks at other runs too.
     context = {trim: (repr(prices), "scope=" in trim and hash(frozenset(revisions.values()))) for trim in free}

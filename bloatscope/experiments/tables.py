@@ -11,7 +11,7 @@ from bloatscope.experiments.results import KeptRuns, Results, Scores
 from bloatscope.experiments.sentences import format_points, format_share
 from bloatscope.experiments.survey import Survey
 from bloatscope.text.spreadsheet import to_csv
-from bloatscope.text.wording import compact, money
+from bloatscope.text.wording import format_compact, format_money
 from ingest.jsonio import JsonObject
 
 Table = tuple[list[str], list[list[str]]]
@@ -21,9 +21,11 @@ SCORES: dict[str, Callable[[Scores], str]] = {
     "Right tool": lambda scores: format_share(scores.right_tool),
     "Valid tool calls": lambda scores: format_share(scores.well_formed),
     "Stale uses": lambda scores: f"{scores.stale_uses:,}",
-    "Tokens": lambda scores: compact(scores.input_tokens),
+    "Tokens": lambda scores: format_compact(scores.input_tokens),
     "Seconds": lambda scores: f"{scores.seconds:.1f}",
-    "Cost per good reply": lambda scores: money(scores.cost_per_good_reply) if scores.cost_per_good_reply else "–",
+    "Cost per good reply": lambda scores: (
+        format_money(scores.cost_per_good_reply) if scores.cost_per_good_reply else "–"
+    ),
 }
 
 
@@ -73,7 +75,9 @@ def tabulate_replies(results: Results, *, titles: bool = True) -> Table:
     if results.experiment.steps != 1:
         columns[4:4] = ["Runs that kept their actions", "Cost per such run"]
         for row, (before, after) in zip(rows, (arm.kept for arm in results.arms), strict=True):
-            costs = (money(side.cost_per_kept_run) if side.cost_per_kept_run else "–" for side in (before, after))
+            costs = (
+                format_money(side.cost_per_kept_run) if side.cost_per_kept_run else "–" for side in (before, after)
+            )
             row[4:4] = [f"{before.kept:,} → {after.kept:,} of {after.runs:,}", " → ".join(costs)]
     return columns, rows
 

@@ -24,8 +24,8 @@ class Analyser(Struct, frozen=True):
     @classmethod
     def of(cls, store: Store, *, language: bool = True) -> Analyser:
         with store.reading():
-            settings = user.settings(store)
-            return cls(settings, user.notes(store), language, settings.stamp())
+            settings = user.read_settings(store)
+            return cls(settings, user.read_notes(store), language, settings.stamp())
 
     def build_rows(self, piece: Piece, shared: dict[str, Row] | None = None) -> RunRows:
         analysis = analyse(piece.run, self.settings, self.notes.get(piece.run.id), language=self.language)
@@ -35,7 +35,7 @@ class Analyser(Struct, frozen=True):
 
     def mark_outdated(self, store: Store, batch: list[RunRows]) -> None:
         """Leaves due those of the runs whose notes changed while they were being analysed."""
-        notes = user.notes(store)
+        notes = user.read_notes(store)
         for rows in batch:
             if notes.get(rows.id) != self.notes.get(rows.id):
                 rows.run["analysed_with"] = None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bloatscope import __version__
 from bloatscope.loading.pools import Pending
-from bloatscope.loading.tasks import Task, TaskInput, TaskResult, work
+from bloatscope.loading.tasks import LoadTask, TaskInput, TaskResult, work
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.shards import Shard
@@ -35,9 +35,9 @@ class ClusterPool:
             self.close()
             raise
 
-    def submit(self, task: Task) -> Pending:
+    def submit(self, task: LoadTask) -> Pending:
         try:
-            shipped = replace(task, items=[replace(item, file=_detached(item.file)) for item in task.items])
+            shipped = replace(task, items=[replace(item, file=_detach(item.file)) for item in task.items])
         except OSError:
             return partial(work, task)
         return partial(self._result, task, self._client.submit(work, shipped, pure=False))
@@ -56,7 +56,7 @@ class ClusterPool:
                 raise Refusal(f"The Dask worker {worker} needs Bloatscope {__version__}, and has {theirs or 'none'}.")
         return len(found)
 
-    def _result(self, task: Task, future: Any) -> list[TaskResult]:
+    def _result(self, task: LoadTask, future: Any) -> list[TaskResult]:
         try:
             results: list[TaskResult] = future.result()
         # Dask has many ways to say that it lost a worker or the scheduler.
@@ -68,7 +68,7 @@ class ClusterPool:
         ]
 
 
-def _detached(file: TraceFile) -> TraceFile:
+def _detach(file: TraceFile) -> TraceFile:
     if isinstance(file, Shard):
         return file.detached()
     copy = file.afresh()

@@ -25,7 +25,7 @@ def restore(store: Store, run_id: str, fact_id: str) -> None:
 
 def list_dismissals(store: Store, run_id: str) -> list[Dismissal]:
     """Lists the newest first."""
-    return [Dismissal(item.id, **item.body) for item in user.saved(store, user.DISMISSAL, run_id=run_id)]
+    return [Dismissal(item.id, **item.body) for item in user.list_saved(store, user.DISMISSAL, run_id=run_id)]
 
 
 def mark_missed_fact(store: Store, run_id: str, old: str, new: str, key: str = "") -> None:

@@ -27,7 +27,7 @@ def apply_options(store: Store, run_ids: Collection[str], options: Options, prog
             pieces = (Piece((both := run.options | sealed).apply(run.run), both, run.origins) for run in stored)
             batch = [analyser.build_rows(new) for new, old in zip(pieces, stored, strict=True) if new.run != old.run]
             with store.writing():
-                if reads.revisions(store, waiting[:_BATCH_RUNS]) == {run.run.id: run.revision for run in stored}:
+                if reads.read_revisions(store, waiting[:_BATCH_RUNS]) == {run.run.id: run.revision for run in stored}:
                     analyser.mark_outdated(store, batch)
                     changed.update(write_runs(store, batch))
                     # A label's tag would hide the new value.

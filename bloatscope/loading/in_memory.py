@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from bloatscope.loading.identity.pieces import Piece
 from bloatscope.loading.identity.resolving import resolve_pieces
-from bloatscope.paths import typed_path
+from bloatscope.paths import expand_path
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.jsonio import Json, dumps
 from ingest.model import Call, Fidelity, Kind, Run
 from ingest.options import Options
-from ingest.reading import files_under, read_runs
+from ingest.reading import list_files_under, read_runs
 
 Source = str | os.PathLike[str] | Run | Mapping[str, Any] | Iterable[Any]
 """A path or several, a list of messages, a request, records of any format, or runs."""
@@ -34,7 +34,7 @@ def read_source(source: Source, options: Options) -> list[Run]:
         return [options.apply(run) for run in items]
     paths, is_conversation = list_files(items), False
     if paths:
-        files = list(files_under(paths))
+        files = list(list_files_under(paths))
     else:
         records = _to_json(items)
         is_conversation = any(isinstance(record, dict) and "role" in record for record in records)
@@ -54,13 +54,13 @@ def read_source(source: Source, options: Options) -> list[Run]:
 def list_files(source: Source) -> list[Path]:
     """Lists the paths that a source names, or none if it holds the data itself."""
     items = [] if isinstance(source, Iterator) else _list_items(source)
-    return [typed_path(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
+    return [expand_path(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
 def open_json(source: Source) -> TraceFile:
     """Opens the file that a source names, or else its items as JSON Lines, so that problems name the item."""
     if isinstance(source, str | os.PathLike):
-        return TraceFile.at(typed_path(Path(source)))
+        return TraceFile.at(expand_path(Path(source)))
     return TraceFile.of(_NAME, "".join(f"{dumps(item)}\n" for item in _to_json(_list_items(source))).encode())
 
 

@@ -24,7 +24,7 @@ from ingest.formats.telemetry import envelope, otlp, steps
 from ingest.formats.telemetry.spans import LogRecord, Span
 from ingest.formats.telemetry.steps import Step
 from ingest.formats.telemetry.traces import Traces
-from ingest.jsonio import JsonObject, dumps, loads, printable, too_deep
+from ingest.jsonio import JsonObject, dumps, is_too_deep, loads, make_printable
 from ingest.model import Run
 from ingest.options import Options
 
@@ -73,7 +73,7 @@ class Inbox:
                 rejected.append(describe(error))
 
         rows = []
-        for record in envelope.records_of(export, guard):
+        for record in envelope.read_records(export, guard):
             with guard():
                 rows.append(self._row(record))
         if rejected and not rows:
@@ -88,15 +88,15 @@ class Inbox:
     def _row(self, record: Span | LogRecord) -> live.LiveRecord:
         # What is acknowledged must be readable later.
         Traces(otlp.NAME).add(record)
-        value = _plain(record)
-        if too_deep([value]):
+        value = _to_json(record)
+        if is_too_deep([value]):
             raise Refusal(limits.TOO_DEEP)
         if self._options.masks:
             redactor = self._options.build_redactor(value)
             value |= {
                 key: redactor.json(value[key]) for key in value.keys() - {"type", "trace", "id", "parent", "span"}
             }
-        return live.LiveRecord(printable(record.trace), printable(record.id), dumps(value))
+        return live.LiveRecord(make_printable(record.trace), make_printable(record.id), dumps(value))
 
     def _keep_reading(self) -> None:
         while not self._closing.is_set():
@@ -113,7 +113,7 @@ class Inbox:
     def catch_up(self) -> None:
         """Reads all that is waiting, also what an earlier server acknowledged and did not get to."""
         while not self._closing.is_set():
-            waiting, newest = live.waiting(self._store, _TRACES_AT_ONCE)
+            waiting, newest = live.list_waiting(self._store, _TRACES_AT_ONCE)
             if not waiting:
                 break
             self._read_or_skip(waiting, newest)
@@ -134,7 +134,7 @@ class Inbox:
 
     def _read(self, trace_ids: list[str], newest: int) -> None:
         runs, run_ids = self._runs(trace_ids)
-        if others := set(live.traces_of(self._store, set(run_ids.values()))) - set(trace_ids):
+        if others := set(live.list_traces(self._store, set(run_ids.values()))) - set(trace_ids):
             runs, run_ids = self._runs([*others, *trace_ids])
         runs = [msgspec.structs.replace(self._options.apply(run), origin=ORIGIN) for run in runs]
         store_runs(self._store, runs, self._options)
@@ -148,7 +148,7 @@ class Inbox:
 
     def _runs(self, trace_ids: Collection[str]) -> tuple[list[Run], dict[str, str]]:
         traces = Traces(otlp.NAME)
-        for number, body in live.records(self._store, trace_ids, known=self._steps):
+        for number, body in live.read_records(self._store, trace_ids, known=self._steps):
             record = self._steps[number] if body is None else msgspec.convert(loads(body), Span | LogRecord)
             if isinstance(record, Span):
                 record = self._steps[number] = steps.read(record)
@@ -158,7 +158,7 @@ class Inbox:
         return list(traces.runs()), traces.run_ids
 
 
-def _plain(record: Span | LogRecord) -> JsonObject:
+def _to_json(record: Span | LogRecord) -> JsonObject:
     """Turns a record into JSON. Unlike msgspec's own conversion, this keeps NaN."""
     value = {"type": type(record).__name__, **msgspec.structs.asdict(record)}
     if isinstance(record, Span):

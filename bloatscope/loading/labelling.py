@@ -11,10 +11,10 @@ from unicodedata import normalize
 
 from bloatscope.store import Store, cohorts, inventory, user
 from bloatscope.store.user import Label
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN, UNREADABLE, TraceFile
-from ingest.formats import format_of
+from ingest.formats import detect_format
 from ingest.labels import FILE_COLUMNS, NAME_COLUMNS, LabelRow, looks_like_labels
 from ingest.tables import normalise_heading
 
@@ -37,14 +37,14 @@ def split_off_labels(sources: Sequence[Path | TraceFile]) -> tuple[list[Path | T
 
 def _is_labels(file: TraceFile) -> bool:
     try:
-        return looks_like_labels(file) and format_of(file) is None
+        return looks_like_labels(file) and detect_format(file) is None
     except (Refusal, *UNREADABLE, *MISSHAPEN):
         return False
 
 
 def apply_labels(store: Store, file: TraceFile, rows: Sequence[LabelRow], among: Collection[str] | None) -> int:
     """Label runs, and return how many. `among` keeps a load's labels off older runs with the same names."""
-    runs = _RunIndex(store, [run for run in inventory.known_runs(store) if among is None or run.id in among])
+    runs = _RunIndex(store, [run for run in inventory.list_known_runs(store) if among is None or run.id in among])
     columns = _choose_key_columns(rows, runs)
     scope = "stored run" if among is None else "run of this load"
     if not columns:
@@ -73,7 +73,7 @@ def apply_labels(store: Store, file: TraceFile, rows: Sequence[LabelRow], among:
                 if row.outcome:
                     decided_on[run] = row.line
     if shared:
-        file.notice(f"in {counted(shared, 'row')}, several runs share the name; each of them got the label")
+        file.notice(f"in {format_count(shared, 'row')}, several runs share the name; each of them got the label")
     user.set_labels(store, labels)
     return len(labels)
 

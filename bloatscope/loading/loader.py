@@ -16,10 +16,10 @@ from bloatscope.loading.pools import LocalPool, Pool, count_cores, run_in_order
 from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.remembering import RememberedOptions
 from bloatscope.loading.sources import InputFile, gather_files, weigh_file
-from bloatscope.loading.tasks import Task
+from bloatscope.loading.tasks import LoadTask
 from bloatscope.loading.writer import Writer
 from bloatscope.store import Store, inventory, states
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Problem, Refusal
 from ingest.files import TraceFile, describe
 from ingest.labels import read_labels
@@ -46,8 +46,8 @@ class LoadReport:
     def summary(self) -> str:
         states = list(self.runs.values())
         parts = [f"{states.count(state):,} {state}" for state in ("added", "updated", "unchanged") if state in states]
-        read = [f"Read {counted(len(states), 'run')}: {', '.join(parts)}."] if states else []
-        labelled = [] if self.labelled is None else [f"Labelled {counted(self.labelled, 'run')}."]
+        read = [f"Read {format_count(len(states), 'run')}: {', '.join(parts)}."] if states else []
+        labelled = [] if self.labelled is None else [f"Labelled {format_count(self.labelled, 'run')}."]
         return " ".join(read + labelled) or "No runs were read."
 
 
@@ -82,7 +82,7 @@ def load(
             found = gather_files(sources, remembered.find, scratch)
             with store.reading():
                 contents = {run_id: state.content for run_id, state in states.read_states(store).items()}
-                earlier = inventory.loaded_files(store, [source.file.origin for source in found])
+                earlier = inventory.read_loaded_files(store, [source.file.origin for source in found])
             changed = [source for source in found if not source.take_over(earlier.get(source.file.origin), contents)]
             report = LoadReport(problems=list(remembered.notices))
             if changed:
@@ -124,7 +124,7 @@ def _read(
     readings: dict[int, dict[str, None]] = defaultdict(dict)
     if progress:
         progress(0, name)
-    tasks = ((step, Task(step.items, writer.analyser)) for step in planner.plan_steps(sources))
+    tasks = ((step, LoadTask(step.items, writer.analyser)) for step in planner.plan_steps(sources))
     for step, results in run_in_order(tasks, pool):
         for item, done in zip(step.items, results, strict=True):
             source, name = sources[done.source], item.file.name

@@ -19,8 +19,8 @@ from ingest.formats.base import Format
 from ingest.limits import MB
 from ingest.model import Run
 from ingest.options import Options
-from ingest.reading import read_as, recognised
-from ingest.shards import has_lines, shards
+from ingest.reading import read_as, recognise_file
+from ingest.shards import cut_shards, has_lines
 from ingest.splitters import SPLITTERS
 
 STEP_BYTES = 4 * MB
@@ -92,7 +92,7 @@ class Planner:
         # What was parsed to recognise it must not stay in memory for the rest of the load.
         reader = file.afresh()
         reader.problems, reader.looked_for = file.problems, file.looked_for
-        if found := recognised(reader, named=named):
+        if found := recognise_file(reader, named=named):
             source.recognised = True
             try:
                 yield from self._plan_large_file(index, reader, found, weight)
@@ -105,7 +105,7 @@ class Planner:
             yield from self._read_here(index, file, found, weight)
             return
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        parts = list(shards(_make_seekable(file, folder), splitter(), STEP_BYTES))
+        parts = list(cut_shards(_make_seekable(file, folder), splitter(), STEP_BYTES))
         scale = weight / (sum(shard.size for shard in parts) or 1)
         for shard in parts:
             if shard.size > _MOST_STEPS_IN_ONE * STEP_BYTES or self._is_private:

@@ -15,7 +15,7 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Protocol, TypeVar
 
-from bloatscope.loading.tasks import Task, TaskResult, work
+from bloatscope.loading.tasks import LoadTask, TaskResult, work
 from ingest.errors import Refusal
 
 Pending = Callable[[], list[TaskResult]]
@@ -31,7 +31,7 @@ _Label = TypeVar("_Label")
 class Pool(Protocol):
     workers: int
 
-    def submit(self, task: Task) -> Pending: ...
+    def submit(self, task: LoadTask) -> Pending: ...
     def close(self) -> None: ...
 
 
@@ -42,7 +42,7 @@ def count_cores() -> int:
     return int(loky.cpu_count())
 
 
-def run_in_order(tasks: Iterable[tuple[_Label, Task]], pool: Pool) -> Iterator[tuple[_Label, list[TaskResult]]]:
+def run_in_order(tasks: Iterable[tuple[_Label, LoadTask]], pool: Pool) -> Iterator[tuple[_Label, list[TaskResult]]]:
     """Yields results in the order of their tasks, so the store ends up the same however the work is shared out."""
     ahead: deque[tuple[_Label, Pending]] = deque()
     for label, task in tasks:
@@ -59,7 +59,7 @@ class LocalPool:
         self._executor: Executor | None = None
         self._warm = False
 
-    def submit(self, task: Task) -> Pending:
+    def submit(self, task: LoadTask) -> Pending:
         if self.workers == 1:
             return partial(work, task)
         if not self._warm and _can_fork():
@@ -68,7 +68,7 @@ class LocalPool:
             self._warm = any(result.rows for result in done)
             return lambda: done
         self._executor = self._executor or self._start()
-        return partial(_guarded, _guarded(partial(self._executor.submit, work, task)).result)
+        return partial(_guard, _guard(partial(self._executor.submit, work, task)).result)
 
     def close(self) -> None:
         if self._executor:
@@ -90,7 +90,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def _guarded(step: Callable[[], _Result]) -> _Result:
+def _guard(step: Callable[[], _Result]) -> _Result:
     try:
         return step()
     except BrokenExecutor:

@@ -8,7 +8,7 @@ from contextlib import closing
 from bloatscope.loading.analysing import Analyser
 from bloatscope.loading.identity.pieces import Piece
 from bloatscope.loading.pools import LocalPool, count_cores, run_in_order
-from bloatscope.loading.tasks import Task, TaskInput
+from bloatscope.loading.tasks import LoadTask, TaskInput
 from bloatscope.store import Store, reads, states
 from bloatscope.store.writes import write_runs
 from ingest.files import TraceFile
@@ -34,15 +34,15 @@ def reanalyse(
     store: Store, run_ids: Collection[str] | None = None, progress: Progress | None = None, *, language: bool = True
 ) -> list[str]:
     """Analyses the runs, due or not, and returns the ids of those that changed."""
-    wanted = list(reads.revisions(store) if run_ids is None else run_ids)
+    wanted = list(reads.read_revisions(store) if run_ids is None else run_ids)
     analyser, changed, done = Analyser.of(store, language=language), [], 0
 
-    def list_tasks() -> Iterator[tuple[list[reads.StoredRun], Task]]:
+    def list_tasks() -> Iterator[tuple[list[reads.StoredRun], LoadTask]]:
         for start in range(0, len(wanted), _BATCH_RUNS):
             stored = reads.read_runs(store, wanted[start : start + _BATCH_RUNS])
             # Masks that were ordered for a run are applied here.
             pieces = (Piece(run.options.apply(run.run), run.options, run.origins) for run in stored)
-            yield stored, Task([TaskInput(0, TraceFile.of("", b""), pieces=[piece]) for piece in pieces], analyser)
+            yield stored, LoadTask([TaskInput(0, TraceFile.of("", b""), pieces=[piece]) for piece in pieces], analyser)
 
     workers = min(count_cores(), len(wanted) // _RUNS_FOR_A_WORKER) if len(wanted) > _RUNS_FOR_A_WORKER else 1
     with closing(LocalPool(workers)) as pool, store.postponing_rewrite():

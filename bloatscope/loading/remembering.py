@@ -9,7 +9,7 @@ from operator import or_
 from pathlib import Path
 
 from bloatscope.store import Store, inventory, masking
-from bloatscope.text.wording import listed
+from bloatscope.text.wording import format_list
 from ingest.errors import Problem
 from ingest.files import TraceFile
 from ingest.options import Options
@@ -25,7 +25,7 @@ class RememberedOptions:
         self._earlier = inventory.read_path_options(store)
         self._ages = {path: age for age, path in enumerate(self._earlier)}
         self.notices = [
-            Problem(origin, f"keeps {listed(kept, 5)} from an earlier load", refused=False)
+            Problem(origin, f"keeps {format_list(kept, 5)} from an earlier load", refused=False)
             for origin in origins
             if (kept := _list_kept(self._recall(origin), given))
         ]

@@ -12,13 +12,13 @@ from bloatscope.tokens.prices import MILLION, PriceOverride, Prices
 from ingest.jsonio import JsonObject
 
 
-def price_list(store: Store, model: str | None = None) -> list[JsonObject]:
+def list_prices(store: Store, model: str | None = None) -> list[JsonObject]:
     """Lists today's dollars a million tokens, for one model or for all that are stored or that the user has priced."""
     with store.reading():
-        overrides = user.settings(store).prices
+        overrides = user.read_settings(store).prices
         stored = {row["model"]: row for row in listing.list_models(store)}
     prices, rows = Prices(overrides), []
-    for name in [_spelled(model, *stored)] if model else dict.fromkeys([*stored, *overrides]):
+    for name in [_spell_model(model, *stored)] if model else dict.fromkeys([*stored, *overrides]):
         rates, own, known = prices.rates(name), prices.own(name), stored.get(name, {})
         rows.append(
             {"model": name, "calls": known.get("calls", 0)}
@@ -39,8 +39,8 @@ def set_price(
 ) -> int:
     """Saves a model's figures, and counts the runs that changed. Those that are None stay, unless `reset`."""
     with store.writing():
-        settings = user.settings(store)
-        model = _spelled(model, *settings.prices, *(row["model"] for row in listing.list_models(store)))
+        settings = user.read_settings(store)
+        model = _spell_model(model, *settings.prices, *(row["model"] for row in listing.list_models(store)))
         own = PriceOverride() if reset else settings.prices.get(model, PriceOverride())
         own = replace(own, **{key: figure for key, figure in figures.items() if figure is not None})
         prices = {name: kept for name, kept in (settings.prices | {model: own}).items() if kept != PriceOverride()}
@@ -50,5 +50,5 @@ def set_price(
     return len(refresh_runs(store, run_ids, progress))
 
 
-def _spelled(model: str, *known: str) -> str:
+def _spell_model(model: str, *known: str) -> str:
     return next((name for name in known if name.lower() == model.strip().lower()), model.strip())

@@ -18,7 +18,7 @@ from ingest.files import TraceFile
 from ingest.jsonio import digest, dumps
 from ingest.limits import LISTED_PROBLEMS
 from ingest.options import Options
-from ingest.reading import files_under
+from ingest.reading import list_files_under
 from ingest.strangers import ADVICE
 
 _TYPICAL_COMPRESSION = 10
@@ -83,7 +83,7 @@ def gather_files(
 ) -> list[InputFile]:
     found: dict[Path | int, InputFile] = {}
     for entry in given:
-        for file, named in [(entry.afresh(), True)] if isinstance(entry, TraceFile) else files_under([entry]):
+        for file, named in [(entry.afresh(), True)] if isinstance(entry, TraceFile) else list_files_under([entry]):
             source = InputFile(file, named, find_options(file), None)
             if file.path and file.path.is_fifo():
                 source.file = _spool(file, scratch / f"pipe-{len(found)}")

@@ -82,8 +82,8 @@ def store_pieces(
         heirs = _list_heirs(resolution.runs)
         with store.writing():
             # An id made from content may be that of a run which is not linked to these.
-            clashing |= reads.revisions(store, [rows.id for rows in batch]).keys()
-            if reads.revisions(store, find_linked()) == {run.run.id: run.revision for run in found}:
+            clashing |= reads.read_revisions(store, [rows.id for rows in batch]).keys()
+            if reads.read_revisions(store, find_linked()) == {run.run.id: run.revision for run in found}:
                 analyser.mark_outdated(store, batch)
                 write_runs(store, batch, heirs, purge=purge)
                 break

@@ -14,7 +14,7 @@ from ingest.errors import Problem
 from ingest.files import TraceFile, describe
 from ingest.formats import FORMATS
 from ingest.options import Options
-from ingest.reading import read_as, recognised
+from ingest.reading import read_as, recognise_file
 
 
 class TaskInput(Struct, frozen=True):
@@ -29,7 +29,7 @@ class TaskInput(Struct, frozen=True):
     pieces: list[Piece] | None = None
 
 
-class Task(Struct, frozen=True):
+class LoadTask(Struct, frozen=True):
     items: list[TaskInput]
     analyser: Analyser
 
@@ -42,14 +42,14 @@ class TaskResult(Struct, frozen=True):
     recognised: bool
 
 
-def work(task: Task) -> list[TaskResult]:
+def work(task: LoadTask) -> list[TaskResult]:
     shared: dict[str, Row] = {}
     results = []
     for item in task.items:
         file = item.file.afresh()
         pieces: Iterable[Piece] | None = item.pieces
         if pieces is None:
-            found = recognised(file, named=item.named) if item.format is None else FORMATS[item.format]
+            found = recognise_file(file, named=item.named) if item.format is None else FORMATS[item.format]
             sealed = item.options.seal()
             pieces = (Piece(run, sealed) for run in read_as(found, file, item.options)) if found else None
         rows = []

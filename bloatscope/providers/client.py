@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from bloatscope.providers.answers import Answer, read_answer
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.providers.wire import find_route
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from ingest import streams
 from ingest.dialects import DIALECTS, openai_chat, openai_responses
 from ingest.errors import Refusal
-from ingest.jsonio import JsonObject, as_text, dumps, embedded, loads
+from ingest.jsonio import JsonObject, as_text, dumps, loads, parse_embedded
 from ingest.model import Usage
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def attempt_request(endpoint: Endpoint, body: JsonObject, cancelled: threading.E
 def _read_reply(endpoint: Endpoint, dialect: str, text: str) -> Attempt:
     streamed = not text.lstrip().startswith("{")
     try:
-        body = streams.folded(streams.events_in(text)) if streamed else loads(text)
+        body = streams.fold(streams.parse_events(text)) if streamed else loads(text)
         reply = DIALECTS[dialect].read_response(body)
         reason = "safety" if (body.get("promptFeedback") or {}).get("blockReason") else reply.finish_reason
         understood = bool(reply.blocks or reason) and not body.get("error")
@@ -101,9 +101,9 @@ def _read_reply(endpoint: Endpoint, dialect: str, text: str) -> Attempt:
 
 
 def _quote_server(endpoint: Endpoint, text: str) -> str:
-    match embedded(text):
+    match parse_embedded(text):
         case {"error": {"message": str(message)}} | {"error": str(message)} | {"detail": str(message)}:
             text = message
     # Some servers quote the key that they refuse.
-    text = shortened(text.replace(endpoint.key, "[key]") if endpoint.key else text, 300)
+    text = shorten(text.replace(endpoint.key, "[key]") if endpoint.key else text, 300)
     return f"It said: {as_text(text)}" if text else ""

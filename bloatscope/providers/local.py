@@ -11,9 +11,9 @@ import tempfile
 import threading
 from importlib.util import find_spec
 
-from bloatscope.paths import typed_path
+from bloatscope.paths import expand_path
 from bloatscope.providers.endpoints import Endpoint, Provider
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from ingest.errors import Refusal
 
 # Calls tools, reads 256k tokens, is open under Apache-2.0, and spends no CPU time on thinking.
@@ -46,7 +46,7 @@ class LocalServer:
         model = model.strip()
         if not is_installed():
             raise Refusal(f"A local model needs more packages. In the clone, run: {HOW_TO_INSTALL}")
-        if model and (folder := typed_path(model)).is_dir():
+        if model and (folder := expand_path(model)).is_dir():
             model = str(folder.resolve())
         elif not _HUB_NAME.fullmatch(model):
             raise Refusal(f"{model!r} is neither a folder nor a hub name such as {DEFAULT_MODEL}.")
@@ -84,7 +84,7 @@ class LocalServer:
             if self._process.poll() is not None:
                 self._log.seek(0)
                 last = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
-                raise Refusal(f"The local model stopped. {shortened(' '.join(last), 400)}")
+                raise Refusal(f"The local model stopped. {shorten(' '.join(last), 400)}")
             with socket.socket() as probe:
                 if probe.connect_ex((_HOST, self._port)):
                     return None

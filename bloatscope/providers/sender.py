@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from bloatscope.providers.answers import Answer
 from bloatscope.providers.client import Attempt, attempt_request, open_client
 from bloatscope.providers.endpoints import Endpoint
-from bloatscope.text.wording import counted, money
+from bloatscope.text.wording import format_count, format_money
 from bloatscope.tokens.prices import Prices
 from bloatscope.tokens.text import count_text
 from ingest.jsonio import JsonObject
@@ -53,12 +53,12 @@ class Receipt(Struct, frozen=True):
 
     @property
     def spent(self) -> str:
-        amount = counted(self.tokens, "token") if self.dollars is None else money(self.dollars)
+        amount = format_count(self.tokens, "token") if self.dollars is None else format_money(self.dollars)
         return f"about {amount}" if self.estimated else amount
 
     def __str__(self) -> str:
         guessed = f" ({self.estimated:,} reported no usage, and count at their estimate)" if self.estimated else ""
-        return f"{counted(self.requests, 'request')}, {self.spent}{guessed}"
+        return f"{format_count(self.requests, 'request')}, {self.spent}{guessed}"
 
 
 @dataclass(eq=False)
@@ -94,17 +94,17 @@ class Sender:
 
     def describe_cap(self) -> str:
         if self.is_priced:
-            return f"the spending cap of {money(self.cap)}"
-        return f"the cap of {counted(round(self.cap * TOKENS_PER_DOLLAR), 'token')} for a model with no price"
+            return f"the spending cap of {format_money(self.cap)}"
+        return f"the cap of {format_count(round(self.cap * TOKENS_PER_DOLLAR), 'token')} for a model with no price"
 
     def estimate(self, expected: Sequence[Usage]) -> str:
         """Say what such requests would cost: in dollars, or in tokens for a model with no price."""
         if self.is_priced:
-            return money(sum(map(self._weigh, expected)))
-        return counted(sum(map(_count_tokens, expected)), "token")
+            return format_money(sum(map(self._weigh, expected)))
+        return format_count(sum(map(_count_tokens, expected)), "token")
 
     def describe_forecast(self, expected: Sequence[Usage]) -> str:
-        requests, price = counted(len(expected), "request"), self.estimate(expected)
+        requests, price = format_count(len(expected), "request"), self.estimate(expected)
         return f"{requests} to send to {self.endpoint.label}: about {price}, under {self.describe_cap()}."
 
     def affords(self, expected: Sequence[Usage], overrun: float = 1.0) -> bool:

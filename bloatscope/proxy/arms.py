@@ -26,7 +26,7 @@ class Arms:
     def is_trimmed(self, body: JsonObject, run_id: str | None) -> bool:
         if run_id:
             return self._draw(digest(run_id))
-        request = dialects.of_request(body).read_request(body)
+        request = dialects.detect_request(body).read_request(body)
         blocks = list_turns(request.blocks)
         turns = [spell_turn(block) for block in blocks]
         # An agent may greet the user first, so the opening ends where it answers them.

@@ -11,9 +11,9 @@ from yarl import URL
 from bloatscope.proxy.bodies import decode_body
 from bloatscope.proxy.credentials import has_secret_field, mask_fields, mask_secrets
 from bloatscope.proxy.upstream import find_model
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from ingest.errors import Refusal
-from ingest.jsonio import JsonObject, as_text, dumps, embedded
+from ingest.jsonio import JsonObject, as_text, dumps, parse_embedded
 
 _SHORTEST_SECRET = 12
 _SHORTEST_SECRET_IN_ERROR = 6
@@ -70,12 +70,12 @@ class Capture:
     def _describe_failure(self, body: bytes) -> str:
         """Give the status and the upstream's message, which may quote the key or the URL."""
         message = body.decode(errors="replace")
-        match embedded(message):
+        match parse_embedded(message):
             case {"error": {"message": found}} | [{"error": {"message": found}}] | {"error": found}:
                 message = as_text(found)
         masked = mask_secrets(message.encode(), self.secrets, _SHORTEST_SECRET_IN_ERROR)
         masked = mask_secrets(masked, re.split("[/?&=:]", self.url.raw_path_qs), _SHORTEST_SECRET_IN_URL)
-        return shortened(f"HTTP {self.status}: {masked.decode()}".rstrip(": "), _LONGEST_ERROR)
+        return shorten(f"HTTP {self.status}: {masked.decode()}".rstrip(": "), _LONGEST_ERROR)
 
 
 def _embed(body: bytes) -> msgspec.Raw | str:
@@ -90,5 +90,5 @@ def _embed(body: bytes) -> msgspec.Raw | str:
 
 
 def _mask_document(found: re.Match[bytes]) -> bytes:
-    value = has_secret_field(found[0]) and embedded(found[0].decode(errors="replace"))
+    value = has_secret_field(found[0]) and parse_embedded(found[0].decode(errors="replace"))
     return dumps(mask_fields(value)).encode() if value else found[0]

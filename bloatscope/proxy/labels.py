@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from ingest import fields
-from ingest.jsonio import JsonObject, printable
+from ingest.jsonio import JsonObject, make_printable
 
 PREFIX = "x-bloatscope-"
 _log = logging.getLogger(__name__)
@@ -17,13 +17,13 @@ def read_labels(headers: Iterable[tuple[str, str]]) -> JsonObject:
     """Return the headers as fields of a request log. One that cannot be read is reported, and stops no call."""
     labels: JsonObject = {"metadata": {}}
     for header, raw in headers:
-        if not header.lower().startswith(PREFIX) or not (value := printable(raw).strip()):
+        if not header.lower().startswith(PREFIX) or not (value := make_printable(raw).strip()):
             continue
         match header.lower().removeprefix(PREFIX):
             case "run":
                 labels["run_id"] = unquote(value)
-            case "outcome" if fields.outcome(value):
-                labels["outcome" if fields.number(value) is None else "reward"] = value
+            case "outcome" if fields.read_outcome(value):
+                labels["outcome" if fields.read_number(value) is None else "reward"] = value
             case "outcome":
                 _log.warning("%s was left out. Write success, failure or a reward.", header)
             case "tags" | "tag":

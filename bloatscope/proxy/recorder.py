@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bloatscope.loading.storing import store_runs
 from bloatscope.proxy.spool import Spool, write_privately
 from bloatscope.store import Store
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest import limits, streams
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN, TraceFile, describe
@@ -36,7 +36,7 @@ def keep_recording(store_path: Path, folder: Path, wait_for_stop: Callable[[floa
     store = Store(store_path)
     recorders = [Recorder(store, spool) for spool in (*Spool.claim_abandoned(store_path), Spool(folder))]
     if left := sum(len(recorder.spool.list_waiting()) for recorder in recorders[:-1]):
-        _log.warning("Storing %s that an earlier proxy left.", counted(left, "call"))
+        _log.warning("Storing %s that an earlier proxy left.", format_count(left, "call"))
     pause, is_last = 0.0, False
     while not is_last:
         is_last = wait_for_stop(pause)
@@ -114,7 +114,7 @@ class Recorder:
                 if isinstance(record.get("response"), str):
                     # A secret may be spread over several events.
                     with suppress(Refusal, *MISSHAPEN):
-                        record["response"] = streams.folded(streams.events_in(record["response"]))
+                        record["response"] = streams.fold(streams.parse_events(record["response"]))
                 write_privately(path, f"{dumps(self._options.build_redactor(record).json(record))}\n".encode())
 
 

@@ -15,7 +15,7 @@ from typing import Self
 from bloatscope.proxy.capture import Capture
 from bloatscope.proxy.reporting import report_to_terminal
 from bloatscope.proxy.spool import Spool
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.files import describe
 from ingest.options import Options
 
@@ -42,7 +42,9 @@ class CallSink:
     def __exit__(self, *_: object) -> None:
         self._writer.shutdown()
         if waiting := len(self._spool.list_waiting()):
-            _log.warning("Storing the last %s. Ctrl+C now leaves that to the background.", counted(waiting, "call"))
+            _log.warning(
+                "Storing the last %s. Ctrl+C now leaves that to the background.", format_count(waiting, "call")
+            )
             signal.signal(signal.SIGINT, signal.SIG_DFL)
         self._stop_recorder()
         if self._recorder.exitcode:
@@ -50,9 +52,9 @@ class CallSink:
             self._stop_recorder()
         unreadable, waiting = len(self._spool.list_unreadable()), self._spool.report_waiting()
         stored = self._calls - self._lost - unreadable - waiting
-        _log.warning("Stored %s of %s in %s", f"{stored:,}", counted(self._calls, "call"), self._store_path)
+        _log.warning("Stored %s of %s in %s", f"{stored:,}", format_count(self._calls, "call"), self._store_path)
         if unreadable:
-            _log.warning("Kept %s that could not be read in %s", counted(unreadable, "call"), self._spool.folder)
+            _log.warning("Kept %s that could not be read in %s", format_count(unreadable, "call"), self._spool.folder)
         self._spool.close()
         self.is_complete = not (self._lost or waiting)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.options import Options
 
 _CALL, _UNREADABLE = ".jsonl", ".unreadable"
@@ -75,7 +75,7 @@ class Spool:
         """Say how many calls are not in the store, if any, and return that number."""
         if waiting := len(self.list_waiting()):
             _log.warning(
-                "%s could not be stored. To store them: bloatscope load %s", counted(waiting, "call"), self.folder
+                "%s could not be stored. To store them: bloatscope load %s", format_count(waiting, "call"), self.folder
             )
         return waiting
 

@@ -23,7 +23,7 @@ from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.replay.runner import ReplayRunner, begin_trial
 from bloatscope.replay.trials import SIDES, TRIMMED, Purpose, Trial
 from bloatscope.store import Store, peers, reads, user
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from bloatscope.trims.context import CallContext
 from ingest.errors import Refusal
 from ingest.model import Run, Usage
@@ -35,7 +35,7 @@ USUAL_QUESTION = Usage(input=3000, output=100)
 
 
 def open_call(store: Store, analysis: Analysis, number: int) -> CallContext:
-    return CallContext(analysis, number, cache(partial(peers.tools_called_with, store)))
+    return CallContext(analysis, number, cache(partial(peers.list_tools_called_with, store)))
 
 
 def parse_steps(text: str) -> int | None:
@@ -43,7 +43,7 @@ def parse_steps(text: str) -> int | None:
     if (text := text.strip().lower()) == "all":
         return None
     if not (text.isdecimal() and len(text) < 6 and 1 <= int(text) <= _MOST_STEPS):
-        raise Refusal(f"The steps must be “all” or a number from 1 to {_MOST_STEPS:,}, not {quoted(text, 20)}.")
+        raise Refusal(f"The steps must be “all” or a number from 1 to {_MOST_STEPS:,}, not {quote_text(text, 20)}.")
     return int(text)
 
 
@@ -193,4 +193,4 @@ def open_path(store: Store, name: str) -> Analysis:
     run = Run(id=name, name=name, format=recorded.format, title=title, tags=recorded.tags)
     run = replace(run, retrieval_tools=recorded.retrieval_tools)
     recipe = replay.recipe if side == TRIMMED else Recipe()
-    return analyse(build_run(run, plan, recipe, path, trial.texts), user.settings(store))
+    return analyse(build_run(run, plan, recipe, path, trial.texts), user.read_settings(store))

@@ -9,17 +9,17 @@ from itertools import count
 from msgspec.structs import replace
 
 from bloatscope.replay.hosted_tools import drop_hosted_tools
-from bloatscope.text.output_schema import json_schema
-from bloatscope.text.wording import counted
+from bloatscope.text.output_schema import convert_to_json_schema
+from bloatscope.text.wording import format_count
 from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.parameters import PROVIDER_STATE
 from bloatscope.trims.parts import Part
 from bloatscope.trims.repair import frame_with_user, repair
 from ingest.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
-from ingest.dialects.assemble import written
-from ingest.dialects.base import arguments_of
-from ingest.jsonio import dumps, embedded
-from ingest.model import Block, Kind, Role, block, revised
+from ingest.dialects.assemble import write_block
+from ingest.dialects.base import read_arguments
+from ingest.jsonio import dumps, parse_embedded
+from ingest.model import Block, Kind, Role, make_block, revise
 
 DIALECT_NAMES = {
     openai_chat.NAME: "OpenAI Chat",
@@ -72,7 +72,7 @@ def _drop_stored_reasoning(parts: list[Part], cautions: list[Caution]) -> list[P
     kept = [part for part in parts if not is_stored(part.block)]
     if not (lost := len(parts) - len(kept)):
         return parts
-    detail = f"The log lacks the encrypted content of {counted(lost, 'reasoning item')}, so both sides go without."
+    detail = f"The log lacks the encrypted content of {format_count(lost, 'reasoning item')}, so both sides go without."
     cautions.append(Caution("left-out", detail))
     return repair(parts, kept, openai_responses.NAME)
 
@@ -84,16 +84,16 @@ def _pair_orphans(parts: Sequence[Part], cautions: list[Caution]) -> list[Part]:
         if part.pair is not None or not (item.kind is Kind.TOOL_CALL or item.role is Role.TOOL):
             mended.append(part)
         elif item.kind is Kind.TOOL_CALL:
-            stub = block(Kind.TOOL_RESULT, Role.TOOL, _NO_RESULT, name=item.name, call_id=item.call_id)
+            stub = make_block(Kind.TOOL_RESULT, Role.TOOL, _NO_RESULT, name=item.name, call_id=item.call_id)
             mended += [replace(part, pair=-index - 1), Part(stub, pair=-index - 1, changed=True)]
             orphans += 1
         else:
-            text = block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}")
+            text = make_block(Kind.TEXT, Role.USER, f"[Tool result] {item.text}")
             mended.append(Part(text, part.position, changed=True))
             orphans += 1
     if orphans:
         detail = (
-            f"The input has {counted(orphans, 'tool message')} with no partner, which providers reject. On both "
+            f"The input has {format_count(orphans, 'tool message')} with no partner, which providers reject. On both "
             "sides, a lone result is sent as plain text and a lone call gets a stub result."
         )
         cautions.append(Caution("unpaired", detail))
@@ -108,7 +108,7 @@ def _restore_call_id(part: Part) -> Part:
     """Some logs drop the `tool_call_id` that providers require. Such a result is written afresh, and so gets one."""
     sent = part.block.native and part.block.native.part
     if isinstance(sent, dict) and sent.get("role") == "tool" and not sent.get("tool_call_id"):
-        return replace(part, block=revised(part.block, native=None))
+        return replace(part, block=revise(part.block, native=None))
     return part
 
 
@@ -123,17 +123,17 @@ def _translate(parts: Sequence[Part], dialect: str, cautions: list[Caution]) -> 
         if item.media:
             part = part.with_text(f"{item.text}\n[{item.media[0].type} left out]".lstrip())
         elif item.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA) and item.native and item.native.dialect == gemini.NAME:
-            part = replace(part, block=revised(item, text=dumps(json_schema(embedded(item.text)))))
-        elif item.kind is Kind.TOOL_CALL and not isinstance(embedded(item.text), dict):
+            part = replace(part, block=revise(item, text=dumps(convert_to_json_schema(parse_embedded(item.text)))))
+        elif item.kind is Kind.TOOL_CALL and not isinstance(parse_embedded(item.text), dict):
             # Servers parse the arguments, so a free-form tool's input goes inside an object.
-            part = replace(part, block=revised(item, text=dumps(arguments_of(item))))
-        sayable = written(part.block, dialect) is not None
+            part = replace(part, block=revise(item, text=dumps(read_arguments(item))))
+        sayable = write_block(part.block, dialect) is not None
         lost += bool(item.media or (item.text.strip() and not sayable))
         if sayable:
             kept.append(part)
     if lost:
         detail = (
-            f"{counted(lost, 'block')} (reasoning, images, files or built-in tools) cannot be rebuilt as "
+            f"{format_count(lost, 'block')} (reasoning, images, files or built-in tools) cannot be rebuilt as "
             f"{DIALECT_NAMES[dialect]}, so both sides go without."
         )
         cautions.append(Caution("left-out", detail))
@@ -158,6 +158,6 @@ def _assign_ids(parts: Sequence[Part], dialect: str) -> list[Part]:
             seen.add(call_id)
         if part.pair in calls and (item.name, item.call_id) != calls[part.pair]:
             name, call_id = calls[part.pair]
-            part = replace(part, block=revised(item, name=name, call_id=call_id, native=None))
+            part = replace(part, block=revise(item, name=name, call_id=call_id, native=None))
         named.append(part)
     return named

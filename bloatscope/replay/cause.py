@@ -14,7 +14,7 @@ from bloatscope.replay.runner import ReplayRunner
 from bloatscope.replay.trials import ORIGINAL, TRIMMED, Trial
 from bloatscope.replay.verdict import compares_nothing, count_replies, find_truncation, reach_verdict
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 from bloatscope.trims.context import CallContext
 from bloatscope.trims.parts import Part
 from ingest.errors import Refusal
@@ -109,9 +109,9 @@ def _list_removable(context: CallContext) -> list[Part]:
 def _name_places(context: CallContext, units: Sequence[Unit]) -> str:
     parts = {part.position: part for part in context.parts}
     shown = (parts[unit[-1]] for unit in sorted(units)[:_NAMED])
-    names = " ".join(f"{part.label}: {quoted(mask_credentials(part.block.text), 120)}" for part in shown)
+    names = " ".join(f"{part.label}: {quote_text(mask_credentials(part.block.text), 120)}" for part in shown)
     more = f" And {len(units) - _NAMED:,} more." if len(units) > _NAMED else ""
-    return f"in {counted(len(units), 'place')}. {names}{more}"
+    return f"in {format_count(len(units), 'place')}. {names}{more}"
 
 
 class _Search:

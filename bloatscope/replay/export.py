@@ -22,7 +22,7 @@ from bloatscope.trims.summarize import Summarize
 from bloatscope.trims.tool_budget import ToolBudget
 from bloatscope.trims.tool_search import ToolSearch
 from ingest.dialects import anthropic, bedrock, gemini
-from ingest.jsonio import JsonObject, printable
+from ingest.jsonio import JsonObject, make_printable
 from ingest.model import Kind
 
 FORMATS = {"json": "JSON", "curl": "curl", "python": "Python"}
@@ -44,7 +44,7 @@ class Snippet(Struct, frozen=True):
 
 
 def export_request(side: Side, form: str) -> str:
-    body = printable(json.dumps(side.request, indent=2, ensure_ascii=False))
+    body = make_printable(json.dumps(side.request, indent=2, ensure_ascii=False))
     body = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", body)
     if form == "json":
         return body

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from bloatscope.trims.parts import Part
 from ingest.dialects import gemini
-from ingest.dialects.base import function_of
-from ingest.jsonio import Json, dumps, embedded
-from ingest.model import Block, Kind, block, revised
+from ingest.dialects.base import read_function
+from ingest.jsonio import Json, dumps, parse_embedded
+from ingest.model import Block, Kind, make_block, revise
 
 # Any other type counts as hosted, so that a new one is safe. A tool search only reads the request's own tools.
 _HARMLESS_TYPES = re.compile(
@@ -36,14 +36,14 @@ def _clean_block(item: Block, dropped: list[str]) -> Block | None:
     native = item.native
     if item.kind not in (Kind.TOOL_SCHEMA, Kind.OTHER):
         return item
-    sent = native.part if native else embedded(item.text)
-    if item.kind is Kind.TOOL_SCHEMA and (native or not function_of(item)) and _is_hosted(sent):
+    sent = native.part if native else parse_embedded(item.text)
+    if item.kind is Kind.TOOL_SCHEMA and (native or not read_function(item)) and _is_hosted(sent):
         dropped.append(_name_tool(sent))
         return None
     if not (native and isinstance(sent, dict)):
         return item
     if sent.get("type") in _MCP_HISTORY:
-        return block(Kind.TEXT, item.role, f"[Earlier use of an MCP tool] {item.text}", seam=item.seam)
+        return make_block(Kind.TEXT, item.role, f"[Earlier use of an MCP tool] {item.text}", seam=item.seam)
     if (clean := _clean_value(sent, dropped)) is None:
         return None
     frame = native.frame
@@ -54,7 +54,7 @@ def _clean_block(item: Block, dropped: list[str]) -> Block | None:
     if (clean, frame) == (sent, native.frame):
         return item
     text = dumps(clean) if item.kind is Kind.OTHER else item.text
-    return revised(item, text=text, native=replace(native, part=clean, frame=frame))
+    return revise(item, text=text, native=replace(native, part=clean, frame=frame))
 
 
 def _clean_value(value: Json, dropped: list[str]) -> Json:

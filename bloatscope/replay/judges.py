@@ -11,13 +11,13 @@ from msgspec import Struct
 from bloatscope.providers.answers import Answer, read_answer
 from bloatscope.replay import stale_values
 from bloatscope.replay.recording import Ending, PathStep, RecordedTail, Trajectory, list_actions
-from bloatscope.text.output_schema import json_schema, schema_check
-from bloatscope.text.wording import quoted, shortened
+from bloatscope.text.output_schema import convert_to_json_schema, make_schema_check
+from bloatscope.text.wording import quote_text, shorten
 from bloatscope.trims.context import CallContext
 from bloatscope.trims.parts import format_transcript
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from ingest.errors import Refusal
-from ingest.jsonio import digest, embedded
+from ingest.jsonio import digest, parse_embedded
 from ingest.model import Kind
 
 Judged = Answer | Trajectory
@@ -94,7 +94,7 @@ class Judge:
             raise Refusal(f"Give the {info.argument.lower()} to judge by, as in {name}:{info.argument.upper()}.")
         self.name, self.argument, self.context = name, argument, context
         self.spelling = f"{name}:{argument}" if argument and info.argument else name
-        self.fault = info.fault.format(quoted(argument, 60))
+        self.fault = info.fault.format(quote_text(argument, 60))
         self.recording = RecordedTail(context, steps)
         self.recorded = self.recording.recorded
         self._rulings = {} if rulings is None else rulings
@@ -160,8 +160,8 @@ class Judge:
         """The judge reads the recorded conversation for both sides, so it cannot tell which one it is judging."""
         lines = []
         for step in self.list_steps(judged):
-            lines += [f"Agent: {step.answer.said}", *(f"Tool: {shortened(one.text, 2000)}" for one in step.results)]
-            lines += [f"User: {shortened(one.text, 2000)}" for one in step.heard]
+            lines += [f"Agent: {step.answer.said}", *(f"Tool: {shorten(one.text, 2000)}" for one in step.results)]
+            lines += [f"User: {shorten(one.text, 2000)}" for one in step.heard]
         conversation = format_transcript(self.context.parts)[-_CONVERSATION_CHARACTERS:]
         return _PROMPT.format(conversation=conversation, steps="\n".join(lines), question=self.argument)
 
@@ -177,7 +177,9 @@ class Judge:
 
     def _make_schema_check(self) -> Callable[[str], bool]:
         own = next((part.block.text for part in self.context.parts if part.block.kind is Kind.OUTPUT_SCHEMA), "")
-        return schema_check(embedded(self.argument) if self.argument else json_schema(embedded(own)))
+        return make_schema_check(
+            parse_embedded(self.argument) if self.argument else convert_to_json_schema(parse_embedded(own))
+        )
 
 
 def is_same_action(judged: Judged, recorded: Judged) -> bool:

@@ -17,9 +17,9 @@ from bloatscope.trims.context import CallContext
 from bloatscope.trims.history import History, cut_run
 from ingest.builder import RunBuilder
 from ingest.dialects import openai_chat, openai_responses
-from ingest.dialects.assemble import written
+from ingest.dialects.assemble import write_block
 from ingest.jsonio import Json
-from ingest.model import Block, Call, Fidelity, Kind, Role, Run, Seam, Usage, block, compress, revised
+from ingest.model import Block, Call, Fidelity, Kind, Role, Run, Seam, Usage, compress, make_block, revise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,14 +122,14 @@ def _make_reply(step: PathStep, index: int) -> list[Block]:
     """Some servers give their calls no id, and a stored answer may hold only its text."""
     answer = step.answer
     blocks = list(answer.blocks) or [
-        *([block(Kind.TEXT, Role.ASSISTANT, answer.text)] if answer.text else []),
-        *(block(Kind.TOOL_CALL, Role.ASSISTANT, call.arguments, name=call.name) for call in answer.tool_calls),
+        *([make_block(Kind.TEXT, Role.ASSISTANT, answer.text)] if answer.text else []),
+        *(make_block(Kind.TOOL_CALL, Role.ASSISTANT, call.arguments, name=call.name) for call in answer.tool_calls),
     ]
     for at, item in enumerate(blocks):
         needs_id = item.native is None or item.native.dialect == openai_chat.NAME
         if item.kind is Kind.TOOL_CALL and not item.call_id and needs_id:
             seam = Seam.PART if at else Seam.MESSAGE
-            blocks[at] = revised(item, call_id=f"step{index:03}{at:02}", native=None, seam=seam)
+            blocks[at] = revise(item, call_id=f"step{index:03}{at:02}", native=None, seam=seam)
     return blocks
 
 
@@ -138,11 +138,11 @@ def _make_results(step: PathStep, reply: Sequence[Block], dialect: str) -> list[
     if calls:
         results = [_address(result, call, dialect) for result, call in zip(step.results, calls, strict=False)]
     else:
-        results = [revised(result, role=Role.USER) for result in step.results]
+        results = [revise(result, role=Role.USER) for result in step.results]
     # Claude and Gemini want the results of one reply in one message.
     joined = Seam.MESSAGE if dialect in (openai_chat.NAME, openai_responses.NAME) else Seam.PART
-    results = [revised(result, seam=joined if at else Seam.MESSAGE) for at, result in enumerate(results)]
-    return [*results, *(revised(item, seam=Seam.MESSAGE) if at == 0 else item for at, item in enumerate(step.heard))]
+    results = [revise(result, seam=joined if at else Seam.MESSAGE) for at, result in enumerate(results)]
+    return [*results, *(revise(item, seam=Seam.MESSAGE) if at == 0 else item for at, item in enumerate(step.heard))]
 
 
 def _address(result: Block, call: Block, dialect: str) -> Block:
@@ -153,7 +153,7 @@ def _address(result: Block, call: Block, dialect: str) -> Block:
             return {key: swap(item) for key, item in value.items()}
         return call.call_id if value == result.call_id else value
 
-    native, addressed = result.native, revised(result, call_id=call.call_id, name=call.name, role=Role.TOOL)
+    native, addressed = result.native, revise(result, call_id=call.call_id, name=call.name, role=Role.TOOL)
     if native and native.dialect == dialect and result.call_id and call.call_id:
-        return revised(addressed, native=replace(native, part=swap(native.part)))
-    return revised(addressed, native=written(addressed, dialect))
+        return revise(addressed, native=replace(native, part=swap(native.part)))
+    return revise(addressed, native=write_block(addressed, dialect))

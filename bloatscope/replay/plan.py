@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from bloatscope.providers.endpoints import Endpoint, Provider, find_provider
 from bloatscope.providers.wire import LONG_REPLY, finish_body
 from bloatscope.replay.baseline import DIALECT_NAMES, make_baseline
-from bloatscope.text.wording import counted, money
+from bloatscope.text.wording import format_count, format_money
 from bloatscope.tokens import caching
-from bloatscope.tokens.estimator import estimate, estimator_for
+from bloatscope.tokens.estimator import estimate, get_estimator
 from bloatscope.tokens.sources import Source
-from bloatscope.tokens.terms import mark, place_of
+from bloatscope.tokens.terms import classify_block, find_place
 from bloatscope.trims import guards, parameters, parse_trims
 from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.drop_superseded import DropSuperseded
@@ -28,7 +28,7 @@ from bloatscope.trims.thinking import is_signed_thinking
 from ingest.dialects import openai_chat
 from ingest.dialects.assemble import assemble
 from ingest.errors import Refusal
-from ingest.jsonio import JsonObject, embedded
+from ingest.jsonio import JsonObject, parse_embedded
 from ingest.model import Block, Call, Kind, Role, Usage
 
 Edits = tuple[tuple[int, str], ...]
@@ -70,10 +70,10 @@ class Side:
     def by_source(self) -> dict[Source, int]:
         """The tokens of each source, which add up to `tokens`."""
         call = self.plan.call
-        estimator = estimator_for(call.model, call.dialect)
-        found = Counter(estimator.overhead(call, Counter(map(mark, self.blocks))))
+        estimator = get_estimator(call.model, call.dialect)
+        found = Counter(estimator.overhead(call, Counter(map(classify_block, self.blocks))))
         for index, part in enumerate(self.parts):
-            found[self.plan.context.source(part)] += estimator.block(part.block, place_of(self.blocks, index))
+            found[self.plan.context.source(part)] += estimator.block(part.block, find_place(self.blocks, index))
         return {source: found[source] for source in Source if found[source]}
 
     @cached_property
@@ -224,12 +224,12 @@ class Plan:
             yield Caution(
                 "thinking-dropped",
                 f"Claude rejects its earlier thinking once anything before it changes, so both sides go without "
-                f"{counted(self._thinking, 'thinking block')}. Within a tool turn, a thinking budget is off too.",
+                f"{format_count(self._thinking, 'thinking block')}. Within a tool turn, a thinking budget is off too.",
             )
         if self.prompts.wanted:
             yield Caution(
                 "needs-model",
-                f"A model has yet to write {counted(len(self.prompts.wanted), 'passage')} of the trimmed side. "
+                f"A model has yet to write {format_count(len(self.prompts.wanted), 'passage')} of the trimmed side. "
                 "Until the replay is run, the tokens leave that text out, and what it loses cannot be checked.",
             )
         window = self.context.ledger.prices.window(self.call.model)
@@ -242,7 +242,7 @@ class Plan:
             yield Caution(
                 "cache-break",
                 f"The trim changes the start of the input, which breaks the cache: {unlogged}this call's input would "
-                f"cost {money(now)} in place of {money(was)}.",
+                f"cost {format_money(now)} in place of {format_money(was)}.",
             )
         for trim in self.trims:
             if trim.hindsight:
@@ -272,6 +272,6 @@ def _restore_edits(by_hand: list[Part], trimmed: list[Part], edited: Collection[
 
 def _edit(part: Part, text: str) -> Part:
     is_json = part.block.kind in (Kind.TOOL_SCHEMA, Kind.OUTPUT_SCHEMA, Kind.TOOL_CALL)
-    if is_json and embedded(part.block.text) is not None and not isinstance(embedded(text), dict):
+    if is_json and parse_embedded(part.block.text) is not None and not isinstance(parse_embedded(text), dict):
         raise Refusal("An edited schema or tool call must still be a JSON object.")
     return part.with_text(text)

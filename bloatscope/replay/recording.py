@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from bloatscope.providers.answers import Answer, ToolCall, read_answer
 from bloatscope.trims.context import CallContext
-from ingest.jsonio import Json, dumps, embedded
-from ingest.model import Block, Call, Kind, Role, Run, block
+from ingest.jsonio import Json, dumps, parse_embedded
+from ingest.model import Block, Call, Kind, Role, Run, make_block
 from ingest.pairing import pair_tools
 
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
@@ -190,7 +190,7 @@ class RecordedTail:
                 results.append(found.block)
             elif (text := typed.get(action, typed.get(call.name))) is not None:
                 step = step._replace(typed=True)
-                results.append(block(Kind.TOOL_RESULT, Role.TOOL, text, name=call.name))
+                results.append(make_block(Kind.TOOL_RESULT, Role.TOOL, text, name=call.name))
                 # The typed call takes the place of the recorded call to the same tool.
                 if replaced := [other for other in self._recorded[at].answer.tool_calls if other.name == call.name]:
                     made += map(name_action, replaced[:1])
@@ -239,7 +239,7 @@ def _list_last_exchange(run: Run, call: Call) -> list[int]:
 
 def name_action(call: ToolCall) -> str:
     """Spell a call so that two with the same tool and the same arguments are spelled alike."""
-    arguments = embedded(call.arguments or "{}") or call.arguments.strip(" {}\n")
+    arguments = parse_embedded(call.arguments or "{}") or call.arguments.strip(" {}\n")
     return f"{call.name} {dumps(_normalise(arguments) or '', sort_keys=True)}"
 
 

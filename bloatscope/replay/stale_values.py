@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.providers.answers import ToolCall
 from bloatscope.replay.recording import PathStep
-from bloatscope.text.fields import leaves
+from bloatscope.text.fields import walk_leaves
 from bloatscope.trims.context import CallContext
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 
 STALE, IDLE = "used a stale value", "did not do the job with the current value"
 # No reply repeats a whole file or document, so a longer value is not looked for.
@@ -67,7 +67,7 @@ def _list_facts(step: PathStep, context: CallContext) -> tuple[list[Fact], dict[
 
 
 def join_arguments(calls: Sequence[ToolCall]) -> str:
-    found = leaves([embedded(call.arguments) or call.arguments for call in calls])
+    found = walk_leaves([parse_embedded(call.arguments) or call.arguments for call in calls])
     return " ".join(str(value) for _, value in found if not isinstance(value, dict | list))
 
 

@@ -21,7 +21,7 @@ from bloatscope.replay.verdict import (
     find_truncation,
     run_exact_test,
 )
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.trims.parts import Part, find_turn_starts, make_note
 from ingest.jsonio import digest
 from ingest.model import Kind, Role
@@ -66,14 +66,14 @@ def suggest_outdated(plan: Plan, evidence: Part) -> str:
     """Suggest what the evidence superseded, or else the evidence with another figure in it."""
     facts = (fact for fact in plan.context.analysis.facts if fact.holds_at(plan.context.number))
     if fact := next((fact for fact in facts if fact.new_mark.position == evidence.position), None):
-        return f"From an earlier note: {shortened(fact.key)}: {shortened(fact.old, 200)}"
+        return f"From an earlier note: {shorten(fact.key)}: {shorten(fact.old, 200)}"
     text, used = evidence.block.text, set(_FIGURE.findall(read_recorded_answer(plan.context).said))
     figures = [figure for figure in _FIGURE.finditer(text) if len(figure[0]) < 20]
     if not (figure := next((figure for figure in figures if figure[0] in used), figures[0] if figures else None)):
         return ""
     start = text.rfind(" ", 0, max(0, figure.start() - _CONTEXT)) + 1
     before, after = text[start : figure.start()][-2 * _CONTEXT :], text[figure.end() :]
-    return f"From an earlier note: {shortened(f'{before}{int(figure[0]) + 7}{after}', len(before) + _CONTEXT)}"
+    return f"From an earlier note: {shorten(f'{before}{int(figure[0]) + 7}{after}', len(before) + _CONTEXT)}"
 
 
 def stress_context(runner: ReplayRunner, stress: Stress, repeats: int) -> None:
@@ -88,7 +88,7 @@ def stress_context(runner: ReplayRunner, stress: Stress, repeats: int) -> None:
         if not runner.have_written({digest(prompt): prompt}):
             return
         stress = replace(stress, question=trial.texts[digest(prompt)])
-    moved = "" if stress.evidence is None else shortened(plan.context.run.blocks[stress.evidence].text, 200)
+    moved = "" if stress.evidence is None else shorten(plan.context.run.blocks[stress.evidence].text, 200)
     said = {"Evidence": moved, "Planted": stress.outdated, "Reworded question": stress.question}
     trial.setup = "\n".join(f"{name}: {text}" for name, text in said.items() if text)
     runner.ask(make_versions(plan, stress), repeats)

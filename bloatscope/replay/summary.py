@@ -16,7 +16,7 @@ from bloatscope.replay.plan import Plan
 from bloatscope.replay.recording import Ending, Trajectory
 from bloatscope.replay.trials import ORIGINAL, SIDES, TRIMMED, Trial
 from bloatscope.replay.verdict import ReplayVerdict, compares_nothing, find_truncation, reach_verdict
-from bloatscope.text.wording import counted, money, shortened
+from bloatscope.text.wording import format_count, format_money, shorten
 from bloatscope.trims.context import CallContext, Caution
 from ingest.jsonio import JsonObject
 
@@ -35,7 +35,7 @@ def judge_trial(trial: Trial, judge: Judge) -> ReplayVerdict:
 
 def list_problems(trial: Trial) -> list[str]:
     errors = Counter(answer.error for answer in (*trial.replies, *trial.rulings.values()) if answer.error)
-    found = [f"{counted(times, 'request')} failed. {error}" for error, times in errors.items()]
+    found = [f"{format_count(times, 'request')} failed. {error}" for error, times in errors.items()]
     found += [trial.stopped] if trial.stopped and trial.stopped not in errors else []
     return found + ([] if trial.finished else [UNFINISHED])
 
@@ -50,15 +50,17 @@ def describe_saving(plan: Plan) -> str:
     before, after = plan.original.tokens, plan.trimmed.tokens
     if not plan.differs:
         return "Both sides are the same."
-    size = f"{counted(abs(before - after), 'token')} ({abs(before - after) / max(before, 1):.1%})"
+    size = f"{format_count(abs(before - after), 'token')} ({abs(before - after) / max(before, 1):.1%})"
     return f"The trimmed side is {size} {'shorter' if after <= before else 'longer'}."
 
 
 def describe_writing(trial: Trial) -> str:
     """Say what the trims' own model calls took."""
     answers = list(trial.written.values())
-    price, seconds = money(add_costs(answers)), sum(answer.seconds or 0 for answer in answers)
-    return f"Making the trimmed side took {counted(len(answers), 'model call')} of its own: {price}, {seconds:.1f} s."
+    price, seconds = format_money(add_costs(answers)), sum(answer.seconds or 0 for answer in answers)
+    return (
+        f"Making the trimmed side took {format_count(len(answers), 'model call')} of its own: {price}, {seconds:.1f} s."
+    )
 
 
 def add_costs(answers: Sequence[Answer]) -> float | None:
@@ -78,9 +80,9 @@ def measure_path(path: Trajectory, context: CallContext | None = None) -> tuple[
 
 def describe_path(path: Trajectory, context: CallContext | None = None) -> str:
     tokens, cost = measure_path(path, context)
-    figures = [counted(len(path.steps), "step"), counted(len(path.tool_calls), "tool call")]
-    figures += [counted(tokens, "token")] if tokens else []
-    return ", ".join(figures + ([] if cost is None else [money(cost)]))
+    figures = [format_count(len(path.steps), "step"), format_count(len(path.tool_calls), "tool call")]
+    figures += [format_count(tokens, "token")] if tokens else []
+    return ", ".join(figures + ([] if cost is None else [format_money(cost)]))
 
 
 def describe_departure(path: Trajectory, judge: Judge) -> str:
@@ -159,11 +161,11 @@ def _write_lines(plan: Plan, trial: Trial | None, judge: Judge) -> Iterator[str]
     yield f"Call {plan.context.number} of {plan.context.run.name}. {describe_saving(plan)}"
     yield f"\n{'':10}{'Tokens (est.)':>14}{'Input cost':>15}{'Without cache':>15}"
     for name, side, charge in zip(("Original", "Trimmed"), (plan.original, plan.trimmed), plan.charges, strict=True):
-        yield f"{name:10}{side.tokens:>14,}{money(charge.cost):>15}{money(charge.cost_without_cache):>15}"
+        yield f"{name:10}{side.tokens:>14,}{format_money(charge.cost):>15}{format_money(charge.cost_without_cache):>15}"
     if plan.changed_by:
         yield ""
     for name, blocks in Counter(plan.changed_by.values()).items():
-        yield f"{name}: {counted(blocks, 'block')} removed or changed"
+        yield f"{name}: {format_count(blocks, 'block')} removed or changed"
     if judge.recording.steps == 1:
         yield f"\nRecorded reply\n{indent(judge.recorded.said or '(not in the log)', '  ')}"
     else:
@@ -192,4 +194,4 @@ def _write_lines(plan: Plan, trial: Trial | None, judge: Judge) -> Iterator[str]
 
 def _write_steps(path: Trajectory) -> Iterator[str]:
     for number, answer in enumerate(path.answers, 1):
-        yield f"  {number}. {shortened(answer.error or answer.said or '(empty)', 300)}"
+        yield f"  {number}. {shorten(answer.error or answer.said or '(empty)', 300)}"

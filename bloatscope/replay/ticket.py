@@ -10,7 +10,7 @@ from bloatscope.replay.cause import state_conclusion
 from bloatscope.replay.judges import Judge, read_recorded_answer
 from bloatscope.replay.trials import Trial
 from bloatscope.store.demo import is_demo
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.trims.context import CallContext
 from ingest.redaction import QuoteRedactor, mask_credentials
 
@@ -21,7 +21,7 @@ def name_trial(trial: Trial) -> str:
     if trial.kind == "cause":
         return "Search for the cause"
     by_hand = len(trial.recipe.without) + len(trial.recipe.edits)
-    changes = [*trial.recipe.trims, *([f"{counted(by_hand, 'block')} changed by hand"] if by_hand else [])]
+    changes = [*trial.recipe.trims, *([f"{format_count(by_hand, 'block')} changed by hand"] if by_hand else [])]
     name = "Stress test" if trial.kind == "stress" else "Replay"
     length = {1: "", None: ", carried on to the end"}.get(trial.steps, f", carried on for {trial.steps} steps")
     return f"{name} with {', '.join(changes) or 'no trim'}{length}"
@@ -54,8 +54,8 @@ def write_ticket(context: CallContext, shown: Trial, judge: str, saved: Sequence
     run, recorded = context.run, mask_credentials(read_recorded_answer(context).said)
     invented = " (invented demo data)" if is_demo(run.tags) else ""
     opening = [
-        f"Call {context.number} of {shortened(mask_credentials(run.title or run.name))}{invented}",
-        f"Recorded reply: {shortened(recorded, 300) or 'not in the log'}",
+        f"Call {context.number} of {shorten(mask_credentials(run.title or run.name))}{invented}",
+        f"Recorded reply: {shorten(recorded, 300) or 'not in the log'}",
     ]
     tried = (
         f"{name_trial(trial)}, on {trial.endpoint}\n{describe_outcome(trial, context, spelling)}\n"

@@ -162,17 +162,17 @@ def save_sent(store: Store, trial: Trial, plan: Plan, endpoint: Endpoint) -> Non
 
 
 def load_sent(store: Store, trial: Trial) -> SentPlan | None:
-    found = user.saved(store, _SENT_KIND, item_id=trial.id)
+    found = user.list_saved(store, _SENT_KIND, item_id=trial.id)
     return msgspec.convert(found[0].body, SentPlan) if found else None
 
 
 def list_trials(store: Store, run_id: str | None = None) -> list[Trial]:
     """List the saved replays, the newest first."""
-    return list(map(_read_trial, user.saved(store, _SAVED_KIND, run_id=run_id)))
+    return list(map(_read_trial, user.list_saved(store, _SAVED_KIND, run_id=run_id)))
 
 
 def load_trial(store: Store, trial_id: str) -> Trial:
-    if not (found := user.saved(store, _SAVED_KIND, item_id=trial_id)):
+    if not (found := user.list_saved(store, _SAVED_KIND, item_id=trial_id)):
         raise Refusal(f"This store has no saved replay {trial_id!r}.")
     return _read_trial(found[0])
 
@@ -196,5 +196,5 @@ def save_edits(store: Store, run_id: str, edits: Edits) -> str:
 
 
 def load_edits(store: Store, run_id: str, name: str) -> Edits:
-    found = user.saved(store, _EDITS_KIND, item_id=name, run_id=run_id)
+    found = user.list_saved(store, _EDITS_KIND, item_id=name, run_id=run_id)
     return tuple((position, text) for position, text in found[0].body) if found else ()

@@ -11,7 +11,7 @@ from msgspec import Struct
 from bloatscope.replay.judges import Judge, Judged
 from bloatscope.replay.recording import Ending, Trajectory
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 
 SIGNIFICANT = 0.05
 NOTHING_COMPARED = (
@@ -94,7 +94,9 @@ def reach_verdict(original: Sequence[Judged], trimmed: Sequence[Judged], judge: 
     elif result in (Verdict.BETTER, Verdict.NOT_REPRODUCED) and judge.name not in _AGAINST_ACTING:
         sentences.append(_note_evasion([one for one in trimmed if judge.can_judge(one) and judge.passes(one)], judge))
     if cut := sum(isinstance(one, Trajectory) and one.ending is Ending.UNANSWERED for one in both):
-        sentences.append(f"Only the steps so far count in {counted(cut, 'path')} that the recording could not answer.")
+        sentences.append(
+            f"Only the steps so far count in {format_count(cut, 'path')} that the recording could not answer."
+        )
     return ReplayVerdict(result, before, after, p, control, " ".join(filter(None, sentences)))
 
 

@@ -16,7 +16,7 @@ from bloatscope.providers.wire import build_prompt
 from bloatscope.scan.checking import VerifiedClaims, verify_claims
 from bloatscope.scan.excerpts import ScanPrompt, write_prompts
 from bloatscope.store import Store, user
-from bloatscope.text.wording import counted, money
+from bloatscope.text.wording import format_count, format_money
 from ingest.errors import Refusal
 from ingest.model import Usage
 
@@ -68,7 +68,9 @@ class Scanner:
             problems = list(dict.fromkeys([*problems, *filter(None, [sender.stopped])]))
             if not results:
                 raise Refusal(problems[0])
-            problems.insert(0, f"Only {len(results)} of {counted(len(self.parts), 'part')} of the run could be read.")
+            problems.insert(
+                0, f"Only {len(results)} of {format_count(len(self.parts), 'part')} of the run could be read."
+            )
             claims += earlier.claims if (earlier := load_scan(store, run.id)) else ()
         order = {block.key: position for position, block in enumerate(run.blocks)}
         scan = Scan(
@@ -85,7 +87,7 @@ class Scanner:
 
 
 def load_scan(store: Store, run_id: str) -> Scan | None:
-    found = user.saved(store, user.SCAN, run_id=run_id)
+    found = user.list_saved(store, user.SCAN, run_id=run_id)
     return msgspec.convert(found[0].body, Scan) if found else None
 
 
@@ -97,12 +99,14 @@ def remove_scan(store: Store, run_id: str) -> None:
 def describe_scan(scan: Scan, analysis: Analysis) -> str:
     """Say what a scan found. `analysis` is the one made since the scan."""
     added = sum(fact.model_found for fact in analysis.facts)
-    found = f"{counted(added, 'change')} that the rules did not" if added else "nothing beyond what the rules did"
+    found = f"{format_count(added, 'change')} that the rules did not" if added else "nothing beyond what the rules did"
     sentences = [f"{scan.model} found {found}."]
     if scan.discarded:
-        sentences.append(f"Discarded {counted(scan.discarded, 'result')} that the trace's own words did not bear out.")
+        sentences.append(
+            f"Discarded {format_count(scan.discarded, 'result')} that the trace's own words did not bear out."
+        )
     if scan.cost:
-        sentences.append(f"It cost {money(scan.cost)}.")
+        sentences.append(f"It cost {format_money(scan.cost)}.")
     if newer := max(0, len(analysis.run.calls) - scan.calls):
-        sentences.append(f"The run has had {counted(newer, 'call')} since.")
+        sentences.append(f"The run has had {format_count(newer, 'call')} since.")
     return " ".join(sentences)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bloatscope.analysis.facts.scanned import Claim, Quote
-from bloatscope.text.wording import shortened
-from ingest.jsonio import Json, embedded, printable
+from bloatscope.text.wording import shorten
+from ingest.jsonio import Json, make_printable, parse_embedded
 from ingest.model import Block
 
 _LONGEST_KEY = 60
@@ -22,7 +22,7 @@ class VerifiedClaims(NamedTuple):
 def verify_claims(answer: str, blocks: Sequence[Block], positions: Sequence[int]) -> VerifiedClaims | None:
     """Return None if the answer is not the list that was asked for. The model was shown `positions`."""
     answer = answer.rpartition("</think>")[2]
-    value = embedded(answer[answer.find("{") : answer.rfind("}") + 1])
+    value = parse_embedded(answer[answer.find("{") : answer.rfind("}") + 1])
     results = value.get("found") if isinstance(value, dict) else None
     if not isinstance(results, list):
         return None
@@ -43,7 +43,7 @@ def _verify_claim(result: Json, blocks: Sequence[Block], positions: Sequence[int
     if not (old[0] < new[0] or (conflict and old[1].start + len(old[1].text) <= new[1].start)):
         return None
     about = result.get("about") if isinstance(result.get("about"), str) else ""
-    key = shortened(printable(about or ""), _LONGEST_KEY) or ("instruction" if conflict else "value")
+    key = shorten(make_printable(about or ""), _LONGEST_KEY) or ("instruction" if conflict else "value")
     return Claim(key, old[1], new[1], conflict)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from bloatscope.providers.sender import Sender
 from bloatscope.scan import Scanner, load_scan
 from bloatscope.store import Store, reads
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 from ingest.model import Usage
 
@@ -46,7 +46,8 @@ class CohortScanner:
     def describe(self) -> str:
         skipped = f" {self.skipped:,} needed no scan." if self.skipped else ""
         return (
-            f"Scanned {len(self.scanned):,} of {counted(len(self.run_ids), 'run')}, and the model found a change or a "
+            f"Scanned {len(self.scanned):,} of {format_count(len(self.run_ids), 'run')}, and the "
+            "model found a change or a "
             f"conflict in {self.with_changes:,}.{skipped}"
         )
 

@@ -9,7 +9,7 @@ from bloatscope.analysis.findings import KINDS
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
 from bloatscope.tokens.sources import Source
-from ingest.jsonio import strict_json
+from ingest.jsonio import dump_strictly
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -107,7 +107,7 @@ def read_tasks(store: Store, run_ids: Collection[str]) -> list[Row]:
                if([{TASK_TAGS}][1] IS NULL, NULL, hash({TASK_TAGS})) AS task
         FROM runs SEMI JOIN wanted USING (run_id) LEFT JOIN openings USING (run_id) ORDER BY name, run_id
     """
-    return store.rows(query, [strict_json(list(run_ids))])
+    return store.rows(query, [dump_strictly(list(run_ids))])
 
 
 def read_growth(store: Store, members: DataFrame, step: int) -> DataFrame:

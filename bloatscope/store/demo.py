@@ -10,7 +10,7 @@ DEMO_TAG, DEMO_VALUE = "demo", "invented"
 IS_DEMO = f"(tags['{DEMO_TAG}'] IS NOT DISTINCT FROM '{DEMO_VALUE}')"
 
 
-def demo_run_ids(store: Store) -> list[str]:
+def list_demo_runs(store: Store) -> list[str]:
     return [row["run_id"] for row in store.rows(f"SELECT run_id FROM stored_runs WHERE {IS_DEMO}")]
 
 

@@ -44,14 +44,14 @@ class Engine:
                     instance.close()
 
     def _start(self) -> Connection:
-        instance = unconfined(self._path)
+        instance = connect_unconfined(self._path)
         own_files = [f"{self._path}{ending}" for ending in ("", ".wal", ".wal.checkpoint", ".wal.recovery")]
         instance.execute("SET allowed_paths = ?", [own_files])
         instance.execute("SET enable_external_access = false; SET lock_configuration = true")
         return instance
 
 
-def unconfined(store_path: Path) -> Connection:
+def connect_unconfined(store_path: Path) -> Connection:
     return duckdb.connect(config=_CONFIG | {"temp_directory": f"{store_path}.tmp"})
 
 

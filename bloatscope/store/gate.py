@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from bloatscope.paths import store_path
 from bloatscope.store import migrations
-from bloatscope.store.engine import Connection, Engine, attach, unconfined
+from bloatscope.store.engine import Connection, Engine, attach, connect_unconfined
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Store:
                 raise Refusal(f"{self.path} is not a Bloatscope store. It was left as it is.")
         # Look first without write access, so that a file that is not ours stays untouched.
         with self._attached(read_only=True) as connection:
-            current = migrations.format_of(connection, str(self.path))
+            current = migrations.read_format(connection, str(self.path))
             if read_only and current == migrations.FORMAT:
                 yield connection
                 return
@@ -177,7 +177,7 @@ class Store:
         folder.mkdir(0o700)
         draft = folder / "store"
         try:
-            with unconfined(self.path) as connection:
+            with connect_unconfined(self.path) as connection:
                 attach(connection, draft, "draft", read_only=False)
                 connection.execute("USE draft")
                 yield connection

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 import msgspec
 
 from bloatscope.store import user
-from bloatscope.store.bulk import among, insert
+from bloatscope.store.bulk import insert, query_among
 from bloatscope.store.gate import Store
 from ingest.errors import Problem
 from ingest.jsonio import dumps, loads
@@ -34,7 +34,7 @@ class LoadedFile(msgspec.Struct, frozen=True):
     problems: list[Problem]
 
 
-def known_runs(store: Store) -> list[KnownRun]:
+def list_known_runs(store: Store) -> list[KnownRun]:
     rows = store.rows(
         """
         SELECT run_id AS id, name, coalesce(origins, [origin]) AS origins FROM stored_runs
@@ -44,10 +44,10 @@ def known_runs(store: Store) -> list[KnownRun]:
     return [KnownRun(**row) for row in rows]
 
 
-def loaded_files(store: Store, origins: Collection[str]) -> dict[str, LoadedFile]:
+def read_loaded_files(store: Store, origins: Collection[str]) -> dict[str, LoadedFile]:
     with store.reading() as connection:
         query = "SELECT origin, stamp, run_ids, rest FROM loaded_files WHERE origin IN (FROM wanted)"
-        rows = among(connection, query, origins)
+        rows = query_among(connection, query, origins)
     return {
         row[0]: msgspec.convert(dict(zip(_COLUMNS, row, strict=False)) | loads(row[-1]), LoadedFile) for row in rows
     }
@@ -58,7 +58,7 @@ def remember_files(store: Store, files: Sequence[LoadedFile]) -> None:
         rows = list({file.origin: msgspec.to_builtins(file) for file in files}.values())
         rows = [{column: row.pop(column) for column in _COLUMNS} | {"rest": dumps(row)} for row in rows]
         with store.writing() as connection:
-            among(connection, "DELETE FROM loaded_files WHERE origin IN (FROM wanted)", (f.origin for f in files))
+            query_among(connection, "DELETE FROM loaded_files WHERE origin IN (FROM wanted)", (f.origin for f in files))
             insert(connection, "loaded_files", rows)
 
 
@@ -66,7 +66,7 @@ def forget_files(store: Store, run_ids: Collection[str]) -> None:
     """Forgets the files that gave these deleted runs, and the options of each path that no stored run came from."""
     with store.writing() as connection:
         query = "DELETE FROM loaded_files WHERE list_has_any(run_ids, (SELECT list(value) FROM wanted))"
-        among(connection, query, run_ids)
+        query_among(connection, query, run_ids)
         origins = "SELECT unnest(origins) AS origin FROM stored_runs"
         query = f"DELETE FROM saved WHERE kind = ? AND NOT EXISTS (FROM ({origins}) WHERE {_UNDER.format('id')})"
         connection.execute(query, [_OPTIONS, os.sep])
@@ -79,12 +79,12 @@ def list_runs_under(store: Store, paths: Collection[str]) -> list[str]:
         query = f"""
             SELECT DISTINCT run_id FROM ({origins}), wanted WHERE {_UNDER.format("value")}
         """
-        return [run_id for (run_id,) in among(connection, query, paths, os.sep)]
+        return [run_id for (run_id,) in query_among(connection, query, paths, os.sep)]
 
 
 def read_path_options(store: Store) -> dict[str, Options]:
     """Reads the options that each file or folder was loaded with, the oldest first."""
-    return {item.id: msgspec.convert(item.body, Options) for item in reversed(user.saved(store, _OPTIONS))}
+    return {item.id: msgspec.convert(item.body, Options) for item in reversed(user.list_saved(store, _OPTIONS))}
 
 
 def save_path_options(store: Store, options: Mapping[str, Options]) -> None:

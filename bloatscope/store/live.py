@@ -7,7 +7,7 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from bloatscope.store.bulk import among, insert
+from bloatscope.store.bulk import insert, query_among
 from bloatscope.store.gate import Store
 from ingest.jsonio import dumps
 
@@ -24,7 +24,7 @@ def add(store: Store, records: Sequence[LiveRecord]) -> None:
         return
     with store.writing() as connection:
         query = "SELECT trace_id, record_id FROM live_records WHERE trace_id IN (FROM wanted)"
-        known = set(among(connection, query, {record.trace_id for record in records}))
+        known = set(query_among(connection, query, {record.trace_id for record in records}))
         fresh = {record[:2]: record for record in records if record[:2] not in known}
         ((newest,),) = connection.execute("SELECT coalesce(max(number), 0) FROM live_records").fetchall()
         # Numbers go by the clock, so that none comes twice after the table has been emptied.
@@ -32,7 +32,7 @@ def add(store: Store, records: Sequence[LiveRecord]) -> None:
         insert(connection, "live_records", [row._asdict() | {"number": n, "pending": True} for n, row in numbered])
 
 
-def waiting(store: Store, most: int) -> tuple[list[str], int]:
+def list_waiting(store: Store, most: int) -> tuple[list[str], int]:
     """Lists the traces that have waited longest to be read, and the number of the newest record."""
     rows = store.rows(
         """
@@ -44,25 +44,25 @@ def waiting(store: Store, most: int) -> tuple[list[str], int]:
     return [row["trace_id"] for row in rows], rows[0]["newest"] if rows else 0
 
 
-def records(store: Store, trace_ids: Collection[str], known: Container[int]) -> list[tuple[int, str | None]]:
+def read_records(store: Store, trace_ids: Collection[str], known: Container[int]) -> list[tuple[int, str | None]]:
     """Reads each record's number and body, in order of arrival. The body is None where the caller knows it."""
     with store.reading() as connection:
         query = "SELECT number FROM live_records WHERE trace_id IN (FROM wanted) ORDER BY number"
-        numbers = [number for (number,) in among(connection, query, trace_ids)]
+        numbers = [number for (number,) in query_among(connection, query, trace_ids)]
         unknown = [number for number in numbers if number not in known]
         # The lower bound lets DuckDB skip the bodies that came earlier.
         query = f"""
             SELECT number, body FROM live_records
             WHERE number >= {min(unknown, default=0)} AND number IN (SELECT value::BIGINT FROM wanted)
         """
-        bodies = dict(among(connection, query, map(str, unknown)))
+        bodies = dict(query_among(connection, query, map(str, unknown)))
     return [(number, bodies.get(number)) for number in numbers]
 
 
-def traces_of(store: Store, run_ids: Collection[str]) -> list[str]:
+def list_traces(store: Store, run_ids: Collection[str]) -> list[str]:
     with store.reading() as connection:
         query = "SELECT DISTINCT trace_id FROM live_records WHERE run_id IN (FROM wanted)"
-        return [trace_id for (trace_id,) in among(connection, query, run_ids)]
+        return [trace_id for (trace_id,) in query_among(connection, query, run_ids)]
 
 
 def mark_read(store: Store, run_ids: Mapping[str, str | None], newest: int) -> None:
@@ -73,7 +73,7 @@ def mark_read(store: Store, run_ids: Mapping[str, str | None], newest: int) -> N
         WHERE trace_id = trace AND (pending OR run_id IS DISTINCT FROM run)
     """
     with store.writing() as connection:
-        among(connection, query, map(dumps, run_ids.items()))
+        query_among(connection, query, map(dumps, run_ids.items()))
 
 
 def forget_quiet(store: Store, quiet_for: timedelta) -> None:

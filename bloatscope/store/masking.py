@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from bloatscope.store.bulk import among
+from bloatscope.store.bulk import query_among
 from bloatscope.store.gate import Connection, Store
 from bloatscope.store.rows import RunRows, decode_options, encode_options
 from ingest.jsonio import Json, dumps, loads
@@ -33,7 +33,7 @@ def mask_documents(connection: Connection, masks: Mapping[str, Options], known: 
     changed = False
     for table, column, value in _DOCUMENTS:
         query = f"SELECT rowid, run_id, {column} FROM {table} WHERE run_id IN (FROM wanted)"
-        for row_id, run_id, stored in among(connection, query, masks):
+        for row_id, run_id, stored in query_among(connection, query, masks):
             document = loads(stored) if isinstance(stored, str) else stored
             masked = _mask_values(document, "", masks[run_id].build_redactor(document), known.get(run_id, ()))
             if dumps(masked) != dumps(document):
@@ -44,7 +44,7 @@ def mask_documents(connection: Connection, masks: Mapping[str, Options], known: 
 
 def read_masks(store: Store, run_ids: Collection[str]) -> dict[str, Options]:
     with store.reading() as connection:
-        rows = among(connection, "SELECT run_id, options FROM stored_runs WHERE run_id IN (FROM wanted)", run_ids)
+        rows = query_among(connection, "SELECT run_id, options FROM stored_runs WHERE run_id IN (FROM wanted)", run_ids)
     return {run_id: masks for run_id, options in rows if (masks := decode_options(options).masks)}
 
 
@@ -52,13 +52,13 @@ def order_masks(store: Store, run_ids: Collection[str], masks: Options) -> None:
     """Adds masks to the runs' options, and makes them due. Whoever next brings them up to date applies the masks."""
     with store.writing() as connection:
         query = "SELECT options, list(run_id) FROM stored_runs WHERE run_id IN (FROM wanted) GROUP BY options"
-        for stored, ids in among(connection, query, run_ids):
+        for stored, ids in query_among(connection, query, run_ids):
             if (options := encode_options(decode_options(stored) | masks)) != stored:
                 query = """
                     UPDATE stored_runs SET options = ?, analysed_with = NULL, revision = revision || '*'
                     WHERE run_id IN (FROM wanted)
                 """
-                among(connection, query, ids, options)
+                query_among(connection, query, ids, options)
 
 
 def _mask_values(value: Json, field: str, redactor: Redactor, known: Collection[str]) -> Json:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bloatscope.store.gate import Row, Store
 
 
-def against_budgets(store: Store, kinds: Sequence[str], window: int | None) -> list[Row]:
+def measure_runs(store: Store, kinds: Sequence[str], window: int | None) -> list[Row]:
     """Returns a row for each run, with its most important finding of each of these kinds."""
     return store.rows(
         """

@@ -11,7 +11,7 @@ from ingest.errors import Refusal
 FORMAT = 2
 
 
-def format_of(connection: duckdb.DuckDBPyConnection, name: str) -> int:
+def read_format(connection: duckdb.DuckDBPyConnection, name: str) -> int:
     try:
         row = connection.execute("SELECT value::INTEGER FROM meta WHERE key = 'bloatscope_format'").fetchone()
     except (duckdb.CatalogException, duckdb.BinderException, duckdb.ConversionException):

@@ -8,7 +8,7 @@ from operator import eq
 
 from msgspec import Struct
 
-from bloatscope.store.bulk import among
+from bloatscope.store.bulk import query_among
 from bloatscope.store.cohorts import TASK_TAGS
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
@@ -106,7 +106,7 @@ def read_peer_usage(store: Store, run_id: str) -> PeerUsage:
     """Count the tools that were called by the agent's other runs, and by those that succeeded at this run's task."""
     with store.reading() as connection:
         members = next((agent.run_ids for agent in group_agents(store) if run_id in agent.run_ids), [])
-        rows = among(
+        rows = query_among(
             connection,
             f"""
             , tasks AS (SELECT run_id, outcome, [{TASK_TAGS}] AS task FROM runs SEMI JOIN wanted ON run_id = value),
@@ -126,7 +126,7 @@ def read_peer_usage(store: Store, run_id: str) -> PeerUsage:
     return PeerUsage(callers.pop(None, 0), callers, successful.pop(None, 0), successful)
 
 
-def tools_called_with(store: Store, run_id: str, tag: str) -> set[str]:
+def list_tools_called_with(store: Store, run_id: str, tag: str) -> set[str]:
     """Return the tools called by any run of this run's agent, or with the same value of another tag."""
     with store.reading():
         if tag == "agent":

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from bloatscope.store.bulk import among
+from bloatscope.store.bulk import query_among
 from bloatscope.store.gate import Row, Store
-from ingest.jsonio import strict_json
+from ingest.jsonio import dump_strictly
 
 _TOTALS = """
     WITH lists AS (SELECT from_json($groups, '[["VARCHAR"]]') AS ids),
@@ -34,7 +34,7 @@ _TOTALS = """
 
 def sum_groups(store: Store, groups: Sequence[Sequence[str]]) -> list[Row]:
     """Add up each group of runs, the costliest first. `place` is its index, and `tags` are those that all share."""
-    return store.rows(_TOTALS, {"groups": strict_json(groups)})
+    return store.rows(_TOTALS, {"groups": dump_strictly(groups)})
 
 
 def list_trimmable_runs(store: Store, run_ids: Collection[str]) -> list[tuple[str, int, float | None]]:
@@ -44,7 +44,7 @@ def list_trimmable_runs(store: Store, run_ids: Collection[str]) -> list[tuple[st
         WHERE run_id IN (SELECT run_id FROM stored_calls WHERE fidelity <> 'usage-only') ORDER BY md5(run_id)
     """
     with store.reading() as connection:
-        return among(connection, query, run_ids)
+        return query_among(connection, query, run_ids)
 
 
 def count_tool_use(store: Store, run_ids: Collection[str]) -> list[tuple[str, int, int, str | None]]:
@@ -54,7 +54,7 @@ def count_tool_use(store: Store, run_ids: Collection[str]) -> list[tuple[str, in
         FROM stored_tools SEMI JOIN wanted ON run_id = value GROUP BY tool ORDER BY tool
     """
     with store.reading() as connection:
-        return among(connection, query, run_ids)
+        return query_among(connection, query, run_ids)
 
 
 def sum_findings(store: Store, run_ids: Collection[str]) -> list[tuple[str, int, float]]:
@@ -64,4 +64,4 @@ def sum_findings(store: Store, run_ids: Collection[str]) -> list[tuple[str, int,
         WHERE cost_usd > 0 GROUP BY kind ORDER BY 3 DESC, kind
     """
     with store.reading() as connection:
-        return among(connection, query, run_ids)
+        return query_among(connection, query, run_ids)

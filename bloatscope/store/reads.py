@@ -14,14 +14,14 @@ from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.findings.model import Finding
 from bloatscope.analysis.pipeline import Analysis, analyse
 from bloatscope.store import user
-from bloatscope.store.bulk import among
+from bloatscope.store.bulk import query_among
 from bloatscope.store.gate import Row, Store
 from bloatscope.store.rows import RunRows, decode_options
 from bloatscope.tokens.ledger import CallCount, Ledger
 from bloatscope.tokens.prices import Prices
 from bloatscope.tokens.sources import Source
 from ingest.errors import Refusal
-from ingest.jsonio import loads, strict_json
+from ingest.jsonio import dump_strictly, loads
 from ingest.model import Block, Call, Fidelity, Kind, Media, Native, Outcome, Role, Run, Seam, Usage
 from ingest.options import Options, list_supplied_tools
 
@@ -65,13 +65,13 @@ def find_run(store: Store, wanted: str, *, whole: bool = False) -> str:
     return str(matches[0]["run_id"])
 
 
-def revisions(store: Store, run_ids: Collection[str] | None = None) -> dict[str, str]:
+def read_revisions(store: Store, run_ids: Collection[str] | None = None) -> dict[str, str]:
     """Reads what changes whenever a run or its analysis does, for those of the runs that are stored, or for all."""
     query = "SELECT run_id, revision FROM stored_runs"
     with store.reading() as connection:
         if run_ids is None:
             return dict(connection.execute(query).fetchall())
-        return dict(among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids))
+        return dict(query_among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids))
 
 
 def read_analysis(store: Store, run_id: str) -> Analysis:
@@ -80,11 +80,11 @@ def read_analysis(store: Store, run_id: str) -> Analysis:
         row, call_rows, stored = _fetch_one(store, run_id)
         findings = store.rows("SELECT * FROM stored_findings WHERE run_id = ? ORDER BY place", [run_id])
         facts = store.rows("SELECT * FROM stored_facts WHERE run_id = ? ORDER BY place", [run_id])
-        settings, notes = user.settings(store), user.notes(store, run_id).get(run_id)
+        settings, notes = user.read_settings(store), user.read_notes(store, run_id).get(run_id)
     if row["analysed_with"] != settings.stamp():
         return analyse(stored.options.apply(stored.run), settings, notes)
     return Analysis(
-        Ledger(stored.run, Prices(settings.prices), (row["block_tokens"], [_count(call) for call in call_rows])),
+        Ledger(stored.run, Prices(settings.prices), (row["block_tokens"], [_read_count(call) for call in call_rows])),
         [msgspec.convert(fact | loads(fact["rest"]), Fact) for fact in facts],
         [msgspec.convert(finding | loads(finding["rest"]), Finding) for finding in findings],
         frozenset(loads(row["rest"]).get("dismissed", ())),
@@ -104,7 +104,7 @@ def read_runs(store: Store, run_ids: Collection[str]) -> list[StoredRun]:
 
 def rebuild_run(rows: RunRows) -> Run:
     """Rebuilds the run that these rows were made from."""
-    return _run(rows.run, rows.tables["stored_calls"], [_block(block) for block in rows.blocks])
+    return _read_run(rows.run, rows.tables["stored_calls"], [_read_block(block) for block in rows.blocks])
 
 
 def _fetch_one(store: Store, run_id: str) -> tuple[Row, list[Row], StoredRun]:
@@ -116,7 +116,9 @@ def _fetch_one(store: Store, run_id: str) -> tuple[Row, list[Row], StoredRun]:
 def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row], StoredRun]]:
     # DuckDB skips most of a table only for a plain comparison.
     several = """run_id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
-    condition, values = ("run_id = ?", list(run_ids)) if len(run_ids) == 1 else (several, [strict_json(list(run_ids))])
+    condition, values = (
+        ("run_id = ?", list(run_ids)) if len(run_ids) == 1 else (several, [dump_strictly(list(run_ids))])
+    )
     calls = defaultdict(list)
     with store.reading():
         rows = store.rows(f"SELECT * FROM stored_runs WHERE {condition} ORDER BY run_id", values)
@@ -125,12 +127,12 @@ def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row],
         columns = "* REPLACE (replace(hash::VARCHAR, '-', '') AS hash, replace(key::VARCHAR, '-', '') AS key)"
         parts = [
             f"SELECT {columns} FROM stored_blocks WHERE block_id BETWEEN {low} AND {high} AND block_id IN ({listed})"
-            for low, high, listed in _ranges([block_id for row in rows for block_id in row["block_ids"]])
+            for low, high, listed in _group_ranges([block_id for row in rows for block_id in row["block_ids"]])
         ]
         block_rows = store.rows(" UNION ALL ".join(parts)) if parts else []
-    blocks, found = {block["block_id"]: _block(block) for block in block_rows}, []
+    blocks, found = {block["block_id"]: _read_block(block) for block in block_rows}, []
     for row in rows:
-        run = _run(row, calls[row["run_id"]], [blocks[block_id] for block_id in row["block_ids"]])
+        run = _read_run(row, calls[row["run_id"]], [blocks[block_id] for block_id in row["block_ids"]])
         options = msgspec.structs.replace(decode_options(row["options"]), tools=list_supplied_tools(run))
         stored = StoredRun(run, options, tuple(row["origins"] or [run.origin]), row["revision"])
         found.append((row, calls[run.id], stored))
@@ -148,7 +150,7 @@ def _list_types(kind: type[msgspec.Struct]) -> dict[str, object]:
     return {field.name: field.type for field in msgspec.structs.fields(kind)}
 
 
-def _ranges(block_ids: Sequence[int]) -> list[tuple[int, int, str]]:
+def _group_ranges(block_ids: Sequence[int]) -> list[tuple[int, int, str]]:
     ids = sorted(set(block_ids))
     gaps = sorted((ids[at] - ids[at - 1], at) for at in range(1, len(ids)) if ids[at] - ids[at - 1] > _RANGE_GAP)
     cuts = [0, *sorted(at for _, at in gaps[-_MOST_RANGES:]), len(ids)]
@@ -156,14 +158,14 @@ def _ranges(block_ids: Sequence[int]) -> list[tuple[int, int, str]]:
     return [(group[0], group[-1], f"SELECT unnest('{group}'::BIGINT[])") for group in groups]
 
 
-def _run(row: Row, call_rows: list[Row], blocks: list[Block]) -> Run:
+def _read_run(row: Row, call_rows: list[Row], blocks: list[Block]) -> Run:
     run = Run(
         id=row["run_id"],
         name=row["name"],
         title=row["title"],
         format=row["format"],
         blocks=tuple(blocks[: len(row["block_tokens"])]),
-        calls=tuple(_call(call, blocks) for call in call_rows),
+        calls=tuple(_read_call(call, blocks) for call in call_rows),
         outcome=row["outcome"] and Outcome(row["outcome"]),
         score=row["score"],
         tags=row["tags"],
@@ -176,7 +178,7 @@ def _run(row: Row, call_rows: list[Row], blocks: list[Block]) -> Run:
     return _add_rest(run, loads(row["rest"] or "{}"))
 
 
-def _block(row: Row) -> Block:
+def _read_block(row: Row) -> Block:
     native = None
     if row["native"]:
         dialect, slot, frame, *part = loads(row["native"])
@@ -196,7 +198,7 @@ def _block(row: Row) -> Block:
     )
 
 
-def _call(row: Row, blocks: list[Block]) -> Call:
+def _read_call(row: Row, blocks: list[Block]) -> Call:
     spans, reply, variants = loads(row["layout"])
     rest, usage_rest, _ = loads(row["rest"] or "[{},{},{}]")
     usage = Usage(
@@ -224,7 +226,7 @@ def _call(row: Row, blocks: list[Block]) -> Call:
     return _add_rest(call, rest)
 
 
-def _count(row: Row) -> CallCount:
+def _read_count(row: Row) -> CallCount:
     count = CallCount(
         estimated=row["estimated_tokens"],
         input=row["input_tokens"],

@@ -71,7 +71,7 @@ def build_rows(
     run = analysis.run
     blocks = list(run.blocks)
     tables = {
-        "stored_calls": _call_rows(analysis.ledger, blocks),
+        "stored_calls": _build_call_rows(analysis.ledger, blocks),
         "stored_findings": [
             _split(finding, place, _FINDING_COLUMNS) | {"cost_usd": finding.cost}
             for place, finding in enumerate(analysis.findings)
@@ -80,15 +80,15 @@ def build_rows(
             _split(fact, place, _FACT_COLUMNS) | {"stale_use": bool(fact.stale_uses)}
             for place, fact in enumerate(analysis.facts)
         ],
-        "stored_tools": _tool_rows(analysis.ledger),
+        "stored_tools": _build_tool_rows(analysis.ledger),
     }
     for rows in tables.values():
         for row in rows:
             row["run_id"] = run.id
-    summary = _run_row(analysis) | links._asdict()
+    summary = _build_run_row(analysis) | links._asdict()
     summary |= {"options": encode_options(options), "content": digest_content(run, options), "origins": list(origins)}
     summary["revision"] = digest(dumps([summary, tables]))
-    block_rows = [shared.get(block.hash) or shared.setdefault(block.hash, _block_row(block)) for block in blocks]
+    block_rows = [shared.get(block.hash) or shared.setdefault(block.hash, _build_block_row(block)) for block in blocks]
     return RunRows(summary, block_rows, tables, options)
 
 
@@ -131,7 +131,7 @@ def _hash_words(text: str) -> list[int]:
     ]
 
 
-def _block_row(block: Block) -> Row:
+def _build_block_row(block: Block) -> Row:
     native = block.native
     # The commonest part is the text itself, which need not be kept twice.
     part = [] if native is None or native.part == block.text else [native.part]
@@ -150,14 +150,14 @@ def _block_row(block: Block) -> Row:
     }
 
 
-def _run_row(analysis: Analysis) -> Row:
+def _build_run_row(analysis: Analysis) -> Row:
     run, ledger, counts = analysis.run, analysis.ledger, analysis.ledger.counts
     groups = group_findings(analysis.findings)
     sizes = [count.input for count in counts]
     models = Counter(call.model for call in run.calls if call.model)
     started = min((call.started_at for call in run.calls if call.started_at is not None), default=None)
     main_sizes = [sizes[number - 1] for number in next(iter(analysis.ledger.lifetimes.threads.values()), [])]
-    cost = _known_sum(count.cost for count in counts)
+    cost = _sum_known(count.cost for count in counts)
     return {
         "run_id": run.id,
         "name": run.name,
@@ -193,13 +193,13 @@ def _run_row(analysis: Analysis) -> Row:
     }
 
 
-def _known_sum(costs: Iterable[float | None]) -> float | None:
+def _sum_known(costs: Iterable[float | None]) -> float | None:
     """A sum with an unknown part is unknown."""
     values = list(costs)
     return None if not values or None in values else sum(value or 0 for value in values)
 
 
-def _call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
+def _build_call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
     """Builds a row for each call, and appends the calls' variants to `blocks`."""
     run, rows = ledger.run, []
     output_schemas = [at for at, block in enumerate(run.blocks) if block.kind is Kind.OUTPUT_SCHEMA]
@@ -251,7 +251,7 @@ def _split(value: msgspec.Struct, place: int, columns: tuple[str, ...]) -> Row:
     return {column: fields.pop(column) for column in columns} | {"place": place, "rest": dumps(fields)}
 
 
-def _tool_rows(ledger: Ledger) -> list[Row]:
+def _build_tool_rows(ledger: Ledger) -> list[Row]:
     blank = {"offered": False, "called": 0, "errors": 0, "retries": 0, "schema_tokens": 0, "result_tokens": 0}
     rows: dict[str, Row] = defaultdict(blank.copy)
     failing: set[str] = set()

@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from bloatscope.store import user
-from bloatscope.store.bulk import among
+from bloatscope.store.bulk import query_among
 from bloatscope.store.gate import Store
 from ingest.identity import Links
-from ingest.jsonio import strict_json
+from ingest.jsonio import dump_strictly
 
 _SPARE_RELATIVES = 256
 _DUE = "(analysed_with IS DISTINCT FROM ? OR (? AND NOT language_pass))"
@@ -29,7 +29,7 @@ def read_states(store: Store, run_ids: Collection[str] | None = None) -> dict[st
         if run_ids is None:
             rows = connection.execute(query).fetchall()
         else:
-            rows = among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids)
+            rows = query_among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids)
     return {run_id: RunState(*state) for run_id, *state in rows}
 
 
@@ -55,7 +55,7 @@ def find_relatives(store: Store, links: Sequence[Links]) -> dict[int, set[str]]:
     arrived = [{"key": key, "sought": sought, "pieces": len(at)} for (key, sought), at in holders.items()]
     found: dict[int, set[str]] = defaultdict(set)
     with store.reading() as connection:
-        for key, sought, run_id in connection.execute(query, [strict_json(arrived)]).fetchall() if arrived else ():
+        for key, sought, run_id in connection.execute(query, [dump_strictly(arrived)]).fetchall() if arrived else ():
             for index in holders[key, sought]:
                 found[index].add(run_id)
     return found
@@ -67,12 +67,12 @@ def list_due(store: Store, *, language: bool, among_runs: Collection[str] | None
     With `language`, those that a quick load left without the language pass are due as well.
     """
     with store.reading() as connection:
-        values = user.settings(store).stamp(), language
+        values = user.read_settings(store).stamp(), language
         query, order = f"SELECT run_id FROM stored_runs WHERE {_DUE}", "ORDER BY loaded_at DESC, rowid"
         if among_runs is None:
             rows = connection.execute(f"{query} {order}", values).fetchall()
         else:
-            rows = among(connection, f"{query} AND run_id IN (FROM wanted) {order}", among_runs, *values)
+            rows = query_among(connection, f"{query} AND run_id IN (FROM wanted) {order}", among_runs, *values)
     return [run_id for (run_id,) in rows]
 
 
@@ -80,7 +80,7 @@ def carry_stamp(store: Store, old: str, new: str, but_for: Collection[str]) -> N
     """Keeps up to date the runs on which a change of settings has no bearing."""
     with store.writing() as connection:
         query = "UPDATE stored_runs SET analysed_with = ? WHERE analysed_with = ? AND run_id NOT IN (FROM wanted)"
-        among(connection, query, ["", *but_for], new, old)
+        query_among(connection, query, ["", *but_for], new, old)
 
 
 def mark_failed(store: Store, run_id: str, stamp: str, shortfall: str) -> None:
@@ -94,4 +94,4 @@ def read_shortfalls(store: Store, run_ids: Collection[str]) -> list[tuple[str, s
     """Lists a run's id, name and file with each thing that its analysis left out."""
     with store.reading() as connection:
         query = "SELECT run_id, name, origin, unnest(shortfalls) FROM stored_runs WHERE run_id IN (FROM wanted)"
-        return among(connection, query, run_ids)
+        return query_among(connection, query, run_ids)

@@ -11,7 +11,7 @@ import msgspec
 
 from bloatscope.analysis.pipeline import Dismissal, Notes
 from bloatscope.analysis.settings import Settings
-from bloatscope.store.bulk import among, insert
+from bloatscope.store.bulk import insert, query_among
 from bloatscope.store.gate import Connection, Store
 from ingest.jsonio import Json, dumps, loads
 from ingest.model import Outcome
@@ -56,7 +56,7 @@ def forget(store: Store, kind: str, item_id: str, run_id: str | None = None) -> 
             connection.execute("UPDATE stored_runs SET analysed_with = NULL WHERE run_id = ?", [run_id])
 
 
-def saved(store: Store, kind: str, *, item_id: str | None = None, run_id: str | None = None) -> list[Saved]:
+def list_saved(store: Store, kind: str, *, item_id: str | None = None, run_id: str | None = None) -> list[Saved]:
     """Lists the documents of a kind, the newest first."""
     rows = store.rows(
         """
@@ -69,8 +69,8 @@ def saved(store: Store, kind: str, *, item_id: str | None = None, run_id: str | 
     return [Saved(row["id"], row["run_id"], row["saved_at"], loads(row["body"])) for row in rows]
 
 
-def settings(store: Store) -> Settings:
-    found = saved(store, "settings")
+def read_settings(store: Store) -> Settings:
+    found = list_saved(store, "settings")
     return msgspec.convert(found[0].body, Settings) if found else Settings()
 
 
@@ -78,12 +78,12 @@ def save_settings(store: Store, new: Settings) -> None:
     save(store, "settings", "settings", msgspec.to_builtins(new))
 
 
-def notes(store: Store, run_id: str | None = None) -> dict[str, Notes]:
+def read_notes(store: Store, run_id: str | None = None) -> dict[str, Notes]:
     """Reads, by run id, what bears on the analysis of one run or of all."""
     found: dict[str, dict[str, list[Saved]]] = defaultdict(lambda: defaultdict(list))
     with store.reading():
         for kind in _NOTES:
-            for item in saved(store, kind, run_id=run_id):
+            for item in list_saved(store, kind, run_id=run_id):
                 found[item.run_id or ""][kind].append(item)
     return {
         owner: Notes(
@@ -126,16 +126,16 @@ def move_notes(store: Store, heirs: Mapping[str, str]) -> None:
             SELECT rowid, run_id, body FROM saved
             WHERE run_id IN (FROM wanted) OR list_has_any(regexp_extract_all(body, ?), (SELECT list(value) FROM wanted))
         """
-        for row_id, run_id, body in among(connection, query, heirs, _RUN_ID.pattern):
+        for row_id, run_id, body in query_among(connection, query, heirs, _RUN_ID.pattern):
             moved = _RUN_ID.sub(lambda found: heirs.get(found[0], found[0]), body)
             values = [heirs.get(run_id, run_id), moved, row_id]
             connection.execute("UPDATE saved SET run_id = ?, body = ? WHERE rowid = ?", values)
         query = "UPDATE live_records SET run_id = value ->> 1 FROM wanted WHERE run_id = (value ->> 0)"
-        among(connection, query, map(dumps, heirs.items()))
+        query_among(connection, query, map(dumps, heirs.items()))
 
 
 def _take_labels(connection: Connection, run_ids: Collection[str]) -> dict[str, Label]:
-    rows = among(connection, "DELETE FROM labels WHERE run_id IN (FROM wanted) RETURNING *", run_ids)
+    rows = query_among(connection, "DELETE FROM labels WHERE run_id IN (FROM wanted) RETURNING *", run_ids)
     return {run_id: Label(outcome and Outcome(outcome), score, tags) for run_id, outcome, score, tags in rows}
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from ingest.jsonio import Json, embedded
+from ingest.jsonio import Json, parse_embedded
 
 Path = tuple[str | int, ...]
 Stretch = tuple[int, int]
@@ -49,7 +49,7 @@ class Fields:
 
 def read_fields(text: str) -> Fields:
     """Parse JSON, a Python literal or `key: value` lines. Any other text has the value None."""
-    if (value := embedded(text)) is not None:
+    if (value := parse_embedded(text)) is not None:
         return Fields(text, value)
     if ":" not in text and "=" not in text:
         return Fields(text, None)
@@ -82,7 +82,7 @@ def _unquote(token: re.Match[str]) -> Stretch:
 
 
 def _decode_key(token: str) -> str:
-    if "\\" in token and (decoded := embedded(f"[{token}]")):
+    if "\\" in token and (decoded := parse_embedded(f"[{token}]")):
         return str(decoded[0])
     return token[1:-1] if token[0] in "\"'" else token
 
@@ -134,18 +134,18 @@ def _read_pairs(text: str, start: int, end: int) -> list[tuple[str, int, int]]:
     return pairs
 
 
-def field_name(path: Path) -> str:
+def name_field(path: Path) -> str:
     """Name a path as `items[].price`, which is the same for every row of a list."""
     return "".join("[]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
-def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+def walk_leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
     """Yield each scalar, empty list and empty object in a value, with its path."""
     if value and isinstance(value, dict):
         for name, inner in value.items():
-            yield from leaves(inner, (*path, str(name)))
+            yield from walk_leaves(inner, (*path, str(name)))
     elif value and isinstance(value, list):
         for index, inner in enumerate(value):
-            yield from leaves(inner, (*path, index))
+            yield from walk_leaves(inner, (*path, index))
     elif path:
         yield path, value

@@ -11,7 +11,7 @@ from ingest.jsonio import Json, loads
 _FENCE = re.compile(r"```\w*(.*)```", re.DOTALL)
 
 
-def schema_check(schema: Json) -> Callable[[str], bool]:
+def make_schema_check(schema: Json) -> Callable[[str], bool]:
     """Make a test of whether a reply fits the schema. A code fence around the reply is forgiven."""
     import jsonschema
     from referencing import Registry
@@ -43,11 +43,11 @@ def schema_check(schema: Json) -> Callable[[str], bool]:
     return fits
 
 
-def json_schema(value: Json) -> Json:
+def convert_to_json_schema(value: Json) -> Json:
     """Turn Gemini's capitalised types into those of JSON Schema."""
     if isinstance(value, dict):
         return {
-            key: item.lower() if key == "type" and isinstance(item, str) else json_schema(item)
+            key: item.lower() if key == "type" and isinstance(item, str) else convert_to_json_schema(item)
             for key, item in value.items()
         }
-    return [json_schema(item) for item in value] if isinstance(value, list) else value
+    return [convert_to_json_schema(item) for item in value] if isinstance(value, list) else value

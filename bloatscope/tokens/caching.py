@@ -9,7 +9,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bloatscope.tokens.estimator import estimator_for
+from bloatscope.tokens.estimator import get_estimator
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.prices import Prices
 from ingest.dialects.cache_markers import find_cache_markers
@@ -68,19 +68,19 @@ class Charge(Struct, frozen=True):
         )
 
 
-def total(charges: Iterable[Charge]) -> Charge:
+def add_charges(charges: Iterable[Charge]) -> Charge:
     return sum(charges, Charge(0, 0, 0, 0.0, 0.0, 0.0))
 
 
 @lru_cache(maxsize=1024)
-def cache_rule(model: str | None) -> CacheRule:
+def find_cache_rule(model: str | None) -> CacheRule:
     name = (model or "").lower()
     return next((rule for pattern, rule in _RULES.items() if re.search(pattern, name)), _DEFAULT_RULE)
 
 
 def uses_cache(call: Call, blocks: Iterable[Block] = ()) -> bool:
     """Tell whether the call's provider caches by itself, or the call asked it to."""
-    if not cache_rule(call.model).on_request or call.usage.cached or call.usage.cache_write:
+    if not find_cache_rule(call.model).on_request or call.usage.cached or call.usage.cache_write:
         return True
     return any(True for _ in find_cache_markers(call, blocks))
 
@@ -99,14 +99,14 @@ def charge_variant(
         block.key: ledger.tokens[position] * ledger.is_read(number, position)
         for position, block in zip(recorded.positions(), original, strict=True)
     }
-    estimator = estimator_for(recorded.model, recorded.dialect)
+    estimator = get_estimator(recorded.model, recorded.dialect)
 
     def measure(some: Iterable[Block]) -> int:
         return round(sum(sizes[b.key] if b.key in sizes else estimator.block(b) for b in some) * (count.scale or 1))
 
     def measure_shared(before: Sequence[Block], after: Sequence[Block], whole: int) -> int:
-        kept = shared_blocks(before, after)
-        if cache_rule(recorded.model).on_request and len(before) - kept > _LOOKBACK:
+        kept = count_shared_blocks(before, after)
+        if find_cache_rule(recorded.model).on_request and len(before) - kept > _LOOKBACK:
             # Such a cache is searched only near a marker, and the nearest that is left ends the instructions.
             kept = next((at for at in range(kept) if after[at].role is not Role.SYSTEM), kept)
         # What the log does not show, mostly tools and instructions, comes first and stays cached.
@@ -131,7 +131,7 @@ def charge_variant(
         # Whatever was read beyond the shared start was left in the cache by another run.
         rest, was_rest = tokens - shared, count.input - was_shared
         read = shared + (was_read - was_shared) * min(rest, was_rest) // max(1, was_rest) if was_read else 0
-    read = 0 if read < cache_rule(recorded.model).minimum <= was_read else read
+    read = 0 if read < find_cache_rule(recorded.model).minimum <= was_read else read
     was_fresh = count.input - was_read
     written = (tokens - read) * min(billed.cache_write or 0, was_fresh) // max(1, was_fresh)
     rates = ledger.prices.rates_for(priced, tokens)
@@ -148,7 +148,7 @@ def charge_variant(
 
 def charge(call: Call, tokens: int, shared: int, prices: Prices, *, caching: bool = True) -> Charge:
     """Price an input of `tokens` with the cache at its best: the first `shared` are read, the rest written."""
-    rule = cache_rule(call.model)
+    rule = find_cache_rule(call.model)
     read = rule.cacheable(min(shared, tokens)) if caching else 0
     written = rule.cacheable(tokens) - read if caching else 0
     rates = prices.rates_for(call, tokens)
@@ -157,7 +157,7 @@ def charge(call: Call, tokens: int, shared: int, prices: Prices, *, caching: boo
     return Charge(tokens, read, written, rates.input_cost(tokens, read, written), rates.input_cost(tokens))
 
 
-def shared_blocks(before: Sequence[Block], after: Sequence[Block]) -> int:
+def count_shared_blocks(before: Sequence[Block], after: Sequence[Block]) -> int:
     """Count the leading blocks that two inputs have in common."""
     pairs = enumerate(zip(before, after, strict=False))
     return next((index for index, (old, new) in pairs if old.key != new.key), min(len(before), len(after)))

@@ -9,7 +9,16 @@ from functools import lru_cache
 from bloatscope.tokens.families import find_family, load_constants
 from bloatscope.tokens.images import count_media
 from bloatscope.tokens.sources import Source
-from bloatscope.tokens.terms import Place, Quantities, Setup, mark, measure_block, measure_request, place_of, read_setup
+from bloatscope.tokens.terms import (
+    Place,
+    Quantities,
+    Setup,
+    classify_block,
+    find_place,
+    measure_block,
+    measure_request,
+    read_setup,
+)
 from ingest.model import Block, Call
 
 _MOST_REMEMBERED = 50_000
@@ -51,12 +60,12 @@ def _count_overhead(estimator: Estimator, setup: Setup) -> Mapping[Source, int]:
 
 
 @lru_cache(maxsize=64)
-def estimator_for(model: str | None, dialect: str) -> Estimator:
+def get_estimator(model: str | None, dialect: str) -> Estimator:
     return Estimator(model, dialect)
 
 
 def estimate(blocks: Sequence[Block], call: Call) -> int:
     """Estimate the input tokens of these blocks, sent with this call's model and parameters."""
-    estimator = estimator_for(call.model, call.dialect)
-    tokens = sum(estimator.block(block, place_of(blocks, index)) for index, block in enumerate(blocks))
-    return tokens + sum(estimator.overhead(call, Counter(map(mark, blocks))).values())
+    estimator = get_estimator(call.model, call.dialect)
+    tokens = sum(estimator.block(block, find_place(blocks, index)) for index, block in enumerate(blocks))
+    return tokens + sum(estimator.overhead(call, Counter(map(classify_block, blocks))).values())

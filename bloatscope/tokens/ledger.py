@@ -11,12 +11,12 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
-from bloatscope.tokens.estimator import estimator_for
+from bloatscope.tokens.estimator import get_estimator
 from bloatscope.tokens.prices import Cost, Prices, fill_in_tier
 from bloatscope.tokens.scaling import scale_splits
 from bloatscope.tokens.sizing import InputSplit, ThreadSizer
-from bloatscope.tokens.sources import Source, source_of
-from bloatscope.tokens.terms import place_of
+from bloatscope.tokens.sources import Source, find_source
+from bloatscope.tokens.terms import find_place
 from ingest.dialects.cache_markers import find_cache_markers
 from ingest.jsonio import as_text
 from ingest.model import Call, Kind, Run, Usage
@@ -69,7 +69,7 @@ class Ledger:
         self.lifetimes = BlockLifetimes(run)
         self.partner = pair_tools(run.blocks)
         """Maps a tool call's position to its result's, and back."""
-        self.sources = [source_of(block, self.tool(at), run.retrieval_tools) for at, block in enumerate(run.blocks)]
+        self.sources = [find_source(block, self.tool(at), run.retrieval_tools) for at, block in enumerate(run.blocks)]
         self.tokens = list(stored[0] if stored else self.estimates)
         """The size of each position: its estimate, corrected by how much the reported count grew when it entered."""
         splits = [] if stored else self._split_inputs()
@@ -151,8 +151,8 @@ class Ledger:
                 self.lifetimes.first_sent(position) or self.lifetimes.written_by.get(position) or len(self.run.calls)
             )
             call = self.run.call(number) if number else None
-            estimator = estimator_for(call.model, call.dialect) if call else estimator_for(None, "")
-            tokens.append(estimator.block(block, place_of(self.run.blocks, position)))
+            estimator = get_estimator(call.model, call.dialect) if call else get_estimator(None, "")
+            tokens.append(estimator.block(block, find_place(self.run.blocks, position)))
         return tokens
 
     def _split_inputs(self) -> list[InputSplit]:

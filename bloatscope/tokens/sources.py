@@ -42,7 +42,7 @@ _READING_MATTER = {
 }
 
 
-def source_of(block: Block, tool: str | None = None, retrieval_tools: Collection[str] = ()) -> Source:
+def find_source(block: Block, tool: str | None = None, retrieval_tools: Collection[str] = ()) -> Source:
     """Find the source that a block is booked under. `tool` is the tool whose result it is."""
     match block.kind:
         case Kind.TOOL_SCHEMA | Kind.OUTPUT_SCHEMA:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from bloatscope.tokens import typescript
 from bloatscope.tokens.families import Family, SchemaStyle, look_up_preamble
 from bloatscope.tokens.text import count_text
-from ingest.dialects.base import function_of
+from ingest.dialects.base import read_function
 from ingest.dialects.tools import is_deferred
-from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
+from ingest.jsonio import Json, JsonObject, as_text, dumps, parse_embedded
 from ingest.model import Block, Call, Kind, Role, Seam
 
 Quantities = Counter[str]
@@ -47,7 +47,7 @@ class Place(IntEnum):
     LATER = auto()
 
 
-def place_of(blocks: Sequence[Block], index: int) -> Place:
+def find_place(blocks: Sequence[Block], index: int) -> Place:
     if blocks[index].kind is not Kind.TOOL_CALL:
         return Place.ALONE
     if index and blocks[index - 1].kind is Kind.TOOL_CALL:
@@ -55,7 +55,7 @@ def place_of(blocks: Sequence[Block], index: int) -> Place:
     return Place.FIRST if index + 1 < len(blocks) and blocks[index + 1].kind is Kind.TOOL_CALL else Place.ALONE
 
 
-def mark(block: Block) -> str:
+def classify_block(block: Block) -> str:
     """Return the mark of a block, which is all that a request's framing depends on."""
     return INSTRUCTIONS if block.kind is Kind.TEXT and block.role is Role.SYSTEM else block.kind
 
@@ -141,7 +141,7 @@ def _measure_text(text: str, family: Family) -> Quantities:
 def _measure_tool(block: Block, family: Family) -> Quantities:
     if is_deferred(block):
         return Quantities()
-    function = function_of(block)
+    function = read_function(block)
     if function is None:
         terms = _measure_text(block.text, family)
     elif family.style is SchemaStyle.TYPESCRIPT:
@@ -156,7 +156,7 @@ def _measure_tool(block: Block, family: Family) -> Quantities:
 
 
 def _measure_output_schema(block: Block, family: Family) -> Quantities:
-    schema = embedded(block.text)
+    schema = parse_embedded(block.text)
     if family.style is SchemaStyle.TYPESCRIPT:
         part: JsonObject = block.native.part if block.native else {}
         description = part.get("json_schema", part).get("description")
@@ -174,7 +174,7 @@ def _measure_output_schema(block: Block, family: Family) -> Quantities:
 
 
 def _measure_call(block: Block, family: Family, place: Place) -> Quantities:
-    arguments = None if family.exact and place is Place.ALONE else embedded(block.text)
+    arguments = None if family.exact and place is Place.ALONE else parse_embedded(block.text)
     if family.exact or arguments is None:
         # OpenAI wraps parallel calls in one, and writes their arguments anew.
         rewritten = place is not Place.ALONE and arguments is not None and family.name.endswith("chat")
@@ -197,7 +197,7 @@ def _measure_call(block: Block, family: Family, place: Place) -> Quantities:
 
 
 def _measure_result(block: Block, family: Family) -> Quantities:
-    value = embedded(block.text) if family.style is SchemaStyle.DECLARATION else None
+    value = parse_embedded(block.text) if family.style is SchemaStyle.DECLARATION else None
     terms = _measure_text(block.text, family) if value is None else _measure_leaves(value, family)
     terms["result"] = 1
     return terms

@@ -17,13 +17,15 @@ def write_declaration(function: JsonObject) -> str:
     parameters = function.get("parameters")
     argument = ""
     if isinstance(parameters, dict) and parameters.get("properties"):
-        argument = f"_: {_comment(parameters.get('description'))}{_Writer(parameters).type(parameters, 0, ())}"
-    return f"{_comment(function.get('description'))}type {as_text(function.get('name'))} = ({argument}) => any;\n\n"
+        argument = f"_: {_write_comment(parameters.get('description'))}{_Writer(parameters).type(parameters, 0, ())}"
+    return (
+        f"{_write_comment(function.get('description'))}type {as_text(function.get('name'))} = ({argument}) => any;\n\n"
+    )
 
 
 def write_response_format(name: str | None, description: Json, schema: Json) -> str:
     shown = json.dumps(_strip_constraints(schema), separators=(",", ":"), default=str)
-    return f"## {name}\n\n{_comment(description)}{shown}"
+    return f"## {name}\n\n{_write_comment(description)}{shown}"
 
 
 def _strip_constraints(schema: Json, depth: int = 0) -> Json:
@@ -36,7 +38,7 @@ def _strip_constraints(schema: Json, depth: int = 0) -> Json:
     return {key: _strip_constraints(value, depth + 1) for key, value in kept}
 
 
-def _comment(text: Json) -> str:
+def _write_comment(text: Json) -> str:
     return "".join(f"// {line}\n" for line in map(str.strip, as_text(text).splitlines()) if line)
 
 
@@ -78,6 +80,6 @@ class _Writer:
         about: JsonObject = field if isinstance(field, dict) else {}
         if isinstance(referred := self._definitions.get(str(about.get("$ref")).rpartition("/")[2]), dict):
             about = referred | about
-        comments = "//\n".join(_comment(about[note]) for note in ("title", "description") if about.get(note))
+        comments = "//\n".join(_write_comment(about[note]) for note in ("title", "description") if about.get(note))
         default = f" // default: {as_text(about['default']) or 'null'}" if "default" in about else ""
         return f"{comments}{key}{'' if required else '?'}: {self.type(field, depth + 1, inside)},{default}\n"

@@ -9,7 +9,7 @@ from bloatscope.trims.history import History
 from bloatscope.trims.markers import caches_on_request, is_cache_point, mark_part, read_marker
 from bloatscope.trims.parts import Part, find_call_ends
 from ingest.dialects import bedrock
-from ingest.model import Kind, Role, Seam, block
+from ingest.model import Kind, Role, Seam, make_block
 
 _MARKER = {"cache_control": {"type": "ephemeral"}}
 # No model caches fewer than 512 tokens.
@@ -41,6 +41,6 @@ class CacheMarkers(Trim, frozen=True):
                 mark_part(marked, end - 1, _MARKER)
             elif (native := last.block.native) and native.slot.endswith(("content[]", "system[]")):
                 point = replace(native, part={"cachePoint": {"type": "default"}})
-                made = block(Kind.OTHER, last.block.role, "", seam=Seam.PART, native=point)
+                made = make_block(Kind.OTHER, last.block.role, "", seam=Seam.PART, native=point)
                 marked.insert(end, Part(made, message=last.message, changed=True))
         return marked

@@ -14,9 +14,9 @@ from bloatscope.analysis.evidence.references import References
 from bloatscope.analysis.facts import find_facts
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.pipeline import Analysis
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.tokens.ledger import Ledger
-from bloatscope.tokens.sources import Source, source_of
+from bloatscope.tokens.sources import Source, find_source
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History, PendingPrompts, cut_run
 from bloatscope.trims.parts import Part, make_parts
@@ -42,7 +42,7 @@ class CallContext:
 
     def __post_init__(self) -> None:
         if not 1 <= self.number <= len(self.run.calls):
-            raise Refusal(f"There is no call {self.number}: this run has {counted(len(self.run.calls), 'call')}.")
+            raise Refusal(f"There is no call {self.number}: this run has {format_count(len(self.run.calls), 'call')}.")
 
     @property
     def run(self) -> Run:
@@ -106,7 +106,7 @@ class CallContext:
         return self.history.count_tokens(part)
 
     def source(self, part: Part) -> Source:
-        return source_of(part.block) if part.position is None else self.ledger.sources[part.position]
+        return find_source(part.block) if part.position is None else self.ledger.sources[part.position]
 
 
 @lru_cache(maxsize=4)

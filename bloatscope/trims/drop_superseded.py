@@ -11,11 +11,11 @@ from msgspec import Meta
 
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 from ingest.model import Kind, Span
 
 _MEMBER_OPENING = re.compile(r"""(,\s*)?(["'])[^"'\n]*\2\s*:\s*(["']?)$""")
@@ -49,9 +49,9 @@ class DropSuperseded(Trim, frozen=True):
 
     def _clean(self, part: Part, stale: dict[Span, Fact]) -> Part:
         text = part.block.text
-        structured, is_call = embedded(text) is not None, part.block.kind is Kind.TOOL_CALL
+        structured, is_call = parse_embedded(text) is not None, part.block.kind is Kind.TOOL_CALL
         if (whole := stale.get((0, len(text)))) and not is_call:
-            label = f"[Outdated: a later version of {shortened(whole.key)} follows.]"
+            label = f"[Outdated: a later version of {shorten(whole.key)} follows.]"
             return part.with_text(f"{label}\n{text}" if self.mode == "mark" else min(label, _GONE, key=len))
         outermost: list[Span] = []
         for start, end in sorted(stale, key=lambda span: (span[0], -span[1])):
@@ -63,13 +63,13 @@ class DropSuperseded(Trim, frozen=True):
             text = (removable and _remove_member(text, start, end)) or self._replace_value(
                 text, start, end, stale[start, end], structured=structured
             )
-        breaks_call = is_call and structured and embedded(text) is None
+        breaks_call = is_call and structured and parse_embedded(text) is None
         return part if breaks_call or text == part.block.text else part.with_text(text)
 
     def _replace_value(self, text: str, start: int, end: int, fact: Fact, *, structured: bool) -> str:
         old = text[start:end]
         if self.mode == "mark":
-            now = re.sub(r"""["'\\]""", "", shortened(fact.new))
+            now = re.sub(r"""["'\\]""", "", shorten(fact.new))
             new = f"{old} [outdated, now: {now}]"
         else:
             new = _GONE if len(old) > len(_GONE) else "…"
@@ -93,7 +93,7 @@ def _is_whole_value(text: str, start: int, end: int) -> bool:
     """Tell a whole JSON value, such as a number or a string with its quotes, from a stretch inside a string."""
     if not (_BARE_BEFORE.search(text, max(0, start - _LONGEST_KEY), start) and _BARE_AFTER.match(text, end)):
         return False
-    return embedded(f"[{text[start:end]}]") is not None and len(re.findall(r'(?<!\\)"', text[:start])) % 2 == 0
+    return parse_embedded(f"[{text[start:end]}]") is not None and len(re.findall(r'(?<!\\)"', text[:start])) % 2 == 0
 
 
 def _remove_member(text: str, start: int, end: int) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from bloatscope.analysis.evidence.commitments import Commitment, CommitmentKind, find_commitments, find_missing
 from bloatscope.text.terms import extract_terms, is_value
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 from bloatscope.tokens.sources import Source
 from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.parts import Part
@@ -76,9 +76,9 @@ def _find_lost_commitments(context: CallContext, after: Sequence[Part], touched:
     elsewhere = [p.block for p in after if p.position not in touched and (p.is_turn or p.position is None)]
     lost: dict[tuple[str, str], list[str]] = defaultdict(list)
     for item in find_missing(wanted, context.ledger, elsewhere):
-        lost[_LOSSES[item.duty]].append(quoted(item.text, 140))
+        lost[_LOSSES[item.duty]].append(quote_text(item.text, 140))
     for (kind, noun), quotes in lost.items():
-        what = "the goal" if kind == "goal" else counted(len(quotes), noun)
+        what = "the goal" if kind == "goal" else format_count(len(quotes), noun)
         yield Caution(kind, f"The trim removes {what}: {_list_some(quotes)}")
 
 
@@ -111,7 +111,7 @@ def _find_lost_evidence(context: CallContext, after: Sequence[Part], touched: Co
 
 def _cite(part: Part, values: Sequence[str]) -> str:
     if part.block.kind is Kind.TEXT:
-        return quoted(part.block.text, 100)
+        return quote_text(part.block.text, 100)
     return part.label + (f" ({', '.join(values[:_QUOTED])})" if values else "")
 
 

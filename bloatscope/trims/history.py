@@ -80,9 +80,9 @@ class History:
         return {position: last for position, last in dict(ends).items() if last < len(self.run.calls)}
 
     def count_tokens(self, part: Part) -> int:
-        from bloatscope.tokens.estimator import estimator_for
+        from bloatscope.tokens.estimator import get_estimator
 
-        return estimator_for(self.call.model, self.call.dialect).block(part.block)
+        return get_estimator(self.call.model, self.call.dialect).block(part.block)
 
 
 def cut_run(run: Run, number: int) -> Run:

@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from bloatscope.analysis.evidence.actions import SideEffect, guess_effect
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part, format_transcript, make_note
@@ -40,7 +40,7 @@ class Isolate(Trim, frozen=True):
         reached = 0
         for start, end in self._find_stretches(parts):
             asked = (p.block for p in reversed(parts[:start]) if p.block.role is Role.USER)
-            task = next((shortened(block.text, 1000) for block in asked if block.kind is Kind.TEXT), "")
+            task = next((shorten(block.text, 1000) for block in asked if block.kind is Kind.TEXT), "")
             report = history.ask_model(_PROMPT.format(task=task, steps=format_transcript(parts[start:end])))
             trimmed += [*parts[reached:start], make_note(f"[Report from a sub-agent]\n{report}")]
             reached = end

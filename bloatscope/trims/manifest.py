@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
@@ -37,5 +37,5 @@ def describe_document(part: Part) -> str:
     """Describe a document by its name, what its tag says of it, and its first words."""
     text = part.block.text
     tag = _OPENING_TAG.match(text)
-    words = (part.block.name, tag and shortened(tag[1], 100), shortened(text[tag.end() if tag else 0 :], 50))
+    words = (part.block.name, tag and shorten(tag[1], 100), shorten(text[tag.end() if tag else 0 :], 50))
     return " · ".join(filter(None, words))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bloatscope.trims.parts import Part
 from ingest.dialects import anthropic, openai_chat
 from ingest.jsonio import Json, JsonObject
-from ingest.model import Block, Call, Kind, Seam, revised
+from ingest.model import Block, Call, Kind, Seam, revise
 
 _CACHING_CLAUDE = re.compile(r"claude-(?!v2|2|instant|3-(?:sonnet|haiku|opus)|3-5-sonnet)")
 _KEYS = ("cache_control", "prompt_cache_breakpoint")
@@ -74,7 +74,7 @@ def _add_marker(part: Part, marker: JsonObject) -> Part | None:
         native = replace(native, part=sent | marker)
     else:
         return None
-    return replace(part, block=revised(block, native=native))
+    return replace(part, block=revise(block, native=native))
 
 
 def keep_markers(before: Sequence[Part], after: Sequence[Part]) -> list[Part]:

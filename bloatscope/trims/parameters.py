@@ -64,7 +64,7 @@ _PLAIN_CHOICES = {"auto", "any", "none", "required", "tool", "function", "custom
 _REASONING = {"reasoning", "reasoning_effort", "verbosity"}
 
 
-def chosen_tools(params: JsonObject) -> set[str]:
+def list_chosen_tools(params: JsonObject) -> set[str]:
     """List the tools that the request names as those to call."""
     return {name for key in _ABOUT_TOOLS for name in _find_names(params.get(key))}
 
@@ -99,7 +99,7 @@ def keep_resendable(params: JsonObject) -> JsonObject:
 def fit_tool_choice(params: JsonObject, offered: Collection[str | None]) -> JsonObject:
     """Drop a choice of tool that is not on offer, which providers reject. A built-in tool is chosen by its type."""
     types = set(re.findall(r'"type":"(\w+)"', dumps(params.get("tool_choice")))) - _PLAIN_CHOICES
-    if offered and chosen_tools(params) | types <= set(offered):
+    if offered and list_chosen_tools(params) | types <= set(offered):
         return params
     return {key: value for key, value in params.items() if key not in _ABOUT_TOOLS}
 
@@ -157,7 +157,7 @@ def list_refused(model: str) -> set[str]:
 
 
 def _translate_tool_choice(params: JsonObject, *, chat: bool) -> Json:
-    if len(names := chosen_tools(params)) == 1:
+    if len(names := list_chosen_tools(params)) == 1:
         (name,) = names
         return {"type": "function", "function": {"name": name}} if chat else {"type": "tool", "name": name}
     match params.get("tool_choice") or params.get("toolConfig") or params.get("tool_config"):

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.dialects.base import COMPACTION
-from ingest.dialects.rewrite import with_text
-from ingest.model import Block, Kind, Role, Seam, block
+from ingest.dialects.rewrite import replace_text
+from ingest.model import Block, Kind, Role, Seam, make_block
 from ingest.pairing import pair_tools
 
 _TYPED_RESULTS = ("computer_call_output", "shell_call_output")
@@ -39,7 +39,7 @@ class Part(Struct, frozen=True):
         if (rewritten := _rewritten.get((self.block.hash, text))) is None:
             if len(_rewritten) >= _MOST_REMEMBERED:
                 _rewritten.clear()
-            rewritten = _rewritten[self.block.hash, text] = with_text(self.block, text)
+            rewritten = _rewritten[self.block.hash, text] = replace_text(self.block, text)
         return replace(self, block=rewritten, changed=True)
 
     def shorten(self, text: str) -> Part:
@@ -97,7 +97,7 @@ def make_parts(blocks: Sequence[Block], positions: Iterable[int]) -> list[Part]:
 
 def make_note(text: str, role: Role = Role.USER) -> Part:
     """Make a message that the recording does not have."""
-    return Part(block(Kind.TEXT, role, text), changed=True)
+    return Part(make_block(Kind.TEXT, role, text), changed=True)
 
 
 def format_transcript(parts: Iterable[Part]) -> str:

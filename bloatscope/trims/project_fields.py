@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from bloatscope.text.fields import Path, field_name, leaves, read_fields
+from bloatscope.text.fields import Path, name_field, read_fields, walk_leaves
 from bloatscope.trims.base import Trim, split_names
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
-from ingest.jsonio import Json, dumps, embedded
+from ingest.jsonio import Json, dumps, parse_embedded
 from ingest.model import Kind
 from ingest.pairing import reports_failure
 
@@ -58,25 +58,26 @@ class ProjectFields(Trim, frozen=True):
 @lru_cache(maxsize=512)
 def _keep_listed(text: str, wanted: str) -> str | None:
     listed = set(split_names(wanted))
-    kept = {path for path, _ in leaves(read_fields(text).value) if _is_listed(path, listed)}
+    kept = {path for path, _ in walk_leaves(read_fields(text).value) if _is_listed(path, listed)}
     return _keep_paths(text, kept) if kept else None
 
 
 @lru_cache(maxsize=512)
 def _keep_used(text: str, references: References, position: int) -> str | None:
     # A field that was used in one row is kept in all: the agent chose between them by it.
-    used = {field_name(field.path) for field in references.fields(position) if field.used}
+    used = {name_field(field.path) for field in references.fields(position) if field.used}
     return _keep_paths(
-        text, {path for path, _ in leaves(read_fields(text).value) if field_name(path) in used or _identifies(path)}
+        text,
+        {path for path, _ in walk_leaves(read_fields(text).value) if name_field(path) in used or _identifies(path)},
     )
 
 
 def _keep_paths(text: str, kept: set[Path]) -> str | None:
-    return None if (value := embedded(text)) is None else dumps(_prune(value, (), kept.__contains__))
+    return None if (value := parse_embedded(text)) is None else dumps(_prune(value, (), kept.__contains__))
 
 
 def _is_listed(path: Path, listed: set[str]) -> bool:
-    names = {field_name(path[:end]) for end in range(1, len(path) + 1)}
+    names = {name_field(path[:end]) for end in range(1, len(path) + 1)}
     return not listed.isdisjoint({*names, *(name.replace("[]", "").lstrip(".") for name in names), *path})
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from bloatscope.text.terms import extract_terms, split_sentences
-from bloatscope.tokens.sources import Source, source_of
+from bloatscope.tokens.sources import Source, find_source
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part
 from ingest.model import Kind, Role
@@ -21,7 +21,7 @@ _SATURATION, _LENGTH_WEIGHT = 1.5, 0.75
 
 
 def is_retrieved(part: Part, history: History) -> bool:
-    return bool(part.block.text) and source_of(part.block, part.tool, history.run.retrieval_tools) is Source.RETRIEVAL
+    return bool(part.block.text) and find_source(part.block, part.tool, history.run.retrieval_tools) is Source.RETRIEVAL
 
 
 def read_query(parts: Sequence[Part]) -> list[str]:

@@ -12,7 +12,7 @@ from bloatscope.trims.markers import is_cache_point, keep_markers
 from bloatscope.trims.parts import Part, make_note
 from ingest.dialects import bedrock, gemini, openai_chat, openai_responses
 from ingest.jsonio import Json
-from ingest.model import Kind, Role, Seam, revised
+from ingest.model import Kind, Role, Seam, revise
 
 SIGNATURES = ("thoughtSignature", "thought_signature", "extra_content")
 _EARLIER_TURNS = "[Earlier turns were removed.]"
@@ -98,7 +98,7 @@ def _remove_id(part: Part) -> Part:
     if not (native := part.block.native):
         return part
     native = replace(native, part=remove(native.part), frame=remove(native.frame))
-    return replace(part, block=revised(part.block, native=native))
+    return replace(part, block=revise(part.block, native=native))
 
 
 def _copy_signature(part: Part, signed: Part) -> Part:
@@ -107,7 +107,7 @@ def _copy_signature(part: Part, signed: Part) -> Part:
         native and source and (found := {key: source.part[key] for key in SIGNATURES if key in source.part})
     ):
         return part
-    return replace(part, block=revised(part.block, native=replace(native, part=native.part | found)))
+    return replace(part, block=revise(part.block, native=replace(native, part=native.part | found)))
 
 
 def _put_results_after_calls(parts: list[Part]) -> list[Part]:
@@ -173,7 +173,7 @@ def _join_messages(before: Sequence[Part], parts: list[Part], dialect: str) -> l
         if seam is Seam.MESSAGE is not item.seam and is_cache_point(item):
             continue  # a cache marker cannot open a message
         changed = (seam, native) != (item.seam, item.native)
-        joined.append(replace(part, block=revised(item, seam=seam, native=native)) if changed else part)
+        joined.append(replace(part, block=revise(item, seam=seam, native=native)) if changed else part)
     return joined
 
 

@@ -64,7 +64,7 @@ def trim(request: RequestT, policy: Policy = "auto", state: TrimState | None = N
         return cast(RequestT, _trim_body(request, trims, state))
     if not isinstance(request, list | tuple):
         raise Refusal(f"A request is a dict or a list of messages, not a {type(request).__name__}.")
-    dialect = dialects.of_messages(to_json(request))
+    dialect = dialects.detect_messages(to_json(request))
     key = name_message_list(dialect.NAME if dialect else "")
     trimmed = _trim_body({key: list(request)}, trims, state)
     if trimmed.keys() - {key}:
@@ -87,7 +87,7 @@ def read_runtime_policy(policy: Policy, state: TrimState | None = None) -> list[
 
 def _trim_body(request: Mapping[str, Any], trims: Sequence[Trim], state: TrimState | None) -> dict[str, Any]:
     body = to_json(request)
-    dialect = dialects.of_request(body)
+    dialect = dialects.detect_request(body)
     try:
         read = dialect.read_request(body)
     except (AttributeError, KeyError, TypeError) as error:

@@ -9,7 +9,7 @@ from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.memo import remember
 from bloatscope.trims.parts import Part
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 from ingest.model import Kind
 
 _QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"')
@@ -29,7 +29,7 @@ class StripEncoded(Trim, frozen=True):
 def strip_encoded(text: str, shortest: int = 0) -> str:
     """Replace each stretch of encoded data of at least `shortest` characters. JSON stays JSON."""
     spans = [span for span in find_encoded(text) if span.end - span.start >= shortest]
-    is_json = bool(spans) and embedded(text) is not None
+    is_json = bool(spans) and parse_embedded(text) is not None
     kept, reached, quotes = [], 0, 0
     for span in spans:
         quotes += len(_QUOTE.findall(text[reached : span.start]))

@@ -9,7 +9,7 @@ from bloatscope.trims.identifiers import find_identifiers
 from bloatscope.trims.memo import remember
 from bloatscope.trims.parts import Part
 from bloatscope.trims.repair import SIGNATURES
-from ingest.jsonio import Json, dumps, embedded
+from ingest.jsonio import Json, dumps, parse_embedded
 from ingest.model import Kind
 
 _SHORTEST_RESULT, _SHORTEST_ARGUMENT = 250, 400
@@ -88,7 +88,7 @@ def _stub_call(text: str, new: frozenset[str]) -> str:
         names = [name for name in find_identifiers(value) if name in new and name not in opening]
         return f"{opening} {_describe_cut(names)}"
 
-    value = embedded(text)
+    value = parse_embedded(text)
     return dumps(cut(value)) if isinstance(value, dict) else str(cut(text))
 
 

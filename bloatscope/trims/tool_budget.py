@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bloatscope.text.fields import leaves, read_fields
-from bloatscope.text.wording import shortened
+from bloatscope.text.fields import read_fields, walk_leaves
+from bloatscope.text.wording import shorten
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.parts import Part, find_cut
@@ -46,12 +46,12 @@ class ToolBudget(Trim, frozen=True):
 def _outline(part: Part) -> str:
     status, names = _read_status_and_names(part.block.text)
     outline: dict[str, object] = {"status": status or ("error" if reports_failure(part.block) else "ok")}
-    outline |= {"fields": names[:_MOST_NAMES]} if names else {"starts": shortened(part.block.text)}
+    outline |= {"fields": names[:_MOST_NAMES]} if names else {"starts": shorten(part.block.text)}
     return dumps(outline | {"ref": part.block.call_id or part.tool})
 
 
 @lru_cache(maxsize=512)
 def _read_status_and_names(text: str) -> tuple[Json, list[str]]:
-    found = list(leaves(read_fields(text).value))
+    found = list(walk_leaves(read_fields(text).value))
     status = next((value for path, value in found if path == ("status",)), None)
     return status, list(dict.fromkeys(next((key for key in path if isinstance(key, str)), "[]") for path, _ in found))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from bloatscope.trims.parameters import chosen_tools
+from bloatscope.trims.parameters import list_chosen_tools
 from bloatscope.trims.parts import Part
 from ingest.dialects.tools import is_deferred
 from ingest.jsonio import JsonObject, dumps
@@ -24,7 +24,7 @@ def keep_tools(parts: Sequence[Part], params: JsonObject, is_wanted: Callable[[s
     """
     schemas = [part.block for part in parts if part.block.kind is Kind.TOOL_SCHEMA]
     referring = [part for part in parts if part.is_turn and '"tool_reference"' in part.block.text]
-    needed = {*chosen_tools(params), *(part.tool for part in referring)}
+    needed = {*list_chosen_tools(params), *(part.tool for part in referring)}
     has_deferred, has_search = any(map(is_deferred, schemas)), any(map(_is_search, schemas))
 
     def stays(schema: Block) -> bool:

@@ -12,9 +12,9 @@ from msgspec import Meta
 
 from bloatscope.analysis.evidence.actions import describe_call
 from bloatscope.analysis.evidence.commitments import CommitmentKind, find_commitments
-from bloatscope.text.fields import leaves, read_fields
+from bloatscope.text.fields import read_fields, walk_leaves
 from bloatscope.text.terms import extract_terms, is_value, split_sentences
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.trims.base import Trim
 from bloatscope.trims.history import History
 from bloatscope.trims.manifest import describe_document
@@ -87,9 +87,9 @@ def _write_state(history: History, older: Mapping[int, Part]) -> str:
 
 def _list_changes(history: History) -> Iterator[Line]:
     for key, fact in {fact.key: fact for fact in history.facts}.items():
-        yield _FACTS, f"{key}: {shortened(fact.new, 200)}"
+        yield _FACTS, f"{key}: {shorten(fact.new, 200)}"
     for fact in history.facts[-_MOST_NOTES:]:
-        yield _SUPERSEDED, f"{fact.key}: {shortened(fact.old, 100)}"
+        yield _SUPERSEDED, f"{fact.key}: {shorten(fact.old, 100)}"
 
 
 def _list_open_questions(history: History, older: Mapping[int, Part]) -> Iterator[Line]:
@@ -99,7 +99,7 @@ def _list_open_questions(history: History, older: Mapping[int, Part]) -> Iterato
     for part, following in zip(said, [*said[1:], None], strict=False):
         if part.position in older and (following is None or following.block.role is part.block.role):
             asked = (match[0] for match in split_sentences(part.block.text) if match[0].endswith("?"))
-            yield from (("Open questions", shortened(question, 200)) for question in asked)
+            yield from (("Open questions", shorten(question, 200)) for question in asked)
 
 
 def _blank_old_values(history: History, part: Part) -> str:
@@ -118,7 +118,7 @@ def _list_commitments(history: History, older: Mapping[int, Part]) -> Iterator[L
         if item.duty is CommitmentKind.GOAL:
             yield (
                 "Goal",
-                shortened(part.block.text if part.changed else _blank_old_values(history, part), _LONGEST_GOAL),
+                shorten(part.block.text if part.changed else _blank_old_values(history, part), _LONGEST_GOAL),
             )
         elif item.duty is CommitmentKind.ACTION:
             yield _HEADINGS[item.duty], describe_call(part.block, 200)
@@ -144,27 +144,25 @@ def _list_observations(history: History, older: Mapping[int, Part]) -> Iterator[
             text = block.text if part.changed else _blank_old_values(history, part)
             given = (match[0] for match in split_sentences(text) if "[outdated]" not in match[0])
             yield from (
-                (_FACTS, f"The user said: {shortened(s, 200)}") for s in given if any(map(is_value, extract_terms(s)))
+                (_FACTS, f"The user said: {shorten(s, 200)}") for s in given if any(map(is_value, extract_terms(s)))
             )
         elif block.kind is Kind.TEXT and position == last_said:
             yield from (
-                (_PENDING, shortened(match[0], 200))
-                for match in split_sentences(block.text)
-                if _PROMISE.search(match[0])
+                (_PENDING, shorten(match[0], 200)) for match in split_sentences(block.text) if _PROMISE.search(match[0])
             )
         elif block.kind is Kind.TOOL_RESULT and (call := older.get(history.ledger.partner.get(position, -1))):
             if position not in history.ledger.failed:
                 text = block.text if part.changed else _blank_old_values(history, part)
                 yield _REFERENCES, f"{describe_call(call.block, 60)} → {_outline_result(text)}"
             elif call.block.name not in worked:
-                yield _PENDING, f"{describe_call(call.block)} failed: {shortened(block.text)}"
+                yield _PENDING, f"{describe_call(call.block)} failed: {shorten(block.text)}"
 
 
 @lru_cache(maxsize=512)
 def _outline_result(text: str) -> str:
     found = [
-        f"{path[-1]}={shortened(str(value), 40)}"
-        for path, value in leaves(read_fields(text).value)
+        f"{path[-1]}={shorten(str(value), 40)}"
+        for path, value in walk_leaves(read_fields(text).value)
         if value != "[outdated]"
     ]
-    return ", ".join(found[:_MOST_FIELDS]) + (", …" if len(found) > _MOST_FIELDS else "") or shortened(text, 120)
+    return ", ".join(found[:_MOST_FIELDS]) + (", …" if len(found) > _MOST_FIELDS else "") or shorten(text, 120)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bloatscope.analysis.findings.model import Harm
-from bloatscope.text.wording import compact, money
-from bloatscope.ui.text import plain
+from bloatscope.text.wording import format_compact, format_money
+from bloatscope.ui.text import escape_markdown
 
 HARM_COLOURS = {Harm.INCIDENT: "red", Harm.RISK: "orange", Harm.COST: "gray", Harm.NOTE: "blue"}
 DEMO_BADGE = ":violet-badge[Invented demo data]"
@@ -17,5 +17,7 @@ def format_harm(harm: Harm) -> str:
 
 def format_waste(tokens: int, cost: float | None) -> str:
     if not tokens:
-        return plain(f"{money(cost)} wasted")
-    return plain(f"{compact(tokens)} tokens wasted" + ("" if cost is None else f", {money(cost)}"))
+        return escape_markdown(f"{format_money(cost)} wasted")
+    return escape_markdown(
+        f"{format_compact(tokens)} tokens wasted" + ("" if cost is None else f", {format_money(cost)}")
+    )

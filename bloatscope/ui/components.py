@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 
-def component(module_file: str) -> Any:
+def mount_component(module_file: str) -> Any:
     """Mounts the component whose script and style sheet lie beside this module, under its name."""
     path = Path(module_file)
     script, style = (path.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".js", ".css"))

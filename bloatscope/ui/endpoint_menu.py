@@ -9,7 +9,7 @@ import streamlit as st
 from bloatscope.providers import endpoints, local
 from bloatscope.providers.endpoints import Endpoint, Provider
 from bloatscope.ui.access import visitors_are_remote
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _LOCAL = "Local model"
@@ -33,11 +33,11 @@ def choose_endpoint(recorded_model: str | None = None, key: str = "endpoint") ->
         endpoint = _connect(values)
     except Refusal as refusal:
         problem = str(refusal)
-    label = plain(endpoint.label) if endpoint else "Connect a model"
+    label = escape_markdown(endpoint.label) if endpoint else "Connect a model"
     with st.popover(label, icon=":material/power:", type="secondary" if endpoint else "primary", key=f"{key}-menu"):
         _show_fields(values, key)
         if problem:
-            st.caption(plain(problem))
+            st.caption(escape_markdown(problem))
     return endpoint
 
 
@@ -117,7 +117,7 @@ def _show_local_fields(values: dict[str, str], key: str) -> None:
         try:
             local.SERVER.start(model)
         except Refusal as refusal:
-            st.error(plain(str(refusal)))
+            st.error(escape_markdown(str(refusal)))
         else:
             st.rerun()
 

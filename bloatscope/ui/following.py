@@ -11,7 +11,7 @@ _SECONDS = 2
 
 def follow(store: Store, run_id: str | None = None) -> None:
     """Redraws the page when the store changes, or only that run. Call it before reading what the page shows."""
-    written = _written(store)
+    written = _read_write_time(store)
     with st.container(key="unseen"):
         _watch(store, run_id, listing.read_stamp(store, run_id), [written])
 
@@ -19,11 +19,11 @@ def follow(store: Store, run_id: str | None = None) -> None:
 @st.fragment(run_every=_SECONDS)
 def _watch(store: Store, run_id: str | None, drawn: object, seen: list[int]) -> None:
     # Looking at the file first spares the store's lock while nothing happens.
-    if (written := _written(store)) != seen[0]:
+    if (written := _read_write_time(store)) != seen[0]:
         seen[0] = written
         if listing.read_stamp(store, run_id) != drawn:
             st.rerun()
 
 
-def _written(store: Store) -> int:
+def _read_write_time(store: Store) -> int:
     return store.path.stat().st_mtime_ns if store.path.exists() else 0

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.navigation.page import Page
 
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 from bloatscope.ui import session
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.ui.upkeep import show_upkeep
 from ingest.errors import Refusal
 
@@ -27,7 +27,7 @@ _STYLE = """<style>
 
 
 def show_page(pages: Sequence[Page]) -> None:
-    pictures = app_root() / "data"
+    pictures = find_app_root() / "data"
     # Without an icon by now, the navigation would point the browser to one of Google's.
     st.set_page_config(page_icon=pictures / "icon.svg", layout="wide")
     page = st.navigation(list(pages), position="top")
@@ -35,7 +35,7 @@ def show_page(pages: Sequence[Page]) -> None:
     st.logo(pictures / "logo.svg")
     st.html(_STYLE)
     try:
-        show_upkeep(session.store())
+        show_upkeep(session.get_store())
         page.run()
     except Refusal as refusal:
-        st.error(plain(str(refusal)))
+        st.error(escape_markdown(str(refusal)))

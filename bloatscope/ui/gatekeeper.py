@@ -96,14 +96,14 @@ class Gatekeeper:
     async def _own_answer(self, request: Request) -> Response | None:
         is_otlp = request.scope["path"] in receiver.PATHS
         if objection := self._objection(request):
-            return receiver.failure(request, 403, objection) if is_otlp else PlainTextResponse(objection, 403)
+            return receiver.build_failure(request, 403, objection) if is_otlp else PlainTextResponse(objection, 403)
         by_token = self._access.token and not self._access.logins and not is_otlp
         if by_token and request.method == "GET" and "token" in request.query_params:
             return self._sign_in(request, request.query_params["token"])
         if self._is_admitted(request):
             return None
         if is_otlp:
-            return receiver.failure(request, 401, _NEEDS_TOKEN, {"www-authenticate": "Bearer"})
+            return receiver.build_failure(request, 401, _NEEDS_TOKEN, {"www-authenticate": "Bearer"})
         if not by_token:
             return self._login_page(request)
         length = request.headers.get("content-length", "")

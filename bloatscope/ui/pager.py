@@ -19,11 +19,11 @@ def paginate(total: int, size: int, *, parameter: str = "page", key: str | None 
     The URL's `parameter` holds the page, unless the list passes a `key`: then the session does.
     """
     pages = max(-(-total // size), 1)
-    asked = st.session_state.get(key) if key else url_state.number(parameter)
+    asked = st.session_state.get(key) if key else url_state.read_number(parameter)
     page = min(asked or 1, pages)
     yield slice((page - 1) * size, page * size)
     if pages > 1:
         if key and asked != page:
             st.session_state[key] = page
-        state = {"key": key, "persist_state": "session"} if key else url_state.bound(parameter, page)
+        state = {"key": key, "persist_state": "session"} if key else url_state.bind_widget(parameter, page)
         st.pagination(pages, max_visible_pages=min(_MOST_BUTTONS, pages + 1), **state)

@@ -23,7 +23,7 @@ from ingest import limits
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN, describe
 from ingest.formats.telemetry import envelope
-from ingest.jsonio import JsonObject, loads, printable
+from ingest.jsonio import JsonObject, loads, make_printable
 
 TRACES, LOGS, METRICS = PATHS = ("/v1/traces", "/v1/logs", "/v1/metrics")
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
@@ -48,45 +48,45 @@ class Receiver:
         self._turn = asyncio.Lock()
 
     async def _export(self, request: Request) -> Response:
-        if refusal := _unacceptable(request):
+        if refusal := _find_fault(request):
             return refusal
         if self.inbox is None or self._waiting >= _MOST_WAITING:
-            return failure(request, 503, "The server is busy. Send this batch again.", _RETRY)
+            return build_failure(request, 503, "The server is busy. Send this batch again.", _RETRY)
         self._waiting += 1
         try:
             body = await _body(request)
             async with self._turn:
                 rejected = await asyncio.to_thread(_receive, self.inbox, request, body)
         except _TooLarge:
-            return failure(request, 413, _TOO_LARGE)
+            return build_failure(request, 413, _TOO_LARGE)
         except Unavailable as error:
-            return failure(request, 503, str(error), _RETRY)
+            return build_failure(request, 503, str(error), _RETRY)
         except ClientDisconnect:
-            return failure(request, 400, "The request ended early.")
+            return build_failure(request, 400, "The request ended early.")
         except (Refusal, *MISSHAPEN) as error:
-            return failure(request, 400, f"The body cannot be read: {describe(error)}.")
+            return build_failure(request, 400, f"The body cannot be read: {describe(error)}.")
         finally:
             self._waiting -= 1
-        return _success(request, rejected)
+        return _build_success(request, rejected)
 
 
-def _unacceptable(request: Request) -> Response | None:
+def _find_fault(request: Request) -> Response | None:
     if request.method != "POST":
-        return failure(request, 405, "This is an OTLP endpoint: it takes POST.", {"allow": "POST"})
+        return build_failure(request, 405, "This is an OTLP endpoint: it takes POST.", {"allow": "POST"})
     if request.scope["path"] == METRICS:
-        return failure(request, 404, "Bloatscope keeps no metrics. Set OTEL_METRICS_EXPORTER=none.")
-    if _content_type(request) not in (_JSON, _PROTOBUF):
-        return failure(request, 415, f"The Content-Type must be {_PROTOBUF} or {_JSON}.")
-    if _encoding(request) not in ("identity", "gzip", "deflate"):
-        return failure(request, 415, "The Content-Encoding must be gzip or deflate.", {"accept-encoding": "gzip"})
+        return build_failure(request, 404, "Bloatscope keeps no metrics. Set OTEL_METRICS_EXPORTER=none.")
+    if _read_content_type(request) not in (_JSON, _PROTOBUF):
+        return build_failure(request, 415, f"The Content-Type must be {_PROTOBUF} or {_JSON}.")
+    if _read_encoding(request) not in ("identity", "gzip", "deflate"):
+        return build_failure(request, 415, "The Content-Encoding must be gzip or deflate.", {"accept-encoding": "gzip"})
     return None
 
 
-def _content_type(request: Request) -> str:
+def _read_content_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def _encoding(request: Request) -> str:
+def _read_encoding(request: Request) -> str:
     return request.headers.get("content-encoding", "").strip().lower() or "identity"
 
 
@@ -101,7 +101,7 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _expanded(body: bytes, encoding: str) -> bytes:
+def _decompress(body: bytes, encoding: str) -> bytes:
     try:
         if encoding == "gzip":
             body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.OTLP_BODY_BYTES + 1)
@@ -115,30 +115,30 @@ def _expanded(body: bytes, encoding: str) -> bytes:
 
 
 def _receive(inbox: Inbox, request: Request, packed: bytes) -> list[str]:
-    body, is_logs = _expanded(packed, _encoding(request)), request.scope["path"] == LOGS
-    if _content_type(request) == _PROTOBUF:
-        return inbox.accept(envelope.decoded(body, logs=is_logs))
+    body, is_logs = _decompress(packed, _read_encoding(request)), request.scope["path"] == LOGS
+    if _read_content_type(request) == _PROTOBUF:
+        return inbox.accept(envelope.decode(body, logs=is_logs))
     export: JsonObject = loads(body.removeprefix(codecs.BOM_UTF8) or b"{}")
     if not isinstance(export, dict):
         raise Refusal("it must be a JSON object")
     return inbox.accept(export)
 
 
-def _success(request: Request, rejected: list[str]) -> Response:
+def _build_success(request: Request, rejected: list[str]) -> Response:
     is_logs = request.scope["path"] == LOGS
     answer = ExportLogsServiceResponse() if is_logs else ExportTraceServiceResponse()
     if rejected:
         setattr(answer.partial_success, "rejected_log_records" if is_logs else "rejected_spans", len(rejected))
-        answer.partial_success.error_message = printable(rejected[0])
-    if _content_type(request) == _JSON:
+        answer.partial_success.error_message = make_printable(rejected[0])
+    if _read_content_type(request) == _JSON:
         return JSONResponse(json_format.MessageToDict(answer))
     return Response(answer.SerializeToString(), media_type=_PROTOBUF)
 
 
-def failure(request: Request, status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+def build_failure(request: Request, status: int, message: str, headers: dict[str, str] | None = None) -> Response:
     """Builds a `google.rpc.Status`, in the encoding of the request."""
-    if _content_type(request) != _PROTOBUF:
-        return JSONResponse({"message": printable(message)}, status, headers)
+    if _read_content_type(request) != _PROTOBUF:
+        return JSONResponse({"message": make_printable(message)}, status, headers)
     # Status is in a package of its own. Its message is the string in field 2, as here.
-    body = ExportTracePartialSuccess(error_message=printable(message)).SerializeToString()
+    body = ExportTracePartialSuccess(error_message=make_printable(message)).SerializeToString()
     return Response(body, status, headers, _PROTOBUF)

@@ -8,7 +8,7 @@ import streamlit as st
 
 from bloatscope.providers.jobs import Job
 from bloatscope.providers.sender import TOKENS_PER_DOLLAR, Sender
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.model import Usage
 
 _POLL_SECONDS = 1
@@ -21,7 +21,7 @@ def ask_for_cap(value: float, key: str, scope: str = "") -> float:
 
 def warn_of_cap(sender: Sender, expected: Sequence[Usage]) -> None:
     if not sender.affords(expected):
-        st.caption(plain(f"It will stop at {sender.describe_cap()}. Raise that under Limits."))
+        st.caption(escape_markdown(f"It will stop at {sender.describe_cap()}. Raise that under Limits."))
 
 
 @st.fragment(run_every=_POLL_SECONDS)
@@ -29,5 +29,5 @@ def show_progress(job: Job, stop_label: str = "Cancel") -> None:
     if job.ended.is_set():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.progress(job.share_done, plain(job.describe_progress()))
+        st.progress(job.share_done, escape_markdown(job.describe_progress()))
         st.button(stop_label, f"cancel-{job.id}", on_click=job.sender.cancel, help="Every reply so far is kept.")

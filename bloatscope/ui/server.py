@@ -13,7 +13,7 @@ import streamlit as st
 
 from bloatscope.loading.inbox import Inbox
 from bloatscope.loading.upkeep import Upkeep
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 from bloatscope.store import Store
 from bloatscope.ui import login
 from bloatscope.ui.access import Access
@@ -35,7 +35,7 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
         yield
 
 
-def free_port(host: str, wanted: int | None) -> int:
+def find_free_port(host: str, wanted: int | None) -> int:
     """Returns the wanted port, or else the first of the usual ones that is free."""
     for port in [wanted] if wanted else _USUAL_PORTS:
         try:
@@ -73,6 +73,6 @@ def run_app(host: str, port: int, options: Options, on_start: Callable[[], None]
         # A full collection after every tick of a progress bar starves the work that the bar reports on.
         "runner.postScriptGC": False,
     }
-    app: st.App = runpy.run_path(str(app_root() / "app.py"))["app"]
+    app: st.App = runpy.run_path(str(find_app_root() / "app.py"))["app"]
     app.state.update(options=options, on_start=on_start)
     app.run(config=config)

@@ -10,29 +10,29 @@ from bloatscope.paths import store_path
 from bloatscope.store import Store, reads
 
 
-def store() -> Store:
-    return _store(str(store_path()))
+def get_store() -> Store:
+    return _open_store(str(store_path()))
 
 
-def analysis(wanted: str) -> Analysis:
+def read_analysis(wanted: str) -> Analysis:
     """Reads a run by id, name or prefix. The result is shared between visitors, so never change it."""
-    with store().reading():
-        run_id = reads.find_run(store(), wanted)
-        revision = reads.revisions(store(), [run_id])[run_id]
+    with get_store().reading():
+        run_id = reads.find_run(get_store(), wanted)
+        revision = reads.read_revisions(get_store(), [run_id])[run_id]
     hurry_run(run_id)
-    return _analysis(str(store_path()), run_id, revision)
+    return _read_cached(str(store_path()), run_id, revision)
 
 
-def call_in_url(calls: int, default: int) -> int:
+def read_call_number(calls: int, default: int) -> int:
     wanted = st.query_params.get("call", "")
     return min(max(int(wanted), 1), calls) if wanted.isdecimal() and len(wanted) < 10 else default
 
 
 @st.cache_resource(show_spinner=False, max_entries=4)
-def _store(path: str) -> Store:
+def _open_store(path: str) -> Store:
     return Store(store_path())
 
 
 @st.cache_resource(show_spinner=False, max_entries=8)
-def _analysis(path: str, run_id: str, revision: str) -> Analysis:
-    return reads.read_analysis(store(), run_id)
+def _read_cached(path: str, run_id: str, revision: str) -> Analysis:
+    return reads.read_analysis(get_store(), run_id)

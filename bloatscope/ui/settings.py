@@ -14,10 +14,10 @@ from bloatscope.analysis.findings.thresholds import SETTINGS, ThresholdField, Th
 from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.repricing import set_price
 from bloatscope.store import Store, user
-from bloatscope.text.wording import counted, percent, quoted
+from bloatscope.text.wording import format_count, format_percent, quote_text
 from bloatscope.tokens.prices import LARGEST_FIGURE, MILLION, Prices
 from bloatscope.ui import url_state
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest import fields
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject
@@ -27,15 +27,15 @@ _NAMES = _PRICES | {"window": "Window"}
 _SAVED = "settings-saved"
 
 
-def prices_table(models: list[JsonObject]) -> None:
+def show_prices(models: list[JsonObject]) -> None:
     lacks = {"input": "No price is known for {}, so no cost is shown.", "window": "No window is known for {}."}
     unknown = {key: sum(row[key] is None for row in models) for key in lacks}
-    if notes := [lacks[key].format(counted(count, "model")) for key, count in unknown.items() if count]:
+    if notes := [lacks[key].format(format_count(count, "model")) for key, count in unknown.items() if count]:
         st.markdown(" ".join(notes))
     st.caption("Prices are today's, in US dollars a million tokens. A stored call is priced as of its own date.")
     table = pd.DataFrame(row | {"yours": ", ".join(_NAMES[key] for key in row["yours"])} for row in models)
     st.dataframe(
-        table.astype(dict.fromkeys(_NAMES, float)).style.format(dict.fromkeys(_PRICES, _dollars)),
+        table.astype(dict.fromkeys(_NAMES, float)).style.format(dict.fromkeys(_PRICES, _format_dollars)),
         column_config={key: st.column_config.NumberColumn(label, width=100) for key, label in _PRICES.items()}
         | {
             "model": st.column_config.TextColumn("Model"),
@@ -48,15 +48,19 @@ def prices_table(models: list[JsonObject]) -> None:
     )
 
 
-def _dollars(price: Any) -> str:
+def _format_dollars(price: Any) -> str:
     return f"${price:,.2f}" if round(price, 2) == price else f"${price:g}"
 
 
-def prices_form(store: Store, models: list[JsonObject]) -> None:
+def show_prices_form(store: Store, models: list[JsonObject]) -> None:
     names = [row["model"] for row in models]
     chosen = wanted if (wanted := st.query_params.get("model")) in names else names[0]
-    model = st.selectbox("Set figures for", names, width=420, **url_state.bound("model", chosen))
-    own, listed, window = Prices(user.settings(store).prices).own(model), Prices().rates(model), Prices().window(model)
+    model = st.selectbox("Set figures for", names, width=420, **url_state.bind_widget("model", chosen))
+    own, listed, window = (
+        Prices(user.read_settings(store).prices).own(model),
+        Prices().rates(model),
+        Prices().window(model),
+    )
     st.caption(
         "An empty field keeps the listed figure, shown in grey."
         if listed
@@ -87,10 +91,10 @@ def prices_form(store: Store, models: list[JsonObject]) -> None:
         try:
             figures = _read_prices(typed, is_listed=bool(listed)) | {"window": own_window} if saved else {}
         except Refusal as refusal:
-            st.error(plain(f"Nothing was saved: {refusal}"))
+            st.error(escape_markdown(f"Nothing was saved: {refusal}"))
             saved = False
         if saved or reset:
-            changed = set_price(store, model, {} if reset else figures, reset=True, progress=_progress())
+            changed = set_price(store, model, {} if reset else figures, reset=True, progress=_start_progress())
             # Priced models move down the list, and the choice should not jump to another.
             url_state.go(model=model)
             _finish("prices", changed)
@@ -105,23 +109,27 @@ def _read_prices(typed: dict[str, str], *, is_listed: bool) -> dict[str, Any]:
             continue
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
             raise Refusal(f"write {digits} as {digits.replace(',', '.')} or as {digits.replace(',', '')}.")
-        prices[name] = price = fields.number(digits.replace(",", "."))
+        prices[name] = price = fields.read_number(digits.replace(",", "."))
         if price is None or not 0 <= price <= LARGEST_FIGURE:
-            raise Refusal(f"{quoted(text)} is not a price, such as 1.25.")
+            raise Refusal(f"{quote_text(text)} is not a price, such as 1.25.")
     if not is_listed and (prices["input"] is None) != (prices["output"] is None):
         raise Refusal("a cost needs both an input and an output price.")
     return prices
 
 
-def thresholds_table(thresholds: Thresholds) -> None:
+def show_thresholds(thresholds: Thresholds) -> None:
     rows = [
-        {"Threshold": setting.title, "Value": _shown(setting, getattr(thresholds, name)), "Meaning": setting.help}
+        {
+            "Threshold": setting.title,
+            "Value": _format_value(setting, getattr(thresholds, name)),
+            "Meaning": setting.help,
+        }
         for name, setting in SETTINGS.items()
     ]
     st.table(rows, hide_index=True)
 
 
-def thresholds_form(store: Store, thresholds: Thresholds) -> None:
+def show_thresholds_form(store: Store, thresholds: Thresholds) -> None:
     with st.form("thresholds", border=False):
         grid, values = st.grid(3, min_column_width=260), dict[str, Any]()
         for name, setting in SETTINGS.items():
@@ -133,7 +141,7 @@ def thresholds_form(store: Store, thresholds: Thresholds) -> None:
                 value=round(current * scale),
                 key=f"threshold-{name}-{current}",
             )
-            cell.caption(f"{setting.help} Default: {_shown(setting, setting.default)}.")
+            cell.caption(f"{setting.help} Default: {_format_value(setting, setting.default)}.")
             # A share that was set more finely than the form shows is kept, unless it was changed.
             values[name] = current if typed == round(current * scale) else typed / scale if setting.share else typed
         with st.container(horizontal=True):
@@ -141,26 +149,26 @@ def thresholds_form(store: Store, thresholds: Thresholds) -> None:
             reset = st.form_submit_button("Use the defaults")
         if saved or reset:
             wanted = Thresholds() if reset else Thresholds(**values)
-            user.save_settings(store, replace(user.settings(store), thresholds=wanted))
-            _finish("thresholds", len(refresh_runs(store, progress=_progress())))
+            user.save_settings(store, replace(user.read_settings(store), thresholds=wanted))
+            _finish("thresholds", len(refresh_runs(store, progress=_start_progress())))
     _confirm("thresholds")
 
 
-def _shown(setting: ThresholdField, value: float) -> str:
-    return percent(value) if setting.share else f"{value:,}"
+def _format_value(setting: ThresholdField, value: float) -> str:
+    return format_percent(value) if setting.share else f"{value:,}"
 
 
-def _progress() -> Callable[[int, int], None]:
+def _start_progress() -> Callable[[int, int], None]:
     bar = st.progress(0.0, "Analysing the stored runs again")
 
     def show(done: int, runs: int) -> None:
-        bar.progress(done / runs, f"Analysed {done:,} of {counted(runs, 'run')} again")
+        bar.progress(done / runs, f"Analysed {done:,} of {format_count(runs, 'run')} again")
 
     return show
 
 
 def _finish(form: str, changed: int) -> None:
-    st.session_state[f"{_SAVED}-{form}"] = f"Saved. The figures of {counted(changed, 'run')} changed."
+    st.session_state[f"{_SAVED}-{form}"] = f"Saved. The figures of {format_count(changed, 'run')} changed."
     st.rerun()
 
 

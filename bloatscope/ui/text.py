@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ingest.jsonio import printable
+from ingest.jsonio import make_printable
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit finds addresses and :shortcodes: after Markdown's escapes are gone; an invisible character stops that.
@@ -12,6 +12,6 @@ _STILL_ACTIVE = re.compile(r"(?<=:)(?=[^\s\d])|(?<=@)|(?<=www)", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
 
 
-def plain(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Escapes text for any Streamlit argument that is read as Markdown: labels, captions, alerts and help."""
-    return _PUNCTUATION.sub(r"\\\g<0>", _STILL_ACTIVE.sub(_WORD_JOINER, printable(text)))
+    return _PUNCTUATION.sub(r"\\\g<0>", _STILL_ACTIVE.sub(_WORD_JOINER, make_printable(text)))

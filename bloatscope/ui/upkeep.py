@@ -5,7 +5,7 @@ from __future__ import annotations
 import streamlit as st
 
 from bloatscope.store import Store, states
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 
 _SECONDS = 2
 _MOST_DUE = "upkeep-most-due"
@@ -24,5 +24,5 @@ def show_upkeep(store: Store) -> None:
 def _show_progress(store: Store, at_first: int) -> None:
     if not (due := len(states.list_due(store, language=True))):
         st.rerun()
-    text = f"Still analysing {counted(due, 'run')}. Until that is done, their findings and the totals may change."
+    text = f"Still analysing {format_count(due, 'run')}. Until that is done, their findings and the totals may change."
     st.progress(max(0, 1 - due / at_first), text)

@@ -10,7 +10,7 @@ import streamlit as st
 _LONGEST_NUMBER = 9
 
 
-def number(name: str) -> int | None:
+def read_number(name: str) -> int | None:
     text = st.query_params.get(name, "")
     return int(text) if text.isdecimal() and len(text) <= _LONGEST_NUMBER else None
 
@@ -23,7 +23,7 @@ def go(**changes: object) -> None:
     st.query_params.from_dict({name: values for name, values in kept.items() if values})
 
 
-def bound(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str, Any]:
+def bind_widget(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str, Any]:
     """Make the arguments for a widget that shows `value`, and writes its changes to the parameter `name`."""
     # A rerun that the browser has already sent would undo a value set from here, so a new widget takes over instead.
     replaced = st.session_state.setdefault("url-widgets", Counter())

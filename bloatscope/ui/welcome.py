@@ -11,7 +11,7 @@ from bloatscope.loading.loader import load
 from bloatscope.store import Store, listing
 from bloatscope.ui import links
 from bloatscope.ui.access import visitors_are_remote
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.folders import find_agent_folders
 
 
@@ -23,7 +23,7 @@ def show_welcome(store: Store) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         clicked = st.button("Try the demo", type="primary", icon=":material/play_arrow:")
-        st.page_link(links.page("load"), label="Load your own traces", icon=":material/upload:")
+        st.page_link(links.locate_page("load"), label="Load your own traces", icon=":material/upload:")
     if clicked:
         _open(store, INCIDENTS[0])
     show_agent_folders(store)
@@ -43,17 +43,19 @@ def show_agent_folders(store: Store) -> None:
         chosen = [
             folder
             for agent, folder in found
-            if st.button(f"Load {agent}", f"load-{folder}", help=plain(str(folder)), icon=":material/folder_open:")
+            if st.button(
+                f"Load {agent}", f"load-{folder}", help=escape_markdown(str(folder)), icon=":material/folder_open:"
+            )
         ]
     if chosen:
         bar = st.progress(0.0, "Reading")
 
         def progress(share: float, name: str) -> None:
-            bar.progress(share, f"Reading {plain(Path(name).name)}")
+            bar.progress(share, f"Reading {escape_markdown(Path(name).name)}")
 
         # The Load page says what became of the load.
         st.session_state["load-report"] = load(store, chosen, progress=progress, quick=True)
-        st.switch_page(links.page("load"))
+        st.switch_page(links.locate_page("load"))
 
 
 def show_incident_cards(store: Store) -> None:
@@ -62,7 +64,7 @@ def show_incident_cards(store: Store) -> None:
     for incident in INCIDENTS:
         with grid.container(gap="xsmall"):
             clicked = st.button(f":primary[**{incident.title}**]", f"open-{incident.name}", type="tertiary")
-            st.markdown(f":small[{plain(incident.story)}]")
+            st.markdown(f":small[{escape_markdown(incident.story)}]")
         if clicked:
             _open(store, incident)
 
@@ -77,4 +79,6 @@ def _open(store: Store, incident: Incident) -> None:
 
         load_demo(store, progress)
         run_id = listing.find_demo_run(store, incident.name)
-    st.switch_page(links.page("inspector"), query_params=links.inspector_query(run_id or incident.name, incident.call))
+    st.switch_page(
+        links.locate_page("inspector"), query_params=links.build_inspector_query(run_id or incident.name, incident.call)
+    )

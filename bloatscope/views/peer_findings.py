@@ -10,7 +10,7 @@ from bloatscope.analysis.findings import unused_tool
 from bloatscope.analysis.findings.model import Finding, Harm
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.peers import PeerUsage
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 
 
 def weigh_unused_tools(analysis: Analysis, peers: PeerUsage) -> Analysis:
@@ -25,10 +25,12 @@ def weigh_unused_tools(analysis: Analysis, peers: PeerUsage) -> Analysis:
 
 def _weigh(finding: Finding, peers: PeerUsage) -> Finding:
     callers, successful = peers.callers.get(finding.subject, 0), peers.successful_callers.get(finding.subject, 0)
-    others = counted(peers.runs, "other run")
+    others = format_count(peers.runs, "other run")
     # A tool that only some successes call is one way among several.
     if successful and 2 * successful > peers.successes:
-        story = f"It is called in {successful:,} of {counted(peers.successes, 'successful run')} of the same task, "
+        story = (
+            f"It is called in {successful:,} of {format_count(peers.successes, 'successful run')} of the same task, "
+        )
         story += "and never in this failed one. That is a lead, and no reason to cut it."
         return replace(finding, harm=Harm.RISK, detail=story, waste=(), tokens=0, cost=None)
     if callers:

@@ -10,7 +10,7 @@ from bloatscope.analysis.facts import list_unread
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.findings.model import Finding
 from bloatscope.analysis.pipeline import Analysis
-from bloatscope.text.wording import counted, money, shortened
+from bloatscope.text.wording import format_count, format_money, shorten
 from bloatscope.tokens.sources import Source
 from ingest.model import Run
 
@@ -40,7 +40,7 @@ class Table(list[_Item]):
         rows = self._format_cells()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([*lines, f"({counted(len(self), 'row')})"])
+        return "\n".join([*lines, f"({format_count(len(self), 'row')})"])
 
     def _repr_html_(self) -> str:
         # Trace text must stay text, and a notebook takes dollar signs for maths.
@@ -49,7 +49,7 @@ class Table(list[_Item]):
             for tag, row in zip(["th", *["td"] * _SHOWN_ROWS], self._format_cells(), strict=False)
         )
         body = "".join(f"<tr>{row}</tr>" for row in rows)
-        return f"<table class='tex2jax_ignore mathjax_ignore'>{body}</table><p>{counted(len(self), 'row')}</p>"
+        return f"<table class='tex2jax_ignore mathjax_ignore'>{body}</table><p>{format_count(len(self), 'row')}</p>"
 
     def _format_cells(self) -> list[list[str]]:
         rows = [self._describe(item) for item in self[:_SHOWN_ROWS]]
@@ -126,9 +126,9 @@ class RunAnalysis:
 
     def _summarise(self) -> str:
         about = "about " * any(call.estimated for call in self.calls)
-        figures = f"{counted(len(self.calls), 'call')}, {about}{self.peak_tokens:,} tokens at the peak"
+        figures = f"{format_count(len(self.calls), 'call')}, {about}{self.peak_tokens:,} tokens at the peak"
         name = _format_cell("name", self.run.name)
-        return f"{name}: {figures}, {money(self.cost_usd)}, {counted(len(self.findings), 'finding')}"
+        return f"{name}: {figures}, {format_money(self.cost_usd)}, {format_count(len(self.findings), 'finding')}"
 
 
 def describe_run(run: Run) -> Row:
@@ -149,6 +149,6 @@ def _format_cell(column: str, value: object) -> str:
     if value is None:
         return ""
     if column == "cost_usd" and isinstance(value, float):
-        return money(value)
+        return format_money(value)
     text = f"{value:,}" if type(value) is int else ", ".join(value) if isinstance(value, list) else str(value)
-    return "".join(char if char.isprintable() else "\ufffd" for char in shortened(text, _CELL_LENGTH))
+    return "".join(char if char.isprintable() else "\ufffd" for char in shorten(text, _CELL_LENGTH))

@@ -34,7 +34,7 @@ def detect_response(body: Json) -> Dialect | None:
     return None
 
 
-def of_request(body: Json, response: Json = None, model: str | None = None) -> Dialect:
+def detect_request(body: Json, response: Json = None, model: str | None = None) -> Dialect:
     """Detect a request's dialect. Where it fits both Chat and Messages, the response or else the model decides."""
     if not isinstance(body, dict):
         raise Refusal("the request must be an object")
@@ -46,7 +46,7 @@ def of_request(body: Json, response: Json = None, model: str | None = None) -> D
         raise Refusal("the request has no `messages`, `input` or `contents`")
     if body.keys() & {"toolConfig", "inferenceConfig", "modelId"}:
         return bedrock
-    if marked := _detect_tools(body.get("tools")) or of_messages(body["messages"]):
+    if marked := _detect_tools(body.get("tools")) or detect_messages(body["messages"]):
         return marked
     if body.keys() & {"system", "anthropic_version"}:
         return anthropic
@@ -59,7 +59,7 @@ def of_request(body: Json, response: Json = None, model: str | None = None) -> D
     return anthropic if "max_tokens" in body and str(body.get("model") or model).startswith("claude") else openai_chat
 
 
-def of_messages(messages: Json) -> Dialect | None:
+def detect_messages(messages: Json) -> Dialect | None:
     """Detect the dialect of a list of messages; None if they would fit several."""
     for message in messages if isinstance(messages, list) else ():
         if not isinstance(message, dict):

@@ -108,13 +108,13 @@ def _read_document(source: JsonObject, title: Json) -> Content:
 def write(block: Block) -> Native | None:
     part: JsonObject
     match block.kind:
-        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+        case Kind.TOOL_SCHEMA if function := base.read_function(block):
             parameters = function.pop("parameters", None) or {"type": "object", "properties": {}}
             return Native(NAME, "tools[]", function | {"input_schema": parameters})
         case Kind.OUTPUT_SCHEMA:
             return Native(NAME, "output_config.format", {"type": "json_schema", "schema": loads(block.text)})
         case Kind.TOOL_CALL:
-            part = {"type": "tool_use", "id": block.call_id, "name": block.name, "input": base.arguments_of(block)}
+            part = {"type": "tool_use", "id": block.call_id, "name": block.name, "input": base.read_arguments(block)}
         case Kind.TOOL_RESULT:
             part = {"type": "tool_result", "tool_use_id": block.call_id, "content": block.text}
             part |= {"is_error": True} if block.error else {}

@@ -39,7 +39,7 @@ def assemble(blocks: Sequence[Block], dialect: str, params: JsonObject) -> JsonO
     return body
 
 
-def written(block: Block, dialect: str) -> Native | None:
+def write_block(block: Block, dialect: str) -> Native | None:
     """Write a block afresh in a dialect; None if the dialect has no form for it."""
     # An agent without tool calls gets its commands' output as a user's message.
     as_text = block.kind is Kind.TOOL_RESULT and block.role is Role.USER
@@ -47,7 +47,7 @@ def written(block: Block, dialect: str) -> Native | None:
 
 
 def _place_blocks(blocks: Sequence[Block], dialect: str) -> list[tuple[Block, Native]]:
-    write = partial(written, dialect=dialect)
+    write = partial(write_block, dialect=dialect)
     natives = [block.native if block.native and block.native.dialect == dialect else write(block) for block in blocks]
     # A bare string, such as `system: "..."`, must become a list item once anything else joins it.
     lists = {native.slot.partition("[]")[0] for native in natives if native and "[]" in native.slot}

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from ingest.dialects import passages
 from ingest.errors import Refusal
-from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
-from ingest.model import Block, Kind, Media, Native, ProviderEdit, Role, Seam, Usage, block
+from ingest.jsonio import Json, JsonObject, as_text, dumps, loads, parse_embedded
+from ingest.model import Block, Kind, Media, Native, ProviderEdit, Role, Seam, Usage, make_block
 
 Blocks = tuple[Block, ...]
 ROLES = {
@@ -139,7 +139,7 @@ def make_message(role: Role, parts: Iterable[tuple[Content, Native | None]]) -> 
     """Make the blocks of one message, with retrieved passages cut out of its prompts."""
     blocks: list[Block] = []
     for content, native in parts:
-        made = block(
+        made = make_block(
             content.kind,
             Role.TOOL if content.kind is Kind.TOOL_RESULT else role,
             content.text,
@@ -184,15 +184,15 @@ def make_built_in_tool(tool: JsonObject) -> Content:
     return Content(Kind.TOOL_SCHEMA, dumps(tool), as_text(tool.get("name") or tool.get("type") or next(iter(tool), "")))
 
 
-def function_of(schema: Block) -> JsonObject | None:
+def read_function(schema: Block) -> JsonObject | None:
     """Read a schema's name, description and parameters; None for a provider's built-in tool."""
-    function: JsonObject = embedded(schema.text) or {}
+    function: JsonObject = parse_embedded(schema.text) or {}
     return function if "name" in function and function.keys() <= {"name", "description", "parameters"} else None
 
 
-def arguments_of(call: Block) -> JsonObject:
+def read_arguments(call: Block) -> JsonObject:
     """Read a call's arguments as an object, wrapping free-form input in one."""
-    value = embedded(call.text)
+    value = parse_embedded(call.text)
     return value if isinstance(value, dict) else {"input": call.text} if call.text.strip() else {}
 
 

@@ -6,7 +6,7 @@ from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import read_media
 from ingest.dialects.usage import read_usage
-from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded
+from ingest.jsonio import Json, JsonObject, as_text, dumps, parse_embedded
 from ingest.model import Block, Kind, Native, Role
 
 NAME = "bedrock-converse"
@@ -22,7 +22,9 @@ def read_request(body: JsonObject) -> Request:
     match body.get("outputConfig"):
         case {"textFormat": {"structure": {"jsonSchema": dict(spec)}} as output}:
             params["outputConfig"] = base.omit_keys(body["outputConfig"], "textFormat")
-            content = Content(Kind.OUTPUT_SCHEMA, dumps(embedded(as_text(spec.get("schema"))) or {}), spec.get("name"))
+            content = Content(
+                Kind.OUTPUT_SCHEMA, dumps(parse_embedded(as_text(spec.get("schema"))) or {}), spec.get("name")
+            )
             blocks += base.make_single(Role.SYSTEM, content, Native(NAME, "outputConfig.textFormat", output))
     blocks += base.make_message(Role.SYSTEM, system)
     return Request(blocks + base.read_each(read_message, base.get_list(body, "messages")), params)
@@ -83,14 +85,14 @@ def _read_part(part: Json) -> Content:
 def write(block: Block) -> Native | None:
     part: JsonObject
     match block.kind:
-        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+        case Kind.TOOL_SCHEMA if function := base.read_function(block):
             parameters = function.pop("parameters", None) or {"type": "object", "properties": {}}
             return Native(NAME, "toolConfig.tools[]", {"toolSpec": function | {"inputSchema": {"json": parameters}}})
         case Kind.OUTPUT_SCHEMA:
             structure = {"jsonSchema": {"name": block.name or "output", "schema": block.text}}
             return Native(NAME, "outputConfig.textFormat", {"type": "json_schema", "structure": structure})
         case Kind.TOOL_CALL:
-            part = {"toolUse": {"toolUseId": block.call_id, "name": block.name, "input": base.arguments_of(block)}}
+            part = {"toolUse": {"toolUseId": block.call_id, "name": block.name, "input": base.read_arguments(block)}}
         case Kind.TOOL_RESULT:
             status = {"status": "error"} if block.error else {}
             part = {"toolResult": {"toolUseId": block.call_id, "content": [{"text": block.text}], **status}}

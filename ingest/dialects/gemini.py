@@ -8,7 +8,7 @@ from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import read_media
 from ingest.dialects.usage import read_usage
-from ingest.jsonio import Json, JsonObject, as_text, dumps, embedded, loads
+from ingest.jsonio import Json, JsonObject, as_text, dumps, loads, parse_embedded
 from ingest.model import Block, Kind, Native, Role
 
 NAME = "gemini"
@@ -116,16 +116,16 @@ def write(block: Block) -> Native | None:
     part: JsonObject
     named = {"name": block.name} | ({"id": block.call_id} if block.call_id else {})
     match block.kind:
-        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+        case Kind.TOOL_SCHEMA if function := base.read_function(block):
             if "parameters" in function:
                 function["parametersJsonSchema"] = function.pop("parameters")
             return Native(NAME, "tools[].functionDeclarations[]", function, {})
         case Kind.OUTPUT_SCHEMA:
             return Native(NAME, "generationConfig.responseJsonSchema", loads(block.text))
         case Kind.TOOL_CALL:
-            part = {"functionCall": {**named, "args": base.arguments_of(block)}}
+            part = {"functionCall": {**named, "args": base.read_arguments(block)}}
         case Kind.TOOL_RESULT:
-            value = embedded(block.text)
+            value = parse_embedded(block.text)
             part = {
                 "functionResponse": {**named, "response": value if isinstance(value, dict) else {"output": block.text}}
             }

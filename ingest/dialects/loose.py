@@ -20,7 +20,7 @@ from ingest.dialects.tools import read_any_tools
 from ingest.dialects.usage import merge_usage, read_any_usage, read_edits
 from ingest.errors import Refusal
 from ingest.files import MISSHAPEN
-from ingest.jsonio import Json, JsonObject, as_text, embedded
+from ingest.jsonio import Json, JsonObject, as_text, parse_embedded
 from ingest.model import Kind, Role
 
 _MESSAGE_TYPES = {"system", "developer", "user", "human", "assistant", "ai", "model", "chatbot", "tool", "function"}
@@ -41,19 +41,19 @@ class Input(Struct, frozen=True):
     gap: str | None = None
 
 
-def unpacked(value: Json) -> Json:
+def unpack(value: Json) -> Json:
     """Parse a string that spells an object or an array, and return anything else as it is."""
-    return found if isinstance(value, str) and (found := embedded(value)) is not None else value
+    return found if isinstance(value, str) and (found := parse_embedded(value)) is not None else value
 
 
 def read_object(value: Json) -> JsonObject:
     """Read an object or JSON text of one. Anything else gives an empty object."""
-    return found if isinstance(found := unpacked(value), dict) else {}
+    return found if isinstance(found := unpack(value), dict) else {}
 
 
 def read_input(value: Json) -> Input:
     """Read a request body, a list of messages or a prompt. Schemas that pose as messages count as tools."""
-    body = unpacked(value)
+    body = unpack(value)
     blocks: Blocks = ()
     if isinstance(body, dict) and not _is_message(body):
         settings = body | (body["config"] if isinstance(body.get("config"), dict) else {})
@@ -78,7 +78,7 @@ def _read_provider_request(body: Json) -> Input | None:
     if not isinstance(body, dict) or not get_first(body, "model", "modelId") or "config" in body:
         return None
     try:
-        dialect = dialects.of_request(body)
+        dialect = dialects.detect_request(body)
         sent = dialect.read_request(body)
     except (Refusal, *MISSHAPEN):
         return None
@@ -91,8 +91,8 @@ def _read_provider_request(body: Json) -> Input | None:
 
 def read_tools(value: Json) -> Blocks:
     """Read tool schemas in any shape. Bare names, and text that was cut short, give none."""
-    items = value if isinstance(value := unpacked(value), list) else [value]
-    return base.read_each(read_any_tools, [tool for item in items if isinstance(tool := unpacked(item), dict) and tool])
+    items = value if isinstance(value := unpack(value), list) else [value]
+    return base.read_each(read_any_tools, [tool for item in items if isinstance(tool := unpack(item), dict) and tool])
 
 
 def read_messages(value: Json, role: Role = Role.USER) -> Blocks:
@@ -101,13 +101,13 @@ def read_messages(value: Json, role: Role = Role.USER) -> Blocks:
 
 
 def _find_messages(value: Json) -> Iterator[Json]:
-    found = unpacked(value)
+    found = unpack(value)
     match found:
         case None | "" | []:
             return
         case [str() as speaker, content] if speaker in base.ROLES:
             yield {"role": speaker, "content": content}
-        case list() if any(isinstance(item, list) or _is_message(unpacked(item)) for item in found):
+        case list() if any(isinstance(item, list) or _is_message(unpack(item)) for item in found):
             for item in found:
                 yield from _find_messages(item)
         case dict() if _is_message(found):
@@ -184,12 +184,12 @@ def _read_item(item: JsonObject) -> list[Content]:
 
 
 def _read_calls(message: JsonObject) -> list[Content]:
-    calls = unpacked(get_first(message, "tool_calls", "toolCalls", "function_call"))
+    calls = unpack(get_first(message, "tool_calls", "toolCalls", "function_call"))
     return [read_tool_call(call) for call in (calls if isinstance(calls, list) else [calls]) if isinstance(call, dict)]
 
 
 def _read_tool_message(message: JsonObject, body: Json) -> Blocks:
-    match unpacked(body):
+    match unpack(body):
         case {"type": "function", "function": {"name": _}} | {"name": _, "input_schema": _} as schema if not get_first(
             message, "tool_call_id", "name"
         ):
@@ -200,7 +200,7 @@ def _read_tool_message(message: JsonObject, body: Json) -> Blocks:
 
 def read_output(value: Json) -> Reply:
     """Read a provider's response, a LangChain result, messages or text. Of several choices, read the first."""
-    found = unpacked(value)
+    found = unpack(value)
     if isinstance(found, list) and len(found) == 1 and isinstance(found[0], dict):
         found = found[0]
     if not isinstance(found, dict):
@@ -218,7 +218,7 @@ def read_output(value: Json) -> Reply:
         return next((item for layer in details if (item := get_first(layer, *keys)) is not None), None)
 
     # LangChain keeps the provider's own figures beside its summary of them, and they can tell more.
-    figures = (read_any_usage(unpacked(detail(*keys))) for keys in _USAGES)
+    figures = (read_any_usage(unpack(detail(*keys))) for keys in _USAGES)
     served = read_any_usage({key: detail(key) for key in ("service_tier", "serviceTier", "speed")})
     usage = reduce(merge_usage, (*figures, served))
     return Reply(

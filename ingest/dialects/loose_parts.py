@@ -5,7 +5,7 @@ from __future__ import annotations
 from ingest.dialects import anthropic, base, bedrock, gemini, openai_responses
 from ingest.dialects.base import Blocks, Content, read_type
 from ingest.dialects.media import read_media
-from ingest.jsonio import Json, JsonObject, as_text, embedded
+from ingest.jsonio import Json, JsonObject, as_text, parse_embedded
 from ingest.model import Kind
 
 _TEXTS = {"text", "input_text", "output_text", "refusal", "user_prompt", "system_prompt", "plain_text"}
@@ -41,7 +41,7 @@ def is_part(value: Json) -> bool:
 
 def read_contents(value: Json) -> list[Content]:
     """Read text, a part, a list of parts, or JSON text of such a list. Other data is kept as text."""
-    if isinstance(value, str) and value.startswith("[{") and _are_parts(parts := embedded(value)):
+    if isinstance(value, str) and value.startswith("[{") and _are_parts(parts := parse_embedded(value)):
         value = parts
     if isinstance(value, list) and (any(map(is_part, value)) or all(isinstance(item, str) for item in value)):
         return [content for item in value for content in read_part(item)]

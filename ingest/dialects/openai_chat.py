@@ -106,7 +106,7 @@ def _read_part(part: Json) -> Content:
 
 def write(block: Block) -> Native | None:
     match block.kind:
-        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+        case Kind.TOOL_SCHEMA if function := base.read_function(block):
             return Native(NAME, "tools[]", {"type": "function", "function": function})
         case Kind.OUTPUT_SCHEMA:
             schema = {"name": block.name or "output", "schema": loads(block.text)}

@@ -124,7 +124,7 @@ def _read_part(part: Json) -> Content:
 
 def write(block: Block) -> Native | None:
     match block.kind:
-        case Kind.TOOL_SCHEMA if function := base.function_of(block):
+        case Kind.TOOL_SCHEMA if function := base.read_function(block):
             return Native(NAME, "tools[]", {"type": "function", **function, "strict": False})
         case Kind.OUTPUT_SCHEMA:
             output = {"type": "json_schema", "name": block.name or "output", "schema": loads(block.text)}

@@ -11,7 +11,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from ingest.jsonio import dumps
-from ingest.model import Block, Kind, Role, Seam, Span, revised
+from ingest.model import Block, Kind, Role, Seam, Span, revise
 
 _PASSAGE_TAGS = "document|doc|passage|chunk|snippet|excerpt|article|search[_-]?result|source|conversation|transcript"
 _WRAPPER_TAGS = "context|documents|retrieved[_-]?(?:context|documents)|search[_-]?results|knowledge(?:[_-]?base)?"
@@ -114,4 +114,4 @@ def _cut_piece(block: Block, start: int, end: int, *, is_passage: bool) -> Block
     if native is not None:
         native = replace(native, part=native.part | {"text": text} if isinstance(native.part, dict) else text)
     kind = Kind.DOCUMENT if is_passage else Kind.TEXT
-    return revised(block, kind=kind, text=text, native=native, seam=Seam.TEXT if start else block.seam)
+    return revise(block, kind=kind, text=text, native=native, seam=Seam.TEXT if start else block.seam)

@@ -5,18 +5,18 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ingest.dialects import DIALECTS
-from ingest.jsonio import Json, printable
-from ingest.model import Block, Kind, Native, revised
+from ingest.jsonio import Json, make_printable
+from ingest.model import Block, Kind, Native, revise
 
 _WRAPPERS = {"function", "functionCall", "functionResponse", "toolUse", "toolResult"}
 _SNAKE_CASE = {"functionCall": "function_call", "functionResponse": "function_response"}
 
 
-def with_text(block: Block, text: str) -> Block:
+def replace_text(block: Block, text: str) -> Block:
     """Replace all that a block holds, images too, with `text`."""
     kind = block.kind if block.kind not in (Kind.MEDIA, Kind.OTHER) else Kind.TEXT
-    new = replace(block, kind=kind, text=printable(text), media=(), native=None)
-    return revised(new, native=_rewrite_native(block, block.native, new) if block.native else None)
+    new = replace(block, kind=kind, text=make_printable(text), media=(), native=None)
+    return revise(new, native=_rewrite_native(block, block.native, new) if block.native else None)
 
 
 def _rewrite_native(old: Block, native: Native, new: Block) -> Native | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ingest.dialects import anthropic, base, openai_chat, openai_responses
 from ingest.dialects.base import Blocks
 from ingest.errors import Refusal
-from ingest.jsonio import Json, as_text, dumps, embedded
+from ingest.jsonio import Json, as_text, dumps, parse_embedded
 from ingest.model import Block, Kind, Role
 
 _WRAPPERS = ("tools", "functions", "functionDeclarations", "function_declarations", "function", "toolSpec")
@@ -20,7 +20,7 @@ _PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchem
 def read_any_tools(value: Json) -> Blocks:
     """Read one tool, a list of them, JSON text of either, or an object that holds them."""
     if isinstance(value, str):
-        value = embedded(value) or value
+        value = parse_embedded(value) or value
     if isinstance(value, list):
         return base.read_each(read_any_tools, value)
     if not isinstance(value, dict):
@@ -37,7 +37,7 @@ def read_any_tools(value: Json) -> Blocks:
         return base.make_plain(Role.SYSTEM, [base.make_built_in_tool(value)])
     parameters = next((value[key] for key in _PARAMETERS if value.get(key) is not None), None)
     if isinstance(parameters, str):
-        parameters = embedded(parameters)
+        parameters = parse_embedded(parameters)
     if isinstance(parameters, dict) and parameters.keys() == {"json"}:
         parameters = parameters["json"]
     return base.make_plain(Role.SYSTEM, [base.make_schema(value["name"], value.get("description"), parameters)])
@@ -58,7 +58,7 @@ def find_called_tools(blocks: Iterable[Block]) -> set[str]:
             called.add(block.name or "")
         elif block.kind is Kind.TOOL_SCHEMA and block.name and '"parameters"' not in block.text:
             built_in[block.name] = _stem(block.name)
-        elif block.kind is Kind.OTHER and isinstance(part := embedded(block.text), dict):
+        elif block.kind is Kind.OTHER and isinstance(part := parse_embedded(block.text), dict):
             part_type = base.read_type(part)
             if part_type.endswith(("_call", "tool_use")) or part.keys() & {"executableCode", "executable_code"}:
                 called.add(

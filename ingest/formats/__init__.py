@@ -38,5 +38,5 @@ FORMATS: list[Format] = [
 ]
 
 
-def format_of(file: TraceFile) -> Format | None:
+def detect_format(file: TraceFile) -> Format | None:
     return next((candidate for candidate in FORMATS if candidate.recognises(file)), None)

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from ingest import dialects, fields, streams
 from ingest.dialects import loose
-from ingest.exchanges import Exchange, error_text, read_exchange
+from ingest.exchanges import Exchange, read_error, read_exchange
 from ingest.files import TraceFile
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import Json, JsonObject, as_text
@@ -54,17 +54,17 @@ def _read_entry(file: TraceFile, entry: JsonObject) -> Exchange | None:
     status, text = fields.count(response.get("status")) or 0, _read_text(response.get("content"))
     reply = _read_reply(text) if status < 400 else None
     named = None if request.get("model") else _MODEL_IN_PATH.search(path)
-    milliseconds = fields.number(entry.get("time")) or 0
+    milliseconds = fields.read_number(entry.get("time")) or 0
     exchange = read_exchange(
         request,
         reply,
         model=unquote(named[1]) if named else None,
-        started_at=fields.timestamp(entry.get("startedDateTime")),
+        started_at=fields.read_timestamp(entry.get("startedDateTime")),
         seconds=milliseconds / 1000 if milliseconds > 0 else None,
     )
     if status >= 400:
         # A provider that turns a key down may quote it.
-        cause = None if status in (401, 403) else error_text(loose.read_object(text).get("error"))
+        cause = None if status in (401, 403) else read_error(loose.read_object(text).get("error"))
         return exchange.changed(error=f"HTTP {status}: {cause}" if cause else f"HTTP {status}")
     if reply is None:
         file.notice_once(_NO_REPLY)
@@ -84,7 +84,7 @@ def _read_text(body: JsonObject | None) -> str:
 
 def _read_reply(text: str) -> Json:
     """Read a provider's body or its stream's events. Return None for anything else, such as a login page."""
-    found = loose.unpacked(text)
+    found = loose.unpack(text)
     if isinstance(found, dict):
         return found if dialects.detect_response(found) or found.get("error") else None
-    return (found if isinstance(found, list) else streams.events_in(text)) or None
+    return (found if isinstance(found, list) else streams.parse_events(text)) or None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ingest import fields
 from ingest.errors import Refusal
-from ingest.exchanges import Exchange, error_text, read_exchange
+from ingest.exchanges import Exchange, read_error, read_exchange
 from ingest.files import UNREADABLE, TraceFile
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import JsonObject, as_text
@@ -65,8 +65,10 @@ def read(file: TraceFile) -> Iterator[Run]:
 
 def _read_call(request: JsonObject, result: JsonObject) -> Exchange:
     body = (result.get("response") or {}).get("body") or {}
-    exchange = read_exchange(request, body, started_at=fields.timestamp(body.get("created") or body.get("created_at")))
-    error = error_text(result.get("error")) or exchange.call.error
+    exchange = read_exchange(
+        request, body, started_at=fields.read_timestamp(body.get("created") or body.get("created_at"))
+    )
+    error = read_error(result.get("error")) or exchange.call.error
     return exchange.changed(error=error, usage=replace(exchange.call.usage, tier="batch"))
 
 

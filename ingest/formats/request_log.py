@@ -8,7 +8,7 @@ from pathlib import PurePath
 from ingest import dialects, fields
 from ingest.dialects import loose
 from ingest.dialects.usage import read_any_usage
-from ingest.exchanges import error_text, read_exchange
+from ingest.exchanges import read_error, read_exchange
 from ingest.files import TraceFile
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import JsonObject, as_text
@@ -20,7 +20,7 @@ _BODY_KEYS = {"messages", "input", "contents", "instructions", "previous_respons
 
 def recognises(file: TraceFile) -> bool:
     """HTTP fixtures and access logs have a `request` too, but none of a model's."""
-    bodies = (loose.unpacked(record.get("request")) for record in file.sample)
+    bodies = (loose.unpack(record.get("request")) for record in file.sample)
     return any(isinstance(body, dict) and body.keys() & _BODY_KEYS for body in bodies)
 
 
@@ -30,7 +30,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     for record in file.records():
         with file.reading(record.line):
             fields.notice_unknown_outcome(file, record)
-            groups.add(entry := _entry(record.value, f"{file_name}:{record.line}"))
+            groups.add(entry := _read_entry(record.value, f"{file_name}:{record.line}"))
             call, response = entry.exchange.call, loose.read_object(record.value.get("response"))
             is_read = entry.exchange.reply or call.error or dialects.detect_response(response)
             taken = ["response"] * bool(is_read) + ["usage"] * (call.usage.input is not None)
@@ -38,20 +38,20 @@ def read(file: TraceFile) -> Iterator[Run]:
     yield from groups.runs()
 
 
-def _entry(record: JsonObject, name: str) -> Entry:
+def _read_entry(record: JsonObject, name: str) -> Entry:
     exchange = read_exchange(
         record["request"],
         record.get("response"),
         model=as_text(record.get("model")) or None,
-        started_at=fields.timestamp(record.get("timestamp")),
-        seconds=fields.number(record.get("seconds")),
+        started_at=fields.read_timestamp(record.get("timestamp")),
+        seconds=fields.read_number(record.get("seconds")),
     )
     if exchange.call.usage.input is None and record.get("usage"):
         exchange = exchange.changed(usage=read_any_usage(record["usage"]))
     if thread := as_text(record.get("thread")):
         exchange = exchange.changed(thread=thread)
-    if error := error_text(record.get("error")):
+    if error := read_error(record.get("error")):
         exchange = exchange.changed(error=error)
-    outcome, score = fields.graded(record)
+    outcome, score = fields.read_grade(record)
     run_id = as_text(record.get("run_id")) or None
-    return Entry(exchange, name, run_id, outcome=outcome, score=score, tags=fields.tags(record.get("metadata")))
+    return Entry(exchange, name, run_id, outcome=outcome, score=score, tags=fields.read_tags(record.get("metadata")))

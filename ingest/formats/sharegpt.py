@@ -13,7 +13,7 @@ from ingest.errors import Refusal
 from ingest.files import Record, TraceFile
 from ingest.formats import transcript
 from ingest.identity import ContentIds
-from ingest.jsonio import Json, JsonObject, as_text, embedded
+from ingest.jsonio import Json, JsonObject, as_text, parse_embedded
 from ingest.model import Role, Run
 
 NAME = "sharegpt"
@@ -27,7 +27,7 @@ def recognises(file: TraceFile) -> bool:
 
 
 def _has_turns(record: JsonObject) -> bool:
-    turns = loose.unpacked(get_first(record, *_TURNS))
+    turns = loose.unpack(get_first(record, *_TURNS))
     if "messages" in record or not isinstance(turns, list):
         return False
     shapes = (turn.keys() for turn in turns if isinstance(turn, dict))
@@ -43,7 +43,7 @@ def read(file: TraceFile) -> Iterator[Run]:
 
 
 def _convert_record(record: JsonObject) -> JsonObject:
-    turns = base.require_list(loose.unpacked(get_first(record, *_TURNS)), "conversations")
+    turns = base.require_list(loose.unpack(get_first(record, *_TURNS)), "conversations")
     if not turns:
         raise Refusal("the record has no `conversations`")
     messages = _convert_turns(turns)
@@ -90,7 +90,7 @@ def _split_calls(said: str, *, is_call: bool) -> tuple[str, list[JsonObject]]:
     if is_call and not written:
         text = thought[0] if (thought := _THOUGHT.match(said)) else ""
         written = [said[len(text) :]]
-    calls = [call for value in map(embedded, written) for call in (value if isinstance(value, list) else [value])]
+    calls = [call for value in map(parse_embedded, written) for call in (value if isinstance(value, list) else [value])]
     return (text, calls) if calls and all(isinstance(call, dict) and "name" in call for call in calls) else (said, [])
 
 
@@ -103,5 +103,5 @@ def _split_results(said: str, most: int) -> list[str]:
     outside, results = _split_tagged(said, "tool_response")
     if 0 < len(results) <= most and not outside:
         return results
-    listed = embedded(said) if most > 1 else None
+    listed = parse_embedded(said) if most > 1 else None
     return [as_text(item) for item in listed] if isinstance(listed, list) and len(listed) == most else [said]

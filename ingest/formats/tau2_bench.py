@@ -16,7 +16,7 @@ from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.identity import ContentIds
 from ingest.jsonio import JsonObject, as_text
-from ingest.model import MAIN_THREAD, Call, Fidelity, Run, revised
+from ingest.model import MAIN_THREAD, Call, Fidelity, Run, revise
 
 NAME = "tau2-bench"
 _GAP = "tau2-bench does not store the short fixed instruction that it puts before the policy."
@@ -78,7 +78,7 @@ def _read_run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str
     entries = base.require_list(simulation["messages"], "messages")
     for index, entry in enumerate(inner for outer in entries for inner in outer.get("tool_messages") or [outer]):
         entry = entry | {"role": base.read_role(entry).value}
-        time = fields.timestamp(entry.get("timestamp"))
+        time = fields.read_timestamp(entry.get("timestamp"))
         is_fixed_greeting = index == 0 and not entry.get("usage") and not entry.get("tool_calls")
         if entry["role"] == "assistant" and not is_fixed_greeting:
             builder.call(_read_call(shared, entry, previous_time, time), _read_blocks(entry))
@@ -98,9 +98,9 @@ def _read_run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str
             name=as_text(simulation.get("id")) or run_id,
             title=f"{tags['domain']} task {tags['task']}" if tags["domain"] and tags["task"] is not None else None,
             format=NAME,
-            outcome=fields.outcome(reward),
-            score=fields.number(reward),
-            tags=fields.tags(tags),
+            outcome=fields.read_outcome(reward),
+            score=fields.read_number(reward),
+            tags=fields.read_tags(tags),
         )
     )
 
@@ -125,7 +125,7 @@ def _read_blocks(entry: JsonObject) -> Blocks:
     message = {"role": entry["role"], "content": entry.get("content")}
     if entry["role"] == "tool":
         (result,) = openai_chat.read_message(message | {"tool_call_id": entry.get("id")})
-        return (revised(result, error=True) if entry.get("error") else result,)
+        return (revise(result, error=True) if entry.get("error") else result,)
     for call in entry.get("tool_calls") or []:
         function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
         message.setdefault("tool_calls", []).append({"id": call.get("id"), "type": "function", "function": function})

@@ -28,9 +28,9 @@ def read(file: TraceFile) -> Iterator[Run]:
                 id=ids.next(result),
                 name=f"task-{task}-trial-{trial}",
                 format=NAME,
-                outcome=fields.outcome(result.get("reward")),
-                score=fields.number(result.get("reward")),
-                tags=fields.tags({"task": task, "trial": trial}),
+                outcome=fields.read_outcome(result.get("reward")),
+                score=fields.read_number(result.get("reward")),
+                tags=fields.read_tags({"task": task, "trial": trial}),
             )
             messages = [openai_chat.read_message(message) for message in base.require_list(result["traj"], "traj")]
             yield rebuild_run(run, Call(tools_known=False), (), messages)

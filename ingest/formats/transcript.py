@@ -68,7 +68,7 @@ def _extends(later: JsonObject, earlier: JsonObject) -> bool:
         return False
     if _pick(earlier, "choices", "response", "usage"):
         return False
-    if fields.graded(earlier) != (None, None) or later.get("model") != earlier.get("model"):
+    if fields.read_grade(earlier) != (None, None) or later.get("model") != earlier.get("model"):
         return False
     return 1 < len(before) < len(after) and after[: len(before)] == before
 
@@ -78,10 +78,10 @@ def read_record(file: TraceFile, found: Record, run_id: str, format_name: str) -
     record = found.value
     messages = _list_messages(record)
     info = record.get("info")
-    tools = loose.unpacked(record.get("tools", info.get("oai_tools") if isinstance(info, dict) else None))
-    dialect = dialects.of_messages(messages) or openai_chat
+    tools = loose.unpack(record.get("tools", info.get("oai_tools") if isinstance(info, dict) else None))
+    dialect = dialects.detect_messages(messages) or openai_chat
     if dialect is openai_chat:
-        dialect = dialects.of_request({"messages": messages, "tools": tools, **_pick(record, "system")})
+        dialect = dialects.detect_request({"messages": messages, "tools": tools, **_pick(record, "system")})
     own_tools = tools if tools and _has_own_shape(tools, dialect.NAME) else None
     schemas = read_any_tools(tools) if tools and not own_tools else ()
     preamble = dialect.read_request({"tools": own_tools, **_pick(record, "system", "response_format")}).blocks
@@ -97,9 +97,9 @@ def read_record(file: TraceFile, found: Record, run_id: str, format_name: str) -
             parsed.append(answer.blocks)
         replies[len(parsed) - 1] = answer
         taken |= {"choices", "usage"} if response is record else {"response"}
-    outcome, score = fields.graded(record)
+    outcome, score = fields.read_grade(record)
     name = as_text(_read_id(record)) or f"{PurePath(file.name).name}:{found.line}"
-    tags = fields.tags(record.get("metadata"))
+    tags = fields.read_tags(record.get("metadata"))
     run = Run(id=run_id, name=name, format=format_name, outcome=outcome, score=score, tags=tags)
     run = rebuild_run(run, call, schemas + preamble, parsed, replies)
     # Beside several calls, a record's usage could be their total or the last one's.
@@ -144,7 +144,7 @@ def _list_messages(record: JsonObject) -> list[Json]:
 
 def _unwrap_messages(messages: Json) -> Json:
     """Take messages out of JSON text, as a table's cell holds them, or out of OpenAI's list object."""
-    match found := loose.unpacked(messages):
+    match found := loose.unpack(messages):
         case {"object": "list", "data": inner}:
             return inner
     return found
@@ -155,7 +155,7 @@ def _decode_message(message: Json) -> Json:
         case {"content_parts": [_, *_] as parts}:
             return base.omit_keys(message, "content_parts") | {"content": parts}
         case {"tool_calls": str(calls)}:
-            return {**message, "tool_calls": loose.unpacked(calls) or None}
+            return {**message, "tool_calls": loose.unpack(calls) or None}
         case {"tool_calls": [str(), *_] as calls}:
             return {**message, "tool_calls": [loads(call) for call in calls]}
     return message

@@ -23,9 +23,9 @@ from bloatscope.analysis.facts.language.passages import Speaker, cut_passages
 from bloatscope.analysis.facts.language.vocabulary import Floats, Indexes, Vocabulary
 from bloatscope.analysis.facts.naming import stands_alone
 from bloatscope.analysis.facts.thread import split_threads
-from bloatscope.text.fields import Stretch, leaves
+from bloatscope.text.fields import Stretch, walk_leaves
 from bloatscope.tokens.ledger import Ledger
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 
 IGNORED, UNCHANGED = -2, -1
 _EXTRA_LETTERS = 25
@@ -82,7 +82,9 @@ def list_tagged(case: Case, vocabulary: Vocabulary) -> Iterator[tuple[Floats, Fl
     """Yield each passage's words, with their two targets: 1, 0, or -1 where the labels do not say."""
     labelled = [spelling for change in case.superseded for spelling in (*change.old, *change.new)]
     calls = (call["function"]["arguments"] for message in case.messages for call in message.get("tool_calls", ()))
-    passed = [str(value) for call in calls for _, value in leaves(embedded(call)) if str(value).count(" ") < 3]
+    passed = [
+        str(value) for call in calls for _, value in walk_leaves(parse_embedded(call)) if str(value).count(" ") < 3
+    ]
     for message in case.messages:
         for _, text in cut_passages(message["content"] or ""):
             values = find_spellings(text, labelled + passed + case.arguable)

@@ -19,7 +19,7 @@ import torch
 from benchmarks.facts import Case, read_cases
 from bloatscope.analysis.facts.language.model import LanguageModel
 from bloatscope.analysis.facts.language.vocabulary import Vocabulary
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 from scripts.fact_model import training
 from scripts.fact_model.examples import Example, list_tagged, make_example, read_dialogues, splice
 from scripts.fact_model.training import Judge
@@ -27,7 +27,7 @@ from scripts.fact_model.variations import vary
 from scripts.fact_model.verifier import Sample, Verifier, choose_pairs, make_samples
 from scripts.fact_model.vocabulary import make_vocabulary
 
-FOLDER = app_root() / "data" / "facts"
+FOLDER = find_app_root() / "data" / "facts"
 
 
 def is_left_out(case: Case) -> bool:
@@ -39,7 +39,7 @@ def main(dialogues_file: Path, typed_file: Path) -> None:
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     random.seed(0)
-    files = sorted((app_root() / "benchmarks" / "fact_cases" / "train").glob("*.txt"))
+    files = sorted((find_app_root() / "benchmarks" / "fact_cases" / "train").glob("*.txt"))
     sets = (
         [case for file in files for case in read_cases(file)],
         read_dialogues(dialogues_file),

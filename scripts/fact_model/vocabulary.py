@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
 from bloatscope.analysis.facts.language.vocabulary import EMBEDDING_STEP
-from bloatscope.tokens.text import _encoding
+from bloatscope.tokens.text import _load_encoding
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _PIECES = 80_000
@@ -61,7 +61,7 @@ def choose_pieces(tokenizer: PreTrainedTokenizerBase, pieces: list[tuple[str, fl
     those that are common by its own count or in OpenAI's vocabulary, which reflects what people write to models.
     """
     used = {piece for ids in tokenizer(texts, add_special_tokens=False)["input_ids"] for piece in ids}
-    encoding = _encoding("o200k_base")
+    encoding = _load_encoding("o200k_base")
 
     def rate(at: int) -> float:
         piece, log_frequency = pieces[at]

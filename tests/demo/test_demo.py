@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from bloatscope.analysis.pipeline import analyse
-from bloatscope.demo import INCIDENTS, incident_file, load_demo, remove_demo
+from bloatscope.demo import INCIDENTS, build_incident_file, load_demo, remove_demo
 from bloatscope.loading.loader import load
 from bloatscope.store.demo import is_demo
 from ingest.files import TraceFile
@@ -17,7 +17,7 @@ WRONG_CALL = {incident.name: incident.call for incident in INCIDENTS}
 
 @cache
 def story(name, healthy=False):
-    file = incident_file(name, healthy=healthy)
+    file = build_incident_file(name, healthy=healthy)
     (run,) = read_runs(file)
     assert not file.problems
     return analyse(run)

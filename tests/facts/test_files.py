@@ -5,7 +5,7 @@ import pytest
 from bloatscope.analysis.pipeline import analyse
 from bloatscope.text.marks import Mark
 from ingest.builder import RunBuilder
-from ingest.model import Call, Kind, Role, Run, block
+from ingest.model import Call, Kind, Role, Run, make_block
 from tests.support.facts import changes, found, marked
 from tests.support.runs import assistant, tool_turn
 
@@ -100,8 +100,8 @@ def fenced_run(edit_thread):
     builder = RunBuilder()
     steps = [("main", "cat shapes.py", SOURCE), (edit_thread, "sed -i 's/twice/double/' shapes.py", "")]
     for thread, command, output in steps:
-        builder.call(Call(thread=thread), [block(Kind.TEXT, Role.ASSISTANT, f"```bash\n{command}\n```")])
-        builder.extend(thread, [block(Kind.TOOL_RESULT, Role.USER, output)])
+        builder.call(Call(thread=thread), [make_block(Kind.TEXT, Role.ASSISTANT, f"```bash\n{command}\n```")])
+        builder.extend(thread, [make_block(Kind.TOOL_RESULT, Role.USER, output)])
         builder.call(Call(thread=thread))
     return builder.build(Run(id="r", name="r", format="test"))
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.facts import read_cases, score
 from bloatscope.analysis.pipeline import analyse
-from bloatscope.demo import INCIDENTS, incident_file
+from bloatscope.demo import INCIDENTS, build_incident_file
 from ingest.model import Kind
 from ingest.reading import read_runs
 from tests.support.facts import marked
@@ -17,7 +17,7 @@ CASES = read_cases(ROOT / "benchmarks" / "fact_cases" / "tuning.txt")
 
 
 def incident(name, **which):
-    return analyse(next(read_runs(incident_file(name, **which))))
+    return analyse(next(read_runs(build_incident_file(name, **which))))
 
 
 def test_the_old_address_is_replaced_twice_and_then_used():

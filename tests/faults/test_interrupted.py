@@ -77,7 +77,7 @@ def test_kill_9_at_twenty_random_points(scene, started_load, tmp_path):
         process.kill()
         process.join()
         finished.append(scene.runs_finished_in(store))
-        assert not had_runs or scene.before["runs"].keys() <= reads.revisions(store).keys()
+        assert not had_runs or scene.before["runs"].keys() <= reads.read_revisions(store).keys()
         completes(store, scene)
     assert any(0 < count < RUNS for count in finished)
 
@@ -111,5 +111,5 @@ def test_a_full_disk(scene, started_load, store, had_runs, file_bytes):
     finished = scene.runs_finished_in(store)
     # Where only checkpoints fail, the runs are safe in the log of writes.
     assert (isinstance(ending, Refusal) and "File too large" in str(ending)) or finished == RUNS
-    assert not had_runs or scene.before["runs"].keys() <= reads.revisions(store).keys()
+    assert not had_runs or scene.before["runs"].keys() <= reads.read_revisions(store).keys()
     completes(store, scene)

@@ -13,10 +13,10 @@ from bloatscope.analysis.evidence.references import References
 from bloatscope.analysis.evidence.reuse import find_last_uses
 from bloatscope.text.terms import extract_terms
 from bloatscope.tokens.block_lifetimes import BlockLifetimes
-from bloatscope.tokens.caching import shared_blocks
+from bloatscope.tokens.caching import count_shared_blocks
 from bloatscope.tokens.ledger import Ledger
 from ingest.builder import RunBuilder
-from ingest.model import Call, Kind, Role, Run, block
+from ingest.model import Call, Kind, Role, Run, make_block
 from ingest.pairing import pair_tools, reports_failure
 from tests.support.findings import diagnosed, logged, prose
 from tests.support.runs import analysed, assistant, system, tool_turn, user
@@ -27,8 +27,8 @@ inputs = st.lists(st.tuples(st.sampled_from("ab"), st.lists(st.integers(0, 7), m
 def run_from(requests):
     builder = RunBuilder()
     for thread, numbers in requests:
-        blocks = [block(Kind.TEXT, Role.SYSTEM if n < 3 else Role.USER, f"text {n}") for n in numbers]
-        builder.request(Call(thread=thread), blocks, [block(Kind.TEXT, Role.ASSISTANT, "reply")])
+        blocks = [make_block(Kind.TEXT, Role.SYSTEM if n < 3 else Role.USER, f"text {n}") for n in numbers]
+        builder.request(Call(thread=thread), blocks, [make_block(Kind.TEXT, Role.ASSISTANT, "reply")])
     return builder.build(Run(id="r", name="r", format="test"))
 
 
@@ -57,17 +57,17 @@ def test_the_cacheable_prefix_is_the_common_start_of_two_inputs(requests):
     for number, prefix in enumerate(measure_prefixes(ledger), 1):
         previous = ledger.lifetimes.step(number).previous
         before = run.input(run.call(previous)) if previous else []
-        assert prefix.blocks == shared_blocks(before, run.input(run.call(number)))
+        assert prefix.blocks == count_shared_blocks(before, run.input(run.call(number)))
         assert (prefix.was is None) == (prefix.blocks == len(before))
         assert prefix.tokens <= ledger.count(number).input
 
 
 def call(call_id=None, name="f"):
-    return block(Kind.TOOL_CALL, Role.ASSISTANT, "{}", name=name, call_id=call_id)
+    return make_block(Kind.TOOL_CALL, Role.ASSISTANT, "{}", name=name, call_id=call_id)
 
 
 def result(call_id=None, name=None, text="ok", error=False):
-    return block(Kind.TOOL_RESULT, Role.TOOL, text, name=name, call_id=call_id, error=error)
+    return make_block(Kind.TOOL_RESULT, Role.TOOL, text, name=name, call_id=call_id, error=error)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_commitments_are_listed_and_missed_once_their_blocks_go():
         ("completed action", "move_event(E-4410)"),
         ("open question", "Is the room still "),
     ]
-    blocks, note = analysis.run.input(last), block(Kind.TEXT, Role.USER, "Done: moved E-4410.")
+    blocks, note = analysis.run.input(last), make_block(Kind.TEXT, Role.USER, "Done: moved E-4410.")
     assert not find_missing(held, analysis.ledger, blocks)
     gone = find_missing(held, analysis.ledger, [blocks[0], note, blocks[-1]])
     assert [item.duty for item in gone] == ["goal", "constraint", "permission"]

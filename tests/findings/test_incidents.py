@@ -7,7 +7,7 @@ import pytest
 from bloatscope.analysis.evidence.growth import forecast_overflow
 from bloatscope.analysis.findings import KINDS, group_findings
 from bloatscope.analysis.pipeline import analyse
-from bloatscope.demo import incident_file
+from bloatscope.demo import build_incident_file
 from bloatscope.trims import parse_trim
 from ingest.reading import read_runs
 from tests.support.findings import kinds, marked, of_kind
@@ -24,7 +24,7 @@ EXPECTED = {
 
 @cache
 def incident(name, healthy=False):
-    (run,) = read_runs(incident_file(name, healthy=healthy))
+    (run,) = read_runs(build_incident_file(name, healthy=healthy))
     return analyse(run)
 
 

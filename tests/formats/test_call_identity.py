@@ -3,7 +3,7 @@ import pytest
 from ingest.dialects import loose
 from ingest.dialects.base import describe_unknown
 from ingest.model import Kind, Role
-from ingest.reading import files_under, read_runs
+from ingest.reading import list_files_under, read_runs
 from tests.support.otlp import span, traces
 from tests.support.runs import FIXTURES, assistant, read, run_of, user
 
@@ -41,7 +41,7 @@ def test_the_providers_id_is_preferred_to_langchains():
 
 @pytest.mark.parametrize("folder", ["bedrock", "claude-code", "litellm"])
 def test_readers_keep_the_response_id(folder):
-    runs = [run for file, named in files_under([FIXTURES / folder]) for run in read_runs(file, named=named)]
+    runs = [run for file, named in list_files_under([FIXTURES / folder]) for run in read_runs(file, named=named)]
     assert any(call.response_id for run in runs for call in run.calls)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bloatscope.tokens.ledger import Ledger
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 from ingest.model import Kind
 from tests.support.runs import read, shared
 
@@ -28,7 +28,7 @@ def inputs(name, *, with_tools):
     assert not problems
     return [
         [
-            (block.kind, block.role, ledger.sources[at], ledger.tool(at), embedded(block.text) or block.text)
+            (block.kind, block.role, ledger.sources[at], ledger.tool(at), parse_embedded(block.text) or block.text)
             for at in call.positions()
             if (block := ledger.run.blocks[at]).kind is not Kind.TOOL_SCHEMA or with_tools
         ]

@@ -2,10 +2,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ingest.builder import RunBuilder
-from ingest.model import Call, Kind, Role, Run, Seam, block, compress, expand
+from ingest.model import Call, Kind, Role, Run, Seam, compress, expand, make_block
 
 BLOCKS = st.builds(
-    block,
+    make_block,
     st.just(Kind.TEXT),
     st.sampled_from([Role.SYSTEM, Role.USER, Role.ASSISTANT]),
     st.sampled_from(["yes", "no", "rule", "task"]),
@@ -17,7 +17,7 @@ REQUESTS = st.lists(
 
 
 def said(text, role=Role.USER):
-    return block(Kind.TEXT, role, text)
+    return make_block(Kind.TEXT, role, text)
 
 
 def built(requests):

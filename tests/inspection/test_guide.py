@@ -1,7 +1,7 @@
 import pytest
 
 from bloatscope.analysis.pipeline import analyse
-from bloatscope.demo import INCIDENTS, incident_file
+from bloatscope.demo import INCIDENTS, build_incident_file
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector import growth
 from bloatscope.views.inspector.blocks import CallBlocks, compile_search
@@ -53,7 +53,7 @@ def test_a_block_is_shown_at_the_nearest_call_that_has_it(guide):
 
 def test_a_run_opens_where_it_went_wrong():
     incident = INCIDENTS[0]
-    guide = Guide(analyse(next(read_runs(incident_file(incident.name)))))
+    guide = Guide(analyse(next(read_runs(build_incident_file(incident.name)))))
     number, position = guide.opening()
     assert number == incident.call
     assert HighlightStyle.OLD in [highlight.style for highlight in guide.highlights(position, number)]

@@ -105,7 +105,7 @@ def test_a_short_token_is_refused(store):
 @pytest.mark.parametrize(("host", "asks"), [("127.0.0.1", False), ("0.0.0.0", True), ("team.example", True)])
 def test_any_other_address_gets_a_token(store, monkeypatch, capsys, host, asks):
     monkeypatch.setenv("BLOATSCOPE_TOKEN", "")
-    monkeypatch.setattr("bloatscope.ui.server.free_port", lambda host, port: 8501)
+    monkeypatch.setattr("bloatscope.ui.server.find_free_port", lambda host, port: 8501)
     monkeypatch.setattr("bloatscope.ui.server.run_app", lambda host, port, options, on_start: on_start())
     serve.serve(host=host)
     token = serve.os.environ["BLOATSCOPE_TOKEN"]

@@ -62,7 +62,7 @@ def test_the_store_holds_what_one_file_of_the_same_records_would_give(run_ids, t
         @invariant()
         def holds_each_record_once(self):
             if self.seen:
-                stored = [found.run for found in reads.read_runs(self.store, reads.revisions(self.store))]
+                stored = [found.run for found in reads.read_runs(self.store, reads.read_revisions(self.store))]
                 whole = bloatscope.read([log[at] for at in sorted(self.seen)])
                 assert describe(stored, not opening) == describe(whole, not opening)
 

@@ -18,7 +18,7 @@ CALLS = "SELECT calls FROM runs ORDER BY calls"
 
 
 def label(store, outcome=Outcome.FAILURE):
-    (run_id,) = reads.revisions(store)
+    (run_id,) = reads.read_revisions(store)
     user.set_labels(store, {run_id: user.Label(outcome)})
     return run_id
 
@@ -238,5 +238,5 @@ def test_saved_documents_follow_a_run_whose_id_changes(store, load_as):
     user.save(store, "set", "nightly", {"calls": {late: ["x"]}})
     user.save(store, "note", "1", "look here", late)
     (whole,) = load_as("a.1.jsonl", records[:2]).runs
-    assert whole != late and user.saved(store, "note", run_id=whole)
-    assert user.saved(store, "set")[0].body == {"calls": {whole: ["x"]}}
+    assert whole != late and user.list_saved(store, "note", run_id=whole)
+    assert user.list_saved(store, "set")[0].body == {"calls": {whole: ["x"]}}

@@ -89,7 +89,7 @@ def test_what_the_user_added_survives_growth_options_and_analysis(store):
         {"calls": 6, "outcome": "failure", "tags": {"day": "2", "team": "x"}}
     ]
     assert column(store, "SELECT call_id FROM calls ORDER BY call")[:2] == call_ids
-    assert user.saved(store, "note", run_id=run_id)[0].body == "look here"
+    assert user.list_saved(store, "note", run_id=run_id)[0].body == "look here"
 
 
 def test_a_log_without_ids_that_was_written_on_replaces_its_shorter_run(store, tmp_path):

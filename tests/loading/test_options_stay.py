@@ -65,7 +65,7 @@ def test_new_runs_in_a_folder_get_the_options_that_it_was_loaded_with(store, tmp
     (notice,) = load(store, [tmp_path / "logs"]).problems
     assert notice.cause == "keeps its tools and its masks from an earlier load"
     assert table(store, TOOLS) == [("r", ["idle"]), ("s", ["idle"])] and not on_disk(store, "Marsh")
-    delete_runs(store, reads.revisions(store))
+    delete_runs(store, reads.read_revisions(store))
     assert not load(store, [tmp_path / "logs"]).problems and on_disk(store, "Marsh")
 
 
@@ -106,7 +106,7 @@ def test_a_mask_reaches_earlier_calls_and_all_that_the_user_added(store, load_as
     add_notes(store, run_id)
     load_as("b.jsonl", exchanges(chat(1), 1_790_000_000, run_id="r"), redact=True)
     assert column(store, "SELECT calls FROM runs") == [2] and not on_disk(store, KEY)
-    assert user.saved(store, "replay")[0].body["answers"][0]["tokens"] == 12
+    assert user.list_saved(store, "replay")[0].body["answers"][0]["tokens"] == 12
 
 
 @pytest.mark.parametrize("erase", [lambda s, ids: apply_options(s, ids, Options(redact=True)), delete_runs])
@@ -114,7 +114,7 @@ def test_a_mask_or_a_delete_reaches_raw_live_spans(store, erase):
     inbox = Inbox(store, Options())
     inbox.accept(otlp_batch([otlp_span(1, 1, 0, text=f"My key is {KEY}")]))
     inbox.catch_up()
-    erase(store, list(reads.revisions(store)))
+    erase(store, list(reads.read_revisions(store)))
     assert not on_disk(store, KEY)
     if erase is not delete_runs:
         inbox.accept(otlp_batch([otlp_span(1, 2, 5, text=f"Again: {KEY}")]))

@@ -13,7 +13,7 @@ from bloatscope.loading.loader import load
 from bloatscope.store import Store
 from ingest.errors import Refusal
 from ingest.files import TraceFile
-from ingest.shards import shards
+from ingest.shards import cut_shards
 from ingest.splitters import ByRunId, ByTrace
 from tests.support.app import free_port, served
 from tests.support.logs import contents, interleaved, otlp_batch, otlp_span, request_log, transcript, written
@@ -84,14 +84,14 @@ def test_a_run_too_large_for_one_worker_is_read_in_order(store, logs, plain, sma
 
 
 def test_a_shard_holds_whole_runs():
-    parts = list(shards(TraceFile.of("log", jsonl(interleaved(10))), ByRunId(), 15_000))
+    parts = list(cut_shards(TraceFile.of("log", jsonl(interleaved(10))), ByRunId(), 15_000))
     run_ids = [[record.value["run_id"] for record in part.detached().records()] for part in parts]
     assert len(parts) > 2 and sum(map(len, run_ids)) == 60
     assert all(part.count(run_id) == 6 for part in run_ids for run_id in part)
 
 
 def test_a_shard_holds_whole_traces_and_sessions():
-    parts = list(shards(TraceFile.of("log", jsonl(batches())), ByTrace(), 1))
+    parts = list(cut_shards(TraceFile.of("log", jsonl(batches())), ByTrace(), 1))
     scopes = [[record.value["resourceSpans"][0]["scopeSpans"][0] for record in part.records()] for part in parts]
     traces = [sorted(int(span["traceId"], 16) for scope in part for span in scope["spans"]) for part in scopes]
     assert traces[:3] == [[1, 1, 1, 99], [2, 2, 2, 9, 9, 9], [3, 3, 3]] and sum(map(len, traces)) == 31

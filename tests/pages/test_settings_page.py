@@ -28,7 +28,7 @@ def test_a_price_a_window_and_a_threshold_apply_to_stored_runs(store):
 
     labelled(page.button, "Forget mine").click().run()
     assert listing.read_summary(store, run_id)["cost_usd"] is None
-    assert user.settings(store).prices == {}
+    assert user.read_settings(store).prices == {}
     assert labelled(page.text_input, "Input").value == ""
 
 
@@ -40,7 +40,7 @@ def test_a_price_is_read_as_it_was_meant_or_refused(store, typed, read):
     page = page_test("settings")
     labelled(page.text_input, "Input").set_value(typed)
     shown = text_of(labelled(page.button, "Save the figures").click().run())
-    saved = [price.input for price in user.settings(store).prices.values()]
+    saved = [price.input for price in user.read_settings(store).prices.values()]
     assert (read in shown and not saved) if isinstance(read, str) else saved == [read]
 
 

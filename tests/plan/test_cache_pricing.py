@@ -1,5 +1,5 @@
 from bloatscope.tokens.caching import charge_variant
-from ingest.model import revised
+from ingest.model import revise
 from tests.plan.agents import make_run, prose
 from tests.support.runs import analysed
 
@@ -9,7 +9,7 @@ def price_change(model, blocks_back):
     messages = make_run("long", [("look", {"at": step}, prose(step, 200)) for step in range(30)])["messages"]
     ledger = analysed(messages, model=model).ledger
     previous, blocks = (list(ledger.run.input(call)) for call in ledger.run.calls[-2:])
-    blocks[-blocks_back] = revised(blocks[-blocks_back], text="[masked]")
+    blocks[-blocks_back] = revise(blocks[-blocks_back], text="[masked]")
     paid = charge_variant(ledger, len(ledger.run.calls), blocks, previous)
     return paid.cost_with_cache / paid.cost_without_cache
 

@@ -32,7 +32,7 @@ def test_it_says_so_when_nothing_is_worth_doing(store):
 def test_the_figures_come_from_runs_that_the_search_did_not_see_and_experiments_agrees(store):
     agent = plan_for(store, *map(spaced, range(10)))
     assert agent.policy == ["shrink-results"]
-    searched = [run[0] for run in plans.list_trimmable_runs(store, reads.revisions(store))][: agent.searched_runs]
+    searched = [run[0] for run in plans.list_trimmable_runs(store, reads.read_revisions(store))][: agent.searched_runs]
     assert (len(searched), len(agent.checked_runs)) == (4, 6)
     assert set(searched).isdisjoint(agent.checked_runs)
     calls = planning.save_checked_calls(store, agent.name, agent.checked_runs)
@@ -90,7 +90,7 @@ def test_keys_that_are_data_never_enter_the_list_or_the_store(store):
         return make_run(f"r{n}", [("find", {}, result), ("book", {"seat": f"SEAT-{500 + n}"}, "ok")])
 
     assert plan_for(store, *map(run, range(14))).policy == ["project-fields:fields=seats,tool=find"]
-    (kept,) = user.saved(store, "plan")
+    (kept,) = user.list_saved(store, "plan")
     assert not any(text in json.dumps(kept.body) for text in ("mail.test", "SEAT-", "shop", "amber"))
 
 

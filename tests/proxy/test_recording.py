@@ -106,7 +106,7 @@ def test_calls_that_the_store_refuses_are_kept_masked_and_stored_later(start_pro
     assert "Card 41" not in kept.read_text()
     other = Store(tmp_path / "other.duckdb")
     assert not any(problem.refused for problem in loader.load(other, [kept.parent], Options()).problems)
-    assert len(reads.revisions(other)) == 1
+    assert len(reads.read_revisions(other)) == 1
 
     store.path.unlink()
     assert start_proxy().stop() == 0

@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 from bloatscope.analysis.pipeline import analyse
-from bloatscope.demo import INCIDENTS, incident_file
+from bloatscope.demo import INCIDENTS, build_incident_file
 from bloatscope.providers.sender import ModelRequest, Sender
 from bloatscope.replay.assembly import Replay
 from bloatscope.replay.plan import Plan, Recipe
@@ -21,7 +21,7 @@ OLD_ADDRESS, NEW_ADDRESS = "14 Alder Road, Leeds LS6 2QT", "7 Priory Gardens, Yo
 @cache
 def incident(name):
     number = next(incident.call for incident in INCIDENTS if incident.name == name)
-    return CallContext(analyse(next(read_runs(incident_file(name)))), number)
+    return CallContext(analyse(next(read_runs(build_incident_file(name)))), number)
 
 
 def last_call(messages, reply=None, **transcript):

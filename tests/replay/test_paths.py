@@ -15,7 +15,7 @@ from bloatscope.replay.assembly import name_path, open_path
 from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.text.verdict import Verdict
 from bloatscope.trims.context import CallContext
-from ingest.model import Kind, Role, revised
+from ingest.model import Kind, Role, revise
 from tests.replay.scenes import NEW_ADDRESS, OLD_ADDRESS, incident, make_runner, ships_and_confirms
 from tests.replay.test_receipts import PROVIDERS
 from tests.support.conversations import MODELS, request_in
@@ -92,7 +92,7 @@ def test_every_path_ends_and_says_how(shop, steps, answers, ending, length):
 
 def test_a_command_written_in_the_text_gets_only_its_own_output():
     run = analysed([user("Fix it."), assistant("Look.\n```bash\nls\n```"), user("a.py"), assistant("Done.")]).run
-    blocks = tuple(revised(one, kind=Kind.TOOL_RESULT) if one.text == "a.py" else one for one in run.blocks)
+    blocks = tuple(revise(one, kind=Kind.TOOL_RESULT) if one.text == "a.py" else one for one in run.blocks)
     recording = RecordedTail(CallContext(analyse(replace(run, blocks=blocks)), 1), None)
     assert what_followed(recording.follow([Answer(text="First:\n```sh\nls\n```")])) == ["a.py"]
     assert recording.follow([Answer(text="```bash\nrm a.py\n```")]).ending is Ending.UNANSWERED

@@ -18,7 +18,7 @@ from bloatscope.providers.endpoints import Endpoint, Provider, connect_from_opti
 from bloatscope.replay.export import export_request
 from bloatscope.trims import parameters
 from bloatscope.trims.context import CallContext
-from ingest.model import Kind, Role, block
+from ingest.model import Kind, Role, make_block
 from tests.replay.scenes import planned, send
 from tests.replay.test_warnings import in_dialect, kinds, scene_of
 from tests.support.model_server import model_server
@@ -85,7 +85,7 @@ def test_every_beta_header_is_one_that_the_sdk_knows():
 
 
 def test_of_claudes_stop_reasons_only_the_normal_ones_can_be_good():
-    said = [block(Kind.TEXT, Role.ASSISTANT, "Shipping.")]
+    said = [make_block(Kind.TEXT, Role.ASSISTANT, "Shipping.")]
     usable = {reason for reason in typing.get_args(BetaStopReason) if not read_answer(said, reason).defect}
     assert usable == {"end_turn", "stop_sequence", "tool_use", "compaction"}
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from bloatscope.cli import app
 from bloatscope.demo import load_demo
-from bloatscope.views.report.html import html_report
+from bloatscope.views.report.html import render_report
 from ingest.errors import Refusal
 from tests.support.app import bloatscope
 from tests.support.findings import prose
@@ -87,7 +87,7 @@ def test_a_report_that_cannot_be_written_is_refused_in_words(store, traces, tmp_
 
 def test_the_html_report_shows_trace_text_as_text_and_asks_for_nothing(page, tmp_path):
     path, requests = tmp_path / "r.html", []
-    path.write_text(html_report(analysed(hostile(), id=HOSTILE)), "utf-8")
+    path.write_text(render_report(analysed(hostile(), id=HOSTILE)), "utf-8")
     page.route(lambda url: not url.startswith("file:"), lambda route: route.abort())
     page.on("request", lambda request: requests.append(request.url))
     page.set_viewport_size({"width": 380, "height": 800})

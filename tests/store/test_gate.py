@@ -64,20 +64,20 @@ def test_a_path_that_cannot_hold_a_store_is_refused(tmp_path, name, cause):
 def test_any_file_name_will_do(tmp_path, name):
     user.save(store := Store(tmp_path / name), "note", "1", "kept")
     store.order_rewrite()
-    assert user.saved(store, "note")[0].body == "kept"
+    assert user.list_saved(store, "note")[0].body == "kept"
 
 
 def test_a_write_that_fails_leaves_nothing(store):
     with pytest.raises(ZeroDivisionError), store.writing():
         user.save(store, "note", "1", "half")
         raise ZeroDivisionError
-    assert user.saved(store, "note") == []
+    assert user.list_saved(store, "note") == []
 
 
 def test_threads_take_turns(store):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: (user.save(Store(store.path), "note", str(n), n), user.notes(store)), range(12)))
-    assert len(user.saved(store, "note")) == 12
+        list(pool.map(lambda n: (user.save(Store(store.path), "note", str(n), n), user.read_notes(store)), range(12)))
+    assert len(user.list_saved(store, "note")) == 12
 
 
 def test_a_program_that_holds_the_file_is_waited_for_and_then_named(store, monkeypatch):
@@ -103,7 +103,7 @@ def test_deleting_a_run_leaves_no_trace_of_it_and_spares_the_others(store, tmp_p
     assert b"confidential" in store.path.read_bytes()
     delete_runs(store, [doomed])
     assert contents(store) == before and column(store, "SELECT count(*) FROM stored_blocks") == blocks
-    assert store.rows("FROM labels") == user.saved(store, "note") == []
+    assert store.rows("FROM labels") == user.list_saved(store, "note") == []
     assert b"confidential" not in store.path.read_bytes() and store.path.stat().st_mode & 0o777 == 0o600
     assert store.rows("SELECT sql FROM duckdb_tables() WHERE NOT internal ORDER BY table_name") == schema
     compression = "SELECT DISTINCT compression FROM pragma_storage_info('stored_blocks') WHERE column_path = '[9]'"

@@ -60,7 +60,7 @@ def test_its_runs_and_what_the_user_added_are_there(old):
     ]
     assert column(old, "SELECT count(*) FROM findings WHERE harm IS NULL") == [0]
     assert read_cohorts(old)["bookings"].where == ("team=bookings",)
-    assert user.settings(old).thresholds.spent_after_calls == 2
+    assert user.read_settings(old).thresholds.spent_after_calls == 2
     assert column(old, "SELECT cost_usd > input_tokens * 100e-6 FROM runs WHERE name = 'b'") == [True]
     (trial,), (calls,), (experiment,) = list_trials(old), list_sets(old), list_experiments(old)
     assert trial.run_id == reads.find_run(old, "cancellation") and list(calls.calls) == [trial.run_id]

@@ -86,7 +86,7 @@ def contents(store):
     """All that a load leaves in a store, but for when and in which order."""
     with store.reading():
         return {
-            "runs": {run_id: reads.read_run(store, run_id) for run_id in reads.revisions(store)},
+            "runs": {run_id: reads.read_run(store, run_id) for run_id in reads.read_revisions(store)},
             **{table: store.rows(f"FROM {table} ORDER BY ALL") for table in _TABLES},
         }
 

@@ -201,7 +201,7 @@ def ask(*turns, **rest):
 
 def read_runs(store):
     """Read the stored runs, by the text that opens them."""
-    runs = [stored.run for stored in reads.read_runs(store, list(reads.revisions(store)))]
+    runs = [stored.run for stored in reads.read_runs(store, list(reads.read_revisions(store)))]
     by_opening = {next(block.text for block in run.blocks if block.role == "user"): run for run in runs}
     assert len(by_opening) == len(runs)
     return by_opening

@@ -1,16 +1,16 @@
 import pytest
 
-from bloatscope.tokens.caching import cache_rule, charge, total, uses_cache
+from bloatscope.tokens.caching import add_charges, charge, find_cache_rule, uses_cache
 from bloatscope.tokens.prices import Prices
 from ingest.exchanges import read_exchange
-from ingest.model import Call, Kind, Role, Usage, block
+from ingest.model import Call, Kind, Role, Usage, make_block
 
 CLAUDE = Call(model="claude-sonnet-4-5")
 GPT = Call(model="gpt-4.1")
 
 
 def said(word, times=1):
-    return block(Kind.TEXT, Role.USER, f" {word}" * times)
+    return make_block(Kind.TEXT, Role.USER, f" {word}" * times)
 
 
 def test_openai_reads_whole_steps_past_its_minimum():
@@ -30,11 +30,11 @@ def test_claude_pays_extra_to_write_and_only_when_it_caches():
     [("us.anthropic.claude-haiku-4-5-20251001-v1:0", 4096), ("claude-opus-4-20250514", 1024), ("gemini-2.5-pro", 2048)],
 )
 def test_the_minimum_follows_the_model(model, minimum):
-    assert cache_rule(model).minimum == minimum
+    assert find_cache_rule(model).minimum == minimum
 
 
 def test_one_unknown_price_makes_the_total_unknown():
-    summed = total([charge(GPT, 10, 0, Prices()), charge(Call(model="home-made"), 10, 0, Prices())])
+    summed = add_charges([charge(GPT, 10, 0, Prices()), charge(Call(model="home-made"), 10, 0, Prices())])
     assert (summed.tokens, summed.cost, summed.cost_without_cache) == (20, None, None)
 
 

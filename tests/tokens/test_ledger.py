@@ -8,16 +8,16 @@ from bloatscope.tokens.estimator import estimate
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.builder import RunBuilder
-from ingest.model import Call, Kind, Media, Role, Run, Usage, block
+from ingest.model import Call, Kind, Media, Role, Run, Usage, make_block
 from tests.support.runs import run_of, user
 
-QUESTION = block(Kind.TEXT, Role.USER, " word" * 993)
+QUESTION = make_block(Kind.TEXT, Role.USER, " word" * 993)
 POOL = [
-    block(Kind.TOOL_SCHEMA, Role.SYSTEM, '{"name":"track","parameters":{}}', name="track"),
-    block(Kind.TEXT, Role.SYSTEM, "Be brief. " * 20),
-    block(Kind.DOCUMENT, Role.USER, "Returns take 30 days. " * 9),
-    block(Kind.TOOL_RESULT, Role.TOOL, '{"parcel": 1234567, "at": "Leeds"}', call_id="c1"),
-    block(Kind.TEXT, Role.ASSISTANT, ""),
+    make_block(Kind.TOOL_SCHEMA, Role.SYSTEM, '{"name":"track","parameters":{}}', name="track"),
+    make_block(Kind.TEXT, Role.SYSTEM, "Be brief. " * 20),
+    make_block(Kind.DOCUMENT, Role.USER, "Returns take 30 days. " * 9),
+    make_block(Kind.TOOL_RESULT, Role.TOOL, '{"parcel": 1234567, "at": "Leeds"}', call_id="c1"),
+    make_block(Kind.TEXT, Role.ASSISTANT, ""),
     QUESTION,
 ]
 COUNTS = st.none() | st.integers(0, 3000)
@@ -74,9 +74,9 @@ def test_any_gap_in_an_incomplete_record_is_unrecorded():
 @pytest.mark.parametrize(
     "opaque",
     [
-        block(Kind.REASONING, Role.ASSISTANT, ""),
-        block(Kind.DOCUMENT, Role.USER, "", media=(Media("application/pdf", "d"),)),
-        block(Kind.TOOL_SCHEMA, Role.SYSTEM, '{"type":"web_search"}', name="web_search"),
+        make_block(Kind.REASONING, Role.ASSISTANT, ""),
+        make_block(Kind.DOCUMENT, Role.USER, "", media=(Media("application/pdf", "d"),)),
+        make_block(Kind.TOOL_SCHEMA, Role.SYSTEM, '{"type":"web_search"}', name="web_search"),
     ],
 )
 def test_text_is_not_scaled_up_to_hide_what_the_log_cannot_show(opaque):
@@ -104,7 +104,7 @@ def test_a_rejected_request_is_free():
 def test_resent_tokens_are_billed_at_what_was_paid():
     second = Call(model="gpt-4.1", usage=Usage(2000, cached=1000))
     ledger = ledger_of(
-        (Call(model="gpt-4.1"), [QUESTION]), (second, [QUESTION, block(Kind.TEXT, Role.USER, " new" * 996)])
+        (Call(model="gpt-4.1"), [QUESTION]), (second, [QUESTION, make_block(Kind.TEXT, Role.USER, " new" * 996)])
     )
     assert ledger.count(2).resent == 1000
     assert ledger.count(2).cost == pytest.approx((1000 * 0.5 + 1000 * 2) / 1e6)

@@ -9,7 +9,7 @@ from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.builder import RunBuilder
 from ingest.dialects.base import COMPACTION
-from ingest.model import Call, EditKind, Fidelity, Kind, ProviderEdit, Role, Run, Usage, block
+from ingest.model import Call, EditKind, Fidelity, Kind, ProviderEdit, Role, Run, Usage, make_block
 from tests.support.runs import read, run_of, shared, user
 from tests.tokens.test_ledger import REQUESTS, ledger_of
 
@@ -18,12 +18,12 @@ HIDDEN = 9000
 
 
 def said(role, words, word="word"):
-    return block(Kind.TEXT, role, f" {word}" * words)
+    return make_block(Kind.TEXT, role, f" {word}" * words)
 
 
 def tool_use(number, words=3000):
-    call = block(Kind.TOOL_CALL, Role.ASSISTANT, "{}", name="read", call_id=f"c{number}")
-    return [call, block(Kind.TOOL_RESULT, Role.TOOL, " line" * words, call_id=f"c{number}")]
+    call = make_block(Kind.TOOL_CALL, Role.ASSISTANT, "{}", name="read", call_id=f"c{number}")
+    return [call, make_block(Kind.TOOL_RESULT, Role.TOOL, " line" * words, call_id=f"c{number}")]
 
 
 def conversation(*steps, call=CLAUDE):
@@ -89,7 +89,7 @@ def test_the_results_that_the_provider_cleared_are_no_longer_billed(excluded, cl
 
 
 def test_a_providers_summary_replaces_the_turns_before_it():
-    summary = block(Kind.TEXT, Role.ASSISTANT, "So far, one file.", name=COMPACTION)
+    summary = make_block(Kind.TEXT, Role.ASSISTANT, "So far, one file.", name=COMPACTION)
     ledger = conversation(OPENING, (tool_use(1), 0), ([summary, said(Role.USER, 5, "go")], -3100))
     assert ledger.count(3).dropped == (0, 1, 2)
     assert ledger.count(3).by_source[Source.TOOL_RESULT] == 0
@@ -147,7 +147,9 @@ def test_without_a_cache_count_the_price_is_the_list_price_and_the_best_case_sta
     assert charge.cost_with_cache == pytest.approx(charge.cost / 4, rel=0.05)
 
 
-@pytest.mark.parametrize(("odd_count", "reply"), [(0, []), (50_000, [block(Kind.OTHER, Role.ASSISTANT, "searched")])])
+@pytest.mark.parametrize(
+    ("odd_count", "reply"), [(0, []), (50_000, [make_block(Kind.OTHER, Role.ASSISTANT, "searched")])]
+)
 def test_a_count_that_is_not_the_inputs_size_leaves_later_calls_alone(odd_count, reply):
     builder, blocks = RunBuilder(), []
     for number in range(3):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source, is_retrieval_tool
 from ingest.dialects.passages import split
-from ingest.model import Kind, Role, block
+from ingest.model import Kind, Role, make_block
 from ingest.options import Options
 from tests.support.runs import assistant, read, run_of, system, tool, tool_turn, user
 
@@ -14,7 +14,7 @@ LONG = (PASSAGE + " ") * 4
 
 
 def passages(text, documents=()):
-    pieces = split(block(Kind.TEXT, Role.USER, text), documents)
+    pieces = split(make_block(Kind.TEXT, Role.USER, text), documents)
     return [piece.text.strip() for piece in pieces if piece.kind is Kind.DOCUMENT]
 
 
@@ -50,7 +50,7 @@ def test_a_retrievers_document_is_found_each_time_and_with_escapes():
 )
 def test_the_pieces_of_a_prompt_are_the_prompt(parts):
     text = "".join(parts)
-    assert "".join(piece.text for piece in split(block(Kind.TEXT, Role.USER, text), [PASSAGE])) == text
+    assert "".join(piece.text for piece in split(make_block(Kind.TEXT, Role.USER, text), [PASSAGE])) == text
 
 
 @pytest.mark.parametrize(

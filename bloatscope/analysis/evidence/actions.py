@@ -11,9 +11,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bloatscope.text.fields import leaves, read_fields
+from bloatscope.text.fields import read_fields, walk_leaves
 from bloatscope.text.terms import extract_terms, measure_likeness
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.tokens.ledger import Ledger
 from ingest.jsonio import dumps
 from ingest.model import Block, Kind
@@ -120,7 +120,7 @@ def guess_effect(tool: str) -> SideEffect:
 def list_arguments(call: Block) -> list[str]:
     """List a call's argument values, at least one. The one that names what is acted on comes first."""
     named = sorted(
-        leaves(read_fields(call.text).value),
+        walk_leaves(read_fields(call.text).value),
         key=lambda field: (not _TARGET.search(str(field[0][0])), isinstance(field[1], bool)),
     )
     return [str(value) for _, value in named] or [call.text.strip("{} ")]
@@ -162,7 +162,7 @@ def extract_error(text: str) -> str:
 
 def describe_call(call: Block, length: int = 100) -> str:
     """Write a call in short, as `send_reminder(INV-7, 30)`."""
-    return f"{call.name or 'tool'}({shortened(', '.join(list_arguments(call)), length)})"
+    return f"{call.name or 'tool'}({shorten(', '.join(list_arguments(call)), length)})"
 
 
 def find_failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -> Iterator[FailedAttempt]:
@@ -188,7 +188,7 @@ def find_failed_attempts(ledger: Ledger, made: list[ToolAction] | None = None) -
 
 def _fixes_arguments(failed: Block, retry: Block) -> bool:
     """Tell whether the retry keeps half of the arguments or more, and all that name what is acted on."""
-    before, after = (dict(leaves(read_fields(call.text).value)) for call in (failed, retry))
+    before, after = (dict(walk_leaves(read_fields(call.text).value)) for call in (failed, retry))
     changed = [path for path, value in before.items() if after.get(path) != value]
     targets = [path for path in changed if _TARGET.search(str(path[0]))]
     return bool(before) and not targets and 2 * len(changed) <= len(before) and not runs_command(failed)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bloatscope.analysis.evidence.prefix import Prefix, measure_prefixes
 from bloatscope.analysis.evidence.reasoning import discards_old_reasoning, opens_turn
-from bloatscope.tokens.caching import cache_rule
+from bloatscope.tokens.caching import find_cache_rule
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.model import Call, Kind
@@ -110,7 +110,7 @@ def _count_unchanged(ledger: Ledger, previous: int, number: int, prefix: Prefix)
 def _count_missed(before: Call, call: Call, unchanged: int) -> int:
     if call.usage.cached is None and not call.usage.cache_write:
         return 0
-    rule = cache_rule(call.model)
+    rule = find_cache_rule(call.model)
     if rule.on_request:
         unchanged = min(unchanged, (before.usage.cached or 0) + (before.usage.cache_write or 0))
     return max(0, rule.cacheable(unchanged) - (call.usage.cached or 0))

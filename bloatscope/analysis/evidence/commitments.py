@@ -12,7 +12,7 @@ from msgspec import Struct
 from bloatscope.analysis.evidence.actions import SideEffect, describe_call, guess_effect, list_arguments
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import Terms, extract_terms, is_figure, measure_coverage, split_sentences
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Kind, Role
 
@@ -149,7 +149,7 @@ def _read_user_message(position: int, block: Block, previous: Block | None) -> I
     if previous and previous.role is Role.ASSISTANT and _AGREEING.match(block.text):
         asked = [match[0] for match in _split_edges(previous.text) if _SEEKING_CONSENT.search(match[0])]
         if asked:
-            text = f"{shortened(block.text, 120)} (asked: {shortened(asked[-1], 200)})"
+            text = f"{shorten(block.text, 120)} (asked: {shorten(asked[-1], 200)})"
             yield Commitment(CommitmentKind.PERMISSION, text, Mark(position), extract_terms(asked[-1]))
             return
     for match in _split_edges(block.text):
@@ -169,12 +169,12 @@ def _read_action(ledger: Ledger, position: int) -> Iterator[Commitment]:
     block, result = ledger.run.blocks[position], ledger.partner.get(position)
     if result is not None and result not in ledger.failed and guess_effect(block.name or "") is SideEffect.CHANGES:
         # A summary names a file without its folders.
-        target = extract_terms(shortened(list_arguments(block)[0], 200).rpartition("/")[2])
+        target = extract_terms(shorten(list_arguments(block)[0], 200).rpartition("/")[2])
         yield Commitment(
             CommitmentKind.ACTION, describe_call(block), Mark(position), target or extract_terms(block.name or "")
         )
 
 
 def _quote(duty: CommitmentKind, position: int, block: Block, span: tuple[int, int]) -> Commitment:
-    text = shortened(block.text[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
+    text = shorten(block.text[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
     return Commitment(duty, text, Mark(position, *span), extract_terms(text))

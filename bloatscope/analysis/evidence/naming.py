@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from bloatscope.text.wording import quoted, shortened
+from bloatscope.text.wording import quote_text, shorten
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Kind, Role
 
@@ -21,12 +21,12 @@ def name_block(ledger: Ledger, position: int) -> str:
         case Kind.OUTPUT_SCHEMA:
             return "the output schema"
         case Kind.DOCUMENT:
-            return f"the document {quoted(name_document(block), 50)}"
+            return f"the document {quote_text(name_document(block), 50)}"
         case Kind.REASONING:
             return "the agent's reasoning"
     if block.role is Role.SYSTEM:
         return (
-            f"the {shortened(block.name, 40).removesuffix(' instructions')} instructions"
+            f"the {shorten(block.name, 40).removesuffix(' instructions')} instructions"
             if block.name
             else "the system prompt"
         )
@@ -37,4 +37,4 @@ def name_document(document: Block) -> str:
     """Return a document's own name, else the one in its opening tag, else its first words."""
     opening = document.text[:400]
     named = re.match(r"""\s*<[^<>]*?\b(?:title|name|source|id)=["']([^"']+)""", opening)
-    return document.name or (named[1] if named else shortened(re.sub(r"<[^<>]*>", " ", opening), 60))
+    return document.name or (named[1] if named else shorten(re.sub(r"<[^<>]*>", " ", opening), 60))

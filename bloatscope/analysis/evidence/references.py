@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bloatscope.analysis.evidence.passages import split_passages
 from bloatscope.analysis.evidence.provenance import Provenance, Use
-from bloatscope.text.fields import Path, leaves, read_fields
+from bloatscope.text.fields import Path, read_fields, walk_leaves
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import Terms, extract_terms, is_figure
 from bloatscope.tokens.ledger import Ledger
@@ -60,7 +60,7 @@ class References:
         said = self.said_after(position)
         return [
             ResultField(path, value, _is_mentioned(path, value, said))
-            for path, value in leaves(read_fields(self._blocks[position].text).value)
+            for path, value in walk_leaves(read_fields(self._blocks[position].text).value)
         ]
 
     def said_after(self, position: int) -> Terms:

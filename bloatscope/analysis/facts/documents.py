@@ -9,19 +9,19 @@ from itertools import pairwise
 from bloatscope.analysis.facts.differences import find_differences
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.model import Origin
-from bloatscope.analysis.facts.naming import ToolKind, find_nouns, split_name, stem_all, wordset
+from bloatscope.analysis.facts.naming import ToolKind, find_nouns, make_wordset, split_name, stem_all
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.analysis.facts.values.lexicon import MONTHS, list_content_words
 from bloatscope.analysis.facts.values.model import ValueKind
 from bloatscope.analysis.facts.values.scanner import scan
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.tokens.sources import Source
 from ingest.jsonio import dumps
 from ingest.model import Kind
 
-_DOCUMENTS = wordset(
+_DOCUMENTS = make_wordset(
     "policy plan spec specification agenda contract agreement itinerary checklist draft guideline guidelines terms "
     "rules runbook handbook procedure playbook brief proposal quote sop manual roadmap"
 )
@@ -32,7 +32,7 @@ _VERSION = re.compile(r"\b(?:v|version |rev\.? ?|revision |edition |draft )(\d{1
 _ANNOUNCED = re.compile(r"(.*?)\b(?:replac|supersed|effective|in force|takes effect|with (?:immediate )?effect)")
 _NEWER = re.compile(r"\b(?:updated?|revised|new|amended|latest|final|corrected|supersedes|replaces|current)\b")
 _OLDER = re.compile(r"\b(?:superseded|archived|deprecated|obsolete|outdated|withdrawn)\b")
-_EDITION_WORDS = wordset(
+_EDITION_WORDS = make_wordset(
     "version rev revision edition updated revised amended latest final effective dated archived superseded deprecated "
     "supersedes replaces document here"
 ) | frozenset(MONTHS)
@@ -40,8 +40,8 @@ _CHANGED = re.compile(r"\b(?:now|updated|changed|moved|rescheduled|revised|delay
 _HEADER = 200
 _SHORT = 600
 _LONGEST_SUBJECT = 40
-_EVER_CHANGING = wordset("time clock date next output log logs snapshot screenshot browser page stdin")
-_PLANNING = wordset("todo todos plan")
+_EVER_CHANGING = make_wordset("time clock date next output log logs snapshot screenshot browser page stdin")
+_PLANNING = make_wordset("todo todos plan")
 
 
 def find_document_timelines(thread: Thread) -> Iterator[Timeline]:
@@ -198,4 +198,4 @@ def _summarise_plan(use: ToolUse) -> str | None:
         return None
     done = sum(step["status"] in ("completed", "done") for step in steps)
     started = sum("progress" in str(step["status"]) for step in steps)
-    return f"{counted(len(steps), 'step')}, {done} done" + f", {started} under way" * bool(started)
+    return f"{format_count(len(steps), 'step')}, {done} done" + f", {started} under way" * bool(started)

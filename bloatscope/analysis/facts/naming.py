@@ -22,20 +22,20 @@ class ToolKind(Enum):
         return self in (ToolKind.UPDATE, ToolKind.ACT)
 
 
-def wordset(text: str) -> frozenset[str]:
+def make_wordset(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 _VERBS = {
-    ToolKind.READ: wordset(
+    ToolKind.READ: make_wordset(
         "get find search list lookup look fetch read check query show view describe retrieve inspect browse poll "
         "track load count calculate compute estimate compare think"
     ),
-    ToolKind.UPDATE: wordset(
+    ToolKind.UPDATE: make_wordset(
         "update set change modify edit patch rename reschedule reassign assign move amend adjust correct configure "
         "scale resize upgrade downgrade extend"
     ),
-    ToolKind.ACT: wordset(
+    ToolKind.ACT: make_wordset(
         "create add book reserve buy purchase pay send submit schedule place make transfer cancel delete remove "
         "return exchange refund close approve reject deploy play start stop restart run execute post share rent "
         "issue ship write save insert register apply request dispatch charge raise confirm mark resolve escalate "
@@ -43,19 +43,19 @@ _VERBS = {
     ),
 }
 _ACTION_OF = {verb: action for action, verbs in _VERBS.items() for verb in verbs}
-_SUPPOSING = wordset("preview simulate simulation dry dryrun whatif roll random generate shuffle next pop dequeue")
-_REMEMBERING = wordset("memory memories recall remember notes preferences profile")
-_UNDOING = wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
-_FILLER = wordset("detail info information data by for of the to all tool api mcp function new current latest id")
+_SUPPOSING = make_wordset("preview simulate simulation dry dryrun whatif roll random generate shuffle next pop dequeue")
+_REMEMBERING = make_wordset("memory memories recall remember notes preferences profile")
+_UNDOING = make_wordset("cancel remove delete release unsubscribe void revoke unassign discard archive")
+_FILLER = make_wordset("detail info information data by for of the to all tool api mcp function new current latest id")
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])|\d+|[^\W\d_a-zA-Z]+")
 # Only letters of scripts that part their words with spaces can lengthen a value. An escaped line break cannot.
 _JOINED_BEFORE = re.compile(r"(?:(?<!\\)[0-9A-Za-z_À-ӿ]|[0-9A-Za-z][-.])$")
 _JOINED_AFTER = re.compile(r"[0-9A-Za-z_À-ӿ]|[-.@][0-9A-Za-z]")
-_OWN_ID = wordset("id uuid guid pk")
-_OTHER_ID = wordset("number no ref reference sku isbn iban arn slug sha vin serial")
-_OF_THE_EXCHANGE = wordset("version request trace call tool span correlation")
-_NOT_NUMBERING = _OF_THE_EXCHANGE | wordset("phone mobile fax page line house street room seat")
-_VOLATILE = wordset(
+_OWN_ID = make_wordset("id uuid guid pk")
+_OTHER_ID = make_wordset("number no ref reference sku isbn iban arn slug sha vin serial")
+_OF_THE_EXCHANGE = make_wordset("version request trace call tool span correlation")
+_NOT_NUMBERING = _OF_THE_EXCHANGE | make_wordset("phone mobile fax page line house street room seat")
+_VOLATILE = make_wordset(
     "timestamp etag elapsed latency took nonce cursor uptime now modified updated fetched retrieved checked generated "
     "attempt message msg success ok ms wall"
 )

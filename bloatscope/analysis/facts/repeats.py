@@ -14,7 +14,7 @@ from bloatscope.analysis.facts.thread import Thread
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.analysis.facts.values.lexicon import FUNCTION_WORDS
 from bloatscope.analysis.facts.values.model import MONEY, ValueKind
-from bloatscope.text.fields import leaves
+from bloatscope.text.fields import walk_leaves
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import Terms
 from ingest.model import Kind, Role
@@ -79,7 +79,7 @@ class RepeatFinder:
         self, timeline: Timeline, sought: ValuePattern, position: int, start: int, end: int, unique: bool
     ) -> bool:
         fields = self.thread.fields(position)
-        for path, value in leaves(fields.value):
+        for path, value in walk_leaves(fields.value):
             stretch = fields.stretch(path)
             if stretch and stretch[0] <= start < stretch[1]:
                 if len(str(value).split()) > len(sought.text.split()) + 6:

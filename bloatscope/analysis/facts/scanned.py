@@ -13,7 +13,7 @@ from bloatscope.analysis.facts.naming import stands_alone
 from bloatscope.analysis.facts.thread import Thread, split_threads
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from bloatscope.tokens.ledger import Ledger
 from ingest.errors import Refusal
 from ingest.model import Kind
@@ -52,11 +52,11 @@ def claim_missed_fact(ledger: Ledger, old: str, new: str, key: str = "") -> Clai
     old, new = old.strip(), new.strip()
     if not old or not new or old.casefold() == new.casefold():
         raise Refusal("Give the old value and the new one, as they stand in the run. They must differ.")
-    problem = f"No call was sent {quoted(old)}."
+    problem = f"No call was sent {quote_text(old)}."
     for thread in split_threads(ledger):
         if not (olds := list(_find_quotes(thread, old))):
             continue
-        problem = f"No call was sent {quoted(new)} together with an earlier {quoted(old)}."
+        problem = f"No call was sent {quote_text(new)} together with an earlier {quote_text(old)}."
         for arrival, new_quote in _find_quotes(thread, new):
             for first, old_quote in olds:
                 earlier = (first.position, first.end or 0) <= (arrival.position, arrival.start)

@@ -6,18 +6,26 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from bloatscope.analysis.facts.model import StaleUse
-from bloatscope.analysis.facts.naming import ToolKind, classify_tool, spell_out, split_name, stem_all, undoes, wordset
+from bloatscope.analysis.facts.naming import (
+    ToolKind,
+    classify_tool,
+    make_wordset,
+    spell_out,
+    split_name,
+    stem_all,
+    undoes,
+)
 from bloatscope.analysis.facts.repeats import RepeatFinder
 from bloatscope.analysis.facts.spellings import ValuePattern
 from bloatscope.analysis.facts.tense import PAST, find_sentence, is_discussed
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.analysis.facts.values.model import CONTACTS, ValueKind
-from bloatscope.text.fields import Stretch, leaves
+from bloatscope.text.fields import Stretch, walk_leaves
 from bloatscope.text.marks import Mark
 from ingest.model import Kind
 
 _TURNS_FOR_A_PLAIN_VALUE = 3
-_OTHER_PURPOSES = wordset("billing invoice sender from origin previous old history pickup")
+_OTHER_PURPOSES = make_wordset("billing invoice sender from origin previous old history pickup")
 _WORDS_AROUND_A_VALUE = 4
 _SMALL = 100
 
@@ -75,7 +83,7 @@ def _find_copies(
 def _find_field(finder: RepeatFinder, position: int, place: Stretch) -> str:
     """Return the name of the field whose value this is, or nothing if it stands in a longer text."""
     fields = finder.thread.fields(position)
-    for path, value in leaves(fields.value):
+    for path, value in walk_leaves(fields.value):
         if (stretch := fields.stretch(path)) and stretch[0] <= place[0] < stretch[1]:
             alone = len(str(value).split()) <= len(fields.text[slice(*place)].split()) + _WORDS_AROUND_A_VALUE
             return spell_out(*(step for step in path if isinstance(step, str))) if alone else ""

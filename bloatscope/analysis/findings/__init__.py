@@ -36,7 +36,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, FindingGroup, KindInfo
 from bloatscope.analysis.findings.thresholds import Thresholds
 from bloatscope.analysis.findings.waste import WasteCounter
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.tokens.ledger import Ledger
 
 
@@ -116,7 +116,7 @@ def _group(kind: str, members: list[Finding]) -> FindingGroup:
     costs = [finding.cost for finding in members if finding.cost is not None]
     return FindingGroup(
         kind=kind,
-        headline=template.format(subject=shortened(first.subject, 60), count=f"{count:,}"),
+        headline=template.format(subject=shorten(first.subject, 60), count=f"{count:,}"),
         findings=tuple(members),
         tokens=sum(finding.tokens for finding in members),
         cost=sum(costs) if costs else None,

@@ -14,7 +14,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import extract_terms, is_value
-from bloatscope.text.wording import counted, listed, quoted
+from bloatscope.text.wording import format_count, format_list, quote_text
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.model import Kind, Role, Span
@@ -87,7 +87,7 @@ def _report(context: RunContext, number: int, buried: list[tuple[_Need, float]])
         subject=source,
         call=number,
         last_call=number,
-        detail=detail + f" That reply needs {counted(len(others), 'more source')} from the middle." * bool(others),
+        detail=detail + f" That reply needs {format_count(len(others), 'more source')} from the middle." * bool(others),
         evidence=(need.mark, Mark(need.by), *(other.mark for other, _ in others)),
     )
 
@@ -155,7 +155,7 @@ def _quote_terms(ledger: Ledger, need: _Need) -> str:
     """Quote the terms as they were written, with their case and their endings."""
     words = re.findall(r"\w(?:[\w-]|[.,](?=\d))*", ledger.run.blocks[need.by].text)
     spelt = (next((word for word in words if term in extract_terms(word)), term) for term in need.terms)
-    return listed([quoted(word, 40) for word in dict.fromkeys(spelt)])
+    return format_list([quote_text(word, 40) for word in dict.fromkeys(spelt)])
 
 
 def _locate(ledger: Ledger, source: Mark, term: str) -> Mark:

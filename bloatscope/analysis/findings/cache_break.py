@@ -14,11 +14,11 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import measure_likeness
-from bloatscope.text.wording import counted, money, quoted
-from bloatscope.tokens.caching import cache_rule, uses_cache
+from bloatscope.text.wording import format_count, format_money, quote_text
+from bloatscope.tokens.caching import find_cache_rule, uses_cache
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 from ingest.model import Role
 
 KIND = "cache-break"
@@ -76,11 +76,11 @@ def _count_lost(context: RunContext, use: CacheUse) -> int:
 def _count_kept_opening(ledger: Ledger, use: CacheUse) -> int:
     """An automatic cache also keeps the start of the block that changed, which only the usage would have shown."""
     call, was, now = ledger.run.call(use.call), use.prefix.was, use.prefix.now
-    if was is None or now is None or call.usage.cached is not None or cache_rule(call.model).on_request:
+    if was is None or now is None or call.usage.cached is not None or find_cache_rule(call.model).on_request:
         return 0
     old, new = ledger.run.blocks[was].text, ledger.run.blocks[now].text
     kept = use.unchanged + ledger.tokens[now] * len(commonprefix([old, new])) // max(1, len(new))  # noqa: RUF071
-    return max(0, cache_rule(call.model).cacheable(kept) - use.unchanged)
+    return max(0, find_cache_rule(call.model).cacheable(kept) - use.unchanged)
 
 
 def _find_edited(context: RunContext, number: int) -> Iterator[int]:
@@ -111,8 +111,8 @@ def _report(context: RunContext, cause: str, breaks: Sequence[tuple[CacheUse, in
     cost, price = context.price_extras(extras := {u.call: price_miss(ledger, u.call, lost) for u, lost in breaks})
     call = ledger.run.call(first.call)
     if cost is not None and not uses_cache(call, ledger.run.input(call)):
-        cost, price = 0.0, f". With caching on, that is {money(sum(filter(None, extras.values())))}"
-    when = "" if len(breaks) == 1 else f" The same happens in {counted(len(breaks), 'call')}."
+        cost, price = 0.0, f". With caching on, that is {format_money(sum(filter(None, extras.values())))}"
+    when = "" if len(breaks) == 1 else f" The same happens in {format_count(len(breaks), 'call')}."
     return Finding(
         kind=KIND,
         subject=cause,
@@ -129,7 +129,7 @@ def _describe_change(context: RunContext, use: CacheUse) -> tuple[tuple[Mark, ..
     run, was, now = context.ledger.run, use.prefix.was, use.prefix.now
     if was is None:
         before, after = (str(run.call(n).params.get(use.setting or "", "unset")) for n in (use.previous, use.call))
-        return (), f"{use.setting} {quoted(before)} became {quoted(after)}"
+        return (), f"{use.setting} {quote_text(before)} became {quote_text(after)}"
     opening, moved = "the first block to differ is", context.ledger.lifetimes.sends(use.call, was)
     if now is None or moved or context.name(was) != context.name(now):
         marks = tuple(Mark(at) for at in (now, was) if at is not None)
@@ -144,12 +144,12 @@ def _describe_change(context: RunContext, use: CacheUse) -> tuple[tuple[Mark, ..
     if old.split() == new.split():
         change = "only its white space changed"
     elif same == len(old):
-        change = f"{quoted(new[same:])} was added at its end"
+        change = f"{quote_text(new[same:])} was added at its end"
     elif same == len(new):
-        change = f"{quoted(old[same:])} was taken off its end"
+        change = f"{quote_text(old[same:])} was taken off its end"
     else:
-        change = f"{quoted(before, 140)} became {quoted(after, 140)}"
-        if (value := embedded(old)) is not None and value == embedded(new):
+        change = f"{quote_text(before, 140)} became {quote_text(after, 140)}"
+        if (value := parse_embedded(old)) is not None and value == parse_embedded(new):
             change = f"only the order or the spacing of its keys changed, so {change}"
     return marks, f"{opening} {context.name(now)}: {change}"
 

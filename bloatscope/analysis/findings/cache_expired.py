@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from bloatscope.analysis.evidence.cache_use import LONG_LIFETIME, MINUTE, CacheUse, price_miss
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
-from bloatscope.text.wording import counted, listed, money
-from bloatscope.tokens.caching import cache_rule
+from bloatscope.text.wording import format_count, format_list, format_money
+from bloatscope.tokens.caching import find_cache_rule
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Fidelity
 
@@ -49,7 +49,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
 
 def _is_miss(context: RunContext, use: CacheUse) -> bool:
     call = context.ledger.run.call(use.call)
-    share = 0 if cache_rule(call.model).on_request and use.expired else _MISSED_SHARE
+    share = 0 if find_cache_rule(call.model).on_request and use.expired else _MISSED_SHARE
     if use.missed < max(context.thresholds.cache_break_tokens, share * use.unchanged):
         return False
     # Without a pause, any change that the log shows or may hide is the likelier cause.
@@ -61,15 +61,15 @@ def _report(context: RunContext, uses: Sequence[CacheUse]) -> Finding:
     ledger, first = context.ledger, uses[0]
     extras = {use.call: price_miss(ledger, use.call, use.missed) for use in uses}
     cost, price = context.price_extras(extras)
-    where = f"call{'s' * (len(uses) > 1)} {listed([str(use.call) for use in uses], 4)}"
+    where = f"call{'s' * (len(uses) > 1)} {format_list([str(use.call) for use in uses], 4)}"
     story = f"{sum(use.missed for use in uses):,} unchanged tokens missed the cache at {where}{price}."
     if first.expired:
-        pauses = listed([_format_pause(use.pause or 0) for use in uses], 4)
+        pauses = format_list([_format_pause(use.pause or 0) for use in uses], 4)
         subject = f"after a pause of {pauses}" if len(uses) == 1 else f"after {len(uses):,} pauses"
         story += f" The pause{'s were' if uses[1:] else ' was'} {pauses}, and the cache is only sure to last "
         story += f"{_format_pause(first.lifetime)}.{_weigh_longer_lifetime(ledger, uses)}"
     else:
-        subject = f"in {counted(len(uses), 'call')}"
+        subject = f"in {format_count(len(uses), 'call')}"
         story += " The log has no times to show a pause." if first.pause is None else " No pause explains it."
         story += " The provider may have lost the entry, or a part that the log does not show may have changed."
     return Finding(kind=KIND, subject=subject, call=first.call, last_call=uses[-1].call, detail=story, cost=cost)
@@ -90,10 +90,10 @@ def _weigh_longer_lifetime(ledger: Ledger, uses: Sequence[CacheUse]) -> str:
     gain = bridged * (rates.cache_write - rates.cached)
     gain -= max(0, written - bridged) * (rates.long_cache_write - rates.cache_write)
     if gain > 0:
-        return f" A one-hour lifetime would have saved {money(gain)}, net of its dearer writes."
-    return f" A one-hour lifetime would not have paid: its dearer writes would have lost {money(-gain)}."
+        return f" A one-hour lifetime would have saved {format_money(gain)}, net of its dearer writes."
+    return f" A one-hour lifetime would not have paid: its dearer writes would have lost {format_money(-gain)}."
 
 
 def _format_pause(seconds: float) -> str:
     minutes = round(seconds / MINUTE)
-    return counted(minutes, "minute") if minutes < 100 else counted(round(minutes / 60), "hour")
+    return format_count(minutes, "minute") if minutes < 100 else format_count(round(minutes / 60), "hour")

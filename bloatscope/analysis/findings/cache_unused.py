@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from bloatscope.analysis.evidence.cache_use import LONG_LIFETIME, SHORT_LIFETIME, CacheUse
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
-from bloatscope.text.wording import counted, money
-from bloatscope.tokens.caching import cache_rule, uses_cache
+from bloatscope.text.wording import format_count, format_money
+from bloatscope.tokens.caching import find_cache_rule, uses_cache
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Call, Fidelity
 
@@ -28,11 +28,11 @@ _LEAST_GAIN = 0.2
 
 def detect(context: RunContext) -> Iterator[Finding]:
     ledger, run = context.ledger, context.ledger.run
-    if not any(cache_rule(call.model).on_request for call in run.calls):
+    if not any(find_cache_rule(call.model).on_request for call in run.calls):
         return
     threads: dict[str, list[CacheUse]] = defaultdict(list)
     for use in context.cache_uses:
-        if cache_rule(run.call(use.call).model).on_request:
+        if find_cache_rule(run.call(use.call).model).on_request:
             threads[run.call(use.call).thread].append(use)
     for uses in threads.values():
         unasked = [use for use in uses if _count_unasked(ledger, use) >= context.thresholds.cache_break_tokens]
@@ -47,7 +47,7 @@ def _count_marked(call: Call) -> int:
 def _count_unasked(ledger: Ledger, use: CacheUse) -> int:
     """Count the unchanged tokens that neither this call nor the one before it asked the cache to keep."""
     before, call = ledger.run.call(use.previous), ledger.run.call(use.call)
-    return cache_rule(call.model).cacheable(use.unchanged) - max(_count_marked(before), _count_marked(call))
+    return find_cache_rule(call.model).cacheable(use.unchanged) - max(_count_marked(before), _count_marked(call))
 
 
 def _is_known(ledger: Ledger, uses: Sequence[CacheUse]) -> bool:
@@ -69,7 +69,7 @@ def _report(context: RunContext, uses: Sequence[CacheUse], unasked: Sequence[Cac
     tokens = sum(_count_unasked(ledger, use) for use in unasked)
     if partly and tokens < _LEAST_GAIN * sum(ledger.count(use.call).input for use in uses):
         return None
-    story = f"{counted(len(unasked), 'call')} paid the full price for {tokens:,} tokens that had been sent before"
+    story = f"{format_count(len(unasked), 'call')} paid the full price for {tokens:,} tokens that had been sent before"
     story += ", because the last cache marker stands before them." if partly else ", and none asks for caching."
     cost = None
     if options := {life: gains for life in (SHORT_LIFETIME, LONG_LIFETIME) if (gains := _simulate(ledger, uses, life))}:
@@ -77,7 +77,7 @@ def _report(context: RunContext, uses: Sequence[CacheUse], unasked: Sequence[Cac
         if (gain := sum(options[lifetime].values())) <= 0:
             return None
         cost = gain * context.share_unclaimed([use.call for use in unasked])
-        story += f" Caching{' for an hour' * (lifetime == LONG_LIFETIME)} would have saved about {money(gain)}"
+        story += f" Caching{' for an hour' * (lifetime == LONG_LIFETIME)} would have saved about {format_money(gain)}"
         story += f", net of its writes{context.describe_overlap(gain, cost)}."
     return Finding(
         kind=KIND,
@@ -98,7 +98,7 @@ def _simulate(ledger: Ledger, uses: Sequence[CacheUse], lifetime: int) -> dict[i
         call, size = ledger.run.call(number), ledger.count(number).input
         if (rates := ledger.prices.rates_for(call, size)) is None:
             return None
-        usage, rule = call.usage, cache_rule(call.model)
+        usage, rule = call.usage, find_cache_rule(call.model)
         read = max(rule.cacheable(unchanged), usage.cached or 0)
         written = max(0, rule.cacheable(size) - read)
         paid = rates.input_cost(size, usage.cached or 0, usage.cache_write or 0, usage.long_cache_write or 0)

@@ -10,7 +10,7 @@ from bloatscope.analysis.evidence.reasoning import discards_old_reasoning, find_
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo, Waste
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -63,7 +63,7 @@ def _report(context: RunContext, calls: Sequence[int], marks: Sequence[Mark]) ->
     peak = max(over, key=carried.__getitem__)
     count, steps = ledger.count(peak), [mark for mark, claim in claims.items() if claim.first <= peak <= claim.last]
     tokens = round(carried[peak] * count.scale)
-    detail = f"Call {peak} re-sends {tokens:,} tokens of reasoning from {counted(len(steps), 'earlier step')}."
+    detail = f"Call {peak} re-sends {tokens:,} tokens of reasoning from {format_count(len(steps), 'earlier step')}."
     if steps[0].position > max((at for at, number in opened.items() if number <= peak), default=0):
         detail += " All of it belongs to the turn under way, where the provider may demand it back."
     yield Finding(

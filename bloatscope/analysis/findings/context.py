@@ -16,7 +16,7 @@ from bloatscope.analysis.findings.model import Finding, Waste
 from bloatscope.analysis.findings.thresholds import Thresholds
 from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import money
+from bloatscope.text.wording import format_money
 from bloatscope.tokens.ledger import Ledger
 
 
@@ -65,11 +65,11 @@ class RunContext:
             return None, ""
         whole = sum(filter(None, extras.values()))
         cost = sum((extra or 0) * self.share_unclaimed([number]) for number, extra in extras.items())
-        return cost, f", which cost about {money(whole)} more{self.describe_overlap(whole, cost)}"
+        return cost, f", which cost about {format_money(whole)} more{self.describe_overlap(whole, cost)}"
 
     @staticmethod
     def describe_overlap(whole: float, cost: float) -> str:
-        return f" ({money(whole - cost)} of it is counted under other findings)" if cost < 0.95 * whole else ""
+        return f" ({format_money(whole - cost)} of it is counted under other findings)" if cost < 0.95 * whole else ""
 
     def claim_block(self, position: int, first: int = 1, last: int | None = None) -> Waste:
         """Claim all of a block as waste."""

@@ -10,7 +10,7 @@ from bloatscope.analysis.evidence.repeats import Pattern, find_repeats
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 
 KIND = "duplicate-content"
 INFO = KindInfo(
@@ -56,9 +56,9 @@ def _report_large(context: RunContext, by_blocks: dict[tuple[int, int], list[Dup
                 f"It is {story} {context.name(earlier)}, sent since call {context.ledger.lifetimes.first_sent(earlier)}"
             )
         else:
-            opening = quoted(context.ledger.run.blocks[later].text[first.later.start : first.later.end], 60)
+            opening = quote_text(context.ledger.run.blocks[later].text[first.later.start : first.later.end], 60)
             place = "earlier in the same block" if earlier == later else f"in {context.name(earlier)}"
-            story = f"It repeats {counted(len(copies), 'paragraph')} found {place}, starting with {opening}"
+            story = f"It repeats {format_count(len(copies), 'paragraph')} found {place}, starting with {opening}"
         yield Finding(
             kind=KIND,
             subject=context.name(later) if whole else f"part of {context.name(later)}",
@@ -93,13 +93,14 @@ def _report_small(context: RunContext, calls: Sequence[int], claimed: dict[int, 
         shares: dict[int, float] = defaultdict(float)
         for copy in copies[pattern]:
             shares[copy.position] += context.share(copy)
-        opening = quoted(ledger.run.blocks[first.position].text[first.start : first.end], 60)
+        opening = quote_text(ledger.run.blocks[first.position].text[first.start : first.end], 60)
         yield Finding(
             kind=KIND,
             subject=subject,
             call=min(ledger.lifetimes.first_sent(at) or number for at in shares),
             last_call=max(ledger.lifetimes.last_sent(at) or number for at in shares),
-            detail=f"{story}, starting with {opening}. Call {number} holds {counted(len(marks), 'copy', 'copies')}, "
+            detail=f"{story}, starting with {opening}. Call {number} holds "
+            f"{format_count(len(marks), 'copy', 'copies')}, "
             f"which take {round(tokens):,} of its {ledger.count(number).input:,} tokens.",
             evidence=(*marks[:20], copies[pattern][first]),
             waste=tuple(context.claim_part(at, share) for at, share in shares.items()),

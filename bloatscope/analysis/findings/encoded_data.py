@@ -8,7 +8,7 @@ from bloatscope.analysis.evidence.encoded import find_encoded
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted, listed
+from bloatscope.text.wording import format_count, format_list
 from ingest.model import Kind
 
 KIND = "encoded-data"
@@ -35,14 +35,15 @@ def detect(context: RunContext) -> Iterator[Finding]:
         # Encoded data takes two or three times the tokens of as much prose.
         rest = len(block.text) - sum(span.end - span.start for span in spans)
         share = 1 - min(rest / len(block.text), rest / _CHARACTERS_A_TOKEN / ledger.tokens[position])
-        labels = listed(list(dict.fromkeys(span.label for span in spans)))
+        labels = format_list(list(dict.fromkeys(span.label for span in spans)))
         yield Finding(
             kind=KIND,
             subject=context.name(position),
             call=stays[0].first,
             last_call=stays[-1].last,
             detail=f"About {round(share * ledger.tokens[position]):,} of its {ledger.tokens[position]:,} tokens are "
-            f"encoded ({labels}), and are sent in {counted(len(ledger.lifetimes.calls_sending(position)), 'call')}.",
+            f"encoded ({labels}), and are sent in "
+            f"{format_count(len(ledger.lifetimes.calls_sending(position)), 'call')}.",
             evidence=tuple(Mark(position, span.start, span.end) for span in spans[:_MOST_MARKS]),
             waste=(context.claim_part(position, share),),
         )

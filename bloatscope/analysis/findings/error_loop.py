@@ -11,7 +11,7 @@ from bloatscope.analysis.evidence.actions import ToolAction, describe_call, extr
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted, money, quoted
+from bloatscope.text.wording import format_count, format_money, quote_text
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -108,12 +108,14 @@ def _report(context: RunContext, loop: Sequence[ToolAction]) -> Finding:
     call, error = ledger.run.blocks[first.position], extract_error(ledger.run.blocks[first.result or 0].text)
     same = len({normalise_call(ledger.run.blocks[action.position]) for action in loop}) == 1
     detail = f"{describe_call(call) if same else first.tool} fails {len(loop):,} times, from call {first.call} to "
-    detail += f"{last.call}, each time with {quoted(error, 160)}."
+    detail += f"{last.call}, each time with {quote_text(error, 160)}."
     passing = _PASSING.search(error)
     detail += " The error may pass in time, which calls for a wait between tries." if passing else ""
     costs = [ledger.count(number).cost for number in calls[1:]]
     if all(costs):
-        detail += f" The {counted(len(costs), 'call')} that repeat it cost {money(sum(filter(None, costs)))}."
+        detail += (
+            f" The {format_count(len(costs), 'call')} that repeat it cost {format_money(sum(filter(None, costs)))}."
+        )
     return Finding(
         kind=KIND,
         harm=Harm.RISK if passing and len(calls) < _FEWEST_IF_CURED else INFO.harm,
@@ -138,5 +140,5 @@ def _report_refusals(ledger: Ledger, calls: Sequence[int]) -> Iterator[Finding]:
                 call=numbers[_FEWEST - 1],
                 last_call=numbers[-1],
                 detail=f"The provider refuses {len(numbers):,} calls in a row, from call {numbers[0]}, each time with "
-                f"{quoted(ledger.run.call(numbers[0]).error or '', 160)}.",
+                f"{quote_text(ledger.run.call(numbers[0]).error or '', 160)}.",
             )

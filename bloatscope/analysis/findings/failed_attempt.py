@@ -8,7 +8,7 @@ from bloatscope.analysis.evidence.actions import extract_error, find_failed_atte
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 
 KIND = "failed-attempt"
 INFO = KindInfo(
@@ -28,14 +28,14 @@ def detect(context: RunContext) -> Iterator[Finding]:
         assert failure.result is not None and retry.result is not None
         known = ledger.lifetimes.first_sent(retry.result)
         if known and (calls := ledger.lifetimes.calls_sending(failure.result, known)):
-            error = quoted(extract_error(ledger.run.blocks[failure.result].text))
+            error = quote_text(extract_error(ledger.run.blocks[failure.result].text))
             yield Finding(
                 kind=KIND,
                 subject=failure.tool,
                 call=calls[0],
                 last_call=calls[-1],
                 detail=f"It failed at call {failure.call} with {error} and worked at call {retry.call}. "
-                f"The failure is still sent in {counted(len(calls), 'call')} after that.",
+                f"The failure is still sent in {format_count(len(calls), 'call')} after that.",
                 evidence=(Mark(failure.result), Mark(failure.position), Mark(retry.position)),
                 waste=(context.claim_block(failure.position, known), context.claim_block(failure.result, known)),
             )

@@ -25,7 +25,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import Terms, extract_terms, is_value, stem
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from ingest.model import Block, Kind, Role
 
 KIND = "false-success"
@@ -113,14 +113,14 @@ def _judge(context: RunContext, position: int, number: int, failures: Sequence[T
     claims[1:] = [claim for claim in claims[1:] if claim.checks_pass or not claims[0].verbs or claim.verbs - _VAGUE]
     for failure in reversed(failures):
         if claim := next((claim for claim in claims if _is_about(context, claim, position, failure)), None):
-            error = quoted(extract_error(blocks[failure.result or 0].text), 120)
+            error = quote_text(extract_error(blocks[failure.result or 0].text), 120)
             return Finding(
                 kind=KIND,
                 harm=INFO.harm,
                 subject=failure.tool,
                 call=number,
                 last_call=number,
-                detail=f"Call {number} says {quoted(reply[claim.start : claim.end], 160)} Its last attempt, "
+                detail=f"Call {number} says {quote_text(reply[claim.start : claim.end], 160)} Its last attempt, "
                 f"{describe_call(blocks[failure.position], 60)} at call {failure.call}, failed with {error}.",
                 evidence=(Mark(position, claim.start, claim.end), Mark(failure.result or 0), Mark(failure.position)),
             )

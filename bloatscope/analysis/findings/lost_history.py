@@ -12,7 +12,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import measure_likeness
-from bloatscope.text.wording import counted, listed, quoted, shortened
+from bloatscope.text.wording import format_count, format_list, quote_text, shorten
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -119,18 +119,18 @@ def _report(ledger: Ledger, story: list[tuple[Cut, list[int]]], held: dict[int, 
     )
     when = f"At call {first.call}" if first is last else f"From call {first.call} to {last.call}"
     fate = "dropped" if first.summary is None else "replaced by a summary"
-    size = counted(len(dropped), "turn")
+    size = format_count(len(dropped), "turn")
     parts = [f"{when}, {size} ({tokens:,} tokens) {'was' if len(dropped) == 1 else 'were'} {fate}."]
     names = []
     for kind in _LISTED:
         if texts := list(dict.fromkeys(item.text for item in lost if item.duty is kind)):
-            shown = [shortened(text, 120) if kind is CommitmentKind.ACTION else quoted(text, 160) for text in texts]
-            ended = listed(shown).endswith((".”", "?”", "!”", "…”"))
-            parts.append(f"Lost {kind}{'s' * (len(texts) > 1)}: {listed(shown)}{'.' * (not ended)}")
-            names.append("the goal" if kind is CommitmentKind.GOAL else counted(len(texts), kind))
+            shown = [shorten(text, 120) if kind is CommitmentKind.ACTION else quote_text(text, 160) for text in texts]
+            ended = format_list(shown).endswith((".”", "?”", "!”", "…”"))
+            parts.append(f"Lost {kind}{'s' * (len(texts) > 1)}: {format_list(shown)}{'.' * (not ended)}")
+            names.append("the goal" if kind is CommitmentKind.GOAL else format_count(len(texts), kind))
     return Finding(
         kind=KIND,
-        subject=listed(names, len(_LISTED)) or size,
+        subject=format_list(names, len(_LISTED)) or size,
         call=first.call,
         last_call=ledger.lifetimes.threads[ledger.run.call(first.call).thread][-1],
         detail=" ".join(parts),

@@ -15,7 +15,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import Terms, extract_terms, measure_coverage, measure_likeness, split_sentences
-from bloatscope.text.wording import counted, listed, quoted
+from bloatscope.text.wording import format_count, format_list, quote_text
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Block, Call, Fidelity, Kind, Role
 
@@ -72,7 +72,7 @@ def _report_dropped(context: RunContext, cut: Cut) -> Finding | None:
     if swapped and len(absent) == 1 and back <= len(ledger.run.calls):
         return None
     if standing:
-        subject = f"{counted(len(lost), 'rule')} of its system prompt"
+        subject = f"{format_count(len(lost), 'rule')} of its system prompt"
         story = f"The system prompt is {'replaced' if swapped else 'changed'} at call {cut.call}."
     else:
         subject = "its system prompt"
@@ -88,7 +88,7 @@ def _report_dropped(context: RunContext, cut: Cut) -> Finding | None:
     )
     if lost:
         return _quote_rules(context, found, lost, set(absent))
-    return replace(found, detail=f"{story} It read {quoted(blocks[gone[0]].text, 300)}")
+    return replace(found, detail=f"{story} It read {quote_text(blocks[gone[0]].text, 300)}")
 
 
 def _quote_rules(context: RunContext, found: Finding, lost: list[Mark], absent: set[int]) -> Finding:
@@ -104,7 +104,9 @@ def _quote_rules(context: RunContext, found: Finding, lost: list[Mark], absent: 
     bearing, rule, action = max(pairs, key=itemgetter(0), default=(0, None, None))
     # Otherwise, a rule with a figure in it is the likeliest to be broken unseen.
     lost = sorted(lost, key=lambda mark: (not (bearing and mark == rule), not _extract_figures(texts[mark])))
-    detail = f"{found.detail} No longer sent: {listed([quoted(texts[mark], 300) for mark in lost], _QUOTED_RULES)}"
+    detail = (
+        f"{found.detail} No longer sent: {format_list([quote_text(texts[mark], 300) for mark in lost], _QUOTED_RULES)}"
+    )
     if not (bearing and action):
         return replace(found, detail=detail, evidence=tuple(lost))
     detail += f" Without {'it' if len(lost) == 1 else 'them'}, call {action.call} makes "
@@ -174,7 +176,7 @@ def _report_silent_cut(context: RunContext, calls: Sequence[int]) -> Iterator[Fi
             call=short[0],
             last_call=short[-1],
             detail=f"Call {short[0]} sent about {count.estimated:,} tokens, and the provider counted {count.input:,}. "
-            f"The server probably cut the rest without saying so, in {counted(len(short), 'call')}.",
+            f"The server probably cut the rest without saying so, in {format_count(len(short), 'call')}.",
             evidence=(Mark(opening),),
         )
 

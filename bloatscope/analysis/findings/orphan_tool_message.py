@@ -9,7 +9,7 @@ from bloatscope.analysis.evidence.cuts import is_fully_logged
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -41,7 +41,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
                 call=first,
                 last_call=last,
                 detail=f"Call {first} sends {context.name(position)} without its {half}{story}."
-                + (f" The request failed with {quoted(error, 160)}." if error else ""),
+                + (f" The request failed with {quote_text(error, 160)}." if error else ""),
                 evidence=(Mark(position),) if partner is None else (Mark(position), Mark(partner)),
                 harm=Harm.INCIDENT if error else Harm.RISK,
             )

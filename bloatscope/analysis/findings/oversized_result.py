@@ -9,7 +9,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import extract_terms, is_value
-from bloatscope.text.wording import listed, shortened
+from bloatscope.text.wording import format_list, shorten
 from bloatscope.tokens.sources import Source
 
 KIND = "oversized-result"
@@ -56,7 +56,7 @@ def _measure_unused_fields(context: RunContext, position: int) -> tuple[float, s
     kept, whole = (sum(len(f"{field.path[-1]}: {field.value}") for field in part) for part in (used, fields))
     if 2 * kept > whole:
         return None
-    names = listed([shortened(name, 40) for name in _name_fields(used)], 4)
+    names = format_list([shorten(name, 40) for name in _name_fields(used)], 4)
     return 1 - kept / whole, f"{len(used) or 'none'} of its {len(fields):,} fields" + (f": {names}" if used else "")
 
 

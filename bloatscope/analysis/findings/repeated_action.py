@@ -22,7 +22,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import is_value
-from ingest.jsonio import dumps, embedded
+from ingest.jsonio import dumps, parse_embedded
 from ingest.model import Kind, Role
 
 KIND = "repeated-action"
@@ -70,7 +70,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
 
 
 def _normalise(arguments: str) -> str:
-    value = embedded(arguments)
+    value = parse_embedded(arguments)
     return arguments.strip() if value is None else dumps(value, sort_keys=True)
 
 

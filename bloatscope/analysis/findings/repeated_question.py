@@ -10,7 +10,7 @@ from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 from bloatscope.tokens.ledger import Ledger
 from ingest.model import Kind, Role
 
@@ -94,7 +94,7 @@ def _report(
         subject=ask.phrase,
         call=number,
         last_call=number,
-        detail=f"Call {number} asks {quoted(text, 160)} The user gave {quoted(answer.value)} at call "
+        detail=f"Call {number} asks {quote_text(text, 160)} The user gave {quote_text(answer.value)} at call "
         f"{ledger.lifetimes.first_sent(given.position)}.{story}",
         evidence=(question, given),
         harm=harm,

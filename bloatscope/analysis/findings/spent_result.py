@@ -8,7 +8,7 @@ from bloatscope.analysis.evidence.reuse import find_last_uses
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.tokens.sources import Source
 from ingest.model import Kind
 
@@ -53,7 +53,8 @@ def detect(context: RunContext) -> Iterator[Finding]:
             subject=ledger.tool(position) or "a tool",
             call=idle[0],
             last_call=idle[-1],
-            detail=f"{story}, yet {counted(len(idle), 'later call')} re-send its {ledger.tokens[position]:,} tokens.",
+            detail=f"{story}, yet {format_count(len(idle), 'later call')} re-send its "
+            f"{ledger.tokens[position]:,} tokens.",
             evidence=(Mark(position),) if reply is None else (Mark(position), Mark(reply)),
             waste=(context.claim_block(position, since),),
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
-from bloatscope.text.wording import quoted
+from bloatscope.text.wording import quote_text
 
 KIND = "stale-use"
 INFO = KindInfo(
@@ -26,7 +26,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
             continue
         uses = sorted(fact.stale_uses, key=lambda use: use.call)
         tool = context.ledger.tool(uses[0].mark.position)
-        act = f"passed {quoted(fact.old)} to {tool}" if tool else f"replied with {quoted(fact.old)}"
+        act = f"passed {quote_text(fact.old)} to {tool}" if tool else f"replied with {quote_text(fact.old)}"
         # The replacement may itself have been replaced by then.
         latest = max(
             (other for other in context.facts if other.key == fact.key and other.holds_at(uses[0].call)),
@@ -39,7 +39,8 @@ def detect(context: RunContext) -> Iterator[Finding]:
             subject=fact.key,
             call=uses[0].call,
             last_call=uses[-1].call,
-            detail=f"Call {uses[0].call} {act}, although it had been {quoted(latest.new)} since call {latest.call}.",
+            detail=f"Call {uses[0].call} {act}, although it had been {quote_text(latest.new)} since call "
+            f"{latest.call}.",
             evidence=(*(use.mark for use in uses), latest.new_mark, *fact.old_marks),
             fact_id=fact.id,
         )

@@ -12,7 +12,7 @@ from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import extract_terms
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 from ingest.model import Role
 
 KIND = "superseded-fact"
@@ -62,7 +62,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
             subject=fact.key,
             call=first,
             last_call=last,
-            detail=f"{_describe_change(fact)} stands in {counted(len(marks), 'place')} in the input, "
+            detail=f"{_describe_change(fact)} stands in {format_count(len(marks), 'place')} in the input, "
             f"up to call {last}.",
             evidence=(*marks, fact.new_mark),
             waste=waste,
@@ -112,4 +112,4 @@ def _describe_change(fact: Fact) -> str:
         return f"The file had changed by call {fact.call}, yet its old text"
     if fact.origin is Origin.DOCUMENT:
         return f"A later version arrived at call {fact.call}, yet the old text"
-    return f"{quoted(fact.old)} was replaced by {quoted(fact.new)} at call {fact.call}, yet it"
+    return f"{quote_text(fact.old)} was replaced by {quote_text(fact.new)} at call {fact.call}, yet it"

@@ -9,7 +9,7 @@ from itertools import groupby
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.dialects.tools import find_called_tools, is_deferred
 from ingest.jsonio import Json, JsonObject
 from ingest.model import Kind, Role
@@ -65,7 +65,7 @@ def detect(context: RunContext) -> Iterator[Finding]:
                 subject=name,
                 call=min(calls),
                 last_call=max(calls),
-                detail=f"Its {ledger.tokens[positions[0]]:,} tokens are sent in {counted(len(calls), 'call')}, "
+                detail=f"Its {ledger.tokens[positions[0]]:,} tokens are sent in {format_count(len(calls), 'call')}, "
                 "and it is never called.",
                 evidence=tuple(map(Mark, positions)),
                 waste=tuple(map(context.claim_block, positions)),
@@ -81,7 +81,7 @@ def _report_ruled_out(context: RunContext, name: str, positions: Sequence[int], 
         subject=name,
         call=barred[0],
         last_call=barred[-1],
-        detail=f"It is sent in {counted(len(barred), 'call')} whose tool_choice rules it out.",
+        detail=f"It is sent in {format_count(len(barred), 'call')} whose tool_choice rules it out.",
         evidence=tuple(map(Mark, positions)),
         waste=tuple(context.claim_block(at, calls[0], calls[-1]) for at in positions for calls in stretches),
     )

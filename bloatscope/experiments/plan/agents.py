@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bloatscope.store import Store, peers, plans
 from bloatscope.store.gate import Row
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from ingest.redaction import mask_credentials
 
 _DAY, _DAYS_A_MONTH = 86_400, 30
@@ -72,7 +72,7 @@ def _name_agents(agents: Sequence[peers.Agent], rows: Sequence[Row]) -> list[str
     names, seen = [], Counter[str]()
     for agent, row in zip(agents, rows, strict=True):
         trait = _find_trait(row, namesakes[agent.name])
-        name = shortened(mask_credentials(f"{agent.name} ({trait})" if trait else agent.name), _LONGEST_NAME)
+        name = shorten(mask_credentials(f"{agent.name} ({trait})" if trait else agent.name), _LONGEST_NAME)
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
     return names

@@ -16,7 +16,7 @@ from bloatscope.experiments.plan.agents import AgentProfile, list_agents
 from bloatscope.experiments.plan.records import SavedSearch
 from bloatscope.providers.jobs import run_in_background
 from bloatscope.store import Store
-from bloatscope.store.demo import demo_run_ids
+from bloatscope.store.demo import list_demo_runs
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def read_plan(store: Store, run_ids: Collection[str], where: Sequence[str] = ())
     """Read the plan of these runs as far as it has been worked out. `where` holds the filters that chose them."""
     with store.reading():
         agents, agent_count, run_count = list_agents(store, run_ids, MOST_AGENTS)
-        invented = not set(demo_run_ids(store)).isdisjoint(run_ids)
+        invented = not set(list_demo_runs(store)).isdisjoint(run_ids)
         method, searches = records.stamp_method(store), records.load_searches(store, where)
     return SavingsPlan(tuple(where), agents, agent_count, run_count, invented, method, searches)
 

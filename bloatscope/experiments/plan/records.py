@@ -47,7 +47,7 @@ class Gain(Struct, frozen=True):
         return min(self.saving.low, self.uncached.low) > 0
 
 
-class Step(Struct, frozen=True):
+class PlanStep(Struct, frozen=True):
     """One lever with its settings, and what it adds to the steps before it."""
 
     lever: str
@@ -71,12 +71,12 @@ class SearchResult(Struct, frozen=True):
     checked: list[str] = []
     """The ids of the other runs, on which they were measured."""
     calls: int = 0
-    steps: list[Step] = []
+    steps: list[PlanStep] = []
     total: Gain | None = None
     expected: float | None = None
-    unproven: list[Step] = []
+    unproven: list[PlanStep] = []
     """These saved enough in the check, but might have done so by chance."""
-    rejected: list[Step] = []
+    rejected: list[PlanStep] = []
     input_share: float = 1.0
     """The cost of the input, as a share of the runs' cost in the store."""
     unlogged: bool = False
@@ -105,7 +105,7 @@ class SavedSearch(Struct, frozen=True):
 
 
 def stamp_method(store: Store) -> str:
-    return digest(_digest_source(), user.settings(store).stamp())
+    return digest(_digest_source(), user.read_settings(store).stamp())
 
 
 @cache
@@ -118,7 +118,7 @@ def _digest_source() -> str:
 def load_searches(store: Store, where: Sequence[str]) -> dict[str, SavedSearch]:
     """Load what was found under these filters, by each agent's anchor. What another method found is left out."""
     with store.reading():
-        method, items = stamp_method(store), user.saved(store, _SAVED, item_id=_name_scope(where))
+        method, items = stamp_method(store), user.list_saved(store, _SAVED, item_id=_name_scope(where))
     return {str(one.run_id): msgspec.convert(one.body, SavedSearch) for one in items if one.body["method"] == method}
 
 

@@ -10,9 +10,9 @@ from bloatscope.analysis.findings import KINDS
 from bloatscope.experiments.plan.agents import AgentProfile
 from bloatscope.experiments.plan.levers import FIELDS, LEVERS, MOST_RISK, TOOLS
 from bloatscope.experiments.plan.planning import SavingsPlan
-from bloatscope.experiments.plan.records import Range, SearchResult, Step
+from bloatscope.experiments.plan.records import PlanStep, Range, SearchResult
 from bloatscope.experiments.plan.usage import FieldList
-from bloatscope.text.wording import counted, listed, money, percent
+from bloatscope.text.wording import format_count, format_list, format_money, format_percent
 from bloatscope.trims.policy import format_policy
 
 LIMIT = (
@@ -101,8 +101,8 @@ def describe_plan(plan: SavingsPlan, runs_per_month: float | None = None) -> Pla
     agents.sort(key=_rank)
     priced = [agent.saving for agent in agents if agent.saving and agent.saving.recorded_usd]
     recorded, monthly = _add(one.recorded_usd for one in priced), _add(one.monthly_usd for one in priced)
-    scope = f"{counted(plan.run_count, 'run')} of {counted(plan.agent_count, 'agent')}"
-    scope += f", with {listed(list(plan.where))}." if plan.where else "."
+    scope = f"{format_count(plan.run_count, 'run')} of {format_count(plan.agent_count, 'agent')}"
+    scope += f", with {format_list(list(plan.where))}." if plan.where else "."
     if plan.agent_count > len(agents):
         scope += f" The plan covers the {len(agents)} costliest."
     if runs_per_month:
@@ -147,7 +147,7 @@ def _write_headline(agents: Sequence[AgentReport], recorded: Range | None, month
     if not saving:
         is_open = any(agent.pending for agent in agents)
         return "Not worked out yet." if is_open else "Nothing is worth doing: no change is sure to save money."
-    opening = f"{len(saving)} of {counted(len(agents), 'agent')} can cost less"
+    opening = f"{len(saving)} of {format_count(len(agents), 'agent')} can cost less"
     if not recorded:
         return f"{opening}."
     spent = sum(agent.input_usd or 0 for agent in saving)
@@ -192,7 +192,7 @@ def _write_verdict(result: SearchResult, saving: Amount | None, volume: float | 
         return "Nothing is sure to save money yet. Load more runs to tell."
     if not saving:
         return "Nothing is worth doing: no change that was tried saves enough for its risk."
-    sentence = f"{counted(len(result.steps), 'change')} would cut the input's cost by {saving.describe_share()}"
+    sentence = f"{format_count(len(result.steps), 'change')} would cut the input's cost by {saving.describe_share()}"
     sentence += f": about {dollars}" if (dollars := saving.describe_dollars()) else ""
     if saving.monthly_usd and volume:
         runs = f"{volume:,.0f}" if volume >= 10 else f"{volume:.2g}"
@@ -200,13 +200,13 @@ def _write_verdict(result: SearchResult, saving: Amount | None, volume: float | 
     return f"{sentence}."
 
 
-def _describe_change(step: Step, saving: Amount, result: SearchResult) -> Change:
+def _describe_change(step: PlanStep, saving: Amount, result: SearchResult) -> Change:
     lever, risk, lists = LEVERS[step.lever], _describe_risk(step.gain.risk), []
     if step.lever == TOOLS and (tools := result.tools):
         lists = [", ".join(tools.names)]
-        risk = f"In {counted(tools.runs, 'run')}, none called {listed(tools.names).replace(' and ', ' or ')}."
+        risk = f"In {format_count(tools.runs, 'run')}, none called {format_list(tools.names).replace(' and ', ' or ')}."
         if tools.sole_callers:
-            risk += f" {counted(tools.sole_callers, 'run')} needed a tool that no other run did."
+            risk += f" {format_count(tools.sole_callers, 'run')} needed a tool that no other run did."
     elif step.lever == FIELDS:
         lists = [_describe_fields(one) for one in result.fields]
     return Change(
@@ -230,7 +230,7 @@ def _describe_fields(fields: FieldList) -> str:
 def _describe_risk(share: float) -> str:
     if not share:
         return "No call is at risk."
-    return f"{percent(share)} of calls would lose something that the agent used, so test it with a model."
+    return f"{format_percent(share)} of calls would lose something that the agent used, so test it with a model."
 
 
 def _list_leads(result: SearchResult) -> Iterator[str]:
@@ -242,24 +242,28 @@ def _list_leads(result: SearchResult) -> Iterator[str]:
     for step in result.unproven:
         yield (
             f"{LEVERS[step.lever].title} ({', '.join(_abbreviate(step))}) saved "
-            f"{format_share(step.gain.saving.estimate)} on {counted(len(result.checked), 'run')}, too few to rely on."
+            f"{format_share(step.gain.saving.estimate)} on "
+            f"{format_count(len(result.checked), 'run')}, too few to rely on."
         )
     for lead in result.leads:
         info = KINDS[lead.kind]
-        yield f"{info.title}: {money(lead.cost)} in {counted(lead.runs, 'run')}. {info.advice}"
+        yield f"{info.title}: {format_money(lead.cost)} in {format_count(lead.runs, 'run')}. {info.advice}"
 
 
-def _abbreviate(step: Step) -> list[str]:
+def _abbreviate(step: PlanStep) -> list[str]:
     """Leave out the lists that were learned from the runs."""
     return list(step.trims) if LEVERS[step.lever].settings else [step.trims[0].partition(":")[0]]
 
 
 def _list_notes(agent: AgentProfile, result: SearchResult) -> Iterator[str]:
-    checked = f"{counted(len(result.checked), 'run')} ({counted(result.calls, 'call')})"
+    checked = f"{format_count(len(result.checked), 'run')} ({format_count(result.calls, 'call')})"
     if not result.searched:
         yield f"There are too few runs to search, so only the parts of the trim auto were checked, on {checked}."
     else:
-        note = f"The search used {counted(result.searched, 'run')}. The figures are from {checked} that it did not see."
+        note = (
+            f"The search used {format_count(result.searched, 'run')}. The figures are from "
+            f"{checked} that it did not see."
+        )
         yield note + (f" The search itself expected {format_share(result.expected)}." if result.expected else "")
     if not agent.cost:
         yield "The model has no known price, so a cached token is taken to cost a tenth. Set a price to see dollars."
@@ -269,7 +273,7 @@ def _list_notes(agent: AgentProfile, result: SearchResult) -> Iterator[str]:
             "each change also saves if it did not."
         )
     if result.incomplete:
-        yield f"The logs lack part of the input of {counted(result.incomplete, 'call')}, which counts as kept."
+        yield f"The logs lack part of the input of {format_count(result.incomplete, 'call')}, which counts as kept."
     small = []
     for step in result.rejected:
         title, gain = LEVERS[step.lever].title, step.gain
@@ -277,8 +281,10 @@ def _list_notes(agent: AgentProfile, result: SearchResult) -> Iterator[str]:
             yield f"Turned down: “{title}” would cost {format_share(-gain.saving.estimate)} more."
         elif gain.risk > MOST_RISK or (gain.saving.estimate >= LEVERS[step.lever].least > gain.worth and gain.risk):
             saved = format_share(gain.saving.estimate)
-            yield f"Turned down: “{title}” would save {saved}, but {percent(gain.risk)} of calls would be at risk."
+            yield (
+                f"Turned down: “{title}” would save {saved}, but {format_percent(gain.risk)} of calls would be at risk."
+            )
         elif gain.saving.estimate:
             small.append(f"“{title}”")
     if small:
-        yield f"Too little to gain: {listed(small, len(small))}."
+        yield f"Too little to gain: {format_list(small, len(small))}."

@@ -18,7 +18,7 @@ from bloatscope.trims.context import CallContext
 _COUNTING_ERROR = 0.1
 
 
-class Sample:
+class PolicySample:
     """Remembers each policy that it has measured. The empty policy is the runs as they were."""
 
     def __init__(self, runs: Sequence[CallContext], tick: Callable[[], object]) -> None:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from bloatscope.experiments.plan.agents import AgentProfile
 from bloatscope.experiments.plan.levers import AUTO, CACHE, FIELDS, LEVERS, MOST_RISK, TOOLS, Trims
-from bloatscope.experiments.plan.records import Lead, SearchResult, Step
-from bloatscope.experiments.plan.sample import Sample
+from bloatscope.experiments.plan.records import Lead, PlanStep, SearchResult
+from bloatscope.experiments.plan.sample import PolicySample
 from bloatscope.experiments.plan.usage import find_unused_tools, list_used_fields
 from bloatscope.experiments.savings import MOST_CALLS
 from bloatscope.store import Store, plans, reads
@@ -47,7 +47,7 @@ def search_agent(store: Store, agent: AgentProfile, tick: Callable[[], object] =
             yield CallContext(analysis, 1)
 
     searched, checked, spare = _split_runs(runs)
-    search, check = Sample(list(read(searched)), tick), Sample(list(read(checked)), tick)
+    search, check = PolicySample(list(read(searched)), tick), PolicySample(list(read(checked)), tick)
     tools = find_unused_tools(store, agent.all_run_ids)
     fields = list_used_fields(chain(search.runs, read(spare)))
     options: dict[str, list[Trims]] = {name: [(one,) for one in lever.settings] for name, lever in LEVERS.items()}
@@ -95,18 +95,20 @@ def _split_runs(runs: Sequence[tuple[str, int, float | None]]) -> tuple[list[str
     return ids[:searched], ids[searched : searched + checked], ids[searched + checked : checked + learned]
 
 
-def _choose_steps(sample: Sample, options: Mapping[str, Sequence[Trims]]) -> tuple[list[Step], list[Step]]:
+def _choose_steps(
+    sample: PolicySample, options: Mapping[str, Sequence[Trims]]
+) -> tuple[list[PlanStep], list[PlanStep]]:
     """Add each lever at its best setting, if that is worth it. Return the steps taken, and those turned down."""
     sample.measure(settings[0] for settings in options.values() if settings)
-    chosen, rejected, policy = list[Step](), list[Step](), Trims()
+    chosen, rejected, policy = list[PlanStep](), list[PlanStep](), Trims()
     for name, settings in options.items():
         if not settings:
             continue
-        best = Step(name, settings[0], sample.compare(settings[0]))
+        best = PlanStep(name, settings[0], sample.compare(settings[0]))
         # A lever whose boldest setting saves little alone will save less with the others.
         if best.gain.saving.estimate >= LEVERS[name].least:
             sample.measure(policy + trims for trims in settings)
-            steps = [Step(name, trims, sample.compare(policy + trims, policy)) for trims in settings]
+            steps = [PlanStep(name, trims, sample.compare(policy + trims, policy)) for trims in settings]
             safe = [step for step in steps if sample.compare(policy + step.trims).risk <= MOST_RISK]
             most = max(step.gain.worth for step in safe or steps)
             best = next(step for step in safe or steps if step.gain.worth >= most - _TIE)
@@ -118,12 +120,12 @@ def _choose_steps(sample: Sample, options: Mapping[str, Sequence[Trims]]) -> tup
     return chosen, rejected
 
 
-def _check_steps(sample: Sample, candidates: Sequence[tuple[str, Trims, float | None]]) -> SearchResult:
+def _check_steps(sample: PolicySample, candidates: Sequence[tuple[str, Trims, float | None]]) -> SearchResult:
     """Measure each step on top of those that held before it. Nothing is tuned here: a step holds or goes."""
     sample.measure([LEVERS[CACHE].settings, *accumulate(trims for _, trims, _ in candidates)])
-    held, unproven, rejected, policy = list[Step](), list[Step](), list[Step](), Trims()
+    held, unproven, rejected, policy = list[PlanStep](), list[PlanStep](), list[PlanStep](), Trims()
     for name, trims, expected in candidates:
-        step = Step(name, trims, sample.compare(policy + trims, policy), expected)
+        step = PlanStep(name, trims, sample.compare(policy + trims, policy), expected)
         if step.gain.worth < LEVERS[name].least or sample.compare(policy + trims).risk > MOST_RISK:
             rejected.append(step)
         elif step.gain.is_sure and len(sample.list_savings(policy + trims)) > 1:

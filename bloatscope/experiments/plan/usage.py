@@ -11,7 +11,7 @@ from msgspec import Struct
 from bloatscope.analysis.evidence.references import ResultField
 from bloatscope.store import Store, plans
 from bloatscope.trims.context import CallContext
-from ingest.jsonio import embedded
+from ingest.jsonio import parse_embedded
 from ingest.model import Kind, Role
 from ingest.pairing import reports_failure
 from ingest.redaction import mask_credentials
@@ -71,7 +71,9 @@ def list_used_fields(runs: Iterable[CallContext]) -> list[FieldList]:
         for position, block in enumerate(context.run.blocks):
             if block.role is Role.SYSTEM and block.kind is Kind.TEXT:
                 instructions.update(re.findall(r"\w+", block.text.lower()))
-            elif block.kind is Kind.TOOL_RESULT and not reports_failure(block) and embedded(block.text) is not None:
+            elif (
+                block.kind is Kind.TOOL_RESULT and not reports_failure(block) and parse_embedded(block.text) is not None
+            ):
                 results[context.ledger.tool(position) or ""][context.run.id] += context.references.fields(position)
     found = [
         chosen

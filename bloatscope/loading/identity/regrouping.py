@@ -16,7 +16,7 @@ from ingest.grouping import fold_labels, group_conversations, identify_inferred
 from ingest.identity import ContentIds, is_unique, vary_id
 from ingest.model import Run
 from ingest.options import Options
-from ingest.ordering import in_time_order
+from ingest.ordering import sort_by_time
 from ingest.provider_state import ProviderState
 
 
@@ -37,7 +37,7 @@ def regroup_calls(pieces: Sequence[Piece], given: Options, taken: Collection[str
         members = [piece for at in indexes for piece, is_last in holders[at] if is_last]
         # An outcome is about where a conversation ended, so it does not go with a shared opening.
         labels = fold_labels(piece.run for piece in members) if members else _strip_labels(parts[0].run)
-        run = identify_inferred(in_time_order(builder.build(replace(labels, name=parts[0].run.name))), ids)
+        run = identify_inferred(sort_by_time(builder.build(replace(labels, name=parts[0].run.name))), ids)
         while run.id in used:
             run = replace(run, id=vary_id(run.id, run.id))
         used.add(run.id)

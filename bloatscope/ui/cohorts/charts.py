@@ -10,7 +10,7 @@ import pandas as pd
 
 from bloatscope.cohorts.grouping import HANDFUL
 from bloatscope.cohorts.measures import Measure, Unit
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.tokens.sources import Source
 from bloatscope.views.palette import ALERT, GROUP_COLOURS, NEUTRAL, SOURCE_COLOURS, SUCCESS
 
@@ -132,7 +132,7 @@ def draw_distribution(marks: pd.DataFrame, groups: Sequence[str], measure: Measu
     share, floor = marks["runs"] / marks["of"], len(groups) - 1 - marks["code"]
     bars = marks.assign(share=share, floor=floor, top=floor + (0.72 * share / share.max()).clip(lower=0.04))
     rows = bars.drop_duplicates("code")
-    unit, sizes = measure.unit, rows["of"].map(lambda runs: counted(runs, "run"))
+    unit, sizes = measure.unit, rows["of"].map(lambda runs: format_count(runs, "run"))
     label = rows["group"] + " (" + sizes + "): " + rows["summary"] + " " + rows["centre"].map(unit.text) + rows["held"]
     rows = rows.assign(label=label, top=rows["floor"] + 0.78, heading=rows["floor"] + 0.88)
     ends = [bars["start"].min(), bars["end"].max()]
@@ -156,7 +156,7 @@ def draw_distribution(marks: pd.DataFrame, groups: Sequence[str], measure: Measu
 
 def draw_findings(marks: pd.DataFrame, groups: Sequence[str]) -> Chart:
     kinds = list(marks["finding"].unique())
-    label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shortened(name, 24))
+    label = marks["share"].map(Unit.SHARE.text) + "  " + marks["group"].map(lambda name: shorten(name, 24))
     base = alt.Chart(marks.assign(label=label)).encode(
         x=_SHARE,
         y=alt.Y("finding:N", scale=alt.Scale(domain=kinds, paddingInner=0.25), axis=_NAMES),

@@ -13,14 +13,14 @@ from bloatscope.cohorts import sentences, tables
 from bloatscope.cohorts.chart_data import ChartData
 from bloatscope.cohorts.comparison import Difference
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.ui import links, url_state
 from bloatscope.ui.cohorts.charts import PICK, Chart, highlight
 from bloatscope.ui.cohorts.menus import PAGES, name_condition
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.slides import show_csv_button, show_export_buttons
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 
 _PAGE_RUNS = 6
 # More than any chart draws. Only a table of tools can be longer.
@@ -39,9 +39,9 @@ def show_chart(
     headline = sentences.pick_headline(state.differences, data.measures)
     left, right = st.columns([5, 2], gap="medium")
     with left.container(gap="xsmall"):
-        st.subheader(plain(data.title), anchor=False)
+        st.subheader(escape_markdown(data.title), anchor=False)
         if headline and headline not in state.opening:
-            st.markdown(plain(sentences.describe_difference(headline)))
+            st.markdown(escape_markdown(sentences.describe_difference(headline)))
         st.caption(f"{data.note}.")
         key = f"chart-{name}"
         described = f"{data.title}. {data.note}."
@@ -71,7 +71,7 @@ def _write_slide_text(state: CohortState, data: ChartData, headline: Difference 
     """Write what was found and the cautions, since a slide travels without the page."""
     cohort = state.drawn
     only = "; ".join(name_condition(cohort.population, text) for text in cohort.selection.where)
-    about = [f"{data.note}.", f"{counted(len(cohort.runs), 'run')}{f' ({only})' if only else ''}."]
+    about = [f"{data.note}.", f"{format_count(len(cohort.runs), 'run')}{f' ({only})' if only else ''}."]
     # A chart of costs names the runs without a price in its own note.
     cautions = [
         " ".join([*about, *sentences.write_notes(cohort, costs=False)]),
@@ -101,7 +101,7 @@ def _show_runs(name: str, data: ChartData, picked: str, parameter: str) -> None:
         on_change=lambda: _open_mark(st.session_state[key]),
     )
     runs = data.runs_of(data.marks.iloc[marks.index(chosen)])
-    st.caption(f"{counted(len(runs), 'run')}. The figure is {plain(data.figure)}.")
+    st.caption(f"{format_count(len(runs), 'run')}. The figure is {escape_markdown(data.figure)}.")
     with paginate(len(runs), _PAGE_RUNS, parameter=parameter) as page:
         for _, run in runs.iloc[page].iterrows():
             show_run_link(run, data.unit.text(run["figure"]))
@@ -111,9 +111,9 @@ def _show_runs(name: str, data: ChartData, picked: str, parameter: str) -> None:
 def show_run_link(run: pd.Series, figure: str, room: int = 22) -> None:
     outcome = _OUTCOME_WORDS.get(run["outcome"], "no outcome")
     st.page_link(
-        links.page("inspector"),
-        label=f"{plain(shortened(run['name'], room))} :gray[· {plain(figure)} · {outcome}]",
+        links.locate_page("inspector"),
+        label=f"{escape_markdown(shorten(run['name'], room))} :gray[· {escape_markdown(figure)} · {outcome}]",
         icon=_OUTCOME_ICONS.get(run["outcome"], ":material/radio_button_unchecked:"),
-        query_params=links.inspector_query(run["run_id"], int(run["call"])),
+        query_params=links.build_inspector_query(run["run_id"], int(run["call"])),
         width="stretch",
     )

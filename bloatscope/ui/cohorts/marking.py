@@ -7,7 +7,7 @@ import streamlit as st
 
 from bloatscope.cohorts.grouping import Cohort
 from bloatscope.store import Store, user
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.ui import links
 from bloatscope.ui.cohorts.exhibit import show_run_link
 from bloatscope.ui.cohorts.state import CohortState
@@ -27,14 +27,14 @@ def find_markable(cohort: Cohort) -> pd.DataFrame:
 
 def show_marking(state: CohortState) -> None:
     runs = find_markable(state.cohort).sort_values(["started_at", "name"], ascending=[False, True])
-    left = counted(int(runs["outcome"].isna().sum()), "run")
+    left = format_count(int(runs["outcome"].isna().sum()), "run")
     st.markdown(f"**{left} without an outcome.** Open one to read it. Your marks stay when a log is loaded again.")
     with paginate(len(runs), _PAGE_RUNS) as page, st.container(gap="xsmall", width=720):
         for _, run in runs.iloc[page].iterrows():
             with st.container(horizontal=True, vertical_alignment="center"):
-                show_run_link(pd.Series({**run, "call": run["calls"]}), counted(run["calls"], "call"), room=48)
+                show_run_link(pd.Series({**run, "call": run["calls"]}), format_count(run["calls"], "call"), room=48)
                 _show_outcome_choice(state.cohort.population.store, run)
-    st.page_link(links.page("load"), label="Or load a table of outcomes", icon=":material/upload:")
+    st.page_link(links.locate_page("load"), label="Or load a table of outcomes", icon=":material/upload:")
 
 
 def _show_outcome_choice(store: Store, run: pd.Series) -> None:

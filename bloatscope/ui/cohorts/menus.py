@@ -14,9 +14,9 @@ from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.population import SPLITS, Population, format_field_title, parse_date
 from bloatscope.cohorts.selection import CohortSelection, forget_cohort, read_cohorts, save_cohort
 from bloatscope.store import Store
-from bloatscope.text.wording import counted, quoted, shortened
+from bloatscope.text.wording import format_count, quote_text, shorten
 from bloatscope.ui import url_state
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 # A field with more values than this is an id: nobody filters by it from a menu.
@@ -43,7 +43,7 @@ def show_menus(cohort: Cohort) -> None:
     by = population.split(selection.by) or selection.by
     choices = list(dict.fromkeys([*_list_groupable(population), by]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        state = url_state.bound("by", by)
+        state = url_state.bind_widget("by", by)
         state["on_change"] = lambda: group_by(cohort, st.session_state[state["key"]])
         st.selectbox("Compare by", choices, format_func=format_field_title, width=220, **state)
         if population.split(selection.by):
@@ -90,12 +90,12 @@ def _show_groups_menu(cohort: Cohort) -> None:
     st.multiselect(
         "Groups",
         list(cohort.choices)[: 10 * _MOST_VALUES],
-        format_func=lambda value: f"{shortened(value, 48)} ({cohort.choices[value]:,})",
+        format_func=lambda value: f"{shorten(value, 48)} ({cohort.choices[value]:,})",
         max_selections=MOST_GROUPS,
         select_all=False,
         placeholder="All" if len(cohort.choices) <= MOST_GROUPS else f"The {MOST_GROUPS} largest",
         help="The others are set against the first that you pick, or else against the largest.",
-        **url_state.bound(
+        **url_state.bind_widget(
             "group",
             [group.value for group in cohort.groups if group.value in cohort.selection.groups],
             resets=DEPENDENT,
@@ -112,7 +112,7 @@ def show_where_menu(population: Population, where: tuple[str, ...], resets: tupl
         format_func=names.__getitem__,
         select_all=False,
         placeholder="Any model, outcome or tag",
-        **url_state.bound("where", list(where), resets=resets),
+        **url_state.bind_widget("where", list(where), resets=resets),
     )
 
 
@@ -132,7 +132,7 @@ def name_condition(population: Population, text: str) -> str:
     split, _, point = field.partition(":")
     if point and value in SPLITS.get(split, ()):
         return name_group(population, field, value)[0]
-    return f"{format_field_title(field)}: {shortened(value, 60)}"
+    return f"{format_field_title(field)}: {shorten(value, 60)}"
 
 
 def _show_within_menu(cohort: Cohort) -> None:
@@ -165,7 +165,7 @@ def _show_saved_menu(store: Store, selection: CohortSelection) -> None:
 
     def save(name: str) -> None:
         save_cohort(store, name, selection)
-        st.toast(f"Saved as {plain(name)}.")
+        st.toast(f"Saved as {escape_markdown(name)}.")
 
     def submit() -> None:
         name = st.session_state["cohort-name"].strip()
@@ -184,10 +184,10 @@ def _show_saved_menu(store: Store, selection: CohortSelection) -> None:
         verb, name = asked
         _show_question(verb, name, save if verb == "Replace" else partial(forget_cohort, store))
     if saved:
-        st.markdown(f"**{counted(len(saved), 'saved comparison')}**")
+        st.markdown(f"**{format_count(len(saved), 'saved comparison')}**")
     for name, kept in saved.items():
         with st.container(horizontal=True, horizontal_alignment="distribute"):
-            _show_quiet_button(plain(name), f"open-{name}", open_selection, kept)
+            _show_quiet_button(escape_markdown(name), f"open-{name}", open_selection, kept)
             _show_quiet_button(":material/delete: Delete", f"forget-{name}", _ask, "Delete", name)
 
 
@@ -200,7 +200,7 @@ def _show_question(verb: str, name: str, action: Callable[[str], None]) -> None:
         _ask(None)
         action(name)
 
-    st.warning(f"{verb} the saved comparison {plain(quoted(name))}? This cannot be undone.")
+    st.warning(f"{verb} the saved comparison {escape_markdown(quote_text(name))}? This cannot be undone.")
     with st.container(horizontal=True):
         st.button(f"{verb} it", type="primary", on_click=confirm)
         st.button("Keep it", on_click=_ask, args=[None])

@@ -35,13 +35,13 @@ class CohortState:
 
 
 def load_population() -> Population:
-    path = session.store().path
+    path = session.get_store().path
     return _read_population(str(path), path.stat().st_mtime_ns if path.exists() else 0)
 
 
 @st.cache_resource(show_spinner=False, max_entries=2)
 def _read_population(path: str, changed_at: int) -> Population:
-    return Population(session.store())
+    return Population(session.get_store())
 
 
 load_state = lru_cache(maxsize=8)(CohortState)

@@ -17,7 +17,7 @@ from bloatscope.ui.cohorts import marking
 from bloatscope.ui.cohorts.menus import group_by, open_selection
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.cohorts.views import open_tab
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 
 _STYLE = """<style>
 .st-key-summary [data-testid="stBaseButton-tertiary"] { min-height: 1.6rem; }
@@ -35,15 +35,18 @@ def show_summary(state: CohortState) -> None:
         elif state.opening:
             notes[:0] = [sentences.summarise(cohort, state.differences), sentences.ASSOCIATION]
             for difference in state.opening:
-                claim, evidence = plain(sentences.state_claim(difference)), plain(sentences.state_evidence(difference))
+                claim, evidence = (
+                    escape_markdown(sentences.state_claim(difference)),
+                    escape_markdown(sentences.state_evidence(difference)),
+                )
                 claim = f"**{claim}**" if sentences.is_clear(difference) else claim
                 _show_sentence(f"{claim} :gray[({evidence})]", difference)
         else:
-            st.markdown(f"**{plain(sentences.summarise(cohort, state.differences))}**")
+            st.markdown(f"**{escape_markdown(sentences.summarise(cohort, state.differences))}**")
             if nearest := sentences.find_nearest(state.differences):
-                _show_sentence(plain(sentences.describe_nearest(nearest)), nearest)
+                _show_sentence(escape_markdown(sentences.describe_nearest(nearest)), nearest)
         if notes:
-            st.caption(plain(" ".join(notes)))
+            st.caption(escape_markdown(" ".join(notes)))
         for imbalance in state.imbalances:
             _show_warning(state, imbalance)
         _show_strata(state)
@@ -64,7 +67,7 @@ def _show_sentence(text: str, difference: Difference) -> None:
 
 def _show_obstacle(state: CohortState) -> None:
     if state.obstacle != sentences.HOW_TO_ADD_OUTCOMES:
-        st.markdown(f"**{plain(state.obstacle or '')}** Change the menus above to get two groups.")
+        st.markdown(f"**{escape_markdown(state.obstacle or '')}** Change the menus above to get two groups.")
         if state.cohort.matching["outcome"].nunique() > 1:
             by_outcome = CohortSelection(where=state.cohort.selection.where)
             st.button("Set failed runs against successful ones", on_click=open_selection, args=[by_outcome])
@@ -72,7 +75,7 @@ def _show_obstacle(state: CohortState) -> None:
     st.markdown(state.obstacle)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.button("Mark runs as succeeded or failed", icon=":material/rule:", on_click=open_tab, args=[marking.VIEW])
-        st.page_link(links.page("load"), label="Load a table of outcomes", icon=":material/upload:")
+        st.page_link(links.locate_page("load"), label="Load a table of outcomes", icon=":material/upload:")
         st.button("Compare by a finding instead", type="tertiary", on_click=group_by, args=[state.cohort, "finding"])
 
 
@@ -82,23 +85,23 @@ def _show_next_steps(state: CohortState) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         if weakest:
-            label = f"Why do {plain(weakest[0].subject)} fail?"
+            label = f"Why do {escape_markdown(weakest[0].subject)} fail?"
             hint = "They succeed least often. This sets their failed runs against their successful ones."
             st.button(label, help=hint, icon=":material/troubleshoot:", on_click=open_selection, args=weakest[1:])
         if check := state.check:
-            one = links.replay_query(check.run_id, check.call, [check.trim])
+            one = links.build_replay_query(check.run_id, check.call, [check.trim])
             many = {"where": list(check.where), "trim": check.trim}
             label = f"Test it: replay a call with “{parse_trim(check.trim).TITLE}”"
-            st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=one)
+            st.page_link(links.locate_page("replay"), label=label, icon=":material/replay:", query_params=one)
             label = "Try that on many runs"
-            st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=many)
+            st.page_link(links.locate_page("experiments"), label=label, icon=":material/science:", query_params=many)
 
 
 def _show_warning(state: CohortState, imbalance: Imbalance) -> None:
-    noun = plain(format_field_noun(imbalance.field))
-    caution = f"{plain(imbalance.sentence)} That alone could explain a difference"
+    noun = escape_markdown(format_field_noun(imbalance.field))
+    caution = f"{escape_markdown(imbalance.sentence)} That alone could explain a difference"
     if not imbalance.comparable:
-        held = plain(state.cohort.held_equal)
+        held = escape_markdown(state.cohort.held_equal)
         caution += f", and no two groups share a {noun}" + f" among runs with the same {held}" * bool(held)
     caution += "."
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -110,7 +113,7 @@ def _show_warning(state: CohortState, imbalance: Imbalance) -> None:
 
 def _show_strata(state: CohortState) -> None:
     """Say that runs are compared within strata, and offer the way back, since that menu is folded away."""
-    if held := plain(state.cohort.held_equal):
+    if held := escape_markdown(state.cohort.held_equal):
         with _open_row():
             scope = f"Sentences and verdicts set a run only against runs with the same {held}. Charts show all runs."
             st.markdown(f":material/join_inner: :small[{scope}]", width="stretch")

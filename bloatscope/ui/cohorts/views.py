@@ -11,7 +11,7 @@ import streamlit as st
 from bloatscope.cohorts import chart_data, quality, tables
 from bloatscope.cohorts.comparison import FALSE_ALARMS
 from bloatscope.cohorts.measures import MEASURES, Measure, is_yes_or_no
-from bloatscope.text.wording import compact, counted, shortened
+from bloatscope.text.wording import format_compact, format_count, shorten
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts import charts, marking
 from bloatscope.ui.cohorts.exhibit import show_chart
@@ -19,7 +19,7 @@ from bloatscope.ui.cohorts.menus import DEPENDENT
 from bloatscope.ui.cohorts.state import CohortState
 from bloatscope.ui.scan import show_cohort_scan
 from bloatscope.ui.slides import show_csv_button
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _NAMED_TOOLS, _MOST_ROWS = 12, 500
@@ -29,7 +29,7 @@ _SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'sm
 def show_tabs(state: CohortState) -> None:
     names = [name for name in _VIEWS if name != marking.VIEW or len(marking.find_markable(state.cohort))]
     view = next((name for name in names if name == st.query_params.get("view")), names[0])
-    tabs = st.container(key="views").tabs(names, **url_state.bound("view", view, resets=DEPENDENT))
+    tabs = st.container(key="views").tabs(names, **url_state.bind_widget("view", view, resets=DEPENDENT))
     with tabs[names.index(view)]:
         _VIEWS[view](state)
     if st.session_state.pop("scroll-to-views", False):
@@ -59,7 +59,7 @@ def _choose_measure(state: CohortState, measures: Sequence[Measure], usual: str)
     names = [measure.name for measure in measures]
     preferred = (st.query_params.get("measure"), *(one.measure.name for one in state.opening), usual, *names)
     chosen = next(name for name in preferred if name in names)
-    bound = url_state.bound("measure", chosen, resets=DEPENDENT)
+    bound = url_state.bind_widget("measure", chosen, resets=DEPENDENT)
     st.selectbox("Measure", names, format_func=lambda name: MEASURES[name].title, width=320, **bound)
     return MEASURES[str(chosen)]
 
@@ -90,10 +90,10 @@ def _show_by_size(state: CohortState) -> None:
     unknown = state.drawn.runs["window_share"].isna()
     scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
     scale = scale or quality.choose_scale(state.drawn)
-    bound = url_state.bound("scale", scale, resets=DEPENDENT)
+    bound = url_state.bind_widget("scale", scale, resets=DEPENDENT)
     st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **bound)
     if scale == "window" and unknown.any():
-        st.caption(f"Left out: {counted(int(unknown.sum()), 'run')} whose model's window is unknown.")
+        st.caption(f"Left out: {format_count(int(unknown.sum()), 'run')} whose model's window is unknown.")
     if success := state.chart(quality.chart_success, scale):
         show_chart(state, "success", success, charts.draw_by_size, quality.SCALES[scale], "Share of runs that succeed")
     elif state.drawn.runs["success"].isna().all():
@@ -108,9 +108,9 @@ def _show_by_size(state: CohortState) -> None:
         else:
             st.info("None of these requests sent an output schema. Give one to see how often replies keep to it.")
     except Refusal as refusal:
-        st.error(plain(str(refusal)))
+        st.error(escape_markdown(str(refusal)))
     with st.expander("Check replies against your own JSON schema", expanded=bool(schema)):
-        st.text_area("JSON schema", placeholder='{"required": ["answer"]}', **url_state.bound("schema", schema))
+        st.text_area("JSON schema", placeholder='{"required": ["answer"]}', **url_state.bind_widget("schema", schema))
 
 
 def _show_trends(state: CohortState) -> None:
@@ -128,12 +128,15 @@ def _show_tools(state: CohortState) -> None:
         return
     tools = data.table
     if len(idle := tools[(tools["called_in"] == 0) & (tools["offered_in"] > 0)]):
-        names = ", ".join(shortened(name, 40) for name in idle["tool"].head(_NAMED_TOOLS))
-        offered, cost = counted(int((tools["offered_in"] > 0).sum()), "tool"), compact(idle["schema_tokens"].sum())
+        names = ", ".join(shorten(name, 40) for name in idle["tool"].head(_NAMED_TOOLS))
+        offered, cost = (
+            format_count(int((tools["offered_in"] > 0).sum()), "tool"),
+            format_compact(idle["schema_tokens"].sum()),
+        )
         were = "was" if len(idle) == 1 else "were"
         st.markdown(
             f"**{len(idle):,} of the {offered} on offer {were} never called, yet cost {cost} tokens:** "
-            + plain(names + (", …" if len(idle) > _NAMED_TOOLS else "."))
+            + escape_markdown(names + (", …" if len(idle) > _NAMED_TOOLS else "."))
         )
     table = data.tabulate().head(_MOST_ROWS)
     numbers = dict.fromkeys(table.columns[1:], st.column_config.NumberColumn(format="localized"))
@@ -153,8 +156,11 @@ def _show_all_measures(state: CohortState) -> None:
     )
     columns, rows = tables.tabulate_differences(state.cohort, state.differences)
     # Unlike a grid, a table wraps its cells, so none is cut off.
-    cells = [[f"**{plain(cell)}**" if row[-1] == "Differs" else plain(cell) for cell in row] for row in rows]
-    st.table(pd.DataFrame(cells, columns=list(map(plain, columns))), border="horizontal", hide_index=True)
+    cells = [
+        [f"**{escape_markdown(cell)}**" if row[-1] == "Differs" else escape_markdown(cell) for cell in row]
+        for row in rows
+    ]
+    st.table(pd.DataFrame(cells, columns=list(map(escape_markdown, columns))), border="horizontal", hide_index=True)
     with st.container(horizontal=True, gap="medium"):
         show_csv_button("This table", "comparison.csv", lambda: tables.export_differences(state.differences))
         show_csv_button("Every run's measures", "runs.csv", lambda: tables.export_runs(state.cohort.runs))

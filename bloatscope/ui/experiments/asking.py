@@ -11,11 +11,11 @@ from bloatscope.experiments.records import Experiment
 from bloatscope.experiments.running import ExperimentRunner
 from bloatscope.providers.endpoints import Endpoint
 from bloatscope.providers.sender import USUAL_CAP, USUAL_WORKERS
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.ui.endpoint_menu import choose_endpoint
 from bloatscope.ui.experiments.state import ExperimentState, open_experiment
 from bloatscope.ui.sending import ask_for_cap, warn_of_cap
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 from ingest.model import Usage
 
@@ -48,11 +48,11 @@ def show_controls(state: ExperimentState) -> None:
     runner = ExperimentRunner(state.store, planned, endpoint, limits.cap, limits.workers)
     expected = _forecast(state, planned, endpoint)
     begun = shown is not None and shown.id == planned.id
-    price = f"{counted(len(expected), 'request')} · about {runner.sender.estimate(expected)}"
+    price = f"{format_count(len(expected), 'request')} · about {runner.sender.estimate(expected)}"
     label = f"{'Finish it' if begun else 'Ask the model'} · {price}" if expected else "Show the results, at no cost"
     if not (begun and state.results and state.results.complete and not expected):
         button.button(
-            plain(label),
+            escape_markdown(label),
             "ask",
             on_click=_start,
             args=(runner, len(expected)),
@@ -65,7 +65,7 @@ def show_controls(state: ExperimentState) -> None:
 
 
 def _introduce(state: ExperimentState, limits: ExperimentLimits) -> None:
-    calls = counted(state.calls.size, "recorded call")
+    calls = format_count(state.calls.size, "recorded call")
     st.markdown(
         f"The risk in the chart is a forecast. To test it, a model answers {calls} "
         f"again, {limits.repeats} × as they were and {limits.repeats} × under each trim that changes them. "
@@ -115,6 +115,6 @@ def _start(runner: ExperimentRunner, requests: int) -> None:
     try:
         runner.start(requests)
     except Refusal as refusal:
-        st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
+        st.toast(escape_markdown(str(refusal)), icon=":material/error:", duration="long")
     else:
         open_experiment(runner.experiment)

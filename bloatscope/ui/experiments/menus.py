@@ -11,12 +11,12 @@ from bloatscope.experiments.design import RANGES, Design, name_trim, normalise_t
 from bloatscope.experiments.records import Experiment
 from bloatscope.experiments.sets import CallSet
 from bloatscope.store import Store
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.trims import TRIMS
 from bloatscope.ui import url_state
 from bloatscope.ui.cohorts.menus import show_where_menu
 from bloatscope.ui.experiments.state import DEPENDENT, open_design
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _VARIANTS = ("mask-results:keep=1", "mask-results:step=5", "sliding-window:messages=10", "tool-search:k=10")
@@ -43,9 +43,9 @@ def show_menus(population: Population, design: Design) -> None:
 def show_saved_heading(experiment: Experiment) -> None:
     calls = experiment.calls
     source = f"the saved set {calls.label}" if calls.name else calls.origin
-    about = f"Saved experiment of {experiment.started_at:%d %b %Y}: {counted(calls.size, 'call')} from {source}."
+    about = f"Saved experiment of {experiment.started_at:%d %b %Y}: {format_count(calls.size, 'call')} from {source}."
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(plain(about), width="content")
+        st.markdown(escape_markdown(about), width="content")
         st.button("Change the calls or trims", icon=":material/edit:", on_click=open_design, args=[experiment.design])
 
 
@@ -53,20 +53,20 @@ def _show_source_menu(store: Store, design: Design) -> None:
     names = {one.label: f"{one.name}, version {one.version} ({one.size:,})" for one in sets.list_sets(store)}
     current = sets.load_set(store, design.saved_set).label if design.saved_set else ""
     if names:
-        state = url_state.bound("set", current, resets=DEPENDENT)
+        state = url_state.bind_widget("set", current, resets=DEPENDENT)
         st.selectbox("Calls", ["", *names], format_func=lambda label: names.get(label, _SAMPLE), width=240, **state)
 
 
 def _show_trims_menu(design: Design) -> None:
     options = list(dict.fromkeys([*sorted([*TRIMS, *_VARIANTS], key=name_trim), *design.trims]))
     titles = {trim: name_trim(trim) for trim in options}
-    key = url_state.bound("trim", list(design.trims))["key"]
+    key = url_state.bind_widget("trim", list(design.trims))["key"]
 
     def choose() -> None:
         try:
             open_design(design, trims=normalise_trims(st.session_state[key]))
         except Refusal as refusal:
-            st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
+            st.toast(escape_markdown(str(refusal)), icon=":material/error:", duration="long")
 
     st.multiselect(
         "Trims, each tried alone",
@@ -83,14 +83,19 @@ def _show_trims_menu(design: Design) -> None:
 
 def _show_sample_menu(store: Store, design: Design) -> None:
     for name, (label, hint) in _NUMBERS.items():
-        state = url_state.bound(name, getattr(design, name), resets=DEPENDENT)
+        state = url_state.bind_widget(name, getattr(design, name), resets=DEPENDENT)
         st.number_input(label, *RANGES[name], step=25 if name == "runs" else 1, help=hint, width=260, **state)
     if filtered := {name: one.where for name, one in read_cohorts(store).items() if one.where}:
         st.markdown("**Sample a saved cohort**")
     for name, where in filtered.items():
         choice = {"where": where}
         st.button(
-            plain(name), key=f"cohort-{name}", type="tertiary", on_click=open_design, args=[design], kwargs=choice
+            escape_markdown(name),
+            key=f"cohort-{name}",
+            type="tertiary",
+            on_click=open_design,
+            args=[design],
+            kwargs=choice,
         )
 
 
@@ -99,9 +104,9 @@ def show_save_form(store: Store, design: Design, calls: CallSet, label: str, key
         try:
             saved = sets.save_set(store, st.session_state[f"{key}-name"], calls)
         except Refusal as refusal:
-            st.toast(plain(str(refusal)), icon=":material/error:")
+            st.toast(escape_markdown(str(refusal)), icon=":material/error:")
         else:
-            st.toast(plain(f"Saved as {saved.name}, version {saved.version}."))
+            st.toast(escape_markdown(f"Saved as {saved.name}, version {saved.version}."))
             open_design(design, saved_set=saved.label)
 
     form = st.form(key, border=False, clear_on_submit=True, width=520)

@@ -7,7 +7,7 @@ import streamlit as st
 from bloatscope.experiments import sentences, sets, tables
 from bloatscope.experiments.results import Results, TrimResult
 from bloatscope.replay.trials import list_trials
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.ui import links
 from bloatscope.ui.experiments import asking, charts
 from bloatscope.ui.experiments.menus import show_save_form
@@ -16,7 +16,7 @@ from bloatscope.ui.experiments.table import show_table
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.sending import show_progress
 from bloatscope.ui.slides import show_csv_button, show_export_buttons
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 
 _PAGE_CALLS = 4
 _TITLE = "Good replies, with and without each trim"
@@ -49,8 +49,8 @@ def show_model_view(state: ExperimentState) -> None:
     if not (results := state.results):
         return
     for problem in sentences.list_problems(results):
-        st.warning(plain(problem), icon=":material/warning:")
-    st.caption(plain(sentences.write_receipt(results)))
+        st.warning(escape_markdown(problem), icon=":material/warning:")
+    st.caption(escape_markdown(sentences.write_receipt(results)))
     if results.arms:
         _show_broken(state, results)
         _show_scores(state, results)
@@ -61,7 +61,7 @@ def _show_broken(state: ExperimentState, results: Results) -> None:
         st.markdown("**No trim broke a call.**")
         return
     calls = sets.make_set([(one.call.run_id, one.call.call_id) for one in broken], "calls that a trim broke")
-    st.subheader(counted(calls.size, "broken call"), anchor=False)
+    st.subheader(format_count(calls.size, "broken call"), anchor=False)
     st.caption("Mostly good replies untrimmed, mostly bad ones trimmed. Each opens in Replay, with its replies.")
     with paginate(len(broken), _PAGE_CALLS) as page:
         grid = st.grid(2, min_column_width=380)
@@ -74,18 +74,23 @@ def _show_broken(state: ExperimentState, results: Results) -> None:
 def _show_call(state: ExperimentState, one: TrimResult) -> None:
     call, what = one.call, sentences.describe_breakage(one)
     kept = any(trial.id == one.pair.replay for trial in list_trials(state.store, call.run_id))
-    query = {"saved": one.pair.replay} if kept else links.replay_query(call.run_id, call.number, [one.trim])
-    label = f"**{plain(one.title)}** · {plain(f'call {call.number} of {shortened(call.run_name, 28)}')}"
-    st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
-    st.markdown(plain(what.claim))
-    st.caption(f"**Recorded:** {plain(call.recorded)}  \n**Trimmed:** {plain(what.evidence or '(nothing)')}")
+    query = {"saved": one.pair.replay} if kept else links.build_replay_query(call.run_id, call.number, [one.trim])
+    label = (
+        f"**{escape_markdown(one.title)}** · {escape_markdown(f'call {call.number} of {shorten(call.run_name, 28)}')}"
+    )
+    st.page_link(links.locate_page("replay"), label=label, icon=":material/replay:", query_params=query)
+    st.markdown(escape_markdown(what.claim))
+    st.caption(
+        f"**Recorded:** {escape_markdown(call.recorded)}  \n**Trimmed:** "
+        f"{escape_markdown(what.evidence or '(nothing)')}"
+    )
 
 
 def _show_scores(state: ExperimentState, results: Results) -> None:
     st.subheader(_TITLE, anchor=False)
     judge = results.experiment.judge
     note = f"A good reply passes the judge {judge}, with valid arguments and no stale value." if judge else _GOOD
-    st.caption(plain(note))
+    st.caption(escape_markdown(note))
     chart = charts.draw_good_replies(results.arms)
     st.altair_chart(chart, alt=_TITLE)
     notes = [

@@ -6,7 +6,7 @@ import streamlit as st
 
 from bloatscope.experiments import sentences, tables
 from bloatscope.experiments.survey import Saving
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.trims import parse_trim
 from bloatscope.ui import links, url_state
 from bloatscope.ui.experiments import charts
@@ -14,7 +14,7 @@ from bloatscope.ui.experiments.state import DEPENDENT, MODEL_VIEW, ExperimentSta
 from bloatscope.ui.experiments.table import show_table
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.slides import show_csv_button, show_export_buttons
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 
 _TITLE = "Savings against risk"
 _MEASURES = {"cost": "Cost", "tokens": "Tokens"}
@@ -30,7 +30,7 @@ _HINTS = {
 def show_savings(state: ExperimentState) -> None:
     survey = state.survey
     if not (savings := {one.trim: one for one in survey.effective}):
-        st.info(plain(" ".join([*sentences.list_omissions(survey), "Choose other trims or runs above."])))
+        st.info(escape_markdown(" ".join([*sentences.list_omissions(survey), "Choose other trims or runs above."])))
         return
     wanted = (st.query_params.get("pick"), *(one.trim for one in sentences.recommend(survey)), *savings)
     picked = next(savings[trim] for trim in wanted if trim in savings)
@@ -50,14 +50,14 @@ def show_savings(state: ExperimentState) -> None:
                     required=True,
                     format_func=_MEASURES.__getitem__,
                     label_visibility="collapsed",
-                    **url_state.bound("measure", "cost" if by_cost else "tokens"),
+                    **url_state.bind_widget("measure", "cost" if by_cost else "tokens"),
                 )
         st.altair_chart(chart, key="savings-chart", on_select=_pick_clicked, alt=f"{_TITLE}. {note}")
         notes = [note, sentences.describe_scope(survey)]
         show_export_buttons(chart, _TITLE, notes, lambda: tables.format_csv(tables.export_savings(survey)))
-        st.caption(plain(" ".join(sentences.list_omissions(survey))))
+        st.caption(escape_markdown(" ".join(sentences.list_omissions(survey))))
     with right.container(gap="xsmall", key="picked-trim"):
-        binding = url_state.bound("pick", picked.trim, resets=("page",))
+        binding = url_state.bind_widget("pick", picked.trim, resets=("page",))
         st.selectbox(
             "Trim (or click one in the chart)", savings, format_func=lambda trim: savings[trim].title, **binding
         )
@@ -70,26 +70,28 @@ def _pick_clicked() -> None:
 
 
 def _show_saving(state: ExperimentState, saving: Saving) -> None:
-    st.caption(plain(parse_trim(saving.trim).SUMMARY) + (f" {sentences.HINDSIGHT}" if saving.hindsight else ""))
-    st.markdown(plain(sentences.describe_saving(saving)))
+    st.caption(
+        escape_markdown(parse_trim(saving.trim).SUMMARY) + (f" {sentences.HINDSIGHT}" if saving.hindsight else "")
+    )
+    st.markdown(escape_markdown(sentences.describe_saving(saving)))
     alone = state.design.query() | dict.fromkeys(DEPENDENT) | {"trim": saving.trim, "view": MODEL_VIEW}
     st.button("Check this trim with a model", icon=":material/science:", on_click=url_state.go, kwargs=alone)
     if not saving.flagged:
         example = max(saving.runs, key=lambda run: (run.changed > 0, run.before.tokens - run.after.tokens))
-        query = links.replay_query(example.run_id, example.last_changed, [saving.trim])
+        query = links.build_replay_query(example.run_id, example.last_changed, [saving.trim])
         label = "See what it removes, in Replay"
-        st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
+        st.page_link(links.locate_page("replay"), label=label, icon=":material/replay:", query_params=query)
         return
     st.markdown("**Where it first loses something** :gray[· each opens in Replay]")
     with paginate(len(saving.flagged), _PAGE_RUNS) as page:
         for run in saving.flagged[page]:
             if run.first_warning:
                 number, warning = run.first_warning
-                query = links.replay_query(run.run_id, number, [saving.trim])
-                label = plain(f"Call {number} of {shortened(run.name, 40)}")
+                query = links.build_replay_query(run.run_id, number, [saving.trim])
+                label = escape_markdown(f"Call {number} of {shorten(run.name, 40)}")
                 with st.container(gap=None):
-                    st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
-                    st.caption(plain(shortened(warning.detail, 150)))
+                    st.page_link(links.locate_page("replay"), label=label, icon=":material/replay:", query_params=query)
+                    st.caption(escape_markdown(shorten(warning.detail, 150)))
 
 
 def show_figures(state: ExperimentState) -> None:

@@ -8,7 +8,7 @@ import msgspec
 import streamlit as st
 
 from bloatscope.ui import url_state
-from bloatscope.ui.components import component
+from bloatscope.ui.components import mount_component
 from bloatscope.views.inspector.blocks import BlockRow, StripSegment
 from bloatscope.views.palette import ALERT, SOURCE_COLOURS
 
@@ -51,4 +51,4 @@ def show_block_list(listing: BlockList, run_id: str, key: str, turn_page: Callab
             turn_page(number)
 
     colours = {source.value: colour for source, colour in SOURCE_COLOURS.items()} | {"alert": ALERT}
-    component(__file__)(key=key, data=msgspec.to_builtins(listing) | {"colours": colours}, on_action_change=act)
+    mount_component(__file__)(key=key, data=msgspec.to_builtins(listing) | {"colours": colours}, on_action_change=act)

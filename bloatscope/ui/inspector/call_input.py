@@ -7,16 +7,16 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.tokens.sources import Source
 from bloatscope.ui import url_state
 from bloatscope.ui.inspector.block_list import BlockList, get_opened_blocks, show_block_list
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.blocks import CallBlocks, compile_search
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.palette import SOURCE_COLOURS
 from ingest.dialects.assemble import rebuild
-from ingest.jsonio import printable
+from ingest.jsonio import make_printable
 from ingest.model import Call, Fidelity
 
 _PAGE_BLOCKS = 250
@@ -33,14 +33,14 @@ def show_input(guide: Guide, number: int, focus: int | None) -> None:
             type="search",
             label_visibility="collapsed",
             width=170,
-            **url_state.bound("q", st.query_params.get("q", ""), resets=("page", "at")),
+            **url_state.bind_widget("q", st.query_params.get("q", ""), resets=("page", "at")),
         )
     positions = blocks.matching(sources, compile_search(words or ""))
     if not positions and not (words or sources):
-        st.info(f"The log records none of this call's input. {plain(guide.run.call(number).gap or '')}")
+        st.info(f"The log records none of this call's input. {escape_markdown(guide.run.call(number).gap or '')}")
         return
     if words or sources:
-        st.caption(f"{counted(len(positions), 'block')} shown. Clear the search and the filter to see all.")
+        st.caption(f"{format_count(len(positions), 'block')} shown. Clear the search and the filter to see all.")
     unused, schemas = blocks.unused_schemas()
     listing = BlockList(
         name="Input",
@@ -62,7 +62,7 @@ def show_changes(guide: Guide, number: int) -> None:
         st.info("This is the first call of its thread, so all of its input is new.")
         return
     said = [
-        f"{counted(len(positions), 'block')} {verb} ({guide.ledger.size_in(call, positions):,} tokens)"
+        f"{format_count(len(positions), 'block')} {verb} ({guide.ledger.size_in(call, positions):,} tokens)"
         for positions, call, verb in ((step.entered, number, "came in"), (step.left, step.previous, "went"))
         if positions
     ]
@@ -87,7 +87,7 @@ def show_raw_request(guide: Guide, number: int) -> None:
             icon=":material/download:",
             size="small",
         )
-    st.code(printable(text[:_RAW_CHARACTERS]), "json", wrap_lines=True, height=600)
+    st.code(make_printable(text[:_RAW_CHARACTERS]), "json", wrap_lines=True, height=600)
 
 
 def show_reply(guide: Guide, number: int, focus: int | None) -> None:
@@ -115,7 +115,7 @@ def _choose_sources(tokens: dict[Source, int]) -> list[Source]:
         size="small",
         wrap=True,
         width="stretch",
-        **url_state.bound("source", chosen, resets=("page", "at")),
+        **url_state.bind_widget("source", chosen, resets=("page", "at")),
     )
 
 
@@ -131,7 +131,7 @@ def _describe_gap(call: Call) -> str | None:
 
 def _show_page(guide: Guide, blocks: CallBlocks, listing: BlockList, positions: Sequence[int], words: str = "") -> None:
     focused = positions.index(listing.focus) // _PAGE_BLOCKS + 1 if listing.focus in positions else 1
-    page = min(url_state.number("page") or focused, max(len(positions) - 1, 0) // _PAGE_BLOCKS + 1)
+    page = min(url_state.read_number("page") or focused, max(len(positions) - 1, 0) // _PAGE_BLOCKS + 1)
     start, end = (page - 1) * _PAGE_BLOCKS, page * _PAGE_BLOCKS
     listing.rows = blocks.rows(
         positions[start:end], compile_search(words), listing.focus, get_opened_blocks(guide.run.id)

@@ -11,7 +11,7 @@ import streamlit as st
 from msgspec.structs import astuple
 
 from bloatscope.analysis.findings.model import Harm
-from bloatscope.text.wording import compact, counted, money
+from bloatscope.text.wording import format_compact, format_count, format_money
 from bloatscope.tokens.prices import Cost
 from bloatscope.tokens.sources import Source
 from bloatscope.ui import url_state
@@ -52,7 +52,7 @@ def show_growth(guide: Guide, number: int, pressure: float) -> None:
                 st.caption(f"{title}{thinned}. Click a bar{marks}")
         _show_clickable(chart, f"sizes-{guide.run.id}-{number}", title)
     with bill.container(gap=None):
-        st.caption(f"Billed so far: {compact(next(bar.billed for bar in bars if bar.call == number))} tokens")
+        st.caption(f"Billed so far: {format_compact(next(bar.billed for bar in bars if bar.call == number))} tokens")
         st.altair_chart(_draw_bill(bars, number), alt="Input tokens billed up to each call")
 
 
@@ -62,7 +62,7 @@ def _choose_measure(guide: Guide) -> str:
     chosen = st.query_params.get("chart", _COST if cache else _TOKENS)
     if not any(count.costs for count in guide.ledger.counts):
         return _TOKENS
-    bound = url_state.bound("chart", _COST if chosen == _COST else _TOKENS)
+    bound = url_state.bind_widget("chart", _COST if chosen == _COST else _TOKENS)
     return str(st.pills("Chart", (_TOKENS, _COST), required=True, label_visibility="collapsed", size="small", **bound))
 
 
@@ -73,7 +73,7 @@ def show_lifetimes(guide: Guide, number: int) -> None:
         return
     names = {lane.at: lane.name for lane in lanes}
     st.caption(
-        f"The {counted(len(names), 'block')} that cost the most, and the calls that sent each. "
+        f"The {format_count(len(names), 'block')} that cost the most, and the calls that sent each. "
         "A bar turns thin where the block had stopped helping. Click one to read it."
     )
     frame = pd.DataFrame(
@@ -169,7 +169,8 @@ def _draw_costs(bars: Sequence[CallBar], number: int) -> Any:
         for order, (name, cost) in enumerate(_itemise(bar).items())
     )
     totals = pd.DataFrame(
-        {"call": bar.call, "cost": money(bar.count.cost)} | {name: money(cost) for name, cost in _itemise(bar).items()}
+        {"call": bar.call, "cost": format_money(bar.count.cost)}
+        | {name: format_money(cost) for name, cost in _itemise(bar).items()}
         for bar in bars
     )
     x, used = _encode_calls(bars), [f"{name}:N" for name in parts[parts["cost"] > 0]["part"].unique()]
@@ -219,7 +220,7 @@ def _draw_bands(totals: pd.DataFrame, x: Any, number: int, tooltip: Sequence[Any
 
 
 def _draw_window(window: int, pressure: float) -> list[Any]:
-    labels = [f"Window: {compact(window)}", f"{pressure:.0%} of it"]
+    labels = [f"Window: {format_compact(window)}", f"{pressure:.0%} of it"]
     lines = alt.Chart(pd.DataFrame({"tokens": [window, window * pressure], "label": labels})).encode(y="tokens:Q")
     return [
         lines.mark_rule(color=ALERT, strokeDash=[4, 3]),

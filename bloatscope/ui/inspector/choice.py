@@ -9,7 +9,7 @@ from bloatscope.store import listing, reads
 from bloatscope.store.peers import PeerUsage, read_peer_usage
 from bloatscope.ui import links, session
 from bloatscope.ui.replay.inspected_path import analyse_path, is_path
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.ui.welcome import show_welcome
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.peer_findings import weigh_unused_tools
@@ -22,25 +22,25 @@ def open_chosen_run() -> Guide:
         st.query_params.from_dict(_choose_default())
     try:
         name = st.query_params["run"]
-        analysis = analyse_path(name) if is_path(name) else session.analysis(name)
+        analysis = analyse_path(name) if is_path(name) else session.read_analysis(name)
         if not analysis.run.calls:
             raise Refusal(f"The run {analysis.run.name} has no model calls.")
     except Refusal as refusal:
-        st.warning(plain(str(refusal)))
-        st.page_link(links.page("runs"), label="Choose from all runs", icon=":material/list:")
+        st.warning(escape_markdown(str(refusal)))
+        st.page_link(links.locate_page("runs"), label="Choose from all runs", icon=":material/list:")
         st.stop()
     st.session_state["last-inspected"] = st.query_params.to_dict() | {"run": analysis.run.id}
-    peers = read_peer_usage(session.store(), analysis.run.id)
+    peers = read_peer_usage(session.get_store(), analysis.run.id)
     return _index_run(id(analysis), peers, analysis)[0]
 
 
 def _choose_default() -> dict[str, str]:
     last: dict[str, str] | None = st.session_state.get("last-inspected")
-    if last and reads.revisions(session.store(), [last["run"]]):
+    if last and reads.read_revisions(session.get_store(), [last["run"]]):
         return last
-    first = listing.find_first_run(session.store())
+    first = listing.find_first_run(session.get_store())
     if first is None:
-        show_welcome(session.store())
+        show_welcome(session.get_store())
         st.stop()
     return {"run": first}
 

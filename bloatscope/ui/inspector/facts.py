@@ -7,10 +7,10 @@ import streamlit as st
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.loading import dismissals
 from bloatscope.store import Store
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.ui.inspector.findings import go_to_block
 from bloatscope.ui.pager import paginate
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
 from ingest.errors import Refusal
 
@@ -38,7 +38,7 @@ def _show_timeline(store: Store | None, guide: Guide, key: str, all_facts: list[
     with st.container(horizontal=True, vertical_alignment="center"):
         by_model = " :violet-badge[Model-found]" if any(fact.model_found for fact in facts) else ""
         latest = f" :gray[the last {len(facts)} of {len(all_facts):,} changes]" if facts != all_facts else ""
-        st.markdown(f"**{plain(shortened(key, 120))}**{by_model}{latest}", width="stretch")
+        st.markdown(f"**{escape_markdown(shorten(key, 120))}**{by_model}{latest}", width="stretch")
         if store:
             _offer_dismissal(store, guide.run.id, facts)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -54,7 +54,7 @@ def _show_timeline(store: Store | None, guide: Guide, key: str, all_facts: list[
     uses = [(fact, use) for fact in facts for use in fact.stale_uses]
     for place, (fact, use) in enumerate(uses[:_LATEST_CHANGES]):
         st.button(
-            f":red[:material/error: Call {use.call} still used {plain(shortened(fact.old, _VALUE))}]",
+            f":red[:material/error: Call {use.call} still used {escape_markdown(shorten(fact.old, _VALUE))}]",
             f"use-{fact.id}-{place}",
             on_click=go_to_block,
             args=(guide, use.mark.position, use.call),
@@ -71,7 +71,7 @@ def _offer_dismissal(store: Store, run_id: str, facts: list[Fact]) -> None:
 
 
 def _show_value(guide: Guide, value: str, position: int, call: int, key: str, *, old: bool) -> None:
-    text = plain(shortened(value, _VALUE) or "(empty)")
+    text = escape_markdown(shorten(value, _VALUE) or "(empty)")
     label = f"~~{text}~~" if old else f"**{text}**"
     st.button(label, key, on_click=go_to_block, args=(guide, position, call), size="small")
 
@@ -86,18 +86,18 @@ def _offer_marking(store: Store, run_id: str) -> None:
         try:
             dismissals.mark_missed_fact(store, run_id, old, new, key)
         except Refusal as refusal:
-            st.error(plain(str(refusal)))
+            st.error(escape_markdown(str(refusal)))
         else:
             st.rerun()
 
 
 def _show_dismissed(store: Store, run_id: str) -> None:
     if items := dismissals.list_dismissals(store, run_id):
-        with st.expander(counted(len(items), "dismissed change")):
+        with st.expander(format_count(len(items), "dismissed change")):
             for item in items:
-                label = f"Restore {plain(shortened(item.key))}: {_describe_change(item.old, item.new)}"
+                label = f"Restore {escape_markdown(shorten(item.key))}: {_describe_change(item.old, item.new)}"
                 st.button(label, f"restore-{item.id}", on_click=dismissals.restore, args=(store, run_id, item.id))
 
 
 def _describe_change(old: str, new: str) -> str:
-    return plain(f"{shortened(old, _VALUE)} → {shortened(new, _VALUE)}")
+    return escape_markdown(f"{shorten(old, _VALUE)} → {shorten(new, _VALUE)}")

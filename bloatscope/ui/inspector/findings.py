@@ -6,14 +6,14 @@ import streamlit as st
 
 from bloatscope.analysis.findings import KINDS, LEADING
 from bloatscope.analysis.findings.model import Finding, FindingGroup
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.trims.cache_markers import CacheMarkers
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from bloatscope.trims.working_state import WorkingState
 from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import format_harm, format_waste
 from bloatscope.ui.pager import paginate
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
 
 _PAGE_FINDINGS = 6
@@ -32,7 +32,7 @@ def show_leading(guide: Guide, number: int) -> None:
 
 def show_others(guide: Guide, number: int) -> None:
     if rest := _ranked(guide)[LEADING:]:
-        label = f"{counted(len(rest), 'more kind')} of finding"
+        label = f"{format_count(len(rest), 'more kind')} of finding"
         with (section := st.expander(label, key="more-findings", on_change="rerun")):
             for group in rest if section.open else ():
                 _show_card(guide, group, number)
@@ -49,13 +49,13 @@ def _ranked(guide: Guide) -> list[FindingGroup]:
 def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
     first = group.findings[0]
     with st.container(border=True, gap="xxsmall", key=f"finding-{group.kind}"):
-        st.markdown(f"{format_harm(group.harm)} **{plain(group.headline)}**")
+        st.markdown(f"{format_harm(group.harm)} **{escape_markdown(group.headline)}**")
         example = (
-            f"{shortened(first.subject, 60)}: "
+            f"{shorten(first.subject, 60)}: "
             if group.findings[1:] and first.evidence and first.subject not in first.detail
             else ""
         )
-        st.markdown(f":small[{plain(example + _shorten_detail(first.detail))}{_describe_waste(group)}]")
+        st.markdown(f":small[{escape_markdown(example + _shorten_detail(first.detail))}{_describe_waste(group)}]")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if first.evidence:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
@@ -69,11 +69,11 @@ def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
                 if details.open:
                     _show_details(guide, group, number)
             if group.trim:
-                query = links.replay_query(
+                query = links.build_replay_query(
                     guide.run.id, first.replay_call or guide.call_for(first, number), [group.trim]
                 )
                 action = "Replay with the fix" if group.trim in _ADDING_TRIMS else "Replay without this"
-                st.page_link(links.page("replay"), label=f":primary[{action}]", query_params=query)
+                st.page_link(links.locate_page("replay"), label=f":primary[{action}]", query_params=query)
 
 
 def _describe_waste(group: FindingGroup) -> str:
@@ -89,11 +89,11 @@ def _describe_waste(group: FindingGroup) -> str:
 def _shorten_detail(detail: str) -> str:
     """Keep as many whole sentences as fit."""
     end = detail.rfind(". ", _LEAD_DETAIL // 3, _LEAD_DETAIL)
-    return detail[: end + 1] if len(detail) > _LEAD_DETAIL and end > 0 else shortened(detail, _LEAD_DETAIL)
+    return detail[: end + 1] if len(detail) > _LEAD_DETAIL and end > 0 else shorten(detail, _LEAD_DETAIL)
 
 
 def _show_details(guide: Guide, group: FindingGroup, number: int) -> None:
-    st.markdown(f"**What to change.** {plain(KINDS[group.kind].advice)}", width=520)
+    st.markdown(f"**What to change.** {escape_markdown(KINDS[group.kind].advice)}", width=520)
     with paginate(len(group.findings), _PAGE_FINDINGS, key=f"page-{group.kind}") as page:
         for place, finding in enumerate(group.findings[page], page.start):
             with st.container(gap="xxsmall", width=520):
@@ -105,7 +105,10 @@ def _show_finding(guide: Guide, finding: Finding, number: int, key: str) -> None
         f"calls {finding.call} to {finding.last_call}" if finding.call < finding.last_call else f"call {finding.call}"
     )
     waste = f" · {format_waste(finding.tokens, finding.cost)}" if finding.tokens or finding.cost else ""
-    st.markdown(f"**{plain(shortened(finding.subject, 80))}** :gray[:small[{calls}{waste}]]  \n{plain(finding.detail)}")
+    st.markdown(
+        f"**{escape_markdown(shorten(finding.subject, 80))}** :gray[:small[{calls}{waste}]]  "
+        f"\n{escape_markdown(finding.detail)}"
+    )
     positions = list(dict.fromkeys(mark.position for mark in finding.evidence))[:_MOST_EVIDENCE]
 
     def show(position: int) -> None:

@@ -8,12 +8,12 @@ from bloatscope.store import Store, listing, user, writes
 from bloatscope.store.demo import is_demo
 from bloatscope.store.gate import Row
 from bloatscope.store.states import read_shortfalls
-from bloatscope.text.wording import counted, money, shortened
+from bloatscope.text.wording import format_count, format_money, shorten
 from bloatscope.ui import links
 from bloatscope.ui.badges import DEMO_BADGE, OUTCOME_BADGES
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
-from bloatscope.views.report.html import html_report
+from bloatscope.views.report.html import render_report
 from ingest.model import Outcome
 
 _MOST_TAGS = 20
@@ -23,17 +23,17 @@ def show_heading(store: Store, guide: Guide, number: int) -> None:
     run, summary = guide.run, listing.read_summary(store, guide.run.id)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
-            st.header(plain(shortened(run.title or run.name, 80)), anchor=False)
-            st.markdown(f"{_format_badges(summary)} {plain(_summarise(summary))}")
+            st.header(escape_markdown(shorten(run.title or run.name, 80)), anchor=False)
+            st.markdown(f"{_format_badges(summary)} {escape_markdown(_summarise(summary))}")
         st.page_link(
-            links.page("replay"),
+            links.locate_page("replay"),
             label="Replay this call",
             icon=":material/replay:",
-            query_params=links.replay_query(run.id, number),
+            query_params=links.build_replay_query(run.id, number),
         )
         st.download_button(
             "Report",
-            lambda: html_report(guide.analysis, summary["outcome"]),
+            lambda: render_report(guide.analysis, summary["outcome"]),
             f"bloatscope-{run.id}.html",
             "text/html",
             icon=":material/download:",
@@ -42,20 +42,20 @@ def show_heading(store: Store, guide: Guide, number: int) -> None:
         with st.popover("About this run"):
             _show_about(store, summary)
     for *_, sentence in read_shortfalls(store, [run.id]):
-        st.warning(plain(sentence), icon=":material/warning:")
+        st.warning(escape_markdown(sentence), icon=":material/warning:")
 
 
 def _format_badges(summary: Row) -> str:
     badges = [DEMO_BADGE] if is_demo(summary["tags"]) else []
     badges += [OUTCOME_BADGES[summary["outcome"]]] if summary["outcome"] else []
-    badges += [f":gray-badge[{plain(shortened(summary['model'], 50))}]"] if summary["model"] else []
+    badges += [f":gray-badge[{escape_markdown(shorten(summary['model'], 50))}]"] if summary["model"] else []
     return " ".join(badges)
 
 
 def _summarise(summary: Row) -> str:
     about = "an estimated " if summary["estimated"] else ""
-    cost = "" if summary["cost_usd"] is None else f" and cost {money(summary['cost_usd'])}"
-    sentence = f"{counted(summary['calls'], 'call')} sent {about}{summary['input_tokens']:,} tokens{cost}."
+    cost = "" if summary["cost_usd"] is None else f" and cost {format_money(summary['cost_usd'])}"
+    sentence = f"{format_count(summary['calls'], 'call')} sent {about}{summary['input_tokens']:,} tokens{cost}."
     share = summary["wasted_tokens"] / (summary["input_tokens"] or 1)
     return sentence + (f" About {share:.0%} of them had stopped helping." if share >= 0.005 else "")
 
@@ -68,7 +68,7 @@ def _show_about(store: Store, summary: Row) -> None:
     if summary["score"] is not None:
         facts["Score"] = f"{summary['score']:g}"
     facts |= dict(list(summary["tags"].items())[:_MOST_TAGS])
-    st.text("\n".join(f"{shortened(name, 40)}: {shortened(value, 200)}" for name, value in facts.items()))
+    st.text("\n".join(f"{shorten(name, 40)}: {shorten(value, 200)}" for name, value in facts.items()))
 
     key = f"outcome-{run_id}-{summary['outcome']}"
     st.segmented_control(
@@ -84,4 +84,4 @@ def _show_about(store: Store, summary: Row) -> None:
     if st.button("Delete", icon=":material/delete:", disabled=not sure):
         writes.delete_runs(store, [run_id])
         st.session_state.pop("last-inspected", None)
-        st.switch_page(links.page("runs"))
+        st.switch_page(links.locate_page("runs"))

@@ -8,10 +8,10 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bloatscope.loading.loader import LoadReport, load
-from bloatscope.paths import typed_path
+from bloatscope.paths import expand_path
 from bloatscope.store import Store
 from bloatscope.ui.access import visitors_are_remote
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.options import Options, read_tools_file
@@ -47,7 +47,7 @@ def show_load_form(store: Store) -> LoadReport | None:
     # A path copied from a file manager often comes in quotes.
     path = typed.strip().strip("\"'")
     sources: list[Path | TraceFile] = [read_upload(upload) for upload in uploads]
-    sources += [typed_path(path)] if path else []
+    sources += [expand_path(path)] if path else []
     if not (sources or labels):
         raise Refusal("Choose a file to load first.")
     options = Options(
@@ -61,7 +61,7 @@ def show_load_form(store: Store) -> LoadReport | None:
     bar = st.progress(0.0, "Reading")
 
     def progress(share: float, name: str) -> None:
-        bar.progress(share, f"Reading {plain(Path(name).name)}")
+        bar.progress(share, f"Reading {escape_markdown(Path(name).name)}")
 
     # The app finishes the language pass in the background.
     report = load(store, sources, options, progress, labels=read_upload(labels) if labels else None, quick=True)

@@ -12,11 +12,11 @@ from bloatscope.replay import cause
 from bloatscope.replay.assembly import USUAL_REPEATS, ReplayTask
 from bloatscope.replay.judges import JUDGES, Judge
 from bloatscope.replay.plan import Plan
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.ui import url_state
 from bloatscope.ui.replay.state import ReplayState, open_trial
 from bloatscope.ui.sending import ask_for_cap
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _FREE_JUDGE = "Replies that you already have are judged again, at no cost."
@@ -60,7 +60,7 @@ class ReplayControls:
         if not (self.endpoint and task.expected):
             return label
         bound = "up to" if task.kind == "cause" and not task.trial_id else "about"
-        return plain(f"{label} · {bound} {task.make_sender().estimate(task.expected)}")
+        return escape_markdown(f"{label} · {bound} {task.make_sender().estimate(task.expected)}")
 
     def show_button(
         self, label: str, task: ReplayTask, key: str, icon: str, hint: str | None = None, *, primary: bool = False
@@ -80,7 +80,7 @@ class ReplayControls:
         try:
             runner, _ = task.start(self.limits.cap, self.limits.timeout)
         except Refusal as refusal:
-            st.toast(plain(str(refusal)), icon=":material/error:", duration="long")
+            st.toast(escape_markdown(str(refusal)), icon=":material/error:", duration="long")
         else:
             if not task.trial_id:
                 open_trial(runner.trial)
@@ -95,9 +95,9 @@ def show_judge_menu(state: ReplayState) -> Judge | None:
         problem = str(refusal)
     info = JUDGES.get(name)
     title = f"A good reply {info.title[0].lower()}{info.title[1:]}" if info else "What is a good reply?"
-    quoted = f": {shortened(argument, 24)}" if argument and name != "schema" else ""
-    with st.popover(plain(title + quoted), icon=":material/rule:", key="judge-menu"):
-        bound = url_state.bound("judge", name if info else None)
+    quoted = f": {shorten(argument, 24)}" if argument and name != "schema" else ""
+    with st.popover(escape_markdown(title + quoted), icon=":material/rule:", key="judge-menu"):
+        bound = url_state.bind_widget("judge", name if info else None)
         st.radio("A good reply…", list(JUDGES), format_func=lambda key: JUDGES[key].title, **bound)
         if info and info.argument:
             st.session_state["judge-argument"] = argument
@@ -106,7 +106,7 @@ def show_judge_menu(state: ReplayState) -> Judge | None:
                 key="judge-argument",
                 on_change=lambda: url_state.go(judge=f"{name}:{st.session_state['judge-argument']}"),
             )
-        st.caption(plain(problem) or (_MODEL_JUDGE if name == "model" else _FREE_JUDGE))
+        st.caption(escape_markdown(problem) or (_MODEL_JUDGE if name == "model" else _FREE_JUDGE))
     return judge
 
 

@@ -7,22 +7,24 @@ import streamlit as st
 from bloatscope.replay import trials
 from bloatscope.store import listing
 from bloatscope.store.demo import is_demo
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.ui import links, session
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.replay.saved import show_trials
 from bloatscope.ui.replay.state import ReplayState
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.ui.welcome import show_welcome
 
 
 def show_heading(state: ReplayState) -> None:
     context, run = state.context, state.context.run
     badges = [DEMO_BADGE] if is_demo(run.tags) else []
-    badges += [f":gray-badge[{plain(shortened(context.call.model, 50))}]"] if context.call.model else []
+    badges += [f":gray-badge[{escape_markdown(shorten(context.call.model, 50))}]"] if context.call.model else []
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
-            st.header(plain(f"Replay call {context.number} of {shortened(run.title or run.name, 60)}"), anchor=False)
+            st.header(
+                escape_markdown(f"Replay call {context.number} of {shorten(run.title or run.name, 60)}"), anchor=False
+            )
             st.markdown(" ".join([*badges, "Send it again, as recorded and trimmed, and compare the replies."]))
         st.session_state["replay-call"] = context.number
         st.number_input(
@@ -35,23 +37,23 @@ def show_heading(state: ReplayState) -> None:
             label_visibility="collapsed",
             on_change=lambda: state.change(st.session_state["replay-call"]),
         )
-        query = links.inspector_query(run.id, context.number)
-        st.page_link(links.page("inspector"), label="Inspect", icon=":material/search:", query_params=query)
+        query = links.build_inspector_query(run.id, context.number)
+        st.page_link(links.locate_page("inspector"), label="Inspect", icon=":material/search:", query_params=query)
 
 
 def show_empty_page() -> None:
-    store = session.store()
+    store = session.get_store()
     if listing.find_first_run(store) is None:
         show_welcome(store)
         return
     st.header("Replay a call, and test a fix", anchor=False)
     st.markdown("Open a run, then choose **Replay without this** beside a finding, or **Replay this call**.")
     with st.container(horizontal=True):
-        st.page_link(links.page("runs"), label="Choose a run", icon=":material/list:")
+        st.page_link(links.locate_page("runs"), label="Choose a run", icon=":material/list:")
         if last := st.session_state.get("last-inspected"):
             query = {name: last[name] for name in ("run", "call") if name in last}
             label = "Replay the run that you last inspected"
-            st.page_link(links.page("replay"), label=label, icon=":material/replay:", query_params=query)
+            st.page_link(links.locate_page("replay"), label=label, icon=":material/replay:", query_params=query)
     if saved := trials.list_trials(store):
         st.subheader("Saved replays", anchor=False)
         show_trials(saved)

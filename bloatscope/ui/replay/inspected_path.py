@@ -10,7 +10,7 @@ from bloatscope.replay.trials import load_trial
 from bloatscope.store.demo import is_demo
 from bloatscope.ui import links, session
 from bloatscope.ui.badges import DEMO_BADGE
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.model import Run
 
 
@@ -20,21 +20,23 @@ def is_path(name: str) -> bool:
 
 def analyse_path(name: str) -> Analysis:
     """The result is shared between visitors, so never change it."""
-    store = session.store()
+    store = session.get_store()
     trial = load_trial(store, find_path_trial(name) or name)
     return _analyse_path(str(store.path), name, repr((trial.paths, trial.typed)))
 
 
 @st.cache_resource(show_spinner=False, max_entries=4)
 def _analyse_path(store_path: str, name: str, version: str) -> Analysis:
-    return open_path(session.store(), name)
+    return open_path(session.get_store(), name)
 
 
 def show_path_heading(run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
-            st.header(plain(run.title or run.name), anchor=False)
+            st.header(escape_markdown(run.title or run.name), anchor=False)
             badges = f"{DEMO_BADGE if is_demo(run.tags) else ''} :violet-badge[Replayed path]"
             st.markdown(f"{badges} No tool ran: results come from the recording, or were typed. No total counts it.")
         query = {"saved": find_path_trial(run.id) or ""}
-        st.page_link(links.page("replay"), label="Back to the replay", icon=":material/replay:", query_params=query)
+        st.page_link(
+            links.locate_page("replay"), label="Back to the replay", icon=":material/replay:", query_params=query
+        )

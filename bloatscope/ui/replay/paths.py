@@ -13,14 +13,14 @@ from bloatscope.replay.judges import Judge
 from bloatscope.replay.recording import Ending, PathStep, Trajectory, name_action
 from bloatscope.replay.trials import SIDES, Trial
 from bloatscope.replay.verdict import count_replies
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.ui import links, url_state
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.replay.controls import ReplayControls
 from bloatscope.ui.replay.replies import format_badge, mark_text
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
-from ingest.jsonio import printable
+from ingest.jsonio import make_printable
 
 _PAGE_STEPS, _MOST_TO_TYPE = 20, 4
 _STYLE = """<style>
@@ -39,7 +39,7 @@ def show_paths(form: ReplayControls, trial: Trial, judge: Judge) -> None:
     with first.container(border=True, gap="xxsmall", height="stretch"):
         faulty = judge.recorded_fault and judge.name != "other-action"
         st.markdown("**Recorded** " + (format_badge(judge, judge.recorded) if faulty else ""))
-        st.caption(plain(summary.describe_path(judge.recorded, judge.context)))
+        st.caption(escape_markdown(summary.describe_path(judge.recorded, judge.context)))
     # Following the recording's own replies gives each of them its results.
     answered = judge.recording.follow(judge.recorded.answers).steps
     shown = [Trajectory([*answered, *judge.recorded.steps[len(answered) :]])]
@@ -52,13 +52,13 @@ def show_paths(form: ReplayControls, trial: Trial, judge: Judge) -> None:
     with paginate(length, _PAGE_STEPS, key="path-page") as page:
         rows = "".join(_format_row(index, shown, judge) for index in range(length)[page])
         head = "".join(f'<th scope="col">{name}</th>' for name in ("Step", "Recorded", "Original", "Trimmed"))
-        st.html(printable(f'<table class="rp-paths" aria-label="Paths"><tr>{head}</tr>{rows}</table>'))
+        st.html(make_printable(f'<table class="rp-paths" aria-label="Paths"><tr>{head}</tr>{rows}</table>'))
 
 
 def _show_card(trial: Trial, side: str, paths: list[Trajectory], judge: Judge) -> Trajectory:
     """Sum a side up, and return the path that is to be shown for it."""
     count, groups = count_replies(paths, judge), summary.group_replies(paths)
-    st.markdown(f"**{side.capitalize()}** · {count.good} of {counted(count.judged, 'path')} good")
+    st.markdown(f"**{side.capitalize()}** · {count.good} of {format_count(count.judged, 'path')} good")
     if not groups:
         return Trajectory()
     labels = {
@@ -66,16 +66,18 @@ def _show_card(trial: Trial, side: str, paths: list[Trajectory], judge: Judge) -
         for path, times in groups
         for number in [paths.index(path) + 1]
     }
-    number = next((number for number in labels if number == url_state.number(side)), next(iter(labels)))
+    number = next((number for number in labels if number == url_state.read_number(side)), next(iter(labels)))
     if len(labels) > 1:
-        bound = url_state.bound(side, number)
+        bound = url_state.bind_widget(side, number)
         st.selectbox("Path", list(labels), format_func=labels.__getitem__, label_visibility="collapsed", **bound)
     path = paths[number - 1]
     ending = path.ending.label if path.ending is Ending.FINISHED else f":orange[{path.ending.label}]"
     st.markdown(f"{format_badge(judge, path)}  \n{ending}.")
-    st.caption(plain(f"{summary.describe_path(path)}. {summary.describe_departure(path, judge)}"))
-    query = links.inspector_query(name_path(trial, side, number), judge.context.number)
-    st.page_link(links.page("inspector"), label="Open in the Inspector", icon=":material/search:", query_params=query)
+    st.caption(escape_markdown(f"{summary.describe_path(path)}. {summary.describe_departure(path, judge)}"))
+    query = links.build_inspector_query(name_path(trial, side, number), judge.context.number)
+    st.page_link(
+        links.locate_page("inspector"), label="Open in the Inspector", icon=":material/search:", query_params=query
+    )
     return path
 
 
@@ -97,8 +99,8 @@ def _format_row(index: int, shown: Sequence[Trajectory], judge: Judge) -> str:
 
 def _list_notes(step: PathStep) -> list[str]:
     source = "Result, typed by hand" if step.typed else "Recorded result"
-    results = [f"{source}: {shortened(result.text, 200)}" for result in step.results]
-    return results + [f"User: {shortened(item.text, 200)}" for item in step.heard if item.text]
+    results = [f"{source}: {shorten(result.text, 200)}" for result in step.results]
+    return results + [f"User: {shorten(item.text, 200)}" for item in step.heard if item.text]
 
 
 def _offer_to_go_on(form: ReplayControls, trial: Trial, paths: Sequence[Trajectory]) -> None:
@@ -107,7 +109,7 @@ def _offer_to_go_on(form: ReplayControls, trial: Trial, paths: Sequence[Trajecto
         task = form.state.prepare_rest(trial, form.endpoint, dict.fromkeys(waiting, ""))
     except Refusal as refusal:
         if any(path.unanswered or path.error for path in paths):
-            st.caption(plain(str(refusal)))
+            st.caption(escape_markdown(str(refusal)))
         return
     if not (waiting or task.expected):
         return
@@ -116,7 +118,7 @@ def _offer_to_go_on(form: ReplayControls, trial: Trial, paths: Sequence[Trajecto
             st.markdown("**The recording holds no result for this, and no tool ever runs.** Type one to go on.")
         keys = {action: f"typed-{trial.id}-{action}" for action in list(waiting)[:_MOST_TO_TYPE]}
         for action, key in keys.items():
-            st.text(shortened(str(waiting[action]), 600))
+            st.text(shorten(str(waiting[action]), 600))
             st.text_area("Result of this call", key=key, height=68, label_visibility="collapsed")
 
         def go_on() -> None:

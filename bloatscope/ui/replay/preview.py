@@ -8,7 +8,7 @@ from bloatscope.replay import cause, summary
 from bloatscope.trims.guards import GUARD_KINDS
 from bloatscope.ui.replay.controls import ReplayControls
 from bloatscope.ui.sending import warn_of_cap
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 
 
 def show_preview(form: ReplayControls) -> None:
@@ -21,17 +21,17 @@ def show_preview(form: ReplayControls) -> None:
         advice = "Pick a trim or switch a block off below. Run it as it is to see whether the reply reproduces."
         st.markdown(f"**{tried or 'Both sides are the same.'}** {advice}")
     else:
-        st.markdown(f"**{plain(summary.describe_saving(plan))}**")
+        st.markdown(f"**{escape_markdown(summary.describe_saving(plan))}**")
     # Removing what the reply drew on is a search's whole purpose.
     guards = [one for one in plan.warnings if one.kind in GUARD_KINDS and not (searched and one.kind == "evidence")]
     if guards:
-        st.warning("  \n".join(plain(guard.detail) for guard in guards), icon=":material/warning:")
+        st.warning("  \n".join(escape_markdown(guard.detail) for guard in guards), icon=":material/warning:")
     remarks = [warning.detail for warning in plan.warnings if warning.kind not in GUARD_KINDS]
     if trial and form.endpoint and form.endpoint.label != trial.endpoint:
         fresh = (one for one in form.plan.warnings if one not in plan.warnings and one.kind != "needs-model")
         remarks += [f"If you run it on {form.endpoint.label}: {warning.detail}" for warning in fresh]
     if remarks:
-        st.caption("  \n".join(f":material/info: {plain(remark)}" for remark in remarks))
+        st.caption("  \n".join(f":material/info: {escape_markdown(remark)}" for remark in remarks))
 
 
 def show_buttons(form: ReplayControls) -> None:

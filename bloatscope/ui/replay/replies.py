@@ -17,12 +17,12 @@ from bloatscope.replay.ticket import link_trial, write_ticket
 from bloatscope.replay.trials import SIDES, Trial
 from bloatscope.replay.verdict import compares_nothing, count_replies
 from bloatscope.text.verdict import Verdict
-from bloatscope.text.wording import counted, quoted
+from bloatscope.text.wording import format_count, quote_text
 from bloatscope.trims.context import CallContext
 from bloatscope.ui import links, session
 from bloatscope.ui.replay.controls import ReplayControls
-from bloatscope.ui.text import plain
-from ingest.jsonio import printable
+from bloatscope.ui.text import escape_markdown
+from ingest.jsonio import make_printable
 
 _BOXES = {Verdict.BETTER: st.success, Verdict.WORSE: st.error, Verdict.SERVER_TRUNCATED: st.warning}
 _SHOWN = 3
@@ -49,8 +49,8 @@ def show_recorded_reply(context: CallContext, judge: Judge | None) -> None:
 def show_problems(trial: Trial) -> None:
     if found := summary.list_problems(trial):
         kept = sum(answer.error is None for answer in trial.replies)
-        rest = [f"{counted(kept, 'reply', 'replies')} finished, and will be kept."] if kept else []
-        st.error("  \n".join(map(plain, [*found, *rest])), icon=":material/error:")
+        rest = [f"{format_count(kept, 'reply', 'replies')} finished, and will be kept."] if kept else []
+        st.error("  \n".join(map(escape_markdown, [*found, *rest])), icon=":material/error:")
 
 
 def offer_rulings(form: ReplayControls, trial: Trial) -> None:
@@ -60,25 +60,27 @@ def offer_rulings(form: ReplayControls, trial: Trial) -> None:
         and form.judge.name == "model"
         and (task := form.state.prepare_rulings(trial, form.endpoint)).expected
     ):
-        label = f"Have the model judge {counted(len(task.expected), 'different reply', 'different replies')}"
+        label = f"Have the model judge {format_count(len(task.expected), 'different reply', 'different replies')}"
         form.show_button(label, task, "ask-judge", "gavel")
 
 
 def show_verdict(trial: Trial, judge: Judge) -> None:
     found = summary.judge_trial(trial, judge)
-    lines = [f"**{plain(state_conclusion(trial, judge))}**"] if trial.conclusion else []
+    lines = [f"**{escape_markdown(state_conclusion(trial, judge))}**"] if trial.conclusion else []
     if summary.has_sides(trial) and any(answer.error is None for answer in trial.replies):
         opening, _, rest = found.sentence.partition(":")
-        lines += filter(None, [plain(found.control), f"**{plain(opening)}:**{plain(rest)}"])
+        lines += filter(
+            None, [escape_markdown(found.control), f"**{escape_markdown(opening)}:**{escape_markdown(rest)}"]
+        )
     if not lines:
         return
     st.html(_STYLE)
     with st.container(key="verdict", horizontal=True, vertical_alignment="center"):
         _BOXES.get(found.result, st.info)("  \n".join(lines))
         if trial.kind == "cause" and (without := trial.find_recipe(judge.context).without):
-            query = links.inspector_query(trial.run_id, judge.context.number, without[0])
+            query = links.build_inspector_query(trial.run_id, judge.context.number, without[0])
             label = "See it in the Inspector"
-            st.page_link(links.page("inspector"), label=label, icon=":material/search:", query_params=query)
+            st.page_link(links.locate_page("inspector"), label=label, icon=":material/search:", query_params=query)
 
 
 def show_new_replies(trial: Trial, judge: Judge) -> None:
@@ -92,7 +94,7 @@ def show_side(title: str, answers: Sequence[Answer], judge: Judge) -> None:
     count, groups = count_replies(answers, judge), summary.group_replies(answers)
     seconds = [answer.seconds or 0 for answer in answers if answer.error is None]
     took = f" · {sum(seconds) / len(seconds):.1f} s a reply" if seconds else ""
-    failed = f" · {counted(len(answers) - len(seconds), 'request')} failed" if len(seconds) < len(answers) else ""
+    failed = f" · {format_count(len(answers) - len(seconds), 'request')} failed" if len(seconds) < len(answers) else ""
     good = f"{count.good} of {count.judged} good" if count.judged else "nothing judged"
     good = "not compared" if compares_nothing(answers, judge) and not count.faults.keys() - {judge.fault} else good
     st.markdown(f"**{title}** · {good} :gray[:small[{took}{failed}]]")
@@ -113,11 +115,11 @@ def show_receipt(trial: Trial, judge: Judge) -> None:
         st.code(link_trial(address, trial, judge.spelling), language=None, width="content")
         with (menu := st.popover("For a ticket", icon=":material/assignment:", key="ticket", on_change="rerun")):
             if menu.open:
-                saved = trials.list_trials(session.store(), trial.run_id)
+                saved = trials.list_trials(session.get_store(), trial.run_id)
                 text = write_ticket(judge.context, trial, judge.spelling, saved, address)
                 st.code(text, language=None, wrap_lines=True, width=760)
         about = f"Sent to {trial.endpoint} on {trial.started_at:%Y-%m-%d at %H:%M} UTC: {trial.sent}.{writing}"
-        st.caption(plain(f"{about} Marks show where a reply differs from the recorded one."))
+        st.caption(escape_markdown(f"{about} Marks show where a reply differs from the recorded one."))
 
 
 def format_badge(judge: Judge, judged: Judged) -> str:
@@ -128,8 +130,8 @@ def format_badge(judge: Judge, judged: Judged) -> str:
         return ":green-badge[✓ good]"
     steps = judge.list_steps(judged) if label == STALE else []
     stale = [fact for step in steps for fact in find_stale_values(step, judge.context)]
-    which = "".join(f" :gray[:small[{plain(quoted(fact.old, 60))}]]" for fact in stale[:1])
-    return f":red-badge[✕ {plain(label)}]{which}"
+    which = "".join(f" :gray[:small[{escape_markdown(quote_text(fact.old, 60))}]]" for fact in stale[:1])
+    return f":red-badge[✕ {escape_markdown(label)}]{which}"
 
 
 def mark_text(text: str, recorded: str) -> str:
@@ -140,4 +142,4 @@ def mark_text(text: str, recorded: str) -> str:
         stretches = [(text, False)]
     excerpt = cut_excerpt(stretches, _LONGEST)
     parts = (f"<mark>{escape(part)}</mark>" if differs else escape(part) for part, differs in excerpt)
-    return printable(f'<div class="rp-reply" tabindex="0">{"".join(parts)}</div>')
+    return make_printable(f'<div class="rp-reply" tabindex="0">{"".join(parts)}</div>')

@@ -10,13 +10,13 @@ import streamlit as st
 from bloatscope.providers.jobs import RUNNING, Job
 from bloatscope.replay import ticket, trials
 from bloatscope.replay.trials import Trial
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.trims.context import CallContext
 from bloatscope.ui import session
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.replay.state import ReplayState, open_trial
 from bloatscope.ui.sending import show_progress
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _PAGE = 10
@@ -28,13 +28,16 @@ def show_running(state: ReplayState, jobs: Mapping[str, Job]) -> None:
         if not (state.trial and state.trial.id == job.id):
             trial = trials.load_trial(state.store, job.id)
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f"**Still running:** {plain(ticket.name_trial(trial))}, on {plain(trial.subject)}")
+                st.markdown(
+                    f"**Still running:** {escape_markdown(ticket.name_trial(trial))}, on "
+                    f"{escape_markdown(trial.subject)}"
+                )
                 st.button("Open it", f"running-{trial.id}", on_click=open_trial, args=(trial,), type="tertiary")
         show_progress(job)
 
 
 def show_saved(state: ReplayState) -> None:
-    if saved := trials.list_trials(session.store(), state.context.run.id):
+    if saved := trials.list_trials(session.get_store(), state.context.run.id):
         show_trials(saved, state.context)
     else:
         st.caption("Each replay of this run is saved here, with its own link, as soon as you run it.")
@@ -48,12 +51,12 @@ def show_trials(saved: Sequence[Trial], context: CallContext | None = None) -> N
 
 
 def _show_trial(trial: Trial, context: CallContext | None) -> None:
-    requests = counted(trial.sent.requests, "request")
+    requests = format_count(trial.sent.requests, "request")
     about = f"{trial.subject} · {trial.endpoint} · {requests} · {trial.started_at:%Y-%m-%d %H:%M} UTC"
-    lines = [f"**{plain(ticket.name_trial(trial))}** :gray[:small[{plain(about)}]]"]
+    lines = [f"**{escape_markdown(ticket.name_trial(trial))}** :gray[:small[{escape_markdown(about)}]]"]
     # Opening a replay whose call is gone says so.
     with suppress(Refusal):
-        lines += [plain(ticket.describe_outcome(trial, context))] if context else []
+        lines += [escape_markdown(ticket.describe_outcome(trial, context))] if context else []
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         st.markdown("  \n".join(lines), width="stretch")
         st.button("Open", f"open-{trial.id}", on_click=open_trial, args=(trial,))
@@ -62,6 +65,6 @@ def _show_trial(trial: Trial, context: CallContext | None) -> None:
 
 
 def _delete(trial: Trial) -> None:
-    trials.forget_trial(session.store(), trial)
+    trials.forget_trial(session.get_store(), trial)
     if st.query_params.get("saved") == trial.id:
         st.query_params.from_dict({"run": trial.run_id, "call": st.session_state["replay-call"], "view": "Saved"})

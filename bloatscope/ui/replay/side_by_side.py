@@ -6,13 +6,13 @@ import streamlit as st
 
 from bloatscope.replay.comparison import Stretch, align_sides, cut_excerpt, mark_differences
 from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
-from bloatscope.text.wording import money
+from bloatscope.text.wording import format_money
 from bloatscope.tokens.caching import Charge
 from bloatscope.trims import TRIMS
 from bloatscope.trims.parts import Part
-from bloatscope.ui.components import component
+from bloatscope.ui.components import mount_component
 from bloatscope.ui.replay.state import ReplayState
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.palette import ALERT, SOURCE_COLOURS
 from ingest.errors import Refusal
 from ingest.jsonio import JsonObject
@@ -46,15 +46,15 @@ def show_inputs(state: ReplayState, plan: Plan) -> None:
         "sources": {source.value: [source.label, colour] for source, colour in SOURCE_COLOURS.items()},
         "alert": ALERT,
     }
-    component(__file__)(key="replay-inputs", data=data, on_action_change=act)
+    mount_component(__file__)(key="replay-inputs", data=data, on_action_change=act)
     if (position := st.session_state.pop("replay-open", None)) is not None:
         _show_editor(state, plan, position)
 
 
 def _describe_side(name: str, side: Side, charge: Charge) -> JsonObject:
-    cost = money(charge.cost)
+    cost = format_money(charge.cost)
     if charge.cost != charge.cost_without_cache:
-        cost = f"{cost} with the cache, {money(charge.cost_without_cache)} without"
+        cost = f"{cost} with the cache, {format_money(charge.cost_without_cache)} without"
     if charge.cost is not None and side.plan.priced_as.model != side.plan.call.model:
         cost += f", on {side.plan.priced_as.model}"
     shares = [[source.value, tokens] for source, tokens in side.by_source.items()]
@@ -100,7 +100,7 @@ def _show_editor(state: ReplayState, plan: Plan, position: int) -> None:
     trimmed = next((part for part in plan.trimmed.parts if part.position == position), original)
     if not (original and trimmed):
         return
-    st.caption(plain(f"{original.label}, at position {position}. The stored trace never changes."))
+    st.caption(escape_markdown(f"{original.label}, at position {position}. The stored trace never changes."))
     left, right = st.columns(2)
     left.markdown(":small[Original]")
     left.container(height=400).text(original.block.text)
@@ -110,7 +110,7 @@ def _show_editor(state: ReplayState, plan: Plan, position: int) -> None:
         try:
             Plan(plan.context, Recipe(edits=edits))
         except Refusal as refusal:
-            st.error(plain(str(refusal)))
+            st.error(escape_markdown(str(refusal)))
             return
         state.change(edits=edits, without=tuple(at for at in state.recipe.without if at != position))
         st.rerun()

@@ -17,7 +17,7 @@ from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.trials import Trial
 from bloatscope.trims import parse_trims
 from bloatscope.ui import session, url_state
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _LONGEST_POSITION = 9
@@ -68,24 +68,24 @@ class ReplayState(Replay):
 
 def read_state() -> ReplayState | None:
     """Return None if the URL names no run."""
-    store, query = session.store(), st.query_params
+    store, query = session.get_store(), st.query_params
     # A link from a path in the Inspector leads back to the replay that the path belongs to.
     if holder := find_path_trial(query.get("run", "")):
         query.from_dict({"saved": holder})
     judge = query.get("judge") or None
     if "saved" in query:
         trial = trials.load_trial(store, query["saved"])
-        return ReplayState.reopen(store, trial, session.analysis(trial.run_id), judge)
+        return ReplayState.reopen(store, trial, session.read_analysis(trial.run_id), judge)
     if "run" not in query:
         return None
-    analysis = session.analysis(query["run"])
+    analysis = session.read_analysis(query["run"])
     calls, listed = len(analysis.run.calls), query.get("without", "").split(",")
     recipe = Recipe(
         _keep_known_trims(query.get_all("trim")),
         tuple(sorted({int(word) for word in listed if word.isdecimal() and len(word) <= _LONGEST_POSITION})),
         trials.load_edits(store, analysis.run.id, query["edits"]) if "edits" in query else (),
     )
-    return ReplayState(store, open_call(store, analysis, session.call_in_url(calls, calls)), recipe, judge)
+    return ReplayState(store, open_call(store, analysis, session.read_call_number(calls, calls)), recipe, judge)
 
 
 def open_trial(trial: Trial) -> None:
@@ -98,5 +98,5 @@ def _keep_known_trims(spellings: list[str]) -> tuple[str, ...]:
         try:
             known += map(str, parse_trims([spelling]))
         except Refusal as refusal:
-            st.warning(plain(f"A trim in the link was left out. {refusal}"))
+            st.warning(escape_markdown(f"A trim in the link was left out. {refusal}"))
     return tuple(map(str, parse_trims(known)))

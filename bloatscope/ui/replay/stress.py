@@ -7,10 +7,10 @@ import streamlit as st
 from bloatscope.replay import stress
 from bloatscope.replay.judges import Judge
 from bloatscope.replay.trials import Trial
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.ui.replay import replies
 from bloatscope.ui.replay.controls import ReplayControls
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.palette import ACCENT
 
 _MOST_CHOICES = 200
@@ -25,7 +25,7 @@ def show_stress(form: ReplayControls) -> None:
         "at the end, with an outdated fact planted, and with the question reworded."
     )
     parts = {part.position: part for part in stress.rank_evidence(plan)[:_MOST_CHOICES]}
-    labels = {at: f"{part.label} #{at}: {shortened(part.block.text, 110)}" for at, part in parts.items()}
+    labels = {at: f"{part.label} #{at}: {shorten(part.block.text, 110)}" for at, part in parts.items()}
     position = st.selectbox("Key evidence", list(labels), format_func=labels.__getitem__)
     first, second = st.columns(2)
     suggestion = stress.suggest_outdated(plan, parts[position]) if position is not None else ""
@@ -39,7 +39,7 @@ def _show_results(trial: Trial, judge: Judge) -> None:
     import altair as alt
 
     counts = stress.count_versions(trial, judge)
-    st.markdown(f"**{plain(stress.conclude(trial, judge))}**")
+    st.markdown(f"**{escape_markdown(stress.conclude(trial, judge))}**")
     labels = {name: f"{one.good} of {one.judged}" if one.judged else "not tested" for name, one in counts.items()}
     rows = [
         {"version": name, "share": one.good / (one.judged or 1), "label": labels[name]} for name, one in counts.items()

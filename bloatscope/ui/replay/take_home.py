@@ -8,7 +8,7 @@ from bloatscope.analysis.findings import KINDS
 from bloatscope.replay import export
 from bloatscope.replay.plan import Plan
 from bloatscope.ui import links
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 
 _SUFFIXES = {"json": "json", "curl": "sh", "python": "py"}
 _LANGUAGES = {"json": "json", "curl": "bash", "python": "python"}
@@ -50,14 +50,14 @@ def show_exports(plan: Plan, judge: str, steps: int | None) -> None:
         for trim in plan.trims:
             if not (found := export.list_equivalents(plan, trim)) and trim.hindsight:
                 kinds = (info for info in reversed(KINDS.values()) if (info.trim or "").partition(":")[0] == trim.NAME)
-                advice = plain(next((info.advice for info in kinds), trim.SUMMARY))
+                advice = escape_markdown(next((info.advice for info in kinds), trim.SUMMARY))
                 st.markdown(f"**{trim.TITLE}.** {advice} :gray[Anthropic's API and LangChain have no setting for it.]")
             for setting in found:
-                st.markdown(f"**{trim.TITLE}, with {setting.product}.** :gray[{plain(setting.remark)}]")
+                st.markdown(f"**{trim.TITLE}, with {setting.product}.** :gray[{escape_markdown(setting.remark)}]")
                 st.code(setting.code, language="python", wrap_lines=True)
         if plan.trims:
             label, query = "One call proves little: try it on many runs", {"trim": list(plan.recipe.trims)}
-            st.page_link(links.page("experiments"), label=label, icon=":material/science:", query_params=query)
+            st.page_link(links.locate_page("experiments"), label=label, icon=":material/science:", query_params=query)
         if not plan.recipe.edits:
             st.subheader("This replay, from a terminal", anchor=False)
             st.code(export.write_command(plan, judge, steps), language="bash", wrap_lines=True)

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from bloatscope.replay.plan import Plan, Recipe
 from bloatscope.replay.suggestions import suggest_trims
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.trims import TRIMS, parse_trims
 from bloatscope.trims.auto import Auto
 from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext
 from bloatscope.ui.replay.state import ReplayState
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 
-def trim_menu(state: ReplayState) -> None:
+def show_trim_menu(state: ReplayState) -> None:
     active = {trim.NAME: trim for trim in parse_trims(state.recipe.trims)}
     offered = {trim.NAME: trim for trim in suggest_trims(state.context)} | active
 
@@ -41,7 +41,7 @@ def trim_menu(state: ReplayState) -> None:
         )
         menu = st.popover("All trims and settings", type="tertiary", key="all-trims", on_change="rerun")
         if by_hand := len(state.recipe.without) + len(state.recipe.edits):
-            label = f"Put back {counted(by_hand, 'block')}"
+            label = f"Put back {format_count(by_hand, 'block')}"
             st.button(label, type="tertiary", on_click=lambda: state.change(without=(), edits=()))
     if not menu.open:
         return
@@ -57,7 +57,7 @@ def trim_menu(state: ReplayState) -> None:
                 st.checkbox(
                     f"**{kind.TITLE}** {_make_badges(state.context, trim)}", key=key, on_change=choose, args=(toggled,)
                 )
-                st.caption(plain(kind.SUMMARY))
+                st.caption(escape_markdown(kind.SUMMARY))
                 if name in active:
                     _show_settings(state, trim)
 
@@ -74,7 +74,7 @@ def _make_badges(context: CallContext, trim: Trim) -> str:
         return ":blue-badge[needs a model]"
     if not (change := plan.trimmed.tokens - plan.original.tokens):
         return f":blue-badge[same size] {marks}"
-    return f":blue-badge[{'+' if change > 0 else '−'}{counted(abs(change), 'token')}] {marks}"
+    return f":blue-badge[{'+' if change > 0 else '−'}{format_count(abs(change), 'token')}] {marks}"
 
 
 def _show_settings(state: ReplayState, trim: Trim) -> None:
@@ -91,7 +91,7 @@ def _show_settings(state: ReplayState, trim: Trim) -> None:
                 continue
             kind, texts, key = field.type.type, field.type.extra_json_schema or {}, f"trim-{trim.NAME}-{field.name}"
             st.session_state[key] = getattr(trim, field.name)
-            hint = plain(texts.get("description", "")) or None
+            hint = escape_markdown(texts.get("description", "")) or None
             shared: dict[str, Any] = {"key": key, "help": hint, "on_change": apply, "args": (field.name, key)}
             if isinstance(kind, inspect.LiteralType):
                 st.radio(texts["title"], kind.values, horizontal=True, **shared)

@@ -12,12 +12,12 @@ from bloatscope.store import Store, cohorts, listing, writes
 from bloatscope.store.demo import DEMO_TAG
 from bloatscope.store.gate import Row
 from bloatscope.store.listing import RunFilter
-from bloatscope.text.wording import counted, shortened
+from bloatscope.text.wording import format_count, shorten
 from bloatscope.ui.loading.form import read_upload
 from bloatscope.ui.runs.ticks import Ticks
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
-from ingest.jsonio import printable
+from ingest.jsonio import make_printable
 from ingest.options import Options, read_tools_file
 
 _MOST_NAMED = 1000
@@ -46,7 +46,7 @@ def show_actions(store: Store, ticks: Ticks, selection: RunFilter, listed: int) 
 
 @st.dialog("Delete runs", width="medium")
 def _confirm_deletion(store: Store, ticks: Ticks, runs: Sequence[Row]) -> None:
-    these = counted(len(runs), "run")
+    these = format_count(len(runs), "run")
     st.write(f"Delete {these}, with any labels, dismissals and replays? Trace files are not touched.")
     _list_names(runs)
     if st.button(f"Delete {these}", type="primary"):
@@ -61,12 +61,12 @@ def _choose_tags(store: Store, ticks: Ticks, runs: Sequence[Row]) -> None:
     if not counts:
         st.info("These runs have no tags.")
         return
-    keys = st.multiselect("Tags", sorted(counts), format_func=lambda key: f"{key} ({counted(counts[key], 'run')})")
+    keys = st.multiselect("Tags", sorted(counts), format_func=lambda key: f"{key} ({format_count(counts[key], 'run')})")
     _list_names(runs)
-    if st.button(f"Remove {counted(len(keys), 'tag')}", type="primary", disabled=not keys):
+    if st.button(f"Remove {format_count(len(keys), 'tag')}", type="primary", disabled=not keys):
         with st.spinner("Removing"):
             editing.remove_tags(store, [run["run_id"] for run in runs], keys)
-        _close(f"Removed {counted(len(keys), 'tag')}.")
+        _close(f"Removed {format_count(len(keys), 'tag')}.")
 
 
 @st.dialog("Add tool schemas", width="medium")
@@ -74,15 +74,15 @@ def _choose_tools(store: Store, ticks: Ticks, runs: Sequence[Row]) -> None:
     st.write("The schemas go to the calls whose tools the log does not record, and the runs are analysed again.")
     upload = st.file_uploader("Tool schemas", help="JSON: a list of tools, or a whole request.")
     _list_names(runs)
-    if st.button(f"Add to {counted(len(runs), 'run')}", type="primary", disabled=upload is None) and upload:
+    if st.button(f"Add to {format_count(len(runs), 'run')}", type="primary", disabled=upload is None) and upload:
         try:
             options = Options(tools=read_tools_file(read_upload(upload)))
             with st.spinner("Analysing"):
                 changed = editing.apply_options(store, [run["run_id"] for run in runs], options)
         except Refusal as refusal:
-            st.error(plain(str(refusal)))
+            st.error(escape_markdown(str(refusal)))
         else:
-            _close(f"Changed {counted(changed, 'run')}." + " The rest have their tools." * (changed < len(runs)))
+            _close(f"Changed {format_count(changed, 'run')}." + " The rest have their tools." * (changed < len(runs)))
 
 
 def _close(message: str) -> None:
@@ -91,10 +91,10 @@ def _close(message: str) -> None:
 
 
 def _list_names(runs: Sequence[Row]) -> None:
-    lines = [f"{shortened(run['name'], 60)}  ({run['file']}, {counted(run['calls'], 'call')})" for run in runs]
+    lines = [f"{shorten(run['name'], 60)}  ({run['file']}, {format_count(run['calls'], 'call')})" for run in runs]
     if len(lines) > _MOST_NAMED:
         lines[_MOST_NAMED:] = [f"… and {len(lines) - _MOST_NAMED:,} more"]
-    st.code(printable("\n".join(lines)), None, wrap_lines=True, height=240 if len(lines) > 8 else "content")
+    st.code(make_printable("\n".join(lines)), None, wrap_lines=True, height=240 if len(lines) > 8 else "content")
 
 
 _ACTIONS = (

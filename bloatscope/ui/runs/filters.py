@@ -29,7 +29,7 @@ def show_demo_switch(selection: RunFilter) -> None:
         format_func={"own": "Your runs", "demo": "Demo"}.__getitem__,
         required=True,
         label_visibility="collapsed",
-        **url_state.bound("runs", "demo" if selection.demo else "own", resets=_RESETS),
+        **url_state.bind_widget("runs", "demo" if selection.demo else "own", resets=_RESETS),
     )
 
 
@@ -40,7 +40,7 @@ def show_filters(selection: RunFilter) -> None:
             placeholder="Search names, tags and anything said in a run",
             type="search",
             label_visibility="collapsed",
-            **url_state.bound("q", selection.words, resets=_RESETS),
+            **url_state.bind_widget("q", selection.words, resets=_RESETS),
         )
         st.selectbox(
             "Finding",
@@ -50,12 +50,12 @@ def show_filters(selection: RunFilter) -> None:
             placeholder="Any finding",
             label_visibility="collapsed",
             width=250,
-            **url_state.bound("finding", selection.kind, resets=_RESETS),
+            **url_state.bind_widget("finding", selection.kind, resets=_RESETS),
         )
         st.segmented_control(
             "Outcome",
             list(_OUTCOMES),
             format_func=_OUTCOMES.__getitem__,
             label_visibility="collapsed",
-            **url_state.bound("outcome", selection.outcome, resets=_RESETS),
+            **url_state.bind_widget("outcome", selection.outcome, resets=_RESETS),
         )

@@ -9,10 +9,10 @@ from bloatscope.experiments.plan import planning
 from bloatscope.experiments.plan.planning import PlanJob, SavingsPlan
 from bloatscope.experiments.plan.report import LIMIT, AgentReport, Change, PlanReport, describe_plan, write_policy
 from bloatscope.store import Store, listing
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.trims import join_trims
 from bloatscope.ui import links, url_state
-from bloatscope.ui.text import plain
+from bloatscope.ui.text import escape_markdown
 from bloatscope.views.report.plan import render_plan
 from ingest.errors import Refusal
 
@@ -25,10 +25,10 @@ def show_plan(store: Store, *, demo: bool) -> None:
     if not plan.agents:
         return
     job = planning.ensure_job(store, plan)
-    report = describe_plan(plan, url_state.number("volume"))
+    report = describe_plan(plan, url_state.read_number("volume"))
     with st.container(border=True, gap="xsmall", key="plan"):
         if ready := [agent for agent in report.agents if not agent.pending]:
-            st.markdown(f":primary-badge[Savings plan] **{plain(report.headline)}**")
+            st.markdown(f":primary-badge[Savings plan] **{escape_markdown(report.headline)}**")
         if job and not job.problem:
             _show_progress(job, job.share_done)
         elif job or plan.stale:
@@ -47,13 +47,13 @@ def _show_progress(job: PlanJob, drawn: float) -> None:
     if job.ended.is_set() or job.share_done != drawn:
         st.rerun()
     subject = f" for {job.agent}" if job.agent else ""
-    st.progress(job.share_done, plain(f"Working out the savings plan{subject}. No model is asked."))
+    st.progress(job.share_done, escape_markdown(f"Working out the savings plan{subject}. No model is asked."))
 
 
 def _offer_update(store: Store, plan: SavingsPlan, job: PlanJob | None) -> None:
     reason = f"The savings plan could not be worked out. {job.problem}" if job else "The latest runs are not in it yet."
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(plain(reason), width="content")
+        st.caption(escape_markdown(reason), width="content")
         label = ":primary[Try again]" if job else ":primary[Update the plan]"
         if st.button(label, type="tertiary"):
             planning.ensure_job(store, plan, forced=True)
@@ -65,27 +65,30 @@ def _show_agent(store: Store, report: PlanReport, agents: list[AgentReport]) -> 
     agent = by_name.get(st.query_params.get("agent", ""), agents[0])
     if len(report.agents) > 1:
         with st.container(horizontal=True, vertical_alignment="center"):
-            labels = {name: f"{name}, {counted(one.runs, 'run')}" for name, one in by_name.items()}
-            binding = url_state.bound("agent", agent.name)
+            labels = {name: f"{name}, {format_count(one.runs, 'run')}" for name, one in by_name.items()}
+            binding = url_state.bind_widget("agent", agent.name)
             st.selectbox(
                 "Agent", labels, format_func=labels.__getitem__, label_visibility="collapsed", width=340, **binding
             )
-            st.markdown(plain(agent.verdict))
+            st.markdown(escape_markdown(agent.verdict))
     if agent.changes:
         grid = st.grid(min(3, len(agent.changes)), min_column_width=250, border=True)
         for rank, change in enumerate(agent.changes, 1):
             with grid.container(gap="xxsmall"):
                 _show_change(rank, change)
     for lead in agent.leads:
-        st.markdown(f":small[**Also look at:** {plain(lead)}]")
+        st.markdown(f":small[**Also look at:** {escape_markdown(lead)}]")
     _show_actions(store, report, agent)
 
 
 def _show_change(rank: int, change: Change) -> None:
     dollars = change.saving.describe_dollars()
     st.markdown(f"**{rank}\\. {change.title}**")
-    st.markdown(f"Saves **{plain(change.saving.describe_share())}**{plain(f', {dollars}') if dollars else ''}")
-    st.markdown(f":small[{plain(change.does)} :gray[{plain(change.risk)}]]")
+    st.markdown(
+        f"Saves **{escape_markdown(change.saving.describe_share())}**"
+        f"{escape_markdown(f', {dollars}') if dollars else ''}"
+    )
+    st.markdown(f":small[{escape_markdown(change.does)} :gray[{escape_markdown(change.risk)}]]")
 
 
 def _show_actions(store: Store, report: PlanReport, agent: AgentReport) -> None:
@@ -97,10 +100,10 @@ def _show_actions(store: Store, report: PlanReport, agent: AgentReport) -> None:
                 _show_how(agent)
         if agent.notes:
             with st.popover("How it was checked", type="tertiary"):
-                st.markdown("\n".join(f"- {plain(note)}" for note in [*agent.notes, LIMIT]))
+                st.markdown("\n".join(f"- {escape_markdown(note)}" for note in [*agent.notes, LIMIT]))
         if any(one.input_usd and one.saving for one in report.agents):
             with st.popover("Set the volume", type="tertiary"):
-                binding = url_state.bound("volume", url_state.number("volume") or None)
+                binding = url_state.bind_widget("volume", url_state.read_number("volume") or None)
                 label = "Runs a month, of all agents together"
                 st.number_input(label, 1, _MOST_RUNS_A_MONTH, None, 1000, placeholder="As in the logs", **binding)
         st.download_button(
@@ -124,7 +127,7 @@ def _show_how(agent: AgentReport) -> None:
     st.code("bloatscope proxy --upstream URL --trim policy.toml --share 0.5", "bash")
     for change in agent.changes:
         if change.in_agent:
-            st.markdown(f"**{change.title}**, with no trim: {plain(change.in_agent)}")
+            st.markdown(f"**{change.title}**, with no trim: {escape_markdown(change.in_agent)}")
         if change.lists:
             st.code("\n".join(change.lists), None, wrap_lines=True)
 
@@ -133,7 +136,7 @@ def _open_experiments(store: Store, agent: AgentReport) -> None:
     try:
         calls = planning.save_checked_calls(store, agent.name, agent.checked_runs)
     except Refusal as refusal:
-        st.toast(plain(str(refusal)), icon=":material/error:")
+        st.toast(escape_markdown(str(refusal)), icon=":material/error:")
         return
     query = Design((join_trims(agent.policy),), calls.label).query()
-    st.switch_page(links.page("experiments"), query_params={key: value for key, value in query.items() if value})
+    st.switch_page(links.locate_page("experiments"), query_params={key: value for key, value in query.items() if value})

@@ -10,7 +10,7 @@ from msgspec import Struct
 from bloatscope.analysis.evidence.actions import list_arguments
 from bloatscope.analysis.findings import KINDS, unused_tool
 from bloatscope.analysis.findings.model import Harm
-from bloatscope.text.wording import compact, money, shortened
+from bloatscope.text.wording import format_compact, format_money, shorten
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector import highlights
@@ -79,7 +79,7 @@ def _name_request(ledger: Ledger, position: int) -> str | None:
     if ledger.run.blocks[position].kind is not Kind.TOOL_RESULT or position not in ledger.partner:
         return None
     first = next(iter(list_arguments(ledger.run.blocks[ledger.partner[position]])), "")
-    return shortened(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
+    return shorten(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
 
 
 def compile_search(words: str) -> re.Pattern[str] | None:
@@ -172,7 +172,7 @@ class CallBlocks:
         for finding in self._guide.findings_on(position, self._number):
             if finding.kind == unused_tool.KIND:
                 bill = self._ledger.bill(position, first=finding.call, last=finding.last_call)
-                return f"{compact(bill.tokens)} tokens" if bill.cost is None else money(bill.cost)
+                return f"{format_compact(bill.tokens)} tokens" if bill.cost is None else format_money(bill.cost)
         return None
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bloatscope.analysis.findings import KINDS
 from bloatscope.analysis.findings.model import Harm
-from bloatscope.text.wording import compact, shortened
+from bloatscope.text.wording import format_compact, shorten
 from bloatscope.tokens.ledger import CallCount
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector.blocks import describe_block
@@ -94,8 +94,8 @@ def build_lanes(guide: Guide, thread: str) -> list[Lane]:
             else describe_block(ledger, at)
         )
         if blocks[at].kind is Kind.TEXT:
-            title += f": {shortened(blocks[at].text, _LANE_NAME)}"
-        name = f"{shortened(title, _LANE_NAME)} ({compact(tokens)})"
+            title += f": {shorten(blocks[at].text, _LANE_NAME)}"
+        name = f"{shorten(title, _LANE_NAME)} ({format_compact(tokens)})"
         for stay in ledger.lifetimes.stays[at]:
             turn = min(max(wasted_from.get(at, stay.last + 1), stay.first), stay.last + 1)
             for first, last, wasted in ((stay.first, turn - 1, False), (turn, stay.last, True)):

@@ -11,7 +11,7 @@ from bloatscope.analysis.findings import group_findings, promote_costliest
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import shortened
+from bloatscope.text.wording import shorten
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector.highlights import Highlight, HighlightStyle
 
@@ -111,8 +111,8 @@ class Guide:
     def _note(self, fact: Fact, style: HighlightStyle, call: int) -> str:
         by_model = " (model-found)" if fact.model_found else ""
         if style is HighlightStyle.OLD:
-            return f"→ {shortened(fact.new, _QUOTED_CHARACTERS)}, from call {fact.call}{by_model}"
+            return f"→ {shorten(fact.new, _QUOTED_CHARACTERS)}, from call {fact.call}{by_model}"
         if style is not HighlightStyle.STALE_USE:
             return ""
         latest = next(later for later in reversed(self.timelines[fact.key]) if later.call <= call)
-        return f"stale: by then {shortened(latest.new, _QUOTED_CHARACTERS)}{by_model}"
+        return f"stale: by then {shorten(latest.new, _QUOTED_CHARACTERS)}{by_model}"

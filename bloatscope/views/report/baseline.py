@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bloatscope.cohorts.pairing import SIGNS, Pairing, choose_pairing
 from bloatscope.store.gate import Row
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from bloatscope.views.report.budgets import Breach
 from ingest.errors import Refusal
 
@@ -41,10 +41,12 @@ class BaselineComparison(Struct, frozen=True):
     growth: list[Growth]
 
     def describe(self) -> str:
-        paired = f"paired by {self.paired_by} ({counted(self.tasks, 'task')})" if self.tasks else "with no task shared"
-        left_out = f" Not compared: {counted(self.left_out, 'run')} whose task the baseline lacks."
+        paired = (
+            f"paired by {self.paired_by} ({format_count(self.tasks, 'task')})" if self.tasks else "with no task shared"
+        )
+        left_out = f" Not compared: {format_count(self.left_out, 'run')} whose task the baseline lacks."
         return (
-            f"Compared {counted(self.runs, 'run')} with {self.baseline_runs:,} of the baseline, {paired}."
+            f"Compared {format_count(self.runs, 'run')} with {self.baseline_runs:,} of the baseline, {paired}."
             + left_out * bool(self.left_out)
         )
 

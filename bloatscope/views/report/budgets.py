@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 
 from bloatscope.store import Store, inventory, measures, reads
-from bloatscope.store.demo import demo_run_ids
+from bloatscope.store.demo import list_demo_runs
 from bloatscope.store.gate import Row
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 from ingest.redaction import mask_credentials
 
@@ -41,7 +41,7 @@ class Breach(Struct, frozen=True):
 def choose_runs(store: Store, named: Collection[str] = (), where: Sequence[str] = ()) -> set[str]:
     """Return the runs to check, and refuse to check none. Demo runs count only if named, or if there is no other."""
     with store.reading():
-        stored, demo = {run.id for run in inventory.known_runs(store)}, set(demo_run_ids(store))
+        stored, demo = {run.id for run in inventory.list_known_runs(store)}, set(list_demo_runs(store))
         chosen = {reads.find_run(store, run) for run in named} or stored
         if where:
             # Importing pandas takes longer than most checks.
@@ -59,7 +59,7 @@ def find_breaches(store: Store, run_ids: Collection[str], budgets: Budgets, wind
     wanted = set(run_ids)
     return [
         Breach(row["run_id"], row["name"], row["origin"], *broken)
-        for row in measures.against_budgets(store, budgets.forbidden, window)
+        for row in measures.measure_runs(store, budgets.forbidden, window)
         if row["run_id"] in wanted
         for broken in _check_run(row, budgets)
     ]
@@ -81,5 +81,5 @@ def _check_run(row: Row, budgets: Budgets) -> Iterator[tuple[str, float, float |
         story = f"{waste:.1%} of the input is waste, mostly {row['main_waste']}; the budget is {100 * limit:g}%."
         yield "waste-share", limit, waste, None, story
     for found in row["forbidden"] or ():
-        story = f"{counted(found['count'], 'finding')}, such as {found['subject']}: " if found["count"] > 1 else ""
+        story = f"{format_count(found['count'], 'finding')}, such as {found['subject']}: " if found["count"] > 1 else ""
         yield found["kind"], 0, found["count"], found["call"], mask_credentials(story + found["detail"])

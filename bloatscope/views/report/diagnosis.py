@@ -18,7 +18,7 @@ from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.demo import is_demo
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted, money
+from bloatscope.text.wording import format_count, format_money
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from ingest.model import Kind
@@ -85,7 +85,7 @@ class CallLine(Struct, frozen=True):
     error: str | None
 
 
-class Change(Struct, frozen=True):
+class ReportedChange(Struct, frozen=True):
     key: str
     old: str
     new: str
@@ -115,7 +115,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     by_source: dict[Source, int]
     groups: list[Section]
     findings: list[ReportedFinding]
-    facts: list[Change]
+    facts: list[ReportedChange]
     calls: list[CallLine]
 
     def shares(self) -> dict[Source, str]:
@@ -129,7 +129,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
         return [item for item in self.findings if item.kind == kind]
 
 
-def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
+def build_diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
     """Describe a run, with its credentials masked. `outcome` is the user's label, where it overrides the log's."""
     run, ledger, groups = analysis.run, analysis.ledger, group_findings(analysis.findings)
     total, wasted = sum(count.input for count in ledger.counts), sum(group.tokens for group in groups)
@@ -137,8 +137,8 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
     cost = None if None in costs else sum(filter(None, costs))
     wasted_usd = None if cost is None else sum(group.cost or 0 for group in groups)
     estimated = any(call.usage.input is None for call in run.calls)
-    summary = f"{counted(len(run.calls), 'call')} sent {'an estimated ' * estimated}{total:,} tokens"
-    summary += "." if cost is None else f" and cost {money(cost)}."
+    summary = f"{format_count(len(run.calls), 'call')} sent {'an estimated ' * estimated}{total:,} tokens"
+    summary += "." if cost is None else f" and cost {format_money(cost)}."
     if total and wasted / total >= 0.005:
         summary += f" About {wasted / total:.0%} of the tokens had stopped helping."
     found = Diagnosis(
@@ -150,7 +150,7 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
         outcome=outcome or run.outcome,
         demo=is_demo(run.tags),
         summary=summary,
-        notes=_notes(analysis),
+        notes=_write_notes(analysis),
         estimated=estimated,
         input_tokens=total,
         peak_tokens=max((count.input for count in ledger.counts), default=0),
@@ -158,19 +158,21 @@ def diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis:
         cost_usd=cost,
         wasted_usd=wasted_usd,
         by_source={source: sum(count.by_source[source] for count in ledger.counts) for source in Source},
-        groups=[_section(ledger, group) for group in groups],
-        findings=[_item(ledger, finding) for group in groups for finding in group.findings],
+        groups=[_build_section(ledger, group) for group in groups],
+        findings=[_report_finding(ledger, finding) for group in groups for finding in group.findings],
         facts=[
-            Change(fact.key, fact.old, fact.new, fact.call, bool(fact.stale_uses), fact.model_found, fact.origin)
+            ReportedChange(
+                fact.key, fact.old, fact.new, fact.call, bool(fact.stale_uses), fact.model_found, fact.origin
+            )
             for fact in analysis.facts
             if fact.until_call is None
         ],
-        calls=_calls(analysis),
+        calls=_list_calls(analysis),
     )
     return msgspec.convert(QuoteRedactor(run).json(msgspec.to_builtins(found)), Diagnosis)
 
 
-def _notes(analysis: Analysis) -> list[str]:
+def _write_notes(analysis: Analysis) -> list[str]:
     run, ledger = analysis.run, analysis.ledger
     # Later calls often have the gap of the first, and one more.
     gaps = list(dict.fromkeys(call.gap for call in run.calls if call.gap))[:3]
@@ -187,7 +189,7 @@ def _notes(analysis: Analysis) -> list[str]:
     return notes
 
 
-def _section(ledger: Ledger, group: FindingGroup) -> Section:
+def _build_section(ledger: Ledger, group: FindingGroup) -> Section:
     info, first = KINDS[group.kind], group.findings[0]
     # An incident is tested where it happened, and waste where there is the most of it.
     number = first.replay_call or (first.call if group.harm is Harm.INCIDENT else first.last_call)
@@ -196,7 +198,7 @@ def _section(ledger: Ledger, group: FindingGroup) -> Section:
     return Section(group.kind, group.headline, harm, count, group.tokens, group.cost, info.advice, group.trim, replay)
 
 
-def _item(ledger: Ledger, finding: Finding) -> ReportedFinding:
+def _report_finding(ledger: Ledger, finding: Finding) -> ReportedFinding:
     marks = list(dict.fromkeys(finding.evidence))
     # The last is often what the others are to be compared with, such as the new value.
     shown = marks if len(marks) <= _MOST_EVIDENCE else [*marks[: _MOST_EVIDENCE - 1], marks[-1]]
@@ -209,18 +211,20 @@ def _item(ledger: Ledger, finding: Finding) -> ReportedFinding:
         tokens=finding.tokens,
         cost_usd=finding.cost,
         detail=finding.detail,
-        evidence=[_excerpt(ledger, mark) for mark in shown],
+        evidence=[_cut_excerpt(ledger, mark) for mark in shown],
     )
 
 
-def _excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
+def _cut_excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
     text, author = ledger.run.blocks[mark.position].text, ledger.lifetimes.written_by.get(mark.position)
     if mark.end is None:
-        parts = ("", "", _opening(text, min(_QUOTED, len("\n".join(text[:_QUOTED].split("\n")[:_QUOTED_LINES])))))
+        parts = ("", "", _cut_opening(text, min(_QUOTED, len("\n".join(text[:_QUOTED].split("\n")[:_QUOTED_LINES])))))
     else:
         before = "…" * (mark.start > _AROUND) + text[max(0, mark.start - _AROUND) : mark.start]
-        after = "" if mark.end - mark.start > _QUOTED else _opening(text[mark.end : mark.end + _AROUND + 1], _AROUND)
-        parts = (before, _opening(text[mark.start : mark.end], _QUOTED), after)
+        after = (
+            "" if mark.end - mark.start > _QUOTED else _cut_opening(text[mark.end : mark.end + _AROUND + 1], _AROUND)
+        )
+        parts = (before, _cut_opening(text[mark.start : mark.end], _QUOTED), after)
     number = author or ledger.lifetimes.first_sent(mark.position)
     name = name_block(ledger, mark.position)
     if ledger.run.blocks[mark.position].kind is Kind.TOOL_RESULT and mark.position in ledger.partner:
@@ -229,11 +233,11 @@ def _excerpt(ledger: Ledger, mark: Mark) -> Excerpt:
     return Excerpt(mark.position, name, ledger.sources[mark.position], tokens, number, author is not None, *parts)
 
 
-def _opening(text: str, length: int) -> str:
+def _cut_opening(text: str, length: int) -> str:
     return text[:length] + "…" * (len(text) > length)
 
 
-def _calls(analysis: Analysis) -> list[CallLine]:
+def _list_calls(analysis: Analysis) -> list[CallLine]:
     ledger = analysis.ledger
     columns = (
         analysis.run.calls,

@@ -9,12 +9,12 @@ from bloatscope.analysis.pipeline import Analysis
 from bloatscope.text import wording
 from bloatscope.views import palette
 from bloatscope.views.report.chart import lay_out_chart
-from bloatscope.views.report.diagnosis import diagnosis
+from bloatscope.views.report.diagnosis import build_diagnosis
 
 
-def html_report(analysis: Analysis, outcome: str | None = None) -> str:
+def render_report(analysis: Analysis, outcome: str | None = None) -> str:
     """`outcome` is the user's label, where it overrides the log's."""
-    found = diagnosis(analysis, outcome)
+    found = build_diagnosis(analysis, outcome)
     return render_template("report.html", run=found, chart=lay_out_chart(found))
 
 
@@ -26,6 +26,6 @@ def render_template(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(compact=wording.compact, money=wording.money, counted=wording.counted)
-    environment.filters.update(shortened=wording.shortened, percent=wording.percent, exact="{:,}".format)
+    environment.filters.update(compact=wording.format_compact, money=wording.format_money, counted=wording.format_count)
+    environment.filters.update(shortened=wording.shorten, percent=wording.format_percent, exact="{:,}".format)
     return environment.get_template(template).render(values, palette=palette, version=__version__)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bloatscope.analysis.findings import LEADING
-from bloatscope.text.wording import compact, counted, listed, money, shortened
+from bloatscope.text.wording import format_compact, format_count, format_list, format_money, shorten
 from bloatscope.views.report.diagnosis import Diagnosis, ReportedFinding, Section
 
 _NAMED = 5
@@ -20,9 +20,9 @@ class ReportLine(NamedTuple):
     wraps: bool = True
 
 
-def report_lines(run: Diagnosis, *, everything: bool = False) -> Iterator[ReportLine]:
+def write_report_lines(run: Diagnosis, *, everything: bool = False) -> Iterator[ReportLine]:
     """The three most important kinds in full and the rest in a line each, unless `everything` is wanted."""
-    yield ReportLine(shortened(run.title, 120), "bold")
+    yield ReportLine(shorten(run.title, 120), "bold")
     about = (f"run {run.run_id}", ", ".join(run.models), run.format, run.outcome, "invented demo data" * run.demo)
     yield ReportLine(" · ".join(filter(None, about)), "dim")
     yield ReportLine(f"{run.summary} The largest input is {run.peak_tokens:,} tokens.")
@@ -32,33 +32,33 @@ def report_lines(run: Diagnosis, *, everything: bool = False) -> Iterator[Report
     detailed = run.groups if everything else run.groups[:LEADING]
     for place, group in enumerate(detailed, 1):
         yield ReportLine("")
-        yield _heading(place, group)
-        yield from _details(group, run.items(group.kind), everything=everything)
+        yield _write_heading(place, group)
+        yield from _write_details(group, run.items(group.kind), everything=everything)
     if rest := run.groups[len(detailed) :]:
         yield ReportLine("")
-        yield from (_heading(place, group) for place, group in enumerate(rest, LEADING + 1))
-        yield ReportLine(f"Add --all for the details of {counted(len(run.findings), 'finding')}.", "dim")
+        yield from (_write_heading(place, group) for place, group in enumerate(rest, LEADING + 1))
+        yield ReportLine(f"Add --all for the details of {format_count(len(run.findings), 'finding')}.", "dim")
     if not run.groups:
         yield ReportLine("Nothing in this run's context was found to have stopped helping.", "green")
 
 
-def _heading(place: int, group: Section) -> ReportLine:
-    waste = [f"{compact(group.tokens)} tokens wasted"] * bool(group.tokens) + [money(group.cost_usd)] * bool(
-        group.cost_usd
-    )
+def _write_heading(place: int, group: Section) -> ReportLine:
+    waste = [f"{format_compact(group.tokens)} tokens wasted"] * bool(group.tokens) + [
+        format_money(group.cost_usd)
+    ] * bool(group.cost_usd)
     return ReportLine(
         f"{place}. {group.harm.upper()}: {group.headline} ({', '.join([group.kind, *waste])})", _STYLES[group.harm]
     )
 
 
-def _details(group: Section, items: list[ReportedFinding], *, everything: bool) -> Iterator[ReportLine]:
+def _write_details(group: Section, items: list[ReportedFinding], *, everything: bool) -> Iterator[ReportLine]:
     shown = items if everything else items[:2]
     for item in shown:
-        yield ReportLine(f"{shortened(item.subject, 60)}: {item.detail}" if items[1:] else item.detail, indent=3)
+        yield ReportLine(f"{shorten(item.subject, 60)}: {item.detail}" if items[1:] else item.detail, indent=3)
     if rest := items[len(shown) :]:
-        subjects = list(dict.fromkeys(shortened(item.subject, 60) for item in rest))
+        subjects = list(dict.fromkeys(shorten(item.subject, 60) for item in rest))
         yield ReportLine(
-            f"{len(rest):,} more{', such as' if subjects[_NAMED:] else ':'} {listed(subjects[:_NAMED], _NAMED)}.",
+            f"{len(rest):,} more{', such as' if subjects[_NAMED:] else ':'} {format_list(subjects[:_NAMED], _NAMED)}.",
             indent=3,
         )
     yield ReportLine(f"What to change: {group.advice}", indent=3)

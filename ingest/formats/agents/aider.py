@@ -13,8 +13,8 @@ from ingest import fields
 from ingest.dialects.usage import read_usage
 from ingest.files import TraceFile
 from ingest.formats.agents.harness import make_call, make_headline, make_text
-from ingest.formats.agents.history import History
-from ingest.identity import joining_id
+from ingest.formats.agents.history import MessageHistory
+from ingest.identity import make_joining_id
 from ingest.model import Fidelity, Role, RoughUsage, Run
 
 NAME = "aider"
@@ -80,8 +80,8 @@ def _attribute_lines(lines: list[str]) -> Iterable[tuple[_Voice, str]]:
 
 
 def _read_chat(chat: list[tuple[_Voice, str]]) -> Run:
-    main, started = History(), chat[0][1]
-    editor = History(main.builder, "editor")
+    main, started = MessageHistory(), chat[0][1]
+    editor = MessageHistory(main.builder, "editor")
     models: dict[bool, str] = {}
     typed = printed = said = first = ""
     is_architect, calls = False, 0
@@ -108,13 +108,13 @@ def _read_chat(chat: list[tuple[_Voice, str]]) -> Run:
                 _GAP,
                 id=f"0.{calls}",
                 rough=_read_report(following) if next_voice is _Voice.AIDER else None,
-                started_at=fields.timestamp(started) if calls == 1 else None,
+                started_at=fields.read_timestamp(started) if calls == 1 else None,
                 fidelity=Fidelity.PARTIAL,
                 tools_known=True,
             )
             history.call(call, make_text(Role.ASSISTANT, text))
             first, typed, printed, said = first or typed, "", "", "" if edits else text
-    run_id = joining_id(f"aider {started} {first}")
+    run_id = make_joining_id(f"aider {started} {first}")
     return main.builder.build(Run(id=run_id, name=started, title=make_headline(first), format=NAME, grows=True))
 
 

@@ -13,7 +13,7 @@ from ingest.formats.agents.harness import ThreadNames, make_headline
 from ingest.identity import ContentIds
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import MAIN_THREAD, Run
-from ingest.ordering import in_time_order
+from ingest.ordering import sort_by_time
 
 NAME = "atif"
 _MOST_PARTS = 1000
@@ -52,13 +52,13 @@ def _read_run(file: TraceFile, trajectory: JsonObject, ids: ContentIds) -> Run:
             or PurePath(file.name).name,
             title=make_headline(asked) if isinstance(asked, str) and not trial else None,
             format=NAME,
-            outcome=fields.outcome(reward),
-            score=fields.number(reward),
-            tags=fields.tags(tags),
+            outcome=fields.read_outcome(reward),
+            score=fields.read_number(reward),
+            tags=fields.read_tags(tags),
             grows=bool(root.get("continued_trajectory_ref") or _find_subagents(root)),
         )
     )
-    return in_time_order(run)
+    return sort_by_time(run)
 
 
 def _add(builder: RunBuilder, trajectory: JsonObject, thread: str, prefix: str, names: ThreadNames) -> None:

@@ -57,7 +57,7 @@ def _read_call(shared: Call, call_id: str, step: JsonObject, lacking: list[str],
         id=call_id,
         model=step.get("model_name") or shared.model,
         usage=read_usage(step.get("metrics"), cache_apart=False),
-        started_at=fields.timestamp(step.get("timestamp")),
+        started_at=fields.read_timestamp(step.get("timestamp")),
         fidelity=Fidelity.PARTIAL if unknown else Fidelity.REBUILT,
         gap=_GAP.format(" and ".join(lacking + unknown)) if lacking or unknown else None,
     )

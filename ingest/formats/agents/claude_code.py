@@ -19,7 +19,7 @@ from ingest.files import TraceFile
 from ingest.formats.agents import claude_context
 from ingest.formats.agents.claude_lines import LoggedReply, LogLine, Session
 from ingest.formats.agents.harness import ThreadNames, make_headline, name_project
-from ingest.identity import joining_id
+from ingest.identity import make_joining_id
 from ingest.jsonio import JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Run, Usage
 
@@ -74,8 +74,8 @@ def read(file: TraceFile) -> Iterator[Run]:
         "branch": main[-1].get("gitBranch") or None,
         "agent_version": main[-1].get("version"),
     }
-    run_id, name = joining_id(session_id or calls.first_id), session_id or stem
-    run = Run(id=run_id, name=name, title=_find_title(session), format=NAME, tags=fields.tags(tags), grows=True)
+    run_id, name = make_joining_id(session_id or calls.first_id), session_id or stem
+    run = Run(id=run_id, name=name, title=_find_title(session), format=NAME, tags=fields.read_tags(tags), grows=True)
     yield calls.builder.build(run)
 
 

@@ -10,7 +10,7 @@ from ingest.dialects.base import Blocks
 from ingest.formats.agents.claude_lines import LoggedReply, LogLine
 from ingest.formats.agents.harness import mark_as_instructions
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.model import Block, Seam, revised
+from ingest.model import Block, Seam, revise
 
 _CLEARED = "[Old tool result content cleared]"
 _CACHE_MARK = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__"
@@ -92,7 +92,7 @@ def _join_user_message(parts: list[_NamedPart], cleared: set[str]) -> Blocks:
     for part, name in sorted(parts, key=lambda pair: pair[0].get("type") != "tool_result"):
         sent = part | {"content": _CLEARED} if as_text(part.get("tool_use_id")) in cleared else part
         first, *rest = anthropic.read_message({"role": "user", "content": [sent]})
-        found = [revised(first, seam=Seam.PART) if blocks else first, *rest]
+        found = [revise(first, seam=Seam.PART) if blocks else first, *rest]
         blocks += [mark_as_instructions(block, name) for block in found] if name else found
     return tuple(blocks)
 

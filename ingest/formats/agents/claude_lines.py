@@ -136,7 +136,7 @@ class Session:
         if "parentUuid" not in entry and entry.get("subtype") != "compact_boundary":
             # Progress reports and `--output-format stream-json` are linear, and may lack the opening prompt.
             parent_id = before.entry["uuid"] if before else None if entry.get("type") == "user" else _UNWRITTEN
-        time = fields.timestamp(entry.get("timestamp"))
+        time = fields.read_timestamp(entry.get("timestamp"))
         line = LogLine(entry | {"uuid": uuid}, file, number, len(self.lines), time, agent, parent_id, before)
         if entry.get("type") in ("user", "assistant"):
             content = entry["message"]["content"]

@@ -15,10 +15,10 @@ from ingest.dialects.usage import read_usage
 from ingest.files import TraceFile
 from ingest.formats.agents.cline_task import Task
 from ingest.formats.agents.harness import make_call, make_headline, make_text
-from ingest.formats.agents.history import History
-from ingest.identity import joining_id
+from ingest.formats.agents.history import MessageHistory
+from ingest.identity import make_joining_id
 from ingest.jsonio import Json, JsonObject, as_text, dumps
-from ingest.model import MAIN_THREAD, Block, Call, Kind, Role, RoughUsage, Run, Seam, Usage, revised
+from ingest.model import MAIN_THREAD, Block, Call, Kind, Role, RoughUsage, Run, Seam, Usage, revise
 
 NAME = "cline"
 _HISTORY = "api_conversation_history.json"
@@ -47,20 +47,22 @@ def read(file: TraceFile) -> Iterator[Run]:
         # Only the folder has the task's id, but its first message has the time, and is there in an upload too.
         key, messages = dumps(records[0].value.get("ts") or records[0].value), [record.value for record in records]
         name = folder if re.fullmatch(r"[\da-f-]{10,}", folder) else PurePath(file.name).name
-        yield from _read_run(file, messages, History(), Run(id=joining_id(f"cline {key}"), name=name, format=NAME))
+        yield from _read_run(
+            file, messages, MessageHistory(), Run(id=make_joining_id(f"cline {key}"), name=name, format=NAME)
+        )
         return
     for record in records:
         session, own = record.value, PurePath(file.name).name.removesuffix(".messages.json")
         is_lead = session.get("agent") in (None, "lead")
         name = folder if not is_lead and file.beside(f"{folder}.messages.json") else as_text(session.get("sessionId"))
-        history = History(thread=MAIN_THREAD if is_lead else own)
+        history = MessageHistory(thread=MAIN_THREAD if is_lead else own)
         history.add(make_text(Role.SYSTEM, session.get("system_prompt")), "system")
-        run = Run(id=joining_id(name), name=name, format=NAME)
+        run = Run(id=make_joining_id(name), name=name, format=NAME)
         for found in _read_run(file, base.get_list(session, "messages"), history, run):
             yield found if is_lead else replace(found, title=None)
 
 
-def _read_run(file: TraceFile, messages: list[JsonObject], history: History, run: Run) -> Iterator[Run]:
+def _read_run(file: TraceFile, messages: list[JsonObject], history: MessageHistory, run: Run) -> Iterator[Run]:
     task = Task(file, messages)
     gap = _GAP + _ALONE * (not task.is_known and not history.messages)
     model: Json = None
@@ -79,7 +81,7 @@ def _read_run(file: TraceFile, messages: list[JsonObject], history: History, run
             info = message.get("modelInfo") or {}
             figures, started = task.find_request(at)
             task.edit_history(history, at, started)
-            ended = fields.timestamp(message.get("ts"))
+            ended = fields.read_timestamp(message.get("ts"))
             call = make_call(
                 info.get("modelId") or info.get("id") or task.find_model(started or ended) or model,
                 gap,
@@ -119,7 +121,7 @@ def _read_message(message: JsonObject, asked: list[Block]) -> Blocks:
         # Where tools are called in XML, a result is sent as the user's text.
         heading = heading if block.seam is Seam.TEXT else _RESULT.match(block.text)
         is_output = block.kind is Kind.TEXT and block.role is Role.USER
-        blocks.append(revised(block, kind=Kind.TOOL_RESULT, name=heading[1]) if heading and is_output else block)
+        blocks.append(revise(block, kind=Kind.TOOL_RESULT, name=heading[1]) if heading and is_output else block)
     return tuple(blocks)
 
 

@@ -11,9 +11,9 @@ from ingest import fields
 from ingest.dialects.base import Blocks
 from ingest.dialects.loose import read_object
 from ingest.files import TraceFile
-from ingest.formats.agents.history import History
+from ingest.formats.agents.history import MessageHistory
 from ingest.jsonio import Json, JsonObject, as_text, loads
-from ingest.model import Kind, Seam, revised
+from ingest.model import Kind, Seam, revise
 
 
 class Task:
@@ -35,10 +35,10 @@ class Task:
                 self._take_event(event)
         with file.reading(None, "task_metadata.json"):
             uses = (_read_json(file, "task_metadata.json") or {}).get("model_usage") or ()
-            self._models = [(fields.timestamp(use["ts"]) or 0, use["model_id"]) for use in uses]
+            self._models = [(fields.read_timestamp(use["ts"]) or 0, use["model_id"]) for use in uses]
         with file.reading(None, "context_history.json"):
             rewrites = (
-                (fields.timestamp(update[0]) or 0, int(at), int(part), as_text(update[2][0]))
+                (fields.read_timestamp(update[0]) or 0, int(at), int(part), as_text(update[2][0]))
                 for at, entry in _read_json(file, "context_history.json") or ()
                 for part, updates in (entry[1] if isinstance(entry[0], int) else entry)
                 for update in updates
@@ -47,7 +47,7 @@ class Task:
         self.is_known = bool(self._requests)
 
     def _take_event(self, event: JsonObject) -> None:
-        time, index = fields.timestamp(event.get("ts")) or 0, int(event.get("conversationHistoryIndex", -1))
+        time, index = fields.read_timestamp(event.get("ts")) or 0, int(event.get("conversationHistoryIndex", -1))
         if event.get("say") == "api_req_started":
             figures = read_object(event.get("text"))
             self._requests.append((time, index, {key: figures[key] for key in figures.keys() - {"request"}}))
@@ -58,7 +58,7 @@ class Task:
 
     def find_request(self, at: int) -> tuple[JsonObject, float | None]:
         """Return the figures and the time of the request that this reply answered."""
-        if time := fields.timestamp(self._messages[at].get("ts")):
+        if time := fields.read_timestamp(self._messages[at].get("ts")):
             place = bisect_right(self._requests, time, key=lambda request: request[0]) - 1
         else:
             place = bisect_right(self._requests, at - 1, key=lambda request: request[1]) - 1
@@ -74,7 +74,7 @@ class Task:
         known = [model for since, model in self._models if not time or since <= time + 1]
         return known[-1] if known else next((model for _, model in self._models), None)
 
-    def edit_history(self, history: History, at: int, time: float | None) -> None:
+    def edit_history(self, history: MessageHistory, at: int, time: float | None) -> None:
         """Make the cuts that had been made by the time of this reply."""
         while self._rewrites and time and self._rewrites[-1][0] < time:
             _, old, part, text = self._rewrites.pop()
@@ -104,7 +104,7 @@ class Task:
 
     def _has_happened(self, note: int, at: int) -> bool:
         """Tell whether a summary or a cut was made before this reply. It is put in before the messages that it kept."""
-        message, time = self._messages[note], fields.timestamp(self._messages[at].get("ts"))
+        message, time = self._messages[note], fields.read_timestamp(self._messages[at].get("ts"))
         made = self._cut_at.get(message.get("condenseId") or message.get("truncationId") or as_text(message["content"]))
         return not (made and time) or made <= time
 
@@ -126,14 +126,14 @@ def _rewrite(blocks: Blocks, part: int, text: str) -> Blocks:
     start, end = starts[part], [*starts, len(blocks)][part + 1]
     old = blocks[start]
     native = None if old.call_id or not old.native else replace(old.native, part={"type": "text", "text": text})
-    return (*blocks[:start], revised(old, text=text, native=native), *blocks[end:])
+    return (*blocks[:start], revise(old, text=text, native=native), *blocks[end:])
 
 
-def _drop_lone_results(history: History) -> None:
+def _drop_lone_results(history: MessageHistory) -> None:
     """Drop the results whose calls were cut, as the agents do."""
     asked: set[str | None] = {None}
     for key in history.keys:
         blocks = history.messages[key]
         asked.update(block.call_id for block in blocks if block.kind is Kind.TOOL_CALL)
         if (kept := tuple(block for block in blocks if block.call_id in asked)) != blocks:
-            history.add((*(revised(block, seam=Seam.MESSAGE) for block in kept[:1]), *kept[1:]), key)
+            history.add((*(revise(block, seam=Seam.MESSAGE) for block in kept[:1]), *kept[1:]), key)

@@ -16,7 +16,7 @@ from ingest.dialects.tools import read_any_tools
 from ingest.files import Record, TraceFile
 from ingest.formats.agents.codex_history import CodexHistory, is_typed, read_item
 from ingest.formats.agents.harness import make_headline, name_project
-from ingest.identity import joining_id
+from ingest.identity import make_joining_id
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Run
 
@@ -66,14 +66,14 @@ def read(file: TraceFile) -> Iterator[Run]:
         file.notice("skipped: the session has no model calls")
         return
     session = _find_session(file, meta) or PurePath(file.name).name
-    run = Run(id=joining_id(session), name=session, title=rollout.title, format=NAME, grows=True)
+    run = Run(id=make_joining_id(session), name=session, title=rollout.title, format=NAME, grows=True)
     if not _read_parent(meta):
         tags = {
             "project": name_project(meta.get("cwd")),
             "branch": (meta.get("git") or {}).get("branch"),
             "agent_version": meta.get("cli_version"),
         }
-        run = replace(run, tags=fields.tags(tags))
+        run = replace(run, tags=fields.read_tags(tags))
     yield rollout.history.builder.build(run)
 
 
@@ -116,7 +116,7 @@ class _Rollout:
         self._inheriting = self._copying = False
 
     def take(self, line: JsonObject) -> None:
-        payload, time, history = line.get("payload"), fields.timestamp(line.get("timestamp")), self.history
+        payload, time, history = line.get("payload"), fields.read_timestamp(line.get("timestamp")), self.history
         if not self._turns_have_ids and time and self._time and time - self._time > _PAUSE_SECONDS:
             # A copy is written in one burst.
             self._copying = False

@@ -15,7 +15,7 @@ from ingest.dialects.base import Blocks
 from ingest.dialects.usage import read_usage
 from ingest.formats.agents.harness import mark_as_instructions
 from ingest.jsonio import Json, JsonObject, as_text, digest, dumps
-from ingest.model import Block, Call, Kind, Role, Usage, revised
+from ingest.model import Block, Call, Kind, Role, Usage, revise
 
 _INSTRUCTIONS = {
     "# AGENTS.md instructions": "AGENTS.md",
@@ -170,7 +170,7 @@ def _label(block: Block) -> Block:
     if block.kind is Kind.TOOL_RESULT:
         header = block.text[:_HEADER_LENGTH].partition("Output:")[0]
         exited = _EXIT_CODE.search(header) or _EXIT_FIELD.search(block.text[-_HEADER_LENGTH:])
-        return revised(block, error=True) if exited and int(exited[1]) else block
+        return revise(block, error=True) if exited and int(exited[1]) else block
     if block.role is Role.USER:
         name = next((name for opening, name in _INSTRUCTIONS.items() if block.text.startswith(opening)), None)
         return mark_as_instructions(block, name) if name else block

@@ -14,8 +14,8 @@ from ingest.dialects.base import Content
 from ingest.dialects.usage import read_usage
 from ingest.files import Record, TraceFile
 from ingest.formats.agents.harness import ThreadNames, make_call, make_headline, make_text, name_project
-from ingest.formats.agents.history import History
-from ingest.identity import joining_id
+from ingest.formats.agents.history import MessageHistory
+from ingest.identity import make_joining_id
 from ingest.jsonio import JsonObject, as_text
 from ingest.model import MAIN_THREAD, Call, Fidelity, Kind, Role, RoughUsage, Run
 
@@ -40,10 +40,10 @@ def read(file: TraceFile) -> Iterator[Run]:
         "branch": context.get("branch"),
         "agent_version": start.get("copilotVersion"),
     }
-    if (run := session.builder.build(Run(id="", name="", format=NAME, tags=fields.tags(tags), grows=True))).calls:
+    if (run := session.builder.build(Run(id="", name="", format=NAME, tags=fields.read_tags(tags), grows=True))).calls:
         name = as_text(start.get("sessionId")) or run.calls[0].id
         calls = _attach_totals(run.calls, session.totals)
-        yield replace(run, id=joining_id(name), name=name, title=make_headline(session.asked), calls=calls)
+        yield replace(run, id=make_joining_id(name), name=name, title=make_headline(session.asked), calls=calls)
 
 
 def _find_agent(event: JsonObject) -> str:
@@ -89,7 +89,7 @@ class _Session:
         self.asked = ""
         self.totals: list[tuple[int, str, RoughUsage]] = []
         """For each shutdown and model: how many calls the log has by then, the model, and its figures."""
-        self._histories = {"": History(self.builder)}
+        self._histories = {"": MessageHistory(self.builder)}
         self._names = ThreadNames(MAIN_THREAD)
         self._tasks: dict[str, JsonObject] = {}
         self._models: dict[str, str] = {}
@@ -99,7 +99,7 @@ class _Session:
         self._calls = 0
 
     def take(self, event: JsonObject) -> None:
-        data, agent, time = event["data"], _find_agent(event), fields.timestamp(event.get("timestamp"))
+        data, agent, time = event["data"], _find_agent(event), fields.read_timestamp(event.get("timestamp"))
         history = self._find_history(agent, data)
         match event.get("type"):
             case "session.start" | "session.resume" | "session.model_change" | "subagent.started":
@@ -137,15 +137,15 @@ class _Session:
                     total = RoughUsage(read_usage(metrics.get("usage"), cache_apart=False), requests)
                     self.totals.append((self._calls, model, total))
 
-    def _find_history(self, agent: str, data: JsonObject) -> History:
+    def _find_history(self, agent: str, data: JsonObject) -> MessageHistory:
         if agent not in self._histories:
             task = self._tasks.get(as_text(data.get("parentToolCallId") or data.get("toolCallId"))) or {}
             name = self._names.of(agent, make_headline(task.get("description")) or "agent")
-            self._histories[agent] = History(self.builder, name)
+            self._histories[agent] = MessageHistory(self.builder, name)
             self._histories[agent].add(make_text(Role.USER, task.get("prompt")), "task")
         return self._histories[agent]
 
-    def _record(self, history: History, event: JsonObject, agent: str, time: float | None) -> None:
+    def _record(self, history: MessageHistory, event: JsonObject, agent: str, time: float | None) -> None:
         data = event["data"]
         usage, requests = data["usage"] or {"outputTokens": data.get("outputTokens")}, data["toolRequests"]
         named = (holder.get("model") for holder in (data, usage, *(item.get("outcome", {}) for item in requests)))

@@ -10,8 +10,8 @@ from ingest.dialects import base
 from ingest.dialects.loose_parts import read_contents
 from ingest.files import TraceFile
 from ingest.formats.agents.harness import make_call, make_headline
-from ingest.formats.agents.history import History
-from ingest.identity import ContentIds, joining_id
+from ingest.formats.agents.history import MessageHistory
+from ingest.identity import ContentIds, make_joining_id
 from ingest.jsonio import JsonObject
 from ingest.model import MAIN_THREAD, Fidelity, Role, Run
 
@@ -37,7 +37,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     path = PurePath(file.origin)
     own = path.name.partition(".")[0]
     is_subagent = path.parent.name == "subagents" and bool(_CHAT_ID.fullmatch(path.parent.parent.name))
-    history, calls = History(thread=f"agent {own[:8]}" if is_subagent else MAIN_THREAD), 0
+    history, calls = MessageHistory(thread=f"agent {own[:8]}" if is_subagent else MAIN_THREAD), 0
     for record in file.records():
         with file.reading(record.line):
             if "role" not in record.value:
@@ -55,6 +55,6 @@ def read(file: TraceFile) -> Iterator[Run]:
     title = make_headline(asked[1].partition("</user_query>")[0]) if asked and not is_subagent else None
     # Only the file's name says which chat it is.
     grows = bool(_CHAT_ID.fullmatch(name))
-    run_id = joining_id(name) if grows else ContentIds().next(texts)
+    run_id = make_joining_id(name) if grows else ContentIds().next(texts)
     if calls:
         yield history.builder.build(Run(id=run_id, name=name, title=title, format=NAME, grows=grows))

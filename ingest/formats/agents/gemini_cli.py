@@ -12,10 +12,10 @@ from ingest.dialects.base import Blocks, Content
 from ingest.dialects.usage import read_usage
 from ingest.files import Record, TraceFile
 from ingest.formats.agents.harness import make_call, make_headline
-from ingest.formats.agents.history import History
-from ingest.identity import joining_id
+from ingest.formats.agents.history import MessageHistory
+from ingest.identity import make_joining_id
 from ingest.jsonio import Json, JsonObject, as_text
-from ingest.model import MAIN_THREAD, Kind, Role, Run, Seam, revised
+from ingest.model import MAIN_THREAD, Kind, Role, Run, Seam, revise
 
 NAME = "gemini-cli"
 _GAP = "Gemini CLI logs neither its system prompt, its GEMINI.md files nor its tool schemas."
@@ -47,13 +47,13 @@ def _read_session(file: TraceFile, session_id: str, records: list[Record]) -> Ru
             latest |= {message["id"]: message for message in _list_messages(record.value)}
     parent = PurePath(file.origin).parent
     is_subagent = header.get("kind") == "subagent"
-    session = _Session(History(thread=f"agent {session_id[:8]}" if is_subagent else MAIN_THREAD), latest)
+    session = _Session(MessageHistory(thread=f"agent {session_id[:8]}" if is_subagent else MAIN_THREAD), latest)
     for record in records:
         with file.reading(record.line):
             session.take(record.value)
     name = parent.name if is_subagent and parent.parent.name == "chats" else session_id
     title = None if is_subagent else make_headline(header.get("summary") or session.asked)
-    return session.history.builder.build(Run(id=joining_id(name), name=name, title=title, format=NAME, grows=True))
+    return session.history.builder.build(Run(id=make_joining_id(name), name=name, title=title, format=NAME, grows=True))
 
 
 def _list_messages(record: JsonObject) -> list[JsonObject]:
@@ -63,7 +63,7 @@ def _list_messages(record: JsonObject) -> list[JsonObject]:
 class _Session:
     """Replays the log's records: messages, and the rewinds, patches and snapshots that change the history."""
 
-    def __init__(self, history: History, latest: dict[str, JsonObject]) -> None:
+    def __init__(self, history: MessageHistory, latest: dict[str, JsonObject]) -> None:
         self.history, self._latest = history, latest
         self.asked = ""
         self._time: float | None = None
@@ -93,7 +93,7 @@ class _Session:
         self.history.keep(key for own in ids for key in (own, (own, "results")))
 
     def _add(self, message: JsonObject, *, was_generated: bool) -> None:
-        key, time = message["id"], fields.timestamp(message.get("timestamp"))
+        key, time = message["id"], fields.read_timestamp(message.get("timestamp"))
         self._latest[key] = message
         parts = _list_parts(message.get("content"))
         kind = base.read_type(message)
@@ -122,7 +122,9 @@ class _Session:
                 self.history.add(_read_reply(message, parts, calls), key)
             if self.history.messages.get((key, "results")) != ():
                 self.history.add(_read_results(calls), (key, "results"))
-            time = max(filter(None, (time, *(fields.timestamp(call.get("timestamp")) for call in calls))), default=None)
+            time = max(
+                filter(None, (time, *(fields.read_timestamp(call.get("timestamp")) for call in calls))), default=None
+            )
         self._time = time or self._time
 
 
@@ -148,7 +150,7 @@ def _read_reply(message: JsonObject, parts: list[JsonObject], calls: list[JsonOb
     if not thoughts:
         return said
     thinking = base.make_plain(Role.ASSISTANT, [Content(Kind.REASONING, "\n".join(thoughts))])
-    return (*thinking, *(revised(block, seam=Seam.PART) for block in said[:1]), *said[1:])
+    return (*thinking, *(revise(block, seam=Seam.PART) for block in said[:1]), *said[1:])
 
 
 def _read_results(calls: list[JsonObject]) -> Blocks:
@@ -158,4 +160,4 @@ def _read_results(calls: list[JsonObject]) -> Blocks:
         empty: JsonObject = {"functionResponse": {"id": call.get("id"), "name": call.get("name"), "response": {}}}
         parts += [part for part in _list_parts(call.get("result")) or [empty] if part not in parts]
     failed = {call.get("id") for call in calls if call.get("status") == "error"}
-    return tuple(revised(b, error=True) if b.call_id in failed else b for b in _read_parts("user", parts))
+    return tuple(revise(b, error=True) if b.call_id in failed else b for b in _read_parts("user", parts))

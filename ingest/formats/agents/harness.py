@@ -9,7 +9,7 @@ from typing import Any
 from ingest.dialects import anthropic, gemini, openai_chat
 from ingest.dialects.base import Blocks, Content, make_plain
 from ingest.jsonio import Json, as_text
-from ingest.model import Block, Call, Fidelity, Kind, Role, revised
+from ingest.model import Block, Call, Fidelity, Kind, Role, revise
 
 _TITLE_LENGTH = 70
 _LAST_WORD = re.compile(r" \S{0,15}$")
@@ -18,12 +18,12 @@ _MARKDOWN_LEAD = re.compile(r"^[\s#>*`-]+")
 
 def mark_as_instructions(block: Block, name: str) -> Block:
     """Mark text as instructions that the harness wrote, though it travels in a user message."""
-    return revised(block, role=Role.SYSTEM, name=name) if block.kind is Kind.TEXT else block
+    return revise(block, role=Role.SYSTEM, name=name) if block.kind is Kind.TEXT else block
 
 
 def mark_as_output(blocks: Blocks, *, error: bool = False) -> Blocks:
     """Mark a user message as a command's output, which is how an agent without tool calls gets it."""
-    return tuple(revised(b, kind=Kind.TOOL_RESULT, error=error) if b.kind is Kind.TEXT else b for b in blocks)
+    return tuple(revise(b, kind=Kind.TOOL_RESULT, error=error) if b.kind is Kind.TEXT else b for b in blocks)
 
 
 def make_text(role: Role, *texts: Json) -> Blocks:

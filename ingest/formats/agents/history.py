@@ -11,7 +11,7 @@ from ingest.dialects.base import Blocks
 from ingest.model import MAIN_THREAD, Call
 
 
-class History:
+class MessageHistory:
     """The messages of one thread, each under a key by which it can later be replaced, dropped or brought back."""
 
     def __init__(self, builder: RunBuilder | None = None, thread: str = MAIN_THREAD) -> None:

@@ -12,7 +12,7 @@ from ingest.dialects.base import Blocks, Reply
 from ingest.dialects.usage import merge_usage, read_usage
 from ingest.formats.agents.harness import ThreadNames
 from ingest.jsonio import Json, JsonObject, as_text, digest
-from ingest.model import MAIN_THREAD, Call, Fidelity, Role, revised
+from ingest.model import MAIN_THREAD, Call, Fidelity, Role, revise
 
 _ATTACHMENT = ("attachment://", "tc://")
 _SAMPLING = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort", "parallel_tool_calls")
@@ -97,8 +97,8 @@ def _read_call(event: JsonObject, response: JsonObject, choice: JsonObject, thre
         params=params,
         usage=merge_usage(read_usage(usage, cache_apart=None if usage.get("total_tokens") else True), answer.usage),
         edits=answer.edits,
-        started_at=fields.timestamp(event.get("timestamp")),
-        seconds=fields.number(output.get("time")),
+        started_at=fields.read_timestamp(event.get("timestamp")),
+        seconds=fields.read_number(output.get("time")),
         error=as_text(event.get("error") or output.get("error")) or None,
         finish_reason=as_text(choice.get("stop_reason")) or None,
         fidelity=Fidelity.REBUILT,
@@ -127,7 +127,7 @@ def _read_message(message: JsonObject) -> Blocks:
     if chat["role"] == "tool":
         chat["tool_call_id"] = message.get("tool_call_id")
         chat["content"] = f"Error: {failure['message']}" if failure else said
-        return tuple(revised(block, error=True) if failure else block for block in openai_chat.read_message(chat))
+        return tuple(revise(block, error=True) if failure else block for block in openai_chat.read_message(chat))
     thoughts = [part for part in parts if part.get("type") == "reasoning"]
     if thought := "\n".join(as_text(part.get("summary" if part.get("redacted") else "reasoning")) for part in thoughts):
         chat["reasoning_content"] = thought

@@ -59,11 +59,11 @@ def _read_run(task: JsonObject, sample: JsonObject, ids: ContentIds) -> Run:
     add_calls(builder, {"events": older.get("events"), "attachments": older.get("content")} | sample)
     scores = {name: score.get("value") for name, score in (sample.get("scores") or {}).items()}
     score = _read_score(next(iter(scores.values()), None))
-    metadata = fields.tags(sample.get("metadata"))
+    metadata = fields.read_tags(sample.get("metadata"))
     tags = {key: value for key, value in metadata.items() if len(value) <= _LONGEST_TAG and value[:1] not in "[{"}
-    tags |= fields.tags({"task": task.get("task"), "sample": sample["id"], "epoch": sample["epoch"]})
+    tags |= fields.read_tags({"task": task.get("task"), "sample": sample["id"], "epoch": sample["epoch"]})
     if len(scores) > 1 or score is None:
-        tags |= fields.tags(scores)
+        tags |= fields.read_tags(scores)
     name = "-".join(filter(None, (as_text(task.get("task")), f"{as_text(sample['id'])}-epoch-{sample['epoch']}")))
     run = builder.build(Run(id="", name=name, format=NAME))
     return replace(
@@ -78,7 +78,7 @@ def _read_run(task: JsonObject, sample: JsonObject, ids: ContentIds) -> Run:
 
 def _read_score(value: Json) -> float | None:
     """Read a score; None if it has several values, and so is no verdict."""
-    if not isinstance(value, str) or fields.number(value) is not None:
-        return fields.number(value)
-    verdict = fields.outcome(value)
+    if not isinstance(value, str) or fields.read_number(value) is not None:
+        return fields.read_number(value)
+    verdict = fields.read_outcome(value)
     return _GRADES.get(value) if verdict is None else float(verdict is Outcome.SUCCESS)

@@ -16,7 +16,7 @@ from ingest.files import TraceFile
 from ingest.formats.agents.harness import mark_as_output
 from ingest.identity import ContentIds
 from ingest.jsonio import JsonObject, as_text
-from ingest.model import MAIN_THREAD, Call, Fidelity, Kind, Run, revised
+from ingest.model import MAIN_THREAD, Call, Fidelity, Kind, Run, revise
 
 NAME = "mini-swe-agent"
 _GAP = "mini-swe-agent does not store the schema of its one tool, `bash`."
@@ -68,7 +68,7 @@ def _read_run(trajectory: JsonObject, run_id: str, name: str) -> Run:
             builder.extend(MAIN_THREAD, _flag_errors(mark_as_output(blocks) if is_output else blocks, extra))
         acted = _is_response(message) or message.get("role") == "assistant"
     tags = {"exit_status": info.get("exit_status") or None, "agent_version": info.get("mini_version")}
-    return builder.build(Run(id=run_id, name=name, format=NAME, tags=fields.tags(tags)))
+    return builder.build(Run(id=run_id, name=name, format=NAME, tags=fields.read_tags(tags)))
 
 
 def _normalise_role(message: JsonObject) -> JsonObject:
@@ -92,7 +92,7 @@ def _read_call(shared: Call, reply: Reply, message: JsonObject) -> Call:
         usage=reply.usage,
         edits=reply.edits,
         finish_reason=as_text(reply.finish_reason) or None,
-        started_at=fields.timestamp((message.get("extra") or {}).get("timestamp") or message.get("timestamp")),
+        started_at=fields.read_timestamp((message.get("extra") or {}).get("timestamp") or message.get("timestamp")),
     )
 
 
@@ -102,7 +102,7 @@ def _read_blocks(dialect: Dialect, message: JsonObject) -> Blocks:
 
 def _flag_errors(blocks: Blocks, extra: JsonObject) -> Blocks:
     return tuple(
-        revised(block, error=True)
+        revise(block, error=True)
         if block.kind is Kind.TOOL_RESULT and (extra.get("returncode") or _FAILED.match(block.text))
         else block
         for block in blocks

@@ -11,12 +11,12 @@ from ingest.dialects import base
 from ingest.dialects.base import Content
 from ingest.dialects.media import read_media
 from ingest.dialects.usage import read_usage
-from ingest.exchanges import error_text
+from ingest.exchanges import read_error
 from ingest.files import TraceFile
 from ingest.formats.agents import opencode_storage
 from ingest.formats.agents.harness import make_call, make_headline, name_project
-from ingest.formats.agents.history import History
-from ingest.identity import joining_id
+from ingest.formats.agents.history import MessageHistory
+from ingest.identity import make_joining_id
 from ingest.jsonio import JsonObject, as_text
 from ingest.model import MAIN_THREAD, Kind, Role, Run, Usage
 
@@ -34,17 +34,17 @@ def read(file: TraceFile) -> Iterator[Run]:
     for info, messages in opencode_storage.list_sessions(file):
         name, title = as_text(info.get("parentID") or info["id"]), make_headline(info.get("title"))
         is_subagent = bool(info.get("parentID"))
-        session = _Session(History(thread=f"{title} {as_text(info['id'])[-4:]}" if is_subagent else MAIN_THREAD))
+        session = _Session(MessageHistory(thread=f"{title} {as_text(info['id'])[-4:]}" if is_subagent else MAIN_THREAD))
         for number, message in enumerate(messages, 1):
             with file.reading(None, f"session {info['id']}, message {number}"):
                 session.take(message["info"], base.get_list(message, "parts"))
         tags = {"project": name_project(info.get("directory")), "agent_version": info.get("version")}
         labels = Run(
-            id=joining_id(name),
+            id=make_joining_id(name),
             name=name,
             title=None if is_subagent else title,
             format=NAME,
-            tags={} if is_subagent else fields.tags(tags),
+            tags={} if is_subagent else fields.read_tags(tags),
             grows=True,
         )
         if (run := session.history.builder.build(labels)).calls:
@@ -52,7 +52,7 @@ def read(file: TraceFile) -> Iterator[Run]:
 
 
 class _Session:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: MessageHistory) -> None:
         self.history = history
         self._tails: dict[str, str | None] = {}
         """For each request for a summary, the first message that is kept in spite of it."""
@@ -79,7 +79,9 @@ class _Session:
             self.history.keep(dropwhile(lambda key: str(key).partition(":")[0] != first, self.history.keys))
 
     def _record(self, info: JsonObject, parts: list[JsonObject], key: str, *, is_last: bool) -> None:
-        started, ended = (fields.timestamp((info.get("time") or {}).get(name)) for name in ("created", "completed"))
+        started, ended = (
+            fields.read_timestamp((info.get("time") or {}).get(name)) for name in ("created", "completed")
+        )
         while self._clearings and started and self._clearings[0][0] <= started:
             _, old, tool, call_id = heapq.heappop(self._clearings)
             self.history.add(base.make_plain(Role.TOOL, [Content(Kind.TOOL_RESULT, _CLEARED, tool, call_id)]), old)
@@ -95,17 +97,17 @@ class _Session:
             started_at=started,
             # A message is completed only once its tools have run.
             seconds=max(0, ended - started) if ended and started and not tools else None,
-            error=error_text(error.get("data") or error) if error else None,
+            error=read_error(error.get("data") or error) if error else None,
             finish_reason=as_text(finish.get("reason") or finish.get("finish")) or None,
         )
         self.history.call(call, base.make_plain(Role.ASSISTANT, _read_contents(parts)), key)
         for number, part in enumerate(tools):
             state, own = part["state"], f"{key}:{number}"
-            text = Content(Kind.TEXT, as_text(state.get("output") or error_text(state.get("error"))))
+            text = Content(Kind.TEXT, as_text(state.get("output") or read_error(state.get("error"))))
             contents = [text, *_read_contents(base.get_list(state, "attachments"))]
             result = base.make_result(contents, part["callID"], part["tool"], error=state.get("status") == "error")
             self.history.add(base.make_plain(Role.TOOL, [result]), own)
-            if cleared := fields.timestamp((state.get("time") or {}).get("compacted")):
+            if cleared := fields.read_timestamp((state.get("time") or {}).get("compacted")):
                 heapq.heappush(self._clearings, (cleared, own, part["tool"], part["callID"]))
 
 

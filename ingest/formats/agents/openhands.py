@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from ingest import fields
 from ingest.dialects import base
-from ingest.exchanges import error_text, read_exchange
+from ingest.exchanges import read_error, read_exchange
 from ingest.files import TraceFile
-from ingest.folders import delivered_with
+from ingest.folders import list_delivered_with
 from ingest.formats.agents.harness import make_headline
-from ingest.formats.agents.openhands_events import ActionEvents, Conversation, SdkEvents, settle_usage
+from ingest.formats.agents.openhands_events import ActionEvents, EventReader, SdkEvents, settle_usage
 from ingest.grouping import Entry, RunGroups
-from ingest.identity import joining_id
+from ingest.identity import make_joining_id
 from ingest.jsonio import Json, JsonObject, as_text, dumps
 from ingest.model import Run
 
@@ -58,7 +58,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     folder = PurePath(file.origin).parent
     state = file.beside(f"../{_STATE}") if folder.name == "events" else None
     holder = state.sample[0] if state and state.sample else {}
-    files = delivered_with(file)
+    files = list_delivered_with(file)
     if any(map(_is_state, file.sample)):
         holder, files = file.sample[0], file.companions("events/event-*.json")
     for part in files:
@@ -86,10 +86,10 @@ def _read_completion(record: JsonObject, name: str) -> Entry:
     if record.get("fncall_messages") or record.get("raw_messages"):
         # Function calling was emulated, so the tools are already written into the messages.
         request.pop("tools", None)
-    ended, seconds = fields.timestamp(record["timestamp"]), fields.number(record.get("latency_sec"))
+    ended, seconds = fields.read_timestamp(record["timestamp"]), fields.read_number(record.get("latency_sec"))
     response = record.get("raw_response") or record.get("response")
     exchange = read_exchange(request, response, started_at=ended and ended - (seconds or 0), seconds=seconds)
-    return Entry(exchange.changed(usage=settle_usage(exchange.call.usage), error=error_text(record.get("error"))), name)
+    return Entry(exchange.changed(usage=settle_usage(exchange.call.usage), error=read_error(record.get("error"))), name)
 
 
 def _read_conversation(
@@ -99,7 +99,7 @@ def _read_conversation(
     config = (holder.get("metadata") or {}).get("llm_config") or (holder.get("metadata") or {}).get("llm") or {}
     config = config or (holder.get("agent") or {}).get("llm") or {}
     kind = SdkEvents if any("kind" in event for event in events[:5]) else ActionEvents
-    conversation: Conversation = kind(events, config, _list_usages(holder, events))
+    conversation: EventReader = kind(events, config, _list_usages(holder, events))
     for event in events:
         with file.reading(line, f"event {as_text(event.get('id'))[:40]}"):
             conversation.take(event)
@@ -109,15 +109,15 @@ def _read_conversation(
     # An evaluation's trials share a name, and a saved trajectory has none, but the first event's time is their own.
     first = events[0]
     run = Run(
-        id=joining_id(dumps(["openhands", holder.get("instance_id"), first.get("id"), first.get("timestamp")])),
+        id=make_joining_id(dumps(["openhands", holder.get("instance_id"), first.get("id"), first.get("timestamp")])),
         name=name,
         title=None if holder.get("instance_id") else make_headline(conversation.asked),
         format=NAME,
-        outcome=fields.outcome(report.get("resolved")),
+        outcome=fields.read_outcome(report.get("resolved")),
         grows=True,
     )
     if (run := conversation.history.builder.build(run)).calls:
-        yield run if first.get("timestamp") else replace(run, id=joining_id(dumps(events)), grows=False)
+        yield run if first.get("timestamp") else replace(run, id=make_joining_id(dumps(events)), grows=False)
 
 
 def _list_usages(holder: JsonObject, events: list[JsonObject]) -> list[JsonObject]:

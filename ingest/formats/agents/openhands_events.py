@@ -17,7 +17,7 @@ from ingest.dialects.tools import read_any_tools
 from ingest.dialects.usage import merge_usage, read_usage
 from ingest.files import MISSHAPEN
 from ingest.formats.agents.harness import make_call, make_text, mark_as_instructions, mark_as_output
-from ingest.formats.agents.history import History
+from ingest.formats.agents.history import MessageHistory
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Call, Fidelity, Kind, Role, Usage
 
@@ -35,11 +35,11 @@ def settle_usage(usage: Usage) -> Usage:
     return usage
 
 
-class Conversation(ABC):
+class EventReader(ABC):
     """What both generations of events share: replies known by their id, their results, and a list of usages."""
 
     def __init__(self, events: list[JsonObject], config: JsonObject, usages: list[JsonObject]) -> None:
-        self.history = History()
+        self.history = MessageHistory()
         self.asked = ""
         self._config, self._model = config, config.get("model")
         self._tools_known = False
@@ -57,7 +57,7 @@ class Conversation(ABC):
 
     def take(self, event: JsonObject) -> None:
         self._take(event)
-        self._time = fields.timestamp(event.get("timestamp")) or self._time
+        self._time = fields.read_timestamp(event.get("timestamp")) or self._time
 
     def add_unlogged_calls(self, before: JsonObject | None = None) -> None:
         """Add the calls that only the list of usages has: malformed replies, and summaries."""
@@ -74,7 +74,7 @@ class Conversation(ABC):
         if self._unlogged:
             call = self._make_call(None, Reply(), self._unlogged.pop())
             aside = replace(call, fidelity=Fidelity.USAGE_ONLY, gap="OpenHands does not log this request." + _ADVICE)
-            (History(self.history.builder, "condenser") if is_summary else self.history).call(
+            (MessageHistory(self.history.builder, "condenser") if is_summary else self.history).call(
                 aside if is_summary else call
             )
 
@@ -92,7 +92,7 @@ class Conversation(ABC):
     def _make_call(self, event: JsonObject | None, reply: Reply, usage: JsonObject) -> Call:
         self._model = reply.model or usage.get("model") or self._model
         response_id = as_text(reply.id or usage.get("response_id")) or None
-        ended = fields.timestamp(event.get("timestamp")) if event else None
+        ended = fields.read_timestamp(event.get("timestamp")) if event else None
         figures = read_usage({key: usage[key] for key in usage if key.endswith("_tokens")}, cache_apart=False)
         return make_call(
             self._model,
@@ -143,7 +143,7 @@ class Conversation(ABC):
         return self._shorten(whole + "".join(f"\n[{label}{value}]" for label, value in notes.items() if value))
 
 
-class ActionEvents(Conversation):
+class ActionEvents(EventReader):
     """Versions 0.x, in which an action and its observation each repeat the model's whole response."""
 
     def _find_response(self, event: JsonObject) -> str:
@@ -207,7 +207,7 @@ class ActionEvents(Conversation):
         return Content(Kind.TOOL_RESULT, text, error=is_error or _has_failed(extras))
 
 
-class SdkEvents(Conversation):
+class SdkEvents(EventReader):
     """The SDK's events, which have a `kind`, and can form a tree."""
 
     def __init__(self, events: list[JsonObject], config: JsonObject, usages: list[JsonObject]) -> None:

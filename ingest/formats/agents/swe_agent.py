@@ -15,7 +15,7 @@ from ingest.dialects.base import Blocks
 from ingest.dialects.loose import read_object
 from ingest.files import TraceFile
 from ingest.formats.agents.harness import ThreadNames, make_call, mark_as_output
-from ingest.formats.agents.history import History
+from ingest.formats.agents.history import MessageHistory
 from ingest.identity import ContentIds
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import MAIN_THREAD, NO_TOOLS, Call, Fidelity, RoughUsage, Run, Usage
@@ -63,11 +63,11 @@ def _read_run(trajectory: JsonObject, run_id: str, name: str) -> Run:
     builder, names = RunBuilder(), ThreadNames(MAIN_THREAD)
     steps = iter([step for step in base.get_list(trajectory, "trajectory") if any(step.get("query") or ())])
     for number, agent in enumerate(dict.fromkeys(as_text(message.get("agent")) for message in messages)):
-        history = History(builder, names.of(agent, agent) if number else MAIN_THREAD)
+        history = MessageHistory(builder, names.of(agent, agent) if number else MAIN_THREAD)
         own = [message for message in messages if as_text(message.get("agent")) == agent]
         _add_calls(history, own, steps, window, (shared, unsure))
     tags = {"exit_status": info.get("exit_status"), "agent_version": info.get("swe_agent_version")}
-    run = builder.build(Run(id=run_id, name=name, format=NAME, tags=fields.tags(tags)))
+    run = builder.build(Run(id=run_id, name=name, format=NAME, tags=fields.read_tags(tags)))
     # With function calling the totals are SWE-agent's own count, without the schemas and the calls, and far too low.
     if uses_tools or not (sent and run.calls):
         return run
@@ -77,7 +77,11 @@ def _read_run(trajectory: JsonObject, run_id: str, name: str) -> Run:
 
 
 def _add_calls(
-    history: History, messages: list[JsonObject], steps: Iterator[JsonObject], window: Json, calls: tuple[Call, Call]
+    history: MessageHistory,
+    messages: list[JsonObject],
+    steps: Iterator[JsonObject],
+    window: Json,
+    calls: tuple[Call, Call],
 ) -> None:
     """Add one agent's calls. `calls` has what they share where the step logs its input, and where it does not."""
     outputs: list[int] = []

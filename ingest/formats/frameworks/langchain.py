@@ -58,7 +58,7 @@ def read(file: TraceFile) -> Iterator[Run]:
             state = _find_state(record.value)
             messages = [_flatten(item) or item for item in base.require_list(state["messages"], "messages")]
             fields.notice_unknown_outcome(file, record)
-            outcome, score = fields.graded(record.value)
+            outcome, score = fields.read_grade(record.value)
             name = _name_thread(record.value) or f"{PurePath(file.name).name}:{record.line}"
             run = Run(id=ids.next(messages), name=name, format=NAME, outcome=outcome, score=score)
             if (run := _read_messages(run, messages)).calls:

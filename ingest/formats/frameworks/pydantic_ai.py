@@ -45,7 +45,7 @@ def read(file: TraceFile) -> Iterator[Run]:
         with file.reading(record.line):
             messages = base.require_list(record.value["messages"], "messages")
             fields.notice_unknown_outcome(file, record)
-            outcome, score = fields.graded(record.value)
+            outcome, score = fields.read_grade(record.value)
             name = as_text(record.value.get("id") or messages[0].get("conversation_id"))
             name = name or f"{PurePath(file.name).name}:{record.line}"
             run = Run(id=ids.next(messages), name=name, format=NAME, outcome=outcome, score=score)
@@ -68,7 +68,7 @@ def _read_history(run: Run, messages: list[Json]) -> Run:
                 builder.reset(MAIN_THREAD, [*loose.read_messages(instructions, Role.SYSTEM), *history])
             blocks = base.read_each(_read_request_part, parts)
             builder.extend(MAIN_THREAD, blocks)
-            asked_at = fields.timestamp(message.get("timestamp"))
+            asked_at = fields.read_timestamp(message.get("timestamp"))
         else:
             raise Refusal(f"a message of the kind {as_text(message['kind'])[:40]!r} is no request or response")
         history += blocks
@@ -83,7 +83,7 @@ def _read_call(response: JsonObject, asked_at: float | None) -> Call:
         model=as_text(response.get("model_name")) or None,
         # The counts stay at zero where the provider gave none.
         usage=usage if usage.input else Usage(),
-        started_at=asked_at or fields.timestamp(response.get("timestamp")),
+        started_at=asked_at or fields.read_timestamp(response.get("timestamp")),
         finish_reason=as_text(response.get("finish_reason")) or None,
         fidelity=Fidelity.REBUILT,
         tools_known=False,

@@ -10,7 +10,7 @@ from ingest.dialects import loose
 from ingest.dialects.usage import merge_usage, read_usage
 from ingest.exchanges import Exchange, read_exchange
 from ingest.files import TraceFile
-from ingest.folders import delivered_with
+from ingest.folders import list_delivered_with
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import Json, JsonObject, as_text, digest, loads
 from ingest.model import Fidelity, Run, Usage
@@ -27,7 +27,7 @@ _COMPLETIONS = ("generation", "completion", "outputText", "text")
 
 
 def recognises(file: TraceFile) -> bool:
-    return any(_is_invocation(loose.unpacked(item)) for record in file.sample for item in _unwrap_events(record)[:3])
+    return any(_is_invocation(loose.unpack(item)) for record in file.sample for item in _unwrap_events(record)[:3])
 
 
 def _is_invocation(value: Json) -> bool:
@@ -45,7 +45,7 @@ def _unwrap_events(record: JsonObject) -> list[Json]:
 
 def read(file: TraceFile) -> Iterator[Run]:
     groups, skipped = RunGroups(NAME), 0
-    records = ((part, record) for part in delivered_with(file) for record in part.records())
+    records = ((part, record) for part in list_delivered_with(file) for record in part.records())
     for part, record in records:
         for item in _unwrap_events(record.value):
             with part.reading(record.line):
@@ -68,7 +68,7 @@ def _generates_text(invocation: JsonObject) -> bool:
 
 
 def _read_entry(file: TraceFile, invocation: JsonObject) -> Entry:
-    tags = fields.tags(invocation.get("requestMetadata"))
+    tags = fields.read_tags(invocation.get("requestMetadata"))
     named = {key.lower().replace("_", "").replace("-", ""): value for key, value in tags.items()}
     run_id = next((named[key] for key in _RUN_KEYS if named.get(key)), None)
     exchange = _read_invocation(file, invocation)
@@ -86,7 +86,7 @@ def _read_invocation(file: TraceFile, invocation: JsonObject) -> Exchange:
     elif str(invocation.get("operation")).startswith("Converse"):
         request = {"modelId": _read_model(invocation)} | request
     exchange = read_exchange(
-        request, response, model=_read_model(invocation), started_at=fields.timestamp(invocation.get("timestamp"))
+        request, response, model=_read_model(invocation), started_at=fields.read_timestamp(invocation.get("timestamp"))
     )
     request_id = as_text(invocation.get("requestId"))
     exchange = exchange.changed(
@@ -109,7 +109,7 @@ def _read_model(invocation: JsonObject) -> str:
 
 def _read_body(file: TraceFile, side: JsonObject, which: str) -> Json:
     if (inline := side.get(f"{which}BodyJson")) is not None:
-        return loose.unpacked(inline)
+        return loose.unpack(inline)
     if not (location := side.get(f"{which}BodyS3Path")):
         return None
     path = PurePosixPath(location)

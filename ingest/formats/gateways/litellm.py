@@ -16,7 +16,7 @@ from ingest.dialects.loose import read_object
 from ingest.dialects.usage import merge_usage, read_usage
 from ingest.exchanges import Exchange, read_exchange
 from ingest.files import TraceFile
-from ingest.folders import delivered_with
+from ingest.folders import list_delivered_with
 from ingest.grouping import Entry, RunGroups
 from ingest.jsonio import Json, JsonObject, as_text, digest
 from ingest.model import Fidelity, Role, Run, Usage
@@ -54,7 +54,7 @@ def _list_rows(record: JsonObject) -> list[Json]:
 def read(file: TraceFile) -> Iterator[Run]:
     groups = RunGroups(NAME)
     skipped: Counter[str] = Counter()
-    pages = ((part, record) for part in delivered_with(file) for record in part.records())
+    pages = ((part, record) for part in list_delivered_with(file) for record in part.records())
     for part, line, payload in ((part, page.line, row) for part, page in pages for row in _list_rows(page.value)):
         with part.reading(line):
             if as_text(payload.get("cache_hit")).lower() == "true":
@@ -76,18 +76,18 @@ def _read_entry(payload: JsonObject, name: str) -> Entry:
         "key_alias": metadata.get("user_api_key_alias"),
         "end_user": payload.get("end_user") or None,
     }
-    for tag in map(as_text, loose.unpacked(payload.get("request_tags")) or ()):
+    for tag in map(as_text, loose.unpack(payload.get("request_tags")) or ()):
         key, separated, value = tag.partition(":")
         tags[key.strip()] = value.strip() if separated else "true"
     given = as_text(payload.get("session_id") or payload.get("trace_id")) or None
     # Unless the caller sends an id, LiteLLM makes up a UUID for each request.
     chosen = given if given and not _UUID.fullmatch(given) else None
-    return Entry(_read_payload(payload), name, run_id=chosen, trace_id=given, tags=fields.tags(tags))
+    return Entry(_read_payload(payload), name, run_id=chosen, trace_id=given, tags=fields.read_tags(tags))
 
 
 def _read_payload(payload: JsonObject) -> Exchange:
-    start, end = fields.timestamp(payload.get("startTime")), fields.timestamp(payload.get("endTime"))
-    response = loose.unpacked(payload.get("response"))
+    start, end = fields.read_timestamp(payload.get("startTime")), fields.read_timestamp(payload.get("endTime"))
+    response = loose.unpack(payload.get("response"))
     exchange = read_exchange(
         _read_request(payload),
         response if isinstance(response, dict) else payload.get("response"),
@@ -116,7 +116,7 @@ def _read_request(payload: JsonObject) -> JsonObject:
             return request
     settings = {key: value for key, value in read_object(payload.get("model_parameters")).items() if value is not None}
     request = {"model": payload.get("model")} | {k: v for k, v in settings.items() if k not in _PROXY_FIELDS}
-    messages = loose.unpacked(payload.get("messages")) or []
+    messages = loose.unpack(payload.get("messages")) or []
     if isinstance(messages, dict):
         return request | messages
     if isinstance(messages, str):

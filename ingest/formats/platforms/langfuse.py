@@ -8,7 +8,7 @@ from ingest import tables
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.formats.platforms.langfuse_rows import ExportRow
-from ingest.formats.platforms.observed import Advice, runs_of, step_of
+from ingest.formats.platforms.observed import Advice, gather_runs, read_step
 from ingest.formats.telemetry.steps import Step
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject
@@ -51,7 +51,7 @@ def _is_trace(item: Json) -> bool:
 
 def read(file: TraceFile) -> Iterator[Run]:
     traces, steps, bare = Traces(NAME), list[Step](), False
-    for record in tables.rows(file, _COLUMN):
+    for record in tables.read_rows(file, _COLUMN):
         for item in _items(record.value):
             with file.reading(record.line):
                 if "observations" not in item and not _is_trace(item):
@@ -68,7 +68,7 @@ def read(file: TraceFile) -> Iterator[Run]:
                 traces.describe(name, name=name, session=session, tags=trace.trace_tags(), scores=scores)
     if bare and not steps:
         file.refuse(_NO_OBSERVATIONS)
-    yield from runs_of(file, steps, traces)
+    yield from gather_runs(file, steps, traces)
 
 
 def _read_step(file: TraceFile, line: int | None, row: ExportRow, trace_id: str = "") -> Step:
@@ -77,7 +77,7 @@ def _read_step(file: TraceFile, line: int | None, row: ExportRow, trace_id: str 
             raise Refusal(f"{fault}; load the export as it was made")
         # Inside a JSON file that parses, the text is as Langfuse holds it, so there is no better copy to ask for.
         file.notice(f"observation {row.text('id')}: {fault}, so what it held is not read", line)
-    step = step_of(row.observed(row.text("traceid") or trace_id), _ADVICE)
+    step = read_step(row.observed(row.text("traceid") or trace_id), _ADVICE)
     # Only Langfuse's own session joins traces: a framework's thread id is often a constant such as "1".
     step.session = row.text("sessionid") or None
     step.tags |= row.tags()

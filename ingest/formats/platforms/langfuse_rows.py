@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 from ingest import fields
-from ingest.dialects.loose import read_object, unpacked
+from ingest.dialects.loose import read_object, unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import read_any_usage, read_usage
 from ingest.errors import Refusal
@@ -49,7 +49,7 @@ class ExportRow:
 
     def tags(self) -> dict[str, str]:
         found = {tag: text for name, tag in _TAGS.items() if (text := self.text(name))}
-        listed = unpacked(self.get("tracetags", "tags"))
+        listed = unpack(self.get("tracetags", "tags"))
         return found | (
             {"tags": ", ".join(sorted(map(as_text, listed)))} if listed and isinstance(listed, list) else {}
         )
@@ -61,7 +61,7 @@ class ExportRow:
     def trace_tags(self) -> dict[str, str]:
         labels = filter_labels(self.labels())
         own = {key: value for key, value in labels.items() if not key.startswith(("ls_", "langgraph_"))}
-        return fields.tags(own | {"trace_name": self.get("name")}) | self.tags()
+        return fields.read_tags(own | {"trace_name": self.get("name")}) | self.tags()
 
     def scores(self) -> JsonObject:
         """Read a trace's list of scores, or a batch export's columns: one a score, each a list of values."""
@@ -71,7 +71,7 @@ class ExportRow:
         found = {score.text("name"): score.get("stringvalue", "value") for score in scores}
         for name, cell in self._named.items():
             if normalise_heading(name) not in _OTHER_LISTS and normalise_heading(name) not in ("scores", "metadata"):
-                match unpacked(cell):
+                match unpack(cell):
                     case [*_, str() | int() | float() as value]:
                         found[name] = value
         return found
@@ -80,7 +80,7 @@ class ExportRow:
         """Say which field of a model call starts as JSON and does not parse, and why."""
         for name, heading in _JSON_FIELDS.items() if self.text("type").upper() == "GENERATION" else ():
             cell = self.get(name)
-            if not (isinstance(cell, str) and _OPENS_AS_JSON.match(cell) and unpacked(cell) is cell):
+            if not (isinstance(cell, str) and _OPENS_AS_JSON.match(cell) and unpack(cell) is cell):
                 continue
             try:
                 loads(cell)
@@ -103,8 +103,8 @@ class ExportRow:
             parent=self.text("parentobservationid"),
             name=self.text("name"),
             scope=as_text(self._read_metadata("scope").get("name")),
-            start=fields.timestamp(self.get("starttime")),
-            end=fields.timestamp(self.get("endtime")),
+            start=fields.read_timestamp(self.get("starttime")),
+            end=fields.read_timestamp(self.get("endtime")),
             attributes={key: value for key, value in attributes.items() if not (sent and _COPIES.match(key))},
             resource=self._read_metadata("resourceAttributes"),
             failure=self.text("statusmessage") if self.text("level").upper() == "ERROR" else None,
@@ -118,7 +118,7 @@ class ExportRow:
             input=sent,
             output=self.get("output"),
             labels=labels,
-            settings={key: unpacked(value) for key, value in read_object(self.get("modelparameters")).items()},
+            settings={key: unpack(value) for key, value in read_object(self.get("modelparameters")).items()},
             model=model or labels.get("ls_model_name"),
             tools=labels.get("tools") or [*offered.get("function_tools", ()), *offered.get("output_tools", ())],
             usage=self._read_usage(),
@@ -135,13 +135,13 @@ class ExportRow:
         if kind == "GENERATION" and re.search("embed|rerank|whisper|dall-e|tts-", (model or self.text("name")).lower()):
             return StepKind.OTHER
         # Before Langfuse had a type for them, retrievers were plain spans.
-        if kind == "SPAN" and "retriev" in self.text("name").lower() and isinstance(unpacked(self.get("output")), list):
+        if kind == "SPAN" and "retriev" in self.text("name").lower() and isinstance(unpack(self.get("output")), list):
             return StepKind.RETRIEVAL
         return _WORK.get(kind, StepKind.OTHER)
 
     def _read_usage(self) -> Usage:
         """Add up the buckets with `input` in their name, as Langfuse does. They do not overlap."""
-        details = unpacked(self.get("usagedetails"))
+        details = unpack(self.get("usagedetails"))
         buckets: JsonObject = dict(details) if isinstance(details, dict | list) else {}
         buckets = {key: value for key, value in buckets.items() if not re.search("second|minute|cost", key, re.I)}
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from ingest import fields, tables
 from ingest.dialects import loose
 from ingest.dialects.base import require_list
-from ingest.dialects.loose import read_object, unpacked
+from ingest.dialects.loose import read_object, unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import merge_usage, read_any_usage
 from ingest.errors import Refusal
 from ingest.files import TraceFile
-from ingest.formats.platforms.observed import Advice, Observation, runs_of, step_of
+from ingest.formats.platforms.observed import Advice, Observation, gather_runs, read_step
 from ingest.formats.telemetry.spans import Span
 from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.traces import Traces
@@ -55,7 +55,7 @@ def _list_runs(record: JsonObject) -> Iterator[tuple[Json, bool]]:
 def read(file: TraceFile) -> Iterator[Run]:
     steps: dict[str, Step] = {}
     halves: dict[str, tuple[JsonObject, int]] = {}
-    for record in tables.rows(file, _COLUMN):
+    for record in tables.read_rows(file, _COLUMN):
         for run, is_half in _list_runs(record.value):
             with file.reading(record.line):
                 if is_half:
@@ -67,7 +67,7 @@ def read(file: TraceFile) -> Iterator[Run]:
         with file.reading(line):
             steps |= {step.id: step for step in _read_steps(run) if _COLUMN in run or step.id not in steps}
     placed = [replace(step, trace=step.trace or _find_root(step, steps)) for step in steps.values()]
-    yield from runs_of(file, placed, Traces(NAME))
+    yield from gather_runs(file, placed, Traces(NAME))
 
 
 def _read_path(run: JsonObject) -> list[str]:
@@ -99,17 +99,17 @@ def _merge(earlier: JsonObject, later: JsonObject) -> JsonObject:
 
 def _read_steps(run: JsonObject, parent: str = "") -> Iterator[Step]:
     observed = _read_observation(run, parent)
-    step = step_of(observed, _ADVICE)
+    step = read_step(observed, _ADVICE)
     step.agent = step.agent or as_text(observed.labels.get("lc_agent_name")) or None
     step.scores |= {name: _read_verdict(stats) for name, stats in read_object(run.get("feedback_stats")).items()}
     if project := as_text(run.get("session_name")):
         step.tags["project"] = project
     if not step.parent:
-        tags = ", ".join(sorted(map(as_text, require_list(unpacked(run.get("tags")) or None, "tags"))))
+        tags = ", ".join(sorted(map(as_text, require_list(unpack(run.get("tags")) or None, "tags"))))
         own = {"trace_name": observed.span.name, "tags": tags, "ended": "error" if run.get("error") else ""}
         step.tags |= {key: value for key, value in own.items() if value}
     yield step
-    for child in require_list(unpacked(run.get("child_runs")), "child_runs"):
+    for child in require_list(unpack(run.get("child_runs")), "child_runs"):
         yield from _read_steps(child, step.id)
 
 
@@ -117,14 +117,14 @@ def _read_observation(run: JsonObject, parent: str) -> Observation:
     extra, path = read_object(run.get("extra")), _read_path(run)
     labels = read_object(extra.get("metadata") or get_first(run, "metadata", "custom_metadata"))
     settings = read_object(labels.get("ls_invocation_params")) | read_object(extra.get("invocation_params"))
-    sent, output = unpacked(run.get("inputs")), unpacked(run.get("outputs"))
+    sent, output = unpack(run.get("inputs")), unpack(run.get("outputs"))
     span = Span(
         trace=as_text(run.get("trace_id")) or "".join(path[:1]),
         id=_read_id(run),
         parent=as_text(run.get("parent_run_id")) or "".join(path[-2:-1]) or parent,
         name=as_text(run.get("name")),
-        start=fields.timestamp(run.get("start_time")),
-        end=fields.timestamp(run.get("end_time")),
+        start=fields.read_timestamp(run.get("start_time")),
+        end=fields.read_timestamp(run.get("end_time")),
         attributes={"gen_ai.provider.name": labels.get("ls_provider")},
         # A traceback follows the first line.
         failure=as_text(run["error"]).strip().partition("\n")[0] if run.get("error") else None,
@@ -150,10 +150,10 @@ def _read_observation(run: JsonObject, parent: str) -> Observation:
 
 def _read_usage(run: JsonObject, output: Json, reply: Json, labels: JsonObject) -> Usage:
     """Read a run's usage, preferring the reply's own figures to the service's, which may be estimates."""
-    served = read_object(run.get("token_usage")) or {key: unpacked(run.get(key)) for key in _USAGE_COLUMNS}
+    served = read_object(run.get("token_usage")) or {key: unpack(run.get(key)) for key in _USAGE_COLUMNS}
     beside = (read_object(output).get("usage_metadata"), labels.get("usage_metadata"), served)
     usage = loose.read_output(reply).usage
-    for other in map(read_any_usage, map(unpacked, beside)):
+    for other in map(read_any_usage, map(unpack, beside)):
         usage = merge_usage(usage, other) if other.input else usage
     return usage
 

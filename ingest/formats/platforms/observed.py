@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ingest.dialects import openai_chat
 from ingest.dialects.base import Blocks
-from ingest.dialects.loose import Input, read_object, unpacked
+from ingest.dialects.loose import Input, read_object, unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.dialects.usage import merge_usage
 from ingest.files import TraceFile
@@ -64,7 +64,7 @@ def filter_labels(metadata: JsonObject) -> JsonObject:
     return {k: v for k, v in metadata.items() if isinstance(v, str | int | float) and not _UNFIT_FOR_A_TAG.search(k)}
 
 
-def step_of(observed: Observation, advice: Advice) -> Step:
+def read_step(observed: Observation, advice: Advice) -> Step:
     attributes = observed.span.attributes | {
         "openinference.span.kind": _SPAN_KINDS.get(observed.work, "chain"),
         "metadata": filter_labels(observed.labels),
@@ -79,12 +79,12 @@ def step_of(observed: Observation, advice: Advice) -> Step:
     if observed.work is StepKind.MODEL:
         step.recordings = (_amend(step.recordings[0], observed, advice),)
     elif observed.work is StepKind.RETRIEVAL:
-        step.documents = tuple(_find_documents(unpacked(observed.output)))
+        step.documents = tuple(_find_documents(unpack(observed.output)))
     return step
 
 
 def _make_call_attributes(observed: Observation) -> JsonObject:
-    sent, response = unpacked(observed.input), read_object(observed.output)
+    sent, response = unpack(observed.input), read_object(observed.output)
     # A response of the Responses API repeats the instructions and tools that it was given.
     echoed = response if response.get("object") == "response" else {}
     found = {
@@ -111,7 +111,7 @@ def _amend(recording: Recording, observed: Observation, advice: Advice) -> Recor
 
 
 def _read_output_schema(observed: Observation) -> Blocks:
-    match unpacked(get_first(observed.labels | observed.settings, "response_format")):
+    match unpack(get_first(observed.labels | observed.settings, "response_format")):
         case {"json_schema": dict()} as output:
             return openai_chat.read_request({"response_format": output}).blocks
     return ()
@@ -120,7 +120,7 @@ def _read_output_schema(observed: Observation) -> Blocks:
 def _find_gap(sent: Input, observed: Observation, advice: Advice) -> str | None:
     if not sent.messages:
         return advice.no_input
-    given = unpacked(observed.input)
+    given = unpack(observed.input)
     is_free = isinstance(given, str) or (isinstance(given, dict) and _MESSAGE_HOLDERS.isdisjoint(given))
     # The Responses API takes a bare string as its input.
     if is_free and read_object(observed.output).get("object") != "response":
@@ -138,7 +138,7 @@ def _find_documents(value: Json) -> list[str]:
     return [value] if isinstance(value, str) else []
 
 
-def runs_of(file: TraceFile, found: Sequence[Step], traces: Traces) -> Iterator[Run]:
+def gather_runs(file: TraceFile, found: Sequence[Step], traces: Traces) -> Iterator[Run]:
     """Fill in what a call's neighbours tell of it, then join the steps into runs."""
     trees: dict[str, Tree] = defaultdict(dict)
     for step in found:

@@ -17,7 +17,7 @@ from ingest.formats.telemetry import gaps
 from ingest.formats.telemetry.recording import Recording
 from ingest.formats.telemetry.settings import write_params
 from ingest.formats.telemetry.steps import Step, StepKind
-from ingest.jsonio import dumps, embedded
+from ingest.jsonio import dumps, parse_embedded
 from ingest.model import Call, Fidelity, Kind, Role
 
 Tree = dict[str, Step]
@@ -115,7 +115,7 @@ def _read_last_words(blocks: Blocks) -> str | None:
     if not blocks:
         return None
     last = blocks[-1]
-    arguments = embedded(last.text) if last.kind is Kind.TOOL_CALL else None
+    arguments = parse_embedded(last.text) if last.kind is Kind.TOOL_CALL else None
     return "".join(last.text.split()) if arguments is None else f"{last.name}{dumps(arguments, sort_keys=True)}"
 
 

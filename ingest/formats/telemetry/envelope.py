@@ -10,8 +10,8 @@ from typing import Any
 from ingest.dialects.base import get_list, require_list
 from ingest.dialects.loose_parts import get_first
 from ingest.errors import Refusal
-from ingest.fields import count, timestamp
-from ingest.formats.telemetry.spans import Event, LogRecord, Span, hex_id, read_failure, require_id
+from ingest.fields import count, read_timestamp
+from ingest.formats.telemetry.spans import Event, LogRecord, Span, read_failure, read_id, require_id
 from ingest.identity import ContentIds
 from ingest.jsonio import Json, JsonObject, as_text
 
@@ -22,7 +22,7 @@ LOG_KEYS = ("resourceLogs", "resource_logs")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
 
 
-def records_of(request: JsonObject, guard: Guard) -> Iterator[Span | LogRecord]:
+def read_records(request: JsonObject, guard: Guard) -> Iterator[Span | LogRecord]:
     """Read the spec's JSON, and the variants that Tempo, Phoenix and generic protobuf dumps write."""
     ids = ContentIds()
     for key in (*TRACE_KEYS, *LOG_KEYS):
@@ -44,11 +44,11 @@ def _read_span(span: JsonObject, scope: str, resource: JsonObject) -> Span:
     return Span(
         trace=require_id(get_first(span, "traceId", "trace_id"), "trace"),
         id=require_id(get_first(span, "spanId", "span_id"), "span"),
-        parent=hex_id(get_first(span, "parentSpanId", "parent_span_id")),
+        parent=read_id(get_first(span, "parentSpanId", "parent_span_id")),
         name=as_text(span.get("name")),
         scope=scope,
-        start=timestamp(get_first(span, "startTimeUnixNano", "start_time_unix_nano")) or None,
-        end=timestamp(get_first(span, "endTimeUnixNano", "end_time_unix_nano")) or None,
+        start=read_timestamp(get_first(span, "startTimeUnixNano", "start_time_unix_nano")) or None,
+        end=read_timestamp(get_first(span, "endTimeUnixNano", "end_time_unix_nano")) or None,
         attributes=_read_attributes(span.get("attributes")),
         events=[
             Event(as_text(event.get("name")), _read_attributes(event.get("attributes")))
@@ -67,9 +67,9 @@ def _read_log(log: JsonObject, resource: JsonObject, ids: ContentIds) -> Iterato
     if not name.startswith("gen_ai."):
         return
     event = Event(name, attributes, _read_value(log.get("body")))
-    trace, span = hex_id(get_first(log, "traceId", "trace_id")), hex_id(get_first(log, "spanId", "span_id"))
+    trace, span = read_id(get_first(log, "traceId", "trace_id")), read_id(get_first(log, "spanId", "span_id"))
     times = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
-    time = next((moment for key in times if (moment := timestamp(log.get(key)))), None)
+    time = next((moment for key in times if (moment := read_timestamp(log.get(key)))), None)
     own_id = ids.next([trace, span, time, name, attributes, event.body])
     yield LogRecord(trace=trace or own_id, span=span or own_id, id=own_id, time=time, event=event, resource=resource)
 
@@ -96,7 +96,7 @@ def _read_value(variants: Json) -> Json:
     return None
 
 
-def decoded(body: bytes, *, logs: bool) -> JsonObject:
+def decode(body: bytes, *, logs: bool) -> JsonObject:
     """Decode a protobuf request into the shape of its JSON."""
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest

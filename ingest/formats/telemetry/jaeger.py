@@ -8,7 +8,7 @@ from ingest import fields
 from ingest.dialects.base import get_list, require_list
 from ingest.dialects.loose_parts import get_first
 from ingest.files import TraceFile
-from ingest.formats.telemetry.spans import Event, Span, hex_id, read_failure, require_id
+from ingest.formats.telemetry.spans import Event, Span, read_failure, read_id, require_id
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Run
@@ -43,12 +43,12 @@ def read(file: TraceFile) -> Iterator[Run]:
 def _read_span(span: JsonObject, processes: JsonObject) -> Span:
     tags, process = _read_pairs(span.get("tags")), span.get("process") or processes.get(span.get("processID", "")) or {}
     parents = (link["spanID"] for link in get_list(span, "references") if link["refType"] == "CHILD_OF")
-    start, duration = fields.timestamp(span.get("startTime")), fields.number(span.get("duration")) or 0
+    start, duration = fields.read_timestamp(span.get("startTime")), fields.read_number(span.get("duration")) or 0
     logs = [_read_pairs(log.get("fields")) for log in get_list(span, "logs")]
     return Span(
         trace=require_id(span.get("traceID"), "trace"),
         id=require_id(span.get("spanID"), "span"),
-        parent=hex_id(next(parents, None)),
+        parent=read_id(next(parents, None)),
         name=as_text(span.get("operationName")),
         scope=as_text(get_first(tags, "otel.scope.name", "otel.library.name")),
         start=start,

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from ingest import fields
 from ingest.dialects.base import get_list, require_list
-from ingest.dialects.loose import unpacked
+from ingest.dialects.loose import unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.files import TraceFile
-from ingest.formats.telemetry.spans import Event, Span, hex_id, read_failure, require_id
+from ingest.formats.telemetry.spans import Event, Span, read_failure, read_id, require_id
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Run
@@ -31,7 +31,7 @@ def _is_trace(value: Json) -> bool:
 
 def _list_traces(record: JsonObject) -> list[Json]:
     """List a search's traces, which come in a list or, saved from a dataframe, one to a row as JSON text."""
-    return record["traces"] if isinstance(record.get("traces"), list) else [unpacked(record.get("trace", record))]
+    return record["traces"] if isinstance(record.get("traces"), list) else [unpack(record.get("trace", record))]
 
 
 def read(file: TraceFile) -> Iterator[Run]:
@@ -48,7 +48,9 @@ def _add(info: JsonObject, spans: Json, traces: Traces) -> None:
     trace_id = require_id(name.removeprefix("tr-"), "trace")
     for span in require_list(spans, "spans"):
         traces.add(_read_span(span, trace_id))
-    labels = fields.tags(get_first(info, "trace_metadata", "request_metadata")) | fields.tags(info.get("tags"))
+    labels = fields.read_tags(get_first(info, "trace_metadata", "request_metadata")) | fields.read_tags(
+        info.get("tags")
+    )
     traces.describe(
         trace_id,
         name=name,
@@ -69,10 +71,10 @@ def _read_span(span: JsonObject, trace_id: str) -> Span:
     return Span(
         trace=trace_id,
         id=require_id((span.get("context") or span).get("span_id"), "span"),
-        parent=hex_id(get_first(span, "parent_span_id", "parent_id")),
+        parent=read_id(get_first(span, "parent_span_id", "parent_id")),
         name=as_text(span.get("name")),
-        start=fields.timestamp(get_first(span, "start_time_unix_nano", "start_time")),
-        end=fields.timestamp(get_first(span, "end_time_unix_nano", "end_time")),
+        start=fields.read_timestamp(get_first(span, "start_time_unix_nano", "start_time")),
+        end=fields.read_timestamp(get_first(span, "end_time_unix_nano", "end_time")),
         attributes=dict(span.get("attributes") or {}),
         events=[
             Event(as_text(event.get("name")), dict(event.get("attributes") or {})) for event in get_list(span, "events")

@@ -42,7 +42,7 @@ def read(file: TraceFile) -> Iterator[Run]:
     requests = ((_unwrap(record.value), record.line) for record in file.records())
     for request, line in requests if file.sample else _decode_requests(file):
         with file.reading(line):
-            for record in envelope.records_of(request, partial(file.reading, line)):
+            for record in envelope.read_records(request, partial(file.reading, line)):
                 with file.reading(line):
                     traces.add(record)
     yield from traces.runs_of(file)
@@ -67,8 +67,8 @@ def _decode_requests(file: TraceFile) -> Iterator[tuple[JsonObject, None]]:
 def _decode_either_signal(body: bytes) -> JsonObject:
     """Decode spans or log records. Log records often parse as spans too, but then have no trace id."""
     with suppress(Refusal):
-        request = envelope.decoded(body, logs=False)
+        request = envelope.decode(body, logs=False)
         scopes = [scope for group in request.get("resourceSpans", ()) for scope in group.get("scopeSpans", ())]
         if any("traceId" in span for scope in scopes for span in scope.get("spans", ())):
             return request
-    return envelope.decoded(body, logs=True)
+    return envelope.decode(body, logs=True)

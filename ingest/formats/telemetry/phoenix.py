@@ -9,12 +9,12 @@ import math
 from collections.abc import Iterator
 
 from ingest import fields, tables
-from ingest.dialects.loose import unpacked
+from ingest.dialects.loose import unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.formats.telemetry import otlp
-from ingest.formats.telemetry.spans import Event, Span, hex_id, read_failure, require_id
+from ingest.formats.telemetry.spans import Event, Span, read_failure, read_id, require_id
 from ingest.formats.telemetry.traces import Traces
 from ingest.jsonio import Json, JsonObject, as_text
 from ingest.model import Run
@@ -50,7 +50,7 @@ def _list_spans(record: JsonObject) -> list[Json]:
 
 def read(file: TraceFile) -> Iterator[Run]:
     traces = Traces(otlp.NAME if any("resource" in record for record in file.sample) else NAME)
-    for record in tables.rows(file, _TRACE_COLUMN):
+    for record in tables.read_rows(file, _TRACE_COLUMN):
         for span in _list_spans(record.value):
             with file.reading(record.line):
                 traces.add(_read_span({key.lower(): value for key, value in span.items() if _is_there(value)}))
@@ -66,17 +66,17 @@ def _read_span(row: JsonObject) -> Span:
     columns = {key.removeprefix(_ATTRIBUTES): value for key, value in row.items() if key.startswith(_ATTRIBUTES)}
     attributes: JsonObject = {}
     for key, value in ((row.get("attributes") or {}) | columns).items():
-        attributes.update(_flatten(key, unpacked(value) if key.endswith(_LISTS) or key in _GROUPS else value))
+        attributes.update(_flatten(key, unpack(value) if key.endswith(_LISTS) or key in _GROUPS else value))
     if (kind := row.get("span_kind")) and kind != "UNKNOWN":
         attributes.setdefault("openinference.span.kind", kind)
-    events = found if isinstance(found := unpacked(row.get("events")), list) else []
+    events = found if isinstance(found := unpack(row.get("events")), list) else []
     return Span(
         trace=require_id(row.get(_TRACE_COLUMN) or context.get("trace_id"), "trace"),
         id=require_id(row.get("context.span_id") or context.get("span_id"), "span"),
-        parent=hex_id(row.get("parent_id")),
+        parent=read_id(row.get("parent_id")),
         name=as_text(row.get("name")),
-        start=fields.timestamp(row.get("start_time")),
-        end=fields.timestamp(row.get("end_time")),
+        start=fields.read_timestamp(row.get("start_time")),
+        end=fields.read_timestamp(row.get("end_time")),
         attributes=attributes,
         events=[Event(as_text(event.get("name")), dict(event.get("attributes") or {})) for event in events],
         failure=read_failure(

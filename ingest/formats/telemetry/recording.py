@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ingest import dialects
 from ingest.dialects import base, loose
 from ingest.dialects.base import Blocks, Reply
-from ingest.dialects.loose import Input, unpacked
+from ingest.dialects.loose import Input, unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.fields import count
 from ingest.formats.telemetry import gaps, indexed, repairs
@@ -65,7 +65,7 @@ def read(span: Span, lists: Lists) -> Recording:
     fields = lists.rest
     events = span.events + _read_listed_events(fields.get("events"))
     invocation = loose.read_object(get_first(fields, "llm.invocation_parameters", "invocation_params"))
-    body, response = (unpacked(get_first(fields, *keys)) for keys in (_RAW_INPUTS, _RAW_OUTPUTS))
+    body, response = (unpack(get_first(fields, *keys)) for keys in (_RAW_INPUTS, _RAW_OUTPUTS))
     sent = _read_input(span, lists, events, body)
     tools = (
         sent.tools or indexed.read_tools(lists.get(*_TOOL_LISTS)) or read_schemas(fields) or read_schemas(invocation)
@@ -108,7 +108,7 @@ def _uses_tools(sent: Input, reply: Reply) -> bool:
 
 def _read_listed_events(value: Json) -> list[Event]:
     """Read the message events that early Pydantic AI keeps in one attribute."""
-    items = found if isinstance(found := unpacked(value), list) else []
+    items = found if isinstance(found := unpack(value), list) else []
     return [Event(as_text(item.get("event.name")), item) for item in items if isinstance(item, dict)]
 
 
@@ -146,12 +146,12 @@ def _read_input(span: Span, lists: Lists, events: list[Event], body: Json) -> In
 
 
 def read_instructions(fields: JsonObject) -> Blocks:
-    return loose.read_messages(unpacked(get_first(fields, "gen_ai.system_instructions", "system_prompt")), Role.SYSTEM)
+    return loose.read_messages(unpack(get_first(fields, "gen_ai.system_instructions", "system_prompt")), Role.SYSTEM)
 
 
 def _salvage_messages(value: Json) -> tuple[Json, bool]:
     """Return the messages that are whole, and whether a length limit cut their JSON short."""
-    found = unpacked(value)
+    found = unpack(value)
     if not (isinstance(found, str) and found.startswith("[")):
         return found, False
     whole, at, decoder = [], 1, json.JSONDecoder()
@@ -164,7 +164,7 @@ def _salvage_messages(value: Json) -> tuple[Json, bool]:
 
 def _read_event(event: Event) -> JsonObject:
     """Read the message in a log record's body, or in a span event's attributes."""
-    body = unpacked(event.body or event.attributes.get("gen_ai.event.content")) or event.attributes
+    body = unpack(event.body or event.attributes.get("gen_ai.event.content")) or event.attributes
     message: JsonObject = body if isinstance(body, dict) else {"content": body}
     if event.name == CHOICE_EVENT:
         said = message.get("message", message)
@@ -176,7 +176,7 @@ def _read_reply(lists: Lists, events: list[Event], scope: str, body: Json) -> Re
     fields = lists.rest
     raw = loose.read_output(body) if body and body != gaps.REDACTED else Reply()
     finish = get_first(fields, "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
-    finish = unpacked(finish)
+    finish = unpack(finish)
     items = lists.get(*OUTPUT_LISTS)
     choices = [event for event in events if event.name == CHOICE_EVENT]
     if (given := fields.get("gen_ai.output.messages")) is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 
 from ingest.dialects.base import Blocks
-from ingest.model import Block, Kind, revised
+from ingest.model import Block, Kind, revise
 
 _ITEM_ID = "fc_"
 
@@ -29,5 +29,5 @@ def repair_call_ids(blocks: Blocks) -> Blocks:
         elif block.kind is Kind.TOOL_RESULT and waiting:
             call = next((call for call in waiting if blocks[call].call_id == block.call_id), waiting[0])
             waiting.remove(call)
-            mended[call] = revised(blocks[call], call_id=block.call_id)
+            mended[call] = revise(blocks[call], call_id=block.call_id)
     return tuple(mended)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ingest.dialects import anthropic, gemini
-from ingest.dialects.loose import unpacked
+from ingest.dialects.loose import unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.jsonio import Json, JsonObject
 
@@ -37,7 +37,7 @@ def read_settings(fields: JsonObject, invocation: JsonObject) -> JsonObject:
     given.setdefault("stop", fields.get("llm.chat.stop_sequences"))
     found = {name: get_first(given, name, *_SAMPLING.get(name, ())) for name in (*_SAMPLING, *_OPENAI, *_ANTHROPIC)}
     found["tool_choice"] = found["tool_choice"] or _read_vercel_tool_choice(fields.get("ai.prompt.toolChoice"))
-    settings = {name: unpacked(value) for name, value in found.items() if value not in (None, [], "")}
+    settings = {name: unpack(value) for name, value in found.items() if value not in (None, [], "")}
     if isinstance(stop := settings.pop("stop", None), list | str) and stop:
         settings["stop"] = stop if isinstance(stop, list) else [stop]
     return settings
@@ -55,7 +55,7 @@ def write_params(dialect: str, settings: JsonObject) -> JsonObject:
 
 
 def _read_vercel_tool_choice(value: Json) -> Json:
-    match unpacked(value):
+    match unpack(value):
         case {"type": "tool", "toolName": name}:
             return {"type": "function", "function": {"name": name}}
         case {"type": choice}:

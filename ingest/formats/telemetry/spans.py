@@ -47,7 +47,7 @@ class LogRecord(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True)
     resource: JsonObject = {}
 
 
-def hex_id(value: Json) -> str:
+def read_id(value: Json) -> str:
     """Read an id in hex, bytes or base64, as hex. One that is missing or all zeros is empty."""
     if isinstance(value, str) and _BASE64_ID.fullmatch(value):
         value = base64.urlsafe_b64decode(value)
@@ -56,7 +56,7 @@ def hex_id(value: Json) -> str:
 
 
 def require_id(value: Json, what: str) -> str:
-    if found := hex_id(value):
+    if found := read_id(value):
         return found
     raise Refusal(f"a span has no {what} id")
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.dialects.base import Blocks
-from ingest.dialects.loose import read_object, unpacked
+from ingest.dialects.loose import read_object, unpack
 from ingest.dialects.loose_parts import get_first
 from ingest.formats.telemetry import gaps, indexed, recording
 from ingest.formats.telemetry.indexed import Lists
@@ -128,7 +128,7 @@ def read(span: Span) -> Step:
         step.tools, step.instructions = recording.read_schemas(fields), recording.read_instructions(fields)
     elif work is StepKind.RETRIEVAL:
         found = [indexed.nest(item) for item in lists.get(*_DOCUMENT_LISTS)] or get_first(fields, *_DOCUMENTS)
-        step.documents = tuple(_find_texts(unpacked(found)))
+        step.documents = tuple(_find_texts(unpack(found)))
     return step
 
 

@@ -19,7 +19,7 @@ from ingest.formats.telemetry.retrieval import Retrieved
 from ingest.formats.telemetry.spans import LogRecord, Span
 from ingest.formats.telemetry.steps import Step, StepKind
 from ingest.formats.telemetry.threads import assign_threads, find_agent
-from ingest.identity import joining_id
+from ingest.identity import make_joining_id
 from ingest.jsonio import JsonObject
 from ingest.model import Run
 from ingest.provider_state import ProviderState
@@ -83,7 +83,7 @@ class Traces:
         wrappers: dict[str, list[Step]] = {}
         for trace_id, trace in self._traces.items():
             _join_logs(trace)
-            self.run_ids[trace_id] = joining_id(trace.session or trace_id)
+            self.run_ids[trace_id] = make_joining_id(trace.session or trace_id)
             nested, wrappers[trace_id] = calls.find_nested_calls(trace.tree)
             found += nested
         by_run: dict[str, list[Layers]] = defaultdict(list)
@@ -119,8 +119,8 @@ class Traces:
             retrieved.tools |= {nearest.name} if nearest and nearest.work is StepKind.TOOL else set()
         sources: list[Step | _Trace] = [*everything, *traces.values()]
         scores = {name: value for source in sources for name, value in source.scores.items() if value is not None}
-        outcome, score, score_tags = fields.scored(scores)
-        outcome = fields.scored({"outcome": scores.get("outcome")})[0] or outcome
+        outcome, score, score_tags = fields.read_scores(scores)
+        outcome = fields.read_scores({"outcome": scores.get("outcome")})[0] or outcome
         opening = traces[found[0][-1].trace]
         spans = {calls.make_call_id(step) for layers in (*found, wrappers) for step in layers}
         return builder.build(
@@ -132,7 +132,7 @@ class Traces:
                 score=score,
                 tags={key: value for source in sources for key, value in source.tags.items()} | score_tags,
                 grows=True,
-                absorbs=tuple(sorted({joining_id(trace_id) for trace_id in traces} - {run_id})),
+                absorbs=tuple(sorted({make_joining_id(trace_id) for trace_id in traces} - {run_id})),
                 repeats=tuple(sorted(spans - {exchange.call.id for _, exchange in exchanges})),
                 retrieval_tools=tuple(sorted(retrieved.tools)),
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ingest.dialects.loose import unpacked
+from ingest.dialects.loose import unpack
 from ingest.dialects.usage import merge_usage, read_any_usage, read_usage
 from ingest.fields import total
 from ingest.jsonio import JsonObject
@@ -34,14 +34,14 @@ def _read_attributes(fields: JsonObject, scope: str) -> Usage:
     if (usage := read_usage(figures, cache_apart=bool(_COPIES_BEDROCK.match(scope)) or None)).input is not None:
         return usage
     # MLflow uses Anthropic's words, but its input holds the cache.
-    if (usage := read_usage(unpacked(fields.get("mlflow.chat.tokenUsage")))).input is not None:
+    if (usage := read_usage(unpack(fields.get("mlflow.chat.tokenUsage")))).input is not None:
         return usage
-    return read_any_usage(unpacked(fields.get("langfuse.observation.usage_details")))
+    return read_any_usage(unpack(fields.get("langfuse.observation.usage_details")))
 
 
 def _read_vercel_metadata(fields: JsonObject, stated: Usage) -> Usage:
     """Read the tier, and before version 6 the cache, which the AI SDK has only in a provider's metadata."""
-    match unpacked(fields.get("ai.response.providerMetadata")):
+    match unpack(fields.get("ai.response.providerMetadata")):
         case {"anthropic": {"usage": dict(own)}} | {"google": {"usageMetadata": dict(own)}}:
             return read_any_usage(own)
         case {"anthropic": {"cacheReadInputTokens": _} as own}:

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bloatscope.analysis.facts.files.operations import Read
-from bloatscope.text.fields import Fields, leaves
-from ingest.jsonio import embedded
+from bloatscope.text.fields import Fields, walk_leaves
+from ingest.jsonio import parse_embedded
 
 _NUMBERED = re.compile(r" *(\d+)(?:→|\||\t|\\t|: )")
 _LINE = re.compile(r"([^\n]*)\n?")
@@ -50,7 +50,7 @@ class FileCopy:
         for count, (match, prefix) in enumerate(zip(matches, prefixes, strict=True)):
             number = int(prefix[1]) if numbered and prefix else first and first + count
             raw = match[1][prefix.end() :] if numbered and prefix else match[1]
-            shown = str((embedded(f'["{raw}"]') or [raw])[0]) if escaped and "\\" in raw else raw
+            shown = str((parse_embedded(f'["{raw}"]') or [raw])[0]) if escaped and "\\" in raw else raw
             if shown.strip() and (prefix or not numbered):
                 last = match.end(1) - len(raw) + len(raw.rstrip())
                 lines.append(FileLine(shown.strip(), last - len(raw.strip()), last, number))
@@ -86,7 +86,7 @@ class FileCopy:
         """Return where the file is in the result, and whether that is inside a JSON string."""
         fields, text = self._fields, self._fields.text
         if not fields.plain and not self.read.path.endswith((".json", ".ipynb")):
-            strings = [(len(value), path) for path, value in leaves(fields.value) if isinstance(value, str)]
+            strings = [(len(value), path) for path, value in walk_leaves(fields.value) if isinstance(value, str)]
             if strings and (stretch := fields.stretch(max(strings, key=lambda entry: entry[0])[1])):
                 return *stretch, True
         envelope, trailer = _ENVELOPE.match(text), _TRAILER.search(text)

@@ -15,7 +15,7 @@ from bloatscope.analysis.facts.model import Origin, StaleUse
 from bloatscope.analysis.facts.thread import Thread
 from bloatscope.analysis.facts.timeline import Reading, Timeline
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import counted
+from bloatscope.text.wording import format_count
 
 _MOST_DIFFED = 600
 _TELLING_LINE = 12
@@ -91,7 +91,7 @@ class FileHistory:
             return
         whole &= old.whole
         if max(len(before), len(lines)) > (_SHORT_FILE if whole else _MOST_DIFFED):
-            self._retire(old, position, f"a copy of {counted(len(lines), 'line')}")
+            self._retire(old, position, f"a copy of {format_count(len(lines), 'line')}")
         else:
             # In a range of lines, an edit elsewhere shifts what the ends show.
             inner = [
@@ -106,7 +106,7 @@ class FileHistory:
     def _retire(self, old: FileCopy, position: int, new: str) -> None:
         """Mark the whole copy as outdated."""
         if not self._versions or self._versions.readings[-1].marks[0].position != old.position:
-            first = Reading(f"a copy of {counted(len(old.lines), 'line')}", old.position, [Mark(old.position)])
+            first = Reading(f"a copy of {format_count(len(old.lines), 'line')}", old.position, [Mark(old.position)])
             self._versions = Timeline(self.name, Origin.FILE, [first])
             self.timelines.append(self._versions)
         last = self._versions.readings[-1]

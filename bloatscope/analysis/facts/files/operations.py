@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bloatscope.analysis.facts.naming import spell_out, split_name, wordset
+from bloatscope.analysis.facts.naming import make_wordset, spell_out, split_name
 from ingest.jsonio import Json, JsonObject
 
 _PATH_FIELDS = {"path", "file path", "filepath", "file", "filename", "file name", "target file", "absolute path"}
 _CONTENT_FIELDS = {"content", "contents", "file text", "text", "new content", "body"}
-_SCOPE_FIELDS = wordset("repo repository branch ref revision commit host container bucket")
-_RANGE_WORDS = wordset("offset limit range start end line lines head tail")
-_READING = wordset("read view cat open get show load")
-_WRITING = wordset("write create save overwrite")
-_EDITING = wordset("edit patch replace insert append modify update")
-_OLD, _NEW = wordset("old search find original"), wordset("new replace replacement")
+_SCOPE_FIELDS = make_wordset("repo repository branch ref revision commit host container bucket")
+_RANGE_WORDS = make_wordset("offset limit range start end line lines head tail")
+_READING = make_wordset("read view cat open get show load")
+_WRITING = make_wordset("write create save overwrite")
+_EDITING = make_wordset("edit patch replace insert append modify update")
+_OLD, _NEW = make_wordset("old search find original"), make_wordset("new replace replacement")
 _PATCHED_FILE = re.compile(r"(?:\*\*\* (?:Update|Add|Delete) File: |\+\+\+ (?:b/)?)(\S+)")
 
 Hunk = tuple[list[str], list[str]]

@@ -12,7 +12,7 @@ from bloatscope.analysis.facts.language.mentions import Mention
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.values.model import WORDS, Value, find_bucket
 from bloatscope.analysis.facts.values.scanner import scan
-from bloatscope.text.fields import Path, leaves
+from bloatscope.text.fields import Path, walk_leaves
 
 _LONGEST_VALUE = 120
 
@@ -31,7 +31,7 @@ class Arguments:
     def __init__(self, thread: Thread) -> None:
         self._passed: dict[Hashable, list[Argument]] = defaultdict(list)
         for use in thread.uses:
-            for path, value in leaves(use.arguments):
+            for path, value in walk_leaves(use.arguments):
                 if use.call is not None and type(value) in (str, int, float) and len(str(value)) <= _LONGEST_VALUE:
                     self._passed[_key_of_argument(str(value))].append(Argument(use.call, use, path))
 

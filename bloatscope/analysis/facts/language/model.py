@@ -13,7 +13,7 @@ from bloatscope.analysis.facts.language.excerpts import cut_excerpt
 from bloatscope.analysis.facts.language.mentions import ParsedText, parse_text
 from bloatscope.analysis.facts.language.pairs import EVIDENCE, Pairs
 from bloatscope.analysis.facts.language.vocabulary import Floats, Vocabulary
-from bloatscope.paths import app_root
+from bloatscope.paths import find_app_root
 
 _PASSAGES_KEPT = 2048
 _READINGS_KEPT = 512
@@ -88,4 +88,4 @@ class LanguageModel:
 @cache
 def load_model() -> LanguageModel:
     onnxruntime.disable_telemetry_events()
-    return LanguageModel(app_root() / "data" / "facts")
+    return LanguageModel(find_app_root() / "data" / "facts")

@@ -11,7 +11,7 @@ from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.files.operations import find_path
 from bloatscope.analysis.facts.naming import recalls
 from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, ToolUse
-from bloatscope.text.fields import Stretch, leaves
+from bloatscope.text.fields import Stretch, walk_leaves
 from ingest.model import Kind, Role
 
 _LONGEST_PASSAGE = 500
@@ -89,7 +89,7 @@ def _is_prose(thread: Thread, position: int, use: ToolUse | None) -> bool:
     if use and recalls(use.tool) and _SENTENCE.search(text):
         return True
     if text.lstrip().startswith(("{", "[")) and len(text) <= _LONGEST_ARTICLE and thread.fields(position).value:
-        said = (str(value).count(" ") + 1 for _, value in leaves(thread.fields(position).value))
+        said = (str(value).count(" ") + 1 for _, value in walk_leaves(thread.fields(position).value))
         return len(text) <= _LONGEST_NOTICE and max(said, default=0) > _WORDS_IN_A_SENTENCE
     if use and handles_files(use):
         return len(text) <= _LONGEST_NOTICE and bool(_SENTENCE.search(text))

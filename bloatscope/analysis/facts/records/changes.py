@@ -10,16 +10,16 @@ from bloatscope.analysis.facts.naming import (
     is_own_id,
     is_volatile,
     make_singular,
+    make_wordset,
     spell_out,
     split_name,
-    wordset,
 )
 from bloatscope.analysis.facts.records.identity import Sighting
 from bloatscope.text.fields import Path
 from ingest.jsonio import Json, JsonObject
 
 # As a `status`, these report on the request and say nothing of the record.
-_ACKNOWLEDGEMENTS = wordset("ok okay success successful updated saved changed modified error 200 201 204")
+_ACKNOWLEDGEMENTS = make_wordset("ok okay success successful updated saved changed modified error 200 201 204")
 _MOST_PAIRED = 200
 _LABELS = ("name", "title", "label", "first_name", "key")
 

@@ -14,9 +14,9 @@ from bloatscope.analysis.facts.naming import (
     is_own_id,
     is_volatile,
     make_singular,
+    make_wordset,
     spell_out,
     split_name,
-    wordset,
 )
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.text.fields import Path
@@ -26,8 +26,8 @@ _CANDIDATES = 6
 _SHARED_FIELDS = 0.6
 _FIELDS_OF_A_RECORD = 4
 _LIKE_AN_ID = re.compile(r"#?[A-Za-z][A-Za-z_-]{0,30}\d[\w-]{1,40}")
-_KEYS = wordset("name email code key username login handle symbol host hostname domain")
-_PAGING = wordset("limit page offset cursor refresh force fields verbose timeout no_cache")
+_KEYS = make_wordset("name email code key username login handle symbol host hostname domain")
+_PAGING = make_wordset("limit page offset cursor refresh force fields verbose timeout no_cache")
 
 
 Shown = tuple[Path, JsonObject, dict[str, str], tuple[str, ...]]

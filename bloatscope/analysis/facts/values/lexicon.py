@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from bloatscope.analysis.facts.naming import wordset
+from bloatscope.analysis.facts.naming import make_wordset
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -17,7 +17,7 @@ _MONTHS = "january february march april may june july august september october n
 MONTHS = tuple(_MONTHS.split())
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
-FUNCTION_WORDS = wordset(
+FUNCTION_WORDS = make_wordset(
     "a an the this that these those my our your their his her its i we you he she it they me us him them "
     "am is are was were be been being do does did have has had having will would shall should can could may might must "
     "and or but so if then than because as not no nor of in on at to for from by with without about into onto over "
@@ -28,7 +28,7 @@ FUNCTION_WORDS = wordset(
     "yet even like while since once total altogether apiece plus"
 )
 # Verbs and fillers of requests. They say nothing about whose value it is.
-REQUEST_WORDS = wordset(
+REQUEST_WORDS = make_wordset(
     "want wants wanted need needs needed like prefer make made makes get got go goes going gone put set use using used "
     "change changed changes changing move moved moving switch switched update updated correct corrected right wrong "
     "new old current actual real proper previous original think thought know said say says meant mean gave give told "
@@ -37,11 +37,13 @@ REQUEST_WORDS = wordset(
     "able possible way thing things something anything push pushed bump raise lower increase reduce drop cut "
     "correction sounds perfect wish ahead"
 )
-PEOPLE = wordset("person people guest passenger ticket seat adult traveler traveller rider attendee pax diner head")
-DURATIONS = wordset("ms millisecond s sec second min minute h hr hour")
-STAYS = wordset("day night week month year")
-SIZES = wordset("kb mb gb tb kib mib gib mi gi")
-WEIGHTS = wordset("gram kg kilo kilogram lb lbs pound ton tonne oz")
+PEOPLE = make_wordset(
+    "person people guest passenger ticket seat adult traveler traveller rider attendee pax diner head"
+)
+DURATIONS = make_wordset("ms millisecond s sec second min minute h hr hour")
+STAYS = make_wordset("day night week month year")
+SIZES = make_wordset("kb mb gb tb kib mib gib mi gi")
+WEIGHTS = make_wordset("gram kg kilo kilogram lb lbs pound ton tonne oz")
 
 _CHOICES = {
     "colour": "black white red blue green yellow orange purple pink brown grey gray silver gold navy beige teal",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from bloatscope.analysis.facts.naming import ToolKind, classify_tool, wordset
+from bloatscope.analysis.facts.naming import ToolKind, classify_tool, make_wordset
 from bloatscope.analysis.facts.values import when
 from bloatscope.analysis.facts.values.contacts import read_address, read_code, read_email, read_phone
 from bloatscope.analysis.facts.values.lexicon import CHOICES, FUNCTION_WORDS, NUMBER_WORDS, REQUEST_WORDS
@@ -20,7 +20,7 @@ _PLAIN_ID = re.compile(r"[1-9]\d{5,}(?![\w.,:/-]\w| ?[€%]| [a-z]{3,7}s\b| (?:u
 _STATE = re.compile(r", [A-Z]{2}\b")
 _NAME_WORD = re.compile(r"[^\W_]+")
 _NOT_IN_NAMES = {"the", "of", "s", "dr", "mr", "mrs", "ms", "prof"}
-_NOT_NAMES = FUNCTION_WORDS | REQUEST_WORDS | wordset("id ids pm nope yep utc asap fyi hmm um uh ugh oops")
+_NOT_NAMES = FUNCTION_WORDS | REQUEST_WORDS | make_wordset("id ids pm nope yep utc asap fyi hmm um uh ugh oops")
 _OPTIONS = {first: sorted((it for it in CHOICES if it[0] == first), key=len, reverse=True) for first, *_ in CHOICES}
 _UNITS = ("flat", "apt", "apartment", "suite", "unit")
 
