@@ -53,6 +53,8 @@ class Fact(Struct, frozen=True, kw_only=True):
     model_found: bool = False
     origin: Origin = Origin.RECORD
     cause: Cause = Cause.OUTSIDE
+    certain: bool = True
+    """False for a change in words that the language pass only thinks likely."""
     known_at: int = 0
     """The first call whose input alone shows the change. It is `call`, unless a later message settled it."""
 

@@ -102,6 +102,7 @@ def make_facts(timeline: Timeline, thread: Thread) -> Iterator[Fact]:
                 model_found=timeline.model_found,
                 origin=timeline.origin,
                 known_at=new.known_at,
+                certain=new.certain,
                 cause=_find_cause(thread, timeline, old, new),
             )
 

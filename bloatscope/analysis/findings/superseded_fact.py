@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
@@ -25,12 +26,14 @@ INFO = KindInfo(
     trim="drop-superseded",
     by_harm={
         Harm.NOTE: (
-            "An old {subject} is still sent, which the agent itself changed or ruled out",
-            "{count} old values are still sent, which the agent itself changed or ruled out",
+            "An old {subject} is still sent, which the agent changed or ruled out, or which may still hold",
+            "{count} old values are still sent, which the agent changed or ruled out, or which may still hold",
         )
     },
 )
 _ACTIONS_READ = 30
+_ID = re.compile(r"#?(?=\w*\d)\w{6,}")
+_AMOUNT = re.compile(r"-?\d+\.\d+")
 
 
 def detect(context: RunContext) -> Iterator[Finding]:
@@ -39,7 +42,9 @@ def detect(context: RunContext) -> Iterator[Finding]:
     harmless = [fact for fact in context.facts if not _can_mislead(context, fact)]
     # What explains one value of a reading explains those that changed with it.
     explained = {fact.new_mark.position for fact in harmless if fact.cause is Cause.OUTSIDE and _is_unnamed(fact)}
-    notes = {fact.id for fact in harmless} | {
+    # In real logs, most changes that the language pass only thinks likely are none.
+    doubtful = [fact for fact in context.facts if not fact.certain]
+    notes = {fact.id for fact in (*harmless, *doubtful)} | {
         fact.id for fact in context.facts if fact.cause is Cause.OUTSIDE and fact.new_mark.position in explained
     }
     for fact in context.facts:
@@ -87,7 +92,9 @@ def _can_mislead(context: RunContext, fact: Fact) -> bool:
     between = [action for action in context.actions[start:end][-_ACTIONS_READ:] if action.result is not None]
     if fact.cause is Cause.USER:
         tried = [action for action in between if names_whole(blocks[action.position].text, fact.old)]
-        return not tried or any(action.succeeded for action in tried)
+        # An id that no tool took was a slip, and would only be refused.
+        is_slip = bool(context.actions and _ID.fullmatch(fact.old))
+        return any(action.succeeded for action in tried) or not (tried or is_slip)
     return not any(action.succeeded and _explains(context, action, fact) for action in between)
 
 
@@ -99,9 +106,10 @@ def _explains(context: RunContext, action: ToolAction, fact: Fact) -> bool:
     if runs_command(call):
         return fact.origin is Origin.FILE
     if ids := [word for word in fact.key.split() if any(map(str.isdigit, word))]:
-        # Cancelling an order refills a gift card. Editing an order says nothing of why it has since shipped.
+        # Cancelling or paying moves a gift card's balance. Editing an order says nothing of why it has since shipped.
         result = context.ledger.run.blocks[action.result or 0].text
-        return action.effect is SideEffect.CHANGES and names_whole(result, ids[-1]) and ids[-1] not in call.text
+        touched = ids[-1] not in call.text or bool(_AMOUNT.fullmatch(fact.new))
+        return action.effect is SideEffect.CHANGES and names_whole(result, ids[-1]) and touched
     nouns = extract_terms(" ".join(split_name(action.tool)[1:]))
     return not nouns.isdisjoint(key)
 
@@ -112,4 +120,5 @@ def _describe_change(fact: Fact) -> str:
         return f"The file had changed by call {fact.call}, yet its old text"
     if fact.origin is Origin.DOCUMENT:
         return f"A later version arrived at call {fact.call}, yet the old text"
-    return f"{quote_text(fact.old)} was replaced by {quote_text(fact.new)} at call {fact.call}, yet it"
+    verb = "was" if fact.certain else "may have been"
+    return f"{quote_text(fact.old)} {verb} replaced by {quote_text(fact.new)} at call {fact.call}, yet it"

@@ -44,7 +44,8 @@ class Decision(NamedTuple):
         else:
             alike = one.value is other.value and one.text[0].isupper() == other.text[0].isupper()
         alike &= self.new.speaker is not Speaker.ASSISTANT
-        return alike and self.score >= (_CERTAIN_CONTACT if one.value and one.value.sort in CONTACTS else _CERTAIN)
+        least = _CERTAIN_CONTACT if one.value and one.value.sort in CONTACTS else _CERTAIN
+        return bool(alike and self.score >= least)
 
 
 def decide(
