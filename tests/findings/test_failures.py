@@ -170,3 +170,16 @@ def test_a_reading_that_follows_the_agents_own_change_is_a_note(change, harm):
     steps = [("check", {}, "Night mode: dark"), (change, {}, "ok"), ("check", {}, "Night mode: light")]
     talk = [message for number, step in enumerate(steps) for message in tool_turn(*step, f"c{number}")]
     assert rate_superseded(talk, Cause.OUTSIDE, "night mode", "dark", "light") is harm
+
+
+@pytest.mark.parametrize(("old", "harm"), [("W100200", Harm.NOTE), ("Leeds", Harm.RISK)])
+def test_an_id_that_no_tool_took_was_a_slip(old, harm):
+    talk = [user(f"It is {old}."), *tool_turn("list_all", {}, "None such."), assistant("So."), user("No, W100300.")]
+    assert rate_superseded(talk, Cause.USER, "order", old, "W100300") is harm
+
+
+@pytest.mark.parametrize(("old", "new", "harm"), [("86.5", "44.25", Harm.NOTE), ("active", "blocked", Harm.RISK)])
+def test_a_balance_that_the_agent_paid_from_is_a_note(old, new, harm):
+    steps = [("get_user", {}, old), ("update_order", {"pay": "card_77"}, "Paid by card_77"), ("get_user", {}, new)]
+    talk = [message for number, step in enumerate(steps) for message in tool_turn(*step, f"c{number}")]
+    assert rate_superseded(talk, Cause.OUTSIDE, "user card_77 field", old, new) is harm

@@ -115,3 +115,9 @@ def test_what_the_agent_itself_replaced_is_a_note(cause, harm):
     fact = Fact(id="f", key="k", old="a", new="b", old_marks=(Mark(0),), new_mark=Mark(2), call=2, cause=Cause(cause))
     (finding,) = find_findings(diagnosed(logged(chat(4))).ledger, [fact], Thresholds())
     assert finding.harm is harm
+
+
+def test_a_change_that_is_only_likely_is_a_note_and_says_so():
+    fact = Fact(id="f", key="k", old="a", new="b", old_marks=(Mark(0),), new_mark=Mark(2), call=2, certain=False)
+    (finding,) = find_findings(diagnosed(logged(chat(4))).ledger, [fact], Thresholds())
+    assert finding.harm is Harm.NOTE and "may have been replaced" in finding.detail
