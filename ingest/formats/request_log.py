@@ -32,7 +32,8 @@ def read(file: TraceFile) -> Iterator[Run]:
             fields.notice_unknown_outcome(file, record)
             groups.add(entry := _read_entry(record.value, f"{file_name}:{record.line}"))
             call, response = entry.exchange.call, loose.read_object(record.value.get("response"))
-            is_read = entry.exchange.reply or call.error or dialects.detect_response(response)
+            is_stream = isinstance(record.value.get("response"), list) and call.usage.input is not None
+            is_read = entry.exchange.reply or call.error or is_stream or dialects.detect_response(response)
             taken = ["response"] * bool(is_read) + ["usage"] * (call.usage.input is not None)
             fields.notice_unread(file, record, taken)
     yield from groups.runs()

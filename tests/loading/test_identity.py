@@ -240,3 +240,9 @@ def test_saved_documents_follow_a_run_whose_id_changes(store, load_as):
     (whole,) = load_as("a.1.jsonl", records[:2]).runs
     assert whole != late and user.list_saved(store, "note", run_id=whole)
     assert user.list_saved(store, "set")[0].body == {"calls": {whole: ["x"]}}
+
+
+def test_a_chat_with_no_ids_or_times_is_not_replaced_by_one_that_differs_in_a_turn(store, load_as):
+    for order in (1, 2):
+        load_as("a.jsonl", exchanges(said(f"Order {order}", "Shall I cancel it?", "Yes", "Done."), None))
+    assert column(store, CALLS) == [2, 2]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -18,6 +19,8 @@ from ingest.model import Run
 from ingest.options import Options
 from ingest.ordering import sort_by_time
 from ingest.provider_state import ProviderState
+
+_PLACEHOLDER = re.compile(r"\[[\w .-]+\]|<[\w .-]+>|\*{3,}|[xX]{3,}|█+")
 
 
 def regroup_calls(pieces: Sequence[Piece], given: Options, taken: Collection[str]) -> list[ResolvedRun]:
@@ -78,7 +81,13 @@ def _is_one_conversation(old: Piece, new: Piece) -> bool:
         return True
     shorter, longer = sorted((list_records(piece)[-1].spell_turns() for piece in (old, new)), key=len)
     edited = old.run.name == new.run.name and new.shares_origin(old) and measure_likeness(old, new) > 0.5
-    return edited or longer[: len(shorter)] == shorter
+    # Two chats may differ in one turn as well, so an edit must show that something was taken out.
+    scrubbed = edited and _count_placeholders(new) > _count_placeholders(old)
+    return scrubbed or longer[: len(shorter)] == shorter
+
+
+def _count_placeholders(piece: Piece) -> int:
+    return sum(len(_PLACEHOLDER.findall(block.text)) for block in piece.run.blocks)
 
 
 def _strip_labels(run: Run) -> Run:
