@@ -76,12 +76,12 @@ def load(
 
     try:
         with open_scratch() as scratch, store.postponing_rewrite():
-            before = {run_id: state.content for run_id, state in states.read_states(store).items()}
+            before = _read_contents(store)
             remembered = RememberedOptions(store, [path for path in sources if isinstance(path, Path)], options)
             refresh_runs(store, progress=show_refresh, language=not quick)
             found = gather_files(sources, remembered.find, scratch)
             with store.reading():
-                contents = {run_id: state.content for run_id, state in states.read_states(store).items()}
+                contents = _read_contents(store)
                 earlier = inventory.read_loaded_files(store, [source.file.origin for source in found])
             changed = [source for source in found if not source.take_over(earlier.get(source.file.origin), contents)]
             report = LoadReport(problems=list(remembered.notices))
@@ -105,6 +105,10 @@ def load(
         report.labelled = (report.labelled or 0) + apply_labels(store, file, rows, report.runs if sources else None)
         report.problems += file.problems
     return report
+
+
+def _read_contents(store: Store) -> dict[str, str]:
+    return {run_id: state.content for run_id, state in states.read_states(store).items()}
 
 
 def _start_pool(sources: list[InputFile], workers: int | None, cluster: str | None) -> Pool:
@@ -150,7 +154,7 @@ def _read(
 def _conclude(
     store: Store, report: LoadReport, sources: list[InputFile], changed: list[InputFile], before: dict[str, str]
 ) -> None:
-    after = {run_id: state.content for run_id, state in states.read_states(store).items()}
+    after = _read_contents(store)
     report.problems += [problem for source in sources for problem in source.file.problems]
     for run_id in (run_id for source in sources for run_id in source.run_ids if run_id in after):
         same = before.get(run_id) == after[run_id]

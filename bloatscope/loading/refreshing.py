@@ -48,12 +48,12 @@ def reanalyse(
     with closing(LocalPool(workers)) as pool, store.postponing_rewrite():
         for stored, results in run_in_order(list_tasks(), pool):
             with store.writing():
-                now = states.read_states(store, [run.run.id for run in stored])
+                now = reads.read_revisions(store, [run.run.id for run in stored])
                 # A run that changed meanwhile was analysed by whoever changed it, or is due again.
                 current = [
                     (run.run.id, result)
                     for run, result in zip(stored, results, strict=True)
-                    if run.run.id in now and now[run.run.id].revision == run.revision
+                    if now.get(run.run.id) == run.revision
                 ]
                 batch = [rows for _, result in current for rows in result.rows]
                 analyser.mark_outdated(store, batch)

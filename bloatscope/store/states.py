@@ -17,14 +17,13 @@ _DUE = "(analysed_with IS DISTINCT FROM ? OR (? AND NOT language_pass))"
 
 
 class RunState(NamedTuple):
-    revision: str
     content: str
     origins: list[str]
 
 
 def read_states(store: Store, run_ids: Collection[str] | None = None) -> dict[str, RunState]:
     """Reads those of the runs that are stored, or all."""
-    query = "SELECT run_id, revision, content, coalesce(origins, [origin]) FROM stored_runs"
+    query = "SELECT run_id, content, coalesce(origins, [origin]) FROM stored_runs"
     with store.reading() as connection:
         if run_ids is None:
             rows = connection.execute(query).fetchall()

@@ -33,7 +33,7 @@ def count_calls_once(runs: list[ResolvedRun], given: Options) -> list[ResolvedRu
         for run, record in of_call:
             if run is not keeper:
                 lost[run][record.call.id] = keeper
-    emptied = [run for run in lost if len(lost[run]) == len(run.piece.run.calls)]
+    emptied = {run for run in lost if len(lost[run]) == len(run.piece.run.calls)}
     for run, keepers in lost.items():
         if run in emptied:
             _absorb(keepers[run.piece.run.calls[-1].id], run, given)
@@ -80,7 +80,7 @@ def _was_stored_with(run: ResolvedRun, call_id: str) -> bool | None:
 
 
 def _absorb(keeper: ResolvedRun, emptied: ResolvedRun, given: Options) -> None:
-    own, run = keeper.piece.run, keeper.piece.run
+    own = run = keeper.piece.run
     if emptied.piece.run.format != own.format:
         # Another format may have recorded more of the same calls.
         merged = merge_pieces([keeper.piece, emptied.piece])

@@ -32,8 +32,11 @@ def resolve_pieces(stored: Sequence[Piece], arrived: Sequence[Piece], given: Opt
     taken = {piece.run.id for piece in stored}
     for family in group_linked(len(pieces), find_pairs([list_links(piece) for piece in pieces])):
         members = [pieces[at] for at in family]
-        runs = _Family(members, given, resolution.notices).resolve(taken - {piece.run.id for piece in members})
-        taken |= {run.id for run in runs}
+        # A family may reuse its own ids. The set changes in place, since a load can have thousands of families.
+        own = taken & {piece.run.id for piece in members}
+        taken -= own
+        runs = _Family(members, given, resolution.notices).resolve(taken)
+        taken |= own | {run.id for run in runs}
         resolution.runs += runs
     return resolution
 
@@ -70,8 +73,8 @@ class _Family:
         self._keep_options()
         named = {claim for piece in self._pieces if not piece.run.inferred for claim in list_claims(piece.run)}
         inferred = [piece for piece in self._pieces if piece.run.inferred and named.isdisjoint(list_claims(piece.run))]
-        unknown = []
-        for piece in (piece for piece in self._pieces if piece not in set(inferred)):
+        unknown, to_regroup = [], set(inferred)
+        for piece in (piece for piece in self._pieces if piece not in to_regroup):
             if piece.source is None:
                 self._add(ResolvedRun.of(piece))
             elif self._find(list_claims(piece.run)):
