@@ -10,12 +10,12 @@ import streamlit as st
 from bloatscope.providers.answers import Answer
 from bloatscope.replay import summary, trials
 from bloatscope.replay.cause import state_conclusion
-from bloatscope.replay.comparison import cut_excerpt, mark_differences
 from bloatscope.replay.judges import Judge, Judged, read_recorded_answer
 from bloatscope.replay.stale_values import STALE, find_stale_values
 from bloatscope.replay.ticket import link_trial, write_ticket
 from bloatscope.replay.trials import SIDES, Trial
 from bloatscope.replay.verdict import compares_nothing, count_replies
+from bloatscope.text.differences import cut_excerpt, mark_differences
 from bloatscope.text.verdict import Verdict
 from bloatscope.text.wording import format_count, quote_text
 from bloatscope.trims.context import CallContext

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import streamlit as st
 
-from bloatscope.replay.comparison import Stretch, align_sides, cut_excerpt, mark_differences
+from bloatscope.replay.comparison import align_sides
 from bloatscope.replay.plan import BY_HAND, Plan, Recipe, Side
+from bloatscope.text.differences import Stretch, cut_excerpt, mark_differences
 from bloatscope.text.wording import format_money
 from bloatscope.tokens.caching import Charge
 from bloatscope.trims import TRIMS
