@@ -147,6 +147,7 @@ def fold_labels(runs: Iterable[Run]) -> Run:
             title=later.title or earlier.title,
             outcome=later.outcome or earlier.outcome,
             score=earlier.score if later.score is None else later.score,
+            failed_checks=(later if later.outcome else earlier).failed_checks,
             tags=earlier.tags | later.tags,
             retrieval_tools=tuple(sorted({*earlier.retrieval_tools, *later.retrieval_tools})),
         )

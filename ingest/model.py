@@ -248,6 +248,8 @@ class Run(Struct, frozen=True, kw_only=True):
     calls: tuple[Call, ...] = ()
     outcome: Outcome | None = None
     score: float | None = None
+    failed_checks: tuple[str, ...] = ()
+    """What the grader found wrong, a sentence each, where the log says."""
     tags: dict[str, str] = {}
     origin: str = ""
     """The file that it came from."""

@@ -32,6 +32,7 @@ class Redactor:
             blocks=tuple(map(self._mask_block, run.blocks)),
             calls=tuple(map(self._mask_call, run.calls)),
             tags=self.json(run.tags),
+            failed_checks=tuple(map(self.text, run.failed_checks)),
             **self._mask_fields(run, "name", "title"),
         )
 

@@ -15,6 +15,7 @@ from bloatscope.analysis.facts import list_unread
 from bloatscope.analysis.findings import group_findings
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.gate import Row
+from bloatscope.text.titles import choose_title, read_opening
 from bloatscope.tokens.ledger import CallCount, Ledger
 from bloatscope.tokens.sources import Source
 from ingest.identity import Links
@@ -158,10 +159,12 @@ def _build_run_row(analysis: Analysis) -> Row:
     started = min((call.started_at for call in run.calls if call.started_at is not None), default=None)
     main_sizes = [sizes[number - 1] for number in next(iter(analysis.ledger.lifetimes.threads.values()), [])]
     cost = _sum_known(count.cost for count in counts)
+    # A title that we chose is not read back as the log's own, so that a later piece can still bring a real one.
+    untitled = {} if run.title else {"title": None, "opening": read_opening(run)}
     return {
         "run_id": run.id,
         "name": run.name,
-        "title": run.title,
+        "title": choose_title(run),
         "format": run.format,
         "grows": run.grows,
         "repeats": list(run.repeats),
@@ -189,7 +192,7 @@ def _build_run_row(analysis: Analysis) -> Row:
         "instructions": _hash_instructions(run),
         "shortfalls": list_unread(ledger),
         "origin": run.origin,
-        "rest": dumps(_encode_rest(run) | {"dismissed": sorted(analysis.dismissed)}),
+        "rest": dumps(_encode_rest(run) | untitled | {"dismissed": sorted(analysis.dismissed)}),
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -11,12 +12,14 @@ from ingest import fields
 from ingest.builder import RunBuilder
 from ingest.dialects import base, openai_chat
 from ingest.dialects.base import Blocks
+from ingest.dialects.loose import read_object
 from ingest.dialects.usage import read_openai_usage
 from ingest.errors import Refusal
 from ingest.files import TraceFile
+from ingest.formats.tau_bench import WRONG_DATABASE
 from ingest.identity import ContentIds
 from ingest.jsonio import JsonObject, as_text
-from ingest.model import MAIN_THREAD, Call, Fidelity, Run, revise
+from ingest.model import MAIN_THREAD, Call, Fidelity, Outcome, Run, revise
 
 NAME = "tau2-bench"
 _GAP = "tau2-bench does not store the short fixed instruction that it puts before the policy."
@@ -85,7 +88,8 @@ def _read_run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str
         elif _agent_sees(entry):
             builder.extend(MAIN_THREAD, _read_blocks(entry))
         previous_time = time
-    reward = (simulation.get("reward_info") or {}).get("reward")
+    grade = simulation.get("reward_info") or {}
+    reward = grade.get("reward")
     tags = {
         "domain": environment.get("domain_name"),
         "task": simulation.get("task_id"),
@@ -100,9 +104,45 @@ def _read_run(run_id: str, info: JsonObject, simulation: JsonObject, ticket: str
             format=NAME,
             outcome=fields.read_outcome(reward),
             score=fields.read_number(reward),
+            failed_checks=_list_failed_checks(grade) if fields.read_outcome(reward) is Outcome.FAILURE else (),
             tags=fields.read_tags(tags),
         )
     )
+
+
+def _list_failed_checks(grade: JsonObject) -> tuple[str, ...]:
+    """List the checks that cost the reward, and then those that were made but do not count."""
+    scored = read_object(grade.get("reward_breakdown"))
+    failed = [(bool(scored) and kind not in scored, text) for kind, text in _describe_failures(grade)]
+    note = as_text(read_object(grade.get("info")).get("note"))
+    checks = [f"{text} (not scored)" if aside else text for aside, text in sorted(failed, key=itemgetter(0))]
+    return tuple(filter(None, (note, *checks)))
+
+
+def _describe_failures(grade: JsonObject) -> Iterator[tuple[str, str]]:
+    if read_object(grade.get("db_check")).get("db_match") is False:
+        yield "DB", WRONG_DATABASE
+    for check in _list_unmet(grade, "action_checks", "action_match"):
+        action = read_object(check.get("action"))
+        who = "customer" if action.get("requestor") == "user" else "agent"
+        yield "ACTION", f"The {who} did not call {_describe_action(action, 'name')}"
+    for check in _list_unmet(grade, "env_assertions"):
+        yield "ENV_ASSERTION", f"Not met: {_describe_action(read_object(check.get('env_assertion')), 'func_name')}"
+    for check in _list_unmet(grade, "communicate_checks"):
+        yield "COMMUNICATE", f"The agent did not say “{as_text(check.get('info'))}”."
+    for check in _list_unmet(grade, "nl_assertions"):
+        yield "NL_ASSERTION", f"Not met: “{as_text(check.get('nl_assertion'))}” {as_text(check.get('justification'))}"
+
+
+def _list_unmet(grade: JsonObject, kind: str, verdict: str = "met") -> list[JsonObject]:
+    checks = grade.get(kind)
+    return [
+        check for check in map(read_object, checks if isinstance(checks, list) else ()) if check.get(verdict) is False
+    ]
+
+
+def _describe_action(action: JsonObject, name: str) -> str:
+    return f"{as_text(action.get(name))} {as_text(action.get('arguments') or None)}".strip()
 
 
 def _read_call(shared: Call, entry: JsonObject, asked_at: float | None, answered_at: float | None) -> Call:

@@ -91,4 +91,4 @@ def _count_placeholders(piece: Piece) -> int:
 
 
 def _strip_labels(run: Run) -> Run:
-    return replace(run, outcome=None, score=None)
+    return replace(run, outcome=None, score=None, failed_checks=())

@@ -72,8 +72,16 @@ def _read_run(task: JsonObject, sample: JsonObject, ids: ContentIds) -> Run:
         id=ids.next([task.get("task_id"), name, [call.id for call in run.calls]]),
         outcome=None if score is None else Outcome.SUCCESS if score == 1 else Outcome.FAILURE,
         score=score,
+        failed_checks=tuple(_list_failed_checks(sample)),
         tags=tags,
     )
+
+
+def _list_failed_checks(sample: JsonObject) -> Iterator[str]:
+    for name, given in (sample.get("scores") or {}).items():
+        if (score := _read_score(given.get("value"))) is not None and score < 1:
+            target = f" The target was {as_text(sample['target'])}." if sample.get("target") else ""
+            yield f"{name} gave {as_text(given['value'])}.{target} {as_text(given.get('explanation'))}".strip()
 
 
 def _read_score(value: Json) -> float | None:
