@@ -65,8 +65,8 @@ def test_the_lost_rule_is_quoted_with_the_payment_that_broke_it():
 
 def test_the_overflow_is_forecast_from_early_on():
     analysis = incident("filling-window")
-    assert "step 45 will not fit" in forecast_overflow(analysis.ledger, 5).sentence()
-    assert "step 45 will not fit" in of_kind(analysis, "window-pressure")[0].detail
+    assert "call 46 will not fit" in forecast_overflow(analysis.ledger, 5).sentence()
+    assert "call 46 will not fit" in of_kind(analysis, "window-pressure")[0].detail
 
 
 def test_reading_another_file_of_the_same_name_does_not_keep_an_old_read_in_use():

@@ -2,11 +2,13 @@ import pytest
 
 from bloatscope.analysis.pipeline import analyse
 from bloatscope.demo import INCIDENTS, build_incident_file
+from bloatscope.text.phrases import compile_phrase
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector import growth
-from bloatscope.views.inspector.blocks import CallBlocks, compile_search
+from bloatscope.views.inspector.blocks import CallBlocks
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.inspector.highlights import HighlightStyle
+from bloatscope.views.inspector.search import find_matches
 from ingest.reading import read_runs
 from tests.support.runs import run_of
 from tests.support.stories import cancellation, chat
@@ -21,8 +23,14 @@ def rows(guide, number):
     return CallBlocks(guide, number).rows(guide.run.call(number).positions())
 
 
+def pieces(holder):
+    """The text of a row, or of all the fields under it."""
+    own, inner = (holder.text, holder.fields) if hasattr(holder, "fields") else (holder.value, holder.inner)
+    return [*own, *(piece for field in inner for piece in pieces(field))]
+
+
 def struck(guide, number):
-    return [(row, piece) for row in rows(guide, number) for piece in row.full if piece.style is HighlightStyle.OLD]
+    return [(row, piece) for row in rows(guide, number) for piece in pieces(row) if piece.style is HighlightStyle.OLD]
 
 
 def test_an_old_value_is_struck_only_on_its_record_and_only_once_the_new_one_is_there(guide):
@@ -39,9 +47,9 @@ def test_rows_say_since_when_they_are_sent_and_what_an_unused_schema_costs(guide
 
 
 def test_search_ignores_case_and_takes_its_words_literally(guide):
-    blocks = CallBlocks(guide, 5)
-    assert len(blocks.matching([Source.TOOL_RESULT], compile_search("b-1001"))) == 2
-    assert blocks.matching([], compile_search("B-.*")) == []
+    matches = find_matches(guide, compile_phrase("b-1001"))
+    assert [guide.ledger.sources[at] for at in matches].count(Source.TOOL_RESULT) == 2
+    assert find_matches(guide, compile_phrase("B-.*")) == []
 
 
 def test_a_block_is_shown_at_the_nearest_call_that_has_it(guide):
@@ -61,9 +69,9 @@ def test_a_run_opens_where_it_went_wrong():
 
 def test_a_long_block_is_sent_whole_only_when_opened():
     text = "word " * 5000
-    blocks = CallBlocks(Guide(analyse(run_of(chat("long", text=text)))), 1)
-    assert blocks.rows([0])[0].full is None
-    assert blocks.rows([0], opened=[0])[0].full[0].text.startswith(text)
+    guide = Guide(analyse(run_of(chat("long", text=text))))
+    assert len(CallBlocks(guide, 1).rows([0])[0].text[0].text) < 1000
+    assert CallBlocks(guide, 1, opened={0: True}).rows([0])[0].text[0].text.startswith(text)
 
 
 def test_a_long_run_is_drawn_with_few_marks_that_lose_no_tokens():

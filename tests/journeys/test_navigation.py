@@ -46,8 +46,7 @@ def test_back_retraces_each_step(page, url):
 
 def test_a_click_on_a_bar_picks_its_call(page, url):
     visit(page, f"{url}/inspector?run=cancellation&call=5")
-    chart = page.get_by_test_id("stVegaLiteChart").first
-    chart.click(position={"x": 80, "y": 60})
+    page.get_by_role("img", name="Input tokens of each call").click(position={"x": 40, "y": 60})
     expect(call_number(page)).to_have_value("1")
     expect(page).to_have_url(re.compile("call=1"))
     expect(call_input(page).locator("del")).to_have_count(0)

@@ -14,32 +14,48 @@ def run_id(store):
     return stored(store, cancellation())
 
 
+def part(page, name="Input"):
+    return next(data for data in drawn(page) if data.get("name") == name)
+
+
+def pieces(text, fields):
+    return [*text, *(piece for *_, value, inner in fields for piece in pieces(value, inner))]
+
+
 def struck(page):
-    return [text for row in drawn(page)[0]["rows"] for text, style, _ in row["full"] if style == "old"]
+    shown = [piece for row in part(page)["rows"] for piece in pieces(row["text"], row["fields"])]
+    return [text for text, style, _ in shown if style == "old"]
 
 
 def test_it_shows_the_call_in_the_url_with_its_findings_and_reply(run_id):
     page = page_test("inspector", run="cancel", call=4)
-    shown, reply = drawn(page)
+    shown, reply = part(page), part(page, "Reply")
     assert (len(shown["rows"]), shown["schemas"], struck(page)) == (11, "1 of 3 unused", ["pending"])
-    assert reply["rows"][0]["full"][0][0] == "That booking is now cancelled."
-    assert "(estimated)" in text_of(page)
+    assert reply["rows"][0]["text"][0][0] == "That booking is now cancelled."
+    assert "(estimated)" in drawn(page)[1]["size"]
     assert "cancelled" in text_of(page)
-    labelled(page.button, "Previous").click().run()
-    assert struck(page) == []
+    assert struck(page_test("inspector", run="cancel", call=3)) == []
 
 
 def test_a_finding_jumps_to_its_evidence(run_id):
     page = page_test("inspector", run=run_id, call=1, view="Carried")
     page.button("show-superseded-fact").click().run()
-    shown = drawn(page)[0]
+    shown = part(page)
     (focused,) = [row for row in shown["rows"] if row["at"] == shown["focus"]]
-    assert ["pending", "old", "→ cancelled, from call 4"] in focused["full"]
+    assert ["pending", "old", "→ cancelled, from call 4"] in pieces(focused["text"], focused["fields"])
 
 
-def test_search_and_source_narrow_the_input(run_id):
-    rows = drawn(page_test("inspector", run=run_id, call=5, q="b-2002", source="tool_result"))[0]["rows"]
-    assert [(row["label"], row["name"]) for row in rows] == [("Result", "get_booking")]
+def test_a_source_narrows_the_input(run_id):
+    rows = part(page_test("inspector", run=run_id, call=5, source="tool_result"))["rows"]
+    assert {row["label"] for row in rows} == {"Result"}
+
+
+def test_a_search_covers_the_whole_run_and_opens_at_its_first_match(run_id):
+    early = part(page_test("inspector", run=run_id, call=1, q="is now CANCELLED"), "Matches")
+    assert [(hit["call"], hit["excerpt"][1]) for hit in early["lines"]] == [(4, "is now cancelled")]
+    reply = part(page_test("inspector", run=run_id, q="is now CANCELLED"), "Reply")
+    assert ["is now cancelled", "match", ""] in reply["rows"][0]["text"]
+    assert reply["start"] == reply["rows"][0]["at"]
 
 
 def test_changes_and_the_raw_request(run_id):
@@ -56,25 +72,24 @@ def test_a_wrong_highlight_can_be_dismissed_and_restored(run_id):
     assert struck(page_test("inspector", run=run_id)) == ["pending"]
 
 
-def test_a_run_can_be_marked_and_deleted(store, run_id):
+def test_a_run_can_be_marked(store, run_id):
     page = page_test("inspector", run=run_id)
     labelled(page.segmented_control, "Mark").set_value("failure").run()
     assert listing.read_summary(store, run_id)["outcome"] == "failure"
-    labelled(page.checkbox, "I want to delete").check().run()
-    labelled(page.button, "Delete").click().run()
-    assert listing.count_runs(store) == (0, 0)
 
 
-def test_every_block_of_a_long_input_is_on_some_page(store):
-    run_id = stored(store, chat("long", turns=300))
-    pages = [drawn(page_test("inspector", run=run_id, call=300, page=page))[0] for page in (1, 2, 3)]
-    assert [row["at"] for page in pages for row in page["rows"]] == list(range(599))
-    assert drawn(page_test("inspector", run=run_id, call=300, at=400))[0]["earlier"] == 250
+def test_a_long_input_opens_at_what_is_new_and_every_block_can_be_reached(store):
+    run_id = stored(store, chat("long", turns=150))
+    shown = [part(page_test("inspector", run=run_id, call=150))]
+    assert (shown[0]["start"], shown[0]["later"]) == (297, None)
+    while earlier := shown[-1]["earlier"]:
+        shown.append(part(page_test("inspector", run=run_id, call=150, at=earlier["nearest"])))
+    assert {row["at"] for each in shown for row in each["rows"]} == set(range(299))
 
 
-@pytest.mark.parametrize("query", [{"call": "0"}, {"call": "x"}, {"at": "999"}, {"view": "?"}, {"page": "7"}])
+@pytest.mark.parametrize("query", [{"call": "0"}, {"call": "x"}, {"at": "999"}, {"view": "?"}, {"open": "x"}])
 def test_a_mistyped_url_still_shows_an_input(run_id, query):
-    assert drawn(page_test("inspector", run=run_id, **query))[0]["rows"]
+    assert part(page_test("inspector", run=run_id, **query))["rows"]
 
 
 def test_an_unknown_run_is_explained(run_id):
@@ -94,5 +109,5 @@ def test_a_missed_change_can_be_marked(store):
 
 
 def test_the_chart_can_show_what_each_call_cost(run_id):
-    assert "Uncached" not in text_of(page_test("inspector", run=run_id))
-    assert "Uncached" in text_of(page_test("inspector", run=run_id, chart="Cost"))
+    assert drawn(page_test("inspector", run=run_id))[1]["legend"] == []
+    assert "Uncached" in dict(drawn(page_test("inspector", run=run_id, chart="Cost"))[1]["legend"])

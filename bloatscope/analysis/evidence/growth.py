@@ -21,10 +21,9 @@ class Forecast(Struct, frozen=True):
     window: int
 
     def sentence(self) -> str:
-        """Put the forecast in words. A step is a reply and its tool results, which the next call has to send."""
         return (
-            f"At {self.per_step:,} tokens a step, step {self.overflow_call - 1:,} will not fit: "
-            f"call {self.overflow_call:,} would need {self.overflow_tokens:,} of {self.window:,} tokens."
+            f"At {self.per_step:,} more tokens a call, call {self.overflow_call:,} will not fit: "
+            f"it would need {self.overflow_tokens:,} of {self.window:,} tokens."
         )
 
 

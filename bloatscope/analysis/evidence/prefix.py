@@ -8,6 +8,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.sources import Source
 from ingest.model import Run, Span
 
 
@@ -32,8 +33,11 @@ def measure_prefixes(ledger: Ledger) -> list[Prefix]:
             found.append(Prefix())
             continue
         shared, was, now = _match_spans(run, run.call(previous).spans, call.spans)
-        tokens = sum(running[end] - running[start] for start, end in shared) * ledger.count(number).scale
-        found.append(Prefix(int(tokens), sum(end - start for start, end in shared), was, now))
+        count = ledger.count(number)
+        tokens = int(sum(running[end] - running[start] for start, end in shared) * count.scale)
+        # A log still shows the blocks that the provider cleared, so the shared ones can hold more than was read.
+        tokens = min(tokens, count.input - count.by_source[Source.UNRECORDED])
+        found.append(Prefix(tokens, sum(end - start for start, end in shared), was, now))
     return found
 
 

@@ -1,7 +1,9 @@
-// Draws a Listing (see block_list.py). Trace text is only ever appended as text nodes.
+// Draws a BlockList (see block_list.py). Trace text is only ever appended as text nodes.
 
 const CHUNK = 20000; // characters; the browser lays out only the chunks in view
 const LONG_MARK = 120;
+const LONG_VALUE = 300; // characters; a longer value starts folded
+const SMALL_TREE = 24; // values; a smaller tree starts unfolded
 const count = (number) => number.toLocaleString("en-US");
 
 function element(tag, className, ...children) {
@@ -18,7 +20,7 @@ function button(className, onclick, ...children) {
 const ESCAPES = { "\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\" };
 const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
-// Makes one-line JSON readable. It keeps its state, since a highlight can cut a string in two.
+// Makes readable the one-line JSON that is not drawn as a tree. It keeps its state, since a highlight can cut a string.
 function jsonLayout(indented) {
   let depth = 0, quoted = false;
   const line = () => "\n" + "  ".repeat(Math.min(Math.max(depth, 0), 12));
@@ -31,11 +33,7 @@ function jsonLayout(indented) {
   });
 }
 
-function body(row, pieces, open) {
-  if (!row.characters) return !row.media.length && element("div", "bs-gap", "No text is recorded.");
-  const isJson = /^[{[]\s*["{[]/.test(pieces[0]?.[0] ?? "");
-  const layOut = isJson && !pieces.some(([text]) => text.includes("\n")) ? jsonLayout(open) : (text) => text;
-  const node = element("div", isJson || row.kind.startsWith("tool") ? "bs-text bs-code" : "bs-text");
+function marked(node, pieces, layOut = (text) => text) {
   for (const [raw, style, note] of pieces) {
     const text = layOut(raw).replace(TERMINAL_CODES, "");
     const long = text.length > LONG_MARK ? " bs-long" : "";
@@ -44,6 +42,50 @@ function body(row, pieces, open) {
     else node.append(...chunks(text).map((chunk) => element("div", "bs-chunk", chunk)));
     if (note) node.append(element("span", "bs-note", note));
   }
+  return node;
+}
+
+function body(row) {
+  if (row.fields.length) return tree(row);
+  if (!row.text.length) return !row.media.length && element("div", "bs-gap", "No text is recorded.");
+  const isJson = /^[{[]\s*["{[]/.test(row.text[0][0]);
+  const node = element("div", isJson || row.kind.startsWith("tool") ? "bs-text bs-code" : "bs-text");
+  return marked(node, row.text, isJson && !row.text.some(([text]) => text.includes("\n")) ? jsonLayout(row.open) : undefined);
+}
+
+// A field is [name, tokens, used, value, inner fields].
+const leaves = (field) => (field[4].length ? field[4].flatMap(leaves) : [field]);
+const plain = (field) => field[3].map(([text]) => text).join("");
+
+function tree(row) {
+  const values = row.fields.flatMap(leaves);
+  const used = values.filter(([, , isUsed]) => isUsed).length;
+  const key = ["tool-result", "document"].includes(row.kind) && `${count(used)} of ${count(values.length)} values used in later replies`;
+  return element("div", "bs-tree",
+    key && element("div", "bs-key", element("span", "", key), element("span", "", "tokens")),
+    ...row.fields.map((field) => branch(field, row, values.length <= SMALL_TREE || row.fields.length === 1)));
+}
+
+function branch(field, row, unfolded) {
+  const [name, tokens, used, value, inner] = field;
+  const values = leaves(field);
+  const line = (tag, ...middle) => {
+    const node = element(tag, "bs-field", element("span", "bs-field-name", name), ...middle,
+      used && element("span", "bs-used", inner.length ? `${values.filter((leaf) => leaf[2]).length} used` : "used"),
+      Object.assign(element("span", "bs-tokens", count(tokens)), { title: `About ${count(tokens)} tokens` }));
+    node.style.setProperty("--share", `${(100 * tokens) / (row.tokens || 1)}%`);
+    return node;
+  };
+  const text = () => marked(element("div", "bs-text"), value);
+  if (!inner.length && plain(field).length <= LONG_VALUE) return line("div", text());
+  const peek = element("span", "bs-peek", values.slice(0, 8).map((leaf) => plain(leaf).slice(0, 120)).join(", "));
+  const node = element("details", "", line("summary", peek));
+  // What is inside is made only when it is first unfolded, since a result can hold thousands of values.
+  const fill = () => node.children.length > 1 || node.append(
+    element("div", "bs-inner", ...(inner.length ? inner.map((each) => branch(each, row, values.length <= SMALL_TREE || inner.length === 1)) : [text()])));
+  node.ontoggle = fill;
+  node.open = (unfolded && inner.length > 0) || values.some((leaf) => leaf[3].some(([, style]) => style));
+  if (node.open) fill();
   return node;
 }
 
@@ -56,16 +98,14 @@ function chunks(text) {
   return found;
 }
 
-function block(row, view, open = view.opened.has(row.at)) {
-  const whole = row.full && (open || !row.preview);
-  const toggle = () => {
-    whole ? view.opened.delete(row.at) : view.opened.add(row.at);
-    if (!row.full) return view.act("open", row.at);
-    const fresh = block(row, view);
-    node.replaceWith(fresh);
-    fresh.querySelector(".bs-fold").focus({ preventScroll: !whole });
-  };
-  const folds = (row.preview || !row.full) && !(open && row.kind === "tool-schema");
+function toggle(row, view, className, ...children) {
+  const node = button(className, () => view.act(row.open ? "fold" : "open", row.at), ...children);
+  return Object.assign(node, { name: `${className} ${row.at}`, ariaExpanded: row.open });
+}
+
+const isCut = (row) => row.text.some(([, style]) => style === "gap");
+
+function block(row, view) {
   const head = element("header", "bs-head",
     element("b", "", row.label),
     row.name && element("span", "bs-name", row.name, row.asked && ` · ${row.asked}`),
@@ -73,10 +113,10 @@ function block(row, view, open = view.opened.has(row.at)) {
     element("span", "bs-meta",
       row.age && element("span", row.age.startsWith("re-") ? "" : "bs-fresh", row.age),
       element("span", "bs-tokens", `${count(row.tokens)} token${row.tokens === 1 ? "" : "s"}`),
-      folds && button("bs-fold", toggle, whole ? "Fold" : "Open in full")));
+      row.open !== null && toggle(row, view, "bs-fold", row.open ? "Fold" : isCut(row) ? "Open in full" : "Show fields")));
   const node = element("article", "bs-block", head,
     ...row.media.map((label) => element("span", "bs-media", label)),
-    body(row, (whole ? row.full : row.preview) ?? [], whole && (open || row.preview)));
+    body(row));
   node.classList.toggle("bs-dropped", row.age === "dropped");
   return placed(node, row, view);
 }
@@ -89,20 +129,10 @@ function placed(node, row, view) {
 }
 
 function schemas(rows, view, heading) {
-  const matched = (row) => (row.full ?? row.preview).some(([, style]) => style === "match");
-  const isOpen = (row) => view.opened.has(row.at);
   const chips = rows.map((row) => {
-    const toggle = () => {
-      view.opened.delete(row.at) || view.opened.add(row.at);
-      if (!row.full) return view.act("open", row.at);
-      const fresh = schemas(rows, view, heading);
-      node.replaceWith(fresh);
-      fresh.querySelector(`.bs-chip[data-at="${row.at}"]`).focus();
-    };
-    const chip = button(row.unused ? "bs-chip bs-unused" : "bs-chip", toggle,
+    const chip = toggle(row, view, row.unused ? "bs-chip bs-unused" : "bs-chip",
       element("span", "bs-name", row.name ?? row.label),
       element("span", "bs-tokens", count(row.tokens) + (row.unused ? ` · unused · ${row.unused}` : "")));
-    chip.setAttribute("aria-expanded", isOpen(row));
     chip.title = `${count(row.tokens)} tokens, ${row.age}` + (row.unused ? `. Unused: ${row.unused} over the run` : "");
     return placed(chip, row, view);
   });
@@ -112,7 +142,7 @@ function schemas(rows, view, heading) {
       element("span", "bs-meta", dropped,
         element("span", "bs-tokens", `${count(rows.reduce((sum, row) => sum + row.tokens, 0))} tokens`))),
     element("div", "bs-chips", ...chips),
-    ...rows.filter((row) => isOpen(row) || matched(row)).map((row) => block(row, view)));
+    ...rows.filter((row) => row.open || row.text.some(([, style]) => style === "match")).map((row) => block(row, view)));
   node.style.setProperty("--source", view.data.colours.tools);
   return node;
 }
@@ -130,7 +160,6 @@ function strip(view, list) {
   const { data } = view;
   const hidden = data.unrecorded ? [[null, "unrecorded", data.unrecorded, false, "Not in the log"]] : [];
   const segments = [...hidden, ...data.strip];
-  const total = segments.reduce((sum, segment) => sum + segment[2], 0) || 1;
   const bar = element("div", "bs-strip", ...segments.map(([at, source, tokens, flagged, label]) => {
     const node = element("span", flagged ? "bs-flagged" : "");
     node.style.cssText = `flex: ${tokens} 0 1px; background-color: ${data.colours[source]}`;
@@ -138,7 +167,7 @@ function strip(view, list) {
     node.onclick = () => at === null || reveal(list, at, "smooth") || view.act("jump", at);
     return node;
   }));
-  const share = Math.min(1, data.cacheable / total);
+  const share = data.cacheable / (data.tokens || 1);
   const prefix = element("div", "bs-prefix");
   prefix.style.width = `${100 * share}%`;
   const key = element("div", "bs-key",
@@ -148,14 +177,19 @@ function strip(view, list) {
 }
 
 function reveal(list, at, behavior) {
-  const target = list.querySelector(`[data-at="${at}"]`);
-  const mark = target?.querySelector("del, mark");
+  const target = list.querySelector(`article[data-at="${at}"]`) ?? list.querySelector(`[data-at="${at}"]`);
+  if (!target) return null;
+  const mark = target.querySelector(".bs-match") ?? target.querySelector("del, mark");
   const below = (node) => node.getBoundingClientRect().top - list.getBoundingClientRect().top + list.scrollTop;
-  if (target) list.scrollTo({ top: Math.max(below(target) - 2, mark ? below(mark) - 200 : 0), behavior });
-  return target;
+  const top = Math.max(below(target) - 2, mark ? below(mark) - 200 : 0);
+  // The newest blocks come last, and need room under them to reach the top.
+  if (top > 0 && list.scrollHeight > list.clientHeight) list.style.setProperty("--room", `${Math.max(0, top + list.clientHeight - list.scrollHeight)}px`);
+  list.scrollTo({ top, behavior });
+  return mark ?? target.firstChild;
 }
 
-function rowsOf(view) {
+// A block that has not changed keeps its element, and so what the reader has unfolded in it.
+function rowsOf(view, drawn) {
   const groups = [];
   for (const row of view.data.rows) {
     const last = groups.at(-1)?.[0];
@@ -164,29 +198,37 @@ function rowsOf(view) {
     else groups.push([row]);
   }
   const first = groups.find((rows) => rows[0].kind === "tool-schema");
-  return groups.map((rows) => rows[0].kind === "tool-schema"
-    ? schemas(rows, view, rows === first && view.data.schemas) : block(rows[0], view));
+  return new Map(groups.map((rows) => {
+    const heading = rows === first && view.data.schemas;
+    const key = JSON.stringify([rows, heading, rows.find((row) => row.at === view.data.focus)?.at]);
+    return [key, drawn?.get(key) ?? (rows[0].kind === "tool-schema" ? schemas(rows, view, heading) : block(rows[0], view))];
+  }));
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const before = parentElement.querySelector(":scope > .bs-blocks");
-  const kept = before?.view.data.place === data.place;
-  const top = kept ? before.querySelector(".bs-list").scrollTop : 0;
-  const view = { data, opened: before?.view.opened ?? new Set(), act: (...action) => setTriggerValue("action", action) };
-  const more = (blocks, step, word) =>
-    blocks > 0 && button("bs-more", () => view.act("page", step), `Show ${word} blocks (${count(blocks)} more)`);
-  const first = more(data.earlier, -1, "earlier") || ((data.gap || data.unrecorded) && unrecorded(view));
-  const list = element("div", "bs-list", first, ...rowsOf(view), more(data.later, 1, "later"));
-  Object.assign(list, { tabIndex: 0, role: "region", ariaLabel: data.name });
+  const kept = before?.view.data.place === data.place && before.querySelector(".bs-list");
+  const [top, room] = kept ? [kept.scrollTop, kept.style.cssText] : [0, ""];
+  const focused = before?.contains(document.activeElement) && document.activeElement;
+  const view = Object.assign(before?.view ?? {}, { data, act: (...action) => setTriggerValue("action", action) });
+  const more = (hidden, word) =>
+    hidden && button("bs-more", () => view.act("jump", hidden.nearest), `Show ${word} blocks (${count(hidden.blocks)} more)`);
+  view.drawn = rowsOf(view, view.drawn);
+  const first = more(data.earlier, "earlier") || ((data.gap || data.unrecorded) && unrecorded(view));
+  const list = element("div", "bs-list", first, ...view.drawn.values(), more(data.later, "later"));
+  Object.assign(list, { tabIndex: 0, role: "region", ariaLabel: data.name, style: room });
   const root = element("div", data.compact ? "bs-blocks bs-compact" : "bs-blocks", data.strip.length && strip(view, list), list);
   root.style.setProperty("--alert", data.colours.alert);
   root.view = view;
   before ? before.replaceWith(root) : parentElement.append(root);
   list.scrollTop = top;
-  if (data.focus !== null && !(kept && before.view.data.focus === data.focus)) {
+  const again = focused && kept && list.querySelector(`[name="${focused.name}"]`);
+  if (focused) (again || list).focus({ preventScroll: !again });
+  if (data.start !== null && !kept) {
     requestAnimationFrame(() => {
-      const target = reveal(list, data.focus, "instant");
-      if (before) (target?.querySelector("del, mark") ?? target?.firstChild)?.scrollIntoView({ block: "nearest" });
+      const shown = reveal(list, data.start, "instant");
+      // The page itself moves only for what the reader asked to see.
+      if (data.start === data.focus && (before || shown?.matches(".bs-match"))) shown?.scrollIntoView({ block: "nearest" });
     });
   }
 }

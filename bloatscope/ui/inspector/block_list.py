@@ -2,53 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import msgspec
 import streamlit as st
 
 from bloatscope.ui import url_state
 from bloatscope.ui.components import mount_component
-from bloatscope.views.inspector.blocks import BlockRow, StripSegment
+from bloatscope.ui.inspector.place import toggle_block
+from bloatscope.views.inspector.blocks import BlockRow, CallBlocks, StripSegment
 from bloatscope.views.palette import ALERT, SOURCE_COLOURS
 
-_MOST_OPENED = 8
+_BEFORE, _AFTER = 60, 40
+"""How many blocks are drawn around the one that the list opens at."""
+
+
+class Hidden(msgspec.Struct):
+    """The blocks beyond one end of the list."""
+
+    blocks: int
+    nearest: int
 
 
 class BlockList(msgspec.Struct, kw_only=True):
     name: str
     """For screen readers."""
-    rows: list[BlockRow]
-    place: str
-    """While this stays the same, so does the scroll position."""
-    focus: int | None = None
+    start: int | None = None
+    """The block that it opens at."""
     strip: Sequence[StripSegment] = ()
     unrecorded: int = 0
     gap: str | None = None
     """What the log leaves out, and why."""
+    tokens: int = 0
     cacheable: int = 0
     schemas: str = ""
     """The heading over the tool schemas."""
-    earlier: int = 0
-    later: int = 0
     compact: bool = False
 
 
-def get_opened_blocks(run_id: str) -> list[int]:
-    """Return the long blocks whose whole text the reader has asked for."""
-    opened: list[int] = st.session_state.setdefault(f"opened-{run_id}", [])
-    return opened
+class _Shown(msgspec.Struct):
+    rows: list[BlockRow]
+    focus: int | None
+    place: str
+    """While this stays the same, so does the scroll position."""
+    earlier: Hidden | None
+    later: Hidden | None
+    colours: dict[str, str]
 
 
-def show_block_list(listing: BlockList, run_id: str, key: str, turn_page: Callable[[int], None] | None = None) -> None:
+def show_block_list(listing: BlockList, blocks: CallBlocks, positions: Sequence[int]) -> None:
     def act() -> None:
-        action, number = st.session_state[key]["action"]
-        if action == "open":
-            get_opened_blocks(run_id)[:] = [*get_opened_blocks(run_id), number][-_MOST_OPENED:]
-        elif action == "jump":
-            url_state.go(at=number, page=None, q=None, source=None)
-        elif turn_page:
-            turn_page(number)
+        action, position = st.session_state[listing.name]["action"]
+        if action in ("open", "fold"):
+            toggle_block(position, opened=action == "open")
+        else:
+            url_state.go(call=blocks.number, at=position, **({} if position in positions else {"source": None}))
 
-    colours = {source.value: colour for source, colour in SOURCE_COLOURS.items()} | {"alert": ALERT}
-    mount_component(__file__)(key=key, data=msgspec.to_builtins(listing) | {"colours": colours}, on_action_change=act)
+    middle = 0 if listing.start is None else positions.index(listing.start)
+    first = max(0, min(middle - _BEFORE, len(positions) - _BEFORE - _AFTER))
+    end = first + _BEFORE + _AFTER
+    shown = _Shown(
+        rows=blocks.rows(positions[first:end]),
+        focus=blocks.focus,
+        place=f"{blocks.guide.run.id} {blocks.number} {listing.start} {blocks.phrase} {len(positions)}",
+        earlier=Hidden(first, positions[first - 1]) if first else None,
+        later=Hidden(len(positions) - end, positions[end]) if end < len(positions) else None,
+        colours={source.value: colour for source, colour in SOURCE_COLOURS.items()} | {"alert": ALERT},
+    )
+    data = msgspec.to_builtins(listing) | msgspec.to_builtins(shown)
+    mount_component(__file__)(key=listing.name, data=data, on_action_change=act)

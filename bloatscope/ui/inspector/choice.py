@@ -22,6 +22,8 @@ def open_chosen_run() -> Guide:
         st.query_params.from_dict(_choose_default())
     try:
         name = st.query_params["run"]
+        if _was_deleted(name):
+            raise Refusal("You deleted this run.")
         analysis = analyse_path(name) if is_path(name) else session.read_analysis(name)
         if not analysis.run.calls:
             raise Refusal(f"The run {analysis.run.name} has no model calls.")
@@ -34,9 +36,19 @@ def open_chosen_run() -> Guide:
     return _index_run(id(analysis), peers, analysis)[0]
 
 
+def remember_deletion(run_id: str) -> None:
+    """Keep the addresses that led to this run from opening another, as a name or a prefix now could."""
+    st.session_state.setdefault("deleted-runs", {}).update(dict.fromkeys((run_id, st.query_params["run"]), run_id))
+
+
+def _was_deleted(name: str) -> bool:
+    run_id = st.session_state.get("deleted-runs", {}).get(name)
+    return bool(run_id) and not reads.read_revisions(session.get_store(), [run_id])
+
+
 def _choose_default() -> dict[str, str]:
     last: dict[str, str] | None = st.session_state.get("last-inspected")
-    if last and reads.read_revisions(session.get_store(), [last["run"]]):
+    if last and (_was_deleted(last["run"]) or reads.read_revisions(session.get_store(), [last["run"]])):
         return last
     first = listing.find_first_run(session.get_store())
     if first is None:

@@ -7,8 +7,9 @@ import streamlit as st
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.loading import dismissals
 from bloatscope.store import Store
+from bloatscope.text.contrast import shorten_pair
 from bloatscope.text.wording import format_count, shorten
-from bloatscope.ui.inspector.findings import go_to_block
+from bloatscope.ui.inspector.place import go_to_block
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
@@ -16,7 +17,7 @@ from ingest.errors import Refusal
 
 _PAGE_FACTS = 8
 _LATEST_CHANGES = 12
-_VALUE = 48
+_VALUE = 40
 
 
 def show_facts(store: Store | None, guide: Guide) -> None:
@@ -41,25 +42,30 @@ def _show_timeline(store: Store | None, guide: Guide, key: str, all_facts: list[
         st.markdown(f"**{escape_markdown(shorten(key, 120))}**{by_model}{latest}", width="stretch")
         if store:
             _offer_dismissal(store, guide.run.id, facts)
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        if facts[0].old_marks:
-            _show_value(
-                guide, facts[0].old, facts[0].old_marks[0].position, facts[0].call, f"old-{facts[0].id}", old=True
-            )
-        for place, fact in enumerate(facts):
-            st.caption(f"→ call {fact.call} →", width="content")
-            _show_value(
-                guide, fact.new, fact.new_mark.position, fact.call, f"new-{fact.id}-{place}", old=fact is not facts[-1]
-            )
+    # Two long values are cut to where they differ, so each such change needs a row of its own.
+    is_long = any(len(value) > _VALUE for fact in facts for value in (fact.old, fact.new))
+    for row, changes in enumerate([[fact] for fact in facts] if is_long else [facts]):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            _show_changes(guide, changes, f"{facts[0].id}-{row}", latest=facts[-1])
     uses = [(fact, use) for fact in facts for use in fact.stale_uses]
     for place, (fact, use) in enumerate(uses[:_LATEST_CHANGES]):
+        old, _ = shorten_pair(fact.old, fact.new, _VALUE)
         st.button(
-            f":red[:material/error: Call {use.call} still used {escape_markdown(shorten(fact.old, _VALUE))}]",
+            f":red[:material/error: Call {use.call} still used {escape_markdown(old)}]",
             f"use-{fact.id}-{place}",
             on_click=go_to_block,
             args=(guide, use.mark.position, use.call),
             type="tertiary",
         )
+
+
+def _show_changes(guide: Guide, changes: list[Fact], key: str, latest: Fact) -> None:
+    for place, fact in enumerate(changes):
+        old, new = shorten_pair(fact.old, fact.new, _VALUE)
+        if fact.old_marks and not place:
+            _show_value(guide, old, fact.old_marks[0].position, fact.call, f"old-{key}", old=True)
+        st.caption(f"→ call {fact.call} →", width="content")
+        _show_value(guide, new, fact.new_mark.position, fact.call, f"new-{key}-{place}", old=fact is not latest)
 
 
 def _offer_dismissal(store: Store, run_id: str, facts: list[Fact]) -> None:
@@ -71,7 +77,7 @@ def _offer_dismissal(store: Store, run_id: str, facts: list[Fact]) -> None:
 
 
 def _show_value(guide: Guide, value: str, position: int, call: int, key: str, *, old: bool) -> None:
-    text = escape_markdown(shorten(value, _VALUE) or "(empty)")
+    text = escape_markdown(value or "(empty)")
     label = f"~~{text}~~" if old else f"**{text}**"
     st.button(label, key, on_click=go_to_block, args=(guide, position, call), size="small")
 
@@ -100,4 +106,4 @@ def _show_dismissed(store: Store, run_id: str) -> None:
 
 
 def _describe_change(old: str, new: str) -> str:
-    return escape_markdown(f"{shorten(old, _VALUE)} → {shorten(new, _VALUE)}")
+    return escape_markdown(" → ".join(shorten_pair(old, new, _VALUE)))

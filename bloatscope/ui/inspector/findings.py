@@ -10,8 +10,9 @@ from bloatscope.text.wording import format_count, shorten
 from bloatscope.trims.cache_markers import CacheMarkers
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from bloatscope.trims.working_state import WorkingState
-from bloatscope.ui import links, url_state
+from bloatscope.ui import links
 from bloatscope.ui.badges import format_harm, format_waste
+from bloatscope.ui.inspector.place import go_to_block, go_to_call
 from bloatscope.ui.pager import paginate
 from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
@@ -38,10 +39,6 @@ def show_others(guide: Guide, number: int) -> None:
                 _show_card(guide, group, number)
 
 
-def go_to_block(guide: Guide, position: int, near: int) -> None:
-    url_state.go(call=guide.call_showing(position, near), at=position, view=None, page=None, q=None, source=None)
-
-
 def _ranked(guide: Guide) -> list[FindingGroup]:
     return guide.ranked(st.query_params.get("finding"))
 
@@ -61,8 +58,8 @@ def _show_card(guide: Guide, group: FindingGroup, number: int) -> None:
                 where = (guide, first.evidence[0].position, guide.call_for(first, number))
                 st.button("Show", f"show-{group.kind}", on_click=go_to_block, args=where, size="small")
             else:
-                view = {"call": first.call, "at": None, "chart": "Cost" if first.cost else None}
-                st.button("Show", f"show-{group.kind}", on_click=url_state.go, kwargs=view, size="small")
+                view = {"number": first.call, "chart": "Cost" if first.cost else None}
+                st.button("Show", f"show-{group.kind}", on_click=go_to_call, kwargs=view, size="small")
             count = len(group.findings)
             label = {1: "How to fix", 2: "Both, and the fix"}.get(count, f"All {count:,}, and the fix")
             with (details := st.popover(label, key=f"details-{group.kind}", on_change="rerun", size="small")):

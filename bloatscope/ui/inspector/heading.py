@@ -11,6 +11,7 @@ from bloatscope.store.states import read_shortfalls
 from bloatscope.text.wording import format_count, format_money, shorten
 from bloatscope.ui import links
 from bloatscope.ui.badges import DEMO_BADGE, OUTCOME_BADGES
+from bloatscope.ui.inspector.choice import remember_deletion
 from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.report.html import render_report
@@ -23,7 +24,7 @@ def show_heading(store: Store, guide: Guide, number: int) -> None:
     run, summary = guide.run, listing.read_summary(store, guide.run.id)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
-            st.header(escape_markdown(shorten(run.title or run.name, 80)), anchor=False)
+            st.header(escape_markdown(shorten(summary["title"] or run.name, 80)), anchor=False)
             st.markdown(f"{_format_badges(summary)} {escape_markdown(_summarise(summary))}")
         st.page_link(
             links.locate_page("replay"),
@@ -80,8 +81,18 @@ def _show_about(store: Store, summary: Row) -> None:
         key=key,
         on_change=lambda: user.set_labels(store, {run_id: user.Label(Outcome(st.session_state[key]))}),
     )
-    sure = st.checkbox("I want to delete this run, with its replays and dismissals", key=f"sure-{run_id}")
-    if st.button("Delete", icon=":material/delete:", disabled=not sure):
-        writes.delete_runs(store, [run_id])
-        st.session_state.pop("last-inspected", None)
-        st.switch_page(links.locate_page("runs"))
+    if st.button("Delete this run…", icon=":material/delete:"):
+        _confirm_deletion(store, summary)
+
+
+@st.dialog("Delete this run?")
+def _confirm_deletion(store: Store, summary: Row) -> None:
+    name = escape_markdown(shorten(summary["title"] or summary["name"], 80))
+    st.markdown(f"**{name}** goes, with its labels, dismissals and replays. Its trace file is not touched.")
+    with st.container(horizontal=True):
+        if st.button("Delete", type="primary"):
+            writes.delete_runs(store, [summary["run_id"]])
+            remember_deletion(summary["run_id"])
+            st.rerun()
+        if st.button("Keep it"):
+            st.rerun()

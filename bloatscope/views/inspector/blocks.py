@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -15,13 +15,15 @@ from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector import highlights
 from bloatscope.views.inspector.guide import Guide
-from bloatscope.views.inspector.highlights import TextSegment
+from bloatscope.views.inspector.highlights import Highlight, TextSegment
+from bloatscope.views.inspector.tree import Field, build_tree
 from ingest.model import Kind, Media, Role
 
-_SENT_WHOLE = 6_000
-"""Characters. The rest of a longer block goes to the browser when it is opened."""
+_OPEN_UNASKED = 30_000
+"""In characters: the longest block that starts open."""
 _STRIP_SEGMENTS = 240
 _ASKED_CHARACTERS = 32
+_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*["'{[\d])""")
 _LABELS = {
     Kind.TOOL_SCHEMA: "Tool schema",
     Kind.OUTPUT_SCHEMA: "Output schema",
@@ -46,10 +48,11 @@ class BlockRow(Struct, frozen=True, kw_only=True):
     unused: str | None
     """What an unused schema cost over the run."""
     media: list[str]
-    characters: int
-    preview: list[TextSegment] | None
-    """None for a block short enough to show whole."""
-    full: list[TextSegment] | None
+    open: bool | None
+    """None for a block that has nothing to fold."""
+    text: list[TextSegment]
+    """Excerpts, if it is folded. Empty if it is shown as `fields`."""
+    fields: list[Field]
 
 
 class StripSegment(Struct, frozen=True, array_like=True):
@@ -71,10 +74,10 @@ def label_block(ledger: Ledger, position: int) -> tuple[str, str | None]:
 
 
 def describe_block(ledger: Ledger, position: int) -> str:
-    return " · ".join(filter(None, (*label_block(ledger, position), _name_request(ledger, position))))
+    return " · ".join(filter(None, (*label_block(ledger, position), name_request(ledger, position))))
 
 
-def _name_request(ledger: Ledger, position: int) -> str | None:
+def name_request(ledger: Ledger, position: int) -> str | None:
     """Return the first argument of the call that a result answers, which tells one tool's results apart."""
     if ledger.run.blocks[position].kind is not Kind.TOOL_RESULT or position not in ledger.partner:
         return None
@@ -82,42 +85,47 @@ def _name_request(ledger: Ledger, position: int) -> str | None:
     return shorten(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
 
 
-def compile_search(words: str) -> re.Pattern[str] | None:
-    return re.compile(re.escape(words.strip()), re.IGNORECASE) if words.strip() else None
-
-
 class CallBlocks:
-    def __init__(self, guide: Guide, number: int) -> None:
-        self._guide, self._ledger, self._number = guide, guide.ledger, number
-        self._call = guide.run.call(number)
+    """One call's blocks as a reader asked for them: with a phrase marked, one in focus, and some opened or folded."""
 
-    def matching(self, sources: Collection[Source], search: re.Pattern[str] | None) -> list[int]:
-        positions = self._call.positions()
-        if sources:
-            positions = [at for at in positions if self._ledger.sources[at] in sources]
-        if search:
-            blocks = self._guide.run.blocks
-            positions = [at for at in positions if search.search(blocks[at].text) or search.search(self._name(at))]
-        return positions
+    def __init__(
+        self,
+        guide: Guide,
+        number: int,
+        phrase: re.Pattern[str] | None = None,
+        focus: int | None = None,
+        opened: Mapping[int, bool] | None = None,
+    ) -> None:
+        self.guide, self.number, self.phrase, self.focus = guide, number, phrase, focus
+        self._ledger, self._call, self._opened = guide.ledger, guide.run.call(number), opened or {}
+
+    def list_positions(self, sources: Collection[Source] = ()) -> list[int]:
+        return [at for at in self._call.positions() if not sources or self._ledger.sources[at] in sources]
+
+    def list_changes(self) -> list[int]:
+        """List what came in and then what went, with any summary first."""
+        step = self._ledger.lifetimes.step(self.number)
+        return [*sorted(step.entered, key=lambda at: at not in self.guide.news.summaries), *step.left]
+
+    def find_start(self, positions: Sequence[int], matches: Collection[int] = ()) -> int | None:
+        """Choose the block to open at: the one in focus, else one that matches, else what is new. None is the top."""
+        shown, is_first = set(positions), self._ledger.lifetimes.step(self.number).previous is None
+        new = [] if is_first else self.guide.news.list_new(self.number)
+        return next((at for at in (self.focus, *matches, *new) if at in shown), None)
 
     def unused_schemas(self) -> tuple[list[int], int]:
         """Return the positions of the unused schemas, and the number of all that the call sends."""
-        blocks = self._guide.run.blocks
+        blocks = self.guide.run.blocks
         schemas = [at for at in self._call.positions() if blocks[at].kind is Kind.TOOL_SCHEMA]
         return [at for at in schemas if self._unused_price(at)], len(schemas)
 
-    def rows(
-        self,
-        positions: Sequence[int],
-        search: re.Pattern[str] | None = None,
-        focus: int | None = None,
-        opened: Collection[int] = (),
-    ) -> list[BlockRow]:
-        return [self._row(at, search, focused=at == focus, opened=at in opened) for at in positions]
+    def rows(self, positions: Sequence[int]) -> list[BlockRow]:
+        return [self._row(at) for at in positions]
 
     def strip(self) -> list[StripSegment]:
-        """Map the input by position. Neighbours too small to see become one, in the colour of the largest."""
-        positions, tokens = self._call.positions(), self._ledger.tokens
+        """Map what the model read. Neighbours too small to see become one, in the colour of the largest."""
+        tokens = self._ledger.tokens
+        positions = [at for at in self._call.positions() if self._ledger.is_read(self.number, at)]
         least = sum(tokens[at] for at in positions) / _STRIP_SEGMENTS if len(positions) > _STRIP_SEGMENTS else 0
         segments, members, held = [], [], 0
         for at in positions:
@@ -125,51 +133,59 @@ class CallBlocks:
             held += tokens[at]
             if held >= least or at == positions[-1]:
                 largest = max(members, key=tokens.__getitem__)
-                flagged = bool(self._guide.findings_on(largest, self._number))
+                flagged = bool(self.guide.findings_on(largest, self.number))
                 label = describe_block(self._ledger, largest) + (f" and {len(members) - 1} more" if members[1:] else "")
                 segments.append(StripSegment(largest, self._ledger.sources[largest], held, flagged, label))
                 members, held = [], 0
         return segments
 
-    def _row(self, position: int, search: re.Pattern[str] | None, *, focused: bool, opened: bool) -> BlockRow:
-        block = self._guide.run.blocks[position]
-        marked = self._guide.highlights(position, self._number, evidence=focused)
-        marked += highlights.highlight_matches(block.text, search) if search else []
-        preview = highlights.split_excerpts(block.text, marked)
+    def _row(self, position: int) -> BlockRow:
+        block, age = self.guide.run.blocks[position], self._age(position)
+        marked = self.guide.highlights(position, self.number, evidence=position == self.focus)
+        marked += highlights.highlight_matches(block.text, self.phrase) if self.phrase else []
+        excerpts = highlights.split_excerpts(block.text, marked)
+        is_json, is_summary = bool(_JSON.match(block.text)), position in self.guide.news.summaries
+        # Old blocks stay folded, so that a long input can be skimmed.
+        is_wanted = position == self.focus or (age in ("new", "") and block.kind is not Kind.TOOL_SCHEMA)
+        is_open = self._opened.get(position, is_wanted and (is_json or is_summary) and len(block.text) <= _OPEN_UNASKED)
+        fields = self._list_fields(position, marked) if is_open and is_json else []
         label, name = label_block(self._ledger, position)
-        findings = self._guide.findings_on(position, self._number)
+        findings = self.guide.findings_on(position, self.number)
         return BlockRow(
             at=position,
             source=self._ledger.sources[position],
             kind=block.kind,
-            label=label,
+            label="Summary of earlier turns" if is_summary else label,
             name=name,
-            asked=_name_request(self._ledger, position),
+            asked=name_request(self._ledger, position),
             tokens=self._ledger.tokens[position],
-            age=self._age(position),
+            age=age,
             badges=[(KINDS[finding.kind].title, finding.harm) for finding in findings],
             unused=self._unused_price(position),
             media=[_describe_media(media) for media in block.media],
-            characters=len(block.text),
-            preview=preview,
-            full=highlights.split_text(block.text, marked) if opened or len(block.text) <= _SENT_WHOLE else None,
+            open=is_open if excerpts or (is_json and not is_wanted) or block.kind is Kind.TOOL_SCHEMA else None,
+            text=[] if fields else excerpts if excerpts and not is_open else highlights.split_text(block.text, marked),
+            fields=fields,
         )
 
-    def _name(self, position: int) -> str:
-        return self._ledger.tool(position) or self._guide.run.blocks[position].name or ""
+    def _list_fields(self, position: int, marked: Sequence[Highlight]) -> list[Field]:
+        block = self.guide.run.blocks[position]
+        is_given = block.kind in (Kind.TOOL_RESULT, Kind.DOCUMENT)
+        used = {field.path for field in self.guide.references.fields(position) if field.used} if is_given else ()
+        return build_tree(block.text, self._ledger.tokens[position], marked, used)
 
     def _age(self, position: int) -> str:
         if position in range(*self._call.reply):
             return ""
-        stays = [stay for stay in self._ledger.lifetimes.stays[position] if stay.first <= self._number]
+        stays = [stay for stay in self._ledger.lifetimes.stays[position] if stay.first <= self.number]
         if not self._call.sends(position):
             return "dropped"
-        if not self._ledger.is_read(self._number, position):
+        if not self._ledger.is_read(self.number, position):
             return "not read by the model"
-        return "new" if stays[-1].first == self._number else f"re-sent since call {stays[-1].first}"
+        return "new" if stays[-1].first == self.number else f"re-sent since call {stays[-1].first}"
 
     def _unused_price(self, position: int) -> str | None:
-        for finding in self._guide.findings_on(position, self._number):
+        for finding in self.guide.findings_on(position, self.number):
             if finding.kind == unused_tool.KIND:
                 bill = self._ledger.bill(position, first=finding.call, last=finding.last_call)
                 return f"{format_compact(bill.tokens)} tokens" if bill.cost is None else format_money(bill.cost)

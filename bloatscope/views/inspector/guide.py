@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 
-from bloatscope.analysis.evidence.prefix import Prefix, measure_prefixes
+from bloatscope.analysis.evidence.cache_use import trace_cache_use
+from bloatscope.analysis.evidence.references import References
 from bloatscope.analysis.facts.model import Fact
 from bloatscope.analysis.findings import group_findings, promote_costliest
 from bloatscope.analysis.findings.model import Finding, FindingGroup, Harm
 from bloatscope.analysis.pipeline import Analysis
+from bloatscope.text.contrast import shorten_pair
 from bloatscope.text.marks import Mark
-from bloatscope.text.wording import shorten
-from bloatscope.tokens.sources import Source
 from bloatscope.views.inspector.highlights import Highlight, HighlightStyle
+from bloatscope.views.inspector.news import News
 
 _QUOTED_CHARACTERS = 70
 
@@ -39,8 +40,17 @@ class Guide:
                 self._facts[mark.position].append((fact, mark, style))
 
     @cached_property
-    def _prefixes(self) -> list[Prefix]:
-        return measure_prefixes(self.ledger)
+    def news(self) -> News:
+        return News(self.ledger)
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.ledger)
+
+    @cached_property
+    def cacheable(self) -> dict[int, int]:
+        """For each call that follows another, the tokens at its start that a cache could have kept."""
+        return {use.call: use.unchanged for use in trace_cache_use(self.ledger)}
 
     @cached_property
     def timelines(self) -> dict[str, list[Fact]]:
@@ -49,13 +59,6 @@ class Guide:
         for fact in sorted(self.analysis.facts, key=lambda fact: (fact.call, fact.new_mark.position)):
             by_key[fact.key].append(fact)
         return dict(sorted(by_key.items(), key=lambda item: not any(fact.stale_uses for fact in item[1])))
-
-    def cacheable(self, number: int) -> int:
-        """Count the unchanged prefix. It includes what the log leaves out, which is mostly the prompt and tools."""
-        prefix, previous = self._prefixes[number - 1], self.ledger.lifetimes.step(number).previous
-        if not (prefix.tokens and previous):
-            return 0
-        return prefix.tokens + min(self.ledger.count(n).by_source[Source.UNRECORDED] for n in (number, previous))
 
     def findings_on(self, position: int, call: int) -> list[Finding]:
         held = [finding for finding, _ in self._findings.get(position, ()) if finding.call <= call <= finding.last_call]
@@ -108,11 +111,16 @@ class Guide:
         ends += [lifetimes.written_by[position]] if position in lifetimes.written_by else []
         return min(ends, key=lambda number: abs(number - preferred), default=preferred)
 
+    def find_first_call(self, position: int) -> int:
+        """Find the call that wrote a block, or else the first that sent it."""
+        lifetimes = self.ledger.lifetimes
+        return lifetimes.written_by.get(position) or lifetimes.first_sent(position) or len(self.run.calls)
+
     def _note(self, fact: Fact, style: HighlightStyle, call: int) -> str:
         by_model = " (model-found)" if fact.model_found else ""
         if style is HighlightStyle.OLD:
-            return f"→ {shorten(fact.new, _QUOTED_CHARACTERS)}, from call {fact.call}{by_model}"
+            return f"→ {shorten_pair(fact.old, fact.new, _QUOTED_CHARACTERS)[1]}, from call {fact.call}{by_model}"
         if style is not HighlightStyle.STALE_USE:
             return ""
         latest = next(later for later in reversed(self.timelines[fact.key]) if later.call <= call)
-        return f"stale: by then {shorten(latest.new, _QUOTED_CHARACTERS)}{by_model}"
+        return f"stale: by then {shorten_pair(fact.old, latest.new, _QUOTED_CHARACTERS)[1]}{by_model}"

@@ -51,7 +51,7 @@ def highlight_matches(text: str, search: re.Pattern[str]) -> list[Highlight]:
 
 
 def split_text(text: str, highlights: Sequence[Highlight]) -> list[TextSegment]:
-    return _split_range(text, highlights, 0, len(text))
+    return split_range(text, highlights, 0, len(text))
 
 
 def split_excerpts(text: str, highlights: Sequence[Highlight]) -> list[TextSegment] | None:
@@ -64,7 +64,7 @@ def split_excerpts(text: str, highlights: Sequence[Highlight]) -> list[TextSegme
         return None
     segments: list[TextSegment] = []
     for start, end in windows:
-        segments += _split_range(text, highlights, start, min(end, len(text)))
+        segments += split_range(text, highlights, start, min(end, len(text)))
         if end < len(text):
             segments.append(TextSegment(" … ", HighlightStyle.GAP))
     return segments
@@ -80,7 +80,7 @@ def _merge_windows(windows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def _split_range(text: str, highlights: Sequence[Highlight], first: int, last: int) -> list[TextSegment]:
+def split_range(text: str, highlights: Sequence[Highlight], first: int, last: int) -> list[TextSegment]:
     waiting = sorted(
         (Highlight(max(h.start, first), min(h.end, last), h.style, h.note) for h in highlights),
         key=lambda highlight: -highlight.start,
