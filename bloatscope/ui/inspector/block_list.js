@@ -72,7 +72,7 @@ function branch(field, row, unfolded) {
   const line = (tag, ...middle) => {
     const node = element(tag, "bs-field", element("span", "bs-field-name", name), ...middle,
       used && element("span", "bs-used", inner.length ? `${values.filter((leaf) => leaf[2]).length} used` : "used"),
-      Object.assign(element("span", "bs-tokens", count(tokens)), { title: `About ${count(tokens)} tokens` }));
+      tokens < row.tokens && Object.assign(element("span", "bs-tokens", count(tokens)), { title: `About ${count(tokens)} tokens` }));
     node.style.setProperty("--share", `${(100 * tokens) / (row.tokens || 1)}%`);
     return node;
   };
@@ -156,7 +156,7 @@ function unrecorded({ data }) {
   return node;
 }
 
-function strip(view, list) {
+function strip(view) {
   const { data } = view;
   const hidden = data.unrecorded ? [[null, "unrecorded", data.unrecorded, false, "Not in the log"]] : [];
   const segments = [...hidden, ...data.strip];
@@ -164,7 +164,7 @@ function strip(view, list) {
     const node = element("span", flagged ? "bs-flagged" : "");
     node.style.cssText = `flex: ${tokens} 0 1px; background-color: ${data.colours[source]}`;
     node.title = `${label}: ${count(tokens)} tokens`;
-    node.onclick = () => at === null || reveal(list, at, "smooth") || view.act("jump", at);
+    node.onclick = () => at !== null && view.act("jump", at);
     return node;
   }));
   const share = data.cacheable / (data.tokens || 1);
@@ -176,16 +176,18 @@ function strip(view, list) {
   return element("div", "bs-map", bar, prefix, key);
 }
 
-function reveal(list, at, behavior) {
-  const target = list.querySelector(`article[data-at="${at}"]`) ?? list.querySelector(`[data-at="${at}"]`);
-  if (!target) return null;
+const find = (list, at) => list.querySelector(`article[data-at="${at}"]`) ?? list.querySelector(`[data-at="${at}"]`);
+
+function reveal(list, target) {
   const mark = target.querySelector(".bs-match") ?? target.querySelector("del, mark");
+  const inView = Math.min(list.clientHeight, Math.max(240, innerHeight - list.getBoundingClientRect().top - 16));
   const below = (node) => node.getBoundingClientRect().top - list.getBoundingClientRect().top + list.scrollTop;
-  const top = Math.max(below(target) - 2, mark ? below(mark) - 200 : 0);
-  // The newest blocks come last, and need room under them to reach the top.
-  if (top > 0 && list.scrollHeight > list.clientHeight) list.style.setProperty("--room", `${Math.max(0, top + list.clientHeight - list.scrollHeight)}px`);
-  list.scrollTo({ top, behavior });
-  return mark ?? target.firstChild;
+  const end = below(list.lastChild) + list.lastChild.offsetHeight;
+  const top = Math.min(Math.max(below(target.previousSibling?.matches(".bs-border") ? target.previousSibling : target) - 2, mark ? below(mark) - 200 : 0), end - inView);
+  // The list runs past the foot of the screen, so its last blocks need room under them to come into view.
+  if (end > list.clientHeight) list.style.setProperty("--room", `${Math.max(0, top + list.clientHeight - end)}px`);
+  list.scrollTop = top;
+  return mark ?? target.firstElementChild;
 }
 
 // A block that has not changed keeps its element, and so what the reader has unfolded in it.
@@ -216,8 +218,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
   view.drawn = rowsOf(view, view.drawn);
   const first = more(data.earlier, "earlier") || ((data.gap || data.unrecorded) && unrecorded(view));
   const list = element("div", "bs-list", first, ...view.drawn.values(), more(data.later, "later"));
+  find(list, data.new)?.before(element("div", "bs-border", "New in this call"));
   Object.assign(list, { tabIndex: 0, role: "region", ariaLabel: data.name, style: room });
-  const root = element("div", data.compact ? "bs-blocks bs-compact" : "bs-blocks", data.strip.length && strip(view, list), list);
+  const root = element("div", data.compact ? "bs-blocks bs-compact" : "bs-blocks", data.strip.length && strip(view), list);
   root.style.setProperty("--alert", data.colours.alert);
   root.view = view;
   before ? before.replaceWith(root) : parentElement.append(root);
@@ -226,9 +229,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
   if (focused) (again || list).focus({ preventScroll: !again });
   if (data.start !== null && !kept) {
     requestAnimationFrame(() => {
-      const shown = reveal(list, data.start, "instant");
+      const shown = reveal(list, find(list, data.start));
       // The page itself moves only for what the reader asked to see.
-      if (data.start === data.focus && (before || shown?.matches(".bs-match"))) shown?.scrollIntoView({ block: "nearest" });
+      if (data.start === data.focus && (before || shown.matches(".bs-match"))) shown.scrollIntoView({ block: "nearest" });
     });
   }
 }

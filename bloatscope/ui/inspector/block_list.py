@@ -29,6 +29,8 @@ class BlockList(msgspec.Struct, kw_only=True):
     """For screen readers."""
     start: int | None = None
     """The block that it opens at."""
+    new: int | None = None
+    """The block at which the new part of the input begins."""
     strip: Sequence[StripSegment] = ()
     unrecorded: int = 0
     gap: str | None = None

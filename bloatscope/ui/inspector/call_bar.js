@@ -16,8 +16,8 @@ const total = (bar) => bar.parts.reduce((sum, part) => sum + part, 0);
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 function grid(top, money) {
-  const power = 10 ** Math.floor(Math.log10(top / 4));
-  const step = power * [1, 2, 5, 10].find((factor) => power * factor >= top / 4);
+  const power = 10 ** Math.floor(Math.log10(top / 5));
+  const step = power * [1, 2, 5, 10].find((factor) => power * factor >= top / 5);
   const style = { notation: "compact", maximumSignificantDigits: 3, ...(money && { style: "currency", currency: "USD" }) };
   const format = new Intl.NumberFormat("en-US", style);
   return Array.from({ length: Math.floor(top / step) + 1 }, (_, place) =>

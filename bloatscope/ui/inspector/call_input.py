@@ -36,6 +36,7 @@ def show_input(blocks: CallBlocks) -> None:
     listing = BlockList(
         name="Input",
         start=blocks.find_start(positions, find_matches(guide, blocks.phrase) if blocks.phrase else ()),
+        new=blocks.find_new(positions),
         strip=blocks.strip(),
         unrecorded=count.by_source[Source.UNRECORDED],
         gap=_describe_gap(guide.run.call(number)),
@@ -83,7 +84,7 @@ def show_raw_request(guide: Guide, number: int) -> None:
 
 def show_reply(blocks: CallBlocks) -> None:
     st.subheader("Reply", anchor=False)
-    if positions := range(*blocks.guide.run.call(blocks.number).reply):
+    if positions := blocks.list_reply():
         start = blocks.focus if blocks.focus in positions else None
         show_block_list(BlockList(name="Reply", start=start, compact=True), blocks, positions)
     else:

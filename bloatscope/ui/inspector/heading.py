@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from bloatscope.store import Store, listing, user, writes
@@ -17,7 +19,8 @@ from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.report.html import render_report
 from ingest.model import Outcome
 
-_MOST_TAGS = 20
+_ABOUT = "about-run"
+_MOST_LISTED = 20
 
 
 def show_heading(store: Store, guide: Guide, number: int) -> None:
@@ -40,8 +43,8 @@ def show_heading(store: Store, guide: Guide, number: int) -> None:
             icon=":material/download:",
             help="One HTML file with this run's diagnosis, for a ticket. To share this view, copy the page's address.",
         )
-        with st.popover("About this run"):
-            _show_about(store, summary)
+        with st.popover("About this run", key=_ABOUT, on_change="rerun"):
+            _show_about(store, summary, run.failed_checks)
     for *_, sentence in read_shortfalls(store, [run.id]):
         st.warning(escape_markdown(sentence), icon=":material/warning:")
 
@@ -61,15 +64,18 @@ def _summarise(summary: Row) -> str:
     return sentence + (f" About {share:.0%} of them had stopped helping." if share >= 0.005 else "")
 
 
-def _show_about(store: Store, summary: Row) -> None:
+def _show_about(store: Store, summary: Row, failed_checks: Sequence[str]) -> None:
     run_id = summary["run_id"]
     facts = {"Name": summary["name"], "Id": run_id, "Format": summary["format"], "From": summary["origin"]}
     if summary["started_at"]:
         facts["Started"] = f"{summary['started_at']:%Y-%m-%d %H:%M} UTC"
     if summary["score"] is not None:
         facts["Score"] = f"{summary['score']:g}"
-    facts |= dict(list(summary["tags"].items())[:_MOST_TAGS])
+    facts |= dict(list(summary["tags"].items())[:_MOST_LISTED])
     st.text("\n".join(f"{shorten(name, 40)}: {shorten(value, 200)}" for name, value in facts.items()))
+    if failed_checks:
+        checks = "".join(f"\n- {escape_markdown(shorten(check, 300))}" for check in failed_checks[:_MOST_LISTED])
+        st.markdown(f"**Failed checks**{checks}", width=520)
 
     key = f"outcome-{run_id}-{summary['outcome']}"
     st.segmented_control(
@@ -81,14 +87,15 @@ def _show_about(store: Store, summary: Row) -> None:
         key=key,
         on_change=lambda: user.set_labels(store, {run_id: user.Label(Outcome(st.session_state[key]))}),
     )
-    if st.button("Delete this run…", icon=":material/delete:"):
+    # An open menu would cover the dialog.
+    if st.button("Delete this run…", icon=":material/delete:", on_click=st.session_state.update, args=[{_ABOUT: False}]):
         _confirm_deletion(store, summary)
 
 
-@st.dialog("Delete this run?")
+@st.dialog("Delete run")
 def _confirm_deletion(store: Store, summary: Row) -> None:
     name = escape_markdown(shorten(summary["title"] or summary["name"], 80))
-    st.markdown(f"**{name}** goes, with its labels, dismissals and replays. Its trace file is not touched.")
+    st.markdown(f"Delete **{name}**, with any labels, dismissals and replays? Its trace file is not touched.")
     with st.container(horizontal=True):
         if st.button("Delete", type="primary"):
             writes.delete_runs(store, [summary["run_id"]])

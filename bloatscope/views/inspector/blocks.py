@@ -102,6 +102,12 @@ class CallBlocks:
     def list_positions(self, sources: Collection[Source] = ()) -> list[int]:
         return [at for at in self._call.positions() if not sources or self._ledger.sources[at] in sources]
 
+    def list_reply(self) -> list[int]:
+        """List the reply. A block in focus that no call wrote or sent, such as a parting word, follows it."""
+        lifetimes, at = self._ledger.lifetimes, self.focus
+        unsent = [at] if at is not None and not (lifetimes.stays[at] or at in lifetimes.written_by) else []
+        return [*range(*self._call.reply), *unsent]
+
     def list_changes(self) -> list[int]:
         """List what came in and then what went, with any summary first."""
         step = self._ledger.lifetimes.step(self.number)
@@ -109,9 +115,13 @@ class CallBlocks:
 
     def find_start(self, positions: Sequence[int], matches: Collection[int] = ()) -> int | None:
         """Choose the block to open at: the one in focus, else one that matches, else what is new. None is the top."""
-        shown, is_first = set(positions), self._ledger.lifetimes.step(self.number).previous is None
-        new = [] if is_first else self.guide.news.list_new(self.number)
-        return next((at for at in (self.focus, *matches, *new) if at in shown), None)
+        shown = set(positions)
+        return next((at for at in (self.focus, *matches) if at in shown), self.find_new(positions))
+
+    def find_new(self, positions: Sequence[int]) -> int | None:
+        """Find where the new turns begin. In a thread's first call that is the top."""
+        is_first = self._ledger.lifetimes.step(self.number).previous is None
+        return None if is_first else next((at for at in self.guide.news.list_new(self.number) if at in positions), None)
 
     def unused_schemas(self) -> tuple[list[int], int]:
         """Return the positions of the unused schemas, and the number of all that the call sends."""
@@ -179,7 +189,7 @@ class CallBlocks:
             return ""
         stays = [stay for stay in self._ledger.lifetimes.stays[position] if stay.first <= self.number]
         if not self._call.sends(position):
-            return "dropped"
+            return "dropped" if stays else "never sent"
         if not self._ledger.is_read(self.number, position):
             return "not read by the model"
         return "new" if stays[-1].first == self.number else f"re-sent since call {stays[-1].first}"

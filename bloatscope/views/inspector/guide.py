@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
 
@@ -112,9 +113,10 @@ class Guide:
         return min(ends, key=lambda number: abs(number - preferred), default=preferred)
 
     def find_first_call(self, position: int) -> int:
-        """Find the call that wrote a block, or else the first that sent it."""
+        """Find the call that wrote a block, else the first that sent it, else the last one before it."""
         lifetimes = self.ledger.lifetimes
-        return lifetimes.written_by.get(position) or lifetimes.first_sent(position) or len(self.run.calls)
+        own = lifetimes.written_by.get(position) or lifetimes.first_sent(position)
+        return own or bisect_right(self.run.calls, position, key=lambda call: call.reply[1]) or 1
 
     def _note(self, fact: Fact, style: HighlightStyle, call: int) -> str:
         by_model = " (model-found)" if fact.model_found else ""
