@@ -6,7 +6,7 @@ from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.ui import session
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.cohorts.menus import open_selection, show_menus
-from bloatscope.ui.cohorts.state import load_population, load_state
+from bloatscope.ui.cohorts.state import load_population, load_state, pin_demo
 from bloatscope.ui.cohorts.summary import show_summary
 from bloatscope.ui.cohorts.views import show_tabs
 from bloatscope.ui.text import escape_markdown
@@ -18,6 +18,7 @@ if everything.runs.empty:
     show_welcome(session.get_store())
     st.stop()
 
+pin_demo(everything)
 try:
     shown = load_state(everything, CohortSelection.from_query(st.query_params.get_all))
 except Refusal as refusal:

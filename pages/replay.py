@@ -66,7 +66,7 @@ with st.container(gap="xsmall"):
             replies.show_recorded_reply(state.context, judge)
 
 usual = "Stress" if trial and trial.kind == "stress" else "Inputs"
-view = next((name for name in VIEWS if name == st.query_params.get("view")), usual)
+view = url_state.read_choice("view", VIEWS, usual)
 with st.tabs(VIEWS, **url_state.bind_widget("view", view))[VIEWS.index(view)]:
     if view == "Inputs":
         show_inputs(state, form.shown)

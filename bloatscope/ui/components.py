@@ -9,7 +9,8 @@ import streamlit as st
 
 
 def mount_component(module_file: str) -> Any:
-    """Mounts the component whose script and style sheet lie beside this module, under its name."""
+    """Mounts the component whose script, and style sheet if any, lie beside this module, under its name."""
     path = Path(module_file)
-    script, style = (path.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".js", ".css"))
+    files = (path.with_suffix(suffix) for suffix in (".js", ".css"))
+    script, style = (file.read_text(encoding="utf-8") if file.exists() else None for file in files)
     return st.components.v2.component(path.stem, js=script, css=style, isolate_styles=False)

@@ -10,6 +10,7 @@ from bloatscope.providers import endpoints, local
 from bloatscope.providers.endpoints import Endpoint, Provider
 from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.text import escape_markdown
+from bloatscope.ui.ticker import repeat_fragment
 from ingest.errors import Refusal
 
 _LOCAL = "Local model"
@@ -122,8 +123,9 @@ def _show_local_fields(values: dict[str, str], key: str) -> None:
             st.rerun()
 
 
-@st.fragment(run_every=2)
+@st.fragment
 def _wait_for_local() -> None:
+    repeat_fragment("local-model", 2)
     st.caption("Downloading and loading the model…")
     with suppress(Refusal):
         if not local.SERVER.endpoint():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import streamlit as st
 
 from bloatscope.store import Store, listing
+from bloatscope.ui.ticker import repeat_fragment
 
 _SECONDS = 2
 
@@ -16,8 +17,9 @@ def follow(store: Store, run_id: str | None = None) -> None:
         _watch(store, run_id, listing.read_stamp(store, run_id), [written])
 
 
-@st.fragment(run_every=_SECONDS)
+@st.fragment
 def _watch(store: Store, run_id: str | None, drawn: object, seen: list[int]) -> None:
+    repeat_fragment("following", _SECONDS)
     # Looking at the file first spares the store's lock while nothing happens.
     if (written := _read_write_time(store)) != seen[0]:
         seen[0] = written

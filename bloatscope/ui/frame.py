@@ -8,7 +8,8 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from bloatscope.paths import find_app_root
-from bloatscope.ui import session
+from bloatscope.ui import session, url_state
+from bloatscope.ui.components import mount_component
 from bloatscope.ui.text import escape_markdown
 from bloatscope.ui.upkeep import show_upkeep
 from ingest.errors import Refusal
@@ -18,6 +19,7 @@ _STYLE = """<style>
 [data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
 [data-testid="stCaptionContainer"] { opacity: 0.75; }
 [data-testid="stPageLink"] p { white-space: normal; line-height: 1.4; padding-block: 0.2rem; }
+.st-key-frame, [class*="st-key-ticker-"],
 [data-testid="stLayoutWrapper"]:has(> .st-key-unseen, > .st-key-upkeep:empty) { display: none; }
 [data-testid="stLayoutWrapper"]:has(> .st-key-title), [class*="st-key-url-q"]:has([aria-label="Search runs"]),
 [data-testid="stHorizontalBlock"] > :is([class*="st-key-url-where"], [class*="st-key-url-trim"]) {
@@ -34,8 +36,10 @@ def show_page(pages: Sequence[Page]) -> None:
     st.set_page_config(page_title=f"{page.title} · Bloatscope")
     st.logo(pictures / "logo.svg")
     st.html(_STYLE)
+    mount_component(__file__)(key="frame")
     try:
-        show_upkeep(session.get_store())
-        page.run()
+        with url_state.drawing():
+            show_upkeep(session.get_store())
+            page.run()
     except Refusal as refusal:
         st.error(escape_markdown(str(refusal)))

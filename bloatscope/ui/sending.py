@@ -9,6 +9,7 @@ import streamlit as st
 from bloatscope.providers.jobs import Job
 from bloatscope.providers.sender import TOKENS_PER_DOLLAR, Sender
 from bloatscope.ui.text import escape_markdown
+from bloatscope.ui.ticker import repeat_fragment
 from ingest.model import Usage
 
 _POLL_SECONDS = 1
@@ -24,8 +25,9 @@ def warn_of_cap(sender: Sender, expected: Sequence[Usage]) -> None:
         st.caption(escape_markdown(f"It will stop at {sender.describe_cap()}. Raise that under Limits."))
 
 
-@st.fragment(run_every=_POLL_SECONDS)
+@st.fragment
 def show_progress(job: Job, stop_label: str = "Cancel") -> None:
+    repeat_fragment(job.id, _POLL_SECONDS)
     if job.ended.is_set():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):

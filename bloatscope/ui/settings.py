@@ -54,7 +54,7 @@ def _format_dollars(price: Any) -> str:
 
 def show_prices_form(store: Store, models: list[JsonObject]) -> None:
     names = [row["model"] for row in models]
-    chosen = wanted if (wanted := st.query_params.get("model")) in names else names[0]
+    chosen = url_state.read_choice("model", names)
     model = st.selectbox("Set figures for", names, width=420, **url_state.bind_widget("model", chosen))
     own, listed, window = (
         Prices(user.read_settings(store).prices).own(model),

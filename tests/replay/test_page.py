@@ -59,7 +59,7 @@ def test_with_no_model_both_inputs_and_the_recorded_reply_are_shown():
 
 def test_choosing_a_trim_changes_the_link_and_the_trimmed_side():
     page = incident()
-    page.pills(key="replay-trims").set_value(["drop-superseded", "drop-unused-tools"]).run()
+    page.pills[0].set_value(["drop-superseded", "drop-unused-tools"]).run()
     assert page.query_params["trim"] == ["drop-superseded", "drop-unused-tools"]
     assert sum(row["state"] == "removed" for row in drawn(page)[0]["rows"]) == 17
     assert "uses hindsight" in text_of(page)

@@ -121,7 +121,7 @@ def test_a_running_replay_stays_in_sight_when_the_trim_changes(monkeypatch):
     with model_server(lambda seen: str(release.wait(120))) as server:
         monkeypatch.setenv("BLOATSCOPE_ENDPOINT", server.url)
         page = incident().button(key="run-replay").click().run()
-        page.pills(key="replay-trims").set_value([]).run()
+        page.pills[0].set_value([]).run()
         assert "saved" not in page.query_params and "Replay with drop-superseded" in text_of(page)
         labelled(page.button, "Cancel").click().run()
         assert "Still running" not in text_of(once_idle(page))

@@ -25,7 +25,8 @@ def text_of(page):
 def drawn(page):
     """The data of each of our own components."""
     assert not page.exception
-    return [json.loads(element.proto.json) for element in page.get("bidi_component")]
+    components = [element.proto for element in page.get("bidi_component")]
+    return [json.loads(one.json) for one in components if one.component_name not in ("frame", "ticker")]
 
 
 def labelled(widgets, start):

@@ -90,16 +90,11 @@ def _write_slide_text(state: CohortState, data: ChartData, headline: Difference 
 
 
 def _show_runs(name: str, data: ChartData, picked: str, parameter: str) -> None:
-    marks, key = list(data.marks["mark"].head(_MOST_MARKS)), f"mark-{name}"
+    marks = list(data.marks["mark"].head(_MOST_MARKS))
     if not marks:
         return
-    st.session_state[key] = picked or data.opening
-    chosen = st.selectbox(
-        "Click the chart to see its runs",
-        marks,
-        key=key,
-        on_change=lambda: _open_mark(st.session_state[key]),
-    )
+    bound = url_state.bind_widget(f"mark-{name}", picked or data.opening, write=_open_mark)
+    chosen = st.selectbox("Click the chart to see its runs", marks, **bound)
     runs = data.runs_of(data.marks.iloc[marks.index(chosen)])
     st.caption(f"{format_count(len(runs), 'run')}. The figure is {escape_markdown(data.figure)}.")
     with paginate(len(runs), _PAGE_RUNS, parameter=parameter) as page:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 
 import streamlit as st
@@ -17,7 +16,6 @@ from bloatscope.store import Store
 from bloatscope.text.wording import format_count, quote_text, shorten
 from bloatscope.ui import url_state
 from bloatscope.ui.text import escape_markdown
-from ingest.errors import Refusal
 
 # A field with more values than this is an id: nobody filters by it from a menu.
 _MOST_VALUES = 60
@@ -31,22 +29,21 @@ def open_selection(selection: CohortSelection) -> None:
     url_state.go(**selection.query(), **dict.fromkeys(DEPENDENT))
 
 
-def group_by(cohort: Cohort, field: str) -> None:
-    """Put a split's default point in the URL too, since it would otherwise move as runs are loaded."""
-    with suppress(Refusal):
-        field = cohort.population.with_point(field, cohort.matching)
+def group_by(field: str) -> None:
     url_state.go(by=field, group=None, **dict.fromkeys(DEPENDENT))
 
 
 def show_menus(cohort: Cohort) -> None:
     selection, population = cohort.selection, cohort.population
-    by = population.split(selection.by) or selection.by
+    if split := population.split(selection.by):
+        # The default point would otherwise move as runs are loaded.
+        url_state.go(by=selection.by)
+    by = split or selection.by
     choices = list(dict.fromkeys([*_list_groupable(population), by]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        state = url_state.bind_widget("by", by)
-        state["on_change"] = lambda: group_by(cohort, st.session_state[state["key"]])
+        state = url_state.bind_widget("by", by, write=group_by)
         st.selectbox("Compare by", choices, format_func=format_field_title, width=220, **state)
-        if population.split(selection.by):
+        if split:
             _show_point_menu(cohort)
         elif len(cohort.choices) > 2:
             _show_groups_menu(cohort)
@@ -66,23 +63,21 @@ def _list_groupable(population: Population) -> list[str]:
 
 def _show_point_menu(cohort: Cohort) -> None:
     split, _, point = cohort.selection.by.partition(":")
-    key = f"point-{split}"
 
-    def moved() -> None:
-        if (chosen := st.session_state[key]) is not None:
+    def move(chosen: object) -> None:
+        if chosen is not None:
             url_state.go(by=f"{split}:{chosen}", **dict.fromkeys(DEPENDENT))
 
+    bind = partial(url_state.bind_widget, f"point-{split}", write=move)
     if split == "finding":
-        st.session_state[key] = point
         kinds = [kind for kind in KINDS if kind == point or cohort.matching[FINDING + kind].any()]
-        st.selectbox("Finding", kinds, format_func=lambda kind: KINDS[kind].title, key=key, on_change=moved, width=240)
+        st.selectbox("Finding", kinds, format_func=lambda kind: KINDS[kind].title, width=240, **bind(point))
     elif split == "date":
-        st.session_state[key] = day = parse_date(point).date()
+        day = parse_date(point).date()
         known = [day, *cohort.matching["started_at"].dropna().agg(["min", "max"]).dropna().map(lambda at: at.date())]
-        st.date_input("From", None, min(known), max(known), key=key, on_change=moved, width=160)
+        st.date_input("From", None, min(known), max(known), width=160, **bind(day))
     else:
-        st.session_state[key] = float(point)
-        st.number_input("At least", step=0.1, format="%g", key=key, on_change=moved, width=160)
+        st.number_input("At least", step=0.1, format="%g", width=160, **bind(float(point)))
 
 
 def _show_groups_menu(cohort: Cohort) -> None:
@@ -138,25 +133,19 @@ def name_condition(population: Population, text: str) -> str:
 def _show_within_menu(cohort: Cohort) -> None:
     selection, population = cohort.selection, cohort.population
     fields = [field for field in _list_groupable(population) if field != selection.by and not population.split(field)]
-    # A widget in a closed popover has not been drawn, and starts from its default whatever the session holds.
-    key, paired = f"within-{selection.within}", f"paired-{selection.paired}"
     st.multiselect(
         "Compare only runs with the same",
         list(dict.fromkeys([*fields, *selection.within])),
-        list(selection.within),
         format_func=format_field_title,
         select_all=False,
         placeholder="Model, task, …",
         help="Each run is then set only against runs of the other group that are like it in these.",
         width=340,
-        key=key,
-        on_change=lambda: url_state.go(within=st.session_state[key]),
+        **url_state.bind_widget("within", list(selection.within)),
     )
     st.checkbox(
         "Pair runs of the same task, where most have a partner",
-        selection.paired,
-        key=paired,
-        on_change=lambda: url_state.go(paired=None if st.session_state[paired] else "no"),
+        **url_state.bind_widget("paired", selection.paired, write=lambda on: url_state.go(paired=None if on else "no")),
     )
 
 

@@ -12,7 +12,8 @@ from bloatscope.cohorts import comparison, grouping, mix, next_steps, sentences
 from bloatscope.cohorts.chart_data import ChartData
 from bloatscope.cohorts.population import Population
 from bloatscope.cohorts.selection import CohortSelection
-from bloatscope.ui import session
+from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
+from bloatscope.ui import session, url_state
 
 _KEPT_CHARTS = 16
 
@@ -37,6 +38,14 @@ class CohortState:
 def load_population() -> Population:
     path = session.get_store().path
     return _read_population(str(path), path.stat().st_mtime_ns if path.exists() else 0)
+
+
+def pin_demo(population: Population) -> None:
+    """Say in the URL that it shows the demo, so that it still does once the user's own runs are loaded."""
+    if population.runs["demo"].all():
+        url_state.go(runs="demo")
+    elif st.query_params.get("runs") == "demo" and population.runs["demo"].any():
+        url_state.go(runs=None, where=[*st.query_params.get_all("where"), f"{DEMO_TAG}={DEMO_VALUE}"])
 
 
 @st.cache_resource(show_spinner=False, max_entries=2)

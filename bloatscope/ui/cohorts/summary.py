@@ -76,7 +76,7 @@ def _show_obstacle(state: CohortState) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.button("Mark runs as succeeded or failed", icon=":material/rule:", on_click=open_tab, args=[marking.VIEW])
         st.page_link(links.locate_page("load"), label="Load a table of outcomes", icon=":material/upload:")
-        st.button("Compare by a finding instead", type="tertiary", on_click=group_by, args=[state.cohort, "finding"])
+        st.button("Compare by a finding instead", type="tertiary", on_click=group_by, args=["finding"])
 
 
 def _show_next_steps(state: CohortState) -> None:

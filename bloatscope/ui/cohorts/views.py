@@ -28,7 +28,7 @@ _SCROLL = "document.querySelector('.st-key-views').scrollIntoView({behavior: 'sm
 
 def show_tabs(state: CohortState) -> None:
     names = [name for name in _VIEWS if name != marking.VIEW or len(marking.find_markable(state.cohort))]
-    view = next((name for name in names if name == st.query_params.get("view")), names[0])
+    view = url_state.read_choice("view", names)
     tabs = st.container(key="views").tabs(names, **url_state.bind_widget("view", view, resets=DEPENDENT))
     with tabs[names.index(view)]:
         _VIEWS[view](state)
@@ -88,8 +88,7 @@ def _show_findings(state: CohortState) -> None:
 
 def _show_by_size(state: CohortState) -> None:
     unknown = state.drawn.runs["window_share"].isna()
-    scale = next((name for name in quality.SCALES if name == st.query_params.get("scale")), None)
-    scale = scale or quality.choose_scale(state.drawn)
+    scale = url_state.read_choice("scale", quality.SCALES, quality.choose_scale(state.drawn))
     bound = url_state.bind_widget("scale", scale, resets=DEPENDENT)
     st.segmented_control("Measured as", quality.SCALES, format_func=quality.SCALES.__getitem__, required=True, **bound)
     if scale == "window" and unknown.any():

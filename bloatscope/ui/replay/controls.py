@@ -100,12 +100,8 @@ def show_judge_menu(state: ReplayState) -> Judge | None:
         bound = url_state.bind_widget("judge", name if info else None)
         st.radio("A good reply…", list(JUDGES), format_func=lambda key: JUDGES[key].title, **bound)
         if info and info.argument:
-            st.session_state["judge-argument"] = argument
-            (st.text_area if name == "schema" else st.text_input)(
-                info.argument,
-                key="judge-argument",
-                on_change=lambda: url_state.go(judge=f"{name}:{st.session_state['judge-argument']}"),
-            )
+            bound = url_state.bind_widget("argument", argument, write=lambda text: url_state.go(judge=f"{name}:{text}"))
+            (st.text_area if name == "schema" else st.text_input)(info.argument, **bound)
         st.caption(escape_markdown(problem) or (_MODEL_JUDGE if name == "model" else _FREE_JUDGE))
     return judge
 

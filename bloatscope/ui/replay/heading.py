@@ -8,7 +8,7 @@ from bloatscope.replay import trials
 from bloatscope.store import listing
 from bloatscope.store.demo import is_demo
 from bloatscope.text.wording import shorten
-from bloatscope.ui import links, session
+from bloatscope.ui import links, session, url_state
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.replay.saved import show_trials
 from bloatscope.ui.replay.state import ReplayState
@@ -26,16 +26,14 @@ def show_heading(state: ReplayState) -> None:
                 escape_markdown(f"Replay call {context.number} of {shorten(run.title or run.name, 60)}"), anchor=False
             )
             st.markdown(" ".join([*badges, "Send it again, as recorded and trimmed, and compare the replies."]))
-        st.session_state["replay-call"] = context.number
         st.number_input(
             "Call",
             1,
             len(run.calls),
-            key="replay-call",
             width=150,
             icon=":material/tag:",
             label_visibility="collapsed",
-            on_change=lambda: state.change(st.session_state["replay-call"]),
+            **url_state.bind_widget("call", context.number, write=state.change),
         )
         query = links.build_inspector_query(run.id, context.number)
         st.page_link(links.locate_page("inspector"), label="Inspect", icon=":material/search:", query_params=query)

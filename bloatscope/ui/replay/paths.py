@@ -49,7 +49,7 @@ def show_paths(form: ReplayControls, trial: Trial, judge: Judge) -> None:
     _offer_to_go_on(form, trial, [path for paths in sides.values() for path in paths])
     st.html(_STYLE)
     length = max(len(path.steps) for path in shown)
-    with paginate(length, _PAGE_STEPS, key="path-page") as page:
+    with paginate(length, _PAGE_STEPS, parameter="steps_page") as page:
         rows = "".join(_format_row(index, shown, judge) for index in range(length)[page])
         head = "".join(f'<th scope="col">{name}</th>' for name in ("Step", "Recorded", "Original", "Trimmed"))
         st.html(make_printable(f'<table class="rp-paths" aria-label="Paths"><tr>{head}</tr>{rows}</table>'))

@@ -45,7 +45,7 @@ def show_saved(state: ReplayState) -> None:
 
 def show_trials(saved: Sequence[Trial], context: CallContext | None = None) -> None:
     """List the trials. Given a call of their run, also say how each came out."""
-    with paginate(len(saved), _PAGE, key="saved-page") as page:
+    with paginate(len(saved), _PAGE) as page:
         for trial in saved[page]:
             _show_trial(trial, context)
 
@@ -61,10 +61,10 @@ def _show_trial(trial: Trial, context: CallContext | None) -> None:
         st.markdown("  \n".join(lines), width="stretch")
         st.button("Open", f"open-{trial.id}", on_click=open_trial, args=(trial,))
         with st.popover("Delete", type="tertiary", disabled=trial.id in RUNNING):
-            st.button("Delete its replies and its link", f"delete-{trial.id}", on_click=_delete, args=(trial,))
+            st.button("Delete its replies and its link", f"delete-{trial.id}", on_click=_delete, args=(trial, context))
 
 
-def _delete(trial: Trial) -> None:
+def _delete(trial: Trial, context: CallContext | None) -> None:
     trials.forget_trial(session.get_store(), trial)
-    if st.query_params.get("saved") == trial.id:
-        st.query_params.from_dict({"run": trial.run_id, "call": st.session_state["replay-call"], "view": "Saved"})
+    if context and st.query_params.get("saved") == trial.id:
+        st.query_params.from_dict({"run": trial.run_id, "call": str(context.number), "view": "Saved"})

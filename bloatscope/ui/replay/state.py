@@ -36,6 +36,7 @@ class ReplayState(Replay):
             edits=trials.save_edits(self.store, run_id, recipe.edits) if recipe.edits else None,
             judge=self._own_judge,
             saved=None,
+            steps_page=None,
         )
 
     def begin(self, steps: int | None) -> ReplayState:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
 import streamlit as st
 from msgspec import inspect
@@ -15,6 +15,7 @@ from bloatscope.trims import TRIMS, parse_trims
 from bloatscope.trims.auto import Auto
 from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext
+from bloatscope.ui import url_state
 from bloatscope.ui.replay.state import ReplayState
 from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
@@ -27,17 +28,18 @@ def show_trim_menu(state: ReplayState) -> None:
     def choose(names: list[str]) -> None:
         state.change(trims=tuple(str(offered.get(name) or TRIMS[name]()) for name in names))
 
+    def switch(name: str, used: bool) -> None:
+        choose([other for other in active if other != name] + [name] * used)
+
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.session_state["replay-trims"] = list(active)
         st.pills(
             "Trims",
             list(offered),
             selection_mode="multi",
             format_func=lambda name: ("✓ " if name in active else "") + TRIMS[name].TITLE,
-            key="replay-trims",
             wrap=True,
             label_visibility="collapsed",
-            on_change=lambda: choose(st.session_state["replay-trims"]),
+            **url_state.bind_widget("trims", list(active), write=choose),
         )
         menu = st.popover("All trims and settings", type="tertiary", key="all-trims", on_change="rerun")
         if by_hand := len(state.recipe.without) + len(state.recipe.edits):
@@ -49,14 +51,10 @@ def show_trim_menu(state: ReplayState) -> None:
         st.caption("Figures are for each trim alone. Hindsight means using what happened later: production cannot.")
         grid = st.grid(2, min_column_width=300)
         for name, kind in sorted(TRIMS.items(), key=lambda item: item[1] is not Auto):
-            trim, key = offered.get(name) or kind(), f"trim-{name}"
-            others = [other for other in active if other != name]
+            trim = offered.get(name) or kind()
             with grid.container(gap="xxsmall"):
-                st.session_state[key] = name in active
-                toggled = others if name in active else [*others, name]
-                st.checkbox(
-                    f"**{kind.TITLE}** {_make_badges(state.context, trim)}", key=key, on_change=choose, args=(toggled,)
-                )
+                bound = url_state.bind_widget(f"use-{name}", name in active, write=partial(switch, name))
+                st.checkbox(f"**{kind.TITLE}** {_make_badges(state.context, trim)}", **bound)
                 st.caption(escape_markdown(kind.SUMMARY))
                 if name in active:
                     _show_settings(state, trim)
@@ -78,8 +76,7 @@ def _make_badges(context: CallContext, trim: Trim) -> str:
 
 
 def _show_settings(state: ReplayState, trim: Trim) -> None:
-    def apply(field: str, key: str) -> None:
-        value = st.session_state[key]
+    def apply(field: str, value: object) -> None:
         changed = replace(trim, **{field: value.replace("=", "") if isinstance(value, str) else value})
         trims = parse_trims(state.recipe.trims)
         state.change(trims=tuple(str(changed if other.NAME == trim.NAME else other) for other in trims))
@@ -89,10 +86,10 @@ def _show_settings(state: ReplayState, trim: Trim) -> None:
         for field in described.fields if isinstance(described, inspect.StructType) else ():
             if not isinstance(field.type, inspect.Metadata):
                 continue
-            kind, texts, key = field.type.type, field.type.extra_json_schema or {}, f"trim-{trim.NAME}-{field.name}"
-            st.session_state[key] = getattr(trim, field.name)
-            hint = escape_markdown(texts.get("description", "")) or None
-            shared: dict[str, Any] = {"key": key, "help": hint, "on_change": apply, "args": (field.name, key)}
+            kind, texts = field.type.type, field.type.extra_json_schema or {}
+            name, value = f"{trim.NAME}-{field.name}", getattr(trim, field.name)
+            shared = url_state.bind_widget(name, value, write=partial(apply, field.name))
+            shared["help"] = escape_markdown(texts.get("description", "")) or None
             if isinstance(kind, inspect.LiteralType):
                 st.radio(texts["title"], kind.values, horizontal=True, **shared)
             elif isinstance(kind, inspect.IntType):
