@@ -13,6 +13,7 @@ from bloatscope.cohorts.measures import FINDING
 from bloatscope.cohorts.pairing import SIGNS
 from bloatscope.store import Store, cohorts
 from bloatscope.store.gate import Row
+from bloatscope.store.memory import remembered
 from bloatscope.text.wording import quote_text
 from ingest import fields
 from ingest.errors import Refusal
@@ -108,6 +109,11 @@ class Population:
         else:
             column, cut = self.runs["started_at"], parse_date(point)
         return pd.Series(pd.Categorical.from_codes(np.where(column.isna(), -1, column >= cut), SPLITS[split]))
+
+
+@remembered
+def read_population(store: Store) -> Population:
+    return Population(store)
 
 
 def parse_date(date: str) -> pd.Timestamp:

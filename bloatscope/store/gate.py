@@ -1,21 +1,22 @@
-"""The one way to the store's file. DuckDB locks it even against readers, so everyone takes turns."""
+"""The one way to the store's file. Readers share it, and a writer has it alone, as DuckDB demands."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
+import sqlite3
 import stat
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
-from filelock import FileLock
+from filelock import FileLock, ReadWriteLock, Timeout
 
 from bloatscope.paths import store_path
 from bloatscope.store import migrations
@@ -29,11 +30,12 @@ __all__ = ["Connection", "Row", "Store"]
 
 Row = dict[str, Any]
 _engine = lru_cache(maxsize=2)(Engine)
+_choosing_engine = threading.Lock()
 _PRIVATE = 0o600
 _POLL_SECONDS = 0.005
 _PATIENCE_SECONDS = 10.0
 """With a program that opened the file without taking its turn, such as a notebook."""
-_FAULTS = (duckdb.OperationalError, duckdb.FatalException, duckdb.SerializationException, OSError)
+_FAULTS = (duckdb.OperationalError, duckdb.FatalException, duckdb.SerializationException, sqlite3.Error, OSError)
 
 
 class Store:
@@ -42,6 +44,8 @@ class Store:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         """With no path, it is the store that the commands use by default."""
         self.path = store_path(Path(path) if path else None).resolve()
+        self.writes = 0
+        """Counts the transactions written through this object."""
         self._held = threading.local()
 
     @contextmanager
@@ -77,7 +81,6 @@ class Store:
         """
         with self.writing() as connection:
             connection.execute("INSERT INTO meta VALUES ('rewrite_due', '')")
-            self._held.rewrite_due = True
 
     @contextmanager
     def postponing_rewrite(self) -> Iterator[None]:
@@ -95,18 +98,44 @@ class Store:
         if held := getattr(self._held, "connection", None):
             yield held
             return
-        with self._turn():
-            with self._open(read_only=read_only) as connection:
-                self._held.connection = connection
-                self._held.rewrite_due = connection.execute("FROM meta WHERE key = 'rewrite_due' LIMIT 1").fetchall()
-                try:
-                    connection.begin()
-                    yield connection
-                    connection.commit()
-                finally:
-                    self._held.connection = None
-            if self._held.rewrite_due and not getattr(self._held, "postponed", False):
+        if read_only:
+            with self._turn(shared=True), ExitStack() as stack:
+                # A store that has yet to be made, upgraded or rewritten needs a turn alone.
+                if not self._is_new and self._is_ready(
+                    connection := stack.enter_context(self._attached(read_only=True))
+                ):
+                    with self._transaction(connection):
+                        yield connection
+                    return
+        with self._turn(shared=False):
+            with self._open(read_only=read_only) as connection, self._transaction(connection):
+                self.writes += not read_only
+                yield connection
+                must_rewrite = self._must_rewrite(connection)
+            if must_rewrite:
                 self._rewrite()
+
+    @contextmanager
+    def _transaction(self, connection: Connection) -> Iterator[None]:
+        self._held.connection = connection
+        try:
+            connection.begin()
+            yield
+            connection.commit()
+        finally:
+            self._held.connection = None
+
+    @property
+    def _is_new(self) -> bool:
+        return not self.path.exists() or self.path.stat().st_size == 0
+
+    def _is_ready(self, connection: Connection) -> bool:
+        is_current = migrations.read_format(connection, str(self.path)) == migrations.FORMAT
+        return is_current and not self._must_rewrite(connection)
+
+    def _must_rewrite(self, connection: Connection) -> bool:
+        query = "FROM meta WHERE key = 'rewrite_due' LIMIT 1"
+        return not getattr(self._held, "postponed", False) and bool(connection.execute(query).fetchall())
 
     def _rewrite(self) -> None:
         with self._open(read_only=False) as connection:
@@ -119,47 +148,42 @@ class Store:
     @property
     def _mode(self) -> int:
         """A store is its owner's alone until they open it to others, and its side files follow it."""
-        return stat.S_IMODE(self.path.stat().st_mode) if self.path.exists() and self.path.stat().st_size else _PRIVATE
+        return _PRIVATE if self._is_new else stat.S_IMODE(self.path.stat().st_mode)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self, *, shared: bool) -> Iterator[None]:
         if "?" in str(self.path):
             raise Refusal(f"DuckDB cannot keep a store at a path with a question mark: {self.path}")
         try:
             for folder in reversed([folder for folder in self.path.parents if not folder.exists()]):
                 folder.mkdir(0o700, exist_ok=True)
-            # Only the next in line may wait for the lock, so whoever just let go cannot take it straight back.
-            mode = self._mode & 0o666 | _PRIVATE
-            lock = FileLock(f"{self.path}.lock", mode=mode, poll_interval=_POLL_SECONDS / 5)
-            with FileLock(f"{self.path}.queue", mode=mode, poll_interval=_POLL_SECONDS):
-                lock.acquire()
-            # DuckDB would make the folder that large queries spill into readable by anyone.
-            spill = Path(f"{self.path}.tmp")
-            try:
-                spill.mkdir(0o700, exist_ok=True)
+            mode, lock_file = self._mode & 0o666 | _PRIVATE, Path(f"{self.path}.lock")
+            with ExitStack() as stack:
+                # Only the next in line may wait for the lock. So whoever just let go cannot take it straight back, and
+                # a stream of readers cannot keep a writer out.
+                with FileLock(f"{self.path}.queue", mode=mode, poll_interval=_POLL_SECONDS):
+                    if not lock_file.exists():
+                        lock_file.touch(_PRIVATE)
+                    with suppress(PermissionError):
+                        lock_file.chmod(mode)
+                    lock = stack.enter_context(closing(ReadWriteLock(lock_file, is_singleton=False)))
+                    _wait_for(lock.acquire_read if shared else lock.acquire_write)
+                if not shared:
+                    # A process that was killed may have left what it spilled.
+                    shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
                 yield
-            finally:
-                with suppress(OSError):
-                    spill.rmdir()
-                lock.release()
         except _FAULTS as error:
             raise Refusal(f"The store {self.path} cannot be used. Nothing in it was lost. {_explain(error)}") from error
 
     @contextmanager
     def _open(self, *, read_only: bool) -> Iterator[Connection]:
-        if not self.path.exists() or self.path.stat().st_size == 0:
+        if self._is_new:
             Path(f"{self.path}.wal").unlink(missing_ok=True)
             with self._draft() as connection:
                 migrations.migrate(connection, 0)
-        with self.path.open("rb") as file:
-            if file.read(12)[8:] != b"DUCK":
-                raise Refusal(f"{self.path} is not a Bloatscope store. It was left as it is.")
         # Look first without write access, so that a file that is not ours stays untouched.
         with self._attached(read_only=True) as connection:
             current = migrations.read_format(connection, str(self.path))
-            if read_only and current == migrations.FORMAT:
-                yield connection
-                return
         if current < migrations.FORMAT:
             for ending in ("", ".wal", ".lock", ".queue") if current == 1 else ():
                 with suppress(OSError):
@@ -177,7 +201,7 @@ class Store:
         folder.mkdir(0o700)
         draft = folder / "store"
         try:
-            with connect_unconfined(self.path) as connection:
+            with connect_unconfined(folder / "spill") as connection:
                 attach(connection, draft, "draft", read_only=False)
                 connection.execute("USE draft")
                 yield connection
@@ -192,9 +216,11 @@ class Store:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         with ExitStack() as stack:
             stack.callback(_remove_if_empty, Path(f"{self.path}.wal"))
+            with _choosing_engine:
+                engine = _engine(self.path)
             while True:
                 try:
-                    connection = stack.enter_context(_engine(self.path).attached(read_only=read_only))
+                    connection = stack.enter_context(engine.attached(read_only=read_only))
                     break
                 except duckdb.Error as error:
                     if "lock on file" not in str(error):
@@ -208,6 +234,14 @@ class Store:
                 # DuckDB would make its log readable by anyone.
                 Path(f"{self.path}.wal").touch(self._mode)
             yield connection
+
+
+def _wait_for(acquire: Callable[[float], object]) -> None:
+    """Asks again and again, since one long wait would look ever more rarely, and could not be interrupted."""
+    while True:
+        with suppress(Timeout):
+            acquire(2 * _POLL_SECONDS)
+            return
 
 
 def _remove_if_empty(file: Path) -> None:

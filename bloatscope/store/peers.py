@@ -12,6 +12,7 @@ from bloatscope.store.bulk import query_among
 from bloatscope.store.cohorts import TASK_TAGS
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
+from bloatscope.store.memory import remembered
 from bloatscope.text.terms import measure_likeness
 from ingest.errors import Refusal
 
@@ -19,19 +20,21 @@ _FIELD = "CASE $tag WHEN 'model' THEN model WHEN 'format' THEN format WHEN 'outc
 # OpenTelemetry's SDKs call a service that was given no name `unknown_service`.
 _TAG = "coalesce(tags['agent'], nullif(regexp_replace(coalesce(tags['service.name'], tags['service']),"
 _TAG += " '^unknown_service.*', ''), ''))"
+# Runs are grouped by a hash of their tools, since a sorted list for each run takes several times as long.
 _SETUPS = f"""
-    WITH offered AS (SELECT run_id, list(tool ORDER BY tool) AS tools FROM stored_tools WHERE offered GROUP BY run_id),
+    WITH offered AS (SELECT run_id, bit_xor(hash(tool)) AS tools FROM stored_tools WHERE offered GROUP BY run_id),
     described AS (
         SELECT run_id, {IS_DEMO} AS demo, {_TAG} AS tag, format, tools, instructions
         FROM runs JOIN (SELECT run_id, instructions FROM stored_runs) USING (run_id) LEFT JOIN offered USING (run_id)
+    ), setups AS MATERIALIZED (
+        SELECT demo, tag, if(tag IS NULL, format, NULL) AS format, if(tag IS NULL, tools, NULL) AS tools,
+               if(tag IS NULL, instructions, NULL) AS instructions, list(run_id) AS run_ids, min(run_id) AS run_id
+        FROM described GROUP BY ALL
+    ), named AS (
+        SELECT run_id, list(tool) AS tools FROM stored_tools SEMI JOIN setups USING (run_id) WHERE offered GROUP BY ALL
     )
-    SELECT demo, tag, if(tag IS NULL, format, NULL) AS format, if(tag IS NULL, tools, NULL) AS tools,
-           if(tag IS NULL, instructions, NULL) AS instructions, list(run_id) AS run_ids, min(run_id) AS first
-    FROM described GROUP BY ALL ORDER BY len(run_ids) DESC, first
-"""
-_STAMP = """
-    SELECT (SELECT bit_xor(hash(run_id, revision)) FROM stored_runs) AS runs,
-           (SELECT bit_xor(hash(run_id, tags)) FROM labels) AS labels
+    SELECT demo, tag, format, named.tools, instructions, run_ids
+    FROM setups LEFT JOIN named USING (run_id) ORDER BY len(run_ids) DESC, run_id
 """
 _ALIKE_TOOLS = 0.7
 _ALIKE_INSTRUCTIONS = 0.5
@@ -60,19 +63,10 @@ class PeerUsage(Struct, frozen=True):
     successful_callers: dict[str, int]
 
 
-_latest: dict[object, list[Agent]] = {}
-
-
+@remembered
 def group_agents(store: Store) -> list[Agent]:
-    """Put every run in one agent, the largest first. The list is kept until a run or a tag changes, and is shared."""
-    with store.reading():
-        stamp = tuple(store.rows(_STAMP)[0].values())
-        setups = None if (agents := _latest.get(stamp)) is not None else store.rows(_SETUPS)
-    if agents is None:
-        agents = sorted(_cluster(setups or []), key=lambda agent: -len(agent.run_ids))
-        _latest.clear()
-        _latest[stamp] = agents
-    return agents
+    """Put every run in one agent, the largest first."""
+    return sorted(_cluster(store.rows(_SETUPS)), key=lambda agent: -len(agent.run_ids))
 
 
 def _cluster(setups: Sequence[Row]) -> list[Agent]:
@@ -102,6 +96,7 @@ def _are_alike(tools: frozenset[str], hashes: list[int], other_tools: frozenset[
     return sum(map(eq, hashes, other_hashes)) >= _ALIKE_INSTRUCTIONS * max(len(hashes), len(other_hashes))
 
 
+@remembered
 def read_peer_usage(store: Store, run_id: str) -> PeerUsage:
     """Count the tools that were called by the agent's other runs, and by those that succeeded at this run's task."""
     with store.reading() as connection:

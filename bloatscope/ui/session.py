@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
 import streamlit as st
 
 from bloatscope.analysis.pipeline import Analysis
@@ -9,9 +15,42 @@ from bloatscope.loading.upkeep import hurry_run
 from bloatscope.paths import store_path
 from bloatscope.store import Store, reads
 
+_Answer = TypeVar("_Answer")
+_QUIET_SECONDS = 2
+# Summing up a store takes time in step with its size, so a larger one is summed up more rarely.
+_BYTES_A_SECOND_OF_LAG = 50_000_000
+
+
+@dataclass
+class _LastRead:
+    answer: Any = None
+    at: float = 0.0
+    writes: int = 0
+
 
 def get_store() -> Store:
     return _open_store(str(store_path()))
+
+
+def read_lately(read: Callable[..., _Answer], *arguments: Hashable) -> _Answer:
+    """Calls `read` with the store and the arguments, for something that sums up all runs.
+
+    While a load or live traffic keeps writing to a large store, the answer may be some seconds old. What a visitor
+    wrote is always in it.
+    """
+    store, now = get_store(), time.time()
+    last = _find_last_read(store, read, arguments)
+    status = store.path.stat() if store.path.exists() else None
+    lag = status.st_size // _BYTES_A_SECOND_OF_LAG if status and now - status.st_mtime < _QUIET_SECONDS else 0
+    if now - last.at >= lag or last.writes != store.writes:
+        last.writes, last.answer, last.at = store.writes, read(store, *arguments), now
+    answer: _Answer = last.answer
+    return answer
+
+
+@lru_cache(maxsize=16)
+def _find_last_read(*_: Hashable) -> _LastRead:
+    return _LastRead()
 
 
 def read_analysis(wanted: str) -> Analysis:

@@ -2,7 +2,8 @@ import os
 import sqlite3
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import duckdb
 import pytest
@@ -108,3 +109,33 @@ def test_deleting_a_run_leaves_no_trace_of_it_and_spares_the_others(store, tmp_p
     assert store.rows("SELECT sql FROM duckdb_tables() WHERE NOT internal ORDER BY table_name") == schema
     compression = "SELECT DISTINCT compression FROM pragma_storage_info('stored_blocks') WHERE column_path = '[9]'"
     assert column(store, compression) == ["ZSTD"]
+
+
+def test_threads_read_at_once(store):
+    store.rows("SELECT 1")
+    together = threading.Barrier(3, timeout=60)
+
+    def read(_):
+        with store.reading():
+            together.wait()
+            return column(store, "SELECT count(*) FROM runs")
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(read, range(3))) == [[0]] * 3
+    assert sorted(path.suffix for path in store.path.parent.glob(f"{store.path.name}.*")) == [".lock", ".queue"]
+
+
+def test_another_process_that_reads_holds_up_a_writer_and_no_reader(store):
+    store.rows("SELECT 1")
+    hold = "import sys, bloatscope\nwith bloatscope.Store(sys.argv[1]).reading(): print(flush=True); sys.stdin.read()"
+    with (
+        ThreadPoolExecutor() as pool,
+        subprocess.Popen([sys.executable, "-c", hold, store.path], stdin=-1, stdout=-1) as other,
+    ):
+        other.stdout.readline()
+        assert pool.submit(user.list_saved, store, "note").result(60) == []
+        writing = pool.submit(user.save, store, "note", "1", "late")
+        assert not wait([writing], 0.3).done
+        other.stdin.close()
+        writing.result(60)
+    assert user.list_saved(store, "note")[0].body == "late"

@@ -15,8 +15,9 @@ from bloatscope.experiments.plan import records
 from bloatscope.experiments.plan.agents import AgentProfile, list_agents
 from bloatscope.experiments.plan.records import SavedSearch
 from bloatscope.providers.jobs import run_in_background
-from bloatscope.store import Store
+from bloatscope.store import Store, peers
 from bloatscope.store.demo import list_demo_runs
+from bloatscope.store.memory import remembered
 from ingest.errors import Refusal
 
 if TYPE_CHECKING:
@@ -78,6 +79,21 @@ def read_plan(store: Store, run_ids: Collection[str], where: Sequence[str] = ())
         invented = not set(list_demo_runs(store)).isdisjoint(run_ids)
         method, searches = records.stamp_method(store), records.load_searches(store, where)
     return SavingsPlan(tuple(where), agents, agent_count, run_count, invented, method, searches)
+
+
+def read_whole_plan(store: Store, demo: bool) -> SavingsPlan:
+    """Read the plan of all the demo's runs, or of all the others."""
+    with store.reading():
+        agents, agent_count, run_count = _list_all_agents(store, demo)
+        method, searches = records.stamp_method(store), records.load_searches(store, ())
+    return SavingsPlan((), agents, agent_count, run_count, demo, method, searches)
+
+
+@remembered
+def _list_all_agents(store: Store, demo: bool) -> tuple[list[AgentProfile], int, int]:
+    demo_runs = set(list_demo_runs(store))
+    every = (run_id for agent in peers.group_agents(store) for run_id in agent.run_ids)
+    return list_agents(store, [run_id for run_id in every if (run_id in demo_runs) == demo], MOST_AGENTS)
 
 
 def update_plan(

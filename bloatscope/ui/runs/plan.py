@@ -8,10 +8,10 @@ from bloatscope.experiments.design import Design
 from bloatscope.experiments.plan import planning
 from bloatscope.experiments.plan.planning import PlanJob, SavingsPlan
 from bloatscope.experiments.plan.report import LIMIT, AgentReport, Change, PlanReport, describe_plan, write_policy
-from bloatscope.store import Store, listing
+from bloatscope.store import Store
 from bloatscope.text.wording import format_count
 from bloatscope.trims import join_trims
-from bloatscope.ui import links, url_state
+from bloatscope.ui import links, session, url_state
 from bloatscope.ui.text import escape_markdown
 from bloatscope.views.report.plan import render_plan
 from ingest.errors import Refusal
@@ -21,7 +21,7 @@ _MOST_RUNS_A_MONTH = 999_999_999
 
 
 def show_plan(store: Store, *, demo: bool) -> None:
-    plan = _read_plan(store, str(store.path), store.path.stat().st_mtime_ns, demo)
+    plan = session.read_lately(planning.read_whole_plan, demo)
     if not plan.agents:
         return
     job = planning.ensure_job(store, plan)
@@ -35,11 +35,6 @@ def show_plan(store: Store, *, demo: bool) -> None:
             _offer_update(store, plan, job)
         if ready:
             _show_agent(store, report, ready)
-
-
-@st.cache_resource(show_spinner=False, max_entries=4)
-def _read_plan(_store: Store, path: str, written: int, demo: bool) -> SavingsPlan:
-    return planning.read_plan(_store, listing.list_run_ids(_store, listing.RunFilter(demo=demo)))
 
 
 @st.fragment(run_every=_POLL_SECONDS)
