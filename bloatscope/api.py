@@ -175,7 +175,9 @@ def run_check(
             # A store of its own keeps an earlier run from being taken for a copy of a checked one.
             earlier = open_source((home or Store()) if conditions else baseline, scratch / "old.duckdb", quick=True)
         store = open_source(source, scratch / "check.duckdb", quick=not has_budgets)
-        if any(problem.refused for problem in problems) and not all(map(states.read_states, [store, earlier or store])):
+        if any(problem.refused for problem in problems) and not all(
+            map(states.read_contents, [store, earlier or store])
+        ):
             return CheckReport(0, [], problems)
         run_ids, comparison, breaches = choose_runs(store, runs, where), None, list[Breach]()
         if earlier:
@@ -211,7 +213,7 @@ def _refuse_nesting(*sides: Source | Store) -> None:
 
 def _read_sides(store: Store, run_ids: set[str], earlier: Store, conditions: list[str]) -> tuple[list[Row], list[Row]]:
     """Reads the checked runs and the baseline's, so that no run stands on both sides and dilutes the change."""
-    if not (earlier.path.exists() and states.read_states(earlier)):
+    if not (earlier.path.exists() and states.read_contents(earlier)):
         raise Refusal(f"The baseline is empty: {'the store has no runs' if conditions else 'it holds no run'}.")
     earlier_ids = choose_runs(earlier, where=conditions)
     if earlier.path == store.path and not (run_ids := run_ids - earlier_ids):

@@ -11,6 +11,7 @@ from typing import IO, Protocol
 from ingest import limits
 from ingest.files import TraceFile
 from ingest.jsonio import Json
+from ingest.linking import LinkedGroups
 from ingest.records import Record, Unparsed, parse_line
 
 Line = tuple[int, int, int]
@@ -78,7 +79,7 @@ def has_lines(file: TraceFile) -> bool:
 
 def cut_shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard]:
     """Cuts an uncompressed file into shards of about this many bytes, unless one run is larger."""
-    groups = _Groups()
+    groups = LinkedGroups[Key]()
     found: list[tuple[Line, list[Key]]] = []
     with file.open_packed() as stream:
         for line, content in _read_lines(file, stream):
@@ -88,12 +89,12 @@ def cut_shards(file: TraceFile, splitter: Splitter, size: int) -> Iterator[Shard
     lines_of: dict[Key, set[Line]] = {}
     mixed = set()
     for line, keys in found:
-        roots = dict.fromkeys(map(groups.root, keys))
+        roots = dict.fromkeys(map(groups.find_root, keys))
         if len(roots) > 1:
             mixed.add(line)
         for root in roots:
             lines_of.setdefault(root, set()).add(line)
-    members = groups.members()
+    members = groups.list_members()
     lines: set[Line] = set()
     wanted: list[Key] = []
     filled = 0
@@ -119,28 +120,3 @@ def _read_lines(file: TraceFile, packed: IO[bytes]) -> Iterator[tuple[Line, byte
         elif not content.isspace():
             yield (number, offset, len(content)), content
         offset += len(content)
-
-
-class _Groups:
-    """Union-find over keys."""
-
-    def __init__(self) -> None:
-        self._parent: dict[Key, Key] = {}
-
-    def tie(self, keys: tuple[Key, ...]) -> Key:
-        last = self.root(keys[-1])
-        for key in keys[:-1]:
-            self._parent[self.root(key)] = last
-        return last
-
-    def root(self, key: Key) -> Key:
-        while (parent := self._parent.setdefault(key, key)) != key:
-            self._parent[key] = self._parent[parent]
-            key = self._parent[key]
-        return key
-
-    def members(self) -> dict[Key, list[Key]]:
-        found: dict[Key, list[Key]] = {}
-        for key in self._parent:
-            found.setdefault(self.root(key), []).append(key)
-        return found

@@ -24,7 +24,7 @@ from bloatscope.cli.common import (
     show_progress,
     write_file,
 )
-from bloatscope.cli.load import tell_problems
+from bloatscope.cli.load import Cluster, Quick, Workers, tell_problems
 from bloatscope.text.wording import format_count
 from ingest.errors import Refusal
 
@@ -160,6 +160,9 @@ def analyse(
     changes: Changes = None,
     defaults: Annotated[bool, typer.Option("--defaults", help="Go back to the default thresholds.")] = False,
     show: Annotated[bool, typer.Option("--list", help="Print the thresholds, and analyse nothing.")] = False,
+    quick: Quick = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
     db: Db = None,
 ) -> None:
     """Analyse stored runs again, without their files. Changed thresholds are kept for later loads."""
@@ -184,7 +187,7 @@ def analyse(
         user.save_settings(store, replace(settings, thresholds=thresholds))
     run_ids = {reads.find_run(store, run) for run in runs} if runs else reads.read_revisions(store)
     with count_progress() as progress:
-        changed = reanalyse(store, run_ids, progress)
+        changed = reanalyse(store, run_ids, progress, language=not quick, workers=workers, cluster=cluster)
     say(f"Analysed {format_count(len(run_ids), 'run')}: {len(changed):,} changed.")
 
 

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from bloatscope.store import Store
 
 commands = typer.Typer()
+Quick = Annotated[bool, typer.Option("--quick", help="Leave the language pass for the app, or `analyse`, to finish.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Processes to use. Default: one a core, for a large job.")
+]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on.")]
 _LISTED_NOTICES = 20
 
 
@@ -49,13 +54,9 @@ def load(
     where: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="With no PATH: the stored runs to give options to.")
     ] = None,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Leave the language pass for the app, or `analyse`, to finish.")
-    ] = False,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Processes to use. Default: one a core, for large input.")
-    ] = None,
-    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on.")] = None,
+    quick: Quick = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
     db: Db = None,
 ) -> None:
     """Load traces. Formats are recognised by content, and loading twice changes nothing.

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from msgspec import Struct
 
-from bloatscope.analysis.pipeline import Notes, analyse
+from bloatscope.analysis.pipeline import Analysis, Notes, analyse
 from bloatscope.analysis.settings import Settings
 from bloatscope.loading.identity.links import list_links
 from bloatscope.loading.identity.pieces import Piece
 from bloatscope.store import Store, user
 from bloatscope.store.gate import Row
 from bloatscope.store.rows import RunRows, build_rows
+from bloatscope.store.states import GROWN
+from bloatscope.tokens.ledger import Ledger
+from bloatscope.tokens.prices import Prices
 
 
 class Analyser(Struct, frozen=True):
@@ -31,6 +36,13 @@ class Analyser(Struct, frozen=True):
         analysis = analyse(piece.run, self.settings, self.notes.get(piece.run.id), language=self.language)
         rows = build_rows(analysis, piece.options, piece.origins, list_links(piece), shared)
         rows.run.update(analysed_with=self.stamp, language_pass=self.language)
+        return rows
+
+    def extend_rows(self, piece: Piece, earlier: Analysis) -> RunRows:
+        """Counts a grown run's tokens, keeps the facts and findings that it had, and leaves it due."""
+        analysis = replace(earlier, ledger=Ledger(piece.run, Prices(self.settings.prices)))
+        rows = build_rows(analysis, piece.options, piece.origins, list_links(piece))
+        rows.run.update(analysed_with=self.stamp + GROWN, language_pass=self.language)
         return rows
 
     def mark_outdated(self, store: Store, batch: list[RunRows]) -> None:

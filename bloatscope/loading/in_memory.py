@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from bloatscope.loading.identity.links import list_links
 from bloatscope.loading.identity.pieces import Piece
 from bloatscope.loading.identity.resolving import resolve_pieces
 from bloatscope.paths import expand_path
@@ -48,7 +49,7 @@ def read_source(source: Source, options: Options) -> list[Run]:
     if is_conversation:
         return [_add_next_call(run, options) for run in runs]
     pieces = [Piece(run, sealed, source=run.origin) for run in runs]
-    return [run.piece.run for run in resolve_pieces([], pieces, sealed).runs]
+    return [run.piece.run for run in resolve_pieces([], pieces, list(map(list_links, pieces)), sealed).runs]
 
 
 def list_files(source: Source) -> list[Path]:

@@ -137,7 +137,7 @@ class Inbox:
         if others := set(live.list_traces(self._store, set(run_ids.values()))) - set(trace_ids):
             runs, run_ids = self._runs([*others, *trace_ids])
         runs = [msgspec.structs.replace(self._options.apply(run), origin=ORIGIN) for run in runs]
-        store_runs(self._store, runs, self._options)
+        store_runs(self._store, runs, self._options, live=True)
         with self._store.writing() as connection:
             live.mark_read(self._store, run_ids, newest)
             # A run may have been masked since the server started, and its new spans must follow.

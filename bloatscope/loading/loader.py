@@ -12,7 +12,7 @@ from pathlib import Path
 from bloatscope.loading.analysing import Analyser
 from bloatscope.loading.labelling import apply_labels, split_off_labels
 from bloatscope.loading.planning import STEP_BYTES, Planner
-from bloatscope.loading.pools import LocalPool, Pool, count_cores, run_in_order
+from bloatscope.loading.pools import Pool, run_in_order, start_pool
 from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.remembering import RememberedOptions
 from bloatscope.loading.sources import InputFile, gather_files, weigh_file
@@ -29,6 +29,7 @@ from ingest.strangers import ADVICE
 
 Progress = Callable[[float, str], None]
 """Takes the share done, from 0 to 1, and what is being read."""
+_STEPS_AHEAD = 16
 
 
 @dataclass
@@ -76,24 +77,27 @@ def load(
 
     try:
         with open_scratch() as scratch, store.postponing_rewrite():
-            before = _read_contents(store)
+            before = states.read_contents(store)
             remembered = RememberedOptions(store, [path for path in sources if isinstance(path, Path)], options)
-            refresh_runs(store, progress=show_refresh, language=not quick)
+            refreshed = refresh_runs(store, progress=show_refresh, language=not quick)
+            # A run that an older release stored is compared as it is after its upgrade.
+            before |= states.read_contents(store, [run_id for run_id in refreshed if not before.get(run_id)])
             found = gather_files(sources, remembered.find, scratch)
             with store.reading():
-                contents = _read_contents(store)
                 earlier = inventory.read_loaded_files(store, [source.file.origin for source in found])
+                contents = states.read_contents(store, {run_id for file in earlier.values() for run_id in file.run_ids})
             changed = [source for source in found if not source.take_over(earlier.get(source.file.origin), contents)]
             report = LoadReport(problems=list(remembered.notices))
             if changed:
                 for source in changed:
                     source.weight = weigh_file(source.file)
-                with closing(_start_pool(changed, workers, cluster)) as pool:
+                steps = int(sum(source.weight for source in changed) / STEP_BYTES)
+                with closing(start_pool(steps, workers, cluster)) as pool:
                     planner = Planner(scratch, pool.workers, masks_here=bool(cluster))
                     analyser = Analyser.of(store, language=not quick)
                     report.problems += _read(changed, planner, pool, Writer(store, options.seal(), analyser), progress)
                 refresh_runs(store, progress=show_refresh, language=not quick)
-            _conclude(store, report, found, changed, contents | {key: old for key, old in before.items() if old})
+            _conclude(store, report, found, changed, before)
     except OSError as error:
         raise Refusal(f"The load stopped: {describe(error)}. What was loaded so far is kept.") from error
     if sources and not found:
@@ -107,19 +111,6 @@ def load(
     return report
 
 
-def _read_contents(store: Store) -> dict[str, str]:
-    return {run_id: state.content for run_id, state in states.read_states(store).items()}
-
-
-def _start_pool(sources: list[InputFile], workers: int | None, cluster: str | None) -> Pool:
-    if cluster:
-        from bloatscope.loading.cluster import ClusterPool
-
-        return ClusterPool(cluster)
-    worth_starting = int(sum(source.weight for source in sources) / STEP_BYTES)
-    return LocalPool(workers or (min(count_cores(), worth_starting) if worth_starting > 1 else 1))
-
-
 def _read(
     sources: list[InputFile], planner: Planner, pool: Pool, writer: Writer, progress: Progress | None
 ) -> list[Problem]:
@@ -129,7 +120,7 @@ def _read(
     if progress:
         progress(0, name)
     tasks = ((step, LoadTask(step.items, writer.analyser)) for step in planner.plan_steps(sources))
-    for step, results in run_in_order(tasks, pool):
+    for step, results in run_in_order(tasks, pool, _STEPS_AHEAD):
         for item, done in zip(step.items, results, strict=True):
             source, name = sources[done.source], item.file.name
             source.recognised |= done.recognised
@@ -154,7 +145,7 @@ def _read(
 def _conclude(
     store: Store, report: LoadReport, sources: list[InputFile], changed: list[InputFile], before: dict[str, str]
 ) -> None:
-    after = _read_contents(store)
+    after = states.read_contents(store, {run_id for source in sources for run_id in source.run_ids})
     report.problems += [problem for source in sources for problem in source.file.problems]
     for run_id in (run_id for source in sources for run_id in source.run_ids if run_id in after):
         same = before.get(run_id) == after[run_id]

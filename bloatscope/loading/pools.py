@@ -22,8 +22,7 @@ Pending = Callable[[], list[TaskResult]]
 """Waits for a task's result."""
 RARE_COLLECTION = 100_000
 """For `gc.set_threshold`. Decoded JSON is millions of containers without a cycle among them."""
-_TASKS_AHEAD = 16
-"""For each further worker, so that none runs dry while a batch is written."""
+_NICENESS = 5
 _Result = TypeVar("_Result")
 _Label = TypeVar("_Label")
 
@@ -42,12 +41,26 @@ def count_cores() -> int:
     return int(loky.cpu_count())
 
 
-def run_in_order(tasks: Iterable[tuple[_Label, LoadTask]], pool: Pool) -> Iterator[tuple[_Label, list[TaskResult]]]:
-    """Yields results in the order of their tasks, so the store ends up the same however the work is shared out."""
+def start_pool(worth_starting: int, workers: int | None = None, cluster: str | None = None) -> Pool:
+    """Starts what the user asked for, or else a worker a core, up to the number that the job is worth."""
+    if cluster:
+        from bloatscope.loading.cluster import ClusterPool
+
+        return ClusterPool(cluster)
+    return LocalPool(workers or (min(count_cores(), worth_starting) if worth_starting > 1 else 1))
+
+
+def run_in_order(
+    tasks: Iterable[tuple[_Label, LoadTask]], pool: Pool, tasks_ahead: int
+) -> Iterator[tuple[_Label, list[TaskResult]]]:
+    """Yields results in the order of their tasks, so the store ends up the same however the work is shared out.
+
+    Each further worker has `tasks_ahead` waiting, so that none runs dry while results are written.
+    """
     ahead: deque[tuple[_Label, Pending]] = deque()
     for label, task in tasks:
         ahead.append((label, pool.submit(task) if task.items else list))
-        if len(ahead) > _TASKS_AHEAD * (pool.workers - 1):
+        if len(ahead) > tasks_ahead * (pool.workers - 1):
             first, result = ahead.popleft()
             yield first, result()
     yield from ((label, result()) for label, result in ahead)
@@ -102,6 +115,9 @@ def _guard(step: Callable[[], _Result]) -> _Result:
 
 def _prepare_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # All workers wait for the one writer, and the app's visitors should wait for neither.
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     gc.freeze()
     gc.set_threshold(RARE_COLLECTION)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,9 @@ from bloatscope.store.writes import write_runs
 from ingest.errors import Problem
 from ingest.model import Run
 from ingest.options import Options
+
+_LONG_RUN_CALLS = 50
+_GROWTH = 1.1
 
 
 @dataclass
@@ -41,13 +45,17 @@ class Placement:
             self.add(source, new)
 
 
-def store_runs(store: Store, runs: Iterable[Run], options: Options | None = None) -> None:
-    """Stores runs that arrive by themselves, as live ones do. `options` have been applied to them."""
+def store_runs(store: Store, runs: Iterable[Run], options: Options | None = None, *, live: bool = False) -> list[str]:
+    """Stores runs that arrive by themselves, and returns their ids. `options` have been applied to them.
+
+    With `live`, more is expected, so a long run is analysed whole only each time that it has grown by a tenth.
+    """
     sealed = (options or Options()).seal()
     pieces = [Piece(run, sealed, source=str(number)) for number, run in enumerate(runs)]
     placement = Placement()
-    store_pieces(store, pieces, sealed, Analyser.of(store), placement, purge=False)
-    refresh_runs(store, list(placement.sources))
+    store_pieces(store, pieces, sealed, Analyser.of(store), placement, purge=False, live=live)
+    refresh_runs(store, states.list_due(store, language=True, among_runs=placement.sources, growing=not live))
+    return list(placement.sources)
 
 
 def store_pieces(
@@ -59,6 +67,7 @@ def store_pieces(
     analysed: Collection[RunRows] = (),
     *,
     purge: bool = True,
+    live: bool = False,
 ) -> None:
     """Joins pieces with their stored runs and writes them, again if another writer changes those meanwhile.
 
@@ -70,15 +79,21 @@ def store_pieces(
     def find_linked() -> set[str]:
         return clashing.union(*states.find_relatives(store, links).values())
 
+    def build_rows(piece: Piece, old: Piece | None) -> RunRows:
+        if live and old and _can_wait(store, old, piece):
+            return analyser.extend_rows(piece, reads.read_analysis(store, old.run.id))
+        return analyser.build_rows(piece)
+
     while True:
         with store.reading():
             found = reads.read_runs(store, find_linked())
         stored = [Piece(*run[:3], held_by=frozenset(placement.sources.get(run.run.id, ()))) for run in found]
-        before = {piece.run.id: _describe(piece) for piece in stored}
+        by_id = {piece.run.id: piece for piece in stored}
+        before = {run_id: _describe(piece) for run_id, piece in by_id.items()}
         arrived = [Piece(piece.run, piece.options, piece.origins, piece.source) for piece in pieces]
-        resolution = resolve_pieces(stored, arrived, given)
+        resolution = resolve_pieces(stored, arrived, links, given)
         changed = [(run.piece, key) for run in resolution.runs if (key := _describe(run.piece)) != before.get(run.id)]
-        batch = [ready.get(key) or analyser.build_rows(piece) for piece, key in changed]
+        batch = [ready.get(key) or build_rows(piece, by_id.get(piece.run.id)) for piece, key in changed]
         heirs = _list_heirs(resolution.runs)
         with store.writing():
             # An id made from content may be that of a run which is not linked to these.
@@ -92,6 +107,19 @@ def store_pieces(
     places = {piece: run.id for run in resolution.runs for piece in run.members}
     for piece in arrived:
         placement.add(str(piece.source), places[piece])
+
+
+def _can_wait(store: Store, old: Piece, new: Piece) -> bool:
+    """Tells whether a long run only got a few more calls, so that all that was found in it still stands."""
+    before, after = len(old.run.calls), len(new.run.calls)
+    return (
+        before >= _LONG_RUN_CALLS
+        and int(math.log(before, _GROWTH)) == int(math.log(after, _GROWTH))
+        and old.options == new.options
+        and [call.id for call in old.run.calls] == [call.id for call in new.run.calls[:before]]
+        and [block.key for block in old.run.blocks] == [block.key for block in new.run.blocks[: len(old.run.blocks)]]
+        and not states.list_due(store, language=True, among_runs=[old.run.id], growing=False)
+    )
 
 
 def _describe(piece: Piece) -> tuple[str, ...]:

@@ -25,11 +25,6 @@ class _Arrival(NamedTuple):
     source: str
     rows: RunRows
 
-    @property
-    def is_named(self) -> bool:
-        """Tells whether a real id says which run it is part of."""
-        return bool(self.rows.run["grows"]) and '"inferred"' not in self.rows.run["rest"]
-
 
 class Writer:
     """Each run was analysed as if it were whole. Those that are linked to others are joined with them first."""
@@ -62,8 +57,8 @@ class Writer:
         """Writes what has gathered. `unfinished` is the source of which more may come."""
         waiting, self._waiting, self._seen, self._bytes = self._waiting, [], set(), 0
         linked = [*self._undecided, *(self._write_unlinked(waiting) if waiting else ())]
-        self._undecided = [item for item in linked if item.source == unfinished and not item.is_named]
-        if ready := [item for item in linked if item.source != unfinished or item.is_named]:
+        self._undecided = [item for item in linked if item.source == unfinished and not item.rows.is_named]
+        if ready := [item for item in linked if item.source != unfinished or item.rows.is_named]:
             pieces = [Piece(reads.rebuild_run(rows), rows.options, source=source) for source, rows in ready]
             store_pieces(self._store, pieces, self._given, self.analyser, self.placement, [rows for _, rows in ready])
         self._since = time.monotonic()
@@ -83,11 +78,11 @@ class Writer:
             # The records of one file are distinct, unless an id ties them.
             linked = {at for at, item in enumerate(fresh) if item.rows.id in stored}
             for pair in find_pairs(links):
-                if len({fresh[at].source for at in pair}) > 1 or any(fresh[at].is_named for at in pair):
+                if len({fresh[at].source for at in pair}) > 1 or any(fresh[at].rows.is_named for at in pair):
                     linked.update(pair)
             for at, relatives in states.find_relatives(self._store, links).items():
                 own = self.placement.runs[fresh[at].source]
-                if fresh[at].is_named or not relatives <= own.keys():
+                if fresh[at].rows.is_named or not relatives <= own.keys():
                     linked.add(at)
             alone = [item for at, item in enumerate(fresh) if at not in linked]
             self.analyser.mark_outdated(self._store, [rows for _, rows in alone])

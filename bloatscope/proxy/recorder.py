@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bloatscope.loading.refreshing import refresh_runs
 from bloatscope.loading.storing import store_runs
 from bloatscope.proxy.spool import Spool, write_privately
 from bloatscope.store import Store
@@ -42,9 +43,11 @@ def keep_recording(store_path: Path, folder: Path, wait_for_stop: Callable[[floa
         is_last = wait_for_stop(pause)
         start = time.monotonic()
         stored = [recorder.catch_up() for recorder in recorders]
-        # A run that grew is analysed anew, so long runs get fewer and larger batches.
+        # A run that grew is written anew, so long runs get fewer and larger batches.
         pause = min(max(_PAUSE_PER_SECOND * (time.monotonic() - start), _SHORTEST_PAUSE), _LONGEST_PAUSE)
         pause = pause if all(stored) else max(pause, _RETRY_SECONDS)
+    for recorder in recorders:
+        recorder.finish()
     for recorder in recorders[:-1]:
         with closing(recorder.spool):
             recorder.spool.report_waiting()
@@ -54,6 +57,7 @@ class Recorder:
     def __init__(self, store: Store, spool: Spool) -> None:
         self.spool, self._store, self._options = spool, store, spool.read_options()
         self._masked: set[Path] = set()
+        self._run_ids: set[str] = set()
 
     def catch_up(self) -> bool:
         """Store the calls that are waiting, and return whether the store took them."""
@@ -66,6 +70,11 @@ class Recorder:
                 self._mask(path)
             return False
         return True
+
+    def finish(self) -> None:
+        """Analyse the latest calls of long runs. If the store is busy, its next user does."""
+        with suppress(Refusal):
+            refresh_runs(self._store, self._run_ids)
 
     def _store_batch(self, paths: Sequence[Path]) -> None:
         cause = self._try_to_store(b"".join(path.read_bytes() for path in paths))
@@ -98,7 +107,7 @@ class Recorder:
             runs = list(map(_name_run, read_as(request_log, file, self._options)))
             if cause := next((problem.cause for problem in file.problems if problem.refused), None):
                 return cause
-            store_runs(self._store, runs, self._options)
+            self._run_ids.update(store_runs(self._store, runs, self._options, live=True))
         except (Refusal, OSError):
             raise
         except Exception as error:

@@ -17,6 +17,7 @@ from bloatscope.store import user
 from bloatscope.store.bulk import query_among
 from bloatscope.store.gate import Row, Store
 from bloatscope.store.rows import RunRows, decode_options
+from bloatscope.store.states import GROWN
 from bloatscope.tokens.ledger import CallCount, Ledger
 from bloatscope.tokens.prices import Prices
 from bloatscope.tokens.sources import Source
@@ -75,13 +76,16 @@ def read_revisions(store: Store, run_ids: Collection[str] | None = None) -> dict
 
 
 def read_analysis(store: Store, run_id: str) -> Analysis:
-    """Reads a run with its counts, facts and findings, which are never outdated. Labels are in the `runs` view."""
+    """Reads a run with its counts, facts and findings, by today's detectors. Labels are in the `runs` view.
+
+    A long live run's facts and findings may not cover its latest calls yet. It is then due.
+    """
     with store.reading():
         row, call_rows, stored = _fetch_one(store, run_id)
         findings = store.rows("SELECT * FROM stored_findings WHERE run_id = ? ORDER BY place", [run_id])
         facts = store.rows("SELECT * FROM stored_facts WHERE run_id = ? ORDER BY place", [run_id])
         settings, notes = user.read_settings(store), user.read_notes(store, run_id).get(run_id)
-    if row["analysed_with"] != settings.stamp():
+    if row["analysed_with"] not in (stamp := settings.stamp(), stamp + GROWN):
         return analyse(stored.options.apply(stored.run), settings, notes)
     return Analysis(
         Ledger(stored.run, Prices(settings.prices), (row["block_tokens"], [_read_count(call) for call in call_rows])),
@@ -114,15 +118,10 @@ def _fetch_one(store: Store, run_id: str) -> tuple[Row, list[Row], StoredRun]:
 
 
 def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row], StoredRun]]:
-    # DuckDB skips most of a table only for a plain comparison.
-    several = """run_id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
-    condition, values = (
-        ("run_id = ?", list(run_ids)) if len(run_ids) == 1 else (several, [dump_strictly(list(run_ids))])
-    )
     calls = defaultdict(list)
     with store.reading():
-        rows = store.rows(f"SELECT * FROM stored_runs WHERE {condition} ORDER BY run_id", values)
-        for call in store.rows(f"SELECT * FROM stored_calls WHERE {condition} ORDER BY call", values):
+        rows = _select_rows(store, "stored_runs", run_ids, "run_id")
+        for call in _select_rows(store, "stored_calls", run_ids, "call"):
             calls[call["run_id"]].append(call)
         columns = "* REPLACE (replace(hash::VARCHAR, '-', '') AS hash, replace(key::VARCHAR, '-', '') AS key)"
         parts = [
@@ -137,6 +136,16 @@ def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row],
         stored = StoredRun(run, options, tuple(row["origins"] or [run.origin]), row["revision"])
         found.append((row, calls[run.id], stored))
     return found
+
+
+def _select_rows(store: Store, table: str, run_ids: Collection[str], order: str) -> list[Row]:
+    """DuckDB skips most of a table only for a plain comparison, so several runs are first found by id alone."""
+    if len(run_ids) == 1:
+        return store.rows(f"FROM {table} WHERE run_id = ? ORDER BY {order}", list(run_ids))
+    wanted, listed = """run_id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""", dump_strictly(list(run_ids))
+    (span,) = store.rows(f"SELECT min(rowid), max(rowid) FROM {table} WHERE {wanted}", [listed])
+    query = f"FROM {table} WHERE {wanted} AND rowid BETWEEN ? AND ? ORDER BY {order}"
+    return store.rows(query, [listed, *span.values()])
 
 
 def _add_rest(value: _Value, rest: Row) -> _Value:

@@ -46,6 +46,8 @@ class RunRows(msgspec.Struct, frozen=True):
     blocks: list[Row]
     tables: dict[str, list[Row]]
     options: Options
+    is_named: bool
+    """A real id says which run it is part of."""
 
     @property
     def id(self) -> str:
@@ -90,7 +92,7 @@ def build_rows(
     summary |= {"options": encode_options(options), "content": digest_content(run, options), "origins": list(origins)}
     summary["revision"] = digest(dumps([summary, tables]))
     block_rows = [shared.get(block.hash) or shared.setdefault(block.hash, _build_block_row(block)) for block in blocks]
-    return RunRows(summary, block_rows, tables, options)
+    return RunRows(summary, block_rows, tables, options, run.grows and not run.inferred)
 
 
 def digest_content(run: Run, options: Options) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from bloatscope.store import user
@@ -12,8 +13,11 @@ from bloatscope.store.gate import Store
 from ingest.identity import Links
 from ingest.jsonio import dump_strictly
 
+GROWN = "+"
+"""Ends the stamp of a run whose findings and facts are from before its latest calls."""
+QUIET = timedelta(seconds=30)
 _SPARE_RELATIVES = 256
-_DUE = "(analysed_with IS DISTINCT FROM ? OR (? AND NOT language_pass))"
+_NEWEST_FIRST = "ORDER BY loaded_at DESC, rowid"
 
 
 class RunState(NamedTuple):
@@ -21,15 +25,27 @@ class RunState(NamedTuple):
     origins: list[str]
 
 
-def read_states(store: Store, run_ids: Collection[str] | None = None) -> dict[str, RunState]:
-    """Reads those of the runs that are stored, or all."""
-    query = "SELECT run_id, content, coalesce(origins, [origin]) FROM stored_runs"
+def read_states(store: Store, run_ids: Collection[str]) -> dict[str, RunState]:
+    """Reads those of the runs that are stored."""
+    query = "SELECT run_id, content, coalesce(origins, [origin]) FROM stored_runs WHERE run_id IN (FROM wanted)"
+    with store.reading() as connection:
+        return {run_id: RunState(*state) for run_id, *state in query_among(connection, query, run_ids)}
+
+
+def read_contents(store: Store, run_ids: Collection[str] | None = None) -> dict[str, str]:
+    """Reads what changes with a run or its options, for those of the runs that are stored, or for all."""
+    query = "SELECT run_id, content FROM stored_runs"
     with store.reading() as connection:
         if run_ids is None:
-            rows = connection.execute(query).fetchall()
-        else:
-            rows = query_among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids)
-    return {run_id: RunState(*state) for run_id, *state in rows}
+            return dict(connection.execute(query).fetchall())
+        return dict(query_among(connection, f"{query} WHERE run_id IN (FROM wanted)", run_ids))
+
+
+def count_calls(store: Store, run_ids: Collection[str]) -> dict[str, int]:
+    """Counts the calls of each stored run. The newest come first, and those that lie together stay together."""
+    query = f"SELECT run_id, calls FROM stored_runs WHERE run_id IN (FROM wanted) {_NEWEST_FIRST}"
+    with store.reading() as connection:
+        return dict(query_among(connection, query, run_ids))
 
 
 def find_relatives(store: Store, links: Sequence[Links]) -> dict[int, set[str]]:
@@ -60,19 +76,39 @@ def find_relatives(store: Store, links: Sequence[Links]) -> dict[int, set[str]]:
     return found
 
 
-def list_due(store: Store, *, language: bool, among_runs: Collection[str] | None = None) -> list[str]:
-    """Lists the runs that other detectors, settings or notes analysed, the newest first.
+def list_due(
+    store: Store, *, language: bool, among_runs: Collection[str] | None = None, growing: bool = True
+) -> list[str]:
+    """Lists the runs that other detectors, settings or notes analysed, or that grew since, the newest first.
 
-    With `language`, those that a quick load left without the language pass are due as well.
+    With `language`, those that a quick load left without the language pass are due as well. Without `growing`, a run
+    that only grew is not due until it has gone quiet.
     """
     with store.reading() as connection:
-        values = user.read_settings(store).stamp(), language
-        query, order = f"SELECT run_id FROM stored_runs WHERE {_DUE}", "ORDER BY loaded_at DESC, rowid"
+        condition, values = _describe_due(store, language=language, growing=growing)
+        query = f"SELECT run_id FROM stored_runs WHERE {condition}"
         if among_runs is None:
-            rows = connection.execute(f"{query} {order}", values).fetchall()
+            rows = connection.execute(f"{query} {_NEWEST_FIRST}", values).fetchall()
         else:
-            rows = query_among(connection, f"{query} AND run_id IN (FROM wanted) {order}", among_runs, *values)
+            rows = query_among(connection, f"{query} AND run_id IN (FROM wanted) {_NEWEST_FIRST}", among_runs, *values)
     return [run_id for (run_id,) in rows]
+
+
+def count_due(store: Store, *, growing: bool = False) -> int:
+    """Counts the runs that wait for any part of their analysis."""
+    with store.reading() as connection:
+        condition, values = _describe_due(store, language=True, growing=growing)
+        ((count,),) = connection.execute(f"SELECT count(*) FROM stored_runs WHERE {condition}", values).fetchall()
+    return int(count)
+
+
+def _describe_due(store: Store, *, language: bool, growing: bool) -> tuple[str, list[object]]:
+    stamp = user.read_settings(store).stamp()
+    condition, values = "(analysed_with IS DISTINCT FROM ? OR (? AND NOT language_pass))", [stamp, language]
+    if growing:
+        return condition, values
+    quiet_since = datetime.now(UTC).replace(tzinfo=None) - QUIET
+    return f"{condition} AND (analysed_with IS DISTINCT FROM ? OR loaded_at < ?)", [*values, stamp + GROWN, quiet_since]
 
 
 def carry_stamp(store: Store, old: str, new: str, but_for: Collection[str]) -> None:

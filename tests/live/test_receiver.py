@@ -157,10 +157,10 @@ def test_half_an_emoji_and_nan_are_ordinary(server):
 
 
 def test_a_trace_that_breaks_analysis_holds_up_no_other(server, monkeypatch):
-    def fussy(store, runs, options):
+    def fussy(store, runs, options, **named):
         if any(run.name == "bad" for run in runs):
             raise ZeroDivisionError
-        return store_runs(store, runs, options)
+        return store_runs(store, runs, options, **named)
 
     store_runs = inbox_module.store_runs
     monkeypatch.setattr(inbox_module, "store_runs", fussy)

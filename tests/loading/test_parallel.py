@@ -10,6 +10,7 @@ import pytest
 
 from bloatscope.loading import planning, pools
 from bloatscope.loading.loader import load
+from bloatscope.loading.refreshing import reanalyse
 from bloatscope.store import Store
 from ingest.errors import Refusal
 from ingest.files import TraceFile
@@ -129,6 +130,8 @@ def test_a_dask_cluster_of_two_workers(store, logs, plain, small_steps, tmp_path
             client.wait_for_workers(2)
             assert (load(store, [logs], cluster=address), contents(store)) == plain
             tasks_done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+            assert (reanalyse(store, cluster=address), contents(store)) == ([], plain[1])
+            assert client.run(lambda dask_worker: dask_worker.state.executed_count) != tasks_done
         assert len(tasks_done) == 2 and all(tasks_done.values())
 
 

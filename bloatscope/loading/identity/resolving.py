@@ -16,7 +16,8 @@ from bloatscope.loading.identity.pieces import Piece, ResolvedRun, assemble_piec
 from bloatscope.loading.identity.regrouping import regroup_calls
 from ingest.conflicts import find_clash
 from ingest.errors import Problem
-from ingest.identity import vary_id
+from ingest.identity import Links, vary_id
+from ingest.linking import LinkedGroups
 from ingest.options import Options
 
 
@@ -26,11 +27,19 @@ class Resolution:
     notices: list[Problem] = field(default_factory=list)
 
 
-def resolve_pieces(stored: Sequence[Piece], arrived: Sequence[Piece], given: Options) -> Resolution:
-    """Makes runs of the pieces. `arrived` is in the order of loading; `given` are the options just named, sealed."""
+def resolve_pieces(
+    stored: Sequence[Piece], arrived: Sequence[Piece], links: Sequence[Links], given: Options
+) -> Resolution:
+    """Makes runs of the pieces.
+
+    `arrived` is in the order of loading, as are its `links`. `given` are the options just named, sealed.
+    """
     pieces, resolution = [*stored, *arrived], Resolution()
     taken = {piece.run.id for piece in stored}
-    for family in group_linked(len(pieces), find_pairs([list_links(piece) for piece in pieces])):
+    families = LinkedGroups(range(len(pieces)))
+    for pair in find_pairs([*map(list_links, stored), *links]):
+        families.tie(pair)
+    for family in families.list_members().values():
         members = [pieces[at] for at in family]
         # A family may reuse its own ids. The set changes in place, since a load can have thousands of families.
         own = taken & {piece.run.id for piece in members}
@@ -39,24 +48,6 @@ def resolve_pieces(stored: Sequence[Piece], arrived: Sequence[Piece], given: Opt
         taken |= own | {run.id for run in runs}
         resolution.runs += runs
     return resolution
-
-
-def group_linked(count: int, linked: Iterable[Sequence[int]]) -> list[list[int]]:
-    """Gathers the indexes up to `count` that are linked, directly or through others."""
-    parents = list(range(count))
-
-    def find_root(at: int) -> int:
-        while parents[at] != at:
-            parents[at] = at = parents[parents[at]]
-        return at
-
-    for first, *others in linked:
-        for other in others:
-            parents[find_root(other)] = find_root(first)
-    groups = defaultdict(list)
-    for at in range(count):
-        groups[find_root(at)].append(at)
-    return list(groups.values())
 
 
 class _Family:
