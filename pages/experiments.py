@@ -5,7 +5,7 @@ import streamlit as st
 from bloatscope.experiments.design import Design
 from bloatscope.ui import session
 from bloatscope.ui.badges import DEMO_BADGE
-from bloatscope.ui.cohorts.state import load_population
+from bloatscope.ui.cohorts.state import load_population, pin_demo
 from bloatscope.ui.experiments.menus import show_menus, show_saved_heading
 from bloatscope.ui.experiments.state import load_pinned, read_state, start_again
 from bloatscope.ui.experiments.views import show_summary, show_views
@@ -18,6 +18,8 @@ if everything.runs.empty:
     show_welcome(session.get_store())
     st.stop()
 
+if "saved" not in st.query_params:
+    pin_demo(everything)
 heading = st.empty()
 heading.header("Experiments", anchor=False)
 try:

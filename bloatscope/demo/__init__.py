@@ -81,6 +81,11 @@ def load_demo(store: Store, progress: Progress | None = None, only: Collection[s
     return load(store, build_demo_files(only), progress=progress)
 
 
+def load_incident(store: Store, name: str) -> LoadReport:
+    """Load one incident's run, which takes a small part of the whole demo's time."""
+    return load(store, [build_incident_file(name)])
+
+
 def remove_demo(store: Store) -> int:
     """Delete the demo's runs, and return how many there were."""
     run_ids = list_demo_runs(store)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -54,6 +55,7 @@ def choose_calls(population: Population, design: Design) -> CallSet:
     return load_set(population.store, design.saved_set) if design.saved_set else sample(population, design)
 
 
+@lru_cache(maxsize=2)
 def sample(population: Population, design: Design) -> CallSet:
     """A larger sample holds the smaller one with the same seed, so that growing it reuses what was paid for."""
     matching, _ = filter_runs(population, design.where)

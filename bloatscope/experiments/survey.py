@@ -16,6 +16,7 @@ from bloatscope.experiments.statistics import estimate_share
 from bloatscope.replay.assembly import open_call
 from bloatscope.store import Store, reads, user
 from bloatscope.store.demo import list_demo_runs
+from bloatscope.store.memory import stamp_runs
 from bloatscope.tokens.caching import Charge
 from bloatscope.trims import parse_trim
 
@@ -122,31 +123,44 @@ class Survey:
 
 
 def survey_trims(
-    store: Store, calls: CallSet, trims: Sequence[str], progress: Callable[[int, int], object] = lambda *_: None
+    store: Store,
+    calls: CallSet,
+    trims: Sequence[str],
+    progress: Callable[[int, int], object] = lambda *_: None,
+    preview: Callable[[Survey, int], object] | None = None,
 ) -> Survey:
-    """`progress` is told how many runs are done, of how many, before each one that takes work."""
-    with store.reading():
-        found, revisions, prices = (
-            keep_stored(store, calls),
-            reads.read_revisions(store),
-            user.read_settings(store).prices,
-        )
-        invented = not found.calls.keys().isdisjoint(list_demo_runs(store))
+    """`progress` is told how many runs are done, of how many, before each one that takes work.
+
+    `preview` is given the survey so far and its number of runs, each time that number has doubled.
+    """
     free = [trim for trim in trims if not parse_trim(trim).NEEDS_MODEL]
-    # A trim with a scope looks at other runs too.
-    context = {trim: (repr(prices), "scope=" in trim and hash(frozenset(revisions.values()))) for trim in free}
+    with store.reading():
+        found, prices = keep_stored(store, calls), user.read_settings(store).prices
+        revisions = reads.read_revisions(store, found.calls)
+        invented = not found.calls.keys().isdisjoint(list_demo_runs(store))
+        # A trim with a scope looks at other runs too.
+        context = {trim: (repr(prices), "scope=" in trim and stamp_runs(store)) for trim in free}
     by_trim: dict[str, list[RunSaving]] = {trim: [] for trim in free}
+
+    def sum_up() -> Survey:
+        savings = [Saving(trim, list(runs)) for trim, runs in by_trim.items()]
+        savings.sort(key=lambda one: (not one.changed, -one.gain.estimate))
+        return Survey(calls, found, savings, [trim for trim in trims if trim not in free], invented)
+
+    next_preview = 2
     for done, run_id in enumerate(found.calls):
         keys = {trim: (store.path, run_id, revisions[run_id], trim, context[trim]) for trim in free}
         known = {trim: saving for trim, key in keys.items() if (saving := _measured.get(key))}
         if missing := [trim for trim in free if trim not in known]:
             progress(done, len(found.calls))
+            if preview and done >= next_preview:
+                preview(sum_up(), done)
+                next_preview = 2 * done
             known |= measure_run(open_call(store, reads.read_analysis(store, run_id), 1), missing)
             _remember({keys[trim]: known[trim] for trim in missing})
         for trim, saving in known.items():
             by_trim[trim].append(saving)
-    savings = sorted((Saving(*item) for item in by_trim.items()), key=lambda one: (not one.changed, -one.gain.estimate))
-    return Survey(calls, found, savings, [trim for trim in trims if trim not in free], invented)
+    return sum_up()
 
 
 def _remember(savings: dict[tuple[object, ...], RunSaving]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache, partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -23,12 +23,18 @@ def remembered(
     """Decorates a read that depends only on runs and labels. Its answer is shared, so never change it."""
 
     @lru_cache(maxsize=1)
-    def start_memory(store: Store, stamp: object) -> Callable[..., _Answer]:
+    def start_memory(store: Store, stamp: Hashable) -> Callable[..., _Answer]:
         return lru_cache(_KEPT_ANSWERS)(partial(read, store))
 
     @wraps(read)
     def recall(store: Store, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Answer:
-        with store.reading() as connection:
-            return start_memory(store, connection.execute(_STAMP).fetchone())(*arguments, **options)
+        with store.reading():
+            return start_memory(store, stamp_runs(store))(*arguments, **options)
 
     return recall
+
+
+def stamp_runs(store: Store) -> Hashable:
+    """Returns a value that changes whenever a run or a label does."""
+    with store.reading() as connection:
+        return tuple(connection.execute(_STAMP).fetchall())

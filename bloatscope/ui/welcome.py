@@ -6,12 +6,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from bloatscope.demo import INCIDENTS, Incident, load_demo
+from bloatscope.demo import INCIDENTS, Incident, load_incident
 from bloatscope.loading.loader import load
 from bloatscope.store import Store, listing
 from bloatscope.ui import links
 from bloatscope.ui.access import visitors_are_remote
 from bloatscope.ui.text import escape_markdown
+from bloatscope.ui.upkeep import finish_demo
 from ingest.folders import find_agent_folders
 
 
@@ -72,12 +73,9 @@ def show_incident_cards(store: Store) -> None:
 def _open(store: Store, incident: Incident) -> None:
     run_id = listing.find_demo_run(store, incident.name)
     if run_id is None:
-        bar = st.progress(0.0, "Loading the demo")
-
-        def progress(share: float, _: str) -> None:
-            bar.progress(share, "Loading the demo")
-
-        load_demo(store, progress)
+        with st.spinner("Loading the demo"):
+            load_incident(store, incident.name)
+        finish_demo(store)
         run_id = listing.find_demo_run(store, incident.name)
     st.switch_page(
         links.locate_page("inspector"), query_params=links.build_inspector_query(run_id or incident.name, incident.call)

@@ -111,3 +111,11 @@ def test_only_what_is_new_is_measured_again(store):
     worked = []
     survey_trims(store, sampled(store), [HARMFUL], lambda done, total: worked.append(total))
     assert worked == [3]
+
+
+def test_a_survey_shows_what_it_has_each_time_that_has_doubled(store):
+    stock(store, 6)
+    previews = []
+    whole = survey_trims(store, sampled(store), [HARMFUL], preview=lambda *seen: previews.append(seen))
+    assert [done for _, done in previews] == [2, 4]
+    assert all(early.savings[0].runs == whole.savings[0].runs[:done] for early, done in previews)

@@ -10,7 +10,7 @@ import streamlit as st
 
 from bloatscope.cohorts import comparison, grouping, mix, next_steps, sentences
 from bloatscope.cohorts.chart_data import ChartData
-from bloatscope.cohorts.population import Population
+from bloatscope.cohorts.population import Population, read_population
 from bloatscope.cohorts.selection import CohortSelection
 from bloatscope.store.demo import DEMO_TAG, DEMO_VALUE
 from bloatscope.ui import session, url_state
@@ -36,8 +36,7 @@ class CohortState:
 
 
 def load_population() -> Population:
-    path = session.get_store().path
-    return _read_population(str(path), path.stat().st_mtime_ns if path.exists() else 0)
+    return session.read_lately(read_population)
 
 
 def pin_demo(population: Population) -> None:
@@ -46,11 +45,6 @@ def pin_demo(population: Population) -> None:
         url_state.go(runs="demo")
     elif st.query_params.get("runs") == "demo" and population.runs["demo"].any():
         url_state.go(runs=None, where=[*st.query_params.get_all("where"), f"{DEMO_TAG}={DEMO_VALUE}"])
-
-
-@st.cache_resource(show_spinner=False, max_entries=2)
-def _read_population(path: str, changed_at: int) -> Population:
-    return Population(session.get_store())
 
 
 load_state = lru_cache(maxsize=8)(CohortState)

@@ -60,11 +60,10 @@ def _show_source_menu(store: Store, design: Design) -> None:
 def _show_trims_menu(design: Design) -> None:
     options = list(dict.fromkeys([*sorted([*TRIMS, *_VARIANTS], key=name_trim), *design.trims]))
     titles = {trim: name_trim(trim) for trim in options}
-    key = url_state.bind_widget("trim", list(design.trims))["key"]
 
-    def choose() -> None:
+    def choose(trims: list[str]) -> None:
         try:
-            open_design(design, trims=normalise_trims(st.session_state[key]))
+            open_design(design, trims=normalise_trims(trims))
         except Refusal as refusal:
             st.toast(escape_markdown(str(refusal)), icon=":material/error:", duration="long")
 
@@ -76,8 +75,7 @@ def _show_trims_menu(design: Design) -> None:
         accept_new_options=True,
         placeholder="All that need no model",
         help="A trim is one way to shorten what the model is sent. For other settings, type it: `mask-results:keep=5`.",
-        key=key,
-        on_change=choose,
+        **url_state.bind_widget("trim", list(design.trims), write=choose),
     )
 
 

@@ -13,10 +13,11 @@ from bloatscope.experiments.design import Design
 from bloatscope.experiments.records import Experiment
 from bloatscope.experiments.results import Results, load_results
 from bloatscope.experiments.sets import CallSet
-from bloatscope.experiments.survey import Survey, survey_trims
+from bloatscope.experiments.survey import Survey
 from bloatscope.providers.jobs import RUNNING, Job
 from bloatscope.store import Store
 from bloatscope.ui import url_state
+from bloatscope.ui.experiments.surveying import show_surveying
 
 DEPENDENT = ("saved", "pick", "page")
 SAVINGS_VIEW, MODEL_VIEW = "Savings against risk", "Check with a model"
@@ -51,13 +52,7 @@ def load_pinned(store: Store) -> Experiment | None:
 def read_state(population: Population, design: Design, experiment: Experiment | None) -> ExperimentState:
     store = population.store
     calls = experiment.calls if experiment else sets.choose_calls(population, design)
-    bar = st.empty()
-
-    def progress(done: int, total: int) -> None:
-        bar.progress(done / total, f"Trimming every call of run {done + 1:,} of {total:,}. No model is asked.")
-
-    found = survey_trims(store, calls, design.arms, progress)
-    bar.empty()
+    found = show_surveying(store, calls, design.arms)
     experiment = experiment or records.find_latest(store, calls, design.arms)
     if experiment is None:
         return ExperimentState(store, design, calls, found, None, None)

@@ -8,7 +8,6 @@ import streamlit as st
 
 from bloatscope.experiments import records, sentences, sets
 from bloatscope.experiments.design import name_trim
-from bloatscope.experiments.sentences import Sentence
 from bloatscope.providers.jobs import RUNNING
 from bloatscope.text.wording import format_count, format_list, format_money
 from bloatscope.ui import url_state
@@ -16,6 +15,7 @@ from bloatscope.ui.experiments.menus import show_save_form
 from bloatscope.ui.experiments.replies import show_model_view
 from bloatscope.ui.experiments.savings import show_figures, show_savings
 from bloatscope.ui.experiments.state import MODEL_VIEW, SAVINGS_VIEW, ExperimentState, open_design, open_experiment
+from bloatscope.ui.experiments.surveying import show_sentence
 from bloatscope.ui.text import escape_markdown
 
 
@@ -24,21 +24,14 @@ def show_summary(state: ExperimentState) -> None:
     with st.container(border=True, gap="xsmall"):
         if results:
             for sentence in sentences.state_verdicts(results):
-                _show_sentence(sentence)
+                show_sentence(sentence)
             st.caption(escape_markdown(" ".join(sentences.list_cautions(results))))
         if not results or _choose_view() != MODEL_VIEW:
             for sentence in sentences.recommend(state.survey, results):
-                _show_sentence(sentence)
+                show_sentence(sentence)
             st.caption(
                 escape_markdown(" ".join([sentences.describe_scope(state.survey), *sentences.list_notes(state.survey)]))
             )
-
-
-def _show_sentence(sentence: Sentence) -> None:
-    st.markdown(
-        f"**{escape_markdown(sentence.claim)}**"
-        + (f" :gray[{escape_markdown(sentence.evidence)}]" if sentence.evidence else "")
-    )
 
 
 def _choose_view() -> str:

@@ -13,6 +13,7 @@ from bloatscope.text.wording import format_count
 from bloatscope.trims import join_trims
 from bloatscope.ui import links, session, url_state
 from bloatscope.ui.text import escape_markdown
+from bloatscope.ui.ticker import repeat_fragment
 from bloatscope.views.report.plan import render_plan
 from ingest.errors import Refusal
 
@@ -37,8 +38,9 @@ def show_plan(store: Store, *, demo: bool) -> None:
             _show_agent(store, report, ready)
 
 
-@st.fragment(run_every=_POLL_SECONDS)
+@st.fragment
 def _show_progress(job: PlanJob, drawn: float) -> None:
+    repeat_fragment("plan", _POLL_SECONDS)
     if job.ended.is_set() or job.share_done != drawn:
         st.rerun()
     subject = f" for {job.agent}" if job.agent else ""
