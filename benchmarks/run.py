@@ -22,6 +22,8 @@ ROWS = {
     "again": loading.nothing_changed,
     "pages": browsing.pages,
     "pick": browsing.picking,
+    "busy": browsing.busy_store,
+    "first": browsing.first_sight,
 }
 _TAU2 = Path(__file__).resolve().parents[2] / "shared" / "corpus" / "tau2-bench"
 

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from statistics import median
 
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, expect
 
-from benchmarks.scale import workload
+from benchmarks.scale import traffic, workload
 from benchmarks.scale.bench import Bench, Result
+from benchmarks.scale.browser import PATIENCE_MS, open_browser, serve_empty_app, time_settling, time_until, time_visit
+from benchmarks.scale.copies import copy_store
 from bloatscope.store import Store
-from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, running_app
+from tests.support.app import running_app
 from tests.support.browser import call_input, call_number
 
 PAGES = {
     "Runs": "",
+    "search": "?q=refund+gift",
     "Inspector": "inspector?run=run-7&call=5",
     "Replay": "replay?run=run-7&call=5",
     "Cohorts": "cohorts",
@@ -25,19 +28,23 @@ PAGES = {
     "Load": "load",
     "Settings": "settings",
 }
-_PATIENCE_MS = 300_000
+_BUSY_PAGES = ("Runs", "Inspector", "Cohorts")
 _PICKS = 5
 _MILLION_TOKENS = 3_100_000
 """In characters of tool results."""
+Seconds = dict[str, float]
 
 
 def pages(bench: Bench) -> Iterator[Result]:
-    sizes = (10 * bench.runs, bench.runs // 10)
-    many, few = (_visits(bench.store(bench.log("calls", runs)), bench.repeats) for runs in sizes)
-    for name in PAGES:
-        what = f"{name} page, {sizes[0]:,} runs against {sizes[1]:,}"
-        yield _ratio(f"{what}, first visit", many[name][0], few[name][0], 2)
-        yield _ratio(f"{what}, later visits", median(many[name][1:]), median(few[name][1:]), 2)
+    (large, origin), (small, _) = (copy_store(bench, runs) for runs in (100 * bench.runs, bench.runs // 10))
+    with open_browser() as page:
+        with serve_empty_app(bench.folder) as url:
+            empty = median([time_visit(page, url) for _ in range(1 + 2 * bench.repeats)][1:])
+        (first, later), (small_first, small_later) = (_browse(page, store, bench.repeats) for store in (large, small))
+    sizes = f"{100 * bench.runs:,} runs ({origin}) against {bench.runs // 10:,}"
+    yield _worst(f"Each page and the plan, first visit, {sizes}", first, small_first, 2)
+    yield _worst("The same, later visits", later, small_later, 2)
+    yield _worst("Later visits to the larger store, against an empty page", later, dict.fromkeys(later, empty), 1.5)
 
 
 def picking(bench: Bench) -> Iterator[Result]:
@@ -46,58 +53,100 @@ def picking(bench: Bench) -> Iterator[Result]:
     workload.write(log, (workload.run_to_browse(bench.sources, name, *shape) for name, shape in shapes.items()))
     store = bench.store(log)
     (large,) = store.rows("SELECT peak_tokens FROM runs WHERE name = 'large'")
-    with _app(store) as (page, url):
-        seconds = {name: _picks(page, f"{url}/inspector?run={name}", calls) for name, (calls, _) in shapes.items()}
-    for name, run in (("long", "2,000 calls"), ("large", f"{large['peak_tokens']:,} tokens")):
-        yield _ratio(f"Picking a call in a run of {run}, against 20 calls", seconds[name], seconds["short"], 3)
+    titles = {"short": "20 calls", "long": "2,000 calls", "large": f"{large['peak_tokens']:,} tokens"}
+    seconds = {}
+    with open_browser() as page:
+        with serve_empty_app(bench.folder) as url:
+            empty = median([time_visit(page, url) for _ in range(1 + 2 * bench.repeats)][1:])
+            time_visit(page, f"{url}?box=1")
+            box = median(_pick(page, number) for number in range(1, 1 + _PICKS))
+        with running_app(store.path) as url:
+            for name, (calls, _) in shapes.items():
+                seconds[titles[name]] = _pick_last_calls(page, f"{url}/inspector?run={name}", calls)
+    what = f"Picking a call, against opening an empty page (a number picked on that page takes {box:.2f} s)"
+    yield _worst(what, seconds, dict.fromkeys(seconds, empty), 1.5)
+    short = seconds.pop(titles["short"])
+    yield _worst("Picking a call in a very long run, against 20 calls", seconds, dict.fromkeys(seconds, short), 3)
 
 
-def _visits(store: Store, repeats: int) -> dict[str, list[float]]:
-    """The first visit to each page finds the server's caches empty."""
-    with _app(store) as (page, url):
-        _visit(page, f"{url}/load")
-        return {name: [_visit(page, f"{url}/{path}") for _ in range(1 + repeats)] for name, path in PAGES.items()}
+def busy_store(bench: Bench) -> Iterator[Result]:
+    store, origin = copy_store(bench, 100 * bench.runs)
+    with open_browser() as page, running_app(store.path) as url:
+
+        def visit_each() -> Seconds:
+            return _visit_again(page, url, _BUSY_PAGES, bench.repeats)
+
+        _wait_for_plan(page, url)
+        _visit_again(page, url, _BUSY_PAGES, 1)
+        idle = visit_each()
+        with store.reading():
+            yield _worst("A page while another process holds the store to read, against idle", visit_each(), idle, 1.5)
+        with traffic.keep_loading(bench, store):
+            loading = visit_each()
+        yield _worst(f"A page during a load into {100 * bench.runs:,} runs ({origin}), against idle", loading, idle, 2)
+        with traffic.keep_sending(bench, url):
+            live = visit_each()
+        yield _worst("A page while two runs a second arrive live, against idle", live, idle, 2)
 
 
-def _picks(page: Page, url: str, calls: int) -> float:
+def first_sight(bench: Bench) -> Iterator[Result]:
+    with open_browser() as page:
+        with tempfile.TemporaryDirectory(dir=bench.folder) as folder, running_app(Path(folder, "demo.duckdb")) as url:
+            time_visit(page, url)
+            page.get_by_role("button", name="Try the demo").press("Enter")
+            shown = "7 Priory Gardens"
+            early, whole = time_until(page, shown), time_until(page, shown, "Loading the")
+        yield _worst("“Try the demo”: the incident on screen, against the whole demo", {"": early}, {"": whole}, 0.5)
+        with running_app(copy_store(bench, bench.runs // 10)[0].path) as url:
+            time_visit(page, f"{url}/load")
+            page.goto(f"{url}/experiments")
+            early, whole = time_until(page, "So far"), time_until(page, "Estimated over every call")
+        yield _worst("Experiments: the first advice, against the last", {"": early}, {"": whole}, 0.5)
+
+
+def _browse(page: Page, store: Store, repeats: int) -> tuple[Seconds, Seconds]:
+    """Times the first visit to each page, with the server's caches empty, and the later ones."""
+    with running_app(store.path) as url:
+        time_visit(page, f"{url}/load")
+        page.goto(url)
+        # The plan's progress bar keeps the first page moving, so that page counts as drawn once it lists the runs.
+        first = {"Runs": time_until(page, "run-"), "plan": time_until(page, "Savings plan", "Working out")}
+        first |= {name: time_visit(page, f"{url}/{path}") for name, path in PAGES.items() if name not in first}
+        return first, _visit_again(page, url, PAGES, repeats)
+
+
+def _wait_for_plan(page: Page, url: str) -> None:
+    page.goto(url)
+    time_until(page, "Savings plan", "Working out")
+
+
+def _visit_again(page: Page, url: str, names: Iterable[str], repeats: int) -> Seconds:
+    return {name: median(time_visit(page, f"{url}/{PAGES[name]}") for _ in range(repeats)) for name in names}
+
+
+def _pick_last_calls(page: Page, url: str, calls: int) -> float:
     """The median over the run's last calls. Fails unless the very end of the last input can be reached."""
-    _visit(page, f"{url}&call={calls}&page=9999")
+    time_visit(page, f"{url}&call={calls}")
     folded = call_input(page).get_by_role("article").last.get_by_role("button", name="Open in full")
     if folded.count():
         folded.click()
-    expect(call_input(page)).to_contain_text(workload.END_MARK, timeout=_PATIENCE_MS)
+    expect(call_input(page)).to_contain_text(workload.END_MARK, timeout=PATIENCE_MS)
     seconds = []
     for number in range(calls - _PICKS, calls):
-        call_number(page).fill(str(number))
-        call_number(page).press("Enter")
-        seconds.append(_settled(page))
+        seconds.append(_pick(page, number))
         if f"call={number}" not in page.url:
             sys.exit(f"Call {number} was not picked: {page.url}")
     return median(seconds)
 
 
-def _visit(page: Page, url: str) -> float:
-    page.goto(url)
-    return _settled(page)
+def _pick(page: Page, number: int) -> float:
+    call_number(page).fill(str(number))
+    call_number(page).press("Enter")
+    return time_settling(page)
 
 
-def _settled(page: Page) -> float:
-    seconds = page.wait_for_function("() => secondsToSettle()", polling=250).json_value()
-    expect(page.get_by_test_id("stException")).to_have_count(0)
-    return float(seconds)
-
-
-@contextmanager
-def _app(store: Store) -> Iterator[tuple[Page, str]]:
-    if not CHROMIUM:
-        sys.exit("These rows need Chromium on PATH, or CHROMIUM set to its executable.")
-    with running_app(store.path) as url, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(_PATIENCE_MS)
-        page.add_init_script(path=Path(__file__).with_name("stopwatch.js"))
-        yield page, url
-
-
-def _ratio(what: str, seconds: float, base: float, most: float) -> Result:
-    return Result(what, seconds / base, "×", most, f"{seconds:.2f} s against {base:.2f} s")
+def _worst(what: str, seconds: Mapping[str, float], bases: Mapping[str, float], most: float) -> Result:
+    ratios = {name: seconds[name] / bases[name] for name in seconds}
+    ranked = sorted(ratios, key=ratios.__getitem__, reverse=True)
+    basis = ", ".join(f"{name} {seconds[name]:.2f} s / {bases[name]:.2f} s".strip() for name in ranked)
+    return Result(what, ratios[ranked[0]], "×", most, basis)

@@ -1,6 +1,6 @@
 // Gives the seconds from the page's start, or from the last press of Enter, until its content stopped changing.
 (() => {
-  const QUIET_MS = 1500;
+  const QUIET_MS = 600;
   const APP = "[data-test-script-state]";
   let start = 0, changed = null, ran = null;
   addEventListener("keydown", (event) => {
@@ -25,5 +25,10 @@
     const end = Math.max(changed, ran);
     const drawn = changed && ran && idle() && !document.querySelector("[data-testid=stSkeleton]");
     return drawn && performance.now() - end > QUIET_MS && (end - start) / 1000;
+  };
+
+  window.secondsUntil = (shown, gone) => {
+    const text = document.querySelector("[data-testid=stMain]")?.textContent ?? "";
+    return text.includes(shown) && !(gone && text.includes(gone)) && (performance.now() - start) / 1000;
   };
 })();

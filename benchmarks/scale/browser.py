@@ -1,0 +1,66 @@
+"""Chromium with a stopwatch, and the servers that it visits."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Page, expect, sync_playwright
+
+from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, free_port, served
+
+PATIENCE_MS = 300_000
+_EMPTY_APP = """import streamlit as st
+st.text(st.number_input("Call", 0) if st.query_params else "Empty")
+"""
+
+
+@contextmanager
+def open_browser() -> Iterator[Page]:
+    if not CHROMIUM:
+        sys.exit("These rows need Chromium on PATH, or CHROMIUM set to its executable.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(PATIENCE_MS)
+        page.add_init_script(path=Path(__file__).with_name("stopwatch.js"))
+        yield page
+
+
+@contextmanager
+def serve_empty_app(folder: Path) -> Iterator[str]:
+    """Yields the address of a Streamlit page of one word. With any query, it has a box named Call."""
+    (script := folder / "empty.py").write_text(_EMPTY_APP, encoding="utf-8")
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    settings = {
+        "server.address": "127.0.0.1",
+        "server.port": port,
+        "server.headless": "true",
+        "server.fileWatcherType": "none",
+        "logger.hideWelcomeMessage": "true",
+        "browser.gatherUsageStats": "false",
+        "runner.postScriptGC": "false",
+    }
+    command = [sys.executable, "-m", "streamlit", "run", script, *(f"--{key}={it}" for key, it in settings.items())]
+    with served(command, f"{url}/_stcore/health", cwd=folder):
+        yield url
+
+
+def time_visit(page: Page, url: str) -> float:
+    page.goto(url)
+    return time_settling(page)
+
+
+def time_settling(page: Page) -> float:
+    """Returns the seconds from the page's start, or from the last press of Enter, until its content stood still."""
+    seconds = page.wait_for_function("() => secondsToSettle()", polling=100).json_value()
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+    return float(seconds)
+
+
+def time_until(page: Page, shown: str, gone: str | None = None) -> float:
+    """Returns the seconds from the same start until the page has one text, and no longer has the other."""
+    found = page.wait_for_function("(texts) => secondsUntil(...texts)", arg=[shown, gone], polling=50)
+    return float(found.json_value())

@@ -1,0 +1,63 @@
+"""What else goes on in a store while its pages are timed. Each keeps going for as long as it is entered."""
+
+from __future__ import annotations
+
+import json
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain
+from threading import Event
+
+from benchmarks.scale import workload
+from benchmarks.scale.bench import Bench
+from bloatscope.store import Store
+
+_SECONDS_A_LIVE_RUN = 0.5
+
+
+@contextmanager
+def keep_loading(bench: Bench, store: Store) -> Iterator[None]:
+    """Runs a whole `bloatscope load` of new runs. It fails if the load ends too soon to count."""
+    # With the sources in another order, each run has other texts than the stored one of its number.
+    calls = chain.from_iterable(workload.request_logs(bench.sources[::-1], 3 * max(1000, bench.runs)))
+    if not (log := bench.folder / "more-calls").exists():
+        workload.write(log.with_suffix(".draft"), (call | {"run_id": f"more-{call['run_id']}"} for call in calls))
+        log.with_suffix(".draft").rename(log)
+    written = store.path.stat().st_mtime_ns
+    command = [sys.executable, "-m", "bloatscope", "load", str(log), "--db", str(store.path)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as load:
+        try:
+            while store.path.stat().st_mtime_ns == written and load.poll() is None:
+                time.sleep(0.1)
+            yield
+            if load.poll() is not None:
+                sys.exit("The load ended before the pages had been timed. Give fewer --repeats.")
+        finally:
+            load.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def keep_sending(bench: Bench, url: str) -> Iterator[None]:
+    """Sends the app two new runs a second over OTLP."""
+    ended, opener = Event(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def send() -> None:
+        for batch in workload.otlp_batches([*bench.sources[1:], bench.sources[0]], sys.maxsize):
+            headers = {"Content-Type": "application/json"}
+            opener.open(urllib.request.Request(f"{url}/v1/traces", json.dumps(batch).encode(), headers)).close()
+            if ended.wait(_SECONDS_A_LIVE_RUN):
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(send)
+        try:
+            yield
+        finally:
+            ended.set()
+        sending.result()
