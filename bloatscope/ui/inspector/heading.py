@@ -88,7 +88,9 @@ def _show_about(store: Store, summary: Row, failed_checks: Sequence[str]) -> Non
         on_change=lambda: user.set_labels(store, {run_id: user.Label(Outcome(st.session_state[key]))}),
     )
     # An open menu would cover the dialog.
-    if st.button("Delete this run…", icon=":material/delete:", on_click=st.session_state.update, args=[{_ABOUT: False}]):
+    if st.button(
+        "Delete this run…", icon=":material/delete:", on_click=st.session_state.update, args=[{_ABOUT: False}]
+    ):
         _confirm_deletion(store, summary)
 
 

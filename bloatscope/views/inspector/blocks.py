@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -98,9 +100,10 @@ class CallBlocks:
     ) -> None:
         self.guide, self.number, self.phrase, self.focus = guide, number, phrase, focus
         self._ledger, self._call, self._opened = guide.ledger, guide.run.call(number), opened or {}
+        self._positions = self._call.positions()
 
     def list_positions(self, sources: Collection[Source] = ()) -> list[int]:
-        return [at for at in self._call.positions() if not sources or self._ledger.sources[at] in sources]
+        return [at for at in self._positions if self._ledger.sources[at] in sources] if sources else self._positions
 
     def list_reply(self) -> list[int]:
         """List the reply. A block in focus that no call wrote or sent, such as a parting word, follows it."""
@@ -126,7 +129,7 @@ class CallBlocks:
     def unused_schemas(self) -> tuple[list[int], int]:
         """Return the positions of the unused schemas, and the number of all that the call sends."""
         blocks = self.guide.run.blocks
-        schemas = [at for at in self._call.positions() if blocks[at].kind is Kind.TOOL_SCHEMA]
+        schemas = [at for at in self._positions if blocks[at].kind is Kind.TOOL_SCHEMA]
         return [at for at in schemas if self._unused_price(at)], len(schemas)
 
     def rows(self, positions: Sequence[int]) -> list[BlockRow]:
@@ -135,18 +138,22 @@ class CallBlocks:
     def strip(self) -> list[StripSegment]:
         """Map what the model read. Neighbours too small to see become one, in the colour of the largest."""
         tokens = self._ledger.tokens
-        positions = [at for at in self._call.positions() if self._ledger.is_read(self.number, at)]
-        least = sum(tokens[at] for at in positions) / _STRIP_SEGMENTS if len(positions) > _STRIP_SEGMENTS else 0
-        segments, members, held = [], [], 0
-        for at in positions:
-            members.append(at)
-            held += tokens[at]
-            if held >= least or at == positions[-1]:
-                largest = max(members, key=tokens.__getitem__)
-                flagged = bool(self.guide.findings_on(largest, self.number))
-                label = describe_block(self._ledger, largest) + (f" and {len(members) - 1} more" if members[1:] else "")
-                segments.append(StripSegment(largest, self._ledger.sources[largest], held, flagged, label))
-                members, held = [], 0
+        positions = [at for at in self._positions if self._ledger.is_read(self.number, at)]
+        ends = list(accumulate(map(tokens.__getitem__, positions), initial=0))
+        least = ends[-1] / _STRIP_SEGMENTS if len(positions) > _STRIP_SEGMENTS else 0
+        segments, start = [], 0
+        while start < len(positions):
+            end = bisect_left(ends, ends[start] + least, start + 1, len(positions))
+            largest = max(positions[start:end], key=tokens.__getitem__)
+            if more := end - start - 1:
+                label = f"{' · '.join(filter(None, label_block(self._ledger, largest)))} and {more} more"
+            else:
+                label = describe_block(self._ledger, largest)
+            flagged = bool(self.guide.findings_on(largest, self.number))
+            segments.append(
+                StripSegment(largest, self._ledger.sources[largest], ends[end] - ends[start], flagged, label)
+            )
+            start = end
         return segments
 
     def _row(self, position: int) -> BlockRow:

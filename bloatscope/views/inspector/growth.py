@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import lru_cache
 from itertools import accumulate
 from math import ceil
 
@@ -45,31 +46,37 @@ class Lane(Struct, frozen=True):
 
 
 def build_bars(guide: Guide, number: int) -> list[CallBar]:
-    """Build a bar for each call of this call's thread; in a long one, for the most telling of each stretch."""
-    ledger = guide.ledger
-    calls = ledger.lifetimes.threads[guide.run.call(number).thread]
-    billed = dict(zip(calls, accumulate(ledger.count(call).input for call in calls), strict=True))
+    """Build a bar for each call of this call's thread; in a long one, for this and the most telling of each stretch."""
+    return [
+        stretch.get(number) or next(iter(stretch.values())) for stretch in _rank(guide, guide.run.call(number).thread)
+    ]
+
+
+@lru_cache(maxsize=8)
+def _rank(guide: Guide, thread: str) -> list[dict[int, CallBar]]:
+    """Split a thread into as many stretches as can be drawn, each with its most telling call first."""
+    ledger, calls = guide.ledger, guide.ledger.lifetimes.threads[thread]
     starting: dict[int, dict[str, Harm]] = defaultdict(dict)
     for finding in guide.analysis.findings:
         if finding.harm.rank > Harm.COST.rank:
             starting[finding.call].setdefault(KINDS[finding.kind].title, finding.harm)
-
-    def telling(call: int) -> tuple[bool, int, float, int]:
-        worst, count = max((harm.rank for harm in starting[call].values()), default=0), ledger.count(call)
-        return call == number, worst, count.cost or 0, count.input
-
-    step = ceil(len(calls) / _MOST_BARS)
-    shown = [max(calls[start : start + step], key=telling) for start in range(0, len(calls), step)]
-    return [
+    bars = [
         CallBar(
             call,
             ledger.count(call),
-            billed[call],
+            billed,
             ", ".join(starting[call]),
             max(starting[call].values(), key=lambda harm: harm.rank, default=None),
         )
-        for call in shown
+        for call, billed in zip(calls, accumulate(ledger.count(call).input for call in calls), strict=True)
     ]
+
+    def telling(bar: CallBar) -> tuple[int, float, int]:
+        return bar.harm.rank if bar.harm else 0, bar.count.cost or 0, bar.count.input
+
+    step = ceil(len(bars) / _MOST_BARS)
+    stretches = (sorted(bars[start : start + step], key=telling, reverse=True) for start in range(0, len(bars), step))
+    return [{bar.call: bar for bar in stretch} for stretch in stretches]
 
 
 def build_lanes(guide: Guide, thread: str) -> list[Lane]:

@@ -54,6 +54,10 @@ class Guide:
         return {use.call: use.unchanged for use in trace_cache_use(self.ledger)}
 
     @cached_property
+    def _largest(self) -> int:
+        return max(range(1, len(self.run.calls) + 1), key=lambda n: (self.ledger.count(n).input, n))
+
+    @cached_property
     def timelines(self) -> dict[str, list[Fact]]:
         """Each fact's changes in order. Those that the agent got wrong come first."""
         by_key: dict[str, list[Fact]] = defaultdict(list)
@@ -86,15 +90,14 @@ class Guide:
 
     def opening(self, kind: str | None = None) -> tuple[int, int | None]:
         """Choose a call and a block: a finding of that kind, else the worst incident, else the largest input."""
-        largest = max(range(1, len(self.run.calls) + 1), key=lambda n: (self.ledger.count(n).input, n))
         for group in self.ranked(kind)[:1]:
             if group.kind == kind or group.harm is Harm.INCIDENT:
-                number = self.call_for(group.findings[0], largest)
+                number = self.call_for(group.findings[0], self._largest)
                 positions = (mark.position for mark in group.findings[0].evidence)
                 sent = list(filter(self.run.call(number).sends, positions))
                 struck = [at for at in sent if any(h.style is HighlightStyle.OLD for h in self.highlights(at, number))]
                 return number, min(struck) if struck else next(iter(sent), None)
-        return largest, None
+        return self._largest, None
 
     def call_for(self, finding: Finding, current: int) -> int:
         """Choose the call at which to look at a finding, or to test its fix."""
