@@ -37,7 +37,7 @@ with outline.container(gap="xsmall"):
     show_outline(blocks)
 with main.container(gap="xsmall"):
     show_call_bar(guide, number, thresholds.window_share)
-    view = next((name for name in VIEWS if name == st.query_params.get("view")), VIEWS[0])
+    view = url_state.read_choice("view", VIEWS)
     with st.tabs(VIEWS, **url_state.bind_widget("view", view))[VIEWS.index(view)]:
         if view == "Input":
             call_input.show_input(blocks)

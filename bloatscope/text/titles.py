@@ -15,10 +15,15 @@ _ONLY_AN_ID = re.compile(
 )
 
 
+def strip_markup(text: str) -> str:
+    """Return the start of a message without the tags and reminders that a harness puts around what was typed."""
+    return _MARKUP.sub(" ", text[:_READ_CHARACTERS])
+
+
 def read_opening(run: Run) -> str | None:
     """Return the start of the first thing that the user said."""
     said = (block.text for block in run.blocks if block.role is Role.USER and block.kind is Kind.TEXT)
-    return next(filter(None, (make_headline(_MARKUP.sub(" ", text[:_READ_CHARACTERS])) for text in said)), None)
+    return next(filter(None, (make_headline(strip_markup(text)) for text in said)), None)
 
 
 def choose_title(run: Run) -> str | None:

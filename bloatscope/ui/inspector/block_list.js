@@ -220,6 +220,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const list = element("div", "bs-list", first, ...view.drawn.values(), more(data.later, "later"));
   find(list, data.new)?.before(element("div", "bs-border", "New in this call"));
   Object.assign(list, { tabIndex: 0, role: "region", ariaLabel: data.name, style: room });
+  list.dataset.keepsScroll = data.name;
   const root = element("div", data.compact ? "bs-blocks bs-compact" : "bs-blocks", data.strip.length && strip(view), list);
   root.style.setProperty("--alert", data.colours.alert);
   root.view = view;

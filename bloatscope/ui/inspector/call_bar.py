@@ -37,7 +37,7 @@ def show_call_bar(guide: Guide, number: int, pressure: float) -> None:
     call, bars = guide.run.call(number), build_bars(guide, number)
     calls = guide.ledger.lifetimes.threads[call.thread]
     place, priced = bisect_left(calls, number), any(bar.count.costs for bar in bars)
-    chart = _COST if priced and _read_chart() == _COST else _TOKENS
+    chart = _read_chart() if priced else _TOKENS
     notes = [shorten(call.thread, 40)] if len(calls) < len(guide.run.calls) else []
     notes += [f"{len(bars)} of {len(calls):,} calls drawn"] if len(bars) < len(calls) else []
     data = {
@@ -63,7 +63,8 @@ def show_call_bar(guide: Guide, number: int, pressure: float) -> None:
 
 def _read_chart() -> str:
     """Open on the cost when the reader came for a finding about the cache."""
-    return st.query_params.get("chart", _COST if st.query_params.get("finding", "").startswith("cache") else _TOKENS)
+    is_cache = st.query_params.get("finding", "").startswith("cache")
+    return url_state.read_choice("chart", (_TOKENS, _COST), _COST if is_cache else _TOKENS)
 
 
 def _chart_sizes(bars: Sequence[CallBar], guide: Guide, number: int, pressure: float) -> JsonObject:

@@ -32,7 +32,7 @@ def open_chosen_run() -> Guide:
         st.page_link(links.locate_page("runs"), label="Choose from all runs", icon=":material/list:")
         st.stop()
     st.session_state["last-inspected"] = st.query_params.to_dict() | {"run": analysis.run.id}
-    peers = read_peer_usage(session.get_store(), analysis.run.id)
+    peers = session.read_lately(read_peer_usage, analysis.run.id)
     return _index_run(id(analysis), peers, analysis)[0]
 
 

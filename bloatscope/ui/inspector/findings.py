@@ -10,7 +10,7 @@ from bloatscope.text.wording import format_count, shorten
 from bloatscope.trims.cache_markers import CacheMarkers
 from bloatscope.trims.restore_instructions import RestoreInstructions
 from bloatscope.trims.working_state import WorkingState
-from bloatscope.ui import links
+from bloatscope.ui import links, url_state
 from bloatscope.ui.badges import format_harm, format_waste
 from bloatscope.ui.inspector.place import go_to_block, go_to_call
 from bloatscope.ui.pager import paginate
@@ -34,8 +34,10 @@ def show_leading(guide: Guide, number: int) -> None:
 def show_others(guide: Guide, number: int) -> None:
     if rest := _ranked(guide)[LEADING:]:
         label = f"{format_count(len(rest), 'more kind')} of finding"
-        with (section := st.expander(label, key="more-findings", on_change="rerun")):
-            for group in rest if section.open else ():
+        is_open = "more" in st.query_params
+        bound = url_state.bind_widget("more", is_open, write=lambda opened: url_state.go(more=1 if opened else None))
+        with st.expander(label, **bound):
+            for group in rest if is_open else ():
                 _show_card(guide, group, number)
 
 
@@ -91,7 +93,7 @@ def _shorten_detail(detail: str) -> str:
 
 def _show_details(guide: Guide, group: FindingGroup, number: int) -> None:
     st.markdown(f"**What to change.** {escape_markdown(KINDS[group.kind].advice)}", width=520)
-    with paginate(len(group.findings), _PAGE_FINDINGS, key=f"page-{group.kind}") as page:
+    with paginate(len(group.findings), _PAGE_FINDINGS, parameter=f"page-{group.kind}") as page:
         for place, finding in enumerate(group.findings[page], page.start):
             with st.container(gap="xxsmall", width=520):
                 _show_finding(guide, finding, number, f"{group.kind}-{place}")

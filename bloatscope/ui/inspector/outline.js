@@ -44,6 +44,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const [top, focused] = [before?.scrollTop ?? 0, before?.contains(document.activeElement)];
   const list = before?.content === content ? before : Object.assign(draw(data), { content });
   if (list !== before) before ? before.replaceWith(list) : parentElement.append(list);
+  list.dataset.keepsScroll = data.name;
   list.scrollTop = top;
 
   const links = [...list.querySelectorAll("a")];

@@ -24,7 +24,7 @@ from ingest.model import Kind, Media, Role
 _OPEN_UNASKED = 30_000
 """In characters: the longest block that starts open."""
 _STRIP_SEGMENTS = 240
-_ASKED_CHARACTERS = 32
+_ASKED_CHARACTERS = 40
 _JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*["'{[\d])""")
 _LABELS = {
     Kind.TOOL_SCHEMA: "Tool schema",
@@ -80,11 +80,18 @@ def describe_block(ledger: Ledger, position: int) -> str:
 
 
 def name_request(ledger: Ledger, position: int) -> str | None:
-    """Return the first argument of the call that a result answers, which tells one tool's results apart."""
+    """Return what the call that a result answers asked for, which tells one tool's results apart."""
     if ledger.run.blocks[position].kind is not Kind.TOOL_RESULT or position not in ledger.partner:
         return None
-    first = next(iter(list_arguments(ledger.run.blocks[ledger.partner[position]])), "")
-    return shorten(first if " " in first else first.rstrip("/").rpartition("/")[2], _ASKED_CHARACTERS) or None
+    values = sorted(list_arguments(ledger.run.blocks[ledger.partner[position]]), key=_is_setting)
+    # A lone word is often a mode, such as `view`, and then the next argument is what it acts on.
+    shown = values[:2] if values[0].isalpha() and not any(map(_is_setting, values[1:2])) else values[:1]
+    words = (value if " " in value else value.rstrip("/").rpartition("/")[2] for value in shown)
+    return shorten(" ".join(words), _ASKED_CHARACTERS) or None
+
+
+def _is_setting(value: str) -> bool:
+    return value in ("True", "False", "None", "") or (value.isdecimal() and len(value) < 4)
 
 
 class CallBlocks:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bloatscope.analysis.findings import KINDS
 from bloatscope.analysis.findings.model import Harm
+from bloatscope.text.titles import strip_markup
 from bloatscope.text.wording import format_compact, format_count, shorten
 from bloatscope.views.inspector.blocks import label_block, name_request
 from bloatscope.views.inspector.guide import Guide
@@ -42,7 +43,7 @@ class Line(Struct, frozen=True):
     text: str = ""
     size: str = ""
     at: int | None = None
-    """The block that it leads to; None for the start of what is new in the call."""
+    """The block that it is about."""
     nested: bool = False
     """It belongs to a sub-agent."""
 
@@ -95,16 +96,15 @@ def _format_duration(seconds: float) -> str:
 
 def _describe_input(guide: Guide, number: int) -> list[Line]:
     ledger, new = guide.ledger, guide.news.list_new(number)
-    previous, size = ledger.lifetimes.step(number).previous, ledger.count(number).input
-    before = ledger.count(previous).input if previous else 0
+    step, size = ledger.lifetimes.step(number), ledger.count(number).input
+    before = ledger.count(step.previous).input if step.previous else 0
     change = f"{format_compact(before)} → {format_compact(size)}"
     lines = []
     if new and new[0] in guide.news.summaries:
-        lines.append(Line(number, LineKind.CUT, "Compacted", size=change))
-        del new[0]
+        lines.append(Line(number, LineKind.CUT, "Compacted", size=change, at=new.pop(0)))
     elif lost := guide.news.count_lost(number):
         lines.append(Line(number, LineKind.CUT, f"{format_count(lost, 'block')} cut", size=change))
-    elif 0 < size < _SHRUNK * before:
+    elif 0 < size < _SHRUNK * before and not step.left:
         lines.append(Line(number, LineKind.CUT, "Input shrank", size=change))
     said = [at for at in new if guide.run.blocks[at].role is not Role.ASSISTANT]
     if (unlisted := len(said) - _MOST_BLOCKS) > 1:
@@ -112,9 +112,7 @@ def _describe_input(guide: Guide, number: int) -> list[Line]:
         said = said[unlisted:]
     # Where nothing answered the agent, its own last words stand for the step.
     lines += [_describe_block(guide, number, at) for at in said or new[-1:]]
-    if not lines:
-        return [Line(number, LineKind.OTHER, "", "Nothing new in the log")]
-    return [replace(lines[0], at=None), *lines[1:]]
+    return lines or [Line(number, LineKind.OTHER, "", "Nothing new in the log")]
 
 
 def _describe_outcome(guide: Guide, number: int) -> list[Line]:
@@ -129,7 +127,7 @@ def _describe_outcome(guide: Guide, number: int) -> list[Line]:
 def _describe_block(guide: Guide, number: int, position: int) -> Line:
     block, size = guide.run.blocks[position], format_compact(guide.ledger.tokens[position])
     label, name = label_block(guide.ledger, position)
-    text = shorten(block.text, _TEXT)
+    text = shorten(strip_markup(block.text).strip() or block.text, _TEXT)
     if block.kind in (Kind.TOOL_RESULT, Kind.TOOL_CALL):
         kind = LineKind.ERROR if position in guide.ledger.failed else LineKind.TOOL
         return Line(
