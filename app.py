@@ -13,6 +13,7 @@ def main() -> None:
         [
             st.Page("pages/runs.py", title="Runs", icon=":material/list:", default=True),
             st.Page("pages/inspector.py", title="Inspector", icon=":material/search:"),
+            st.Page("pages/diff.py", title="Two runs", visibility="hidden"),
             st.Page("pages/replay.py", title="Replay", icon=":material/replay:"),
             st.Page("pages/cohorts.py", title="Cohorts", icon=":material/compare_arrows:"),
             st.Page("pages/experiments.py", title="Experiments", icon=":material/science:"),

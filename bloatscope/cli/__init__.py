@@ -9,7 +9,21 @@ import sys
 
 import typer
 
-from bloatscope.cli import cohorts, demo, diagnose, experiment, load, plan, prices, proxy, replay, scan, serve, sql
+from bloatscope.cli import (
+    cohorts,
+    demo,
+    diagnose,
+    diff,
+    experiment,
+    load,
+    plan,
+    prices,
+    proxy,
+    replay,
+    scan,
+    serve,
+    sql,
+)
 from bloatscope.cli.common import say
 from ingest.errors import Refusal
 
@@ -20,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback(invoke_without_command=True)(serve.open_app)
-for module in (serve, proxy, load, demo, diagnose, plan, replay, scan, cohorts, experiment, sql, prices):
+for module in (serve, proxy, load, demo, diagnose, diff, plan, replay, scan, cohorts, experiment, sql, prices):
     app.add_typer(module.commands)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,7 @@ from ingest.errors import Refusal
 
 if TYPE_CHECKING:
     from bloatscope.store import Store
+    from bloatscope.views.report.text import ReportLine
 
 Db = Annotated[
     Path | None,
@@ -23,6 +26,7 @@ Db = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, or a unique prefix of either.")]
+_WIDEST = 110
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -103,3 +107,24 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console = Console()
     # In a pipe, a wrapped line would cut values in two.
     (console if console.is_terminal else Console(width=1_000_000)).print(table)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    import msgspec
+
+    # As ASCII, no character of a trace can steer a terminal.
+    typer.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def print_lines(lines: Iterable[ReportLine]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console, width = Console(soft_wrap=True), min(_WIDEST, shutil.get_terminal_size().columns)
+    for line in lines:
+        margin, text = " " * line.indent, make_inert(line.text).replace("\n", " ")
+        wraps = line.wraps and sys.stdout.isatty()
+        shown = textwrap.fill(text, width, initial_indent=margin, subsequent_indent=margin) if wraps else margin + text
+        console.print(Text(shown, line.style))

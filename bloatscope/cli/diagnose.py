@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import sys
-import textwrap
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,9 +12,10 @@ from bloatscope.cli.common import (
     Db,
     RunName,
     count_progress,
-    make_inert,
     open_store,
     parse_pairs,
+    print_json,
+    print_lines,
     print_table,
     say,
     show_progress,
@@ -31,10 +28,8 @@ from ingest.errors import Refusal
 if TYPE_CHECKING:
     from bloatscope.analysis.findings.thresholds import Thresholds
     from bloatscope.views.report.budgets import Breach, Budgets
-    from bloatscope.views.report.text import ReportLine
 
 commands = typer.Typer()
-_WIDEST = 110
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="K=V", help="A threshold. `analyse --list` names them.")
 ]
@@ -65,9 +60,9 @@ def report(
         write_file(html, render_report(analysis, outcome), store)
         say(f"Wrote {html}.")
     elif as_json:
-        _print_json(build_diagnosis(analysis, outcome))
+        print_json(build_diagnosis(analysis, outcome))
     else:
-        _print(write_report_lines(build_diagnosis(analysis, outcome), everything=everything))
+        print_lines(write_report_lines(build_diagnosis(analysis, outcome), everything=everything))
 
 
 @commands.command()
@@ -138,7 +133,7 @@ def check(
     refused = any(problem.refused for problem in problems)
     if as_json:
         result = {"passed": not (found or refused), "runs": runs, "breaches": found}
-        _print_json(result | ({"baseline": compared} if baseline else {}))
+        print_json(result | ({"baseline": compared} if baseline else {}))
     else:
         _print_breaches(found)
     if compared:
@@ -234,30 +229,9 @@ def _print_breaches(found: list[Breach]) -> None:
     for _, of_run in groupby(found, lambda breach: breach.run_id):
         first, *_ = broken = list(of_run)
         lines = [ReportLine(f"{breach.budget}: {breach.detail}", indent=2) for breach in broken]
-        _print(
+        print_lines(
             [
                 ReportLine(f"FAIL {first.name} (run {first.run_id}, from {first.origin})", "bold red", wraps=False),
                 *lines,
             ]
         )
-
-
-def _print_json(value: object) -> None:
-    import json
-
-    import msgspec
-
-    # As ASCII, no character of a trace can steer a terminal.
-    typer.echo(json.dumps(msgspec.to_builtins(value), indent=2))
-
-
-def _print(lines: Iterable[ReportLine]) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
-    console, width = Console(soft_wrap=True), min(_WIDEST, shutil.get_terminal_size().columns)
-    for line in lines:
-        margin, text = " " * line.indent, make_inert(line.text).replace("\n", " ")
-        wraps = line.wraps and sys.stdout.isatty()
-        shown = textwrap.fill(text, width, initial_indent=margin, subsequent_indent=margin) if wraps else margin + text
-        console.print(Text(shown, line.style))

@@ -1,0 +1,1 @@
+"""Two runs side by side, as the page and the command show them."""
