@@ -42,9 +42,9 @@ def load_population() -> Population:
 def pin_demo(population: Population) -> None:
     """Say in the URL that it shows the demo, so that it still does once the user's own runs are loaded."""
     if population.runs["demo"].all():
-        url_state.go(runs="demo")
-    elif st.query_params.get("runs") == "demo" and population.runs["demo"].any():
-        url_state.go(runs=None, where=[*st.query_params.get_all("where"), f"{DEMO_TAG}={DEMO_VALUE}"])
+        url_state.go(of="demo")
+    elif st.query_params.get("of") == "demo" and population.runs["demo"].any():
+        url_state.go(of=None, where=[*st.query_params.get_all("where"), f"{DEMO_TAG}={DEMO_VALUE}"])
 
 
 load_state = lru_cache(maxsize=8)(CohortState)
