@@ -11,10 +11,11 @@ from bloatscope.paths import find_app_root
 from bloatscope.ui import session, url_state
 from bloatscope.ui.components import mount_component
 from bloatscope.ui.text import escape_markdown
+from bloatscope.ui.theme import CONTRAST_STYLE
 from bloatscope.ui.upkeep import show_upkeep
 from ingest.errors import Refusal
 
-_STYLE = """<style>
+_LAYOUT = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4.2rem clamp(1rem, 3vw, 3rem) 3rem; max-width: 1600px; }
 [data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
 [data-testid="stCaptionContainer"] { opacity: 0.75; }
@@ -35,7 +36,7 @@ def show_page(pages: Sequence[Page]) -> None:
     page = st.navigation(list(pages), position="top")
     st.set_page_config(page_title=f"{page.title} · Bloatscope")
     st.logo(pictures / "logo.svg")
-    st.html(_STYLE)
+    st.html(_LAYOUT + CONTRAST_STYLE)
     mount_component(__file__)(key="frame")
     try:
         with url_state.drawing():

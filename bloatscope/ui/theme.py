@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bloatscope.views.palette import ACCENT
+from bloatscope.views.palette import ACCENT, NEUTRAL
 
 THEME = {
     "theme.baseFontSize": 15,
@@ -17,3 +17,13 @@ THEME = {
     "theme.dark.backgroundColor": "#12141A",
     "theme.dark.secondaryBackgroundColor": "#1E212B",
 }
+
+# No one colour has a contrast of 4.5:1 with both white and the dark theme's background. So the dark theme's lighter
+# accent is for text alone, and a chart's grey labels take the page's own colour.
+CONTRAST_STYLE = f"""<style>
+button[kind^="primary"]:enabled, [data-testid="stMultiSelectTagsContainer"] [data-tag] {{
+    background-color: {ACCENT} !important; border-color: {ACCENT} !important;
+}}
+button[kind^="primary"]:enabled:is(:hover, :active) {{ filter: brightness(0.9); }}
+[data-testid="stVegaLiteChart"] text[fill="{NEUTRAL}"] {{ fill: currentColor; opacity: 0.75; }}
+</style>"""

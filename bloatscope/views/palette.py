@@ -15,8 +15,8 @@ SOURCE_COLOURS = {
 ALERT = "#D55E00"
 ACCENT = "#5B5BD6"
 SUCCESS = ACCENT
-NEUTRAL = "#7A808C"
-"""For text inside a chart: readable on the light and the dark theme."""
+NEUTRAL = "#707683"
+"""For labels and lines inside a chart. It has a contrast of 4.5:1 with a slide's white."""
 COST_COLOURS = {
     "Cache read": "#44AA99",
     "Cache write": ALERT,
