@@ -13,14 +13,14 @@ _MOST_BUTTONS = 5
 
 
 @contextmanager
-def paginate(total: int, size: int, *, parameter: str = "page", key: str | None = None) -> Iterator[slice]:
+def paginate(total: int, size: int, *, parameter: str = "page") -> Iterator[slice]:
     """Yield the slice of the items to draw, and put the buttons for the other pages under them.
 
     The URL's `parameter` holds the page.
     """
     pages = max(-(-total // size), 1)
-    page = min(url_state.read_number(key or parameter) or 1, pages)
+    page = min(url_state.read_number(parameter) or 1, pages)
     yield slice((page - 1) * size, page * size)
     if pages > 1:
-        state = url_state.bind_widget(key or parameter, page)
+        state = url_state.bind_widget(parameter, page)
         st.pagination(pages, max_visible_pages=min(_MOST_BUTTONS, pages + 1), **state)

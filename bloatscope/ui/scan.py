@@ -71,16 +71,17 @@ def show_cohort_scan(store: Store, run_ids: Collection[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         button = st.container(width="content")
         sender = _choose_sender(store, run_ids)
-    asked = button.button(f"Scan {format_count(len(run_ids), 'run')}", "scan-cohort", disabled=not (sender and run_ids))
+    label = f"Scan {format_count(len(run_ids), 'run')}"
     if not sender:
+        button.button(label, "scan-cohort", disabled=True)
         return
     scanner, wanted = CohortScanner(store, run_ids, sender), (name, sender.endpoint, last)
     if st.session_state.get("scan-forecast", (None,))[0] != wanted:
         with st.spinner("Working out the cost…"):
             st.session_state["scan-forecast"] = (wanted, scanner.forecast())
     expected: list[Usage] = st.session_state["scan-forecast"][1]
-    st.caption(escape_markdown(sender.describe_forecast(expected)))
-    if asked:
+    st.caption(escape_markdown(sender.describe_forecast(expected)) if expected else "There is nothing left to scan.")
+    if button.button(label, "scan-cohort", disabled=not expected):
         st.session_state[f"{name}-result"] = scanner
         _start(name, sender, expected, scanner.run)
 

@@ -39,7 +39,7 @@ def show_trim_menu(state: ReplayState) -> None:
             format_func=lambda name: ("✓ " if name in active else "") + TRIMS[name].TITLE,
             wrap=True,
             label_visibility="collapsed",
-            **url_state.bind_widget("trims", list(active), write=choose),
+            **url_state.bind_widget("chosen-trims", list(active), write=choose),
         )
         menu = st.popover("All trims and settings", type="tertiary", key="all-trims", on_change="rerun")
         if by_hand := len(state.recipe.without) + len(state.recipe.edits):
