@@ -6,20 +6,25 @@ import argparse
 import platform
 import sys
 import tempfile
+import time
+import traceback
 from contextlib import nullcontext
 from pathlib import Path
 
 import psutil
 
-from benchmarks.scale import browsing, loading, sources
+from benchmarks.scale import browsing, loading, shapes, sources
 from benchmarks.scale.bench import Bench, Result
 from bloatscope.loading.pools import count_cores
 
 ROWS = {
     "load": loading.against_the_floor,
-    "scale": loading.more_runs,
     "long": loading.longer_run,
     "again": loading.nothing_changed,
+    "shapes": shapes.ten_times,
+    "live": shapes.one_more_call,
+    "scale": loading.more_runs,
+    "analyse": loading.analysing_again,
     "pages": browsing.pages,
     "pick": browsing.picking,
     "busy": browsing.busy_store,
@@ -51,6 +56,21 @@ def _line(result: Result) -> str:
     return f"| {result.what} | {value} | {target}{' **missed**' if result.missed else ''} | {result.basis} |"
 
 
+def _run_row(row: str, bench: Bench) -> bool:
+    """Prints its results as they come, and tells whether all met their targets. If it fails, the others still run."""
+    start, met = time.monotonic(), True
+    try:
+        for result in ROWS[row](bench):
+            print(_line(result), flush=True)
+            met &= not result.missed
+    except Exception:
+        traceback.print_exc()
+        print(f"| `{row}` | **failed** | | |", flush=True)
+        met = False
+    print(f"`{row}` took {time.monotonic() - start:.0f} s.", file=sys.stderr)
+    return met
+
+
 def main() -> None:
     arguments = _arguments()
     real = arguments.tau2.is_dir()
@@ -66,9 +86,7 @@ def main() -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
         bench = Bench(Path(folder).resolve(), runs, arguments.repeats, arguments.runs)
         for row in (row for row in ROWS if row in (arguments.rows or ROWS)):
-            for result in ROWS[row](bench):
-                print(_line(result), flush=True)
-                missed |= result.missed
+            missed |= not _run_row(row, bench)
     sys.exit(int(missed))
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
+from multiprocessing import get_context
 from pathlib import Path
 from threading import Event, Thread
 from time import perf_counter
@@ -50,21 +52,27 @@ class Bench:
     sources: list[SourceRun]
     repeats: int
     runs: int
-    """The base size. Other sizes are a tenth of it, or ten times it."""
+    """The base size. Other sizes go with it."""
     _loads: dict[tuple[Path, bool], Cost] = field(default_factory=dict)
 
     def log(self, kind: str, size: int) -> Path:
-        """`calls`, `otlp` and `folder` are sized in runs, and `long` in calls."""
+        """`calls`, `otlp`, `folder` and `rotated` are sized in runs, and `long` in calls."""
         path = self.folder / f"{kind}-{size}"
         if path.exists():
             return path
         draft = path.with_suffix(".draft")
         if kind == "folder":
             draft.mkdir(exist_ok=True)
-            for number, calls in enumerate(workload.request_logs(self.sources, size)):
+            for number, calls in enumerate(workload.request_logs(self.sources, range(size))):
                 workload.write(draft / f"{number}.jsonl", calls)
+        elif kind == "rotated":
+            draft.mkdir(exist_ok=True)
+            parts = [range(start, start + self.runs) for start in range(0, size, self.runs)]
+            paths = [draft / f"{part.start:07}.jsonl.zst" for part in parts]
+            with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+                list(pool.map(workload.write_packed, paths, repeat(self.sources), parts))
         elif kind == "calls":
-            workload.write(draft, chain.from_iterable(workload.request_logs(self.sources, size)))
+            workload.write(draft, chain.from_iterable(workload.request_logs(self.sources, range(size))))
         elif kind == "otlp":
             workload.write(draft, workload.otlp_batches(self.sources, size))
         else:
@@ -98,8 +106,11 @@ def floor(log: Path) -> Cost:
 
 def load(log: Path, *, quick: bool = True) -> Cost:
     """Times the whole `bloatscope load` process, into the store beside the log."""
-    command = [sys.executable, "-m", "bloatscope", "load", str(log), "--db", str(log.with_suffix(".duckdb"))]
-    command += ["--quick"] * quick
+    return time_command("load", log, "--db", log.with_suffix(".duckdb"), *["--quick"] * quick)
+
+
+def time_command(*words: str | Path) -> Cost:
+    command = [sys.executable, "-m", "bloatscope", *map(str, words)]
     sizes, ended = [0], Event()
 
     def sample(process: psutil.Process) -> None:
@@ -114,6 +125,6 @@ def load(log: Path, *, quick: bool = True) -> Cost:
     seconds, after = perf_counter() - start, os.times()
     ended.set()
     if process.returncode:
-        sys.exit(f"The load of {log} failed: {said}")
+        raise RuntimeError(f"`bloatscope {words[0]}` failed: {said}")
     cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
     return Cost(seconds, cpu_seconds, max(sizes))

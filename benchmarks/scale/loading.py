@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
-from benchmarks.scale.bench import MB, Bench, Cost, Result, floor, load, middle
+from benchmarks.scale.bench import MB, Bench, Cost, Result, floor, load, middle, time_command
+from bloatscope.store import Store
+
+_MOST_MB = 2000
 
 
 def against_the_floor(bench: Bench) -> Iterator[Result]:
@@ -12,7 +17,7 @@ def against_the_floor(bench: Bench) -> Iterator[Result]:
         log = bench.log(kind, bench.runs)
         least = middle([floor(log) for _ in range(bench.repeats)])
         what = f"load of {bench.runs:,} runs, {name}, against the floor"
-        yield _ratio(f"Quick {what}", bench.first_load(log), least, 6)
+        yield _ratio(f"Quick {what}", bench.first_load(log), least, 4)
         yield _ratio(f"Whole {what}", bench.first_load(log, repeats=1, quick=False), least, 20)
         store = bench.store(log)
         (held,) = store.rows("SELECT count(*) AS runs, sum(calls) AS calls FROM runs")
@@ -21,11 +26,31 @@ def against_the_floor(bench: Bench) -> Iterator[Result]:
 
 
 def more_runs(bench: Bench) -> Iterator[Result]:
-    few = bench.first_load(bench.log("calls", bench.runs))
-    many = bench.first_load(log := bench.log("calls", 10 * bench.runs), repeats=1)
-    yield _ratio(f"Quick load of {10 * bench.runs:,} runs against {bench.runs:,}", many, few, 12)
-    basis = f"{log.stat().st_size / MB:,.0f} MB into a store of {log.with_suffix('.duckdb').stat().st_size / MB:.0f} MB"
-    yield Result("Its memory, all processes together", many.memory / MB, "MB", 1500, basis)
+    logs = _list_large_logs(bench)
+    few, many = (bench.first_load(log, repeats=1) for log in logs)
+    yield _ratio(f"Quick load of {100 * bench.runs:,} runs against {10 * bench.runs:,}", many, few, 12)
+    store = Store(logs[-1].with_suffix(".duckdb"))
+    (held,) = store.rows("SELECT count(*) AS runs, sum(calls) AS calls FROM runs")
+    basis = (
+        f"{held['runs']:,} runs and {held['calls']:,} calls, into a store of {store.path.stat().st_size / MB:.0f} MB"
+    )
+    yield Result("Its memory, all processes together", many.memory / MB, "MB", _MOST_MB, basis)
+
+
+def analysing_again(bench: Bench) -> Iterator[Result]:
+    """A changed threshold has most runs written anew. That is done to a copy, so that the row can be repeated."""
+    costs, copy = [], bench.folder / "analysed-again.duckdb"
+    for log in _list_large_logs(bench):
+        load(log)
+        shutil.copy(log.with_suffix(".duckdb"), copy)
+        costs.append(time_command("analyse", "--quick", "--set", "spent_after_calls=2", "--db", copy))
+        copy.unlink()
+    yield _ratio(f"Analysing {100 * bench.runs:,} runs again against {10 * bench.runs:,}", costs[1], costs[0], 12)
+    yield Result("Its memory, all processes together", costs[1].memory / MB, "MB", _MOST_MB)
+
+
+def _list_large_logs(bench: Bench) -> list[Path]:
+    return [bench.log("rotated", times * bench.runs) for times in (10, 100)]
 
 
 def longer_run(bench: Bench) -> Iterator[Result]:

@@ -9,11 +9,12 @@ from __future__ import annotations
 import json
 import random
 from collections.abc import Iterable, Iterator
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice, pairwise
 from pathlib import Path
 
 from benchmarks.scale.sources import SourceRun
-from ingest.jsonio import JsonObject
+from ingest.compression import zstd
+from ingest.jsonio import JsonObject, dump_bytes
 
 END_MARK = "END-OF-THE-INPUT"
 _START = 1_780_000_000
@@ -24,16 +25,28 @@ def write(path: Path, records: Iterable[JsonObject]) -> None:
         file.writelines(json.dumps(record) + "\n" for record in records)
 
 
-def request_logs(sources: list[SourceRun], runs: int) -> Iterator[list[JsonObject]]:
+def write_packed(path: Path, sources: list[SourceRun], numbers: range) -> None:
+    """Streams the request logs of these runs into a Zstandard file."""
+    with zstd.open(path, "wb") as file:
+        for calls in request_logs(sources, numbers):
+            file.write(b"".join(dump_bytes(call) + b"\n" for call in calls))
+
+
+def request_logs(sources: list[SourceRun], numbers: range) -> Iterator[list[JsonObject]]:
     """For each run, one request and response a call, with the history sent again in full."""
-    return (list(_calls(run, number)) for number, run in enumerate(islice(cycle(sources), runs)))
+    for number in numbers:
+        run = sources[number % len(sources)]
+        yield list(_calls(run, number, _messages(run, number)))
 
 
 def otlp_batches(sources: list[SourceRun], runs: int) -> Iterator[JsonObject]:
     """The same calls as OpenInference spans, a run a batch."""
-    for number, calls in enumerate(request_logs(sources, runs)):
-        spans = [_span(call, number, index) for index, call in enumerate(calls)]
-        yield {"resourceSpans": [{"resource": {}, "scopeSpans": [{"spans": spans}]}]}
+    for number, calls in enumerate(request_logs(sources, range(runs))):
+        yield wrap_spans([make_span(call, number, index) for index, call in enumerate(calls)])
+
+
+def wrap_spans(spans: list[JsonObject]) -> JsonObject:
+    return {"resourceSpans": [{"resource": {}, "scopeSpans": [{"spans": spans}]}]}
 
 
 def long_run(sources: list[SourceRun], calls: int) -> JsonObject:
@@ -46,6 +59,15 @@ def long_run(sources: list[SourceRun], calls: int) -> JsonObject:
         messages.append(next(joined))
         calls -= messages[-1]["role"] == "assistant"
     return {"id": "long", "model": first.model, "messages": messages, "tools": first.tools}
+
+
+def long_log(sources: list[SourceRun], calls: int) -> Iterator[JsonObject]:
+    """The long run as a request log. Its usage is four characters a token."""
+    messages = long_run(sources, calls)["messages"]
+    sizes = accumulate((len(json.dumps(message)) // 4 for message in messages), initial=len(str(sources[0].tools)) // 4)
+    usages = ({"prompt_tokens": sent, "completion_tokens": end - sent} for sent, end in pairwise(sizes))
+    steps = ((m, usage if m["role"] == "assistant" else None) for m, usage in zip(messages, usages, strict=True))
+    return _calls(sources[0], 0, steps)
 
 
 def run_to_browse(sources: list[SourceRun], name: str, calls: int, characters: int = 0) -> JsonObject:
@@ -77,9 +99,9 @@ def _messages(run: SourceRun, number: int) -> Iterator[tuple[JsonObject, JsonObj
         yield message, entry.get("usage") if entry["role"] == "assistant" else None
 
 
-def _calls(run: SourceRun, number: int) -> Iterator[JsonObject]:
+def _calls(run: SourceRun, number: int, steps: Iterable[tuple[JsonObject, JsonObject | None]]) -> Iterator[JsonObject]:
     history: list[JsonObject] = []
-    for message, usage in _messages(run, number):
+    for message, usage in steps:
         if usage:
             finish = "tool_calls" if "tool_calls" in message else "stop"
             choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -105,7 +127,7 @@ def _attributes(prefix: str, message: JsonObject) -> Iterator[tuple[str, str]]:
         yield f"{at}.function.arguments", call["function"]["arguments"]
 
 
-def _span(call: JsonObject, number: int, index: int) -> JsonObject:
+def make_span(call: JsonObject, number: int, index: int) -> JsonObject:
     request, response = call["request"], call["response"]
     texts = [("openinference.span.kind", "LLM"), ("llm.model_name", request["model"])]
     for at, message in enumerate(request["messages"]):
