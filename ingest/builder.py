@@ -19,6 +19,8 @@ class RunBuilder:
         self._blocks: list[Block] = []
         self._calls: list[Call] = []
         self._contexts: dict[str, list[Span]] = defaultdict(list)
+        self._held: dict[str, list[Block]] = defaultdict(list)
+        """The blocks of each context."""
         self._standing: dict[tuple[str, str], int] = {}
         self._variants: dict[int, dict[int, Block]] = defaultdict(dict)
         self._current_since: list[int] = []
@@ -32,6 +34,7 @@ class RunBuilder:
         start = len(self._blocks)
         for block in blocks:
             self._place(thread, block)
+        self._held[thread] += blocks
         span = (start, len(self._blocks))
         context = self._contexts[thread]
         if context and context[-1][1] == start:
@@ -42,6 +45,12 @@ class RunBuilder:
 
     def reset(self, thread: str, blocks: Sequence[Block]) -> None:
         """Replace a thread's context. Content that it already held keeps its position."""
+        blocks, held = list(blocks), self._held[thread]
+        # Readers give one object for a block that is sent again, so this is quick.
+        if blocks[: len(held)] == held:
+            self.extend(thread, blocks[len(held) :])
+            return
+        self._held[thread] = blocks
         before = list(expand(self._contexts[thread]))
         positions = []
         for block, position in zip(blocks, self._match(thread, before, blocks), strict=True):

@@ -47,6 +47,8 @@ def read_number(value: Json) -> float | None:
 
 def count(value: Json) -> int | None:
     """Read a whole number, also as a spreadsheet writes it: 1,201 and 1.201 are both 1201."""
+    if value is None or (type(value) is int and 0 <= value < _MOST_TOKENS):
+        return value
     if isinstance(value, str) and not value.isdecimal():
         value = _strip_grouping(value.strip())
     result = read_number(value)

@@ -22,6 +22,7 @@ class _NonFinite(float):
 
 
 DECODER = json.JSONDecoder(parse_constant=_NonFinite)
+_ENCODER = msgspec.json.Encoder()
 
 
 def loads(text: str | bytes) -> Json:
@@ -37,6 +38,14 @@ def dumps(value: Json, *, sort_keys: bool = False) -> str:
         return msgspec.json.encode(value, order="sorted" if sort_keys else None).decode()
     except (TypeError, UnicodeEncodeError, OverflowError):
         return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys, default=str)
+
+
+def dump_bytes(value: Json) -> bytes:
+    """Write what `dumps` does, without the cost of decoding it."""
+    try:
+        return _ENCODER.encode(value)
+    except (TypeError, UnicodeEncodeError, OverflowError):
+        return dumps(value).encode()
 
 
 def dump_strictly(value: Json) -> str:

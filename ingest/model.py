@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import chain, starmap
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -272,6 +273,8 @@ class Run(Struct, frozen=True, kw_only=True):
 
     def input(self, call: Call) -> list[Block]:
         """Return the blocks exactly as this call sent them."""
+        if not call.variants:
+            return list(chain.from_iterable(self.blocks[start:end] for start, end in call.spans))
         variants = dict(call.variants)
         return [variants.get(position) or self.blocks[position] for position in expand(call.spans)]
 
@@ -280,8 +283,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 def expand(spans: Iterable[Span]) -> Iterator[int]:
-    for start, end in spans:
-        yield from range(start, end)
+    return chain.from_iterable(starmap(range, spans))
 
 
 def compress(positions: Iterable[int]) -> list[Span]:

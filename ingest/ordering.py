@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from ingest.builder import RunBuilder
 from ingest.conversations import list_turns
 from ingest.exchanges import Exchange
-from ingest.model import Block, Call, Run
+from ingest.model import Call, Run
 
 _NUMBERED = re.compile(r"[0-9]{1,6}(\.[0-9]{1,6})+")
 _Item = TypeVar("_Item")
@@ -36,27 +36,10 @@ def list_calls(run: Run) -> list[RunCall]:
 
 def build_run(run: Run, calls: Sequence[RunCall]) -> Run:
     """Returns the run with these calls, in this order, in place of its own."""
-    builder, latest = RunBuilder(), dict[str, RunCall]()
-    for item in calls:
-        source, call = item
-        if (added := _list_added(latest.get(call.thread), item)) is None:
-            builder.reset(call.thread, source.input(call))
-        else:
-            builder.extend(call.thread, added)
-        builder.call(call, source.output(call))
-        latest[call.thread] = item
+    builder = RunBuilder()
+    for source, call in calls:
+        builder.request(call, source.input(call), source.output(call))
     return builder.build(run)
-
-
-def _list_added(before: RunCall | None, after: RunCall) -> Sequence[Block] | None:
-    """Lists what a call adds to the input and reply of the one before it. None unless its ranges show that."""
-    if not before or before.run is not after.run or before.call.variants or after.call.variants:
-        return None
-    match before.call.spans, after.call.spans:
-        case [*same, (start, sent)], [*kept, (since, end)] if (same, start) == (kept, since):
-            first, last = before.call.reply
-            return after.run.blocks[last:end] if sent == first and last <= end else None
-    return None
 
 
 def list_orders(items: Sequence[_Item], describe: Callable[[_Item], tuple[Call, int]]) -> list[list[_Item]]:

@@ -43,6 +43,9 @@ class ProviderState:
         if is_thread and not (call.continues or call.params.get("thread")):
             return call, blocks
         whole = HELD_BY_PROVIDER not in (call.gap or "")
+        has_id = call.response_id or call.continues or any(map(openai_responses.read_item_id, exchange.reply))
+        if whole and not has_id:
+            return call, blocks
         earlier = None if whole else self._kept.get(call.continues or "")
         preamble, turns = _split(blocks if whole else base.read_each(self._resolve, blocks))
         if earlier:

@@ -54,6 +54,9 @@ class Shard(TraceFile):
         copy.open_packed = partial(io.BytesIO, bytes(content))
         return copy
 
+    def find_cut(self) -> None:
+        """Only a file that is one document can be cut short."""
+
     def _read(self) -> Iterator[tuple[int, bytes]]:
         with self.open_packed() as stream:
             for number, offset, length in self._lines:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 import msgspec
 from msgspec.structs import replace
 
 from bloatscope import __version__
 from bloatscope.store.inventory import LoadedFile
-from ingest.compression import is_compressed
+from ingest.compression import UNREADABLE, is_compressed, open_decompressed
 from ingest.errors import Problem
 from ingest.files import TraceFile
 from ingest.jsonio import digest, dumps
-from ingest.limits import LISTED_PROBLEMS
+from ingest.limits import LISTED_PROBLEMS, MB
 from ingest.options import Options
 from ingest.reading import list_files_under
 from ingest.strangers import ADVICE
 
-_TYPICAL_COMPRESSION = 10
+_TYPICAL_ZIP = 10
+_SAMPLE_BYTES = 16 * MB
 
 
 @dataclass
@@ -98,10 +101,21 @@ def weigh_file(file: TraceFile) -> int:
     """Estimates how many bytes there are to read."""
     try:
         with file.open_packed() as stream:
-            packed = stream.read(2) == b"PK" or (stream.seek(0) == 0 and is_compressed(stream))
-            return stream.seek(0, 2) * (_TYPICAL_COMPRESSION if packed else 1)
+            expansion = _measure_expansion(stream) if is_compressed(stream) else 1
+            expansion *= _TYPICAL_ZIP if stream.seek(0) == 0 and stream.read(2) == b"PK" else 1
+            return int(stream.seek(0, 2) * expansion)
     except OSError:
         return 0
+
+
+def _measure_expansion(packed: IO[bytes]) -> float:
+    """Unpacks the start, since a request log can shrink a hundredfold, and other text only fivefold."""
+    size = 0
+    with suppress(*UNREADABLE):
+        content = open_decompressed(packed)
+        while size < _SAMPLE_BYTES and (chunk := content.read(MB)):
+            size += len(chunk)
+    return max(1, size / (packed.tell() or 1))
 
 
 def _spool(pipe: TraceFile, path: Path) -> TraceFile:

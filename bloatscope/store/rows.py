@@ -27,6 +27,7 @@ _SPARKLINE_POINTS = 30
 _MIN_HASHES = 16
 _FINDING_COLUMNS = ("kind", "harm", "subject", "call", "last_call", "tokens", "detail")
 _FACT_COLUMNS = ("key", "old", "new", "call", "until_call", "cause", "known_at")
+_SOURCE_COLUMNS = {source: f"{source}_tokens" for source in Source}
 # The fields that have a column, or lie in one. Any other is kept in `rest`, so a new field needs no new format.
 _IN_COLUMNS: dict[type[msgspec.Struct], str] = {
     Run: "id name format title blocks calls outcome score tags origin grows absorbs repeats retrieval_tools",
@@ -141,9 +142,9 @@ def _build_block_row(block: Block) -> Row:
     return {
         "hash": block.hash,
         "key": block.key,
-        "kind": block.kind.value,
-        "role": block.role.value,
-        "seam": block.seam.value,
+        "kind": str(block.kind),
+        "role": str(block.role),
+        "seam": str(block.seam),
         "name": block.name,
         "call_id": block.call_id,
         "error": block.error,
@@ -188,7 +189,7 @@ def _build_run_row(analysis: Analysis) -> Row:
         "finding_kinds": [group.kind for group in groups],
         "harms": [group.harm.value for group in groups],
         "block_tokens": list(ledger.tokens),
-        "block_sources": [source.value for source in ledger.sources],
+        "block_sources": list(map(str, ledger.sources)),
         "first_calls": [ledger.lifetimes.first_sent(position) for position in range(len(run.blocks))],
         "last_calls": [ledger.lifetimes.last_sent(position) for position in range(len(run.blocks))],
         "instructions": _hash_instructions(run),
@@ -235,7 +236,7 @@ def _build_call_rows(ledger: Ledger, blocks: list[Block]) -> list[Row]:
                 "reported_tokens": call.usage.input,
                 "estimated_tokens": count.estimated,
                 "input_tokens": count.input,
-                **{f"{source.value}_tokens": count.by_source[source] for source in Source},
+                **{column: count.by_source[source] for source, column in _SOURCE_COLUMNS.items()},
                 "cached_tokens": call.usage.cached,
                 "cache_write_tokens": call.usage.cache_write,
                 "output_tokens": call.usage.output,

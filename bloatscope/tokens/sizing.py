@@ -101,8 +101,9 @@ class ThreadSizer:
     def _add(self, positions: Iterable[int]) -> None:
         self._count([position for position in positions if position not in self._unread], 1)
 
-    def _remove(self, positions: Iterable[int]) -> None:
-        self._count([position for position in positions if position in self._read], -1)
+    def _remove(self, positions: list[int]) -> None:
+        if positions:
+            self._count([position for position in positions if position in self._read], -1)
 
     def _count(self, positions: list[int], sign: int) -> None:
         self._estimate.change(positions, sign)
@@ -232,6 +233,9 @@ class ThreadSizer:
     def _drop_stripped_reasoning(self, call: Call, new: list[int], family: Family) -> None:
         """Drop the newest reasoning, or that of all finished turns, if its loss explains a fall."""
         blocks, gap = self._run.blocks, self._gap(call)
+        # Reasoning is among the blocks that are opaque.
+        if gap >= 0 or not self._estimate.opaque:
+            return
         noise = family.noise * self._total(at for at in new if blocks[at].kind is not Kind.REASONING)
         if -gap <= noise:
             return
@@ -245,7 +249,7 @@ class ThreadSizer:
             self._drop(stripped)
 
     def _total(self, positions: Iterable[int]) -> int:
-        return sum(self._sizes[position] for position in positions)
+        return sum(map(self._sizes.__getitem__, positions))
 
     def _resize(self, positions: list[int], change: int) -> None:
         """Spread a change over blocks in proportion to their sizes. A deferred schema stays at zero."""
@@ -298,6 +302,8 @@ class ThreadSizer:
 
 def apportion(weights: Mapping[_Key, int], total: int) -> dict[_Key, int]:
     """Share a total out in whole numbers, in proportion to the weights, or equally if they are all zero."""
+    if len(weights) == 1:
+        return dict.fromkeys(weights, total)
     running = list(accumulate(weights.values() if any(weights.values()) else [1] * len(weights), initial=0))
     shares = (end * total // running[-1] - start * total // running[-1] for start, end in pairwise(running))
     return dict(zip(weights, shares, strict=True))

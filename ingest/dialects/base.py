@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Protocol
 
 from msgspec import Struct
 
 from ingest.dialects import passages
 from ingest.errors import Refusal
-from ingest.jsonio import Json, JsonObject, as_text, dumps, loads, parse_embedded
+from ingest.jsonio import Json, JsonObject, as_text, dump_bytes, dumps, loads, parse_embedded
 from ingest.model import Block, Kind, Media, Native, ProviderEdit, Role, Seam, Usage, make_block
 
 Blocks = tuple[Block, ...]
@@ -83,11 +84,11 @@ def cache_by_json(read: Callable[[Json], Blocks]) -> Callable[[Json], Blocks]:
     """Cache a reader by its argument's JSON, since a request log repeats every earlier message on every line."""
 
     @lru_cache(maxsize=4096)
-    def read_text(text: str) -> Blocks:
+    def read_text(text: bytes) -> Blocks:
         return read(loads(text))
 
     def read_value(message: Json) -> Blocks:
-        text = dumps(message)
+        text = dump_bytes(message)
         return read_text(text) if len(text) <= _LARGEST_REMEMBERED else read(message)
 
     return read_value
@@ -164,7 +165,7 @@ def make_single(role: Role, content: Content, native: Native) -> Blocks:
 
 
 def read_each(read: Callable[[Json], Blocks], items: Sequence[Json]) -> Blocks:
-    return tuple([block for item in items for block in read(item)])
+    return tuple(chain.from_iterable(map(read, items)))
 
 
 def read_schemas(read: Callable[[Json], Content], tools: Json, dialect: str, slot: str = "tools[]") -> Blocks:

@@ -31,13 +31,14 @@ _FIGURES = {
 }
 # LangChain names the tier in its keys: `priority`, `flex_cache_read`.
 _TIER_IN_KEY = re.compile(r"(?:details|input|output)(priority|flex)")
+_UNKNOWN = Usage()
 _MONEY = re.compile("cost|price|usd")
 _EDITS = {"clear_tool_uses": EditKind.TOOL_RESULTS, "clear_thinking": EditKind.THINKING}
 
 
 def read_usage(usage: Json, *, cache_apart: bool | None = None) -> Usage:
     """Read a usage object. `cache_apart` says whether its input leaves the cache out; None lets the figures decide."""
-    if not isinstance(usage, dict):
+    if not (usage and isinstance(usage, dict)):
         return Usage()
     counts, words = _find_figures(usage)
     sent, read, whole = counts.get("input"), counts.get("read"), counts.get("total")
@@ -83,6 +84,8 @@ def merge_usage(usage: Usage, other: Usage) -> Usage:
     """Fill in what one record of a call's usage leaves out from another record of it."""
     if usage.input is None:
         usage, other = other, usage
+    if other == _UNKNOWN:
+        return usage
     if other.others and not usage.others and usage.input in _possible_totals(other):
         # The first record adds up inferences that the second tells apart.
         usage, other = other, replace(usage, cached=None, cache_write=None)

@@ -11,6 +11,7 @@ import pytest
 from bloatscope.loading import planning, pools
 from bloatscope.loading.loader import load
 from bloatscope.loading.refreshing import reanalyse
+from bloatscope.loading.sources import weigh_file
 from bloatscope.store import Store
 from ingest.errors import Refusal
 from ingest.files import TraceFile
@@ -140,3 +141,11 @@ def test_a_cluster_that_does_not_answer(store, logs, monkeypatch):
     monkeypatch.setattr("bloatscope.loading.cluster._PATIENCE_SECONDS", 0.2)
     with pytest.raises(Refusal, match="No Dask scheduler answers"):
         load(store, [logs], cluster=f"127.0.0.1:{free_port()}")
+
+
+@pytest.mark.parametrize("cut", [0, 20])
+def test_a_packed_log_weighs_what_it_unpacks_to(cut):
+    log = jsonl(interleaved(1) * 400)
+    packed = gzip.compress(log)
+    assert len(log) > 50 * len(packed)
+    assert weigh_file(TraceFile.of("log.gz", packed[: len(packed) - cut])) == pytest.approx(len(log), rel=0.5)

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, islice
 
 from msgspec import Struct
 
@@ -23,6 +23,7 @@ _SHORTEST_NOTE = 30
 _FEWEST_NOTES = 4
 _LONGEST_PERIOD = 8
 _OPENING = 24
+_OPENING_FRAGMENTS = 3
 _EDGE = 400
 
 
@@ -86,9 +87,8 @@ def _is_identifiable(block: Block) -> bool:
 
 def _find_pastes(texts: dict[int, Block]) -> Iterator[Repeat]:
     replies = [block.text for block in texts.values() if block.role is Role.ASSISTANT]
-    openings = {next(_split_fragments(text), ("",))[0][:_OPENING] for text in replies[:2] + replies[2:][-2:]} - {""}
-    prompts = (block.text for block in texts.values() if block.role is not Role.ASSISTANT)
-    if not any(opening in text for text in prompts for opening in openings):
+    prompts = "\n".join(block.text for block in texts.values() if block.role is not Role.ASSISTANT)
+    if not any(_opens_alike(reply, prompts) for reply in replies[:2] + replies[2:][-2:]):
         return
     seen: dict[str, Mark] = {}
     replied: dict[str, set[str]] = {}
@@ -107,6 +107,12 @@ def _find_pastes(texts: dict[int, Block]) -> Iterator[Repeat]:
                     yield Repeat(seen[stretch[0][0]], Mark(at, start, end), Pattern.PASTE)
         for text, start, end in fragments:
             seen.setdefault(text, Mark(at, start, end))
+
+
+def _opens_alike(reply: str, prompts: str) -> bool:
+    """Tell whether the prompts hold the start of a reply. Its first words alone may be a mere "Thank you"."""
+    openings = [fragment[:_OPENING] for fragment, _, _ in islice(_split_fragments(reply), _OPENING_FRAGMENTS)]
+    return bool(openings) and all(opening in prompts for opening in openings)
 
 
 def _split_fragments(text: str) -> Iterator[tuple[str, int, int]]:

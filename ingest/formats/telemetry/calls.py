@@ -66,8 +66,11 @@ def _find_wrapper(step: Step, tree: Tree) -> Step | None:
 
 def merge_cousins(calls: list[Layers], run_of: dict[str, str]) -> list[Layers]:
     """Merge the calls that two instrumentations recorded side by side, and sort all by time."""
+    calls = sorted(calls, key=lambda layers: layers[-1].start or 0)
+    if len({step.source for layers in calls for step in layers}) < 2:
+        return calls
     kept: list[Layers] = []
-    for layers in sorted(calls, key=lambda layers: layers[-1].start or 0):
+    for layers in calls:
         near = (other for other in reversed(kept[-_NEIGHBOURS:]) if _are_cousins(layers, other, run_of))
         if twin := next(near, None):
             # The one with a parent knows its place in the trace, so it stays outermost.

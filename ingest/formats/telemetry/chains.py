@@ -24,11 +24,11 @@ class Chains:
     def rebuild(self, exchange: Exchange, *, system_is_turn: bool) -> Exchange:
         """Return the exchange with the turns that the provider held, or marked as partial without them."""
         call = exchange.call
-        agent = frozenset(block.key for block in exchange.blocks if block.role is Role.SYSTEM)
-        is_implied, pointer = self._infer_pointer(exchange, self._chained.pop(agent, None))
+        chained = self._chained.pop(_name_agent(exchange), None) if self._chained else None
+        is_implied, pointer = self._infer_pointer(exchange, chained)
         if is_implied:
-            self._chained[agent] = call
-        refers = is_implied or call.continues or any(map(read_reference, exchange.blocks))
+            self._chained[_name_agent(exchange)] = call
+        refers = is_implied or call.continues or any(read_reference(b) for b in exchange.blocks if b.call_id)
         if refers and call.fidelity is not Fidelity.USAGE_ONLY and HELD_BY_PROVIDER not in (call.gap or ""):
             gap = f"{HELD_BY_PROVIDER} {call.gap or ''}".strip()
             exchange = exchange.changed(continues=call.continues or pointer, fidelity=Fidelity.PARTIAL, gap=gap)
@@ -38,8 +38,13 @@ class Chains:
 
     def _infer_pointer(self, exchange: Exchange, chained: Call | None) -> tuple[bool, str | None]:
         """Tell whether a call that names no earlier response must continue one, and which if the log shows it."""
-        call, spoken = exchange.call, [block for block in exchange.blocks if block.role is not Role.SYSTEM]
-        if call.continues or call.error or call.fidelity is Fidelity.EXACT or not spoken:
+        call = exchange.call
+        if call.continues or call.error or call.fidelity is Fidelity.EXACT:
+            return False, None
+        # An input with a reply in it holds its own history.
+        if any(block.role is Role.ASSISTANT for block in reversed(exchange.blocks)):
+            return False, None
+        if not (spoken := [block for block in exchange.blocks if block.role is not Role.SYSTEM]):
             return False, None
         if all(block.kind is Kind.TOOL_RESULT for block in spoken):
             # A provider rejects results whose calls it neither is sent nor holds.
@@ -48,3 +53,7 @@ class Chains:
         if chained and is_new_turn and (call.usage.input or 0) > (chained.usage.input or 0):
             return True, chained.response_id
         return False, None
+
+
+def _name_agent(exchange: Exchange) -> frozenset[str]:
+    return frozenset(block.key for block in exchange.blocks if block.role is Role.SYSTEM)

@@ -24,33 +24,34 @@ class Lists:
 
     def __init__(self, attributes: JsonObject) -> None:
         self.rest: JsonObject = {}
-        self._items: dict[tuple[str, int], list[tuple[str, str]]] = defaultdict(list)
-        for key, value in attributes.items():
-            if place := _parse_key(key):
-                self._items[place[0]].append((place[1], value if type(value) is str else as_text(value)))
+        self._lists: dict[str, dict[int, list[tuple[str, str]]]] = defaultdict(lambda: defaultdict(list))
+        for (key, value), place in zip(attributes.items(), map(_parse_key, attributes), strict=True):
+            if place:
+                name, index, field = place
+                self._lists[name][index].append((field, value if type(value) is str else as_text(value)))
             else:
                 self.rest[key] = value
 
     def get(self, *names: str) -> list[IndexedItem]:
-        return [tuple(self._items[key]) for key in sorted(key for key in self._items if key[0] in names)]
+        lists = (self._lists[name] for name in sorted(self._lists.keys() & names))
+        return [tuple(items[index]) for items in lists for index in sorted(items)]
 
     def has_holes(self, *names: str) -> bool:
-        indexes = [index for name, index in self._items if name in names]
+        indexes = [index for name in names for index in self._lists.get(name, ())]
         return bool(indexes) and max(indexes) >= len(indexes)
 
 
 @lru_cache(maxsize=65536)
-def _parse_key(key: str) -> tuple[tuple[str, int], str] | None:
+def _parse_key(key: str) -> tuple[str, int, str] | None:
     found = _INDEXED.fullmatch(key)
-    return ((found[1], int(found[2])), found[3] or "content") if found else None
+    return (found[1], int(found[2]), found[3] or "content") if found else None
 
 
 def nest(fields: IndexedItem) -> JsonObject:
     """Turn an item into an object, without the words that only repeat what it is."""
     item: JsonObject = {}
     for key, value in fields:
-        words = [word for word in key.split(".") if word not in _WRAPPERS] or ["content"]
-        *path, last = _RENAMED.get(words[0], ".".join(words)).split(".")
+        *path, last = _split_path(key)
         target = item
         for word in path:
             if not isinstance(target.get(word), dict):
@@ -58,6 +59,12 @@ def nest(fields: IndexedItem) -> JsonObject:
             target = target[word]
         target[last] = value
     return {key: _restore_lists(value) for key, value in item.items()}
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _split_path(key: str) -> list[str]:
+    words = [word for word in key.split(".") if word not in _WRAPPERS] or ["content"]
+    return _RENAMED.get(words[0], ".".join(words)).split(".")
 
 
 def _restore_lists(value: Json) -> Json:

@@ -21,6 +21,8 @@ def drop_repeated_results(blocks: Blocks) -> Blocks:
 
 def repair_call_ids(blocks: Blocks) -> Blocks:
     """Give a Responses API call its result's id, where OpenLLMetry recorded the item's id instead."""
+    if not any(block.call_id.startswith(_ITEM_ID) for block in blocks if block.call_id):
+        return blocks
     mended = list(blocks)
     waiting: list[int] = []
     for at, block in enumerate(blocks):
