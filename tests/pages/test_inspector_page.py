@@ -5,7 +5,7 @@ import pytest
 from bloatscope.store import listing
 from tests.support.app import page_test
 from tests.support.pages import drawn, labelled, text_of
-from tests.support.runs import assistant, user
+from tests.support.runs import assistant, tool_turn, user
 from tests.support.stories import cancellation, chat, stored
 
 
@@ -70,6 +70,17 @@ def test_a_wrong_highlight_can_be_dismissed_and_restored(run_id):
     assert struck(page_test("inspector", run=run_id)) == []
     labelled(page.button, "Restore").click().run()
     assert struck(page_test("inspector", run=run_id)) == ["pending"]
+
+
+def test_facts_shows_where_two_long_values_differ(store):
+    start = "Flat 4, The Old Granary Building, 112 Lower Canal Wharf Road, "
+    turns = [
+        tool_turn("get_order", {"order_id": "A-17"}, {"order_id": "A-17", "address": start + town}, town)
+        for town in ("Leeds", "York")
+    ]
+    run_id = stored(store, {"id": "moved", "messages": [user("Check it."), *turns[0], *turns[1], assistant("Done.")]})
+    labels = [button.label.replace("\\", "") for button in page_test("inspector", run=run_id, view="Facts").button]
+    assert {"~~…Wharf Road, Leeds~~", "**…Wharf Road, York**"} <= set(labels)
 
 
 def test_a_run_can_be_marked(store, run_id):

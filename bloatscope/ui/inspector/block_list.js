@@ -63,7 +63,12 @@ function tree(row) {
   const key = ["tool-result", "document"].includes(row.kind) && `${count(used)} of ${count(values.length)} values used in later replies`;
   return element("div", "bs-tree",
     key && element("div", "bs-key", element("span", "", key), element("span", "", "tokens")),
-    ...row.fields.map((field) => branch(field, row, values.length <= SMALL_TREE || row.fields.length === 1)));
+    ...branches(row.fields, row));
+}
+
+function branches(fields, row) {
+  const unfolded = fields.length === 1 || fields.flatMap(leaves).length <= SMALL_TREE;
+  return fields.map((field) => branch(field, row, unfolded));
 }
 
 function branch(field, row, unfolded) {
@@ -81,8 +86,8 @@ function branch(field, row, unfolded) {
   const peek = element("span", "bs-peek", values.slice(0, 8).map((leaf) => plain(leaf).slice(0, 120)).join(", "));
   const node = element("details", "", line("summary", peek));
   // What is inside is made only when it is first unfolded, since a result can hold thousands of values.
-  const fill = () => node.children.length > 1 || node.append(
-    element("div", "bs-inner", ...(inner.length ? inner.map((each) => branch(each, row, values.length <= SMALL_TREE || inner.length === 1)) : [text()])));
+  const fill = () =>
+    node.children.length > 1 || node.append(element("div", "bs-inner", ...(inner.length ? branches(inner, row) : [text()])));
   node.ontoggle = fill;
   node.open = (unfolded && inner.length > 0) || values.some((leaf) => leaf[3].some(([, style]) => style));
   if (node.open) fill();
@@ -178,12 +183,14 @@ function strip(view) {
 
 const find = (list, at) => list.querySelector(`article[data-at="${at}"]`) ?? list.querySelector(`[data-at="${at}"]`);
 
+// Scrolls a block, or its first mark, into view, and returns what should be seen.
 function reveal(list, target) {
   const mark = target.querySelector(".bs-match") ?? target.querySelector("del, mark");
   const inView = Math.min(list.clientHeight, Math.max(240, innerHeight - list.getBoundingClientRect().top - 16));
   const below = (node) => node.getBoundingClientRect().top - list.getBoundingClientRect().top + list.scrollTop;
   const end = below(list.lastChild) + list.lastChild.offsetHeight;
-  const top = Math.min(Math.max(below(target.previousSibling?.matches(".bs-border") ? target.previousSibling : target) - 2, mark ? below(mark) - 200 : 0), end - inView);
+  const opening = target.previousSibling?.matches(".bs-border") ? target.previousSibling : target;
+  const top = Math.min(Math.max(below(opening) - 2, mark ? below(mark) - 200 : 0), end - inView);
   // The list runs past the foot of the screen, so its last blocks need room under them to come into view.
   if (end > list.clientHeight) list.style.setProperty("--room", `${Math.max(0, top + list.clientHeight - end)}px`);
   list.scrollTop = top;

@@ -13,6 +13,7 @@ from bloatscope.store.states import read_shortfalls
 from bloatscope.text.wording import format_count, format_money, shorten
 from bloatscope.ui import links
 from bloatscope.ui.badges import DEMO_BADGE, OUTCOME_BADGES
+from bloatscope.ui.diff.choice import show_compare_link
 from bloatscope.ui.inspector.choice import remember_deletion
 from bloatscope.ui.text import escape_markdown
 from bloatscope.views.inspector.guide import Guide
@@ -29,6 +30,7 @@ def show_heading(store: Store, guide: Guide, number: int) -> None:
         with st.container(gap=None, key="title"):
             st.header(escape_markdown(shorten(summary["title"] or run.name, 80)), anchor=False)
             st.markdown(f"{_format_badges(summary)} {escape_markdown(_summarise(summary))}")
+        show_compare_link(store, run)
         st.page_link(
             links.locate_page("replay"),
             label="Replay this call",

@@ -19,13 +19,13 @@ from bloatscope.views.inspector import highlights
 from bloatscope.views.inspector.guide import Guide
 from bloatscope.views.inspector.highlights import Highlight, TextSegment
 from bloatscope.views.inspector.tree import Field, build_tree
+from ingest.jsonio import parse_embedded
 from ingest.model import Kind, Media, Role
 
 _OPEN_UNASKED = 30_000
 """In characters: the longest block that starts open."""
 _STRIP_SEGMENTS = 240
 _ASKED_CHARACTERS = 40
-_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*["'{[\d])""")
 _LABELS = {
     Kind.TOOL_SCHEMA: "Tool schema",
     Kind.OUTPUT_SCHEMA: "Output schema",
@@ -168,11 +168,14 @@ class CallBlocks:
         marked = self.guide.highlights(position, self.number, evidence=position == self.focus)
         marked += highlights.highlight_matches(block.text, self.phrase) if self.phrase else []
         excerpts = highlights.split_excerpts(block.text, marked)
-        is_json, is_summary = bool(_JSON.match(block.text)), position in self.guide.news.summaries
+        is_small, chosen = len(block.text) <= _OPEN_UNASKED, self._opened.get(position)
+        is_json = bool((is_small or chosen) and parse_embedded(block.text))
+        is_summary = position in self.guide.news.summaries
         # Old blocks stay folded, so that a long input can be skimmed.
         is_wanted = position == self.focus or (age in ("new", "") and block.kind is not Kind.TOOL_SCHEMA)
-        is_open = self._opened.get(position, is_wanted and (is_json or is_summary) and len(block.text) <= _OPEN_UNASKED)
+        is_open = (is_wanted and is_small and (is_json or is_summary)) if chosen is None else chosen
         fields = self._list_fields(position, marked) if is_open and is_json else []
+        can_fold = excerpts or (is_json and not (is_wanted and is_open)) or block.kind is Kind.TOOL_SCHEMA
         label, name = label_block(self._ledger, position)
         findings = self.guide.findings_on(position, self.number)
         return BlockRow(
@@ -187,7 +190,7 @@ class CallBlocks:
             badges=[(KINDS[finding.kind].title, finding.harm) for finding in findings],
             unused=self._unused_price(position),
             media=[_describe_media(media) for media in block.media],
-            open=is_open if excerpts or (is_json and not is_wanted) or block.kind is Kind.TOOL_SCHEMA else None,
+            open=is_open if can_fold else None,
             text=[] if fields else excerpts if excerpts and not is_open else highlights.split_text(block.text, marked),
             fields=fields,
         )
