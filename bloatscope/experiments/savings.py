@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from bloatscope.replay.plan import Plan, Side
 from bloatscope.tokens import caching
@@ -14,6 +15,7 @@ from bloatscope.trims.base import Trim
 from bloatscope.trims.context import CallContext, Caution
 from bloatscope.trims.drop_superseded import DropSuperseded
 from bloatscope.trims.guards import find_losses
+from bloatscope.trims.parts import Part
 from ingest.errors import Refusal
 from ingest.model import Block, Fidelity
 
@@ -63,6 +65,22 @@ class RunSaving:
     """Says why the trim could not be applied to some call, which then counts as unchanged."""
 
 
+@dataclass
+class _Variant:
+    """What a trim left of one call. Settings of one trim often leave the same, so they share the work on it."""
+
+    original: Side
+    left: list[Part]
+
+    @cached_property
+    def side(self) -> Side:
+        return self.original.plan.variant(self.left)
+
+    @cached_property
+    def losses(self) -> list[Caution]:
+        return find_losses(self.original.plan.context, self.original.parts, self.side.parts, ())
+
+
 def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving]:
     """Every call is trimmed afresh from its recorded input."""
     run = start.run
@@ -78,8 +96,9 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
         weight = scale if number in measured else 0.0
         original = Plan(start.at(number), varied=True).original
         baseline.send(original, weight)
+        variants: list[_Variant] = []
         for trim, saving in savings.items():
-            trimmed = _apply_trim(original, parsed[trim], saving if weight else RunSaving(run.id, ""))
+            trimmed = _apply_trim(original, parsed[trim], saving if weight else None, variants)
             meters[trim].send(trimmed, weight)
     for trim, saving in savings.items():
         saving.before, saving.after = baseline.total, meters[trim].total
@@ -100,22 +119,25 @@ def _pick_stretches(numbers: Sequence[int]) -> set[int]:
     return {number for first in starts for number in numbers[first : first + _STRETCH]}
 
 
-def _apply_trim(original: Side, trim: Trim, saving: RunSaving) -> Side:
-    """Trim the call and book it. A plan for each trim would prepare the baseline again each time."""
-    context, parts = original.plan.context, list(original.parts)
-    saving.calls += 1
-    saving.incomplete += not context.call.tools_known or context.call.fidelity is Fidelity.PARTIAL
+def _apply_trim(original: Side, trim: Trim, saving: RunSaving | None, variants: list[_Variant]) -> Side:
+    """Trim the call, and book it unless it only leads in. A plan for each trim would prepare the baseline each time."""
+    context, parts, refusal = original.plan.context, list(original.parts), None
     try:
         left = context.apply(trim, parts)
-    except Refusal as refusal:
-        saving.refusal, left = str(refusal), parts
-    if left == parts:
-        return original
-    trimmed = original.plan.variant(left)
-    saving.changed, saving.last_changed = saving.changed + 1, context.number
-    # Losing a superseded value is that trim's purpose.
-    if not isinstance(trim, DropSuperseded) and (fired := find_losses(context, parts, trimmed.parts, ())):
-        saving.guarded += 1
-        saving.kinds.update({guard.kind for guard in fired})
-        saving.first_warning = saving.first_warning or (context.number, fired[0])
-    return trimmed
+    except Refusal as error:
+        refusal, left = str(error), parts
+    variant = next((known for known in variants if known.left == left), None)
+    if variant is None and left != parts:
+        variants.append(variant := _Variant(original, left))
+    if saving:
+        saving.calls += 1
+        saving.incomplete += not context.call.tools_known or context.call.fidelity is Fidelity.PARTIAL
+        saving.refusal = refusal or saving.refusal
+    if saving and variant:
+        saving.changed, saving.last_changed = saving.changed + 1, context.number
+        # Losing a superseded value is that trim's purpose.
+        if not isinstance(trim, DropSuperseded) and (fired := variant.losses):
+            saving.guarded += 1
+            saving.kinds.update({guard.kind for guard in fired})
+            saving.first_warning = saving.first_warning or (context.number, fired[0])
+    return variant.side if variant else original

@@ -115,7 +115,7 @@ class Plan:
         if self._thinking:
             start, left = ([p for p in side if not is_signed_thinking(p.block)] for side in (start, left))
         self.original = self.variant(start, start)
-        self.trimmed = self.variant(left, start)
+        self.trimmed = self.variant(left, start) if self.differs else Side(self, self.original.parts)
 
     def variant(self, parts: Sequence[Part], before: Sequence[Part] | None = None) -> Side:
         """Make another version of the original side into a valid request."""

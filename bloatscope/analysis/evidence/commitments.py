@@ -89,15 +89,16 @@ def find_commitments(ledger: Ledger, positions: Sequence[int]) -> list[Commitmen
         elif block.kind is not Kind.TEXT:
             continue
         elif block.role is Role.SYSTEM:
-            found += [_quote(CommitmentKind.RULE, position, block, span) for span in find_rules(block.text)]
+            found += _read_rules(position, block.text)
         elif block.role is Role.USER:
             if position == goal:
-                found.append(_quote(CommitmentKind.GOAL, position, block, (0, len(block.text))))
-            found += _read_user_message(position, block, blocks[before[position]] if position in before else None)
+                found.append(_quote(CommitmentKind.GOAL, position, block.text, (0, len(block.text))))
+            previous = blocks[before.get(position, position)]
+            found += _read_user_message(position, block.text, previous.text if previous.role is Role.ASSISTANT else "")
     if spoken and spoken[-1] != goal:
         last = blocks[spoken[-1]]
         asked = [match.span() for match in _split_edges(last.text) if match[0].endswith("?")]
-        found += [_quote(CommitmentKind.QUESTION, spoken[-1], last, span) for span in asked]
+        found += [_quote(CommitmentKind.QUESTION, spoken[-1], last.text, span) for span in asked]
     return found
 
 
@@ -145,20 +146,28 @@ def _states_goal(block: Block) -> bool:
     return block.role is Role.USER and not tagged and len(extract_terms(text)) >= _FEWEST_GOAL_TERMS
 
 
-def _read_user_message(position: int, block: Block, previous: Block | None) -> Iterator[Commitment]:
-    if previous and previous.role is Role.ASSISTANT and _AGREEING.match(block.text):
-        asked = [match[0] for match in _split_edges(previous.text) if _SEEKING_CONSENT.search(match[0])]
+# Every later call sends the same messages again, and the guards read each call once for each trim.
+@lru_cache(maxsize=16)
+def _read_rules(position: int, text: str) -> tuple[Commitment, ...]:
+    return tuple(_quote(CommitmentKind.RULE, position, text, span) for span in find_rules(text))
+
+
+@lru_cache(maxsize=512)
+def _read_user_message(position: int, text: str, reply_before: str) -> tuple[Commitment, ...]:
+    if _AGREEING.match(text):
+        asked = [match[0] for match in _split_edges(reply_before) if _SEEKING_CONSENT.search(match[0])]
         if asked:
-            text = f"{shorten(block.text, 120)} (asked: {shorten(asked[-1], 200)})"
-            yield Commitment(CommitmentKind.PERMISSION, text, Mark(position), extract_terms(asked[-1]))
-            return
-    for match in _split_edges(block.text):
+            agreed = f"{shorten(text, 120)} (asked: {shorten(asked[-1], 200)})"
+            return (Commitment(CommitmentKind.PERMISSION, agreed, Mark(position), extract_terms(asked[-1])),)
+    found = []
+    for match in _split_edges(text):
         if match[0].endswith("?") or not extract_terms(match[0]):
             continue
         if _ALLOWING.search(match[0]):
-            yield _quote(CommitmentKind.PERMISSION, position, block, match.span())
+            found.append(_quote(CommitmentKind.PERMISSION, position, text, match.span()))
         elif _BINDING.search(_PURPOSE.sub("", match[0])) and not _ABOUT_ONESELF.search(match[0]):
-            yield _quote(CommitmentKind.CONSTRAINT, position, block, match.span())
+            found.append(_quote(CommitmentKind.CONSTRAINT, position, text, match.span()))
+    return tuple(found)
 
 
 def _split_edges(text: str) -> Iterator[re.Match[str]]:
@@ -175,6 +184,6 @@ def _read_action(ledger: Ledger, position: int) -> Iterator[Commitment]:
         )
 
 
-def _quote(duty: CommitmentKind, position: int, block: Block, span: tuple[int, int]) -> Commitment:
-    text = shorten(block.text[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
+def _quote(duty: CommitmentKind, position: int, whole: str, span: tuple[int, int]) -> Commitment:
+    text = shorten(whole[slice(*span)].lstrip("-*• "), _LONGEST_QUOTE)
     return Commitment(duty, text, Mark(position, *span), extract_terms(text))
