@@ -72,7 +72,7 @@ def analyse(
     if isinstance(source, Store):
         _refuse_options(tools, model, thresholds)
         refresh_runs(source)
-        found = [reads.read_analysis(source, run_id) for run_id in reads.read_revisions(source)]
+        found = list(reads.read_analyses(source, list(reads.read_revisions(source))))
     else:
         settings = _change_settings(Settings(), thresholds)
         found = [pipeline.analyse(run, settings) for run in read(source, tools=tools, model=model)]

@@ -147,17 +147,20 @@ def survey_trims(
         savings.sort(key=lambda one: (not one.changed, -one.gain.estimate))
         return Survey(calls, found, savings, [trim for trim in trims if trim not in free], invented)
 
+    def name(run_id: str, trim: str) -> tuple[object, ...]:
+        return store.path, run_id, revisions[run_id], trim, context[trim]
+
+    recalled = {run: {trim: one for trim in free if (one := _measured.get(name(run, trim)))} for run in found.calls}
+    analyses = reads.read_analyses(store, [run for run, known in recalled.items() if len(known) < len(by_trim)])
     next_preview = 2
-    for done, run_id in enumerate(found.calls):
-        keys = {trim: (store.path, run_id, revisions[run_id], trim, context[trim]) for trim in free}
-        known = {trim: saving for trim, key in keys.items() if (saving := _measured.get(key))}
+    for done, (run_id, known) in enumerate(recalled.items()):
         if missing := [trim for trim in free if trim not in known]:
             progress(done, len(found.calls))
             if preview and done >= next_preview:
                 preview(sum_up(), done)
                 next_preview = 2 * done
-            known |= measure_run(open_call(store, reads.read_analysis(store, run_id), 1), missing)
-            _remember({keys[trim]: known[trim] for trim in missing})
+            known |= measure_run(open_call(store, next(analyses), 1), missing)
+            _remember({name(run_id, trim): known[trim] for trim in missing})
         for trim, saving in known.items():
             by_trim[trim].append(saving)
     return sum_up()

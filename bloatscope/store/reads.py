@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -30,6 +30,7 @@ _LISTED_MATCHES = 5
 # Ids this close together are fetched as one range: DuckDB skips by range, not by list.
 _RANGE_GAP = 500
 _MOST_RANGES = 16
+_BATCH_RUNS = 10
 
 
 _Value = TypeVar("_Value", bound=msgspec.Struct)
@@ -80,25 +81,40 @@ def read_analysis(store: Store, run_id: str) -> Analysis:
 
     A long live run's facts and findings may not cover its latest calls yet. It is then due.
     """
-    with store.reading():
-        row, call_rows, stored = _fetch_one(store, run_id)
-        findings = store.rows("SELECT * FROM stored_findings WHERE run_id = ? ORDER BY place", [run_id])
-        facts = store.rows("SELECT * FROM stored_facts WHERE run_id = ? ORDER BY place", [run_id])
-        settings, notes = user.read_settings(store), user.read_notes(store, run_id).get(run_id)
-    if row["analysed_with"] not in (stamp := settings.stamp(), stamp + GROWN):
-        return analyse(stored.options.apply(stored.run), settings, notes)
-    return Analysis(
-        Ledger(stored.run, Prices(settings.prices), (row["block_tokens"], [_read_count(call) for call in call_rows])),
-        [msgspec.convert(fact | loads(fact["rest"]), Fact) for fact in facts],
-        [msgspec.convert(finding | loads(finding["rest"]), Finding) for finding in findings],
-        frozenset(loads(row["rest"]).get("dismissed", ())),
-    )
+    return next(read_analyses(store, [run_id]))
+
+
+def read_analyses(store: Store, run_ids: Sequence[str]) -> Iterator[Analysis]:
+    """Reads runs in this order. A batch takes little longer than one run, since each query scans its table."""
+    for start in range(0, len(run_ids), _BATCH_RUNS):
+        batch = run_ids[start : start + _BATCH_RUNS]
+        with store.reading():
+            fetched = {found[0]["run_id"]: found for found in _fetch(store, batch)}
+            findings, facts = (
+                _select_rows(store, f"stored_{table}", batch, "place") for table in ("findings", "facts")
+            )
+            settings = user.read_settings(store)
+        for run_id in batch:
+            if run_id not in fetched:
+                raise _refuse_missing(run_id)
+            row, call_rows, stored = fetched[run_id]
+            if row["analysed_with"] not in (stamp := settings.stamp(), stamp + GROWN):
+                yield analyse(stored.options.apply(stored.run), settings, user.read_notes(store, run_id).get(run_id))
+                continue
+            counts = row["block_tokens"], [_read_count(call) for call in call_rows]
+            yield Analysis(
+                Ledger(stored.run, Prices(settings.prices), counts),
+                [msgspec.convert(fact | loads(fact["rest"]), Fact) for fact in facts[run_id]],
+                [msgspec.convert(finding | loads(finding["rest"]), Finding) for finding in findings[run_id]],
+                frozenset(loads(row["rest"]).get("dismissed", ())),
+            )
 
 
 def read_run(store: Store, run_id: str) -> tuple[Run, str]:
     """Reads the run and its revision."""
-    stored = _fetch_one(store, run_id)[2]
-    return stored.run, stored.revision
+    for stored in read_runs(store, [run_id]):
+        return stored.run, stored.revision
+    raise _refuse_missing(run_id)
 
 
 def read_runs(store: Store, run_ids: Collection[str]) -> list[StoredRun]:
@@ -111,18 +127,14 @@ def rebuild_run(rows: RunRows) -> Run:
     return _read_run(rows.run, rows.tables["stored_calls"], [_read_block(block) for block in rows.blocks])
 
 
-def _fetch_one(store: Store, run_id: str) -> tuple[Row, list[Row], StoredRun]:
-    if not (found := _fetch(store, [run_id])):
-        raise Refusal(f"The run {run_id} is not in the store.")
-    return found[0]
+def _refuse_missing(run_id: str) -> Refusal:
+    return Refusal(f"The run {run_id} is not in the store.")
 
 
 def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row], StoredRun]]:
-    calls = defaultdict(list)
     with store.reading():
-        rows = _select_rows(store, "stored_runs", run_ids, "run_id")
-        for call in _select_rows(store, "stored_calls", run_ids, "call"):
-            calls[call["run_id"]].append(call)
+        rows = [row for (row,) in _select_rows(store, "stored_runs", run_ids, "run_id").values()]
+        calls = _select_rows(store, "stored_calls", run_ids, "call")
         columns = "* REPLACE (replace(hash::VARCHAR, '-', '') AS hash, replace(key::VARCHAR, '-', '') AS key)"
         parts = [
             f"SELECT {columns} FROM stored_blocks WHERE block_id BETWEEN {low} AND {high} AND block_id IN ({listed})"
@@ -138,14 +150,19 @@ def _fetch(store: Store, run_ids: Collection[str]) -> list[tuple[Row, list[Row],
     return found
 
 
-def _select_rows(store: Store, table: str, run_ids: Collection[str], order: str) -> list[Row]:
+def _select_rows(store: Store, table: str, run_ids: Collection[str], order: str) -> dict[str, list[Row]]:
     """DuckDB skips most of a table only for a plain comparison, so several runs are first found by id alone."""
     if len(run_ids) == 1:
-        return store.rows(f"FROM {table} WHERE run_id = ? ORDER BY {order}", list(run_ids))
-    wanted, listed = """run_id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""", dump_strictly(list(run_ids))
-    (span,) = store.rows(f"SELECT min(rowid), max(rowid) FROM {table} WHERE {wanted}", [listed])
-    query = f"FROM {table} WHERE {wanted} AND rowid BETWEEN ? AND ? ORDER BY {order}"
-    return store.rows(query, [listed, *span.values()])
+        rows = store.rows(f"FROM {table} WHERE run_id = ? ORDER BY {order}", list(run_ids))
+    else:
+        wanted, listed = """run_id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""", dump_strictly(list(run_ids))
+        (span,) = store.rows(f"SELECT min(rowid), max(rowid) FROM {table} WHERE {wanted}", [listed])
+        query = f"FROM {table} WHERE {wanted} AND rowid BETWEEN ? AND ? ORDER BY {order}"
+        rows = store.rows(query, [listed, *span.values()])
+    by_run = defaultdict(list)
+    for row in rows:
+        by_run[row["run_id"]].append(row)
+    return by_run
 
 
 def _add_rest(value: _Value, rest: Row) -> _Value:

@@ -40,8 +40,7 @@ def search_agent(store: Store, agent: AgentProfile, tick: Callable[[], object] =
         return SearchResult()
 
     def read(run_ids: Sequence[str]) -> Iterator[CallContext]:
-        for run_id in run_ids:
-            analysis = reads.read_analysis(store, run_id)
+        for analysis in reads.read_analyses(store, run_ids):
             if not agent.cost:
                 analysis.ledger.prices = _StandInPrices()
             yield CallContext(analysis, 1)
