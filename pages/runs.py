@@ -2,56 +2,55 @@
 
 import streamlit as st
 
-from bloatscope.store import listing
-from bloatscope.ui import session, url_state
+from bloatscope.store.browsing import RunList
+from bloatscope.store.run_index import read_index
+from bloatscope.text.wording import format_count
+from bloatscope.ui import session
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.following import follow
-from bloatscope.ui.pager import paginate
-from bloatscope.ui.runs import filters, overview
+from bloatscope.ui.runs import filters, overview, searching
 from bloatscope.ui.runs.actions import show_actions
 from bloatscope.ui.runs.plan import show_plan
 from bloatscope.ui.runs.table import show_runs_table
 from bloatscope.ui.runs.ticks import Ticks
 from bloatscope.ui.welcome import show_incident_cards, show_welcome
 
-PAGE_RUNS = 50
-
 store = session.get_store()
-order = next((name for name in listing.ORDERS if name == st.query_params.get("sort")), "findings")
-descending = st.query_params.get("order") != "ascending"
-page = url_state.read_number("page") or 1
 with store.reading():
     follow(store)
-    own, demo = listing.count_runs(store)
-    selection = filters.read_selection(own, demo)
-    found = listing.browse(store, selection, order, descending=descending, start=(page - 1) * PAGE_RUNS, rows=PAGE_RUNS)
-
-if not (own or demo):
+    index = session.read_lately(read_index)
+if not index:
     show_welcome(store)
     st.stop()
-if page > 1 and not found.rows:
-    url_state.go(page=None)
-    st.rerun()
+
+selection = filters.read_selection(index)
+search = searching.begin_search(store, selection.phrase)
+searched = search is None or search.share_read == 1
+found = RunList(index, selection, search)
+totals = found.sum_runs()
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.container(key="title").header(f"Runs {DEMO_BADGE if selection.demo else ''}", anchor=False)
-    if own and demo:
-        filters.show_demo_switch(selection)
+    filters.show_demo_switch(index, selection)
 show_plan(store, demo=selection.demo)
-listed = found.totals["runs"]
-if listed:
-    overview.show_totals(found.totals)
-    overview.show_incidents(found.kinds)
-filters.show_filters(selection)
+# The container is always there, so that the search box keeps its place and its focus.
+with st.container():
+    if found:
+        overview.show_totals(totals)
+        overview.show_incidents(found.sum_kinds())
+filters.show_filters(index, selection)
+if search and not searched:
+    searching.show_progress(search, any_listed=bool(found))
 
-if found.rows:
+if found:
     ticks = Ticks.of(selection)
-    show_actions(store, ticks, selection, listed)
-    with paginate(listed, PAGE_RUNS):
-        show_runs_table(found.rows, order, descending=descending, kind=selection.kind, ticks=ticks)
-else:
+    show_actions(store, ticks, found)
+    show_runs_table(found, selection, search, ticks)
+elif searched:
     st.info("No run fits. Clear the search or a filter to see more.")
-if found.totals["estimated"]:
+if found.undated:
+    st.caption(f"The dates leave out {format_count(found.undated, 'run')} with no time in the log.")
+if totals["estimated"]:
     st.caption("~ marks an estimate: the log does not hold the provider's own count.")
 if selection.demo:
     st.subheader("The demo's incidents", anchor=False)

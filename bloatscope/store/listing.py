@@ -1,52 +1,17 @@
-"""Lists runs and sums them up, for browsing."""
+"""Small reads about the stored runs and their models."""
 
 from __future__ import annotations
-
-from msgspec import Struct
 
 from bloatscope.analysis.findings.model import Harm
 from bloatscope.store.demo import IS_DEMO
 from bloatscope.store.gate import Row, Store
-from bloatscope.tokens.sources import Source
+from bloatscope.store.memory import remembered
 from ingest.errors import Refusal
 
-ORDERS = {
-    "findings": f"(len(list_filter(harms, lambda harm: harm = '{Harm.INCIDENT}')),"
-    f" list_contains(harms, '{Harm.RISK}'), wasted_tokens)",
-    "name": "lower(coalesce(title, name))",
-    "outcome": "outcome",
-    "model": "model",
-    "started": "started_at",
-    "calls": "calls",
-    "peak": "peak_tokens",
-    "waste": "wasted_tokens",
-    "cost": "cost_usd",
-}
-_WORD_FITS = """(
-    contains(lower(concat_ws(' ', run_id, name, title, model, format, origin, tags::VARCHAR)), ${word})
-    OR run_id IN (
-        SELECT run_id FROM (SELECT run_id, unnest(block_ids) AS block_id FROM stored_runs)
-        WHERE block_id IN (SELECT block_id FROM stored_blocks WHERE contains(lower(text), ${word}))
-    )
-)"""
-_MOST_WORDS = 8
-_BY_SOURCE = ", ".join(f"sum({source}_tokens) AS {source}" for source in Source)
-
-
-class RunFilter(Struct, frozen=True):
-    demo: bool = False
-    """The demo's runs, or else the user's own: they are never added together."""
-    words: str = ""
-    """Each must be in the run's name, model, file or tags, or in its text."""
-    outcome: str | None = None
-    kind: str | None = None
-
-
-class RunList(Struct, frozen=True):
-    totals: Row
-    kinds: list[Row]
-    """For each kind of finding: its tokens and cost, and the runs in which it is an incident."""
-    rows: list[Row]
+WORST_FIRST = (
+    f"(len(list_filter(harms, lambda harm: harm = '{Harm.INCIDENT}')),"
+    f" list_contains(harms, '{Harm.RISK}'), wasted_tokens)"
+)
 
 
 def count_runs(store: Store) -> tuple[int, int]:
@@ -67,53 +32,16 @@ def read_summary(store: Store, run_id: str) -> Row:
     raise Refusal(f"The run {run_id} is not in the store.")
 
 
+@remembered
 def find_first_run(store: Store) -> str | None:
     """Find the run that most needs a look."""
-    rows = store.rows(f"SELECT run_id FROM runs WHERE calls > 0 ORDER BY {IS_DEMO}, {ORDERS['findings']} DESC LIMIT 1")
+    rows = store.rows(f"SELECT run_id FROM runs WHERE calls > 0 ORDER BY {IS_DEMO}, {WORST_FIRST} DESC LIMIT 1")
     return rows[0]["run_id"] if rows else None
 
 
 def find_demo_run(store: Store, name: str) -> str | None:
     rows = store.rows(f"SELECT run_id FROM stored_runs WHERE name = ? AND {IS_DEMO}", [name])
     return rows[0]["run_id"] if rows else None
-
-
-def list_run_ids(store: Store, selection: RunFilter) -> list[str]:
-    condition, values = _build_condition(selection)
-    return [row["run_id"] for row in store.rows(f"SELECT run_id FROM runs WHERE {condition}", values)]
-
-
-def browse(store: Store, selection: RunFilter, order: str, *, descending: bool, start: int, rows: int) -> RunList:
-    condition, values = _build_condition(selection)
-    ordering = f"{ORDERS[order]} {'DESC' if descending else 'ASC'} NULLS LAST, run_id"
-    (row,) = store.rows(
-        f"""
-        WITH chosen AS MATERIALIZED (SELECT * FROM runs WHERE {condition})
-        SELECT
-            (SELECT totals FROM (
-                SELECT count(*) AS runs, sum(calls) AS calls, sum(input_tokens) AS tokens, sum(cost_usd) AS cost,
-                       sum(wasted_tokens) AS wasted_tokens, sum(wasted_usd) AS wasted_cost,
-                       count(*) - count(cost_usd) AS unpriced, bool_or(estimated) AS estimated
-                FROM chosen
-            ) AS totals) AS totals,
-            (SELECT sources FROM (
-                SELECT {_BY_SOURCE} FROM stored_calls SEMI JOIN chosen USING (run_id)
-            ) AS sources) AS sources,
-            (SELECT list(kinds ORDER BY cost DESC NULLS LAST, tokens DESC, kind) FROM (
-                SELECT kind, sum(tokens) AS tokens, sum(cost_usd) AS cost,
-                       count(DISTINCT run_id) FILTER (harm = '{Harm.INCIDENT}') AS incidents
-                FROM stored_findings SEMI JOIN chosen USING (run_id) GROUP BY kind
-            ) AS kinds) AS kinds,
-            (SELECT list(page ORDER BY {ordering}) FROM (
-                SELECT * FROM chosen ORDER BY {ordering} LIMIT {rows:d} OFFSET {start:d}
-            ) AS page) AS rows
-        """,
-        values,
-    )
-    kinds = row["kinds"] or []
-    # Only the cache findings waste money without wasting tokens.
-    cache_cost = sum(kind["cost"] or 0 for kind in kinds if not kind["tokens"])
-    return RunList(row["totals"] | row["sources"] | {"cache_cost": cache_cost}, kinds, row["rows"] or [])
 
 
 def list_models(store: Store) -> list[Row]:
@@ -125,14 +53,6 @@ def list_models(store: Store) -> list[Row]:
         GROUP BY model ORDER BY unpriced DESC, "window" IS NULL DESC, calls DESC
         """
     )
-
-
-def _build_condition(selection: RunFilter) -> tuple[str, dict[str, object]]:
-    words = selection.words.lower().split()[:_MOST_WORDS]
-    values: dict[str, object] = {f"word{place}": word for place, word in enumerate(words)}
-    tests = [f"{IS_DEMO} = $demo", *(_WORD_FITS.format(word=name) for name in values)]
-    tests += ["($outcome IS NULL OR outcome = $outcome)", "($kind IS NULL OR list_contains(finding_kinds, $kind))"]
-    return " AND ".join(tests), values | {"demo": selection.demo, "outcome": selection.outcome, "kind": selection.kind}
 
 
 def list_runs_using(store: Store, model: str) -> list[str]:

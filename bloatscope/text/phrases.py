@@ -7,6 +7,8 @@ import re
 import unicodedata
 
 _LONGEST = 300
+_BEFORE, _AFTER = 60, 140
+_SPACES = re.compile(r"\s+")
 _ALIKE = {mark: marks for marks in ("'’‘\u02bc", '"“”„', "-\u2010\u2011–—") for mark in marks}
 _QUOTED = re.compile('["“„]([^"“”„]+)["”“]')
 # Between two words there may be a line break, as itself or as JSON writes it, and Markdown's marks of emphasis.
@@ -26,6 +28,15 @@ def compile_phrase(typed: str) -> re.Pattern[str] | None:
     """
     words = ["".join(map(_write_character, word)) for word in split_phrase(typed)]
     return re.compile(f"(?i){_GAP.join(words)}") if words else None
+
+
+def quote_match(text: str, search: re.Pattern[str]) -> tuple[str, str, str]:
+    """Return the first match with the words before and after it, all on one line."""
+    start, end = found.span() if (found := search.search(text)) else (0, 0)
+    before, after = text[max(0, start - _BEFORE) : start], text[end : end + _AFTER]
+    before = "…" + re.sub(r"^\S{0,20}\s", "", before) if start > _BEFORE else before.lstrip()
+    after += "…" * (end + _AFTER < len(text))
+    return _SPACES.sub(" ", before), _SPACES.sub(" ", text[start:end]), _SPACES.sub(" ", after)
 
 
 def _write_character(character: str) -> str:

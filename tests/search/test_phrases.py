@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bloatscope.text.phrases import compile_phrase
+from bloatscope.text.phrases import compile_phrase, quote_match
 
 DUCKDB = duckdb.connect()
 
@@ -51,3 +51,8 @@ def test_any_word_finds_itself_in_text_and_in_json(word):
     word += "x"
     assert find(word, word)
     assert find(word, json.dumps(word))
+
+
+def test_an_excerpt_is_one_line_around_the_match():
+    before, match, after = quote_match("word " * 40 + "I’ve\n paid" + " more" * 40, compile_phrase("I've paid"))
+    assert (before[:6], match, after[-2:]) == ("…word ", "I’ve paid", "e…")

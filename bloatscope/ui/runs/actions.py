@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import streamlit as st
 
 from bloatscope.loading import editing
-from bloatscope.store import Store, cohorts, listing, writes
+from bloatscope.store import Store, cohorts, writes
+from bloatscope.store.browsing import RunList
 from bloatscope.store.demo import DEMO_TAG
 from bloatscope.store.gate import Row
-from bloatscope.store.listing import RunFilter
 from bloatscope.text.wording import format_count, shorten
+from bloatscope.ui.diff.choice import show_diff_link
 from bloatscope.ui.loading.form import read_upload
 from bloatscope.ui.runs.ticks import Ticks
 from bloatscope.ui.text import escape_markdown
@@ -23,22 +24,21 @@ from ingest.options import Options, read_tools_file
 _MOST_NAMED = 1000
 
 
-def show_actions(store: Store, ticks: Ticks, selection: RunFilter, listed: int) -> None:
+def show_actions(store: Store, ticks: Ticks, found: RunList) -> None:
     """Draw the bar above the table. It is always there, so that a tick does not move the rows."""
     if message := st.session_state.pop("runs-changed", None):
         st.toast(message, icon=":material/check:")
-    count = len(ticks.run_ids)
+    count, listed = len(ticks.run_ids), len(found)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        st.markdown(f"**{count:,} ticked**" if count else ":gray[Tick runs to change or delete them]", width="content")
+        hint = ":gray[Tick runs to compare, change or delete them]"
+        st.markdown(f"**{count:,} ticked**" if count else hint, width="content")
         if count < listed:
-            st.button(
-                f"Tick all {listed:,}",
-                type="tertiary",
-                on_click=lambda: ticks.replace(listing.list_run_ids(store, selection)),
-            )
+            st.button(f"Tick all {listed:,}", type="tertiary", on_click=lambda: ticks.replace(found.list_ids()))
         if count:
             st.button("Untick", type="tertiary", on_click=ticks.replace, args=[()])
         st.space("stretch")
+        if count == 2:
+            show_diff_link("Compare side by side", *found.put_failed_first(ticks.run_ids))
         for label, icon, dialog in _ACTIONS:
             if st.button(label, icon=f":material/{icon}:", type="tertiary", disabled=not count):
                 dialog(store, ticks, cohorts.describe_runs(store, ticks.run_ids))

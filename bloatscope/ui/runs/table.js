@@ -20,9 +20,19 @@ function badges(row) {
   return element("span", {}, ...shown, more);
 }
 
+function name(row) {
+  const link = element("a", { href: row.url }, row.name);
+  return element("span", { title: row.origin }, link, row.opening && element("span", { className: "rt-faint" }, ` ${row.opening}`));
+}
+
+function excerpt([place, before, match, after], colSpan) {
+  const label = element("b", {}, `${place}: `);
+  return element("tr", { className: "rt-excerpt" }, element("td", {}), element("td", { colSpan, className: "rt-faint" }, label, before, element("mark", {}, match), after));
+}
+
 // Sort key, heading, class, and how a cell is drawn.
 const COLUMNS = [
-  ["name", "Run", "rt-name", (row) => element("a", { href: row.url, title: row.origin }, row.name)],
+  ["name", "Run", "rt-name", name],
   ["outcome", "Outcome", "", (row) => row.outcome && element("span", { className: `rt-${row.outcome}` }, OUTCOMES[row.outcome])],
   ["findings", "Findings", "", badges],
   ["calls", "Calls", "rt-number", (row) => row.calls],
@@ -30,7 +40,8 @@ const COLUMNS = [
   [null, "Growth", "", (row) => sparkline(row.growth)],
   ["waste", "Waste", "rt-number", (row) => element("span", { title: row.wasted }, row.waste)],
   ["cost", "Cost", "rt-number", (row) => row.cost],
-  ["model", "Model", "rt-model", (row) => row.model],
+  ["model", "Model", "rt-model", (row) => row.model && element("span", { title: row.model }, row.model)],
+  ["service", "Service", "rt-model", (row) => row.service && element("span", { title: row.service }, row.service)],
   ["started", "Started (UTC)", "", (row) => row.started],
 ];
 
@@ -66,9 +77,11 @@ export default function ({ data, parentElement, setTriggerValue }) {
       history.pushState({}, "", row.url);
       dispatchEvent(new PopStateEvent("popstate"));
     };
-    return element("tr", { onclick }, tickCell("td", boxes[place]), ...columns.map(([, , className, draw]) => element("td", { className }, draw(row) || "–")));
+    const cells = columns.map(([, , className, draw]) => element("td", { className }, draw(row) || "–"));
+    const figures = element("tr", {}, tickCell("td", boxes[place]), ...cells);
+    return element("tbody", { onclick }, figures, row.excerpt && excerpt(row.excerpt, cells.length));
   });
-  const table = element("table", { ariaLabel: "Runs" }, element("thead", {}, element("tr", {}, tickCell("th", all), ...headings)), element("tbody", {}, ...rows));
+  const table = element("table", { ariaLabel: "Runs" }, element("thead", {}, element("tr", {}, tickCell("th", all), ...headings)), ...rows);
   const focused = before?.contains(document.activeElement) && document.activeElement.name;
   before?.remove();
   parentElement.append(element("div", { className: "rt-runs", version: data.version, boxes }, table));

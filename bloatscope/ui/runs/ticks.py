@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from bloatscope.store.listing import RunFilter
+from bloatscope.store.browsing import RunFilter
 
 
 @dataclass
