@@ -61,7 +61,7 @@ def show_filters(index: RunIndex, selection: RunFilter) -> None:
         if days or not np.isnan(index.runs["started"]).all():
             st.date_input(
                 "Started between (UTC)",
-                (),
+                [],
                 _EARLIEST,
                 _LATEST,
                 format="YYYY-MM-DD",

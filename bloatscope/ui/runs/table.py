@@ -35,6 +35,7 @@ def show_runs_table(found: RunList, selection: RunFilter, search: Search | None,
     """Draw a page of the list. Until a column is sorted by, a search puts its best hits first."""
     order = url_state.read_choice("sort", ["" if search else "findings", *ORDERS])
     descending = not order or st.query_params.get("order") != "ascending"
+    pattern = search.pattern if search else None
 
     def sort() -> None:
         column = st.session_state["runs-table"]["sort"]
@@ -47,7 +48,7 @@ def show_runs_table(found: RunList, selection: RunFilter, search: Search | None,
 
     with paginate(len(found), _PAGE_RUNS) as page:
         rows = found.read_page(order or None, page, descending=descending)
-        shown = [_format_cells(row) | _format_link(row, selection, search and search.pattern) for row in rows]
+        shown = [_format_cells(row) | _format_link(row, selection, pattern) for row in rows]
         data = {"rows": shown, "order": order, "descending": descending, "version": ticks.version}
         data["ticked"] = [row["run_id"] for row in rows if row["run_id"] in ticks.run_ids]
         mount_component(__file__)(key="runs-table", data=data, on_sort_change=sort, on_tick_change=tick)
