@@ -20,7 +20,7 @@ st.text(st.number_input("Call", 0) if st.query_params else "Empty")
 @contextmanager
 def open_browser() -> Iterator[Page]:
     if not CHROMIUM:
-        sys.exit("These rows need Chromium on PATH, or CHROMIUM set to its executable.")
+        raise RuntimeError("These rows need Chromium on PATH, or CHROMIUM set to its executable.")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -135,7 +134,7 @@ def _pick_last_calls(page: Page, url: str, calls: int) -> float:
     for number in range(calls - _PICKS, calls):
         seconds.append(_pick(page, number))
         if f"call={number}" not in page.url:
-            sys.exit(f"Call {number} was not picked: {page.url}")
+            raise RuntimeError(f"Call {number} was not picked: {page.url}")
     return median(seconds)
 
 

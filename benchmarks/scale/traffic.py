@@ -11,7 +11,6 @@ import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain
 from threading import Event
 
 from benchmarks.scale import workload
@@ -19,16 +18,16 @@ from benchmarks.scale.bench import Bench
 from bloatscope.store import Store
 
 _SECONDS_A_LIVE_RUN = 0.5
+# The numbers of the new runs, which no stored run has.
+_LOADED, _SENT = range(1_000_000, 1_004_000), range(1_010_000, 1_020_000)
 
 
 @contextmanager
 def keep_loading(bench: Bench, store: Store) -> Iterator[None]:
     """Runs a whole `bloatscope load` of new runs. It fails if the load ends too soon to count."""
-    # With the sources in another order, each run has other texts than the stored one of its number.
-    calls = chain.from_iterable(workload.request_logs(bench.sources[::-1], 3 * max(1000, bench.runs)))
-    if not (log := bench.folder / "more-calls").exists():
-        workload.write(log.with_suffix(".draft"), (call | {"run_id": f"more-{call['run_id']}"} for call in calls))
-        log.with_suffix(".draft").rename(log)
+    if not (log := bench.folder / "more.jsonl.zst").exists():
+        workload.write_packed(draft := log.with_suffix(".draft"), bench.sources, _LOADED)
+        draft.rename(log)
     written = store.path.stat().st_mtime_ns
     command = [sys.executable, "-m", "bloatscope", "load", str(log), "--db", str(store.path)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as load:
@@ -37,7 +36,7 @@ def keep_loading(bench: Bench, store: Store) -> Iterator[None]:
                 time.sleep(0.1)
             yield
             if load.poll() is not None:
-                sys.exit("The load ended before the pages had been timed. Give fewer --repeats.")
+                raise RuntimeError("The load ended before the pages had been timed. Give fewer --repeats.")
         finally:
             load.send_signal(signal.SIGINT)
 
@@ -48,7 +47,8 @@ def keep_sending(bench: Bench, url: str) -> Iterator[None]:
     ended, opener = Event(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def send() -> None:
-        for batch in workload.otlp_batches([*bench.sources[1:], bench.sources[0]], sys.maxsize):
+        for number, calls in zip(_SENT, workload.request_logs(bench.sources, _SENT), strict=True):
+            batch = workload.wrap_spans([workload.make_span(call, number, index) for index, call in enumerate(calls)])
             headers = {"Content-Type": "application/json"}
             opener.open(urllib.request.Request(f"{url}/v1/traces", json.dumps(batch).encode(), headers)).close()
             if ended.wait(_SECONDS_A_LIVE_RUN):
