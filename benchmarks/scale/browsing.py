@@ -19,7 +19,7 @@ from tests.support.browser import call_input, call_number
 
 PAGES = {
     "Runs": "",
-    "search": "?q=refund+gift",
+    "search": "?q=gift+card",
     "Inspector": "inspector?run=run-7&call=5",
     "Replay": "replay?run=run-7&call=5",
     "Cohorts": "cohorts",
@@ -27,6 +27,7 @@ PAGES = {
     "Load": "load",
     "Settings": "settings",
 }
+_WHOLE_SEARCH = "whole search"
 _BUSY_PAGES = ("Runs", "Inspector", "Cohorts")
 _PICKS = 5
 _MILLION_TOKENS = 3_100_000
@@ -41,8 +42,10 @@ def pages(bench: Bench) -> Iterator[Result]:
             empty = median([time_visit(page, url) for _ in range(1 + 2 * bench.repeats)][1:])
         (first, later), (small_first, small_later) = (_browse(page, store, bench.repeats) for store in (large, small))
     sizes = f"{100 * bench.runs:,} runs ({origin}) against {bench.runs // 10:,}"
-    yield _worst(f"Each page and the plan, first visit, {sizes}", first, small_first, 2)
+    searched = {_WHOLE_SEARCH: first.pop(_WHOLE_SEARCH)}
+    yield _worst(f"Each page, the plan and a search's first hits, first visit, {sizes}", first, small_first, 2)
     yield _worst("The same, later visits", later, small_later, 2)
+    yield _worst("The same, a new search read to its end", searched, small_first, 2)
     yield _worst("Later visits to the larger store, against an empty page", later, dict.fromkeys(later, empty), 1.5)
 
 
@@ -108,8 +111,10 @@ def _browse(page: Page, store: Store, repeats: int) -> tuple[Seconds, Seconds]:
     with running_app(store.path) as url:
         time_visit(page, f"{url}/load")
         page.goto(url)
-        # The plan's progress bar keeps the first page moving, so that page counts as drawn once it lists the runs.
+        # A progress bar keeps a plan or a search moving, so the page counts as drawn once it lists runs.
         first = {"Runs": time_until(page, "run-"), "plan": time_until(page, "Savings plan", "Working out")}
+        page.goto(f"{url}/{PAGES['search']}")
+        first |= {"search": time_until(page, "run-"), _WHOLE_SEARCH: time_until(page, "run-", "Still searching")}
         first |= {name: time_visit(page, f"{url}/{path}") for name, path in PAGES.items() if name not in first}
         return first, _visit_again(page, url, PAGES, repeats)
 

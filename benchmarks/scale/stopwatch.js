@@ -29,6 +29,8 @@
 
   window.secondsUntil = (shown, gone) => {
     const text = document.querySelector("[data-testid=stMain]")?.textContent ?? "";
-    return text.includes(shown) && !(gone && text.includes(gone)) && (performance.now() - start) / 1000;
+    // A text may be missing only because the page is half drawn.
+    const isGone = !gone || (idle() && !text.includes(gone));
+    return text.includes(shown) && isGone && (performance.now() - start) / 1000;
   };
 })();
