@@ -9,7 +9,7 @@
 
   const idle = () => document.querySelector(APP)?.dataset.testScriptState === "notRunning";
   new MutationObserver((records) => {
-    // Later runs of the script only look for new data, and draw nothing.
+    // Later runs of the script only look for new data, and draw nothing. A very quick run may never be seen running.
     if (records.some((record) => record.oldValue === "running") && idle()) ran ??= performance.now();
     const inMain = ({ type, target }) => type !== "attributes" && target.parentElement?.closest("[data-testid=stMain]");
     if (records.some(inMain)) {
@@ -23,7 +23,7 @@
 
   window.secondsToSettle = () => {
     const end = Math.max(changed, ran);
-    const drawn = changed && ran && idle() && !document.querySelector("[data-testid=stSkeleton]");
+    const drawn = changed && idle() && !document.querySelector("[data-testid=stSkeleton]");
     return drawn && performance.now() - end > QUIET_MS && (end - start) / 1000;
   };
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-import signal
 import subprocess
 import sys
 import time
 import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event
+
+import psutil
 
 from benchmarks.scale import workload
 from benchmarks.scale.bench import Bench
@@ -30,7 +31,7 @@ def keep_loading(bench: Bench, store: Store) -> Iterator[None]:
         draft.rename(log)
     written = store.path.stat().st_mtime_ns
     command = [sys.executable, "-m", "bloatscope", "load", str(log), "--db", str(store.path)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as load:
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as load:
         try:
             while store.path.stat().st_mtime_ns == written and load.poll() is None:
                 time.sleep(0.1)
@@ -38,7 +39,9 @@ def keep_loading(bench: Bench, store: Store) -> Iterator[None]:
             if load.poll() is not None:
                 raise RuntimeError("The load ended before the pages had been timed. Give fewer --repeats.")
         finally:
-            load.send_signal(signal.SIGINT)
+            with suppress(psutil.NoSuchProcess):
+                for process in [load, *load.children(recursive=True)]:
+                    process.terminate()
 
 
 @contextmanager
