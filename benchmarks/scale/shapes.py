@@ -26,8 +26,8 @@ _Send = Callable[[Store, list[JsonObject], list[range]], Iterator[None]]
 
 def ten_times(bench: Bench) -> Iterator[Result]:
     shapes: list[tuple[str, Callable[[int], list[JsonObject]], int, Callable[[list[JsonObject]], object]]] = [
-        ("One record polled {:,} times against {:,}", _poll_record, bench.runs, bloatscope.analyse),
-        ("One value corrected {:,} times against {:,}", _correct_value, bench.runs * 3 // 10, bloatscope.analyse),
+        ("One record polled {:,} times against {:,}", _poll_record, bench.runs // 2, bloatscope.analyse),
+        ("One value corrected {:,} times against {:,}", _correct_value, bench.runs // 10, bloatscope.analyse),
         ("{:,} chats open at once, with no run id, against {:,}", _open_chats, bench.runs // 5, bloatscope.read),
     ]
     for what, make, size, work in shapes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from msgspec import Struct
 
 from bloatscope.analysis.pipeline import Analysis, Notes, analyse
@@ -12,6 +10,7 @@ from bloatscope.loading.identity.links import list_links
 from bloatscope.loading.identity.pieces import Piece
 from bloatscope.store import Store, user
 from bloatscope.store.gate import Row
+from bloatscope.store.reads import Found
 from bloatscope.store.rows import RunRows, build_rows
 from bloatscope.store.states import GROWN
 from bloatscope.tokens.ledger import Ledger
@@ -38,9 +37,9 @@ class Analyser(Struct, frozen=True):
         rows.run.update(analysed_with=self.stamp, language_pass=self.language)
         return rows
 
-    def extend_rows(self, piece: Piece, earlier: Analysis) -> RunRows:
+    def extend_rows(self, piece: Piece, earlier: Found) -> RunRows:
         """Counts a grown run's tokens, keeps the facts and findings that it had, and leaves it due."""
-        analysis = replace(earlier, ledger=Ledger(piece.run, Prices(self.settings.prices)))
+        analysis = Analysis(Ledger(piece.run, Prices(self.settings.prices)), *earlier)
         rows = build_rows(analysis, piece.options, piece.origins, list_links(piece))
         rows.run.update(analysed_with=self.stamp + GROWN, language_pass=self.language)
         return rows

@@ -17,8 +17,8 @@ Progress = Callable[[int, int], None]
 """Takes how many runs are done, and how many there are."""
 RUNS_FOR_A_WORKER = 100
 # Each batch scans the store's ids to read and to write, so a large job takes larger ones.
-_BATCHES = 40
-_FEWEST_CALLS = 250
+_BATCHES_A_WORKER = 10
+_FEWEST_CALLS = 500
 _MOST_CALLS = 4000
 _BATCHES_AHEAD = 3
 _Batch = tuple[dict[str, str], Analyser]
@@ -49,7 +49,7 @@ def reanalyse(
     calls = states.count_calls(store, reads.read_revisions(store) if run_ids is None else run_ids)
     changed, done = [], 0
     with closing(start_pool(len(calls) // RUNS_FOR_A_WORKER, workers, cluster)) as pool:
-        size = min(max(_FEWEST_CALLS, sum(calls.values()) // (_BATCHES * pool.workers)), _MOST_CALLS)
+        size = min(max(_FEWEST_CALLS, sum(calls.values()) // (_BATCHES_A_WORKER * pool.workers)), _MOST_CALLS)
         for read, written in analyse_batches(store, split_runs(calls, size), pool, language=language):
             changed += written
             done += read

@@ -81,7 +81,7 @@ def store_pieces(
 
     def build_rows(piece: Piece, old: Piece | None) -> RunRows:
         if live and old and _can_wait(store, old, piece):
-            return analyser.extend_rows(piece, reads.read_analysis(store, old.run.id))
+            return analyser.extend_rows(piece, reads.read_found(store, old.run.id))
         return analyser.build_rows(piece)
 
     while True:

@@ -43,6 +43,12 @@ class StoredRun(NamedTuple):
     revision: str
 
 
+class Found(NamedTuple):
+    facts: list[Fact]
+    findings: list[Finding]
+    dismissed: frozenset[str]
+
+
 def find_run(store: Store, wanted: str, *, whole: bool = False) -> str:
     """Finds the id of the run with this id or name. Unless `whole`, a unique prefix of either will do."""
     if not wanted.strip():
@@ -102,12 +108,26 @@ def read_analyses(store: Store, run_ids: Sequence[str]) -> Iterator[Analysis]:
                 yield analyse(stored.options.apply(stored.run), settings, user.read_notes(store, run_id).get(run_id))
                 continue
             counts = row["block_tokens"], [_read_count(call) for call in call_rows]
-            yield Analysis(
-                Ledger(stored.run, Prices(settings.prices), counts),
-                [msgspec.convert(fact | loads(fact["rest"]), Fact) for fact in facts[run_id]],
-                [msgspec.convert(finding | loads(finding["rest"]), Finding) for finding in findings[run_id]],
-                frozenset(loads(row["rest"]).get("dismissed", ())),
-            )
+            ledger = Ledger(stored.run, Prices(settings.prices), counts)
+            yield Analysis(ledger, *_convert_found(row, facts[run_id], findings[run_id]))
+
+
+def read_found(store: Store, run_id: str) -> Found:
+    """Reads what a run's last analysis found, without its calls and blocks. The run must not be outdated."""
+    with store.reading():
+        rows, facts, findings = (
+            _select_rows(store, f"stored_{table}", [run_id], order)[run_id]
+            for table, order in (("runs", "run_id"), ("facts", "place"), ("findings", "place"))
+        )
+    return _convert_found(rows[0], facts, findings) if rows else Found([], [], frozenset())
+
+
+def _convert_found(row: Row, facts: list[Row], findings: list[Row]) -> Found:
+    return Found(
+        [msgspec.convert(fact | loads(fact["rest"]), Fact) for fact in facts],
+        [msgspec.convert(finding | loads(finding["rest"]), Finding) for finding in findings],
+        frozenset(loads(row["rest"]).get("dismissed", ())),
+    )
 
 
 def read_run(store: Store, run_id: str) -> tuple[Run, str]:

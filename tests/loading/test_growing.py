@@ -1,5 +1,6 @@
 """A long live run is stored at every call, and analysed whole only now and then."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -9,12 +10,14 @@ from bloatscope.cli import app
 from bloatscope.loading import analysing, refreshing, upkeep
 from bloatscope.loading.storing import store_runs
 from bloatscope.loading.upkeep import Upkeep, hurry_run
+from bloatscope.proxy.recorder import Recorder
+from bloatscope.proxy.spool import Spool
 from bloatscope.store import Store, reads, states
 from ingest.builder import RunBuilder
 from ingest.options import Options
 from ingest.ordering import build_run, list_calls
 from tests.support.logs import column, contents, interleaved, request_log
-from tests.support.runs import run_of
+from tests.support.runs import jsonl, run_of
 
 LOG = request_log("long", turns=40)
 LAST_FINDING = "SELECT max(last_call) FROM findings"
@@ -100,3 +103,14 @@ def test_analysing_again_on_workers_and_in_batches_changes_nothing(store, load_a
     assert "Analysed 7 runs: 0 changed." in done.output
     assert contents(store) == before
     assert states.count_due(store) == 7
+
+
+def test_the_proxy_leaves_no_run_due(store, analysed):
+    with closing(Spool.create(store.path, Options())) as spool:
+        recorder = Recorder(store, spool)
+        for calls in (LOG[:56], LOG[56:57]):
+            spool.add(jsonl(calls))
+            assert recorder.catch_up()
+        assert analysed == [56]
+        recorder.finish()
+    assert (column(store, LAST_FINDING), states.list_due(store, language=True)) == ([57], [])
