@@ -101,11 +101,10 @@ class Store:
         if read_only:
             with self._turn(shared=True), ExitStack() as stack:
                 # A store that has yet to be made, upgraded or rewritten needs a turn alone.
-                if not self._is_new and self._is_ready(
-                    connection := stack.enter_context(self._attached(read_only=True))
-                ):
-                    with self._transaction(connection):
-                        yield connection
+                shared = None if self._is_new else stack.enter_context(self._attached(read_only=True))
+                if shared and self._is_ready(shared):
+                    with self._transaction(shared):
+                        yield shared
                     return
         with self._turn(shared=False):
             with self._open(read_only=read_only) as connection, self._transaction(connection):

@@ -40,12 +40,16 @@ def read_lately(read: Callable[..., _Answer], *arguments: Hashable) -> _Answer:
     """
     store, now = get_store(), time.time()
     last = _find_last_read(store, read, arguments)
-    status = store.path.stat() if store.path.exists() else None
-    lag = status.st_size // _BYTES_A_SECOND_OF_LAG if status and now - status.st_mtime < _QUIET_SECONDS else 0
-    if now - last.at >= lag or last.writes != store.writes:
+    if not 0 <= now - last.at < allow_lag(store) or last.writes != store.writes:
         last.writes, last.answer, last.at = store.writes, read(store, *arguments), now
     answer: _Answer = last.answer
     return answer
+
+
+def allow_lag(store: Store) -> int:
+    """Returns how many seconds old an answer of `read_lately` may be now."""
+    status = store.path.stat() if store.path.exists() else None
+    return status.st_size // _BYTES_A_SECOND_OF_LAG if status and time.time() - status.st_mtime < _QUIET_SECONDS else 0
 
 
 @lru_cache(maxsize=16)

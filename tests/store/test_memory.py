@@ -2,12 +2,13 @@ import os
 import time
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from bloatscope.loading.loader import load
 from bloatscope.store import Store, user
 from bloatscope.store.memory import remembered
 from bloatscope.store.writes import delete_runs
-from bloatscope.ui import session
+from bloatscope.ui import following, session
 from ingest.model import Outcome
 from tests.support.logs import request_log, written
 
@@ -50,3 +51,19 @@ def test_a_page_lags_only_behind_others_who_keep_writing_to_a_large_store(store,
     os.utime(store.path, (time.time() - 2000,) * 2)
     assert session.read_lately(list_outcomes) == ["success"]
     assert label(store, Outcome.FAILURE) == ["failure"]
+
+
+def test_a_page_that_may_have_lagged_is_drawn_again_once_the_store_is_quiet(store, run_id, monkeypatch):
+    lags = iter([5])
+    monkeypatch.setattr(following, "allow_lag", lambda _: next(lags, 0))
+
+    def page(path):
+        import streamlit as st
+
+        from bloatscope.store import Store
+        from bloatscope.ui.following import follow
+
+        st.session_state["draws"] = st.session_state.get("draws", 0) + 1
+        follow(Store(path))
+
+    assert AppTest.from_function(page, args=[store.path], default_timeout=120).run().session_state["draws"] == 2
