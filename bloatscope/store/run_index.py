@@ -53,9 +53,13 @@ _FINDINGS = f"""
     ) JOIN (SELECT run_id, row_number() OVER (ORDER BY run_id) - 1 AS place FROM stored_runs) AS places USING (run_id)
     GROUP BY kind
 """
-_LABELS = """
-    SELECT run_id, lower(coalesce(title, name)) AS title,
-           lower(concat_ws(' ', run_id, name, model, format, origin, tags::VARCHAR)) AS label
+LABEL_BREAKS = "/=,{}"
+"""Besides spaces, these part the words of a path or of tags."""
+_LABELS = f"""
+    SELECT run_id, lower(coalesce(title, name)) AS title, translate(
+        lower(concat_ws(' ', '', run_id, name, model, format, origin, tags::VARCHAR, '')),
+        '{LABEL_BREAKS}', '{" " * len(LABEL_BREAKS)}'
+    ) AS label
     FROM runs
 """
 
@@ -93,7 +97,7 @@ class RunIndex:
 
     @cached_property
     def labels(self) -> list[tuple[int, str, str]]:
-        """Each run's place, its title, and all else that describes it, in lower case."""
+        """Each run's place, its title, and all else that describes it as words between spaces, in lower case."""
         read = self._read(_LABELS)
         rows = zip(self._locate(read["run_id"]).tolist(), read["title"], read["label"], strict=True)
         return [row for row in rows if row[0] >= 0]

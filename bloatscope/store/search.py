@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bloatscope.store.gate import Connection, Row, Store
-from bloatscope.store.run_index import Column, RunIndex
+from bloatscope.store.run_index import LABEL_BREAKS, Column, RunIndex
 from bloatscope.text.phrases import compile_phrase, split_phrase
 
 _SLICE_BLOCKS = 8192
@@ -54,7 +54,7 @@ class Search:
 
     def __init__(self, store: Store, phrase: str, pattern: re.Pattern[str]) -> None:
         self.pattern = pattern
-        self._store, self._words = store, split_phrase(phrase.lower())
+        self._store, self._phrase = store, " ".join(split_phrase(phrase.lower()))
         self._lock = threading.Lock()
         self._ranks = np.zeros(1, np.int8)
         """By block id."""
@@ -88,12 +88,14 @@ class Search:
                 first = rows[np.flatnonzero(np.diff(index.uses.places[rows], prepend=-1))]
                 ranks[index.uses.places[first]], best[index.uses.places[first]] = rank, first
         # A plain test spares most titles the pattern, which is ten times as slow.
-        needle = max(re.findall(r"\w+", " ".join(self._words)), key=len, default="")
-        longest = max(self._words, key=len)
+        needle = max(re.findall(r"\w+", self._phrase), key=len, default="")
+        words = re.sub(f"[{LABEL_BREAKS}]", " ", self._phrase).split() or [self._phrase]
+        # One word may be the start of an id. Several must each be whole, since any label has a 1 somewhere.
+        longest, *others = sorted((f" {word} " if words[1:] else word for word in words), key=len, reverse=True)
         for place, title, label in index.labels:
             if needle in title and (found := self.pattern.search(title)):
                 ranks[place] = Rank.PART_OF_TITLE if title[found.end() : found.end() + 1].isalnum() else Rank.TITLE
-            elif longest in label and all(word in label for word in self._words):
+            elif longest in label and all(word in label for word in others):
                 ranks[place] = Rank.LABELS
         return Hits(ranks, best)
 

@@ -145,7 +145,7 @@ def test_the_command_prints_text_or_json_and_masks_credentials(store):
     )
     text, printed = run_diff("failed"), run_diff("failed", "good", "--json")
     assert "They first part at step 3. Only B calls cancel_booking(B-1001, True)." in text
-    assert "Only B uses cancel_booking. The setups differ in the instructions." in text
+    assert "Only B uses cancel_booking. The setups differ: instructions." in text
     assert not any(secret in text + printed for secret in ("Hq2LmZr9TtWvB4", "\x1b"))
     found = json.loads(printed)
     assert (found["tools_only_in_a"], found["tools_only_in_b"]) == ([], ["cancel_booking"])

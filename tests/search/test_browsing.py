@@ -62,6 +62,8 @@ def names(found, order=None):
         ({"kind": "cache-break"}, []),
         ({"phrase": "GREET"}, ["greeting"]),
         ({"phrase": "travel gpt-4.1"}, ["cancellation"]),
+        ({"phrase": "team=Travel"}, ["cancellation"]),
+        ({"phrase": "travel 1"}, []),
         ({"phrase": "b-2002"}, ["cancellation"]),
         ({"phrase": "cancel_booking"}, ["cancellation"]),
         ({"phrase": "b-2002", "outcome": "success"}, []),

@@ -42,8 +42,11 @@ def show_steps(diff: RunDiff, opened: int | None) -> None:
 def show_setup(diff: RunDiff) -> None:
     rows = []
     for change in diff.setup.changes:
-        shared = {"label": change.name, "code": change.kind is SetupKind.SCHEMA}
-        cells = [shared | {"text": cut_excerpt(side, _OPEN)} if side else None for side in (change.a, change.b)]
+        sides, is_schema = [change.a, change.b], change.kind is SetupKind.SCHEMA
+        if is_schema and not all(sides):
+            sides = [[(shorten(text, _CLOSED), False) for text, _ in side] for side in sides]
+        shared = {"label": change.name, "code": is_schema}
+        cells = [shared | {"text": cut_excerpt(side, _OPEN)} if side else None for side in sides]
         rows.append({"relation": "Changed" if all(cells) else "Only A" if change.a else "Only B", "cells": cells})
     if rows:
         _show_rows("Setup", rows, diff)

@@ -81,11 +81,11 @@ def summarise(diff: RunDiff) -> list[str]:
     only = {"A": diff.tools_only_in_a, "B": diff.tools_only_in_b}
     said += [f"Only {side} uses {format_list(tools)}." for side, tools in only.items() if tools]
     changed = {kind: [change.name for change in diff.setup.changes if change.kind is kind] for kind in SetupKind}
-    parts = [f"the {name}" for name in changed[SetupKind.SETTING]]
-    parts += ["the instructions"] * bool(changed[SetupKind.INSTRUCTIONS])
+    parts = ["instructions"] * bool(changed[SetupKind.INSTRUCTIONS])
     parts += [format_count(len(changed[SetupKind.SCHEMA]), "schema")] * bool(changed[SetupKind.SCHEMA])
+    parts += changed[SetupKind.SETTING]
     recorded = ", as far as it is recorded" * bool(diff.setup.unknown)
-    return [*said, f"The setups differ in {format_list(parts, 5)}." if parts else f"The setup is the same{recorded}."]
+    return [*said, f"The setups differ: {format_list(parts, 5)}." if parts else f"The setup is the same{recorded}."]
 
 
 def _describe_run(ledger: Ledger, summary: Row) -> ComparedRun:

@@ -39,7 +39,8 @@ def find_partings(pairs: Sequence[StepPair]) -> list[Parting]:
     found = {}
     for about, test in tests.items():
         if first := next((pair for pair, step in differing if test(step, pair.relation)), None):
-            found[first.step] = Parting(about, first.step, _describe(first))
+            own = [step for step in (first.a, first.b) if step and test(step, first.relation)]
+            found[first.step] = Parting(about, first.step, _describe(first, own))
     return list(found.values())
 
 
@@ -48,10 +49,11 @@ def _is_own_change(step: Step, relation: Relation) -> bool:
     return is_own and not step.failed and guess_effect(step.tool or "") is SideEffect.CHANGES
 
 
-def _describe(pair: StepPair) -> str:
+def _describe(pair: StepPair, own: list[Step]) -> str:
+    """Say how the two differ. Of two steps that have nothing in common, only those in `own` are named."""
     a, b = pair.a, pair.b
     if not (a and b) or pair.relation is Relation.OTHER_TOOL:
-        return " ".join(_describe_step(step, *names) for step, names in ((a, "AB"), (b, "BA")) if step)
+        return " ".join(_describe_step(step, *names) for step, names in ((a, "AB"), (b, "BA")) if step and step in own)
     if pair.relation is Relation.OTHER_WORDS:
         return f"The {a.kind} says something else."
     if pair.relation is Relation.OTHER_ARGUMENTS:
@@ -59,7 +61,7 @@ def _describe(pair: StepPair) -> str:
     action = f"Both call {_write_call(a)}" if a.tool else "Both send the same message"
     if a.failed != b.failed:
         return f"{action}, and it fails only in {'A' if a.failed else 'B'}."
-    return f"{action}, and get different results."
+    return f"{action}, and get different results: {a.result_tokens:,} tokens in A, and {b.result_tokens:,} in B."
 
 
 def _describe_step(step: Step, own: str, other: str) -> str:
@@ -78,9 +80,9 @@ def _write_call(step: Step) -> str:
 def _describe_arguments(a: str, b: str) -> str:
     one, other = read_fields(a).value, read_fields(b).value
     if not (isinstance(one, dict) and isinstance(other, dict)):
-        return "with different arguments"
+        return "but not with the same arguments"
     names = [name for name in one | other if one.get(name) != other.get(name)]
     values = [as_text(side.get(name)) or "absent" for name in names for side in (one, other)]
     if len(names) == 1 and max(map(len, values)) <= _SHORT_VALUE:
         return f"but {names[0]} is {values[0]} in A and {values[1]} in B"
-    return f"with different {format_list([shorten(str(name), _SHORT_VALUE) for name in names]) or 'arguments'}"
+    return f"but not with the same {format_list([shorten(str(name), _SHORT_VALUE) for name in names]) or 'arguments'}"

@@ -9,6 +9,7 @@ import msgspec
 from bloatscope.text.differences import Stretch, cut_excerpt
 from bloatscope.text.wording import format_count, shorten
 from bloatscope.views.diff.comparison import RunDiff, introduce_parting, summarise
+from bloatscope.views.diff.setup import SetupKind
 from bloatscope.views.diff.steps import Relation, Step
 from bloatscope.views.report.text import ReportLine
 from ingest.model import Run
@@ -38,6 +39,9 @@ def write_diff_lines(diff: RunDiff, width: int) -> Iterator[ReportLine]:
     yield from (ReportLine(f"{introduce_parting(diff, parting)}. {parting.sentence}") for parting in diff.partings)
     yield ReportLine(" ".join([*summarise(diff), *diff.setup.unknown]))
     for change in diff.setup.changes:
+        if change.kind is SetupKind.SCHEMA and not (change.a and change.b):
+            yield ReportLine(f"{change.name}: offered only in {'A' if change.a else 'B'}", indent=3)
+            continue
         yield ReportLine(f"{change.name}:", "bold", 3)
         yield from (
             ReportLine(f"{x}: {_write_marked(side)}", indent=5) for x, side in (("A", change.a), ("B", change.b))
