@@ -96,7 +96,8 @@ def first_sight(bench: Bench) -> Iterator[Result]:
         with tempfile.TemporaryDirectory(dir=bench.folder) as folder, running_app(Path(folder, "demo.duckdb")) as url:
             time_visit(page, url)
             page.get_by_role("button", name="Try the demo").press("Enter")
-            shown = "7 Priory Gardens"
+            # The reply is the last part of the page to be drawn.
+            shown = "stale: by then 7 Priory Gardens"
             early, whole = time_until(page, shown), time_until(page, shown, "Loading the")
         yield _worst("“Try the demo”: the incident on screen, against the whole demo", {"": early}, {"": whole}, 0.5)
         with running_app(copy_store(bench, bench.runs // 10)[0].path) as url:
