@@ -21,6 +21,7 @@ from bloatscope.ui.text import escape_markdown
 from ingest.errors import Refusal
 
 _LONGEST_POSITION = 9
+_OF_ONE_CALL = ("evidence", "outdated", "question")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class ReplayState(Replay):
             judge=self._own_judge,
             saved=None,
             steps_page=None,
+            **dict.fromkeys(_OF_ONE_CALL if number else ()),
         )
 
     def begin(self, steps: int | None) -> ReplayState:

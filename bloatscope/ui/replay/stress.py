@@ -8,10 +8,11 @@ from bloatscope.replay import stress
 from bloatscope.replay.judges import Judge
 from bloatscope.replay.trials import Trial
 from bloatscope.text.wording import shorten
+from bloatscope.ui import url_state
 from bloatscope.ui.replay import replies
 from bloatscope.ui.replay.controls import ReplayControls
 from bloatscope.ui.text import escape_markdown
-from bloatscope.views.palette import ACCENT
+from bloatscope.views.palette import ACCENT, NEUTRAL
 
 _MOST_CHOICES = 200
 
@@ -26,11 +27,17 @@ def show_stress(form: ReplayControls) -> None:
     )
     parts = {part.position: part for part in stress.rank_evidence(plan)[:_MOST_CHOICES]}
     labels = {at: f"{part.label} #{at}: {shorten(part.block.text, 110)}" for at, part in parts.items()}
-    position = st.selectbox("Key evidence", list(labels), format_func=labels.__getitem__)
+    position = asked if (asked := url_state.read_number("evidence")) in parts else next(iter(parts), None)
+    bound = url_state.bind_widget("evidence", position, resets=("outdated",))
+    st.selectbox("Key evidence", list(labels), format_func=labels.__getitem__, **bound)
     first, second = st.columns(2)
     suggestion = stress.suggest_outdated(plan, parts[position]) if position is not None else ""
-    outdated = first.text_area("Outdated fact to plant", suggestion, placeholder="Leave it empty to plant none.")
-    question = second.text_area("Reworded question", placeholder="Leave it empty, and the model rewords it.")
+    outdated, question = st.query_params.get("outdated", suggestion).strip(), st.query_params.get("question", "")
+    # A space stands for none, since an empty parameter would bring the suggestion back.
+    bound = url_state.bind_widget("outdated", outdated, write=lambda text: url_state.go(outdated=text or " "))
+    first.text_area("Outdated fact to plant", placeholder="Leave it empty to plant none.", **bound)
+    bound = url_state.bind_widget("question", question)
+    second.text_area("Reworded question", placeholder="Leave it empty, and the model rewords it.", **bound)
     task = form.state.begin(1).prepare_stress(plan, stress.Stress(position, outdated, question), repeats)
     form.show_button(f"Run {repeats} × each version", task, "run-stress", "vital_signs")
 
@@ -50,7 +57,7 @@ def _show_results(trial: Trial, judge: Judge) -> None:
         ),
         y=alt.Y("version:N", title=None, sort=None, axis=alt.Axis(labelLimit=220)),
     )
-    texts = base.mark_text(align="left", dx=5, color="gray").encode(text="label:N")
+    texts = base.mark_text(align="left", dx=5, color=NEUTRAL).encode(text="label:N")
     chart = (base.mark_bar(color=ACCENT, size=18) + texts).properties(padding={"right": 50})
     st.altair_chart(chart, width=760, height=70 + 32 * len(rows))
     with st.expander("The replies, and what was changed"):

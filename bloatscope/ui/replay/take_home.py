@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import streamlit as st
 
 from bloatscope.analysis.findings import KINDS
 from bloatscope.replay import export
 from bloatscope.replay.plan import Plan
-from bloatscope.ui import links
+from bloatscope.ui import links, url_state
 from bloatscope.ui.text import escape_markdown
 
+_SIDES = {"original": "Original", "trimmed": "Trimmed"}
 _SUFFIXES = {"json": "json", "curl": "sh", "python": "py"}
 _LANGUAGES = {"json": "json", "curl": "bash", "python": "python"}
 _MOST_TOKENS_SHOWN = 20_000
@@ -20,19 +23,9 @@ def show_exports(plan: Plan, judge: str, steps: int | None) -> None:
     with request:
         st.subheader("The request", anchor=False)
         with st.container(horizontal=True, vertical_alignment="center"):
-            name = st.segmented_control(
-                "Side", ["Original", "Trimmed"], default="Trimmed", required=True, label_visibility="collapsed"
-            )
-            form = st.segmented_control(
-                "Form",
-                list(export.FORMATS),
-                default="json",
-                format_func=export.FORMATS.__getitem__,
-                required=True,
-                label_visibility="collapsed",
-            )
-            side = plan.original if name == "Original" else plan.trimmed
-            file_name = f"call-{plan.context.number}-{name.lower()}.{_SUFFIXES[form]}"
+            name, form = _choose("side", _SIDES, "trimmed"), _choose("form", export.FORMATS, "json")
+            side = plan.original if name == "original" else plan.trimmed
+            file_name = f"call-{plan.context.number}-{name}.{_SUFFIXES[form]}"
             st.download_button(
                 "Download", lambda: export.export_request(side, form), file_name, icon=":material/download:"
             )
@@ -61,3 +54,16 @@ def show_exports(plan: Plan, judge: str, steps: int | None) -> None:
         if not plan.recipe.edits:
             st.subheader("This replay, from a terminal", anchor=False)
             st.code(export.write_command(plan, judge, steps), language="bash", wrap_lines=True)
+
+
+def _choose(name: str, labels: Mapping[str, str], default: str) -> str:
+    chosen = url_state.read_choice(name, labels, default)
+    st.segmented_control(
+        name.capitalize(),
+        list(labels),
+        format_func=labels.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **url_state.bind_widget(name, chosen),
+    )
+    return chosen
