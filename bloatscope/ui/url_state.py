@@ -18,7 +18,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 _LONGEST_NUMBER = 9
 _MOVE = "url-move"
-_SECONDS_TO_HEAR = 2
+_SECONDS_TO_HEAR, _SECONDS_AFTER_DRAWING = 2, 0.5
 
 
 @dataclass
@@ -100,13 +100,17 @@ def drawing() -> Iterator[None]:
     move: _Move | None = st.session_state.get(_MOVE)
     context = get_script_run_ctx()
     went_back = context is not None and context.is_history_navigation
-    if move and (went_back or move.page != _get_page() or time.monotonic() > move.heard_by):
+    if move and (went_back or move.page != _get_page()):
         del st.session_state[_MOVE]
+    elif move and time.monotonic() > move.heard_by:
+        del st.session_state[_MOVE]
+        # By now an old URL most likely comes from a link. In case it does not, the browser is told what is drawn.
+        if (query := _read_query()) in move.left:
+            st.query_params.from_dict(query)
     catch_up()
     yield
-    # From here on, an old URL comes from a link.
     if move := st.session_state.get(_MOVE):
-        move.heard_by = 0
+        move.heard_by = min(move.heard_by, time.monotonic() + _SECONDS_AFTER_DRAWING)
 
 
 def _read_query() -> dict[str, list[str]]:

@@ -8,10 +8,13 @@ import pytest
 from playwright.sync_api import expect
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
+from bloatscope.loading.loader import load
 from bloatscope.store import Store
+from ingest.files import TraceFile
 from tests.support.agent_logs import ClaudeLog
 from tests.support.app import running_app
 from tests.support.browser import call_number, run_links, settle, visit
+from tests.support.runs import jsonl
 from tests.support.stories import cancellation, chat, stored
 
 # Longer than any page waits between two looks at the store.
@@ -64,7 +67,7 @@ def store(tmp_path_factory):
     for turn in range(5):
         log.user(f"Question {turn}")
         log.reply(f"m{turn}", f"Answer {turn}")
-    stored(store, *log.lines)
+    load(store, [TraceFile.of("session.jsonl", jsonl(log.lines))])
     return store
 
 
@@ -100,7 +103,17 @@ def test_a_click_that_is_made_before_the_last_is_answered_does_not_undo_it(page,
     expect(page.get_by_label("Search runs")).to_have_value("cancellation")
 
 
-def test_back_and_forward_keep_the_scroll_position(page, url):
+def test_a_late_click_that_picks_nothing_leaves_the_address_and_the_screen_alike(page, url):
+    line = SlowLine(page)
+    visit(page, url)
+    with line.holding("page_info_changed"):
+        page.get_by_role("radio", name="Failed").click()
+        page.wait_for_timeout(SLOW_MS)
+        page.get_by_role("button", name=re.compile("Tick all")).click()
+    assert ("outcome" in query(page)) == page.get_by_role("radio", name="Failed").is_checked()
+
+
+def test_back_and_a_reload_keep_the_scroll_position(page, url):
     visit(page, url)
     run_links(page).last.scroll_into_view_if_needed()
     assert (left_at := scrolled(page)) > 500

@@ -6,7 +6,11 @@ from playwright.sync_api import expect
 
 from tests.support.browser import call_number, run_links, settle, visit
 
-MOST_PRESSES = 60
+MOST_PRESSES = 80
+IS_UNCOVERED = """one => {
+  const box = one.getBoundingClientRect();
+  return one.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+}"""
 
 
 def reach(page, target, key="Tab"):
@@ -15,7 +19,7 @@ def reach(page, target, key="Tab"):
     wanted = target.element_handle()
     for _ in range(MOST_PRESSES):
         if wanted.evaluate("one => one === document.activeElement"):
-            expect(target).to_be_in_viewport()
+            assert wanted.evaluate(IS_UNCOVERED), f"{target} has the focus, and cannot be seen"
             return
         page.keyboard.press(key)
     raise AssertionError(f"{MOST_PRESSES} presses of {key} do not reach {target}")

@@ -21,7 +21,7 @@ from bloatscope.ui.text import escape_markdown
 
 _STYLE = """<style>
 .st-key-summary [data-testid="stBaseButton-tertiary"] { min-height: 1.6rem; }
-.st-key-views { min-height: calc(100vh - 8rem); scroll-margin-top: 4rem; }
+.st-key-views { min-height: calc(100vh - 8rem); }
 </style>"""
 
 
