@@ -14,10 +14,12 @@ from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, bloatscope, running_app
 from tests.support.browser import visit
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"
-VIEWPORT = ViewportSize(width=1440, height=900)
+VIEWPORT = ViewportSize(width=1440, height=940)
 VIEWS = {
     "inspector": "inspector?run=old-address&call=31",
     "runs": "",
+    "search": "?q=my+sister",
+    "diff": "diff?a=forgotten-rule&b=forgotten-rule-healthy",
     "replay": "replay?run=old-address&call=31&trim=drop-superseded&trim=drop-unused-tools",
     "cohorts": "cohorts",
     "experiments": "experiments",
