@@ -29,7 +29,7 @@ def show_plan(store: Store, *, demo: bool) -> None:
     report = describe_plan(plan, url_state.read_number("volume"))
     with st.container(border=True, gap="xsmall", key="plan"):
         if ready := [agent for agent in report.agents if not agent.pending]:
-            st.markdown(f":primary-badge[Savings plan] **{escape_markdown(report.headline)}**")
+            st.markdown(f":blue-badge[Savings plan] **{escape_markdown(report.headline)}**")
         if job and not job.problem:
             _show_progress(job, job.share_done)
         elif job or plan.stale:
