@@ -17,6 +17,8 @@ from ingest.errors import Refusal
 
 _LAYOUT = """<style>
 [data-testid="stMain"] { scroll-padding-top: 4.2rem; }
+/* Else the margin of the text above it takes the clicks on its upper half. */
+[data-testid="stPopover"] { position: relative; }
 [role="tab"]:focus-visible { box-shadow: none; outline: 2px solid; outline-offset: -2px; }
 [data-testid="stMainBlockContainer"] { padding: 4.2rem clamp(1rem, 3vw, 3rem) 3rem; max-width: 1600px; }
 [data-testid="stMarkdownContainer"] p:has(> span:only-child[style*="font-size"]) { line-height: 1.3; }
