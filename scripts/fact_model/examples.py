@@ -1,4 +1,4 @@
-"""Turns labelled cases into the arrays that the networks learn from."""
+"""Finds a case's labelled values in its passages, and turns them into the targets that the networks learn."""
 
 from __future__ import annotations
 
@@ -8,59 +8,75 @@ import random
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from benchmarks.facts import Case, Change
-from bloatscope.analysis.facts.language.arguments import Arguments
-from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
-from bloatscope.analysis.facts.language.mentions import ParsedText, read_words
-from bloatscope.analysis.facts.language.pairs import propose_pairs
-from bloatscope.analysis.facts.language.passages import Speaker, cut_passages
-from bloatscope.analysis.facts.language.vocabulary import Floats, Indexes, Vocabulary
+from bloatscope.analysis.facts.language.excerpts import Conversation, Excerpt, scan_passage
+from bloatscope.analysis.facts.language.leads import flag_pieces
+from bloatscope.analysis.facts.language.passages import Speaker
+from bloatscope.analysis.facts.language.stamps import order_entries
+from bloatscope.analysis.facts.language.vocabulary import Floats, Pieces
 from bloatscope.analysis.facts.naming import stands_alone
 from bloatscope.analysis.facts.thread import split_threads
-from bloatscope.text.fields import Stretch, walk_leaves
+from bloatscope.text.fields import Stretch
 from bloatscope.tokens.ledger import Ledger
-from ingest.jsonio import parse_embedded
+from ingest.jsonio import JsonObject
 
-IGNORED, UNCHANGED = -2, -1
-_EXTRA_LETTERS = 25
+_SHORT = 2
+
+
+class Place(NamedTuple):
+    passage: int
+    start: int
+    end: int
+
+
+class PlacedChange(NamedTuple):
+    olds: list[Place]
+    """Where the old value surely stands for this fact, before the change."""
+    news: list[Place]
+    """Where the new value stands, from the change on."""
 
 
 class Example(NamedTuple):
-    words: NDArray[np.float16]
-    lengths: Indexes
-    spans: Indexes
-    passages_of_places: Indexes
-    rows: Indexes
-    evidence: NDArray[np.float16]
-    changes: Indexes
-    """For each pair, the index of the change that it shows, or `UNCHANGED`, or `IGNORED`."""
-    first: NDArray[np.bool_]
-    """The pair's new value stands where the change was first made."""
-    labelled: int
+    name: str
     conversation: Conversation
+    flags: list[Floats]
+    changes: list[PlacedChange]
+    unsure: list[Place]
+    """Places that may or may not be replaced, as far as the labels say."""
+
+
+class Sample(NamedTuple):
+    excerpt: Excerpt
+    links: np.ndarray
+    """For each two pieces, whether the first is replaced by the second."""
+    weights: np.ndarray
+    """1 for each piece, or 0 where the labels do not say whether it was replaced."""
+    joined: np.ndarray
+    """Whether a piece continues a value: 1, 0, or -1 where the labels do not say."""
 
 
 def read_dialogues(path: Path) -> list[Case]:
     """Read cases derived from public dialogues: JSON lines with `messages`, `superseded` and `ignore`."""
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         return [
-            Case(
-                row["id"],
-                row["messages"],
-                [
-                    Change([it["old"], *it.get("also", [])], [it["new"], *it.get("new_also", [])], it["message"])
-                    for it in row["superseded"]
-                ],
-                arguable=[it["old"] for it in row["ignore"]],
-            )
+            Case(row["id"], row["messages"], [*_chain(row["superseded"])], arguable=[it["old"] for it in row["ignore"]])
             for row in map(json.loads, lines)
         ]
+
+
+def _chain(labels: list[JsonObject]) -> Iterator[Change]:
+    """The labels name a fact's last value as the new one. Each value is in fact replaced by the next."""
+    ordered = sorted(labels, key=lambda it: (it["key"], it["new"], it["message"]))
+    for _, group in groupby(ordered, lambda it: (it["key"], it["new"])):
+        steps = list(group)
+        values = [[it["old"], *it.get("also", [])] for it in steps] + [[steps[0]["new"], *steps[0].get("new_also", [])]]
+        yield from (Change(values[at], values[at + 1], step["message"]) for at, step in enumerate(steps))
 
 
 def splice(case: Case, other: Case, chance: random.Random) -> Case:
@@ -73,83 +89,86 @@ def splice(case: Case, other: Case, chance: random.Random) -> Case:
     return replace(case, messages=messages, superseded=[*case.superseded, *other.superseded])
 
 
+def list_rules(cases: list[Case]) -> list[str]:
+    """Return the system prompts in which nothing is replaced, leaving out the lists of memories."""
+    prompts = (it["content"] for case in cases if not case.superseded for it in case.messages if it["role"] == "system")
+    return [prompt for prompt in prompts if prompt.isascii() and not order_entries(prompt)]
+
+
+def add_policy(case: Case, rules: list[str], chance: random.Random) -> Case:
+    """Open a case with a long system prompt, as real runs do. Its sentences make false leads from far back."""
+    policy = {"role": "system", "content": "\n".join(chance.sample(rules, chance.randrange(8, 30)))}
+    changes = [change._replace(message=change.message + 1) for change in case.superseded]
+    return replace(case, messages=[policy, *case.messages], superseded=changes)
+
+
 def find_spellings(text: str, spellings: list[str]) -> list[Stretch]:
     found = [match.span() for it in spellings for match in re.finditer(re.escape(it), text, re.IGNORECASE) if it]
     return [stretch for stretch in found if stands_alone(text, *stretch)]
 
 
-def list_tagged(case: Case, vocabulary: Vocabulary) -> Iterator[tuple[Floats, Floats]]:
-    """Yield each passage's words, with their two targets: 1, 0, or -1 where the labels do not say."""
-    labelled = [spelling for change in case.superseded for spelling in (*change.old, *change.new)]
-    calls = (call["function"]["arguments"] for message in case.messages for call in message.get("tool_calls", ()))
-    passed = [
-        str(value) for call in calls for _, value in walk_leaves(parse_embedded(call)) if str(value).count(" ") < 3
-    ]
-    for message in case.messages:
-        for _, text in cut_passages(message["content"] or ""):
-            values = find_spellings(text, labelled + passed + case.arguable)
-            if not values and not (case.superseded and len(case.messages) < 6):
-                continue
-            words = read_words(text, vocabulary)
-            starts, ends = np.array(words.stretches).T
-            targets = np.full((len(starts), 2), (0, -1), np.float32)
-            for first, last in words.typed:
-                targets[first : last + 1, 0] = -1
-            for start, end in sorted(values, key=lambda stretch: stretch[1] - stretch[0]):
-                if len(inside := np.flatnonzero((starts < end) & (ends > start))):
-                    targets[inside] = 1
-                    targets[inside[0], 1] = targets[inside[-1] + 1 : inside[-1] + 2, 1] = 0
-            yield words.inputs, targets
+def make_example(case: Case, cut: Callable[[str], Pieces]) -> Example:
+    conversation = Conversation(split_threads(Ledger(case.read_run()))[0], cut)
+    passages = conversation.passages
+
+    def find(spellings: list[str]) -> list[Place]:
+        found = [
+            Place(at, *it) for at, passage in enumerate(passages) for it in find_spellings(passage.text, spellings)
+        ]
+        return sorted(it for it in set(found) if not any(_lies_in(it, other) for other in found))
+
+    changes, unsure = [], find(case.arguable)
+    for change in case.superseded:
+        olds, news = find(change.old), find(change.new)
+        unsure += olds
+        olds = [it for it in olds if passages[it.passage].position >= change.message]
+        olds, news = ([it for it in own if not any(_lies_in(it, big) for big in olds + news)] for own in (olds, news))
+        turn = passages[olds[0].passage].turn if olds else len(passages)
+        # A value that was changed back is labelled only as the new one.
+        unsure += [it for it in news if passages[it.passage].turn < turn]
+        if news := [it for it in news if passages[it.passage].turn > turn]:
+            # The assistant may offer a value some time before the user takes it.
+            soon = [it for it in news if passages[it.passage].turn <= passages[news[0].passage].turn + 1]
+            arrival = passages[min(soon, key=lambda it: passages[it.passage].speaker is not Speaker.USER).passage]
+            before = [it for it in olds if passages[it.passage].turn < arrival.turn]
+            # A second place in one message, or a short value some turns on, may stand for something else.
+            firsts = [next(group) for _, group in groupby(before, lambda it: passages[it.passage].turn)]
+            sure = [it for it in firsts if it.end - it.start > _SHORT or passages[it.passage].turn <= turn + 1]
+            changes.append(PlacedChange(sure, [it for it in news if passages[it.passage].turn >= arrival.turn]))
+    return Example(case.name, conversation, list(flag_pieces(passages, cut)), changes, unsure)
 
 
-def make_example(case: Case, parse: Callable[[str], ParsedText]) -> Example | None:
-    thread = split_threads(Ledger(case.read_run()))[0]
-    conversation = Conversation(thread, parse)
-    if len(conversation.places) < 2 or not len((pairs := propose_pairs(conversation, Arguments(thread))).rows):
-        return None
-    news, olds = pairs.rows[:, 0] - 1, pairs.rows[:, 1] - 1
-    changes, first = np.full(len(news), UNCHANGED), np.zeros(len(news), bool)
-    places = conversation.places
-    arguable = [place.index for place in _find_places(conversation, case.arguable) if place.speaker is Speaker.USER]
-    changes[np.isin(olds, arguable)] = IGNORED
-    labelled = [[_find_places(conversation, side) for side in change[:2]] for change in case.superseded]
-    for old, new in labelled:
-        # A value that was changed back is labelled once, and a new value may be spelt in a way that is not listed.
-        changes[
-            np.isin(olds, [it.index for it in new]) & np.isin(news, [it.index for it in old]) & _changed_back(old, new)
-        ] = IGNORED
-    for index, (change, (old, new)) in enumerate(zip(case.superseded, labelled, strict=True)):
-        old = [place for place in old if place.mark.position >= change.message]
-        shown = np.isin(olds, [place.index for place in old]) & np.isin(news, [place.index for place in new])
-        changes[shown] = index
-        if made := [places[at] for at in np.unique(news[shown])]:
-            first |= shown & (news == min(made, key=lambda place: place.speaker is not Speaker.USER).index)
-        elif not new:
-            changes[np.isin(olds, [place.index for place in old])] = IGNORED
-    inputs = list(conversation.list_reader_inputs())
-    return Example(
-        np.concatenate([words for words, _ in inputs], dtype=np.float16),
-        np.array([len(words) for words, _ in inputs]),
-        np.concatenate([spans for _, spans in inputs]),
-        np.array([place.passage for place in places]),
-        *(pairs.rows, pairs.evidence.astype(np.float16), changes, first, len(case.superseded), conversation),
-    )
+def _lies_in(place: Place, other: Place) -> bool:
+    return place != other and place.passage == other.passage and other.start <= place.start and place.end <= other.end
 
 
-def _changed_back(old: list[ValuePlace], new: list[ValuePlace]) -> bool:
-    return bool(old and new) and new[0].passage < old[0].passage
+def make_sample(example: Example, chosen: tuple[int, ...]) -> Sample:
+    passages, excerpt = example.conversation.passages, example.conversation.cut_excerpt(chosen)
+    size, (starts, ends) = len(excerpt.ids), excerpt.stretches.T
+    links, weights, joined = np.zeros((size, size), bool), np.ones(size, np.float32), np.full(size + 1, -1, np.float32)
 
+    def cover(places: list[Place]) -> list[np.ndarray]:
+        found = (
+            np.flatnonzero((excerpt.passages == at) & (starts < end) & (ends > start)) for at, start, end in places
+        )
+        return [pieces for pieces in found if len(pieces)]
 
-def _find_places(conversation: Conversation, spellings: list[str]) -> list[ValuePlace]:
-    """Return the places that spell the value, and those that the product takes for the same value."""
-    identities = set()
-    for passage in conversation.passages:
-        for start, end in find_spellings(passage.source.text, spellings):
-            overlaps = {
-                place.identity: min(end, place.mention.end) - max(start, place.mention.start)
-                for place in passage.places
-                if place.mention.start < end and start < place.mention.end
-                if len(place.mention.text) <= end - start + _EXTRA_LETTERS
-            }
-            identities |= {max(overlaps, key=overlaps.__getitem__)} if overlaps else set()
-    return [place for place in conversation.places if place.identity in identities]
+    def widen(place: Place) -> Place:
+        """The label may name a number without its unit, or part of a date. The rest is no fault."""
+        for start, end, _ in scan_passage(passages[place.passage].text):
+            if start < place.end and end > place.start:
+                place = Place(place.passage, min(start, place.start), max(end, place.end))
+        return place
+
+    for pieces in cover([widen(place) for place in example.unsure]):
+        weights[pieces] = 0
+    for change in example.changes:
+        olds, news = cover(change.olds), cover(change.news)
+        for pieces in olds + news:
+            joined[pieces], joined[[pieces[0], pieces[-1] + 1]] = 1, 0
+        for pieces in olds:
+            if news:
+                links[np.ix_(pieces, np.concatenate(news))] = True
+            if news or excerpt.turns[-1] < passages[change.news[0].passage].turn - 1:
+                weights[pieces] = 1
+    return Sample(excerpt, links & excerpt.allowed, weights, joined[:-1])

@@ -1,122 +1,104 @@
-"""The three networks: a tagger of values, a reader of passages, and a scorer of pairs."""
+"""The two networks: the scout, which sums up a passage, and the reader, which links old values to new ones."""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, gelu, normalize
+from torch.nn.functional import dropout, gelu, scaled_dot_product_attention
+from transformers import AutoModel
 
-from bloatscope.analysis.facts.language.conversation import READER_WIDTH, SUBJECT_REACH
-from bloatscope.analysis.facts.language.mentions import TAGGER_WIDTH
-from bloatscope.analysis.facts.language.pairs import EVIDENCE, LATER_EVIDENCE
-from bloatscope.analysis.facts.language.vocabulary import MEANING
+from bloatscope.analysis.facts.language.excerpts import MARKS
+from bloatscope.analysis.facts.language.leads import FLAGS, SLOT_WIDTH, SLOTS, SUMMARY_PARTS
+from bloatscope.analysis.facts.language.vocabulary import MEANING, WIDTH
 
+ENCODER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 _STATE = 96
-_HIDDEN = 96
-_MATCH = 48
-_BETWEEN = 24
-_SUBJECTS = 2
-PLACE_PARTS = [_HIDDEN] * 5 + [_MATCH] * 2 + [_SUBJECTS * MEANING]
-PASSAGE_PARTS = [_HIDDEN] * 4 + [_BETWEEN]
+_HEADS = 12
+_FROZEN, _TUNED = 1, 7
+_LINK_WIDTH = 96
 
 
-def blur(words: Tensor, lost_words: float, lost_numbers: float) -> Tensor:
-    """Hide the meaning of some words in training, so that a value is told by its surroundings and not by heart."""
-    meaning = dropout(words[..., :MEANING], lost_numbers) * (torch.rand_like(words[..., :1]) > lost_words)
-    return torch.cat([meaning, words[..., MEANING:]], -1)
-
-
-class Tagger(nn.Module):
-    """Sees three words to either side: enough to tell a value, and too few to learn which values get changed."""
+class Scout(nn.Module):
+    """Sees three pieces to either side, and gathers a passage's values into a few slots."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.enter = nn.Linear(TAGGER_WIDTH, _STATE)
-        self.layers = nn.ModuleList(nn.Conv1d(_STATE, _STATE, 3, padding=1) for _ in range(3))
-        self.leave = nn.Linear(_STATE, 2)
+        self.enter = nn.Linear(MEANING, _STATE)
+        self.flag = nn.Linear(FLAGS, _STATE, bias=False)
+        self.layers = nn.ModuleList(nn.Linear(3 * _STATE, _STATE) for _ in range(3))
+        self.attend = nn.Linear(_STATE, 2 * SLOTS)
+        self.value = nn.Linear(_STATE, SLOT_WIDTH - 1)
+        self.whole = nn.Sequential(nn.Linear(_STATE, _STATE), nn.GELU(), nn.Linear(_STATE, 2 + sum(SUMMARY_PARTS[2:])))
+        self.tag = nn.Linear(_STATE, 1)
+        nn.init.normal_(self.flag.weight, std=0.3)
+        nn.init.constant_(self.whole[-1].bias[2:-1], -5)
 
-    def forward(self, words: Tensor) -> Tensor:
-        states = gelu(self.enter(blur(words, 0.1, 0.15) if self.training else words)).T[None]
+    def sum_up(self, meanings: Tensor, flags: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the summaries of padded passages, and for each piece the log odds that it is part of a value."""
+        if self.training:
+            # With some pieces hidden, a value is told by its surroundings and not by heart.
+            meanings = meanings * (torch.rand_like(real) > 0.12) + 0.35 * torch.randn_like(meanings[:1])
+        states = gelu(self.enter(meanings) + self.flag(flags)) * real
         for layer in self.layers:
-            states = states + gelu(layer(dropout(states, 0.15, self.training)))
-        scores: Tensor = self.leave(states[0].T)
-        return scores
+            padded = nn.functional.pad(states, (0, 0, 1, 1))
+            states = states + gelu(layer(torch.cat([padded[:, :-2], states, padded[:, 2:]], 2))) * real
+        outside = 30 * (real - 1)
+        weights = (self.attend(states) + outside).softmax(1).transpose(1, 2)
+        as_new, as_old = self.value(dropout(weights @ states, 0.15, self.training)).chunk(2, 1)
+        whole = self.whole(dropout((states + outside).amax(1), 0.25, self.training))
+        new, old, likings, prompt = whole.split([1, 1, *SUMMARY_PARTS[2:]], 1)
+        # The last number of a slot carries what the whole passage adds to the odds of any of its pairs.
+        ones = torch.ones_like(as_new[..., :1])
+        as_new, as_old = torch.cat([as_new, ones], 2), torch.cat([as_old, old[:, None] * ones], 2)
+        return torch.cat([as_new.flatten(1), as_old.flatten(1), likings + new, prompt], 1), self.tag(states)[..., 0]
+
+    def forward(self, meanings: Tensor, flags: Tensor) -> Tensor:
+        return self.sum_up(meanings[None], flags[None], torch.ones_like(meanings[None, :, :1]))[0][0]
 
 
 class Reader(nn.Module):
-    """Reads a passage in both directions, and describes each of its mentions and the passage as a whole."""
+    """The encoder's lower layers. The marks enter above the frozen one."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.enter = nn.Linear(READER_WIDTH, 128)
-        self.ahead, self.back = nn.LSTM(128, _STATE), nn.LSTM(128, _STATE)
-        self.skip = nn.Linear(128, 2 * _STATE)
-        self.attend = nn.Linear(2 * _STATE, _SUBJECTS)
-        self.nearness = nn.Parameter(torch.zeros(2 * SUBJECT_REACH, _SUBJECTS))
-        self.place = nn.Linear(2 * _STATE, sum(PLACE_PARTS[:-1]))
-        self.passage = nn.Linear(2 * _STATE, sum(PASSAGE_PARTS))
+        model = AutoModel.from_pretrained(ENCODER)
+        entry = model.embeddings
+        positions = entry.position_embeddings.weight[entry.padding_idx + 1 :]
+        self.register_buffer("positions", (positions + entry.token_type_embeddings.weight[0]).detach())
+        self.norm = entry.LayerNorm.requires_grad_(False)
+        self.frozen = model.encoder.layer[:_FROZEN].requires_grad_(False)
+        self.tuned = model.encoder.layer[_FROZEN : _FROZEN + _TUNED]
+        self.mark = nn.Linear(MARKS, WIDTH, bias=False)
+        self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, 2 * _LINK_WIDTH + 3))
+        nn.init.normal_(self.mark.weight, std=0.03)
+        nn.init.constant_(self.head[-1].bias[-3:-1], -3.5)
 
-    def embed(self, words: Tensor) -> Tensor:
-        entered: Tensor = self.enter(blur(words, 0.08, 0.15) if self.training else words)
-        return dropout(entered, 0.15, self.training)
+    def read(self, inputs: Tensor, marks: Tensor, real: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return the log odds that a row's piece is replaced by a column's, and that a piece continues a value."""
+        if self.training:
+            inputs = inputs * (torch.rand_like(inputs[..., :1]) > 0.04)
+        states = self.norm(inputs + self.positions[: inputs.shape[1]])
+        for layer in self.frozen:
+            states = _run_layer(layer, states, real, False)
+        states = dropout(states, 0.1, self.training) + self.mark(marks)
+        for layer in self.tuned:
+            states = _run_layer(layer, states, real, self.training)
+        olds, news, old, new, joined = self.head(states).split([_LINK_WIDTH, _LINK_WIDTH, 1, 1, 1], 2)
+        return olds @ news.transpose(1, 2) * 0.25 + old + new.transpose(1, 2), joined[..., 0]
 
-    def describe(self, words: Tensor, states: Tensor, spans: Tensor, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        around = spans[:, 2:]
-        weights = (self.attend(states)[around] + self.nearness).softmax(1)
-        subjects = normalize(weights.transpose(1, 2) @ words[:, :MEANING][around], dim=2).flatten(1)
-        own = dropout(states[spans[:, 0]] + states[spans[:, 1]], 0.25, self.training)
-        return torch.cat([self.place(own), subjects], 1), self.passage(dropout(pooled, 0.25, self.training))
-
-    def forward(self, words: Tensor, spans: Tensor) -> tuple[Tensor, Tensor]:
-        entered = self.embed(words)
-        both = [self.ahead(entered[:, None])[0], self.back(entered.flip(0)[:, None])[0].flip(0)]
-        states = torch.cat(both, 2)[:, 0] + 0.3 * self.skip(entered).tanh()
-        return self.describe(words, states, spans, mask_lead_in(words, states).amax(0, keepdim=True))
-
-    def read_many(self, words: Tensor, spans: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Do what `forward` does for many passages, given end to end. Passages of like length are padded together."""
-        entered, starts, order = self.embed(words), lengths.cumsum(0) - lengths, lengths.argsort()
-        rows, ahead, back = [], [], []
-        for group in order.chunk(3):
-            steps = torch.arange(int(lengths[group].max()))[:, None]
-            real = steps < lengths[group]
-            forwards, backwards = (starts[group] + steps) * real, (starts[group] + lengths[group] - 1 - steps) * real
-            rows.append(torch.stack([forwards[real], backwards[real]]))
-            ahead.append(self.ahead(nn.functional.embedding(forwards, entered))[0][real])
-            back.append(self.back(nn.functional.embedding(backwards, entered))[0][real])
-        places = torch.cat(rows, 1).argsort(1)
-        both = [torch.cat(ahead).index_select(0, places[0]), torch.cat(back).index_select(0, places[1])]
-        states = torch.cat(both, 1) + 0.3 * self.skip(entered).tanh()
-        pooled = torch.segment_reduce(mask_lead_in(words, states), "max", lengths=lengths)
-        return self.describe(words, states, spans, pooled)
+    def forward(self, inputs: Tensor, marks: Tensor) -> tuple[Tensor, Tensor]:
+        links, joined = self.read(inputs[None], marks[None])
+        return links[0], joined[0]
 
 
-def mask_lead_in(words: Tensor, states: Tensor) -> Tensor:
-    return states - 9 * (1 - words[:, TAGGER_WIDTH : TAGGER_WIDTH + 1])
-
-
-class Scorer(nn.Module):
-    """Scores each pair twice: as the new value arrives, and once the next turn has answered it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.now = nn.Linear(EVIDENCE + _MATCH + _SUBJECTS + _BETWEEN, _HIDDEN)
-        self.later = nn.Linear(LATER_EVIDENCE, _HIDDEN)
-        self.judge = nn.Sequential(nn.GELU(), nn.Linear(_HIDDEN, 48), nn.GELU(), nn.Linear(48, 2))
-        nn.init.constant_(self.judge[-1].bias, -4)
-
-    def forward(self, places: Tensor, passages: Tensor, rows: Tensor, evidence: Tensor) -> Tensor:
-        """Row 0 of `places` and of `passages` is all zeros, and stands for none."""
-        *roles, new_match, old_match, subjects = places.split(PLACE_PARTS, 1)
-        *parts, events = passages.split(PASSAGE_PARTS, 1)
-        index = rows.unbind(1)
-        picked = [table.index_select(0, at) for table, at in zip((*roles, *parts), index, strict=True)]
-        match = new_match.index_select(0, index[0]) * old_match.index_select(0, index[1])
-        subject = subjects.index_select(0, index[0]) * subjects.index_select(0, index[1])
-        # What happened between the two, such as a booking that was finished.
-        passed = events.relu().cumsum(0)
-        between = (passed.index_select(0, index[5] - 1) - passed.index_select(0, index[6])).relu().tanh()
-        joint = [evidence[:, :EVIDENCE], match, 3 * subject.reshape(-1, _SUBJECTS, MEANING).sum(2), between]
-        now = self.now(torch.cat(joint, 1)) + picked[0] + picked[1] + picked[2] + picked[5] + picked[6] + picked[7]
-        later = now + self.later(evidence[:, EVIDENCE:]) + picked[3] + picked[4] + picked[8]
-        return torch.stack([self.judge(now)[:, 0], self.judge(later)[:, 1]], 1)
+def _run_layer(layer: nn.Module, states: Tensor, real: Tensor | None, training: bool) -> Tensor:
+    own, merge, count = layer.attention.self, layer.attention.output, states.shape[0]
+    heads = (
+        part(states).reshape(count, -1, _HEADS, WIDTH // _HEADS).transpose(1, 2)
+        for part in (own.query, own.key, own.value)
+    )
+    attended = scaled_dot_product_attention(*heads, None if real is None else real[:, None, None])
+    states = merge.LayerNorm(states + merge.dense(attended.transpose(1, 2).reshape(count, -1, WIDTH)))
+    thought = layer.output.dense(gelu(layer.intermediate.dense(states)))
+    output: Tensor = layer.output.LayerNorm(states + dropout(thought, 0.1, training))
+    return output

@@ -12,185 +12,156 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
+from torch.nn.utils.rnn import pad_sequence
 
-from bloatscope.analysis.facts.language.conversation import READER_WIDTH, SUBJECT_REACH
 from bloatscope.analysis.facts.language.excerpts import MARKS
-from bloatscope.analysis.facts.language.mentions import TAGGER_WIDTH
-from bloatscope.analysis.facts.language.pairs import EVIDENCE, LATER_EVIDENCE
-from bloatscope.analysis.facts.language.vocabulary import Floats
-from scripts.fact_model.examples import IGNORED, UNCHANGED, Example
-from scripts.fact_model.networks import Reader, Scorer, Tagger
-from scripts.fact_model.verifier import WIDTH, Sample, Verifier, batch_by_length
+from bloatscope.analysis.facts.language.leads import FLAGS, SLOT_WIDTH, SLOTS, SUMMARY_PARTS, find_ages
+from bloatscope.analysis.facts.language.vocabulary import MEANING, WIDTH, Vocabulary
+from scripts.fact_model.examples import Example, Sample
+from scripts.fact_model.networks import Reader, Scout
 
-_CASES_IN_A_BATCH = 24
-_PASSAGES_IN_A_BATCH = 64
-
-
-class Judge(nn.Module):
-    """The reader and the scorer, which learn together."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.reader, self.scorer = Reader(), Scorer()
-
-    def forward(self, batch: Sequence[Example]) -> Tensor:
-        """Return the two scores of each pair in the batch."""
-        lengths = np.concatenate([example.lengths for example in batch])
-        starts = lengths.cumsum() - lengths
-        spans, rows, places, passages = [], [], 0, 0
-        for example in batch:
-            spans.append(example.spans + starts[passages + example.passages_of_places, None])
-            rows.append(example.rows + (example.rows > 0) * np.array([places] * 5 + [passages] * 4))
-            places, passages = places + len(example.spans), passages + len(example.lengths)
-        words = _join([example.words for example in batch]).float()
-        tables = [
-            pad(table, (0, 0, 1, 0)) for table in self.reader.read_many(words, _join(spans), torch.tensor(lengths))
-        ]
-        scores: Tensor = self.scorer(*tables, _join(rows), _join([example.evidence for example in batch]).float())
-        return scores
+_CASES_IN_A_BATCH = 32
+_PIECES_IN_A_BATCH = 1400
+_NEVER = -1e4
 
 
-@torch.no_grad()
-def find_chances(judge: Judge, examples: list[Example]) -> list[np.ndarray]:
-    """Return for each pair the chance that its new place chooses it, with the answer where there is one."""
-    chances = []
-    for batch in (examples[start : start + 64] for start in range(0, len(examples), 64)):
-        for example, scores in zip(batch, judge(batch).split([len(it.rows) for it in batch]), strict=True):
-            odds, places = scores[:, 1].exp().numpy(), example.rows[:, 0]
-            chances.append(odds / (1 + np.bincount(places, odds)[places]))
-    return chances
+def train_scout(draw: Callable[[], list[Example]], epochs: int, vocabulary: Vocabulary) -> Scout:
+    """`draw` gives the examples of one epoch."""
+
+    def draw_batches() -> list[list[Example]]:
+        order = sorted(draw(), key=lambda example: len(example.conversation.passages) * random.uniform(0.3, 1.7))
+        return [order[start : start + _CASES_IN_A_BATCH] for start in range(0, len(order), _CASES_IN_A_BATCH)]
+
+    scout = Scout()
+    rates = [(list(scout.parameters()), 3e-3)]
+    _fit(scout, lambda batch: _measure_scout(scout, batch, vocabulary), draw_batches, epochs, rates)
+    return scout
 
 
-def _join(arrays: Sequence[np.ndarray]) -> Tensor:
-    return torch.from_numpy(np.concatenate(arrays))
+def _measure_scout(scout: Scout, batch: Sequence[Example], vocabulary: Vocabulary) -> Tensor:
+    """Each passage chooses an earlier one or none. The scout also learns which pieces are values."""
+    passages = [(example, at, it) for example in batch for at, it in enumerate(example.conversation.passages)]
+    pieces = [example.conversation.cut(it.text) for example, _, it in passages]
+    flags = [own for example in batch for own in example.flags]
+    order = torch.tensor([len(it.ids) for it in pieces]).argsort()
+    parts, loss = [], torch.zeros(())
+    for group in order.chunk(3):
+        rows = group.tolist()
+        meanings, real = _pad([vocabulary.look_up_meanings(pieces[row].ids) for row in rows])
+        summaries, tags = scout.sum_up(meanings, _pad([flags[row] for row in rows])[0], real[..., None].float())
+        parts.append(summaries)
+        valued = _pad([_mark_values(*passages[row][:2], pieces[row].stretches) for row in rows])[0]
+        known = real & (valued.sum(1, keepdim=True) > 0)
+        loss += 0.15 * binary_cross_entropy_with_logits(tags[known], valued[known], reduction="sum")
+    summaries = torch.cat(parts)[order.argsort()].split([len(example.conversation.passages) for example in batch])
+    as_new, as_old, likings, prompts = pad_sequence(list(summaries), batch_first=True).split(SUMMARY_PARTS, 2)
+    count, size = as_new.shape[:2]
+    turns, befores = np.zeros((2, count, size), int)
+    right, counted = np.zeros((count, size, size), bool), np.zeros((count, size), bool)
+    for row, example in enumerate(batch):
+        own = np.array([passage.turn for passage in example.conversation.passages])
+        turns[row], turns[row, : len(own)], befores[row, : len(own)] = own[-1] + 1, own, np.searchsorted(own, own)
+        counted[row, : len(own)] = [passage.may_replace for passage in example.conversation.passages]
+        # A passage that repeats the new value may be taken or left.
+        counted[row, [place.passage for change in example.changes for place in change.news]] = False
+        for change in example.changes:
+            right[row, change.news[0].passage, [place.passage for place in change.olds]] = True
+    gaps = turns[:, :, None] - turns[:, None]
+    products = as_new.reshape(count, -1, SLOT_WIDTH) @ as_old.reshape(count, -1, SLOT_WIDTH).transpose(1, 2)
+    scores = products.reshape(count, size, SLOTS, size, SLOTS).amax((2, 4))
+    scores = scores + likings.gather(2, torch.from_numpy(find_ages(gaps)))
+    scores = scores + pad(prompts, (0, 0, 1, 0)).gather(1, torch.from_numpy(befores)[..., None])
+    weights = torch.from_numpy(counted | right.any(2)).float()
+    return (loss + _measure_choices(scores, torch.from_numpy(gaps > 0), torch.from_numpy(right), weights)) / count
 
 
-def measure_loss(scores: Tensor, batch: Sequence[Example]) -> Tensor:
-    """Each new place chooses one old place or none. A change must be chosen somewhere, best where it was made."""
-    changes, first = _join([example.changes for example in batch]), _join([example.first for example in batch])
-    case = torch.arange(len(batch)).repeat_interleave(torch.tensor([len(example.rows) for example in batch]))
-    place = (case * 2**20 + _join([example.rows[:, 0] for example in batch])).unique(return_inverse=True)[1]
-    odds = scores.clamp(max=20).exp() * (changes != IGNORED)[:, None]
-    shown = changes > UNCHANGED
-    totals = 1 + _sum_by(place, odds)
-    loss = totals.log()[_sum_by(place, shown[:, None].float())[:, 0] == 0].sum()
-    if shown.any():
-        chances = (odds / totals[place])[shown]
-        change = (case * 2**10 + changes)[shown].unique(return_inverse=True)[1]
-        meetings, meeting = (change * 2**20 + place[shown]).unique(return_inverse=True)
-        missed = _sum_by(meetings // 2**20, (1 - 0.9999 * _sum_by(meeting, chances)).log()).exp()
-        loss -= 0.5 * ((1 - missed + 1e-7).log() + (_sum_by(change, chances * first[shown, None]) + 1e-7).log()).sum()
-        # At the other places of the new value, only a wrong choice is a fault.
-        wrong = _sum_by(place, odds * ~shown[:, None]) / totals
-        loss -= 0.5 * (1 - 0.9999 * wrong[place[shown].unique()]).log().sum()
-    return loss / len(batch)
+def _mark_values(example: Example, passage: int, stretches: list[tuple[int, int]]) -> np.ndarray:
+    places = [it for change in example.changes for it in change.olds + change.news if it.passage == passage]
+    return np.array([any(start < it.end and end > it.start for it in places) for start, end in stretches], np.float32)
 
 
-def _sum_by(groups: Tensor, values: Tensor) -> Tensor:
-    return values.new_zeros(int(groups.max()) + 1, values.shape[1]).index_add(0, groups, values)
+def _measure_choices(scores: Tensor, allowed: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+    """Each row chooses one allowed column, or none. Any of its right columns will do."""
+    every = pad(scores.masked_fill(~allowed, _NEVER), (1, 0)).logsumexp(2)
+    chosen = scores.masked_fill(~right, _NEVER).logsumexp(2) * right.any(2)
+    return ((every - chosen) * weights).sum()
 
 
-def train_tagger(passages: list[tuple[Floats, Floats]], epochs: int) -> Tagger:
-    tagger = Tagger()
-    gap = np.zeros((3, TAGGER_WIDTH), np.float32), np.full((3, 2), -1, np.float32)
+def train_reader(draw: Callable[[], list[Sample]], epochs: int, vocabulary: Vocabulary) -> Reader:
+    reader = Reader()
 
-    def measure(batch: Sequence[tuple[Floats, Floats]]) -> Tensor:
-        words, targets = (_join([part for passage in batch for part in (passage[at], gap[at])]) for at in (0, 1))
-        scores, known = tagger(words), targets >= 0
-        return binary_cross_entropy_with_logits(scores[known], targets[known])
+    def measure(batch: Sequence[Sample]) -> Tensor:
+        inputs, real = _pad([vocabulary.look_up_embeddings(sample.excerpt.ids) for sample in batch])
+        scores, joined = reader.read(inputs, _pad([sample.excerpt.marks for sample in batch])[0], real)
+        allowed, right = (
+            torch.from_numpy(np.stack([np.pad(table, (0, real.shape[1] - len(table))) for table in tables]))
+            for tables in ([sample.excerpt.allowed for sample in batch], [sample.links for sample in batch])
+        )
+        loss = _measure_choices(scores, allowed, right, _pad([sample.weights for sample in batch])[0])
+        targets = _pad([sample.joined for sample in batch])[0]
+        known = real & (targets >= 0)
+        return (loss + 0.3 * binary_cross_entropy_with_logits(joined[known], targets[known], reduction="sum")) / 16
 
-    _fit(
-        tagger,
-        measure,
-        [_batch(passages, _PASSAGES_IN_A_BATCH) for _ in range(epochs)],
-        [(list(tagger.parameters()), 4e-3)],
-        lambda _: "",
-    )
-    return tagger
-
-
-def train_judge(
-    epochs: list[list[Example]], report: Callable[[Judge], str], judge: Judge | None = None, rate: float = 4e-3
-) -> Judge:
-    judge = judge or Judge()
-    _fit(
-        judge,
-        lambda batch: measure_loss(judge(batch), batch),
-        [_batch(examples, _CASES_IN_A_BATCH) for examples in epochs],
-        [(list(judge.parameters()), rate)],
-        report,
-    )
-    return judge
+    fresh = [*reader.mark.parameters(), *reader.head.parameters()]
+    rates = [(list(reader.tuned.parameters()), 1.6e-4), (fresh, 1e-3)]
+    _fit(reader, measure, lambda: _batch_by_length(draw()), epochs, rates, averaged=3)
+    return reader
 
 
-def train_verifier(
-    verifier: Verifier, epochs: list[list[Sample]], report: Callable[[Verifier], str], rate: float = 1.5e-4
-) -> None:
-    fresh = [*verifier.mark.parameters(), *verifier.head.parameters()]
-    rates = [(list(verifier.tuned.parameters()), rate), (fresh, rate / 0.15)]
-    _fit(verifier, verifier.measure_loss, [batch_by_length(samples) for samples in epochs], rates, report)
+def _batch_by_length(samples: list[Sample]) -> list[list[Sample]]:
+    batches: list[list[Sample]] = [[]]
+    for sample in sorted(samples, key=lambda sample: len(sample.weights) * random.uniform(0.97, 1.03)):
+        if len(batches[-1]) * max(60, len(sample.weights)) > _PIECES_IN_A_BATCH:
+            batches.append([])
+        batches[-1].append(sample)
+    return batches
 
 
-def _batch(examples: list, size: int) -> list[list]:
-    order = random.sample(examples, len(examples))
-    return [order[start : start + size] for start in range(0, len(order), size)]
+def _pad(rows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    padded = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True)
+    return padded, torch.arange(padded.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
 
 
 def _fit(
     network: nn.Module,
     measure: Callable[..., Tensor],
-    epochs: list[list[list]],
+    draw_batches: Callable[[], list[list]],
+    epochs: int,
     rates: list[tuple[list[nn.Parameter], float]],
-    report: Callable[..., str],
+    averaged: int = 1,
 ) -> None:
-    """Train with AdamW, at a rate that rises for a tenth of the steps and then falls to nothing."""
-    optimiser = torch.optim.AdamW(
-        [{"params": group, "lr": rate} for group, rate in rates], weight_decay=0.1, fused=True
-    )
-    steps = sum(map(len, epochs))
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min(10 * (step + 1) / steps, 1.1 - 1.1 * step / steps)
-    )
-    for number, batches in enumerate(epochs, 1):
-        network.train()
-        losses = []
-        for batch in random.sample(batches, len(batches)):
+    """Train with AdamW, at a rate that rises for a twentieth of the way and then falls to nothing.
+
+    The network ends as the mean of its weights after the last `averaged` epochs, which is steadier than one.
+    """
+    optimiser = torch.optim.AdamW([{"params": group} for group, _ in rates], weight_decay=0.1, fused=True)
+    mean = torch.optim.swa_utils.AveragedModel(network.train())
+    for epoch in range(epochs):
+        batches, losses = draw_batches(), []
+        for step, batch in enumerate(random.sample(batches, len(batches)), 1):
+            done = (epoch + step / len(batches)) / epochs
+            for group, (_, rate) in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * min(20 * done, 1.05 * (1 - done))
             loss = measure(batch)
             optimiser.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1, foreach=True)
             optimiser.step()
-            schedule.step()
             losses.append(loss.item())
-        with torch.inference_mode():
-            print(
-                f"epoch {number}, {time.process_time():.0f} s: loss {np.mean(losses):.3f} {report(network.eval())}",
-                flush=True,
-            )
+        print(f"epoch {epoch + 1}, {time.process_time():.0f} s: loss {np.mean(losses):.3f}", flush=True)
+        if epoch >= epochs - averaged:
+            mean.update_parameters(network)
+    network.eval().load_state_dict(mean.module.state_dict())
 
 
-def export_tagger(tagger: Tagger, folder: Path) -> None:
-    _export(tagger, folder / "tagger.onnx", words=torch.zeros(5, TAGGER_WIDTH))
+def export_scout(scout: Scout, folder: Path) -> None:
+    _export(scout, folder / "scout.onnx", meanings=torch.zeros(5, MEANING), flags=torch.zeros(5, FLAGS))
 
 
-def export_judge(judge: Judge, folder: Path) -> None:
-    words, spans = torch.zeros(5, READER_WIDTH), torch.zeros(3, 2 + 2 * SUBJECT_REACH, dtype=torch.int64)
-    _export(judge.reader, folder / "reader.onnx", words=words, spans=spans)
-    places, passages = judge.reader(words, spans)
-    _export(
-        judge.scorer,
-        folder / "scorer.onnx",
-        places=places,
-        passages=passages.repeat(2, 1),
-        rows=torch.ones(4, 9, dtype=torch.int64),
-        evidence=torch.zeros(4, EVIDENCE + LATER_EVIDENCE),
-    )
-
-
-def export_verifier(verifier: Verifier, folder: Path) -> None:
-    """Write the verifier with 8-bit weights. Seven bits are used, since some processors overflow on eight."""
-    path = folder / "verifier.onnx"
-    _export(verifier, path, inputs=torch.zeros(5, WIDTH), marks=torch.ones(5, MARKS), evidence=torch.zeros(EVIDENCE))
+def export_reader(reader: Reader, folder: Path) -> None:
+    """Write the reader with 8-bit weights. Seven bits are used, since some processors overflow on eight."""
+    path = folder / "reader.onnx"
+    _export(reader, path, inputs=torch.zeros(5, WIDTH), marks=torch.ones(5, MARKS))
     quantize_dynamic(path, path, ["MatMul"], per_channel=True, reduce_range=True)
 
 

@@ -1,4 +1,4 @@
-"""Makes the model's vocabulary: the teacher's commonest word pieces, each with the vector that the teacher gives it."""
+"""Makes the vocabulary: common word pieces, each with the teacher's reading of it and the encoder's input vector."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
-from bloatscope.analysis.facts.language.vocabulary import EMBEDDING_STEP
+from bloatscope.analysis.facts.language.vocabulary import EMBEDDING_STEP, MEANING
 from bloatscope.tokens.text import _load_encoding
+from scripts.fact_model.networks import ENCODER
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _PIECES = 80_000
-_WIDTH = 128
 _BATCH = 512
 # The teacher knows other scripts only slightly. They keep their single letters.
 _SCRIPTS = (
@@ -46,10 +46,12 @@ def make_vocabulary(folder: Path, texts: list[str]) -> None:
     vectors -= vectors.mean(0)
     variances, axes = np.linalg.eigh(np.cov(vectors.T))
     # Whitening by half keeps the large directions from drowning the rest.
-    reduced = vectors @ (axes[:, -_WIDTH:] / variances[-_WIDTH:] ** 0.25)
+    reduced = vectors @ (axes[:, -MEANING:] / variances[-MEANING:] ** 0.25)
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / "vectors.npy", np.clip(np.rint(reduced * 16 / reduced.std()), -127, 127).astype(np.int8))
-    np.save(folder / "embeddings.npy", pack_embeddings(teacher.get_input_embeddings().weight.detach().numpy()[kept]))
+    # The two models share their word pieces.
+    embeddings = AutoModel.from_pretrained(ENCODER).get_input_embeddings().weight.detach().numpy()
+    np.save(folder / "embeddings.npy", pack_embeddings(embeddings[kept]))
     listed = json.dumps([(pieces[at][0], round(pieces[at][1], 2)) for at in kept], ensure_ascii=False)
     (folder / "pieces.json.gz").write_bytes(gzip.compress(listed.encode(), mtime=0))
 
@@ -74,7 +76,7 @@ def choose_pieces(tokenizer: PreTrainedTokenizerBase, pieces: list[tuple[str, fl
 
 
 def pack_embeddings(embeddings: np.ndarray) -> np.ndarray:
-    """Store the teacher's input vectors in four bits a number, as `Vocabulary.look_up` reads them."""
+    """Store the encoder's input vectors in four bits a number, as `Vocabulary.look_up_embeddings` reads them."""
     embeddings = embeddings - embeddings.mean(1, keepdims=True)
     # Sixteen steps of a third of the deviation lose least of a normal distribution.
     steps = np.clip(np.rint(embeddings.std(1, keepdims=True) * 0.335 / EMBEDDING_STEP), 1, 255)

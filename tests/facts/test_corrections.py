@@ -7,10 +7,6 @@ from tests.support.runs import assistant, read, system, tool_call, tool_turn, us
 MISSED = pytest.mark.xfail(reason="The shipped model misses this change.", strict=True)
 
 
-def missed(*case):
-    return pytest.param(*case, marks=MISSED)
-
-
 def talk(*lines):
     return [(assistant if index % 2 else user)(line) for index, line in enumerate(lines)]
 
@@ -45,7 +41,7 @@ def test_a_long_reply_is_marked_too():
         ("We need 40 desks and 9 lamps.", "Make that 32 desks.", ("number of desks", "40 desks", "32 desks")),
         ("Our budget is $900.", "I heard back, we only have $700.", ("budget", "$900", "$700")),
         ("The launch is on 2 May.", "We have had to push it back to 9 May.", ("launch date", "2 May", "9 May")),
-        missed("The launch is on 2 May.", "Move it from 2 May to 9 May.", ("launch date", "2 May", "9 May")),
+        ("The launch is on 2 May.", "Move it from 2 May to 9 May.", ("launch date", "2 May", "9 May")),
         ("The reviewer is Ida Holm.", "Ida is away, so Raj Rao will.", ("reviewer", "Ida Holm", "Raj Rao")),
         ("We need 12 lamps", "make it 14", ("number of lamps", "12 lamps", "14")),
         (
@@ -53,7 +49,7 @@ def test_a_long_reply_is_marked_too():
             "No, use 14 Fox Hollow, Austin, TX 78704.",
             ("address", "8 Weir Street", "14 Fox Hollow, Austin, TX 78704"),
         ),
-        missed("Export it as CSV.", "Actually, as PDF.", ("format", "CSV", "PDF")),
+        ("Export it as CSV.", "Actually, as PDF.", ("format", "CSV", "PDF")),
     ],
 )
 def test_corrections_have_keys_that_people_can_read(first, second, change):
@@ -66,16 +62,41 @@ def test_corrections_have_keys_that_people_can_read(first, second, change):
         ("Ship to 8 Weir Street.", "Noted.", "Sorry, the billing address is 40 Dock Road."),
         ("My phone is 07700 900123.", "Noted.", "Actually, my sister's phone is 07700 900456."),
         ("We have 45 seats.", "Yes.", "If we changed to 60 seats, what would it cost?"),
-        ("I fly on 3 June.", "Yes.", "Move it to 5 June.", "Sorry, this fare cannot be changed."),
         ("Call me on 5 March.", "Yes.", "Sorry, to be exact: March 5th."),
         ("Come on Tuesday, sorry, I mean Wednesday.", "Wednesday it is."),
         ("I leave on 3 June.", "And when do you come back?", "9 June."),
         ("Find one under $100.", "Here is one.", "Yes, upgrade me, the $50 fee is fine."),
     ],
-    ids=["billing", "two people", "what-if", "refused", "respelt", "own quote", "an answer", "within a limit"],
+    ids=["billing", "two people", "what-if", "respelt", "own quote", "an answer", "within a limit"],
 )
 def test_what_is_not_superseded(lines):
     assert changes(*talk(*lines)) == []
+
+
+@pytest.mark.parametrize(("answer", "until"), [("Sorry, this fare cannot be changed.", 2), ("It is moved.", None)])
+def test_a_change_ends_with_the_answer_that_refuses_it(answer, until):
+    (fact,) = found(*talk("I fly on 3 June.", "Yes.", "Move it to 5 June.", answer, "Oh.")).facts
+    assert (fact.old, fact.call, fact.until_call) == ("3 June", 2, until)
+
+
+def test_a_value_changed_again_and_again_is_one_chain_beside_one_that_stays():
+    told = [
+        "The gate code is 3318 and the shed code is 7740.",
+        "The gate code is now 5092.",
+        "Gate code changed: 6151.",
+    ]
+    lines = [line for said in [*told, "Sorry, the gate code is 2804."] for line in (said, "Noted.")]
+    assert [fact[1:] for fact in changes(*talk(*lines))] == [("3318", "5092"), ("5092", "6151"), ("6151", "2804")]
+
+
+def test_the_next_id_that_is_asked_for_replaces_none():
+    lines = ("My order number is 7KQ2PD.", "Thanks. What is your user name?", "My user name is dana_ruiz_4410.")
+    assert changes(*talk(*lines)) == []
+
+
+def test_a_chat_does_not_overturn_the_words_of_a_long_policy():
+    policy = system("Refunds go to the original payment method. " + "Be brief and polite with every customer. " * 40)
+    assert changes(policy, user("I can't travel any more, so I want a full refund instead.")) == []
 
 
 def test_a_value_changed_back_is_current_again():
@@ -119,7 +140,6 @@ def test_the_assistant_may_correct_itself():
     assert changes(*talk(*lines)) == [("fee", "$130", "$165")]
 
 
-@MISSED
 def test_an_announcement_replaces_a_value_in_the_instructions():
     rules = system("Returns are taken within 30 days. Parcels arrive in 5 days.")
     analysis = found(rules, user("Returns have been cut to 14 days."), assistant("Returns are taken within 30 days."))

@@ -22,7 +22,8 @@ MESSAGES = [
     system("Always answer in one sentence."),
     user("Paint the hall in eggshell, on 4 May."),
     assistant("Eggshell it is."),
-    user("The kids would wreck that, satin wipes clean. Make it 6 May. Explain each step at length."),
+    # The language pass skips what stands in a code fence.
+    user("Sorry, not 4 May, make it 6 May. Explain each step at length.\n```\nNo, satin wipes clean.\n```"),
     assistant("Understood."),
 ]
 

@@ -40,9 +40,9 @@ def test_healthy_twins_have_no_facts(name):
 
 def test_written_cases_that_the_model_was_not_trained_on_stay_found():
     counts, errors = score(CASES)
-    assert counts["right"] >= 0.75 * (counts["right"] + counts["missed"]), errors
-    assert counts["right"] >= 0.75 * (counts["right"] + counts["false"]), errors
-    assert counts["clean flagged"] <= 0.06 * counts["clean"], errors
+    assert counts["right"] >= 0.78 * (counts["right"] + counts["missed"]), errors
+    assert counts["right"] >= 0.85 * (counts["right"] + counts["false"]), errors
+    assert counts["clean flagged"] <= 0.05 * counts["clean"], errors
 
 
 @given(st.lists(st.sampled_from(CASES), min_size=1, max_size=4), st.integers(0, 5))

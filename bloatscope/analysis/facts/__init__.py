@@ -56,7 +56,7 @@ def _find_timelines(thread: Thread, claims: Sequence[Claim], language: bool) -> 
     if language:
         from bloatscope.analysis.facts.language import find_spoken_timelines
 
-        spoken = find_spoken_timelines(thread)
+        spoken = find_spoken_timelines(repeats)
         for timeline in spoken:
             add_uses(repeats, timeline)
         timelines = list(merge_timelines(spoken, timelines))

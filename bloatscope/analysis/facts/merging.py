@@ -30,7 +30,7 @@ def merge_timelines(spoken: list[Timeline], recorded: list[Timeline]) -> Iterato
             if _share_a_place(reading, twin)
             or (_first_part(reading), last) == (_first_part(twin), _first_part(other.readings[-1]))
         ]
-        if any(twin.marks[0].position < reading.marks[0].position for reading, _, twin in twins):
+        if any(twin.marks[0].position <= reading.marks[0].position for reading, _, twin in twins):
             reading, _, twin = twins[0]
             twin.stale_uses = twin.stale_uses or reading.stale_uses
             continue

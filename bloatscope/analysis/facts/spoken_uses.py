@@ -27,7 +27,7 @@ from ingest.model import Kind
 _TURNS_FOR_A_PLAIN_VALUE = 3
 _OTHER_PURPOSES = make_wordset("billing invoice sender from origin previous old history pickup")
 _WORDS_AROUND_A_VALUE = 4
-_SMALL = 100
+_SMALL = 10
 
 
 def add_uses(finder: RepeatFinder, timeline: Timeline) -> None:

@@ -11,6 +11,7 @@ from bloatscope.analysis.facts.model import Cause, Fact, Origin
 from bloatscope.analysis.facts.naming import names_whole
 from bloatscope.analysis.findings.context import RunContext
 from bloatscope.analysis.findings.model import Finding, Harm, KindInfo
+from bloatscope.text.contrast import shorten_pair
 from bloatscope.text.marks import Mark
 from bloatscope.text.terms import extract_terms
 from bloatscope.text.wording import format_count, quote_text
@@ -121,4 +122,5 @@ def _describe_change(fact: Fact) -> str:
     if fact.origin is Origin.DOCUMENT:
         return f"A later version arrived at call {fact.call}, yet the old text"
     verb = "was" if fact.certain else "may have been"
-    return f"{quote_text(fact.old)} {verb} replaced by {quote_text(fact.new)} at call {fact.call}, yet it"
+    old, new = map(quote_text, shorten_pair(fact.old, fact.new))
+    return f"{old} {verb} replaced by {new} at call {fact.call}, yet it"

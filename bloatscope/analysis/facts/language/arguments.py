@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from bloatscope.analysis.facts.language.mentions import Mention
+from bloatscope.analysis.facts.language.links import Mention
 from bloatscope.analysis.facts.thread import Thread, ToolUse
 from bloatscope.analysis.facts.values.model import WORDS, Value, find_bucket
 from bloatscope.analysis.facts.values.scanner import scan
@@ -29,11 +29,16 @@ class Argument(NamedTuple):
 
 class Arguments:
     def __init__(self, thread: Thread) -> None:
-        self._passed: dict[Hashable, list[Argument]] = defaultdict(list)
-        for use in thread.uses:
+        self._thread = thread
+
+    @cached_property
+    def _passed(self) -> dict[Hashable, list[Argument]]:
+        passed = defaultdict(list)
+        for use in self._thread.uses:
             for path, value in walk_leaves(use.arguments):
                 if use.call is not None and type(value) in (str, int, float) and len(str(value)) <= _LONGEST_VALUE:
-                    self._passed[_key_of_argument(str(value))].append(Argument(use.call, use, path))
+                    passed[_key_of_argument(str(value))].append(Argument(use.call, use, path))
+        return passed
 
     def find_last(self, mention: Mention, before: int) -> Argument | None:
         """Return the last argument with this value in a call before the position."""

@@ -1,82 +1,68 @@
-"""Decides which new values replace old ones. The quick scorer proposes, and the slow verifier is asked about those."""
+"""Decides which new values replace old ones. The scout proposes passages, and the reader reads those."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
-from bloatscope.analysis.facts.language.doubts import Doubts
-from bloatscope.analysis.facts.language.pairs import Pairs
-from bloatscope.analysis.facts.language.passages import Speaker
-from bloatscope.analysis.facts.language.vocabulary import Floats
-from bloatscope.analysis.facts.values.model import CONTACTS, are_comparable
+from bloatscope.analysis.facts.language.excerpts import Conversation
+from bloatscope.analysis.facts.language.guards import Guards
+from bloatscope.analysis.facts.language.leads import Lead, find_leads
+from bloatscope.analysis.facts.language.links import Link, find_links
+from bloatscope.analysis.facts.language.model import LanguageModel
 
-# These were chosen on written cases and dialogues that training leaves out.
-_WORTH_WEIGHING = 0.04
-"""The scorer's chance from which a pair's doubts are measured."""
-_LEAST_SCORE = (1.0, -0.5)
-"""The joint log odds from which a change counts: as the new value arrives, and once it has been answered."""
-_LEAST_ODDS = -2.0
-"""The log odds, after doubts, from which a pair is put to the verifier."""
-_CERTAIN, _CERTAIN_CONTACT = 2.5, 1.2
-_REFUSED = 0.02
-_FAR_BEHIND = 0.5
+# The bars rise with the number of passages that came before: in a long run, reading costs more, and more leads are
+# false. They were chosen on the cases that training leaves out.
+_PASSAGES = (6, 25, 50)
+_LEAST_LEAD = (-6.0, -3.5, -1.0)
+"""The scout's log odds from which a lead is read."""
+_LEAST_CHANCE = (0.6, 0.75, 0.9)
+"""The reader's chance from which a change counts as the new value arrives."""
+_WORTH_A_SECOND_LOOK = 0.25
+"""How far a change may fall short and still be read again with its answer."""
+_CONFIRMED, _REFUSED = 0.9, 0.5
 
 
 class Decision(NamedTuple):
+    link: Link
     known_at: int
     withdrawn_at: int | None
-    score: float
-    old: ValuePlace
-    new: ValuePlace
-    doubted: frozenset[int]
-    """Places of the old value that stand for something else, as a billing address may beside a delivery address."""
-
-    @property
-    def certain(self) -> bool:
-        """The change is sure enough to call a later use of the old value an incident."""
-        one, other = self.old.mention, self.new.mention
-        if one.value and other.value:
-            alike = are_comparable(one.value, other.value)
-        else:
-            alike = one.value is other.value and one.text[0].isupper() == other.text[0].isupper()
-        alike &= self.new.speaker is not Speaker.ASSISTANT
-        least = _CERTAIN_CONTACT if one.value and one.value.sort in CONTACTS else _CERTAIN
-        return bool(alike and self.score >= least)
+    certain: bool
+    """It has at most half the doubt that a change may have."""
 
 
-def decide(
-    conversation: Conversation, pairs: Pairs, scores: Floats, verify: Callable[[int], float], doubts: Doubts
-) -> Iterator[Decision]:
-    """Yield each new place that replaces an old value. An answer counts only from the call that was sent it."""
-    places, passages = conversation.places, conversation.passages
-    news, olds, answers = (pairs.rows[:, column] - 1 for column in (0, 1, 8))
-    odds = np.exp(np.minimum(scores, 20).astype(np.float64))
-    totals = 1 + np.stack([np.bincount(news, column) for column in odds.T], axis=1)
-    for index in np.flatnonzero((1 - 1 / totals >= _WORTH_WEIGHING).any(axis=1)):
-        start, end = np.searchsorted(news, [index, index + 1]).tolist()
-        new, candidates = places[index], [places[at] for at in olds[start:end]]
-        arrived = passages[new.passage].source.call
-        answered = passages[answers[start]].source.call if answers[start] >= 0 else None
-        chances = odds[start:end] / totals[index]
-        identities = np.array([place.identity for place in candidates])
-        by_value = (identities[:, None] == identities) @ chances
-        stages = {0: arrived} if answered is None or answered > arrived else {}
-        for stage, call in (stages | ({1: max(answered, arrived)} if answered else {})).items():
-            likeliest = {identities[at]: at for at in np.argsort(chances[:, stage], kind="stable").tolist()}
-            proposed = [
-                (np.log(chance / (1.001 - chance)) - doubts.measure(candidates[at], new), at)
-                for at in likeliest.values()
-                if (chance := by_value[at, stage]) >= _WORTH_WEIGHING
-            ]
-            judged = [(own + verify(start + at), at) for own, at in proposed if own >= _LEAST_ODDS]
-            score, best = max(judged, default=(-np.inf, 0))
-            if score >= _LEAST_SCORE[stage]:
-                old, behind = candidates[best], chances[:, stage] < _FAR_BEHIND * chances[best, stage]
-                doubted = (it for it, far in zip(candidates, behind, strict=True) if far and it.passage == old.passage)
-                refused = answered if by_value[best, 1] < _REFUSED else None
-                yield Decision(call, refused, score, old, new, frozenset(place.index for place in doubted))
-                break
+def decide(conversation: Conversation, model: LanguageModel, guards: Guards) -> Iterator[Decision]:
+    """Yield each change. An answer counts only from the call that was sent it."""
+    passages = conversation.passages
+
+    def read(chosen: tuple[int, ...]) -> Iterator[Link]:
+        excerpt = conversation.cut_excerpt(chosen)
+        return find_links(passages, excerpt, *model.read(excerpt))
+
+    chosen: tuple[int, ...] = ()
+    for lead in find_leads(passages, model.sum_up(passages), min(_LEAST_LEAD)):
+        if lead.score < np.interp(lead.new, _PASSAGES, _LEAST_LEAD) or (lead.new in chosen and lead.olds[0] in chosen):
+            continue
+        if not (olds := [at for at in lead.olds if guards.allow_passages(passages[at], passages[lead.new])]):
+            continue
+        call, least = passages[lead.new].call, float(np.interp(lead.new, _PASSAGES, _LEAST_CHANCE))
+        chosen = conversation.choose_passages(lead._replace(olds=olds), call)
+        for link in read(chosen):
+            if link.chance < least - _WORTH_A_SECOND_LOOK or link.new.passage.call != call or not guards.allow(link):
+                continue
+            answer, later, again = conversation.find_answer(link.new.at), None, link
+            if answer is not None and passages[answer].call > call:
+                later = passages[answer].call
+                found = read(conversation.choose_passages(Lead(link.new.at, [link.old.at], 0), later))
+                again = next((it for it in found if it.old.mark.overlaps(link.old.mark)), link._replace(chance=0))
+            if link.chance >= least:
+                yield Decision(link, call, later if _is_refused(link, again) else None, link.chance >= (1 + least) / 2)
+            elif later and again.chance >= _CONFIRMED:
+                yield Decision(link._replace(chance=again.chance), later, None, certain=False)
+
+
+def _is_refused(link: Link, again: Link) -> bool:
+    """Tell whether the answer makes the change unlikely, or five times as doubtful and no longer sure."""
+    return again.chance < _REFUSED or 1 - again.chance > max(1 - _CONFIRMED, 5 * (1 - link.chance))

@@ -1,4 +1,4 @@
-"""Runs the four small networks that ship in data/facts. scripts/fact_model makes them."""
+"""Runs the two networks that ship in data/facts. scripts/fact_model makes them."""
 
 from __future__ import annotations
 
@@ -8,40 +8,33 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from bloatscope.analysis.facts.language.conversation import READER_WIDTH, SUBJECT_REACH, Conversation
-from bloatscope.analysis.facts.language.excerpts import cut_excerpt
-from bloatscope.analysis.facts.language.mentions import ParsedText, parse_text
-from bloatscope.analysis.facts.language.pairs import EVIDENCE, Pairs
+from bloatscope.analysis.facts.language.excerpts import Excerpt
+from bloatscope.analysis.facts.language.leads import FLAGS, flag_pieces
+from bloatscope.analysis.facts.language.passages import Passage
 from bloatscope.analysis.facts.language.vocabulary import Floats, Vocabulary
 from bloatscope.paths import find_app_root
 
-_PASSAGES_KEPT = 2048
-_READINGS_KEPT = 512
-_PAIRS_AT_ONCE = 20_000
+_PASSAGES_KEPT = 8192
+_EXCERPTS_KEPT = 128
 
 
 class LanguageModel:
-    """Each passage is read alone and on one thread, so a result never depends on what else is being analysed."""
+    """Each text is read alone and on one thread, so a result never depends on what else is being analysed."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.vocabulary = Vocabulary(folder)
-        self._tagger = self._open("tagger")
-        self.parse = lru_cache(_PASSAGES_KEPT)(self._parse)
-        self._read = lru_cache(_READINGS_KEPT)(self._run_reader)
-        self._verify = lru_cache(_PASSAGES_KEPT)(self._run_verifier)
+        self.cut = lru_cache(_PASSAGES_KEPT)(self.vocabulary.cut)
+        self._sum_up = lru_cache(_PASSAGES_KEPT)(self._run_scout)
+        self._read = lru_cache(_EXCERPTS_KEPT)(self._run_reader)
+
+    @cached_property
+    def _scout(self) -> onnxruntime.InferenceSession:
+        return self._open("scout")
 
     @cached_property
     def _reader(self) -> onnxruntime.InferenceSession:
         return self._open("reader")
-
-    @cached_property
-    def _scorer(self) -> onnxruntime.InferenceSession:
-        return self._open("scorer")
-
-    @cached_property
-    def _verifier(self) -> onnxruntime.InferenceSession:
-        return self._open("verifier")
 
     def _open(self, name: str) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
@@ -49,40 +42,28 @@ class LanguageModel:
         options.log_severity_level = 3
         return onnxruntime.InferenceSession(self._folder / f"{name}.onnx", options, ["CPUExecutionProvider"])
 
-    def _parse(self, text: str) -> ParsedText:
-        return parse_text(text, self.vocabulary, lambda words: self._tagger.run(None, {"words": words})[0])
+    def sum_up(self, passages: list[Passage]) -> Floats:
+        flagged = zip(passages, flag_pieces(passages, self.cut), strict=True)
+        return np.stack([self._sum_up(passage.text, flags.tobytes()) for passage, flags in flagged])
 
-    def score_pairs(self, conversation: Conversation, pairs: Pairs) -> Floats:
-        """Return each pair's log odds against there being no change: without its answer, and with it."""
-        read = [self._read(words.tobytes(), spans.tobytes()) for words, spans in conversation.list_reader_inputs()]
-        places, passages = (np.pad(np.concatenate(parts), ((1, 0), (0, 0))) for parts in zip(*read, strict=True))
-        scores = []
-        for start in range(0, len(pairs.rows), _PAIRS_AT_ONCE):
-            rows, evidence = (table[start : start + _PAIRS_AT_ONCE] for table in pairs)
-            scores += self._scorer.run(
-                None, {"places": places, "passages": passages, "rows": rows, "evidence": evidence}
-            )
-        return np.concatenate(scores)
-
-    def _run_reader(self, words: bytes, spans: bytes) -> list[Floats]:
+    def _run_scout(self, passage: str, flags: bytes) -> Floats:
         given = {
-            "words": np.frombuffer(words, np.float32).reshape(-1, READER_WIDTH),
-            "spans": np.frombuffer(spans, np.int64).reshape(-1, 2 + 2 * SUBJECT_REACH),
+            "meanings": self.vocabulary.look_up_meanings(self.cut(passage).ids),
+            "flags": np.frombuffer(flags, np.float32).reshape(-1, FLAGS),
+        }
+        summary: Floats = self._scout.run(None, given)[0]
+        return summary
+
+    def read(self, excerpt: Excerpt) -> list[Floats]:
+        """Return the log odds that a row's piece is replaced by a column's, and that a piece continues a value."""
+        return self._read(tuple(excerpt.ids), excerpt.marks.tobytes())
+
+    def _run_reader(self, ids: tuple[int, ...], marks: bytes) -> list[Floats]:
+        given = {
+            "inputs": self.vocabulary.look_up_embeddings(list(ids)),
+            "marks": np.frombuffer(marks, np.float32).reshape(len(ids), -1),
         }
         return list(self._reader.run(None, given))
-
-    def verify(self, conversation: Conversation, pairs: Pairs, index: int) -> float:
-        """Return the verifier's log odds that one pair is a change."""
-        pieces, marks = cut_excerpt(conversation, pairs.rows[index], self.vocabulary)
-        return self._verify(tuple(pieces), marks.tobytes(), pairs.evidence[index, :EVIDENCE].tobytes())
-
-    def _run_verifier(self, pieces: tuple[int, ...], marks: bytes, evidence: bytes) -> float:
-        given = {
-            "inputs": self.vocabulary.look_up(list(pieces)),
-            "marks": np.frombuffer(marks, np.float32).reshape(len(pieces), -1),
-            "evidence": np.frombuffer(evidence, np.float32),
-        }
-        return float(self._verifier.run(None, given)[0][0])
 
 
 @cache

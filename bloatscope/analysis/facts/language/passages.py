@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.files.operations import find_path
+from bloatscope.analysis.facts.language.stamps import Entry, order_entries
 from bloatscope.analysis.facts.naming import recalls
 from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, ToolUse
 from bloatscope.text.fields import Stretch, walk_leaves
 from ingest.model import Kind, Role
 
-_LONGEST_PASSAGE = 500
+_LONGEST_PASSAGE = 170
 _LONGEST_REMARK = 300
 _LONGEST_NOTICE = 600
 _LONGEST_ARTICLE = 4000
 _WORDS_IN_A_SENTENCE = 5
 # Code, and the reminders that a harness adds to a message, are nobody's words.
 _UNSPOKEN = re.compile(r"```.*?(?:```|\Z)|<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
-_BREAKS = [re.compile(rf".{{80,}}{end}", re.DOTALL) for end in (r"(?:\n|\},)", r"(?:[.!?] |[。\uff01\uff1f])", r"\s")]
+_BREAKS = [re.compile(rf".{{30,}}{end}", re.DOTALL) for end in (r"(?:\n|\},|[.!?] |[。\uff01\uff1f])", "[,;:] ", r"\s")]
 _LISTED = re.compile(r"^[ \t]*(?:[-*•] |\d+[.)] |\|)(.*)\n?", re.MULTILINE)
 _TOKEN = re.compile(r"[^\W\d_]+|[1-9]\d*")
 _SENTENCE = re.compile(r"(?:[^\W\d_]+[,']? ){3}[^\W\d_]|[^\x00-\x7f]{6}")
@@ -45,6 +46,11 @@ class Passage(NamedTuple):
     speaker: Speaker
     call: int
     """The first call that was sent it."""
+    turn: int
+    """Counts the messages, and the dated entries of a list. A value is replaced only from a later turn."""
+    dated: bool
+    may_replace: bool
+    """False for the instructions and documents that the run opens with, unless they are dated."""
 
 
 _SPEAKERS = {Role.USER: Speaker.USER, Role.ASSISTANT: Speaker.ASSISTANT, Role.SYSTEM: Speaker.SYSTEM}
@@ -53,7 +59,7 @@ _SPEAKERS = {Role.USER: Speaker.USER, Role.ASSISTANT: Speaker.ASSISTANT, Role.SY
 def list_passages(thread: Thread) -> list[Passage]:
     """Return the passages of the blocks that some call was sent. The run's last reply is therefore not among them."""
     uses = {use.result: use for use in thread.uses}
-    passages = []
+    passages: list[Passage] = []
     reported: list[int] = []
     known: set[str] = set()
     listed: set[str] = set()
@@ -73,11 +79,18 @@ def list_passages(thread: Thread) -> list[Passage]:
             while reported:
                 known.update(_TOKEN.findall(thread.blocks[reported.pop()].text.lower()))
             skipped = list(_find_reports(block.text, known))
-        for start, text in cut_passages(block.text, skipped):
-            # Instructions that open with the time are new in every call, but most of their passages are not.
-            if speaker.speaks or text not in listed:
-                passages.append(Passage(position, start, text, speaker, call))
-                listed.add(text)
+        use = uses.get(position)
+        entries = order_entries(block.text) if not speaker.speaks and (use is None or recalls(use.tool)) else []
+        opens = not speaker.speaks and (not passages or call == passages[0].call)
+        for start, end, dated in entries or [Entry(0, len(block.text), False)]:
+            turn = passages[-1].turn + 1 if passages else 0
+            for offset, text in cut_passages(block.text[start:end], skipped):
+                # Instructions that open with the time are new in every call, but most of their passages are not.
+                if speaker.speaks or text not in listed:
+                    passages.append(
+                        Passage(position, start + offset, text, speaker, call, turn, dated, dated or not opens)
+                    )
+                    listed.add(text)
     return passages
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from bloatscope.analysis.facts.values.lexicon import MONTHS
@@ -30,26 +29,29 @@ _ANY_STAMP = re.compile(
 )
 
 
-class DatedEntry(NamedTuple):
+class Entry(NamedTuple):
     start: int
-    date: tuple[int, ...]
-    """Empty where the entry has no date that can be compared."""
+    end: int
+    dated: bool
 
 
-def find_entry(text: str, start: int) -> DatedEntry | None:
-    """Return the entry at this place, or None if the text is no list of dated entries."""
-    entries = list_entries(text)
-    return entries[bisect_right(entries, start, key=lambda entry: entry.start) - 1] if entries else None
+@lru_cache(maxsize=256)
+def order_entries(text: str) -> list[Entry]:
+    """Return the undated stretches and then the dated entries, oldest first; or nothing, for a text with no such list.
 
-
-@lru_cache(maxsize=1024)
-def list_entries(text: str) -> list[DatedEntry]:
+    Entries whose dates cannot be compared keep their order.
+    """
     if len(_ANY_STAMP.findall(text)) < 2:
         return []
     for pattern in _BREAKS:
         edges = [0, *(found.end() for found in pattern.finditer(text)), len(text)]
-        if sum(bool(_ANY_STAMP.search(text, *edge)) for edge in pairwise(edges)) > 1:
-            return [DatedEntry(start, _read_date(text[start:end])) for start, end in pairwise(edges)]
+        stretches = [Entry(start, end, bool(_ANY_STAMP.search(text, start, end))) for start, end in pairwise(edges)]
+        if len(dated := [entry for entry in stretches if entry.dated]) > 1:
+            dates = {entry: _read_date(text[entry.start : entry.end]) for entry in dated}
+            ordered = iter(sorted(filter(dates.get, dated), key=dates.__getitem__))
+            runs = (list(run) for has_date, run in groupby(stretches, lambda entry: entry.dated) if not has_date)
+            undated = [Entry(run[0].start, run[-1].end, False) for run in runs]
+            return undated + [next(ordered) if dates[entry] else entry for entry in dated]
     return []
 
 

@@ -2,91 +2,88 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 
-from bloatscope.analysis.facts.language.conversation import Conversation, ValuePlace
 from bloatscope.analysis.facts.language.decisions import Decision
+from bloatscope.analysis.facts.language.links import Mention
 from bloatscope.analysis.facts.language.passages import Speaker
-from bloatscope.analysis.facts.values.model import ValueKind, are_comparable
+from bloatscope.analysis.facts.naming import make_singular
+from bloatscope.analysis.facts.values.model import Value, ValueKind, are_same, find_bucket
 
-_SMALL = 100
+_WORD = re.compile(r"[^\W_]+|[+#]+(?!\w)")
 
 
 @dataclass(slots=True)
 class SpokenValue:
-    places: list[ValuePlace]
-    """The first is where it arrived."""
-    known_at: int = 0
-    withdrawn_at: int | None = None
-    certain: bool = True
+    identity: int
+    """Equal for two spellings of one value."""
+    mentions: list[Mention]
+    """Where the reader found it. The first is the surest, or where it took over."""
+    decision: Decision | None = None
+    """The change that brought it."""
 
 
-@dataclass(slots=True)
-class Slot:
-    """One thing, with the values that it had in turn."""
-
-    values: list[SpokenValue] = field(default_factory=list)
+Slot = list[SpokenValue]
+"""One thing, with the values that it had in turn."""
 
 
 class Tracker:
-    def __init__(self, conversation: Conversation) -> None:
-        self.slots: list[Slot] = []
+    def __init__(self) -> None:
+        self._slots: list[Slot] = []
         self._holder: dict[int, tuple[Slot, int]] = {}
         """For each value, the slot that last had it, and at which step."""
-        self._unclaimed: dict[int, list[ValuePlace]] = defaultdict(list)
-        for place in reversed(conversation.places):
-            self._unclaimed[place.identity].append(place)
+        self._known: dict[Hashable, list[tuple[int, Value | tuple[str, ...]]]] = defaultdict(list)
+        self._arrivals: set[tuple[int, int]] = set()
+        self._count = 0
 
-    def follow(self, decisions: Iterator[Decision]) -> list[Slot]:
-        for decision in sorted(decisions, key=lambda it: (it.known_at, it.new.passage, -it.score)):
+    def follow(self, decisions: Iterable[Decision]) -> list[Slot]:
+        for decision in sorted(decisions, key=lambda it: (it.known_at, it.link.new.passage.turn, -it.link.chance)):
             self._apply(decision)
-        return self.slots
+        return self._slots
 
     def _apply(self, decision: Decision) -> None:
-        old, new = decision.old, decision.new
-        slot, step = self._holder.get(old.identity, (None, 0))
-        if slot and (refused := slot.values[-1].withdrawn_at) and refused <= decision.known_at:
-            slot = None
-        elif slot and step < len(slot.values) - 1:
-            # The old value is replaced already, unless it has since been said of something else.
-            replaced = slot.values[step + 1].places[0]
-            if old.turn <= replaced.turn + 1 or new.identity == slot.values[-1].places[0].identity:
-                return
-            slot = None
-        elif slot:
+        old, new, _ = decision.link
+        before, after = self._identify(old), self._identify(new)
+        if before == after:
+            return
+        slot, step = self._holder.get(before, (None, 0))
+        if slot and slot[-1].decision:
+            turn, refused = slot[-1].mentions[0].passage.turn, slot[-1].decision.withdrawn_at
+            replaced = slot[step + 1].mentions[0].passage.turn if step + 1 < len(slot) else None
+            if replaced is None or old.passage.turn < replaced:
+                slot[step].mentions.append(old)
             # An assistant that says an earlier value again has slipped, and has not changed it back.
-            slipped = new.speaker is not Speaker.USER and self._holder.get(new.identity, (None, 0))[0] is slot
-            if slipped or new.passage < slot.values[-1].places[0].passage + (old.passage != new.passage):
+            slipped = new.passage.speaker is not Speaker.USER and self._holder.get(after, (None, 0))[0] is slot
+            if after == slot[-1].identity or new.passage.turn <= turn or slipped:
                 return
-        places = self._claim_places(decision)
-        if slot:
-            arrival = slot.values[-1].places[0]
-            slot.values[-1].places += [place for place in places if place.index > arrival.index]
-        else:
-            slot = Slot([SpokenValue(places)])
-            self.slots.append(slot)
-            self._holder[old.identity] = slot, 0
-        slot.values.append(SpokenValue([new], decision.known_at, decision.withdrawn_at, decision.certain))
-        self._holder[new.identity] = slot, len(slot.values) - 1
+            # A value that was replaced may since have been said of something else.
+            if (refused and refused <= decision.known_at) or (replaced and old.passage.turn > replaced + 1):
+                slot = None
+        if (new.passage.turn, after) in self._arrivals:
+            # One value takes the place of one, and the likeliest came first.
+            return
+        self._arrivals.add((new.passage.turn, after))
+        if not slot:
+            slot = [SpokenValue(before, [old])]
+            self._slots.append(slot)
+            self._holder[before] = slot, 0
+        slot.append(SpokenValue(after, [new], decision))
+        self._holder[after] = slot, len(slot) - 1
 
-    def _claim_places(self, decision: Decision) -> list[ValuePlace]:
-        """Return the places where the old value stands for this fact. Its own correction only quotes it."""
-        old, waiting = decision.old, self._unclaimed[decision.old.identity]
-        claimed = {old.index: old}
-        while waiting and waiting[-1].mark.position < decision.new.mark.position:
-            place = waiting.pop()
-            if place.speaker.speaks and place.index not in decision.doubted and _means_the_same(place, old):
-                claimed[place.index] = place
-        return [claimed[index] for index in sorted(claimed)]
-
-
-def _means_the_same(place: ValuePlace, old: ValuePlace) -> bool:
-    """A small number is said of many things, so it must count the same thing, or be a prompt answer."""
-    one, other = place.mention.value, old.mention.value
-    if one is None or other is None or one.sort is not ValueKind.NUMBER:
-        return True
-    if one.units and other.units:
-        return are_comparable(one, other)
-    return one.parts >= _SMALL or abs(place.turn - old.turn) == 1 or place.mention.after == old.mention.after
+    def _identify(self, mention: Mention) -> int:
+        """Number a value. A name may be shortened, as Ida Holm is to Ida."""
+        spelt = tuple(map(make_singular, _WORD.findall(mention.text.lower())))
+        named = mention.text.istitle() and "".join(spelt).isalpha()
+        known = self._known[find_bucket(mention.value) if mention.value else spelt[:1] if named else spelt]
+        for identity, other in known:
+            if isinstance(other, Value):
+                if mention.value and (other.sort is ValueKind.NUMBER or are_same(other, mention.value)):
+                    return identity
+            elif other[: len(spelt)] == spelt[: len(other)]:
+                return identity
+        self._count += 1
+        known.append((self._count, mention.value or spelt))
+        return self._count
