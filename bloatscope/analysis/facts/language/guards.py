@@ -16,6 +16,7 @@ from bloatscope.analysis.facts.thread import Thread
 from bloatscope.analysis.facts.values.model import CONTACTS, WORDS, ValueKind, are_comparable
 from ingest.model import Role
 
+_SHORTEST_STEM = 6
 _LONGEST_REMARK = 300
 _LONGEST_NOTICE = 600
 _LONGEST_BRIEF = 1500
@@ -130,6 +131,9 @@ def _is_of_another_shape(link: Link) -> bool:
 
 
 def _says_more_exactly(link: Link) -> bool:
-    """Tell whether one value only adds words to the other."""
+    """Tell whether one value only adds words, or an ending, to the other."""
+    short, long = sorted((mention.text.lower() for mention in (link.old, link.new)), key=len)
+    if long.isalpha() and len(short) >= _SHORTEST_STEM and long.startswith(short):
+        return True
     old, new = (set(_WORD.findall(mention.text.lower())) for mention in (link.old, link.new))
     return old <= new or new <= old

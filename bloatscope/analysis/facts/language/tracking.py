@@ -36,11 +36,12 @@ class Tracker:
         self._holder: dict[int, tuple[Slot, int]] = {}
         """For each value, the slot that last had it, and at which step."""
         self._known: dict[Hashable, list[tuple[int, Value | tuple[str, ...]]]] = defaultdict(list)
-        self._arrivals: set[tuple[int, int]] = set()
+        self._replaced: dict[tuple[int, int], SpokenValue] = {}
+        """For each turn and value, the value whose place it took there."""
         self._count = 0
 
     def follow(self, decisions: Iterable[Decision]) -> list[Slot]:
-        for decision in sorted(decisions, key=lambda it: (it.known_at, it.link.new.passage.turn, -it.link.chance)):
+        for decision in sorted(decisions, key=_rank):
             self._apply(decision)
         return self._slots
 
@@ -62,14 +63,16 @@ class Tracker:
             # A value that was replaced may since have been said of something else.
             if (refused and refused <= decision.known_at) or (replaced and old.passage.turn > replaced + 1):
                 slot = None
-        if (new.passage.turn, after) in self._arrivals:
-            # One value takes the place of one, and the likeliest came first.
+        if rival := self._replaced.get((new.passage.turn, after)):
+            # One value takes the place of one. The assistant may have said that one back in other words.
+            if decision.certain and old.passage.turn == rival.mentions[0].passage.turn + 1:
+                rival.mentions.append(old)
             return
-        self._arrivals.add((new.passage.turn, after))
         if not slot:
             slot = [SpokenValue(before, [old])]
             self._slots.append(slot)
             self._holder[before] = slot, 0
+        self._replaced[new.passage.turn, after] = slot[-1]
         slot.append(SpokenValue(after, [new], decision))
         self._holder[after] = slot, len(slot) - 1
 
@@ -87,3 +90,9 @@ class Tracker:
         self._count += 1
         known.append((self._count, mention.value or spelt))
         return self._count
+
+
+def _rank(decision: Decision) -> tuple[int, int, bool, float]:
+    """Order changes by time. Of those to one value, a certain one from the user's own words comes first."""
+    old, new, chance = decision.link
+    return decision.known_at, new.passage.turn, not (decision.certain and old.passage.speaker is Speaker.USER), -chance
