@@ -14,7 +14,7 @@ from bloatscope.analysis.facts.language.vocabulary import Floats
 from bloatscope.analysis.facts.values.model import WORDS, Value
 from bloatscope.text.marks import Mark
 
-_LEAST_CHANCE = 0.05
+_LEAST_CHANCE = 0.2
 _MOST_PIECES = 24
 _MOST_ADDED = 10
 # In these scripts no space parts a value from the words or the endings around it.
@@ -54,16 +54,23 @@ class Link(NamedTuple):
 def find_links(passages: list[Passage], excerpt: Excerpt, scores: Floats, joined: Floats) -> Iterator[Link]:
     """Grow an old value from each piece that may have been replaced, the likeliest first."""
     odds = np.exp(np.minimum(scores, 30), dtype=np.float64) * excerpt.allowed
-    shares = odds / (1 + odds.sum(axis=1, keepdims=True))
-    chances, taken = shares.sum(axis=1), np.zeros(len(odds), bool)
     joins = [*((joined[1:] > 0) & (excerpt.passages[1:] == excerpt.passages[:-1])).tolist(), False]
-    for seed in sorted(np.flatnonzero(chances >= _LEAST_CHANCE).tolist(), key=lambda at: -chances[at]):
-        if not taken[seed] and (old := _grow(passages, excerpt, joins, seed)):
-            starts, ends = excerpt.stretches.T
-            pieces = (excerpt.passages == old.at) & (starts < old.end) & (ends > old.start)
-            taken |= pieces
-            if new := _grow(passages, excerpt, joins, int(shares[pieces].sum(axis=0).argmax())):
+    starts, ends = excerpt.stretches.T
+
+    def cover(mention: Mention) -> np.ndarray:
+        pieces: np.ndarray = (excerpt.passages == mention.at) & (starts < mention.end) & (ends > mention.start)
+        return pieces
+
+    while (chances := 1 - 1 / (1 + odds.sum(axis=1)))[seed := int(chances.argmax())] >= _LEAST_CHANCE:
+        if old := _grow(passages, excerpt, joins, seed):
+            pieces = cover(old) | (np.arange(len(odds)) == seed)
+            shares = odds[pieces] * (1 - chances[pieces, None])
+            if new := _grow(passages, excerpt, joins, int(shares.sum(axis=0).argmax())):
                 yield Link(old, new, float(chances[seed] + chances[pieces].mean()) / 2)
+                # The other values of the old one's message must find a new one of their own.
+                odds[np.ix_(excerpt.turns == old.passage.turn, cover(new))] = 0
+            odds[pieces] = 0
+        odds[seed] = 0
 
 
 def _grow(passages: list[Passage], excerpt: Excerpt, joins: list[bool], seed: int) -> Mention | None:
