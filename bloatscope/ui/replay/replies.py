@@ -142,4 +142,6 @@ def mark_text(text: str, recorded: str) -> str:
         stretches = [(text, False)]
     excerpt = cut_excerpt(stretches, _LONGEST)
     parts = (f"<mark>{escape(part)}</mark>" if differs else escape(part) for part, differs in excerpt)
-    return make_printable(f'<div class="rp-reply" tabindex="0">{"".join(parts)}</div>')
+    # A comma that two addresses share does not make two differences of one.
+    marked = "".join(parts).replace("</mark>, <mark>", ", ")
+    return make_printable(f'<div class="rp-reply" tabindex="0">{marked}</div>')
