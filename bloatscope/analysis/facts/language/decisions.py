@@ -58,7 +58,10 @@ def decide(conversation: Conversation, model: LanguageModel, guards: Guards) -> 
                 found = read(conversation.choose_passages(Lead(link.new.at, [link.old.at], 0), later))
                 again = next((it for it in found if it.old.mark.overlaps(link.old.mark)), link._replace(chance=0))
             if link.chance >= least:
-                yield Decision(link, call, later if _is_refused(link, again) else None, link.chance >= (1 + least) / 2)
+                refused = _is_refused(link, again)
+                # Where the answer casts doubt on a change of mere words, there mostly was none.
+                certain = link.chance >= (1 + least) / 2 and not (refused and link.old.value is None)
+                yield Decision(link, call, later if refused else None, certain)
             elif later and again.chance >= _CONFIRMED:
                 yield Decision(link._replace(chance=again.chance), later, None, certain=False)
 
