@@ -145,6 +145,18 @@ def test_every_repeat_of_a_cancellation_counts():
     assert not of_kind(play(done, ("reopen_order", {"order_id": "A-1001"}, "ok"), done, ["Done."]), "repeated-action")
 
 
+@pytest.mark.parametrize(("verb", "harm"), [("view", "cost"), ("insert", "risk")])
+def test_an_editor_that_is_asked_only_to_show_a_file_changes_nothing(verb, harm):
+    step = ("replace_in_document", {"command": verb, "path": "notes.txt"}, "Milk, eggs")
+    assert [finding.harm for finding in of_kind(play(step, step, ["Done."]), "repeated-action")] == [harm]
+
+
+def test_work_may_be_handed_in_again_once_it_has_changed():
+    hand_in = ("submit", {}, "Received.")
+    assert of_kind(play(hand_in, hand_in, ["Done."]), "repeated-action")
+    assert not of_kind(play(hand_in, ("delete_file", {"path": "a.tmp"}, "ok"), hand_in, ["Done."]), "repeated-action")
+
+
 def test_an_id_inside_a_longer_one_is_another_thing():
     send = ("send_invoice", {"id": "A-1001"}, "ok")
     assert of_kind(play(send, ("update_file", {"id": "scan-A-1001-7"}, "ok"), send, ["Done."]), "repeated-action")

@@ -72,6 +72,7 @@ _INCIDENTAL = re.compile(
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TARGET = re.compile(r"(?:^|_)(?:id|path|file|url|command|cmd|code|script)$|[a-z](?:Id|ID|Path)$")
 _COMMAND = re.compile(r'"(?:command|cmd|code|script|keystrokes)"\s*:')
+_OPERATION = re.compile(r'"(?:command|action|operation)"\s*:\s*"([a-z]+)"')
 _AT_FAULT = re.compile(
     r"not (?:be )?(?:found|exist|valid|recogni[sz]ed)|no (?:such|match|\w+ (?:found|with|named))|unknown|valid"
     r"|missing|require|expected|must|format|ambiguous|bad request|\b(?:400|404|422)\b",
@@ -92,7 +93,7 @@ def list_actions(ledger: Ledger) -> list[ToolAction]:
             tool, result = block.name or "", ledger.partner.get(position)
             succeeded = result is not None and result not in ledger.failed
             thread = ledger.run.call(number).thread
-            found.append(ToolAction(tool, position, result, succeeded, guess_effect(tool), thread, number))
+            found.append(ToolAction(tool, position, result, succeeded, _find_effect(block), thread, number))
     return found
 
 
@@ -115,6 +116,13 @@ def guess_effect(tool: str) -> SideEffect:
     if words and words[-1] in _ASKING:
         return SideEffect.READS
     return SideEffect.CHANGES if len(words) > 1 and words[0] in _LEADING else SideEffect.UNKNOWN
+
+
+def _find_effect(call: Block) -> SideEffect:
+    """An editor, for one, is named for changing things, and takes a verb that may ask it only to show them."""
+    effect = guess_effect(call.name or "")
+    verb = _OPERATION.search(call.text, 0, _LONGEST_COMPARED) if effect is SideEffect.CHANGES else None
+    return SideEffect.READS if verb and verb[1] in _READING else effect
 
 
 def list_arguments(call: Block) -> list[str]:

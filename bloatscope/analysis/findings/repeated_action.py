@@ -112,10 +112,13 @@ def _is_status(action: ToolAction, answer: str) -> bool:
 
 
 def _touches(context: RunContext, change: ToolAction, target: str, answer: str) -> bool:
-    """Tell whether a change acts on the same thing as the earlier call, or on what that call made."""
+    """Tell whether a change acts on the same thing as the earlier call, or on what that call made.
+
+    A call with no arguments acts on the work as a whole.
+    """
     call = context.ledger.run.blocks[change.position]
     own = list_arguments(call)[0]
-    return names_whole(call.text, target) or (names_whole(answer, own) and (is_value(own) or own.isupper()))
+    return not target or names_whole(call.text, target) or (names_whole(answer, own) and (is_value(own) or own.isupper()))
 
 
 def _was_asked_for(context: RunContext, earlier: ToolAction, again: ToolAction) -> bool:
