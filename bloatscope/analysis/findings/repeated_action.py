@@ -118,7 +118,9 @@ def _touches(context: RunContext, change: ToolAction, target: str, answer: str) 
     """
     call = context.ledger.run.blocks[change.position]
     own = list_arguments(call)[0]
-    return not target or names_whole(call.text, target) or (names_whole(answer, own) and (is_value(own) or own.isupper()))
+    return (
+        not target or names_whole(call.text, target) or (names_whole(answer, own) and (is_value(own) or own.isupper()))
+    )
 
 
 def _was_asked_for(context: RunContext, earlier: ToolAction, again: ToolAction) -> bool:

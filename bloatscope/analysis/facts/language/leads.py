@@ -62,20 +62,21 @@ def find_leads(passages: list[Passage], summaries: Floats, least: float) -> Iter
     prompted = np.append(prompts, 0)[np.searchsorted(turns, turns) - 1]
     for start in range(0, len(passages), _AT_ONCE):
         end = min(start + _AT_ONCE, len(passages))
-        news, pool = np.arange(start, end), np.arange(max(0, start - _REACH), end)
+        news = np.array([at for at in range(start, end) if passages[at].may_replace], int)
+        pool = np.arange(max(0, start - _REACH), end)
         if start > _REACH:
             pool = np.union1d(pool, [*range(_REACH), *of_user[: np.searchsorted(of_user, start)][-_REACH:]])
-        products = as_new[news].reshape(-1, SLOT_WIDTH) @ as_old[pool].reshape(-1, SLOT_WIDTH).T
+        # A matrix product would wake BLAS's threads, which then spin on the cores that the other workers need.
+        products = np.einsum("nd,od->no", as_new[news].reshape(-1, SLOT_WIDTH), as_old[pool].reshape(-1, SLOT_WIDTH))
         gaps = turns[news, None] - turns[pool]
         scores = products.reshape(len(news), SLOTS, len(pool), SLOTS).max(axis=1).max(axis=2)
         scores += np.take_along_axis(likings[news], find_ages(gaps), axis=1) + prompted[news, None]
-        # The last digits of a product depend on the size of its table, and so on later passages.
+        # The last digits of a product may depend on the size of its table, and so on later passages.
         scores = np.where(gaps > 0, scores.round(2), -np.inf)
         for row in np.flatnonzero(scores.max(axis=1) >= least).tolist():
-            if passages[start + row].may_replace:
-                best = np.argsort(-scores[row], kind="stable")[:_MOST_OLDS]
-                close = best[scores[row, best] > scores[row, best[0]] - _FAR_BEHIND]
-                yield Lead(start + row, pool[close].tolist(), float(scores[row, best[0]]))
+            best = np.argsort(-scores[row], kind="stable")[:_MOST_OLDS]
+            close = best[scores[row, best] > scores[row, best[0]] - _FAR_BEHIND]
+            yield Lead(int(news[row]), pool[close].tolist(), float(scores[row, best[0]]))
 
 
 def find_ages(gaps: Indexes) -> Indexes:
