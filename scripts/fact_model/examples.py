@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.facts import Case, Change
-from bloatscope.analysis.facts.language.excerpts import Conversation, Excerpt, scan_passage
+from bloatscope.analysis.facts.language.excerpts import Conversation, Excerpt
 from bloatscope.analysis.facts.language.leads import flag_pieces
-from bloatscope.analysis.facts.language.passages import Speaker
+from bloatscope.analysis.facts.language.passages import Speaker, scan_passage
 from bloatscope.analysis.facts.language.stamps import order_entries
 from bloatscope.analysis.facts.language.vocabulary import Floats, Pieces
 from bloatscope.analysis.facts.naming import stands_alone

@@ -94,6 +94,15 @@ def test_the_next_id_that_is_asked_for_replaces_none():
     assert changes(*talk(*lines)) == []
 
 
+@pytest.mark.parametrize(("old", "new"), [("60614", "60641"), ("t.okafor41@example.com", "t.okafor14@example.com")])
+def test_a_slip_that_is_put_right_is_found_behind_a_long_policy(old, new):
+    policy = system(
+        "\n".join(f"Rule {number}: " + "be brief and polite, and check first. " * 4 for number in range(60))
+    )
+    lines = (f"I'm Tayo Okafor, and you have me under {old}.", "I find no such account.", f"Oh, my bad, it's {new}.")
+    assert [fact[1:] for fact in changes(policy, *talk(*lines))] == [(old, new)]
+
+
 def test_a_chat_does_not_overturn_the_words_of_a_long_policy():
     policy = system("Refunds go to the original payment method. " + "Be brief and polite with every customer. " * 40)
     assert changes(policy, user("I can't travel any more, so I want a full refund instead.")) == []

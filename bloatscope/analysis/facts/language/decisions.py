@@ -12,6 +12,7 @@ from bloatscope.analysis.facts.language.guards import Guards
 from bloatscope.analysis.facts.language.leads import Lead, find_leads
 from bloatscope.analysis.facts.language.links import Link, find_links
 from bloatscope.analysis.facts.language.model import LanguageModel
+from bloatscope.analysis.facts.values.model import CONTACTS
 
 # The bars rise with the number of passages that came before: in a long run, reading costs more, and more leads are
 # false. They were chosen on the cases that training leaves out.
@@ -47,9 +48,10 @@ def decide(conversation: Conversation, model: LanguageModel, guards: Guards) -> 
             continue
         if not (olds := [at for at in lead.olds if guards.allow_passages(passages[at], passages[lead.new])]):
             continue
-        call, least = passages[lead.new].call, float(np.interp(lead.new, _PASSAGES, _LEAST_CHANCE))
+        call = passages[lead.new].call
         chosen = conversation.choose_passages(lead._replace(olds=olds), call)
         for link in read(chosen):
+            least = _find_least_chance(link)
             if link.chance < least - _WORTH_A_SECOND_LOOK or link.new.passage.call != call or not guards.allow(link):
                 continue
             answer, later, again = conversation.find_answer(link.new.at), None, link
@@ -64,6 +66,12 @@ def decide(conversation: Conversation, model: LanguageModel, guards: Guards) -> 
                 yield Decision(link, call, later if refused else None, certain)
             elif later and again.chance >= _CONFIRMED:
                 yield Decision(link._replace(chance=again.chance), later, None, certain=False)
+
+
+def _find_least_chance(link: Link) -> float:
+    """Two contact details are seldom a near miss, however long the run."""
+    contacts = all(mention.value and mention.value.sort in CONTACTS for mention in (link.old, link.new))
+    return float(np.interp(0 if contacts else link.new.at, _PASSAGES, _LEAST_CHANCE))
 
 
 def _is_refused(link: Link, again: Link) -> bool:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bloatscope.analysis.facts.language.leads import Lead
-from bloatscope.analysis.facts.language.passages import Speaker, list_passages
+from bloatscope.analysis.facts.language.passages import Speaker, list_passages, scan_passage
 from bloatscope.analysis.facts.language.vocabulary import OPENING, SEPARATOR, Floats, Indexes, Pieces
 from bloatscope.analysis.facts.thread import Thread
-from bloatscope.analysis.facts.values.model import ValueKind, ValueMatch
-from bloatscope.analysis.facts.values.scanner import scan, to_lower
+from bloatscope.analysis.facts.values.model import ValueKind
+from bloatscope.analysis.facts.values.scanner import to_lower
 from bloatscope.text.fields import Stretch, walk_leaves
 
 # The columns of a piece's marks. The first four say who speaks.
@@ -145,8 +145,3 @@ class Conversation:
 @lru_cache(maxsize=4096)
 def _list_words(passage: str) -> list[tuple[str, Stretch]]:
     return [(match[0], match.span()) for match in _WORD.finditer(to_lower(passage))]
-
-
-@lru_cache(maxsize=4096)
-def scan_passage(passage: str) -> list[ValueMatch]:
-    return scan(passage)

@@ -7,9 +7,8 @@ from bisect import bisect_left
 
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.language.arguments import Arguments
-from bloatscope.analysis.facts.language.excerpts import scan_passage
 from bloatscope.analysis.facts.language.links import Link
-from bloatscope.analysis.facts.language.passages import Passage, Speaker
+from bloatscope.analysis.facts.language.passages import Passage, Speaker, scan_passage
 from bloatscope.analysis.facts.naming import find_id_kind, names_whole
 from bloatscope.analysis.facts.spellings import BlockSearch, ValuePattern
 from bloatscope.analysis.facts.thread import Thread

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bloatscope.analysis.facts.language.passages import Passage, Speaker
+from bloatscope.analysis.facts.language.twins import find_twins
 from bloatscope.analysis.facts.language.vocabulary import Floats, Indexes, Pieces
 
 SLOTS, SLOT_WIDTH, AGES = 4, 32, 10
@@ -25,6 +26,7 @@ _AT_ONCE = 32
 _REACH = 300
 _MOST_OLDS = 4
 _FAR_BEHIND = 3.0
+_FOR_A_TWIN = 5.0
 
 
 class Lead(NamedTuple):
@@ -60,6 +62,7 @@ def find_leads(passages: list[Passage], summaries: Floats, least: float) -> Iter
     turns = np.array([passage.turn for passage in passages])
     of_user = np.flatnonzero([passage.speaker is Speaker.USER for passage in passages])
     prompted = np.append(prompts, 0)[np.searchsorted(turns, turns) - 1]
+    twins = dict(find_twins(passages))
     for start in range(0, len(passages), _AT_ONCE):
         end = min(start + _AT_ONCE, len(passages))
         news = np.array([at for at in range(start, end) if passages[at].may_replace], int)
@@ -71,6 +74,8 @@ def find_leads(passages: list[Passage], summaries: Floats, least: float) -> Iter
         gaps = turns[news, None] - turns[pool]
         scores = products.reshape(len(news), SLOTS, len(pool), SLOTS).max(axis=1).max(axis=2)
         scores += np.take_along_axis(likings[news], find_ages(gaps), axis=1) + prompted[news, None]
+        for row, new in enumerate(news.tolist()):
+            scores[row, pool == twins.get(new, -1)] += _FOR_A_TWIN
         # The last digits of a product may depend on the size of its table, and so on later passages.
         scores = np.where(gaps > 0, scores.round(2), -np.inf)
         for row in np.flatnonzero(scores.max(axis=1) >= least).tolist():

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bloatscope.analysis.facts.language.excerpts import Excerpt, scan_passage
-from bloatscope.analysis.facts.language.passages import Passage
+from bloatscope.analysis.facts.language.excerpts import Excerpt
+from bloatscope.analysis.facts.language.passages import Passage, scan_passage
 from bloatscope.analysis.facts.language.vocabulary import Floats
 from bloatscope.analysis.facts.values.model import WORDS, Value
 from bloatscope.text.marks import Mark

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from bloatscope.analysis.facts.files import handles_files
@@ -12,6 +13,8 @@ from bloatscope.analysis.facts.files.operations import find_path
 from bloatscope.analysis.facts.language.stamps import Entry, order_entries
 from bloatscope.analysis.facts.naming import recalls
 from bloatscope.analysis.facts.thread import LONGEST_MESSAGE, Thread, ToolUse
+from bloatscope.analysis.facts.values.model import ValueMatch
+from bloatscope.analysis.facts.values.scanner import scan
 from bloatscope.text.fields import Stretch, walk_leaves
 from ingest.model import Kind, Role
 
@@ -132,3 +135,8 @@ def cut_passages(text: str, skipped: Sequence[Stretch] = ()) -> Iterator[tuple[i
                 yield start, text[start:end]
             start = end
         start = max(start, resume)
+
+
+@lru_cache(maxsize=4096)
+def scan_passage(passage: str) -> list[ValueMatch]:
+    return scan(passage)
