@@ -7,7 +7,7 @@ from bisect import bisect_left
 
 from bloatscope.analysis.facts.files import handles_files
 from bloatscope.analysis.facts.language.arguments import Arguments
-from bloatscope.analysis.facts.language.links import Link
+from bloatscope.analysis.facts.language.links import Link, Mention
 from bloatscope.analysis.facts.language.passages import Passage, Speaker, scan_passage
 from bloatscope.analysis.facts.naming import find_id_kind, names_whole
 from bloatscope.analysis.facts.spellings import BlockSearch, ValuePattern
@@ -91,9 +91,9 @@ class Guards:
         passed = self._arguments.find_last(link.old, link.new.passage.position)
         if passed and passed.use.succeeded and find_id_kind(passed.field) is not None and link.chance < _PLAIN:
             return True
-        old, new = ((it.passage.text[: it.start], it.passage.text[it.end :].strip()) for it in (link.old, link.new))
+        alike = link.old.start > 0 and _list_frame(link.old) == _list_frame(link.new)
         before, after = (bisect_left(self._look_ups, it.passage.position) for it in (link.old, link.new))
-        return old == new and bool(old[0]) and (before < after or old[1].endswith("?"))
+        return alike and (before < after or link.old.passage.text.rstrip().endswith("?"))
 
     def _is_of_a_record(self, link: Link) -> bool:
         """Tell whether a tool's record holds the old value, as an id or as a figure that the user never gave.
@@ -113,6 +113,13 @@ class Guards:
             at not in self._thread.ledger.failed and self._thread.fields(at).value is not None
             for at, _ in self._results.find(sought, -1, until - 1)
         )
+
+
+def _list_frame(mention: Mention) -> list[str]:
+    """Return the words around a value, without the other names and ids among them."""
+    text = mention.passage.text
+    words = _WORD.findall(f"{text[: mention.start]} {text[mention.end :]}")
+    return words[:1] + [word for word in words[1:] if word.isalpha() and not word[0].isupper()]
 
 
 def _list_kinds(passage: Passage) -> set[ValueKind]:
