@@ -58,7 +58,8 @@ class Engine:
         attach(instance, self._path, "store", read_only=read_only)
         # DuckDB would make the folder that large queries spill into readable by anyone.
         with suppress(OSError):
-            self._spill.mkdir(0o700, parents=True)
+            self._spill.parent.mkdir(0o700, exist_ok=True)
+            self._spill.mkdir(0o700)
 
     def _detach(self, instance: Connection) -> None:
         try:

@@ -26,7 +26,8 @@ def runs(store):
         messages = [user(f"Paint the hall in eggshell, {name}."), assistant("Yes."), user(second), assistant("Noted.")]
         return {"id": name, "model": "gpt-4.1", "messages": messages, "metadata": {"team": team}}
 
-    changed, kept = "The kids would wreck that, satin wipes clean.", "Start on Monday."
+    # The language pass skips what stands in a code fence.
+    changed, kept = "```\nThe kids would wreck that, satin wipes clean.\n```", "Start on Monday."
     stories.stored(store, painting("one", changed, "a"), painting("two", kept, "a"), painting("three", changed, "b"))
 
 
