@@ -28,6 +28,16 @@ def test_an_address_is_marked_wherever_it_stands_for_that_fact_and_from_the_call
     assert marked(analysis, [fact.new_mark]) == ["40 Dock Road, Goole"]
 
 
+def test_a_new_address_may_come_before_the_old_one_that_it_denies():
+    lines = (
+        "Where is my parcel?",
+        "It is going to 5 Kiln Lane, Derby.",
+        "My new address is 9 Ferry Road, Bath, not 5 Kiln Lane, Derby.",
+    )
+    (fact,) = found(*talk(*lines), tool_call("ship", {"address": "5 Kiln Lane, Derby"})).facts
+    assert (fact.new, len(fact.stale_uses)) == ("9 Ferry Road, Bath", 1)
+
+
 def test_a_long_reply_is_marked_too():
     reply = "Here is all that I know. " * 20 + "Lunch is on 4 May."
     analysis = found(*talk("Book lunch for 4 May.", reply, "Make that 6 May."))

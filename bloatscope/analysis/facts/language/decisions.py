@@ -12,7 +12,6 @@ from bloatscope.analysis.facts.language.guards import Guards
 from bloatscope.analysis.facts.language.leads import Lead, find_leads
 from bloatscope.analysis.facts.language.links import Link, find_links
 from bloatscope.analysis.facts.language.model import LanguageModel
-from bloatscope.analysis.facts.values.model import CONTACTS
 
 # The bars rise with the number of passages that came before: in a long run, reading costs more, and more leads are
 # false. They were chosen on the cases that training leaves out.
@@ -70,8 +69,7 @@ def decide(conversation: Conversation, model: LanguageModel, guards: Guards) -> 
 
 def _find_least_chance(link: Link) -> float:
     """Two contact details are seldom a near miss, however long the run."""
-    contacts = all(mention.value and mention.value.sort in CONTACTS for mention in (link.old, link.new))
-    return float(np.interp(0 if contacts else link.new.at, _PASSAGES, _LEAST_CHANCE))
+    return float(np.interp(0 if link.joins_contacts else link.new.at, _PASSAGES, _LEAST_CHANCE))
 
 
 def _is_refused(link: Link, again: Link) -> bool:

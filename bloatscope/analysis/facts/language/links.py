@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bloatscope.analysis.facts.language.excerpts import Excerpt
-from bloatscope.analysis.facts.language.passages import Passage, scan_passage
+from bloatscope.analysis.facts.language.passages import Passage, Speaker, scan_passage
 from bloatscope.analysis.facts.language.vocabulary import Floats
-from bloatscope.analysis.facts.values.model import WORDS, Value
+from bloatscope.analysis.facts.values.model import CONTACTS, WORDS, Value
 from bloatscope.text.marks import Mark
 
-_LEAST_CHANCE = 0.2
+_LEAST_CHANCE = 0.05
+_DENIED = 0.95
 _MOST_PIECES = 24
 _MOST_ADDED = 10
 # In these scripts no space parts a value from the words or the endings around it.
@@ -50,6 +51,10 @@ class Link(NamedTuple):
     new: Mention
     chance: float
 
+    @property
+    def joins_contacts(self) -> bool:
+        return all(mention.value and mention.value.sort in CONTACTS for mention in (self.old, self.new))
+
 
 def find_links(passages: list[Passage], excerpt: Excerpt, scores: Floats, joined: Floats) -> Iterator[Link]:
     """Grow an old value from each piece that may have been replaced, the likeliest first."""
@@ -66,11 +71,18 @@ def find_links(passages: list[Passage], excerpt: Excerpt, scores: Floats, joined
             pieces = cover(old) | (np.arange(len(odds)) == seed)
             shares = odds[pieces] * (1 - chances[pieces, None])
             if new := _grow(passages, excerpt, joins, int(shares.sum(axis=0).argmax())):
-                yield Link(old, new, float(chances[seed] + chances[pieces].mean()) / 2)
+                yield _weigh_denial(Link(old, new, float(chances[seed] + chances[pieces].mean()) / 2))
                 # The other values of the old one's message must find a new one of their own.
                 odds[np.ix_(excerpt.turns == old.passage.turn, cover(new))] = 0
             odds[pieces] = 0
         odds[seed] = 0
+
+
+def _weigh_denial(link: Link) -> Link:
+    """The reader often doubts "the new, not the old", which leaves no doubt when the user says it."""
+    old, new, chance = link
+    denied = new.passage.speaker is Speaker.USER and new.passage.text.startswith(f", not {old.text}", new.end)
+    return link._replace(chance=max(chance, _DENIED)) if denied else link
 
 
 def _grow(passages: list[Passage], excerpt: Excerpt, joins: list[bool], seed: int) -> Mention | None:
