@@ -30,7 +30,7 @@ def find_spoken_timelines(finder: RepeatFinder) -> list[Timeline]:
     if len(conversation.passages) < 2:
         return []
     arguments, searched = Arguments(finder.thread), dict[int, int]()
-    slots = Tracker().follow(decide(conversation, model, Guards(finder.thread, arguments)))
+    slots = Tracker().follow(decide(conversation, model, Guards(finder, arguments)))
     return [
         Timeline(
             name_fact(arguments, slot[0].mentions[0], slot[1].mentions[0]),

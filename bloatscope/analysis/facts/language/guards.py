@@ -10,10 +10,9 @@ from bloatscope.analysis.facts.language.arguments import Arguments
 from bloatscope.analysis.facts.language.links import Link, Mention
 from bloatscope.analysis.facts.language.passages import Passage, Speaker, scan_passage
 from bloatscope.analysis.facts.naming import find_id_kind, names_whole
-from bloatscope.analysis.facts.spellings import BlockSearch, ValuePattern
-from bloatscope.analysis.facts.thread import Thread
+from bloatscope.analysis.facts.repeats import RepeatFinder
+from bloatscope.analysis.facts.spellings import ValuePattern
 from bloatscope.analysis.facts.values.model import CONTACTS, WORDS, ValueKind, are_comparable
-from ingest.model import Role
 
 _SHORTEST_STEM = 6
 _LONGEST_REMARK = 300
@@ -26,11 +25,12 @@ _ID = re.compile(r"(?:\w+ )?#?((?=[\w-]*\d)[\w-]{5,})")
 
 
 class Guards:
-    def __init__(self, thread: Thread, arguments: Arguments) -> None:
+    def __init__(self, finder: RepeatFinder, arguments: Arguments) -> None:
+        thread = finder.thread
         self._thread, self._arguments = thread, arguments
         self._uses = {use.result: use for use in thread.uses}
         self._look_ups = sorted(use.result or 0 for use in thread.uses if not use.action.writes)
-        self._results, self._asks = BlockSearch(thread, Role.TOOL), BlockSearch(thread, Role.USER)
+        self._results, self._asks = finder.results, finder.asks
 
     def allow(self, link: Link) -> bool:
         passages = link.old.passage, link.new.passage
