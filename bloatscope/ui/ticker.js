@@ -6,6 +6,17 @@ const REST_MS = 750;
 const BUSY = "[data-testid=stApp]:not([data-test-script-state=notRunning]), [data-testid=stDialog]";
 const ACTS = ["pointerdown", "click", "keydown", "popstate"];
 
+// Streamlit sends a trigger on a timer. What the user did meanwhile would go with it, and redraw only the fragment.
+function sendAtOnce(trigger) {
+  const { setTimeout } = window;
+  window.setTimeout = (send) => queueMicrotask(send);
+  try {
+    trigger();
+  } finally {
+    window.setTimeout = setTimeout;
+  }
+}
+
 export default function ({ data, parentElement, setTriggerValue }) {
   parentElement.stopTicking?.();
   let due = performance.now() + 1000 * data.seconds;
@@ -16,7 +27,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     if (document.querySelector(BUSY)) postpone(1.5 * POLL_MS);
     if (performance.now() < due) return;
     postpone(1000 * data.seconds);
-    setTriggerValue("tick", true);
+    sendAtOnce(() => setTriggerValue("tick", true));
   }, POLL_MS);
   parentElement.stopTicking = () => {
     clearInterval(timer);

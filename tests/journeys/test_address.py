@@ -113,6 +113,21 @@ def test_a_late_click_that_picks_nothing_leaves_the_address_and_the_screen_alike
     assert ("outcome" in query(page)) == page.get_by_role("radio", name="Failed").is_checked()
 
 
+def test_a_search_is_drawn_though_a_busy_browser_sends_it_with_a_look_for_new_runs(page, url):
+    visit(page, f"{url}/inspector?run=5e551011")
+    # A busy browser runs its timers late, and after the keys that were pressed meanwhile.
+    page.evaluate("""() => {
+        const [onTime, late] = [setTimeout, []];
+        window.setTimeout = (work, ms, ...rest) => (ms === 0 ? late.push(work) : onTime(work, ms, ...rest));
+        window.catchUp = () => (window.setTimeout = onTime) && late.forEach((work) => work());
+    }""")
+    page.wait_for_timeout(SLOW_MS)
+    page.get_by_label("Search this run").fill("Answer 2")
+    page.get_by_label("Search this run").press("Enter")
+    page.evaluate("catchUp()")
+    expect(page.get_by_role("navigation", name="Matches")).to_contain_text("Found in 1 place")
+
+
 def test_back_and_a_reload_keep_the_scroll_position(page, url):
     visit(page, url)
     run_links(page).last.scroll_into_view_if_needed()
