@@ -3,6 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
+from bloatscope.ui.entrances import list_entrances
 from bloatscope.ui.frame import show_page
 from bloatscope.ui.gatekeeper import Gatekeeper
 from bloatscope.ui.server import lifespan, otlp
@@ -23,4 +24,4 @@ def main() -> None:
     )
 
 
-app = st.App(main, routes=otlp.routes, middleware=[Middleware(Gatekeeper)], lifespan=lifespan)
+app = st.App(main, routes=[*otlp.routes, *list_entrances()], middleware=[Middleware(Gatekeeper)], lifespan=lifespan)

@@ -55,7 +55,7 @@ class ProviderState:
         if not whole:
             blocks = preamble + turns
             has_history = earlier.whole if earlier else _holds_start(call, blocks)
-            whole = has_history and not (call.params.get("prompt") or any(map(openai_responses.read_reference, turns)))
+            whole = has_history and not (call.params.get("prompt") or openai_responses.has_reference(turns))
             call = _mark_rebuilt(call) if whole else call
         if not call.error:
             lasting = [block for block in preamble if is_thread or (system_is_turn and block.kind is Kind.TEXT)]

@@ -13,7 +13,13 @@ from tests.support.app import CHROMIUM, CHROMIUM_FLAGS, free_port, served
 
 PATIENCE_MS = 300_000
 _EMPTY_APP = """import streamlit as st
-st.text(st.number_input("Call", 0) if st.query_params else "Empty")
+def show():
+    st.header("Stock"), st.text_input("A"), st.selectbox("B", "ab"), st.segmented_control("C", "ab"), st.button("D")
+    st.popover("E"), st.download_button("F", ""), st.tabs(["G", "H"]), st.html("<p>I</p>")
+if "stock" in st.query_params:
+    st.navigation([st.Page(show, title=name, url_path=name) for name in "abcdefg"], position="top").run()
+else:
+    st.text(st.number_input("Call", 0) if st.query_params else "Empty")
 """
 
 
@@ -31,7 +37,7 @@ def open_browser() -> Iterator[Page]:
 
 @contextmanager
 def serve_empty_app(folder: Path) -> Iterator[str]:
-    """Yields the address of a Streamlit page of one word. With any query, it has a box named Call."""
+    """Yields the address of a Streamlit page of one word. `?box=1` gives a box named Call, and `?stock=1` widgets."""
     (script := folder / "empty.py").write_text(_EMPTY_APP, encoding="utf-8")
     url = f"http://127.0.0.1:{(port := free_port())}"
     settings = {
@@ -42,6 +48,7 @@ def serve_empty_app(folder: Path) -> Iterator[str]:
         "logger.hideWelcomeMessage": "true",
         "browser.gatherUsageStats": "false",
         "runner.postScriptGC": "false",
+        "runner.magicEnabled": "false",
     }
     command = [sys.executable, "-m", "streamlit", "run", script, *(f"--{key}={it}" for key, it in settings.items())]
     with served(command, f"{url}/_stcore/health", cwd=folder):

@@ -39,14 +39,17 @@ def pages(bench: Bench) -> Iterator[Result]:
     (large, origin), (small, _) = (copy_store(bench, runs) for runs in (100 * bench.runs, bench.runs // 10))
     with open_browser() as page:
         with serve_empty_app(bench.folder) as url:
-            empty = median([time_visit(page, url) for _ in range(1 + 2 * bench.repeats)][1:])
-        (first, later), (small_first, small_later) = (_browse(page, store, bench.repeats) for store in (large, small))
+            empty, stock = (_time_warm(page, f"{url}{query}", bench.repeats) for query in ("", "?stock=1"))
+        first, later, clicked = _browse(page, large, bench.repeats)
+        small_first, small_later, _ = _browse(page, small, bench.repeats)
     sizes = f"{100 * bench.runs:,} runs ({origin}) against {bench.runs // 10:,}"
     searched = {_WHOLE_SEARCH: first.pop(_WHOLE_SEARCH)}
     yield _worst(f"Each page, the plan and a search's first hits, first visit, {sizes}", first, small_first, 2)
     yield _worst("The same, later visits", later, small_later, 2)
     yield _worst("The same, a new search read to its end", searched, small_first, 2)
-    yield _worst("Later visits to the larger store, against an empty page", later, dict.fromkeys(later, empty), 1.5)
+    what = f"Later visits to the larger store, against an empty page (one of stock widgets takes {stock:.2f} s)"
+    yield _worst(what, later, dict.fromkeys(later, empty), 1.5)
+    yield _worst("The same, by the navigation bar", clicked, dict.fromkeys(clicked, empty), 1.5)
 
 
 def picking(bench: Bench) -> Iterator[Result]:
@@ -59,7 +62,7 @@ def picking(bench: Bench) -> Iterator[Result]:
     seconds = {}
     with open_browser() as page:
         with serve_empty_app(bench.folder) as url:
-            empty = median([time_visit(page, url) for _ in range(1 + 2 * bench.repeats)][1:])
+            empty = _time_warm(page, url, bench.repeats)
             time_visit(page, f"{url}?box=1")
             box = median(_pick(page, number) for number in range(1, 1 + _PICKS))
         with running_app(store.path) as url:
@@ -107,8 +110,8 @@ def first_sight(bench: Bench) -> Iterator[Result]:
         yield _worst("Experiments: the first advice, against the last", {"": early}, {"": whole}, 0.5)
 
 
-def _browse(page: Page, store: Store, repeats: int) -> tuple[Seconds, Seconds]:
-    """Times the first visit to each page, with the server's caches empty, and the later ones."""
+def _browse(page: Page, store: Store, repeats: int) -> tuple[Seconds, Seconds, Seconds]:
+    """Times the first visit to each page, with the server's caches empty, and later ones by address and by link."""
     with running_app(store.path) as url:
         time_visit(page, f"{url}/load")
         page.goto(url)
@@ -117,7 +120,19 @@ def _browse(page: Page, store: Store, repeats: int) -> tuple[Seconds, Seconds]:
         page.goto(f"{url}/{PAGES['search']}")
         first |= {"search": time_until(page, "run-"), _WHOLE_SEARCH: time_until(page, "run-", "Still searching")}
         first |= {name: time_visit(page, f"{url}/{path}") for name, path in PAGES.items() if name not in first}
-        return first, _visit_again(page, url, PAGES, repeats)
+        later = _visit_again(page, url, PAGES, repeats)
+        names = [name for name in PAGES if name != "search"]
+        rounds = [{name: _follow_link(page, name) for name in names} for _ in range(1 + repeats)]
+        return first, later, {name: median(seconds[name] for seconds in rounds[1:]) for name in names}
+
+
+def _time_warm(page: Page, url: str, repeats: int) -> float:
+    return median([time_visit(page, url) for _ in range(1 + 2 * repeats)][1:])
+
+
+def _follow_link(page: Page, name: str) -> float:
+    page.get_by_role("banner").get_by_role("link", name=name).press("Enter")
+    return time_settling(page)
 
 
 def _wait_for_plan(page: Page, url: str) -> None:

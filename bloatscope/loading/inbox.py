@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -32,6 +33,7 @@ ORIGIN = "live"
 KEPT_FOR = timedelta(hours=24)
 """How long after a run's last record the raw ones are kept. The run itself stays."""
 _GATHER_SECONDS = 0.3
+_REST_PER_SECOND = 2
 _RETRY_SECONDS = 5
 _TIDY_SECONDS = 3600
 _TRACES_AT_ONCE = 200
@@ -101,14 +103,16 @@ class Inbox:
     def _keep_reading(self) -> None:
         while not self._closing.is_set():
             self._arrived.clear()
-            pause = _TIDY_SECONDS
+            pause, start = _TIDY_SECONDS, time.monotonic()
             try:
                 self.catch_up()
             except Exception as error:
                 _log.warning("Live traces are kept, and will be read as soon as possible. %s", error)
                 pause = _RETRY_SECONDS
+            # A long run or a large store takes longer to write to, so it gets fewer and larger batches.
+            gather = min(max(_GATHER_SECONDS, _REST_PER_SECOND * (time.monotonic() - start)), _RETRY_SECONDS)
             if self._arrived.wait(pause):
-                self._closing.wait(_GATHER_SECONDS)
+                self._closing.wait(gather)
 
     def catch_up(self) -> None:
         """Reads all that is waiting, also what an earlier server acknowledged and did not get to."""

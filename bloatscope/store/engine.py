@@ -12,6 +12,7 @@ from uuid import uuid4
 import duckdb
 
 from ingest.errors import Refusal
+from ingest.limits import MB
 
 Connection = duckdb.DuckDBPyConnection
 _CONFIG: dict[str, Any] = {
@@ -20,6 +21,8 @@ _CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "storage_compatibility_version": "v1.4.0",  # for zstd-compressed text
 }
+_WRITES_BETWEEN_MERGES = 16
+_BYTES_BETWEEN_MERGES = 8 * MB
 
 
 class Engine:
@@ -31,6 +34,8 @@ class Engine:
         self._spill = Path(f"{path}.tmp", uuid4().hex)
         self._instance: Connection | None = None
         self._users, self._lock = 0, threading.Lock()
+        self._merge_in = 0.0
+        """The share of the way to the next merge that is left."""
 
     @contextmanager
     def attached(self, *, read_only: bool) -> Iterator[Connection]:
@@ -63,7 +68,10 @@ class Engine:
 
     def _detach(self, instance: Connection) -> None:
         try:
-            instance.execute("DETACH store")
+            if self._can_put_off_merge():
+                instance.execute("SET max_vacuum_tasks = 0; DETACH store; RESET max_vacuum_tasks")
+            else:
+                instance.execute("DETACH store")
         except duckdb.Error:
             # As on a full disk. What was committed is in the log, which the next use applies.
             self._instance = None
@@ -73,10 +81,22 @@ class Engine:
             self._spill.rmdir()
             self._spill.parent.rmdir()
 
+    def _can_put_off_merge(self) -> bool:
+        """DuckDB merges new rows with a table's last 2,048 and recompresses them all, so small writes share that."""
+        log = Path(f"{self._path}.wal")
+        if not (logged := log.stat().st_size if log.exists() else 0):
+            return False
+        self._merge_in -= max(1 / _WRITES_BETWEEN_MERGES, logged / _BYTES_BETWEEN_MERGES)
+        if self._merge_in > 0:
+            return True
+        self._merge_in = 1
+        return False
+
     def _start(self) -> Connection:
         instance = connect_unconfined(self._spill)
         own_files = [f"{self._path}{ending}" for ending in ("", ".wal", ".wal.checkpoint", ".wal.recovery")]
         instance.execute("SET allowed_paths = ?", [own_files])
+        instance.execute("SET allowed_configs = ['max_vacuum_tasks']")
         instance.execute("SET enable_external_access = false; SET lock_configuration = true")
         return instance
 

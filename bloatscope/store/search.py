@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Collection
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from bloatscope.store.gate import Connection, Row, Store
 from bloatscope.store.run_index import LABEL_BREAKS, Column, RunIndex
 from bloatscope.text.phrases import compile_phrase, split_phrase
 
-_SLICE_BLOCKS = 8192
+_FIRST_SLICE_BLOCKS, _LARGEST_SLICE_BLOCKS = 8192, 500_000
 
 
 class Rank(IntEnum):
@@ -54,12 +54,12 @@ class Search:
 
     def __init__(self, store: Store, phrase: str, pattern: re.Pattern[str]) -> None:
         self.pattern = pattern
-        self._store, self._phrase = store, " ".join(split_phrase(phrase.lower()))
-        self._lock = threading.Lock()
+        self._store, self._lock = store, threading.Lock()
         self._ranks = np.zeros(1, np.int8)
         """By block id."""
         self._unread: list[tuple[int, int]] = []
         self._newest: Row | None = None
+        self._rank_labels = lru_cache(maxsize=1)(partial(_rank_labels, " ".join(split_phrase(phrase.lower())), pattern))
 
     @property
     def share_read(self) -> float:
@@ -87,17 +87,7 @@ class Search:
                 rows = np.flatnonzero(by_use == rank)
                 first = rows[np.flatnonzero(np.diff(index.uses.places[rows], prepend=-1))]
                 ranks[index.uses.places[first]], best[index.uses.places[first]] = rank, first
-        # A plain test spares most titles the pattern, which is ten times as slow.
-        needle = max(re.findall(r"\w+", self._phrase), key=len, default="")
-        words = re.sub(f"[{LABEL_BREAKS}]", " ", self._phrase).split() or [self._phrase]
-        # One word may be the start of an id. Several must each be whole, since any label has a 1 somewhere.
-        longest, *others = sorted((f" {word} " if words[1:] else word for word in words), key=len, reverse=True)
-        for place, title, label in index.labels:
-            if needle in title and (found := self.pattern.search(title)):
-                ranks[place] = Rank.PART_OF_TITLE if title[found.end() : found.end() + 1].isalnum() else Rank.TITLE
-            elif longest in label and all(word in label for word in others):
-                ranks[place] = Rank.LABELS
-        return Hits(ranks, best)
+        return Hits(np.maximum(ranks, self._rank_labels(index)), best)
 
     def _notice_changes(self) -> None:
         query = "SELECT block_id, hash FROM stored_blocks WHERE block_id = ?"
@@ -113,10 +103,26 @@ class Search:
 
     def _read_slice(self, connection: Connection) -> None:
         start, high = self._unread[-1]
-        low = max(start, high - _SLICE_BLOCKS)
+        # A small slice gives the first hits at once, and a large one is read on every core.
+        low = max(start, high - min(max(_FIRST_SLICE_BLOCKS, len(self._ranks) - high), _LARGEST_SLICE_BLOCKS))
         found = connection.execute(_SCAN, {"low": low, "high": high, "pattern": self.pattern.pattern}).fetchnumpy()
         self._ranks[np.asarray(found["block_id"])] = found["rank"]
         self._unread[-1:] = [(start, low)] * (low > start)
+
+
+def _rank_labels(phrase: str, pattern: re.Pattern[str], index: RunIndex) -> Column:
+    ranks = np.zeros(len(index), np.int8)
+    # A plain test spares most titles the pattern, which is ten times as slow.
+    needle = max(re.findall(r"\w+", phrase), key=len, default="")
+    words = re.sub(f"[{LABEL_BREAKS}]", " ", phrase).split() or [phrase]
+    # One word may be the start of an id. Several must each be whole, since any label has a 1 somewhere.
+    longest, *others = sorted((f" {word} " if words[1:] else word for word in words), key=len, reverse=True)
+    for place, title, label in index.labels:
+        if needle in title and (found := pattern.search(title)):
+            ranks[place] = Rank.PART_OF_TITLE if title[found.end() : found.end() + 1].isalnum() else Rank.TITLE
+        elif longest in label and all(word in label for word in others):
+            ranks[place] = Rank.LABELS
+    return ranks
 
 
 @lru_cache(maxsize=8)

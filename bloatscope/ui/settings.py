@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 from msgspec.structs import replace
 
@@ -33,22 +32,22 @@ def show_prices(models: list[JsonObject]) -> None:
     if notes := [lacks[key].format(format_count(count, "model")) for key, count in unknown.items() if count]:
         st.markdown(" ".join(notes))
     st.caption("Prices are today's, in US dollars a million tokens. A stored call is priced as of its own date.")
-    table = pd.DataFrame(row | {"yours": ", ".join(_NAMES[key] for key in row["yours"])} for row in models)
-    st.dataframe(
-        table.astype(dict.fromkeys(_NAMES, float)).style.format(dict.fromkeys(_PRICES, _format_dollars)),
-        column_config={key: st.column_config.NumberColumn(label, width=100) for key, label in _PRICES.items()}
-        | {
-            "model": st.column_config.TextColumn("Model"),
-            "calls": st.column_config.NumberColumn("Calls", format="localized"),
-            "window": st.column_config.NumberColumn("Window, tokens", format="localized"),
-            "yours": st.column_config.TextColumn("Your own figures"),
-        },
-        hide_index=True,
-        placeholder="Unknown",
-    )
+    table = [
+        {
+            "Model": escape_markdown(row["model"]),
+            "Calls": f"{row['calls']:,}",
+            **{label: escape_markdown(_format_dollars(row[key])) for key, label in _PRICES.items()},
+            "Window, tokens": f"{row['window']:,}" if row["window"] else "Unknown",
+            "Your own figures": ", ".join(_NAMES[key] for key in row["yours"]),
+        }
+        for row in models
+    ]
+    st.table(table, border="horizontal", hide_index=True, height=400 if len(table) > 10 else "content")
 
 
-def _format_dollars(price: Any) -> str:
+def _format_dollars(price: float | None) -> str:
+    if price is None:
+        return "Unknown"
     return f"${price:,.2f}" if round(price, 2) == price else f"${price:g}"
 
 

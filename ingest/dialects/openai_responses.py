@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from ingest.dialects import base
 from ingest.dialects.base import Blocks, Content, Reply, Request
 from ingest.dialects.media import read_media
@@ -50,6 +52,11 @@ def read_item_id(block: Block) -> str | None:
 def read_reference(block: Block) -> str | None:
     """Return the id of the stored item that a block stands for, if it is an `item_reference`."""
     return block.call_id if block.name == _REFERENCE and block.kind is Kind.OTHER else None
+
+
+def has_reference(blocks: Blocks) -> bool:
+    # This is asked of every call's whole input, so the names are first searched without a Python loop.
+    return _REFERENCE in map(attrgetter("name"), blocks) and any(map(read_reference, blocks))
 
 
 @base.cache_by_json

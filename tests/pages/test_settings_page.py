@@ -49,7 +49,7 @@ def test_visitors_of_a_shared_server_see_the_settings_and_cannot_change_them(sto
     monkeypatch.setenv(TOKEN_VARIABLE, "a-token-of-sixteen-letters")
     page = page_test("settings")
     assert "changed on the server itself" in text_of(page)
-    assert list(page.dataframe[0].value["model"]) == ["home-made"]
+    assert list(page.table[0].value["Model"]) == ["home\\-made"]
     assert "70%" in list(page.table[0].value["Value"])
     assert not page.number_input
     assert not page.button

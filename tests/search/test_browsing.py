@@ -104,7 +104,7 @@ def test_pages_of_any_order_hold_each_run_once(runs, order):
 
 
 def test_a_search_reads_the_newest_first_and_follows_loads_and_deletes(store, monkeypatch):
-    monkeypatch.setattr(search, "_SLICE_BLOCKS", 2)
+    monkeypatch.setattr(search, "_LARGEST_SLICE_BLOCKS", 2)
     stored(store, chat("old", text="A needle, then"))
     newest = stored(store, {"id": "new", "messages": [user("A needle"), assistant("Sharp.")]})
     (found := start_search(store, "needle")).advance(0)

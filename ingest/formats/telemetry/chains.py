@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ingest.dialects.base import HELD_BY_PROVIDER
-from ingest.dialects.openai_responses import read_reference
+from ingest.dialects.openai_responses import has_reference
 from ingest.exchanges import Exchange
 from ingest.model import Call, Fidelity, Kind, Role
 from ingest.provider_state import ProviderState
@@ -28,7 +28,7 @@ class Chains:
         is_implied, pointer = self._infer_pointer(exchange, chained)
         if is_implied:
             self._chained[_name_agent(exchange)] = call
-        refers = is_implied or call.continues or any(read_reference(b) for b in exchange.blocks if b.call_id)
+        refers = is_implied or call.continues or has_reference(exchange.blocks)
         if refers and call.fidelity is not Fidelity.USAGE_ONLY and HELD_BY_PROVIDER not in (call.gap or ""):
             gap = f"{HELD_BY_PROVIDER} {call.gap or ''}".strip()
             exchange = exchange.changed(continues=call.continues or pointer, fidelity=Fidelity.PARTIAL, gap=gap)
