@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from time import process_time
 
@@ -20,19 +21,22 @@ from ingest.jsonio import JsonObject, dump_bytes
 from ingest.options import Options
 
 _CHAT_TURNS = 5
+_ENOUGH_SECONDS = 20
+_Make = Callable[[int], list[JsonObject]]
+_Work = Callable[[list[JsonObject]], object]
 _Send = Callable[[Store, list[JsonObject], list[range]], Iterator[None]]
 """Stores the calls, some at a time, and yields after each lot."""
 
 
 def ten_times(bench: Bench) -> Iterator[Result]:
-    shapes: list[tuple[str, Callable[[int], list[JsonObject]], int, Callable[[list[JsonObject]], object]]] = [
+    shapes: list[tuple[str, _Make, int, _Work]] = [
         ("One record polled {:,} times against {:,}", _poll_record, bench.runs // 2, bloatscope.analyse),
         ("One value corrected {:,} times against {:,}", _correct_value, bench.runs // 10, bloatscope.analyse),
         ("{:,} chats open at once, with no run id, against {:,}", _open_chats, bench.runs // 5, bloatscope.read),
     ]
     for what, make, size, work in shapes:
         work(make(3))
-        few, many = (_time(work, make(count)) for count in (size, 10 * size))
+        few, many = (_time_afresh(work, make, count, bench.repeats) for count in (size, 10 * size))
         yield _ratio(what.format(10 * size, size), many, few, 12)
 
 
@@ -109,10 +113,14 @@ def _open_chats(count: int) -> list[JsonObject]:
     return records
 
 
-def _time(work: Callable[[list[JsonObject]], object], source: list[JsonObject]) -> float:
-    start = process_time()
-    work(source)
-    return process_time() - start
+def _time_afresh(work: _Work, make: _Make, size: int, repeats: int) -> float:
+    """Returns the median. Each input is one item longer than the last, so that it shares no text with it."""
+    seconds: list[float] = []
+    while len(seconds) < repeats and sum(seconds) < _ENOUGH_SECONDS:
+        source, start = make(size + len(seconds)), process_time()
+        work(source)
+        seconds.append(process_time() - start)
+    return median(seconds)
 
 
 def _ratio(what: str, seconds: float, base: float, most: float) -> Result:

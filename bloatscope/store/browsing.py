@@ -98,12 +98,13 @@ class RunList:
         return [row | {"hit": hits[row["run_id"]]} for row in page]
 
     def _read_hits(self, places: Column) -> list[Row | None]:
-        rows = self._hits.uses[places].tolist() if self._hits else [-1] * len(places)
-        ids = {row: int(self._index.uses.block_ids[row]) for row in rows if row >= 0}
-        blocks = read_blocks(self._index.store, set(ids.values()))
+        if not self._hits:
+            return [None] * len(places)
+        ids, positions = self._hits.block_ids[places].tolist(), self._hits.positions[places].tolist()
+        blocks = read_blocks(self._index.store, set(ids) - {0})
         return [
-            blocks[ids[row]] | {"position": int(self._index.uses.positions[row])} if ids.get(row) in blocks else None
-            for row in rows
+            blocks[at] | {"position": position} if at in blocks else None
+            for at, position in zip(ids, positions, strict=True)
         ]
 
 

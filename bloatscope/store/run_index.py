@@ -17,6 +17,7 @@ from bloatscope.store.gate import Store
 from bloatscope.store.listing import WORST_FIRST
 from bloatscope.store.memory import remembered
 from bloatscope.tokens.sources import Source
+from ingest.jsonio import make_printable
 
 Column = NDArray[Any]
 VERSION = "coalesce(tags['version'], tags['service.version'], tags['agent_version'], tags['release'])"
@@ -56,20 +57,24 @@ _FINDINGS = f"""
 LABEL_BREAKS = "/=,{}"
 """Besides spaces, these part the words of a path or of tags."""
 _LABELS = f"""
-    SELECT run_id, lower(coalesce(title, name)) AS title, translate(
-        lower(concat_ws(' ', '', run_id, name, model, format, origin, tags::VARCHAR, '')),
-        '{LABEL_BREAKS}', '{" " * len(LABEL_BREAKS)}'
-    ) AS label
-    FROM runs
+    SELECT run_id, title, translate(label, '{LABEL_BREAKS}', '{" " * len(LABEL_BREAKS)}') AS label FROM (
+        SELECT run_id, lower(coalesce(title, name)) AS title,
+               lower(concat_ws(' ', '', run_id, name, model, format, origin, tags::VARCHAR, '')) AS label
+        FROM runs
+    ) WHERE contains(title, ?) OR contains(label, ?)
 """
 
 
 class BlockUses(NamedTuple):
-    """A row for each block of each run. A run's rows lie together, in order."""
-
-    places: Column
-    positions: Column
     block_ids: Column
+    """A row for each block of each run. A run's rows lie together, in order."""
+    starts: Column
+    """Each run's first row."""
+    places: Column
+
+    def find_runs(self, rows: Column) -> Column:
+        """Return, for each row, the index of its run in `starts` and `places`."""
+        return np.searchsorted(self.starts, rows, side="right") - 1
 
 
 class RunIndex:
@@ -95,10 +100,12 @@ class RunIndex:
             self._sorted[order, descending] = places[places >= 0]
         return self._sorted[order, descending]
 
-    @cached_property
-    def labels(self) -> list[tuple[int, str, str]]:
-        """Each run's place, its title, and all else that describes it as words between spaces, in lower case."""
-        read = self._read(_LABELS)
+    def find_labels(self, in_title: str, in_label: str) -> list[tuple[int, str, str]]:
+        """List the place, title and label of each run that has either text.
+
+        A label is all else that describes a run, as words between spaces. Both are in lower case.
+        """
+        read = self._read(_LABELS, make_printable(in_title), make_printable(in_label))
         rows = zip(self._locate(read["run_id"]).tolist(), read["title"], read["label"], strict=True)
         return [row for row in rows if row[0] >= 0]
 
@@ -107,9 +114,7 @@ class RunIndex:
         with self.store.reading():
             runs = self._read("SELECT run_id, len(block_tokens) AS blocks FROM stored_runs")
             block_ids = self._read("SELECT unnest(block_ids[:len(block_tokens)]) AS id FROM stored_runs")["id"]
-        places = np.repeat(self._locate(runs["run_id"]), runs["blocks"])
-        positions = np.arange(len(places)) - np.repeat(np.cumsum(runs["blocks"]) - runs["blocks"], runs["blocks"])
-        return BlockUses(*(column[places >= 0] for column in (places, positions.astype(np.int32), block_ids)))
+        return BlockUses(block_ids, np.cumsum(runs["blocks"]) - runs["blocks"], self._locate(runs["run_id"]))
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -119,9 +124,10 @@ class RunIndex:
         """Return the places of runs. One that was stored after the index was read gets -1."""
         return np.array([self._places.get(run_id, -1) for run_id in run_ids], np.int32)
 
-    def _read(self, query: str) -> dict[str, Column]:
+    def _read(self, query: str, *parameters: str) -> dict[str, Column]:
         with self.store.reading() as connection:
-            return {name: np.asarray(column) for name, column in connection.execute(query).fetchnumpy().items()}
+            columns = connection.execute(query, parameters).fetchnumpy()
+        return {name: np.asarray(column) for name, column in columns.items()}
 
 
 @remembered

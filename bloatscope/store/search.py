@@ -45,8 +45,9 @@ _SCAN = f"""
 class Hits(NamedTuple):
     ranks: Column
     """A `Rank` for each place of the index."""
-    uses: Column
-    """For each place, the row of `RunIndex.uses` with its most telling block, or -1."""
+    block_ids: Column
+    """For each place, its most telling block, or 0."""
+    positions: Column
 
 
 class Search:
@@ -79,15 +80,18 @@ class Search:
                     break
 
     def rank_runs(self, index: RunIndex) -> Hits:
-        ranks, best = np.zeros(len(index), np.int8), np.full(len(index), -1)
+        # The last entry takes the runs that are newer than the index, whose place is -1.
+        ranks, blocks, positions = (np.zeros(len(index) + 1, kind) for kind in (np.int8, np.int64, np.int32))
         if (by_block := self._ranks).any():
+            uses = index.uses
             # A block that is newer than the search falls on the last entry, which is never a hit.
-            by_use = by_block.take(index.uses.block_ids, mode="clip")
+            by_use = by_block.take(uses.block_ids, mode="clip")
             for rank in (Rank.INSTRUCTIONS, Rank.TOOLS, Rank.SAID):
                 rows = np.flatnonzero(by_use == rank)
-                first = rows[np.flatnonzero(np.diff(index.uses.places[rows], prepend=-1))]
-                ranks[index.uses.places[first]], best[index.uses.places[first]] = rank, first
-        return Hits(np.maximum(ranks, self._rank_labels(index)), best)
+                runs, first = np.unique(uses.find_runs(rows), return_index=True)
+                places, rows = uses.places[runs], rows[first]
+                ranks[places], blocks[places], positions[places] = rank, uses.block_ids[rows], rows - uses.starts[runs]
+        return Hits(np.maximum(ranks[:-1], self._rank_labels(index)), blocks[:-1], positions[:-1])
 
     def _notice_changes(self) -> None:
         query = "SELECT block_id, hash FROM stored_blocks WHERE block_id = ?"
@@ -117,8 +121,8 @@ def _rank_labels(phrase: str, pattern: re.Pattern[str], index: RunIndex) -> Colu
     words = re.sub(f"[{LABEL_BREAKS}]", " ", phrase).split() or [phrase]
     # One word may be the start of an id. Several must each be whole, since any label has a 1 somewhere.
     longest, *others = sorted((f" {word} " if words[1:] else word for word in words), key=len, reverse=True)
-    for place, title, label in index.labels:
-        if needle in title and (found := pattern.search(title)):
+    for place, title, label in index.find_labels(needle, longest.strip()):
+        if found := pattern.search(title):
             ranks[place] = Rank.PART_OF_TITLE if title[found.end() : found.end() + 1].isalnum() else Rank.TITLE
         elif longest in label and all(word in label for word in others):
             ranks[place] = Rank.LABELS

@@ -176,3 +176,11 @@ def test_the_demo_is_one_step_away_and_its_links_outlast_the_first_real_run(page
             visit(page, link)
             assert "demo data" in headings[0]
             assert page.get_by_test_id("stMain").get_by_role("heading").all_inner_texts() == headings
+
+
+def test_a_link_to_a_page_finds_the_server_at_the_first_try(page, url):
+    refused = []
+    page.on("response", lambda response: response.ok or refused.append(response.url))
+    visit(page, f"{url}/inspector?run=5e551011&call=2")
+    expect(call_number(page)).to_have_value("2")
+    assert refused == []

@@ -8,11 +8,11 @@ import threading
 
 import pytest
 
-from bloatscope.loading import planning, pools
+from bloatscope.loading import planning, pools, upkeep
 from bloatscope.loading.loader import load
 from bloatscope.loading.refreshing import reanalyse
 from bloatscope.loading.sources import weigh_file
-from bloatscope.store import Store
+from bloatscope.store import Store, states
 from ingest.errors import Refusal
 from ingest.files import TraceFile
 from ingest.shards import cut_shards
@@ -78,6 +78,18 @@ def test_workers_started_from_a_thread_as_the_app_does(store, logs, plain, small
     thread.start()
     thread.join()
     assert contents(store) == plain[1]
+
+
+def test_the_app_finishes_a_quick_load_on_workers(store, logs, plain, monkeypatch):
+    load(store, [logs], workers=1, quick=True)
+    assert states.count_due(store) == len(plain[0].runs)
+    started = []
+    monkeypatch.setattr(upkeep, "_CALLS_AT_ONCE", 50)
+    monkeypatch.setattr(upkeep, "start_pool", lambda _: started.append(pools.LocalPool(2)) or started[-1])
+    thread = threading.Thread(target=upkeep.Upkeep(store).catch_up)
+    thread.start()
+    thread.join()
+    assert (len(started), states.count_due(store), contents(store)) == (1, 0, plain[1])
 
 
 def test_a_run_too_large_for_one_worker_is_read_in_order(store, logs, plain, small_steps, monkeypatch):

@@ -50,6 +50,6 @@ def test_visitors_of_a_shared_server_see_the_settings_and_cannot_change_them(sto
     page = page_test("settings")
     assert "changed on the server itself" in text_of(page)
     assert list(page.table[0].value["Model"]) == ["home\\-made"]
-    assert "70%" in list(page.table[0].value["Value"])
+    assert "70%" in list(page.table[-1].value["Value"])
     assert not page.number_input
     assert not page.button

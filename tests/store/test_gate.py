@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from bloatscope.loading.loader import load
-from bloatscope.store import Store, gate, migrations, user
+from bloatscope.store import Store, gate, live, migrations, user
 from bloatscope.store.writes import delete_runs
 from ingest.errors import Refusal
 from ingest.model import Outcome
@@ -139,3 +139,13 @@ def test_another_process_that_reads_holds_up_a_writer_and_no_reader(store):
         other.stdin.close()
         writing.result(60)
     assert user.list_saved(store, "note")[0].body == "late"
+
+
+def test_small_writes_are_merged_in_lots(store):
+    groups = []
+    for number in range(40):
+        live.add(store, [live.LiveRecord("trace", str(number), "{}")])
+        groups += store.rows("SELECT count(DISTINCT row_group_id) AS n FROM pragma_storage_info('live_records')")
+    counts = [row["n"] for row in groups]
+    assert max(counts) == 16 and counts.count(1) == 3
+    assert len(live.read_records(store, ["trace"], ())) == 40
