@@ -23,6 +23,7 @@ from bloatscope.replay.stale_values import STALE
 from bloatscope.replay.summary import add_costs
 from bloatscope.replay.trials import SIDES
 from bloatscope.store import Store, reads
+from bloatscope.text.titles import choose_heading
 from bloatscope.trims.context import CallContext
 from bloatscope.trims.guards import check_record
 from ingest.errors import Refusal
@@ -117,7 +118,7 @@ class Case:
             pairs[trim] = pair
         result = CallResult(
             run_id=context.run.id,
-            run_name=context.run.title or context.run.name,
+            run_name=choose_heading(context.run),
             call_id=context.call.id,
             number=context.number,
             recorded=summarise_reply(self._grader.judge.recorded),

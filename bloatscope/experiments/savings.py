@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from bloatscope.replay.plan import Plan, Side
+from bloatscope.text.titles import choose_heading
 from bloatscope.tokens import caching
 from bloatscope.tokens.caching import Charge
 from bloatscope.trims import parse_trim
@@ -87,7 +88,7 @@ def measure_run(start: CallContext, trims: Sequence[str]) -> dict[str, RunSaving
     billed = [number for number in range(1, len(run.calls) + 1) if _is_billed(start.at(number))]
     measured = _pick_stretches(billed)
     scale = len(billed) / len(measured) if measured else 1.0
-    savings = {trim: RunSaving(run.id, run.title or run.name, scale=scale) for trim in trims}
+    savings = {trim: RunSaving(run.id, choose_heading(run), scale=scale) for trim in trims}
     parsed = {trim: parse_trim(trim) for trim in trims}
     baseline, meters = Meter(), {trim: Meter() for trim in trims}
     # The call before a stretch is not counted, but it decides what the cache holds.

@@ -22,7 +22,7 @@ Pending = Callable[[], list[TaskResult]]
 """Waits for a task's result."""
 RARE_COLLECTION = 100_000
 """For `gc.set_threshold`. Decoded JSON is millions of containers without a cycle among them."""
-_NICENESS = 5
+_NICENESS = 10
 _Result = TypeVar("_Result")
 _Label = TypeVar("_Label")
 

@@ -18,6 +18,7 @@ from bloatscope.replay.plan import Plan, Recipe, Side
 from bloatscope.replay.recording import Ending, RecordedTail
 from bloatscope.replay.trials import ORIGINAL, SIDES, TRIMMED, Purpose, Trial
 from bloatscope.store import Store
+from bloatscope.text.titles import choose_heading
 from bloatscope.text.wording import shorten
 from ingest.jsonio import JsonObject
 from ingest.model import Usage
@@ -28,7 +29,7 @@ _Follow = Callable[[], list[ModelRequest]]
 
 def begin_trial(plan: Plan, label: str, judge: str, kind: Purpose = "replay", steps: int | None = 1) -> Trial:
     context, run = plan.context, plan.context.run
-    subject = f"call {context.number} of {shorten(run.title or run.name, 60)}"
+    subject = f"call {context.number} of {shorten(choose_heading(run), 60)}"
     return Trial(
         kind=kind, subject=subject, run_id=run.id, call_id=context.call.id, endpoint=label, judge=judge, steps=steps
     )

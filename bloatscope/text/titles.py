@@ -29,3 +29,7 @@ def read_opening(run: Run) -> str | None:
 def choose_title(run: Run) -> str | None:
     """Return the log's own title, or else the opening. A name such as `django-11179` says more, and needs neither."""
     return run.title or (read_opening(run) if _ONLY_AN_ID.search(run.name) else None)
+
+
+def choose_heading(run: Run) -> str:
+    return choose_title(run) or run.name

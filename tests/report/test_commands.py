@@ -42,6 +42,14 @@ def traces(tmp_path):
     return written(tmp_path / "t.jsonl", [trace("lean"), trace("idle", ["a", "b"]), trace("large", words=900)])
 
 
+def test_a_run_that_has_only_an_id_is_headed_by_its_first_message(store, tmp_path):
+    name = "7344a82b-effd-4734-a6ce-a5e3de8f3b30"
+    log = written(tmp_path / "t.jsonl", [{"id": name, "messages": [user("Where is my lamp?"), assistant("Lost.")]}])
+    command("load", log, "--db", store.path)
+    report = json.loads(command("report", name, "--json", "--db", store.path).stdout)
+    assert (report["name"], report["title"]) == (name, "Where is my lamp?")
+
+
 def test_a_report_leads_with_the_incident_and_agrees_with_the_views(store):
     load_demo(store, only=["old-address"])
     text = command("report", "old-address").stdout

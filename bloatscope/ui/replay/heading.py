@@ -7,6 +7,7 @@ import streamlit as st
 from bloatscope.replay import trials
 from bloatscope.store import listing
 from bloatscope.store.demo import is_demo
+from bloatscope.text.titles import choose_heading
 from bloatscope.text.wording import shorten
 from bloatscope.ui import links, session, url_state
 from bloatscope.ui.badges import DEMO_BADGE
@@ -23,7 +24,7 @@ def show_heading(state: ReplayState) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
             st.header(
-                escape_markdown(f"Replay call {context.number} of {shorten(run.title or run.name, 60)}"), anchor=False
+                escape_markdown(f"Replay call {context.number} of {shorten(choose_heading(run), 60)}"), anchor=False
             )
             st.markdown(" ".join([*badges, "Send it again, as recorded and trimmed, and compare the replies."]))
         st.number_input(

@@ -8,6 +8,7 @@ from bloatscope.analysis.pipeline import Analysis
 from bloatscope.replay.assembly import find_path_trial, open_path
 from bloatscope.replay.trials import load_trial
 from bloatscope.store.demo import is_demo
+from bloatscope.text.titles import choose_heading
 from bloatscope.ui import links, session
 from bloatscope.ui.badges import DEMO_BADGE
 from bloatscope.ui.text import escape_markdown
@@ -33,7 +34,7 @@ def _analyse_path(store_path: str, name: str, version: str) -> Analysis:
 def show_path_heading(run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with st.container(gap=None, key="title"):
-            st.header(escape_markdown(run.title or run.name), anchor=False)
+            st.header(escape_markdown(choose_heading(run)), anchor=False)
             badges = f"{DEMO_BADGE if is_demo(run.tags) else ''} :violet-badge[Replayed path]"
             st.markdown(f"{badges} No tool ran: results come from the recording, or were typed. No total counts it.")
         query = {"saved": find_path_trial(run.id) or ""}

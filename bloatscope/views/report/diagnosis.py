@@ -18,6 +18,7 @@ from bloatscope.analysis.findings.waste import count_waste_by_call
 from bloatscope.analysis.pipeline import Analysis
 from bloatscope.store.demo import is_demo
 from bloatscope.text.marks import Mark
+from bloatscope.text.titles import choose_heading
 from bloatscope.text.wording import format_count, format_money
 from bloatscope.tokens.ledger import Ledger
 from bloatscope.tokens.sources import Source
@@ -144,7 +145,7 @@ def build_diagnosis(analysis: Analysis, outcome: str | None = None) -> Diagnosis
     found = Diagnosis(
         run_id=run.id,
         name=run.name,
-        title=run.title or run.name,
+        title=choose_heading(run),
         format=run.format,
         models=list(dict.fromkeys(call.model for call in run.calls if call.model)),
         outcome=outcome or run.outcome,
