@@ -22,7 +22,9 @@ Pending = Callable[[], list[TaskResult]]
 """Waits for a task's result."""
 RARE_COLLECTION = 100_000
 """For `gc.set_threshold`. Decoded JSON is millions of containers without a cycle among them."""
-_NICENESS = 10
+_NICENESS = 5
+"""All workers wait for the one writer. Much nicer ones would starve beside any other busy program."""
+NICEST = 19
 _Result = TypeVar("_Result")
 _Label = TypeVar("_Label")
 
@@ -41,13 +43,15 @@ def count_cores() -> int:
     return int(loky.cpu_count())
 
 
-def start_pool(worth_starting: int, workers: int | None = None, cluster: str | None = None) -> Pool:
+def start_pool(
+    worth_starting: int, workers: int | None = None, cluster: str | None = None, *, niceness: int = _NICENESS
+) -> Pool:
     """Starts what the user asked for, or else a worker a core, up to the number that the job is worth."""
     if cluster:
         from bloatscope.loading.cluster import ClusterPool
 
         return ClusterPool(cluster)
-    return LocalPool(workers or (min(count_cores(), worth_starting) if worth_starting > 1 else 1))
+    return LocalPool(workers or (min(count_cores(), worth_starting) if worth_starting > 1 else 1), niceness)
 
 
 def run_in_order(
@@ -67,8 +71,8 @@ def run_in_order(
 
 
 class LocalPool:
-    def __init__(self, workers: int) -> None:
-        self.workers = workers
+    def __init__(self, workers: int, niceness: int) -> None:
+        self.workers, self._niceness = workers, niceness
         self._executor: Executor | None = None
         self._warm = False
 
@@ -88,14 +92,13 @@ class LocalPool:
             self._executor.shutdown()
 
     def _start(self) -> Executor:
+        arguments = os.getpid(), self._niceness
         if _can_fork():
-            return ProcessPoolExecutor(self.workers, get_context("fork"), _prepare_worker, (os.getpid(),))
+            return ProcessPoolExecutor(self.workers, get_context("fork"), _prepare_worker, arguments)
         import loky
 
         # Unlike the standard library's, its workers do not run the main script again, which in the app is a page.
-        executor: Executor = loky.ProcessPoolExecutor(
-            self.workers, initializer=_prepare_worker, initargs=(os.getpid(),)
-        )
+        executor: Executor = loky.ProcessPoolExecutor(self.workers, initializer=_prepare_worker, initargs=arguments)
         return executor
 
 
@@ -113,11 +116,10 @@ def _guard(step: Callable[[], _Result]) -> _Result:
         ) from None
 
 
-def _prepare_worker(parent: int) -> None:
+def _prepare_worker(parent: int, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # All workers wait for the one writer, and the app's visitors should wait for neither.
     if hasattr(os, "nice"):
-        os.nice(_NICENESS)
+        os.nice(niceness)
     gc.freeze()
     gc.set_threshold(RARE_COLLECTION)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()

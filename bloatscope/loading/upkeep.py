@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Self
 
-from bloatscope.loading.pools import start_pool
+from bloatscope.loading.pools import NICEST, start_pool
 from bloatscope.loading.refreshing import RUNS_FOR_A_WORKER, analyse_batches, split_runs
 from bloatscope.store import Store, states
 from ingest.scratch import sweep_scratch
@@ -44,7 +44,8 @@ class Upkeep:
 
     def catch_up(self) -> None:
         while not self._closing.is_set() and (due := self._take_opened() or self._list_due()):
-            with closing(start_pool(len(due) // RUNS_FOR_A_WORKER)) as pool:
+            # This can go on for an hour beside the pages, and nobody waits for it.
+            with closing(start_pool(len(due) // RUNS_FOR_A_WORKER, niceness=NICEST)) as pool:
                 deque(analyse_batches(self._store, self._choose_batches(due), pool), maxlen=0)
 
     def _choose_batches(self, due: list[str]) -> Iterator[list[str]]:

@@ -85,7 +85,7 @@ def test_the_app_finishes_a_quick_load_on_workers(store, logs, plain, monkeypatc
     assert states.count_due(store) == len(plain[0].runs)
     started = []
     monkeypatch.setattr(upkeep, "_CALLS_AT_ONCE", 50)
-    monkeypatch.setattr(upkeep, "start_pool", lambda _: started.append(pools.LocalPool(2)) or started[-1])
+    monkeypatch.setattr(upkeep, "start_pool", lambda *_, **__: started.append(pools.LocalPool(2, 0)) or started[-1])
     thread = threading.Thread(target=upkeep.Upkeep(store).catch_up)
     thread.start()
     thread.join()
