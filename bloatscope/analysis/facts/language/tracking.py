@@ -25,6 +25,13 @@ class SpokenValue:
     decision: Decision | None = None
     """The change that brought it."""
 
+    @property
+    def turn(self) -> int:
+        return self.mentions[0].passage.turn
+
+    def is_withdrawn(self, by: int) -> bool:
+        return bool(self.decision and (withdrawn := self.decision.withdrawn_at) and withdrawn <= by)
+
 
 Slot = list[SpokenValue]
 """One thing, with the values that it had in turn."""
@@ -51,21 +58,18 @@ class Tracker:
         if before == after:
             return
         slot, step = self._holder.get(before, (None, 0))
-        if slot and slot[-1].decision:
-            turn, refused = slot[-1].mentions[0].passage.turn, slot[-1].decision.withdrawn_at
-            replaced = slot[step + 1].mentions[0].passage.turn if step + 1 < len(slot) else None
+        if slot:
+            replaced = slot[step + 1].turn if step + 1 < len(slot) else None
             if replaced is None or old.passage.turn < replaced:
                 slot[step].mentions.append(old)
-            # An assistant that says an earlier value again has slipped, and has not changed it back.
-            slipped = new.passage.speaker is not Speaker.USER and self._holder.get(after, (None, 0))[0] is slot
-            if after == slot[-1].identity or new.passage.turn <= turn or slipped:
+            if not self._is_news(slot, new, after):
                 return
             # A value that was replaced may since have been said of something else.
-            if (refused and refused <= decision.known_at) or (replaced and old.passage.turn > replaced + 1):
+            if slot[-1].is_withdrawn(decision.known_at) or (replaced and old.passage.turn > replaced + 1):
                 slot = None
         if rival := self._replaced.get((new.passage.turn, after)):
             # One value takes the place of one. The assistant may have said that one back in other words.
-            if decision.certain and old.passage.turn == rival.mentions[0].passage.turn + 1:
+            if decision.certain and old.passage.turn == rival.turn + 1:
                 rival.mentions.append(old)
             return
         if not slot:
@@ -75,6 +79,11 @@ class Tracker:
         self._replaced[new.passage.turn, after] = slot[-1]
         slot.append(SpokenValue(after, [new], decision))
         self._holder[after] = slot, len(slot) - 1
+
+    def _is_news(self, slot: Slot, new: Mention, identity: int) -> bool:
+        # An assistant that says an earlier value again has slipped, and has not changed it back.
+        slipped = new.passage.speaker is not Speaker.USER and self._holder.get(identity, (None, 0))[0] is slot
+        return identity != slot[-1].identity and new.passage.turn > slot[-1].turn and not slipped
 
     def _identify(self, mention: Mention) -> int:
         """Number a value. A name may be shortened, as Ida Holm is to Ida."""
