@@ -64,9 +64,9 @@ def test_with_a_model_broken_calls_come_first_and_can_be_shown_again():
 
 
 def test_trace_text_stays_text_in_a_spreadsheet(store):
-    stored(store, refund(5, id="=1+1"))
+    stored(store, refund(5, id="=SUM(A1)"))
     rows = csv.DictReader(io.StringIO(run("--trim", HARMFUL, "--csv", "--rows", "runs").stdout))
-    assert "'=1+1" in [row["name"] for row in rows]
+    assert "'=SUM(A1)" in [row["name"] for row in rows]
 
 
 @pytest.mark.parametrize(
